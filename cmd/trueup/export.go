@@ -1,0 +1,84 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+func exportCommand() *cobra.Command {
+	var export engine.Export
+	var load loadFlags
+	var from []string
+	cmd := &cobra.Command{
+		Use:               "export KIND [NAME...]",
+		Short:             "Print live objects as a state file whose plan is empty",
+		Example:           "  trueup export file /etc/motd /etc/hosts > trueup.yaml",
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: completeKind,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			kinds, err := kindsOf(args[0])
+			if err != nil {
+				return err
+			}
+			ctx, release := interruptible(cmd.Context())
+			defer release()
+			doc := &schema.Document{}
+			if len(from) > 0 || export.Request.Connection != "" {
+				var problems *schema.Problems
+				if doc, problems = load.document(cmd.InOrStdin(), from); problems.Len() > 0 {
+					return invalid(problems.Sorted())
+				}
+			}
+			secrets := engine.NewSecrets(ctx, doc, false, false)
+			export.Request.Names, export.Env.Jobs = args[1:], 16
+			export.Connections = func(kind string) (map[string]jsontext.Value, error) {
+				all, err := doc.Connections(kind, secrets)
+				if name := export.Request.Connection; err == nil && name != "" && all[name] == nil {
+					err = fmt.Errorf("no %s connection is named %q", kind, name)
+				}
+				return all, err
+			}
+			if export.Env.StateDir, export.Env.CacheDir, err = directories(); err != nil {
+				return failed(err)
+			}
+			var out bytes.Buffer
+			if err := export.Write(ctx, &out, kinds); errors.Is(err, modules.ErrNoExport) {
+				return err
+			} else if err != nil {
+				return failed(errors.New(secrets.Scrub(err.Error())))
+			}
+			_, err = out.WriteTo(cmd.OutOrStdout())
+			return failed(err)
+		},
+	}
+	load.registerVars(cmd)
+	cmd.Flags().BoolVar(&export.Sensitive, "sensitive", false, "include content that others cannot read, or that has held a secret")
+	cmd.Flags().StringVar(&export.Request.Connection, "connection", "", "the `name` of the connection to read through")
+	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` that declares the connections; by default trueup.yaml, with --connection")
+	return cmd
+}
+
+// kindsOf gives the kind with a name, or the kinds of the family whose names start with it and a dot.
+func kindsOf(name string) ([]modules.Kind, error) {
+	var kinds []modules.Kind
+	for _, family := range builtin().Families {
+		for _, kind := range family.Kinds {
+			if full := kind.Info().Name; full == name || strings.HasPrefix(full, name+".") {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	if kinds == nil {
+		return nil, unknownKind(name)
+	}
+	return kinds, nil
+}

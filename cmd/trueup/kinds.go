@@ -1,0 +1,15 @@
+package main
+
+import (
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/command"
+	"github.com/trueup-dev/trueup/modules/files"
+)
+
+// builtin is the one list of the kinds that the program has.
+func builtin() *modules.Registry {
+	return modules.NewRegistry(
+		files.Family(),
+		command.Family(),
+	)
+}

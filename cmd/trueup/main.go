@@ -1,0 +1,98 @@
+// Command trueup brings Linux hosts to the state that YAML files declare.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+// The exit codes.
+const (
+	exitFailed  = 1
+	exitChanges = 2
+	exitInvalid = 3
+	exitLocked  = 4
+)
+
+// exitCode ends the program with a code, after all has been said.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// failure is an error of the work. Any other error is one of usage.
+type failure struct{ error }
+
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+func main() {
+	// The runtime would exit with 2 after a panic, which means "changes". This makes it abort instead.
+	debug.SetTraceback("crash")
+	os.Exit(execute())
+}
+
+func execute() (code int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "trueup: internal error, please report it: %v\n%s", cause, debug.Stack())
+			code = exitFailed
+		}
+	}()
+	err := failed(proc.CompletePath())
+	if err == nil {
+		err = rootCommand().ExecuteContext(context.Background())
+	}
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	for line := range strings.Lines("trueup: " + err.Error()) {
+		fmt.Fprintln(os.Stderr, report.Printable(strings.TrimSuffix(line, "\n")))
+	}
+	if _, ok := errors.AsType[failure](err); ok {
+		return exitFailed
+	}
+	return exitInvalid
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "trueup",
+		Short: "Bring hosts to the state that YAML files declare",
+		Long: `trueup brings hosts to the state that YAML files declare.
+What "plan" prints is what "apply" does, and a second apply does nothing.
+
+Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
+(with --detailed-exitcode); 3 invalid files or usage; 4 another run holds the lock.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Version:       version(),
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
+		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(),
+	)
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // it was just added
+	completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
+	return root
+}

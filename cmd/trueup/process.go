@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"os/user"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+// delayCollection puts off the first garbage collection until the heap is 32
+// MiB. Most of what a run allocates stays in use, so earlier ones only cost time.
+func delayCollection() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	usual := debug.SetGCPercent(800)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, min(usual, 100))
+}
+
+// interruptible ends a context at the first signal. A second one kills the programs that are still running.
+func interruptible(parent context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	signals, force := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		if first, ok := (<-signals).(syscall.Signal); ok {
+			cancel(&proc.Interrupt{Signal: first, Force: force})
+			<-signals
+			close(force)
+			signal.Stop(signals)
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+		cancel(nil)
+	}
+}
+
+// directories gives where the journal and the cache are.
+func directories() (state, cache string, err error) {
+	state, stateErr := directory("TRUEUP_STATE_DIR", "/var/lib", "XDG_STATE_HOME", ".local/state")
+	cache, cacheErr := directory("TRUEUP_CACHE_DIR", "/var/cache", "XDG_CACHE_HOME", ".cache")
+	return state, cache, errors.Join(stateErr, cacheErr)
+}
+
+func directory(override, system, xdg, inHome string) (string, error) {
+	if dir := os.Getenv(override); dir != "" {
+		return filepath.Abs(dir)
+	}
+	if os.Geteuid() == 0 {
+		return filepath.Join(system, "trueup"), nil
+	}
+	home := os.Getenv("HOME")
+	if home == "" && os.Getenv(xdg) == "" {
+		account, err := user.Current()
+		if err != nil {
+			return "", errors.New("there is no home folder; set " + override)
+		}
+		home = account.HomeDir
+	}
+	return filepath.Abs(filepath.Join(cmp.Or(os.Getenv(xdg), filepath.Join(home, inHome)), "trueup"))
+}

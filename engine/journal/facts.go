@@ -1,0 +1,81 @@
+package journal
+
+import (
+	"bytes"
+	"encoding/json/jsontext"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Watchers lists the objects that owe a reaction.
+func (j *Journal) Watchers() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(j.triggers)), func(key string) bool { return len(j.triggers[key]) == 0 })
+}
+
+// Owe records a trigger, and reports whether it is new.
+func (j *Journal) Owe(key string, t Trigger) bool {
+	if j.triggers[key][t] {
+		return false
+	}
+	j.change(record{Fact: owed, Key: key, Trigger: t})
+	return true
+}
+
+// Settle takes triggers back.
+func (j *Journal) Settle(key string, triggers ...Trigger) {
+	for _, t := range triggers {
+		j.change(record{Fact: owed, Key: key, Drop: true, Trigger: t})
+	}
+}
+
+// MarkSecret records that an object holds a secret.
+func (j *Journal) MarkSecret(key string) {
+	if !j.secrets[key] {
+		j.change(record{Fact: secret, Key: key})
+	}
+}
+
+// HeldSecret reports whether an object, or a folder above it, has held a secret.
+func (j *Journal) HeldSecret(key string) bool {
+	for len(j.secrets) > 0 {
+		if j.secrets[key] {
+			return true
+		}
+		i := strings.LastIndexByte(key, '/')
+		if i < 0 || !strings.Contains(key, ":/") {
+			break
+		}
+		key = key[:i]
+	}
+	return false
+}
+
+// HasSecrets reports whether any object has held a secret.
+func (j *Journal) HasSecrets() bool { return len(j.secrets) > 0 }
+
+// ProtectsAny reports whether any object is protected.
+func (j *Journal) ProtectsAny() bool { return len(j.protected) > 0 }
+
+// Protector is the state that protects an object, if any does.
+func (j *Journal) Protector(key string) (state string, ok bool) {
+	state, ok = j.protected[key]
+	return state, ok
+}
+
+// Protect records that a state protects an object, or with false that it no longer does.
+func (j *Journal) Protect(key, state string, on bool) {
+	if by, was := j.protected[key]; was != on || on && by != state {
+		j.change(record{Fact: protected, Key: key, Drop: !on, Trigger: Trigger{State: state}})
+	}
+}
+
+// Outputs are those of a command's last run.
+func (j *Journal) Outputs(key string) map[string]jsontext.Value { return j.outputs[key] }
+
+// Remember replaces a command's outputs. With none it forgets them.
+func (j *Journal) Remember(key string, values map[string]jsontext.Value) {
+	if !maps.EqualFunc(j.outputs[key], values, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }) {
+		j.change(record{Fact: outputs, Key: key, Drop: len(values) == 0, Outputs: values})
+	}
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/engine/journal"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// This file is the run's dealings with the journal. A dry run has the same
+// ones, with a journal that is never written.
+
+// recorded is a trigger that this run was the first to record.
+type recorded struct {
+	watcher *node
+	trigger journal.Trigger
+}
+
+// recordTriggers makes a node's watchers owe their reaction, selected or not, before the node changes.
+func (r *run) recordTriggers(n *node) {
+	for _, w := range n.watchers {
+		t := journal.Trigger{State: r.doc.Name, Watcher: w.ID, Cause: n.ID, Action: w.action}
+		if r.journal.Owe(w.key, t) {
+			n.recorded = append(n.recorded, recorded{w.node, t})
+			w.causes = append(w.causes, n.ID)
+		}
+	}
+}
+
+func (r *run) withdrawTriggers(n *node) {
+	for _, entry := range n.recorded {
+		r.journal.Settle(entry.watcher.key, entry.trigger)
+	}
+	n.recorded = nil
+}
+
+// succeed ends a node that is as declared, or in a dry run would be.
+func (r *run) succeed(n *node, status report.Status) {
+	n.failure = nil
+	r.journal.Settle(n.key, n.triggers...)
+	if c := &n.checked; c.Object == "" {
+		r.rememberOutputs(n, status)
+	} else {
+		r.updateProtection(n)
+	}
+	r.markSecret(n)
+	r.finish(n, status)
+}
+
+// rememberOutputs keeps what a command printed for the runs in which it does
+// not run, so that what uses it stays as it is. Nothing secret is kept.
+func (r *run) rememberOutputs(n *node, status report.Status) {
+	if status == report.Unchanged && n.outcome.Outputs == nil {
+		n.outcome.Outputs = r.journal.Outputs(n.key)
+	}
+	if status != report.Changed {
+		return
+	}
+	kept := modules.Outputs{}
+	resource := n.resource()
+	for name, value := range n.outcome.Outputs {
+		if resource.Wants(name) && (value.Kind() == '0' || !r.holdsSecret(n) && string(r.secrets.scrubJSON(value)) == string(value)) {
+			kept[name] = value
+		}
+	}
+	r.journal.Remember(n.key, kept)
+}
+
+// objects lists the names of a node's object.
+func (n *node) objects() []string {
+	if n.checked.Object == "" {
+		return nil
+	}
+	return append([]string{n.checked.Object}, n.aliases...)
+}
+
+// updateProtection sets or lifts `protect`. Only the state that set it lifts it, and not from a resource that manages a part.
+func (r *run) updateProtection(n *node) {
+	if !n.Protect && !r.journal.ProtectsAny() {
+		return
+	}
+	for _, key := range n.objects() {
+		shared := slices.ContainsFunc(r.providers[key], func(other *node) bool { return other.Protect })
+		if by, _ := r.journal.Protector(key); n.Protect || !shared && (by == r.doc.Name || !n.checked.Shared && n.Unprotect) {
+			r.journal.Protect(key, r.doc.Name, n.Protect)
+		}
+	}
+}
+
+// checkProtection refuses a plan that deletes or replaces what is protected.
+func (r *run) checkProtection(n *node, plan modules.Plan) *modules.Failure {
+	var doomed []string
+	if plan.Action == modules.Delete || plan.Action == modules.Replace {
+		if n.Protect {
+			return modules.Fail("", "it would be %sd, but has `protect: true`; apply it once with `protect: false` first", plan.Action)
+		}
+		doomed = n.objects()
+	}
+	for _, effect := range plan.Effects {
+		if effect.Gone {
+			doomed = append(doomed, effect.Key)
+		}
+	}
+	for _, key := range doomed {
+		if by, ok := r.journal.Protector(key); ok {
+			return modules.Fail("", "%s is protected by the state %s; to lift that, apply it once as present, with `protect: false`", nameOf(key), by)
+		}
+	}
+	return nil
+}
+
+// holdsSecret reports whether a node's values and outputs count as secret.
+func (r *run) holdsSecret(n *node) bool {
+	if n.values.Secret || n.Sensitive != nil && *n.Sensitive {
+		return true
+	}
+	if !r.journal.HasSecrets() {
+		return false
+	}
+	// A copy of a secret is one too.
+	copied := func(key string) bool {
+		return strings.HasPrefix(key, pathSpace) && r.journal.HeldSecret(strings.TrimSuffix(key, "/"))
+	}
+	return slices.ContainsFunc(n.objects(), r.journal.HeldSecret) || slices.ContainsFunc(n.checked.Needs, copied) || slices.ContainsFunc(n.via, copied)
+}
+
+// markSecret has the journal remember that a node's object holds a secret. The
+// mark is never taken back: no edit can show that the last trace is gone.
+func (r *run) markSecret(n *node) {
+	if r.holdsSecret(n) {
+		for _, key := range n.objects() {
+			r.journal.MarkSecret(key)
+		}
+	}
+}
+
+// orphans reports the triggers of this state whose watcher is no longer in it, and drops those that it was told to.
+func (r *run) orphans() []string {
+	var notices []string
+	for _, key := range r.journal.Watchers() {
+		triggers := r.journal.Owed(key)
+		t := triggers[0]
+		members, known := r.doc.Members(t.Watcher)
+		switch {
+		case t.State != r.doc.Name || r.providers[key] != nil:
+		case known && (len(members) == 0 || r.nodes[members[0].Index].key == key):
+		case slices.Contains(r.Forget, t.Watcher):
+			r.journal.Settle(key, triggers...)
+		default:
+			notices = append(notices, fmt.Sprintf("%s still owes its reaction to a change of %s, but is no longer declared; "+
+				"declare it again, or drop that with `apply --forget-trigger '%s'`", t.Watcher, t.Cause, t.Watcher))
+		}
+	}
+	return notices
+}

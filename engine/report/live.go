@@ -1,0 +1,114 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Live shows the progress of a run on a terminal, and erases it at the end. A
+// nil Live shows nothing. It is safe for concurrent use.
+type Live struct {
+	out   io.Writer
+	width func() int
+	title string
+
+	mu          sync.Mutex
+	done, total int
+	active      map[string]*activity
+	drawn       int // lines on the screen
+	stop        chan struct{}
+	stopped     chan struct{}
+}
+
+type activity struct {
+	since  time.Time
+	status string
+}
+
+// NewLive starts to draw. A run that ends before the first frame draws nothing.
+func NewLive(out io.Writer, width func() int, title string) *Live {
+	l := &Live{out: out, width: width, title: title, active: map[string]*activity{}, stop: make(chan struct{}), stopped: make(chan struct{})}
+	go func() {
+		defer close(l.stopped)
+		frames := time.NewTicker(120 * time.Millisecond)
+		defer frames.Stop()
+		for frame := 0; ; frame++ {
+			select {
+			case <-frames.C:
+				l.draw(l.lines(frame))
+			case <-l.stop:
+				l.draw(nil)
+				return
+			}
+		}
+	}()
+	return l
+}
+
+// Close erases the display.
+func (l *Live) Close() {
+	if l != nil {
+		close(l.stop)
+		<-l.stopped
+	}
+}
+
+// Count says how many of the resources are finished.
+func (l *Live) Count(done, total int) {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.done, l.total = done, total
+	}
+}
+
+// Status says what a resource is doing. An empty status says that it has stopped.
+func (l *Live) Status(id, status string) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch a := l.active[id]; {
+	case status == "":
+		delete(l.active, id)
+	case a == nil:
+		l.active[id] = &activity{time.Now(), status}
+	default:
+		a.status = status
+	}
+}
+
+func (l *Live) lines(frame int) []string {
+	const shown = 8
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lines := []string{fmt.Sprintf("%c %s %d/%d", `|/-\`[frame%4], l.title, l.done, l.total)}
+	ids := slices.Sorted(maps.Keys(l.active))
+	for _, id := range ids[:min(len(ids), shown)] {
+		a := l.active[id]
+		lines = append(lines, fmt.Sprintf("  %s: %s (%s)", id, a.status, time.Since(a.since).Truncate(time.Second)))
+	}
+	if len(ids) > shown {
+		lines = append(lines, fmt.Sprintf("  and %d more", len(ids)-shown))
+	}
+	return lines
+}
+
+func (l *Live) draw(lines []string) {
+	var frame strings.Builder
+	if l.drawn > 0 {
+		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", l.drawn)
+	}
+	for _, line := range lines {
+		runes := []rune(Printable(line))
+		frame.WriteString(string(runes[:min(len(runes), max(l.width()-1, 10))]) + "\n")
+	}
+	l.drawn = len(lines)
+	_, _ = io.WriteString(l.out, frame.String()) // progress that cannot be shown must not stop the run
+}

@@ -1,0 +1,129 @@
+// Package report is the document that a run produces, and the formats that are rendered from it.
+package report
+
+import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"io"
+
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// Format is the version of the document.
+const Format = 1
+
+// Status is how a resource ended.
+type Status string
+
+// The statuses.
+const (
+	Unchanged Status = "unchanged"
+	Pending   Status = "pending"
+	Changed   Status = "changed"
+	Failed    Status = "failed"
+	Skipped   Status = "skipped"
+)
+
+// Hidden stands in for a value that a report must not show.
+const Hidden = "(sensitive)"
+
+// Document is the whole report of a run. It is redacted: all of it may be shown.
+type Document struct {
+	Format int `json:"format"`
+	// Mode is "validate", "plan" or "apply".
+	Mode    string  `json:"mode"`
+	Name    string  `json:"name"`
+	Summary Summary `json:"summary"`
+	// Problems are faults of the input, or of the run as a whole.
+	Problems []schema.Problem `json:"problems"`
+	// Notices are news that belongs to no resource.
+	Notices     []string   `json:"notices"`
+	Interrupted bool       `json:"interrupted"`
+	Resources   []Resource `json:"resources"`
+	DurationMS  int64      `json:"duration_ms"`
+}
+
+// Summary counts the resources by status.
+type Summary struct {
+	Unchanged int `json:"unchanged"`
+	Pending   int `json:"pending"`
+	Changed   int `json:"changed"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+}
+
+// Resource is what happened to one resource, or would.
+type Resource struct {
+	ID     string `json:"id"`
+	Kind   string `json:"kind"`
+	Source string `json:"source"`
+	// Object is the key of what it manages, as in "path:/etc/motd".
+	Object      string   `json:"object"`
+	Action      string   `json:"action"`
+	Status      Status   `json:"status"`
+	Provisional bool     `json:"provisional"`
+	Changes     []Change `json:"changes"`
+	TriggeredBy []string `json:"triggered_by,omitempty"`
+	Reason      string   `json:"reason"`
+	// Notice is shown even if the resource is unchanged.
+	Notice string `json:"notice,omitempty"`
+	Error  string `json:"error"`
+	// Log is what a program that failed has printed.
+	Log        string                    `json:"log,omitempty"`
+	Outputs    map[string]jsontext.Value `json:"outputs"`
+	DurationMS int64                     `json:"duration_ms"`
+}
+
+// Change is one difference. From is null for what is added, and To for what is removed.
+type Change struct {
+	Path string  `json:"path"`
+	From *string `json:"from"`
+	To   *string `json:"to"`
+	// Diff holds the hunks of a unified diff.
+	Diff string `json:"diff,omitempty"`
+}
+
+// New starts the document of a run.
+func New(mode string) *Document { return &Document{Format: Format, Mode: mode} }
+
+// Add appends a resource and counts it.
+func (d *Document) Add(r Resource) {
+	d.Resources = append(d.Resources, r)
+	switch r.Status {
+	case Unchanged:
+		d.Summary.Unchanged++
+	case Pending:
+		d.Summary.Pending++
+	case Changed:
+		d.Summary.Changed++
+	case Failed:
+		d.Summary.Failed++
+	case Skipped:
+		d.Summary.Skipped++
+	}
+}
+
+// Succeeded reports whether nothing went wrong.
+func (d *Document) Succeeded() bool {
+	return d.Summary.Failed == 0 && len(d.Problems) == 0 && !d.Interrupted
+}
+
+// Options say how to render.
+type Options struct {
+	Color bool
+	// Verbose includes the unchanged resources and the outputs. Quiet prints nothing if there is no news.
+	Verbose, Quiet bool
+}
+
+// Renderer writes a document in one format.
+type Renderer func(w io.Writer, d *Document, options Options) error
+
+// Formats gives the renderers by name.
+func Formats() map[string]Renderer {
+	return map[string]Renderer{"text": Text, "json": JSON}
+}
+
+// JSON writes the document itself.
+func JSON(w io.Writer, d *Document, _ Options) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), d, json.Deterministic(true))
+}

@@ -1,0 +1,289 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json/v2"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// The terminal's styles.
+const (
+	bold   = "1"
+	dim    = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+type printer struct {
+	*bufio.Writer
+	Options
+}
+
+func (p printer) paint(style, text string) string {
+	if text = Printable(text); !p.Color || text == "" {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[0m"
+}
+
+func (p printer) line(parts ...string) {
+	_, _ = p.WriteString(strings.Join(parts, "") + "\n") // Flush reports it
+}
+
+// Printable spells out the characters that would act on a terminal, or hide on one.
+func Printable(text string) string {
+	acts := func(r rune) bool {
+		return unicode.IsControl(r) && r != '\t' || unicode.Is(unicode.Bidi_Control, r) || r == '\uFEFF'
+	}
+	if text = strings.ToValidUTF8(text, "\uFFFD"); !strings.ContainsFunc(text, acts) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if acts(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Text writes the report for a person.
+func Text(w io.Writer, d *Document, options Options) error {
+	if options.Quiet && d.Succeeded() && len(d.Notices) == 0 && d.Summary.Pending+d.Summary.Changed == 0 {
+		return nil
+	}
+	p := printer{bufio.NewWriter(w), options}
+	for _, problem := range d.Problems {
+		p.problem(problem)
+	}
+	for _, r := range d.Resources {
+		if r.Status != Unchanged || r.Notice != "" || p.Verbose {
+			p.resource(r)
+		}
+	}
+	for _, notice := range d.Notices {
+		p.line(p.paint(yellow, "note: "), Printable(notice), "\n")
+	}
+	p.summary(d)
+	return p.Flush()
+}
+
+func (p printer) problem(problem schema.Problem) {
+	place := "error"
+	if problem.File != "" {
+		place = problem.String()
+	}
+	p.line(p.paint(bold+";"+red, place+":"), " ", Printable(problem.Message))
+	if problem.Excerpt != "" {
+		number := strconv.Itoa(problem.Line)
+		before := []rune(problem.Excerpt)
+		before = before[:min(len(before), max(problem.Column-1, 0))]
+		pad := strings.Map(func(r rune) rune { return cmp.Or(map[rune]rune{'\t': '\t'}[r], ' ') }, Printable(string(before)))
+		p.line("  ", p.paint(dim, number+" | "), Printable(problem.Excerpt))
+		p.line("  ", p.paint(dim, strings.Repeat(" ", len(number))+" | "), pad, p.paint(bold+";"+red, "^"))
+	}
+	p.line()
+}
+
+// look is how a resource's heading appears.
+type look struct{ sign, style, verb string }
+
+func lookOf(r Resource) look {
+	switch r.Status {
+	case Failed:
+		return look{"!", red, "failed"}
+	case Skipped:
+		return look{"x", dim, "skipped"}
+	case Unchanged:
+		return look{"=", dim, "unchanged"}
+	}
+	forms := map[string]struct{ sign, style, future, past string }{
+		"create":   {"+", green, "would create", "created"},
+		"update":   {"~", yellow, "would change", "changed"},
+		"replace":  {"±", red, "would replace", "replaced"},
+		"delete":   {"-", red, "would delete", "deleted"},
+		"run":      {">", cyan, "would run", "ran"},
+		"deferred": {"?", cyan, "deferred", "deferred"},
+	}[r.Action]
+	if r.Status == Changed {
+		return look{forms.sign, forms.style, forms.past}
+	}
+	return look{forms.sign, forms.style, forms.future}
+}
+
+const indent = "    "
+
+func (p printer) resource(r Resource) {
+	l := lookOf(r)
+	what := r.Kind
+	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
+		what += " " + name
+	}
+	if r.Provisional {
+		l.verb += " (provisional)"
+	}
+	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ", p.paint(l.style, l.verb), "  ", Printable(what), "  ", p.paint(dim, r.Source))
+	body := false
+	block := func(style, prefix, text string) {
+		for line := range strings.Lines(text) {
+			p.line(indent, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
+			body = true
+		}
+	}
+	block(dim, "# ", r.Reason)
+	block(yellow, "# ", r.Notice)
+	p.changes(r.Changes)
+	block(red, "", r.Error)
+	block("0", "| ", r.Log)
+	if p.Verbose {
+		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
+			text := string(r.Outputs[name])
+			_ = json.Unmarshal(r.Outputs[name], &text) // what is not text is shown as JSON
+			block("0", name+" | ", text)
+		}
+	}
+	if body || len(r.Changes) > 0 || r.Status != Unchanged {
+		p.line()
+	}
+}
+
+func (p printer) changes(changes []Change) {
+	width := 0
+	for _, c := range changes {
+		if n := utf8.RuneCountInString(c.Path); c.Diff == "" && n <= 40 {
+			width = max(width, n)
+		}
+	}
+	value := func(v *string) string {
+		if *v == "" || strings.TrimSpace(*v) != *v {
+			return strconv.Quote(*v)
+		}
+		return *v
+	}
+	for _, c := range changes {
+		sign, style, text := "~", yellow, ""
+		switch {
+		case c.From == nil && c.To == nil:
+		case c.From == nil:
+			sign, style, text = "+", green, value(c.To)
+		case c.To == nil:
+			sign, style, text = "-", red, value(c.From)
+		case *c.From == Hidden && *c.To == Hidden:
+			text = Hidden
+		default:
+			text = value(c.From) + " -> " + value(c.To)
+		}
+		if c.Diff == "" && !strings.Contains(text, "\n") {
+			p.line(indent, p.paint(style, sign), " ", Printable(fmt.Sprintf("%-*s %s", width+1, c.Path+":", text)))
+			continue
+		}
+		p.line(indent, p.paint(style, sign), " ", Printable(c.Path), ":")
+		if c.Diff == "" {
+			for line := range strings.Lines(text) {
+				p.line(indent, indent, Printable(strings.TrimSuffix(line, "\n")))
+			}
+		}
+		p.diff(c)
+	}
+}
+
+func (p printer) diff(c Change) {
+	// A whole file that comes or goes is cut short; a change to one never is.
+	const wholeFileLines = 40
+	lines := slices.Collect(strings.Lines(c.Diff))
+	whole, left := c.From == nil || c.To == nil, 0
+	if whole && len(lines) > 0 {
+		if lines = lines[1:]; !p.Verbose && len(lines) > wholeFileLines+5 {
+			lines, left = lines[:wholeFileLines], len(lines)-wholeFileLines
+		}
+	}
+	for _, line := range lines {
+		style := map[byte]string{'+': green, '-': red, '@': cyan, '\\': dim}[line[0]]
+		p.line(indent, indent, p.paint(cmp.Or(style, "0"), strings.TrimSuffix(line, "\n")))
+	}
+	if left > 0 {
+		p.line(indent, indent, p.paint(dim, fmt.Sprintf("… and %d more lines (--verbose shows them)", left)))
+	}
+}
+
+func (p printer) summary(d *Document) {
+	s := d.Summary
+	switch {
+	case len(d.Problems) > 0 && len(d.Resources) == 0:
+		p.line(p.paint(bold+";"+red, count(len(d.Problems), "problem")+"."), " Nothing was touched.")
+		return
+	case d.Mode == "validate":
+		p.line(p.paint(bold+";"+green, "Valid."))
+		return
+	case d.Succeeded() && s.Unchanged == len(d.Resources):
+		p.line(p.paint(bold+";"+green, "Nothing to change."), " ", count(s.Unchanged, "resource"), " checked", took(d), ".")
+		return
+	}
+	var parts []string
+	add := func(n int, style, words string) {
+		if n > 0 {
+			parts = append(parts, p.paint(style, fmt.Sprintf("%d %s", n, words)))
+		}
+	}
+	title, verb, n := "Plan:", "would change", s.Pending
+	if d.Mode == "apply" {
+		title, verb, n = "Apply:", "changed", s.Changed
+	}
+	if d.Interrupted {
+		title = "Interrupted:"
+	}
+	add(n, bold, verb)
+	if n > 0 {
+		parts[0] += " (" + p.actions(d) + ")"
+	}
+	add(s.Failed, bold+";"+red, "failed")
+	add(s.Skipped, "0", "skipped")
+	parts = append(parts, fmt.Sprintf("%d unchanged", s.Unchanged))
+	p.line(p.paint(bold, title), " ", strings.Join(parts, ", "), took(d), ".")
+}
+
+func (p printer) actions(d *Document) string {
+	counts := map[string]int{}
+	for _, r := range d.Resources {
+		if r.Status == Pending || r.Status == Changed {
+			counts[r.Action]++
+		}
+	}
+	var parts []string
+	for _, action := range []string{"create", "update", "replace", "delete", "run", "deferred"} {
+		if counts[action] > 0 {
+			parts = append(parts, p.paint(lookOf(Resource{Action: action}).style, fmt.Sprintf("%d %s", counts[action], action)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// took is left out of a plan, so that the same plan reads the same.
+func took(d *Document) string {
+	if d.Mode != "apply" {
+		return ""
+	}
+	return " in " + max(time.Duration(d.DurationMS)*time.Millisecond, time.Millisecond).String()
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// Secrets reads each secret when it is first used, and scrubs the ones that it has seen from text.
+type Secrets struct {
+	run               func(proc.Command) (proc.Result, error)
+	noSecrets, noExec bool
+
+	values   map[string]string
+	failures map[string]error
+	// spellings holds every form in which a secret is looked for.
+	spellings map[string]bool
+	scrubber  *strings.Replacer
+}
+
+// NewSecrets prepares to read a document's secrets.
+func NewSecrets(ctx context.Context, doc *schema.Document, noSecrets, noExec bool) *Secrets {
+	s := &Secrets{
+		noSecrets: noSecrets, noExec: noExec, values: map[string]string{}, failures: map[string]error{}, spellings: map[string]bool{},
+		run: func(c proc.Command) (proc.Result, error) {
+			ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
+			defer cancel()
+			return proc.Run(ctx, c)
+		},
+	}
+	// Every command inherits the environment, so those secrets can leak without ever being used.
+	for _, secret := range doc.Secrets() {
+		if value := os.Getenv(secret.Env); value != "" {
+			s.learn(value)
+		}
+	}
+	return s
+}
+
+// Secret reads a secret, unless the run may not.
+func (s *Secrets) Secret(secret *schema.Secret) (value string, known bool, err error) {
+	if s.noSecrets || s.noExec && secret.Command != nil {
+		return "", false, nil
+	}
+	name := secret.Name
+	if s.values[name] == "" && s.failures[name] == nil {
+		value, err := s.read(secret)
+		switch {
+		case err != nil:
+		case strings.TrimSpace(value) == "":
+			err = errors.New("it is empty")
+		case !utf8.ValidString(value):
+			err = errors.New("it is not UTF-8 text")
+		default:
+			s.values[name] = value
+			s.learn(value)
+		}
+		if err != nil {
+			s.failures[name] = fmt.Errorf("cannot read the secret %s: %w", name, err)
+		}
+	}
+	return s.values[name], true, s.failures[name]
+}
+
+func (s *Secrets) read(secret *schema.Secret) (string, error) {
+	if secret.Env != "" {
+		value, set := os.LookupEnv(secret.Env)
+		if !set {
+			return "", fmt.Errorf("the environment variable %s is not set", secret.Env)
+		}
+		return value, nil
+	}
+	if secret.File != "" {
+		data, err := os.ReadFile(secret.File)
+		return strings.TrimPrefix(proc.Value(data), "\uFEFF"), err
+	}
+	result, err := s.run(proc.Command{Argv: secret.Command, Dir: secret.Dir, Limit: 16 << 20})
+	switch {
+	case err != nil:
+		return "", err
+	case result.Truncated:
+		return "", errors.New("it is larger than 16 MiB, which is the limit")
+	case result.ExitCode != 0:
+		// What it printed may be the secret, which cannot be scrubbed since it is not known.
+		return "", fmt.Errorf("%s exited with %d; run it by hand to see why", secret.Command[0], result.ExitCode)
+	}
+	return proc.Value(result.Stdout), nil
+}
+
+// forgetFailures lets a secret be tried again, once something that it may need has changed.
+func (s *Secrets) forgetFailures() { clear(s.failures) }
+
+// Output fails: outside a run no resource has any.
+func (*Secrets) Output(from *schema.Resource, _ string) (schema.Output, error) {
+	return schema.Output{}, fmt.Errorf("the outputs of %s exist only during a run", from.ID)
+}
+
+// shortest is the length below which a part of a secret, or text made from one, is too common to scrub.
+const shortest = 6
+
+// Conceal adds text that was made from a secret to what is scrubbed.
+func (s *Secrets) Conceal(text string) {
+	if len(text) >= shortest {
+		s.learn(text)
+	}
+}
+
+func (s *Secrets) learn(value string) {
+	if s.spellings[value] {
+		return
+	}
+	quoted := strconv.Quote(value)
+	forms := []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], url.QueryEscape(value), strings.ReplaceAll(value, "'", `'\''`)}
+	for _, part := range append(strings.Split(value, "\n"), base64.RawStdEncoding.EncodeToString([]byte(value))[:len(value)*4/3]) {
+		if part = strings.TrimSpace(part); len(part) >= shortest {
+			forms = append(forms, part)
+		}
+	}
+	for _, form := range forms {
+		s.spellings[form] = true
+	}
+	delete(s.spellings, "")
+	s.scrubber = nil
+}
+
+// Scrub replaces the known secrets in text.
+func (s *Secrets) Scrub(text string) string {
+	if len(s.spellings) == 0 || text == "" {
+		return text
+	}
+	if s.scrubber == nil {
+		var pairs []string
+		longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+		for _, form := range slices.SortedFunc(maps.Keys(s.spellings), longestFirst) {
+			pairs = append(pairs, form, report.Hidden)
+		}
+		s.scrubber = strings.NewReplacer(pairs...)
+	}
+	return s.scrubber.Replace(text)
+}
+
+// scrubJSON scrubs each string in a value.
+func (s *Secrets) scrubJSON(value jsontext.Value) jsontext.Value {
+	if len(s.spellings) == 0 {
+		return value
+	}
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(value, func(quoted []byte) []byte {
+		text, _ := jsontext.AppendUnquote(nil, quoted) // it is a string of valid JSON
+		if scrubbed := s.Scrub(string(text)); scrubbed != string(text) {
+			return modules.JSON(scrubbed)
+		}
+		return quoted
+	})
+}

@@ -1,0 +1,110 @@
+package modules
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/r3labs/diff/v3"
+)
+
+// Change is one difference between an object and its spec. From is nil for
+// something that is added, and To for something that is removed.
+type Change struct {
+	Path string  `json:"path"`
+	From *string `json:"from"`
+	To   *string `json:"to"`
+	// Diff holds the hunks of a unified diff, for text.
+	Diff string `json:"diff,omitempty"`
+	// Object is the key of what changes, where that is not the resource's own object.
+	Object string `json:"object,omitempty"`
+	// CopyOf is the key of what the new value is copied from. If that has held a secret, so does Object.
+	CopyOf string `json:"copy_of,omitempty"`
+	// Private hides both values, and PrivateFrom the old one, unless the resource says `sensitive: false`.
+	Private     bool `json:"private,omitzero"`
+	PrivateFrom bool `json:"private_from,omitzero"`
+	// WriteOnly is set for a value that cannot be read back, so is not expected to converge.
+	WriteOnly bool `json:"write_only,omitzero"`
+}
+
+// KnownAfterApply is how a value that is not known yet is shown.
+const KnownAfterApply = "(known after apply)"
+
+// Added is a value where there was none.
+func Added(path, to string) Change { return Change{Path: path, To: &to} }
+
+// Removed is a value that goes.
+func Removed(path, from string) Change { return Change{Path: path, From: &from} }
+
+// Changed is one value in place of another.
+func Changed(path, from, to string) Change { return Change{Path: path, From: &from, To: &to} }
+
+// DiffFields lists the differences between two sets of fields, sorted, each path starting with prefix.
+func DiffFields(prefix string, from, to map[string]string) []Change {
+	changelog, err := diff.Diff(from, to)
+	if err != nil {
+		panic(err) // both sides have the same, supported type
+	}
+	changes := make([]Change, len(changelog))
+	for i, entry := range changelog {
+		key := entry.Path[0]
+		changes[i].Path = prefix + key
+		if value, ok := from[key]; ok {
+			changes[i].From = &value
+		}
+		if value, ok := to[key]; ok {
+			changes[i].To = &value
+		}
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	return changes
+}
+
+// MaxDiffBytes is the size up to which content is worth reading for a diff.
+const MaxDiffBytes = 1 << 20
+
+// Body is one side of a change of content. Bytes is nil if it was not read.
+type Body struct {
+	Size  int64
+	Bytes []byte
+	// Label describes content that was not read, if its size is not known either.
+	Label string
+}
+
+// BodyOf describes content that is in memory.
+func BodyOf(data []byte) *Body { return &Body{Size: int64(len(data)), Bytes: data} }
+
+func (b *Body) text() bool {
+	return b == nil || b.Label == "" && b.Size <= MaxDiffBytes && int64(len(b.Bytes)) == b.Size &&
+		utf8.Valid(b.Bytes) && !bytes.ContainsRune(b.Bytes, 0)
+}
+
+func (b *Body) summary() *string {
+	if b == nil {
+		return nil
+	}
+	s := cmp.Or(b.Label, fmt.Sprintf("%d bytes", b.Size))
+	if len(b.Bytes) > 0 {
+		sum := sha256.Sum256(b.Bytes)
+		s += fmt.Sprintf(", sha256 %x", sum[:6])
+	}
+	return &s
+}
+
+// ContentChange describes a change of content, with a diff if both sides are text. A nil side does not exist.
+func ContentChange(path string, from, to *Body) Change {
+	change := Change{Path: path, From: from.summary(), To: to.summary()}
+	if from.text() && to.text() {
+		before, after := string(cmp.Or(from, &Body{}).Bytes), string(cmp.Or(to, &Body{}).Bytes)
+		unified := udiff.Unified("", "", before, after)
+		if start := strings.Index(unified, "@@"); start >= 0 {
+			change.Diff = unified[start:]
+		}
+	}
+	return change
+}

@@ -1,0 +1,189 @@
+// Package command holds the kind that runs a program on this host, and the
+// rules for guards and triggers that it shares with commands that run elsewhere.
+package command
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/account"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
+
+type (
+	item  = modules.Item[Spec, struct{}]
+	batch = modules.Batch[Spec, struct{}]
+)
+
+// Family lists the kind.
+func Family() modules.Family {
+	return modules.Family{Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
+		Info:  modules.Info{Name: "command", Schema: schemas.Of("command"), Actions: []string{"restart", "reload"}},
+		Check: check, Plan: plan, Apply: apply,
+	})}}
+}
+
+func check(it *item) modules.Checked {
+	spec := &it.Spec
+	c := spec.Check(it.Resource)
+	c.Barrier = modules.Host
+	if spec.Creates != "" {
+		c.Spares = []string{fileplan.Key(spec.Creates)}
+	}
+	if spec.Cwd != "" {
+		c.Prefers = append(c.Prefers, fileplan.Key(spec.Cwd))
+	}
+	if spec.User != "" {
+		c.Prefers = append(c.Prefers, "user:"+spec.User)
+	}
+	for _, script := range []Script{spec.Run, spec.OnlyIf, spec.Unless} {
+		if len(script) > 0 && strings.Contains(script[0], "/") {
+			c.Prefers = append(c.Prefers, fileplan.Key(host{item: it}.absolute(script[0])))
+		}
+	}
+	return c
+}
+
+func plan(ctx context.Context, b batch) []modules.Plan {
+	planner := fileplan.New(b.Env)
+	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
+		h := host{it, planner}
+		plan, err := it.Spec.Decide(ctx, it.Resource, h)
+		if err == nil && plan.Action == modules.Run && len(it.Unknown) == 0 {
+			err = h.checkStart(ctx)
+		}
+		return plan, err
+	})
+}
+
+func apply(ctx context.Context, b batch) []modules.Result {
+	planner := fileplan.New(b.Env)
+	return b.ApplyEach(ctx, func(ctx context.Context, it *item) (modules.Outputs, error) {
+		command, err := host{it, planner}.command(ctx, it.Spec.Run)
+		if err != nil {
+			return nil, modules.Untouched(err)
+		}
+		if command.Limit = OutputLimit(it.Resource); it.Spec.Stdin != nil {
+			command.Stdin = []byte(*it.Spec.Stdin)
+		}
+		result, err := proc.Run(ctx, command)
+		return Outcome(it.Resource, result, err)
+	})
+}
+
+// host is this machine as the Place of one command.
+type host struct {
+	*item
+	planner *fileplan.Planner
+}
+
+func (h host) dir() string { return cmp.Or(h.Spec.Cwd, h.Dir) }
+
+func (h host) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(h.dir(), path)
+}
+
+func (h host) Exists(_ context.Context, path string) (bool, error) {
+	place, err := h.planner.Locate("creates", path, true, true)
+	return err == nil && place.Node != nil, err
+}
+
+func (h host) Probe(ctx context.Context, guard Script) (proc.Result, error) {
+	command, err := h.command(ctx, guard)
+	if err != nil {
+		return proc.Result{}, err
+	}
+	return proc.Run(ctx, command)
+}
+
+// checkStart predicts whether the folder, the user and the program will be there.
+func (h host) checkStart(ctx context.Context) error {
+	if _, err := h.planner.Existing("cwd", h.dir(), hostfs.Dir); err != nil {
+		return err
+	}
+	if h.Spec.User != "" {
+		uid, err := h.planner.AccountID(ctx, "user", "user", h.Spec.User)
+		if err != nil {
+			return err
+		}
+		if os.Geteuid() != 0 && uid != os.Geteuid() {
+			return modules.Fail("user", "only root can run a command as another user")
+		}
+	}
+	program := h.Spec.Run[0]
+	candidates := []string{h.absolute(program)}
+	if !strings.Contains(program, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(cmp.Or(h.Spec.Env["PATH"], os.Getenv("PATH"))) {
+			if filepath.IsAbs(dir) {
+				candidates = append(candidates, filepath.Join(dir, program))
+			}
+		}
+	}
+	failure := modules.Lacks("run", "program:"+program, fmt.Sprintf("the program %q", program))
+	for _, path := range candidates {
+		if place, err := h.planner.Existing("run", path, hostfs.File); err == nil && place.Node.Mode&0o111 != 0 {
+			return nil
+		} else if err == nil {
+			failure.Message = path + " is not executable"
+		}
+	}
+	return failure
+}
+
+func (h host) command(ctx context.Context, script Script) (proc.Command, error) {
+	command := proc.Command{Argv: script, Dir: h.dir()}
+	if _, err := os.Stat(command.Dir); errors.Is(err, os.ErrNotExist) {
+		return command, modules.Lacks("cwd", fileplan.Key(command.Dir), "the directory "+command.Dir)
+	}
+	if h.Spec.User != "" {
+		if err := h.become(ctx, &command); err != nil {
+			return command, err
+		}
+	}
+	for name, value := range h.Spec.Env {
+		command.Env = append(command.Env, name+"="+value)
+	}
+	return command, nil
+}
+
+// become sets a command up to run as the spec's user.
+func (h host) become(ctx context.Context, command *proc.Command) error {
+	name := h.Spec.User
+	user, err := h.planner.Accounts.User(ctx, name)
+	if err != nil {
+		return err
+	}
+	var groups []uint32
+	if uid, numberErr := strconv.ParseUint(name, 10, 31); user == nil && numberErr == nil {
+		user = &account.User{Name: name, UID: int(uid), GID: int(uid), Home: "/"}
+	} else if user == nil {
+		return modules.Lacks("user", "user:"+name, fmt.Sprintf("user %q", name))
+	} else if groups, err = account.Groups(ctx, user.Name); err != nil {
+		return err
+	}
+	command.Env = []string{"HOME=" + user.Home, "USER=" + user.Name, "LOGNAME=" + user.Name}
+	if user.UID != os.Geteuid() {
+		command.As = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: groups}
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package command
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+// Script is a program and its arguments. In a spec it may also be text for the shell.
+type Script []string
+
+// UnmarshalJSON reads either form.
+func (s *Script) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() != '"' {
+		return json.Unmarshal(data, (*[]string)(s))
+	}
+	*s = Script{"/bin/sh", "-c", ""}
+	return json.Unmarshal(data, &(*s)[2])
+}
+
+// String shows the script as one would type it.
+func (s Script) String() string {
+	if len(s) == 3 && s[0] == "/bin/sh" && s[1] == "-c" {
+		return strings.TrimSpace(s[2])
+	}
+	plain := regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	words := slices.Clone(s)
+	for i, word := range words {
+		if !plain.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Spec is the fields of a command, wherever it runs.
+type Spec struct {
+	Run     Script            `json:"run"`
+	Creates string            `json:"creates"`
+	Unless  Script            `json:"unless"`
+	OnlyIf  Script            `json:"only_if"`
+	Always  bool              `json:"always"`
+	Cwd     string            `json:"cwd"`
+	Env     map[string]string `json:"env"`
+	User    string            `json:"user"`
+	Stdin   *string           `json:"stdin"`
+}
+
+// Check finds the problems that a command has wherever it runs.
+func (s *Spec) Check(r *modules.Resource) modules.Checked {
+	var c modules.Checked
+	if !s.guarded(r) && !s.Always && !r.Waits("always") {
+		c.NeedsTrigger = "a command must say when it runs: give it `creates`, `unless`, `only_if`, a `watch`, or `always: true`"
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(s.Env[name], 0) {
+			c.Refuse("env", "%q cannot be in an environment: a name holds no = and nothing holds a NUL", name)
+		}
+	}
+	return c
+}
+
+func (s *Spec) guarded(r *modules.Resource) bool {
+	return s.Creates != "" || s.Unless != nil || s.OnlyIf != nil || slices.ContainsFunc([]string{"creates", "unless", "only_if"}, r.Waits)
+}
+
+// Place is where a command runs.
+type Place interface {
+	Exists(ctx context.Context, path string) (bool, error)
+	// Probe runs a guard, with the spec's folder, user and environment.
+	Probe(ctx context.Context, guard Script) (proc.Result, error)
+}
+
+// Decide plans a command from its triggers and guards.
+func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (modules.Plan, error) {
+	plan := modules.Plan{Guarded: s.guarded(r)}
+	wait := func(reason string) (modules.Plan, error) {
+		return modules.Plan{Action: modules.Deferred, Guarded: plan.Guarded, Reason: reason}, nil
+	}
+	switch {
+	case r.Waits("always") || r.Waits("creates"):
+		return wait("")
+	case !s.Always && len(r.Triggers) == 0 && (r.Watches || !plan.Guarded):
+		return modules.Plan{}, nil
+	}
+	if s.Creates != "" {
+		if exists, err := place.Exists(ctx, s.Creates); exists || err != nil {
+			return plan, err
+		}
+		plan.Reason = s.Creates + " does not exist"
+	}
+	for _, guard := range []struct {
+		field  string
+		script Script
+		allows bool // whether success allows the command
+	}{{"only_if", s.OnlyIf, true}, {"unless", s.Unless, false}} {
+		switch {
+		case guard.script == nil && !r.Waits(guard.field):
+			continue
+		case slices.ContainsFunc([]string{guard.field, "cwd", "env", "user"}, r.Waits):
+			return wait("")
+		case r.NoExec:
+			return wait("its guard was not run")
+		}
+		plan.Probed = true
+		result, err := place.Probe(ctx, guard.script)
+		if err := guardFailure(guard.field, result, err); err != nil {
+			return plan, err
+		}
+		if (result.ExitCode == 0) != guard.allows {
+			plan.Reason = ""
+			return plan, nil
+		}
+		plan.Reason = fmt.Sprintf("`%s` exited with %d", guard.field, result.ExitCode)
+	}
+	if plan.Action = modules.Run; s.Run != nil {
+		plan.Changes = []modules.Change{modules.Added("run", s.Run.String())}
+	}
+	return plan, nil
+}
+
+// guardFailure is the error of a guard that gave no answer.
+func guardFailure(field string, result proc.Result, err error) error {
+	if _, isPrerequisite := errors.AsType[*modules.Failure](err); isPrerequisite {
+		return err
+	}
+	_, unstarted := errors.AsType[*proc.StartError](err)
+	switch code := result.ExitCode; {
+	case err != nil:
+	case code == 126 || code == 127:
+		unstarted, err = true, fmt.Errorf("it could not start a program (exit code %d)", code)
+	case code == 128+9 || code == 128+15 || code == 128+11 || code == 128+6:
+		err = fmt.Errorf("its program was ended by a signal (exit code %d)", code)
+	default:
+		return nil
+	}
+	failure := &modules.Failure{Field: field, Message: fmt.Sprintf("the guard `%s` gave no answer: %v", field, err), Output: result.Output()}
+	if unstarted {
+		failure.Missing = "program:"
+	}
+	return failure
+}
+
+// OutputLimit is how much of a command's output is kept.
+func OutputLimit(r *modules.Resource) int {
+	if len(r.Wanted) > 0 {
+		return 16 << 20
+	}
+	return 64 << 10
+}
+
+// Outcome turns what a command did into its outputs, or its failure.
+func Outcome(r *modules.Resource, result proc.Result, err error) (modules.Outputs, error) {
+	if _, unstarted := errors.AsType[*proc.StartError](err); unstarted {
+		return nil, modules.Untouched(modules.Fail("run", "%v", err))
+	}
+	outputs := modules.Outputs{
+		"stdout": modules.JSON(proc.Value(result.Stdout)), "stderr": modules.JSON(proc.Value(result.Stderr)),
+		"exit_code": modules.JSON(result.ExitCode),
+	}
+	switch {
+	case err != nil:
+	case result.ExitCode != 0:
+		err = fmt.Errorf("the command exited with %d", result.ExitCode)
+	case r.Wants("stdout") && result.Truncated:
+		return nil, modules.Fail("run", "it printed more than 16 MiB, which is the limit for an output")
+	case r.Wants("stdout") && !utf8.Valid(result.Stdout):
+		return nil, modules.Fail("run", "what it printed is not UTF-8 text, so it cannot be an output")
+	default:
+		return outputs, nil
+	}
+	return outputs, &modules.Failure{Field: "run", Message: err.Error(), Output: result.Output()}
+}

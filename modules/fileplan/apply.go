@@ -1,0 +1,99 @@
+package fileplan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+// ApplyEach applies a batch of a kind whose work is all on files.
+func ApplyEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step]) []modules.Result {
+	resources, steps := make([]*modules.Resource, len(batch.Items)), make([]Step, len(batch.Items))
+	for i, item := range batch.Items {
+		resources[i], steps[i] = item.Resource, item.Step
+	}
+	return Apply(ctx, batch.Env, resources, steps)
+}
+
+// Apply carries out the step of each resource. They share the cost of being made durable.
+func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, steps []Step) []modules.Result {
+	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env)}
+	changes, errs := make([]hostfs.Change, len(steps)), make([]error, len(steps))
+	sync := func() {
+		if err := commit.Sync(); err != nil {
+			for i := range errs {
+				errs[i] = errors.Join(errs[i], err)
+			}
+		}
+	}
+	parallel.Each(len(steps), env.Jobs, func(i int) {
+		changes[i] = hostfs.Change{Ops: steps[i].Ops, Validate: validator(steps[i].Validate, resources[i].Dir)}
+		stage := func(ctx context.Context) error { return markStale(commit.Stage(ctx, &changes[i])) }
+		if failure := resources[i].Do(ctx, modules.ApplyLimit, stage); failure != nil {
+			errs[i] = failure
+		}
+	})
+	sync()
+	parallel.Each(len(steps), min(env.Jobs, runtime.GOMAXPROCS(0)), func(i int) {
+		if errs[i] == nil {
+			errs[i] = markStale(commit.Publish(&changes[i]))
+		}
+		errs[i] = errors.Join(errs[i], changes[i].Discard())
+	})
+	sync()
+	results := make([]modules.Result, len(steps))
+	for i, err := range errs {
+		if results[i].Error = modules.AsFailure(err); err != nil {
+			results[i].Error.Untouched = !changes[i].Touched
+		}
+	}
+	return results
+}
+
+func markStale(err error) error {
+	if errors.Is(err, hostfs.ErrStale) {
+		return &modules.Failure{Message: err.Error(), Stale: true}
+	}
+	return err
+}
+
+// CheckValidate refuses a `validate` that would never look at the candidate.
+func CheckValidate(argv []string, c *modules.Checked) {
+	if len(argv) > 0 && !slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") }) {
+		c.Refuse("validate", `validate must name the new file as "{}", as in [visudo, -cf, "{}"]`)
+	}
+	if len(argv) > 0 && strings.HasPrefix(argv[0], "/") {
+		c.Prefers = append(c.Prefers, Key(argv[0]))
+	}
+}
+
+func validator(argv []string, dir string) func(context.Context, string) error {
+	if len(argv) == 0 {
+		return nil
+	}
+	return func(ctx context.Context, candidate string) error {
+		command := proc.Command{Dir: dir}
+		for _, arg := range argv {
+			if arg != "{}" && strings.Contains(arg, "{}") && strings.ContainsAny(candidate, "\"'`$;&|<>(){}*?!#\\ \t\n") {
+				return modules.Fail("validate", `the file's name could be read as code inside %q; pass "{}" as an argument of its own`, arg)
+			}
+			command.Argv = append(command.Argv, strings.ReplaceAll(arg, "{}", candidate))
+		}
+		result, err := proc.Run(ctx, command)
+		if err == nil && result.ExitCode != 0 {
+			err = fmt.Errorf("%s exited with %d", argv[0], result.ExitCode)
+		}
+		if err != nil {
+			return &modules.Failure{Field: "validate", Message: fmt.Sprintf("validate: %v, so the file is left as it was", err), Output: result.Output()}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,219 @@
+package fileplan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+// Step is the work on files of one resource.
+type Step struct {
+	Ops []hostfs.Op `json:"ops"`
+	// Validate is a command that judges each new file, for which "{}" stands.
+	Validate []string `json:"validate,omitempty"`
+}
+
+// Draft gathers the plan of one resource.
+type Draft struct {
+	*Planner
+	Opener content.Opener
+	// Root is the real path of the resource's own object. Changes to any other path are named after it.
+	Root string
+
+	step    *Step
+	plan    modules.Plan
+	allowed string // the folder that was last found writable
+}
+
+// Draft runs plan, which describes a resource's changes to the draft, and gives the result.
+func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, error) {
+	d := &Draft{Planner: p, step: step, Opener: content.Opener{CacheDir: p.env.CacheDir}}
+	defer d.Opener.Close()
+	if err := plan(d); errors.Is(err, content.ErrUnknown) {
+		return modules.Plan{Action: modules.Deferred, Reason: content.ErrUnknown.Error()}, nil
+	} else if err != nil {
+		return modules.Plan{}, err
+	}
+	if len(step.Ops) > 0 {
+		d.plan.Action = cmp.Or(d.plan.Action, modules.Update)
+	}
+	return d.plan, nil
+}
+
+// PlanEach plans a batch of a kind whose work is all on files.
+func PlanEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step], plan func(context.Context, *Draft, *modules.Item[Spec, Step]) error) []modules.Plan {
+	p := New(batch.Env)
+	return batch.PlanEach(ctx, func(ctx context.Context, item *modules.Item[Spec, Step]) (modules.Plan, error) {
+		return p.Draft(&item.Step, func(d *Draft) error { return plan(ctx, d, item) })
+	})
+}
+
+// Target resolves the resource's own path, and makes it the Root.
+func (d *Draft) Target(path string, follow, mayBeMissing bool) (*hostfs.Place, error) {
+	place, err := d.Locate("path", path, follow, mayBeMissing)
+	if err == nil {
+		d.Root = place.Path
+	}
+	return place, err
+}
+
+// Defer says that the plan cannot be known yet.
+func (d *Draft) Defer(reason string) {
+	d.plan, d.step.Ops = modules.Plan{Action: modules.Deferred, Reason: reason}, nil
+}
+
+// Note adds to the reason that the plan gives.
+func (d *Draft) Note(text string) {
+	d.plan.Reason = strings.TrimPrefix(d.plan.Reason+"; "+text, "; ")
+}
+
+// name is what a change to a field of a path is called.
+func (d *Draft) name(path, field string) string {
+	if path == d.Root {
+		return field
+	}
+	if rest, ok := strings.CutPrefix(path, d.Root+"/"); ok {
+		path = "./" + rest
+	}
+	return strings.TrimSuffix(path+" "+field, " ")
+}
+
+func (d *Draft) show(path string, changes ...modules.Change) {
+	for _, change := range changes {
+		if change.Path = d.name(path, change.Path); path != d.Root {
+			change.Object = Key(path)
+		}
+		d.plan.Changes = append(d.plan.Changes, change)
+	}
+}
+
+// do adds an operation, after predicting whether the system will allow it. A file is rewritten only if write is set.
+func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
+	old := place.Node
+	if err := d.permit(place, node, write); err != nil {
+		return modules.Fail("path", "%v", err)
+	}
+	op, effect := hostfs.Op{Path: place.Path, Old: bare(old), New: node}, modules.Effect{Key: Key(place.Path), Gone: node == nil}
+	if !write {
+		op.New = bare(node)
+	}
+	if node != nil {
+		effect.Value = modules.JSON(node)
+	}
+	d.step.Ops, d.plan.Effects = append(d.step.Ops, op), append(d.plan.Effects, effect)
+	switch {
+	case place.Path != d.Root:
+	case node == nil:
+		d.plan.Action = modules.Delete
+	case old == nil:
+		d.plan.Action = modules.Create
+	case old.Type != node.Type:
+		d.plan.Action = modules.Replace
+	}
+	return nil
+}
+
+func (d *Draft) permit(place *hostfs.Place, node *hostfs.Node, write bool) error {
+	old := place.Node
+	if err := place.CheckWritable(); err != nil {
+		return err
+	}
+	renames := node == nil || old == nil || write || node.Type == hostfs.Link
+	if renames && old != nil && old.Inode != 0 && hostfs.IsMountPoint(place.Path) {
+		if renames = false; !write {
+			return errors.New(place.Path + " is a mount point; unmount it first")
+		}
+	}
+	if dir := filepath.Dir(place.Path); renames && dir != d.allowed {
+		if err := hostfs.CanWriteIn(dir, place.Parent); err != nil {
+			return err
+		}
+		d.allowed = dir
+	}
+	if node == nil {
+		return nil
+	}
+	if !renames && old.Type == hostfs.File && old.Links > 1 && place.Parent.UID != 0 && old.UID != place.Parent.UID {
+		return errors.New(place.Path + " is a hard link, in another user's folder, to a file that is not that user's")
+	}
+	if old == nil || node.Type == hostfs.Link {
+		old = hostfs.NewNode(node.Type, 0, place.Parent)
+	}
+	return hostfs.CanOwn(old, node)
+}
+
+// bare is a node without its content.
+func bare(node *hostfs.Node) *hostfs.Node {
+	if node == nil {
+		return nil
+	}
+	stripped := *node
+	stripped.Content = nil
+	return &stripped
+}
+
+// grant gives a node the declared mode and ownership.
+func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) (err error) {
+	if access.Mode != "" {
+		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // the loader has checked it
+		node.Mode = uint32(mode)
+	}
+	if access.Owner != "" {
+		if node.UID, err = d.AccountID(ctx, "owner", "user", access.Owner); node.UID == hostfs.PendingID {
+			node.Owner = access.Owner
+		}
+	}
+	if access.Group != "" && err == nil {
+		if node.GID, err = d.AccountID(ctx, "group", "group", access.Group); node.GID == hostfs.PendingID {
+			node.Group = access.Group
+		}
+	}
+	return err
+}
+
+// accessChanges lists how the mode and ownership of a node differ from those of old.
+func (d *Draft) accessChanges(ctx context.Context, old, node *hostfs.Node) []modules.Change {
+	if old.Mode == node.Mode && old.UID == node.UID && old.GID == node.GID && old.Owner == node.Owner && old.Group == node.Group {
+		return nil
+	}
+	fields := func(n *hostfs.Node) map[string]string {
+		m := map[string]string{"mode": ModeText(n.Mode), "owner": n.Owner, "group": n.Group}
+		if n.UID != hostfs.PendingID {
+			m["owner"] = d.Accounts.Name(ctx, "user", n.UID)
+		}
+		if n.GID != hostfs.PendingID {
+			m["group"] = d.Accounts.Name(ctx, "group", n.GID)
+		}
+		return m
+	}
+	return modules.DiffFields("", fields(old), fields(node))
+}
+
+// showNew lists a new node: the resource's own by its fields, any other in one line.
+func (d *Draft) showNew(path string, node *hostfs.Node, access Access) {
+	if path != d.Root {
+		d.show(path, modules.Added("", describe(node)))
+		return
+	}
+	d.show(path, modules.Added("mode", ModeText(node.Mode)))
+	if access.Owner != "" {
+		d.show(path, modules.Added("owner", access.Owner))
+	}
+	if access.Group != "" {
+		d.show(path, modules.Added("group", access.Group))
+	}
+}
+
+func describe(node *hostfs.Node) string {
+	if node.Type == hostfs.Link {
+		return "symlink to " + node.Target
+	}
+	return string(node.Type) + ", " + ModeText(node.Mode)
+}

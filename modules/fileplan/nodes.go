@@ -1,0 +1,259 @@
+package fileplan
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+// Parents plans the missing folders above a place, or fails if that is not allowed.
+func (d *Draft) Parents(place *hostfs.Place, allowed bool) error {
+	if len(place.Missing) > 0 && !allowed {
+		dir := place.Missing[len(place.Missing)-1]
+		return modules.Lacks("path", Key(dir), "the directory "+dir)
+	}
+	for _, dir := range place.Missing {
+		above := *place
+		above.Path = dir
+		node := hostfs.NewNode(hostfs.Dir, 0o755, place.Parent)
+		if err := d.do(&above, node, false); err != nil {
+			return err
+		}
+		d.showNew(dir, node, Access{})
+		place.Parent = node
+	}
+	place.Missing = nil
+	return nil
+}
+
+// File is what is wanted of a regular file.
+type File struct {
+	// Content is nil if it is not managed.
+	Content *content.Content
+	Access
+	// Secret is set if the content holds one.
+	Secret bool
+	// Source is the file that this is a copy of, if it is one.
+	Source *hostfs.Node
+}
+
+// mode is that of a file whose mode is not declared.
+func (f File) mode(old *hostfs.Node) uint32 {
+	mode := uint32(0o644)
+	if old != nil {
+		mode = old.Mode
+	} else if f.Secret {
+		mode = 0o600
+	}
+	if f.Source == nil {
+		return mode
+	}
+	if old == nil || f.Source.Private() && !old.Private() {
+		mode &= f.Source.Mode | 0o7700
+	}
+	if f.Source.Mode&0o100 != 0 && mode&0o100 == 0 {
+		mode |= mode & 0o444 >> 2
+	}
+	return mode
+}
+
+// File plans a regular file at a place whose folder exists or is planned.
+func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error {
+	old := place.Node
+	node, err := d.start(place, hostfs.File, want.mode(old))
+	if err != nil {
+		return err
+	}
+	node.Mode, node.Torn = want.mode(old), false
+	if err := d.grant(ctx, node, want.Access); err != nil {
+		return err
+	}
+	write := old == nil || old.Torn
+	if want.Content != nil && !write {
+		same, err := d.Opener.Equal(ctx, old.Content, want.Content)
+		if err != nil {
+			return err
+		}
+		write = !same
+	}
+	if write && want.Secret && want.Mode == "" && !node.Private() {
+		return modules.Fail("path", "everyone can read %s, and this would write a secret into it; declare its `mode`", place.Path)
+	}
+	if write && want.Content != nil {
+		node.Content = want.Content
+	} else if old == nil {
+		node.Content = content.Of(nil)
+	}
+	before := len(d.plan.Changes)
+	if old == nil {
+		d.showNew(place.Path, node, want.Access)
+	} else {
+		d.show(place.Path, d.accessChanges(ctx, old, node)...)
+	}
+	if write && (old != nil || place.Path == d.Root && want.Content != nil) {
+		if err := d.showContent(ctx, place.Path, old, node, want); err != nil {
+			return err
+		}
+	}
+	if len(d.plan.Changes) == before {
+		return nil
+	}
+	return d.do(place, node, write)
+}
+
+// start copies the node at a place, or makes a new one. It never changes a type.
+func (d *Draft) start(place *hostfs.Place, kind hostfs.Type, mode uint32) (*hostfs.Node, error) {
+	if place.Node == nil {
+		return hostfs.NewNode(kind, mode, place.Parent), nil
+	}
+	if place.Node.Type != kind {
+		return nil, modules.Fail("path", "%s is a %s, not a %s; remove it first if it is not needed", place.Path, place.Node.Type, kind)
+	}
+	node := *place.Node
+	return &node, nil
+}
+
+func (d *Draft) showContent(ctx context.Context, path string, old, node *hostfs.Node, want File) error {
+	from, err := d.Body(ctx, old)
+	if err != nil {
+		return err
+	}
+	to, err := d.Body(ctx, node)
+	if err != nil {
+		return err
+	}
+	change := modules.ContentChange("content", from, to)
+	change.Private = want.Source.Private() || old.Private() || node.Private()
+	if want.Source != nil && path != d.Root {
+		change.CopyOf = Key(want.Source.Content.File)
+	}
+	if old != nil && old.Torn {
+		d.Note("an earlier write in place was cut short, so the copy that it kept is used")
+	}
+	d.show(path, change)
+	return nil
+}
+
+// Body reads as much of a file as a report shows. A plan downloads nothing just to show it.
+func (d *Draft) Body(ctx context.Context, node *hostfs.Node) (*modules.Body, error) {
+	if node == nil {
+		return nil, nil
+	}
+	switch c := node.Content; {
+	case c.Unknown:
+		return &modules.Body{Label: modules.KnownAfterApply}, nil
+	case c.URL != "":
+		return &modules.Body{Label: "sha256 " + c.SHA256}, nil
+	case c.Archive != nil || c.Size > modules.MaxDiffBytes:
+		return &modules.Body{Size: c.Size}, nil
+	}
+	data, err := d.Opener.ReadAll(ctx, node.Content)
+	return modules.BodyOf(data), err
+}
+
+// Dir plans a folder at a place whose own folder exists or is planned, and
+// updates the place. A new one gets the mode fallback, unless access has one.
+func (d *Draft) Dir(ctx context.Context, place *hostfs.Place, access Access, fallback uint32) error {
+	node, err := d.start(place, hostfs.Dir, fallback)
+	if err == nil {
+		err = d.grant(ctx, node, access)
+	}
+	if err != nil {
+		return err
+	}
+	if place.Node == nil {
+		d.showNew(place.Path, node, access)
+	} else if changes := d.accessChanges(ctx, place.Node, node); changes != nil {
+		d.show(place.Path, changes...)
+	} else {
+		return nil
+	}
+	err = d.do(place, node, false)
+	place.Node = node
+	return err
+}
+
+// Link plans a symbolic link. It replaces a file only with force, and never a folder that holds anything.
+func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, force bool, access Access) error {
+	old := place.Node
+	node := hostfs.NewNode(hostfs.Link, 0o777, place.Parent)
+	if old != nil && old.Type == hostfs.Link {
+		node.UID, node.GID, node.Owner, node.Group = old.UID, old.GID, old.Owner, old.Group
+	}
+	node.Target, access.Mode = target, ""
+	if err := d.grant(ctx, node, access); err != nil {
+		return err
+	}
+	switch {
+	case old == nil && place.Path != d.Root:
+		d.showNew(place.Path, node, access)
+	case old == nil:
+		d.show(place.Path, modules.Added("target", target))
+	case old.Type == hostfs.Link:
+		changes := d.accessChanges(ctx, old, node)
+		if old.Target != target {
+			changes = append(changes, modules.Changed("target", old.Target, target))
+		}
+		if d.show(place.Path, changes...); changes == nil {
+			return nil
+		}
+	case !force:
+		return modules.Fail("path", "%s is a %s, not a symlink; replacing it with one takes a `symlink` with `force: true`", place.Path, old.Type)
+	default:
+		if names, err := d.entries(place); err != nil || len(names) > 0 {
+			return cmp.Or[error](err, modules.Fail("path", "%s is a directory that is not empty; remove it first if it is not needed", place.Path))
+		}
+		d.show(place.Path, modules.Changed("type", string(old.Type), string(hostfs.Link)), modules.Added("target", target))
+	}
+	return d.do(place, node, false)
+}
+
+// entries lists a folder. Anything else has none.
+func (d *Draft) entries(place *hostfs.Place) ([]string, error) {
+	if place.Node == nil || place.Node.Type != hostfs.Dir {
+		return nil, nil
+	}
+	return d.View.List(place.Path, place.Node)
+}
+
+// Children visits what a folder holds, in order.
+func (d *Draft) Children(dir *hostfs.Place, visit func(name string, child *hostfs.Place) error) error {
+	names, err := d.entries(dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		child, err := d.View.Child(dir, name)
+		if err == nil && child.Node != nil {
+			err = visit(name, child)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Remove plans the removal of one node. A folder must be empty by then.
+func (d *Draft) Remove(ctx context.Context, place *hostfs.Place) error {
+	old := place.Node
+	if old == nil {
+		return nil
+	}
+	if place.Path != d.Root {
+		d.show(place.Path, modules.Removed("", describe(old)))
+		return d.do(place, nil, false)
+	}
+	d.show(place.Path, modules.Removed("type", describe(old)))
+	if old.Type == hostfs.File {
+		if body, err := d.Body(ctx, old); err == nil { // what cannot be read can still be removed
+			change := modules.ContentChange("content", body, nil)
+			change.Private = old.Private()
+			d.show(place.Path, change)
+		}
+	}
+	return d.do(place, nil, false)
+}

@@ -1,0 +1,114 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+)
+
+type blockSpec struct {
+	editSpec
+	Content *string `json:"content,omitzero"`
+	Marker  string  `json:"marker,omitempty"`
+}
+
+const defaultMarker = "# {mark} trueup "
+
+// markers gives the two lines around the region.
+func (s *blockSpec) markers(id string) (begin, end string) {
+	marker := s.Marker
+	if !strings.Contains(marker, "{mark}") {
+		marker = defaultMarker + cmp.Or(marker, id)
+	}
+	marker = strings.TrimSpace(marker)
+	return strings.Replace(marker, "{mark}", "BEGIN", 1), strings.Replace(marker, "{mark}", "END", 1)
+}
+
+func (s *blockSpec) lines() []string {
+	var lines []string
+	if s.Content != nil {
+		for line := range strings.Lines(*s.Content) {
+			lines = append(lines, strings.TrimRight(line, "\r\n"))
+		}
+	}
+	return lines
+}
+
+// is matches a marker that an editor has indented or padded.
+func is(marker string) func(string) bool {
+	return func(line string) bool { return strings.TrimSpace(line) == marker }
+}
+
+func checkBlock(it *item[blockSpec]) modules.Checked {
+	spec := &it.Spec
+	c := spec.checkEdit()
+	begin, end := spec.markers(it.ID)
+	c.Claims = []string{"block:" + begin + " in " + strings.TrimPrefix(spec.Path, "/")}
+	switch lines := spec.lines(); {
+	case strings.ContainsAny(spec.Marker, "\r\n\x00"):
+		c.Refuse("marker", "the marker must be one line")
+	case c.Absent:
+	case spec.Content == nil && !it.Waits("content"):
+		c.Refuse("path", `"content" is required`)
+	case slices.ContainsFunc(lines, is(begin)) || slices.ContainsFunc(lines, is(end)):
+		c.Refuse("content", "the content holds the block's own marker")
+	case spec.Content != nil && strings.ContainsRune(*spec.Content, 0):
+		c.Refuse("content", "the content holds a NUL character")
+	}
+	return c
+}
+
+func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) error {
+	spec := &it.Spec
+	return spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
+		begin, end := spec.markers(it.ID)
+		begins, ends := t.find(is(begin)), t.find(is(end))
+		switch {
+		case begins == nil && ends == nil:
+			if !spec.State.Absent() {
+				t.insert(&spec.editSpec, slices.Concat([]string{begin}, spec.lines(), []string{end}))
+			}
+		case len(begins) != 1 || len(ends) != 1 || ends[0] < begins[0]:
+			return modules.Fail("path", "%s must have %q once and then %q once, or neither; mend the markers, from line %d",
+				spec.Path, begin, end, slices.Min(slices.Concat(begins, ends))+1)
+		case spec.State.Absent():
+			t.splice(begins[0], ends[0]+1, nil)
+		case !slices.Equal(t.between(begins[0], ends[0]), spec.lines()):
+			t.splice(begins[0]+1, ends[0], spec.lines())
+		}
+		return nil
+	})
+}
+
+func (t *text) between(begin, end int) []string {
+	var lines []string
+	for i := begin + 1; i < end; i++ {
+		lines = append(lines, t.line(i))
+	}
+	return lines
+}
+
+func exportBlocks(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {
+	return exportEdits(ctx, d, path, func(t *text, base editSpec) (all []modules.Exported) {
+		opening := strings.Replace(defaultMarker, "{mark}", "BEGIN", 1)
+		for i := range t.lines {
+			name, found := strings.CutPrefix(strings.TrimSpace(t.line(i)), opening)
+			if !found {
+				continue
+			}
+			spec := blockSpec{editSpec: base, Marker: name, Content: new("")}
+			_, end := spec.markers(name)
+			if ends := t.find(is(end)); len(ends) == 1 && ends[0] > i {
+				for _, line := range t.between(i, ends[0]) {
+					*spec.Content += line + "\n"
+				}
+				all = append(all, exported(path+":"+name, path, spec))
+			}
+		}
+		return all
+	})
+}

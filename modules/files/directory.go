@@ -1,0 +1,123 @@
+package files
+
+import (
+	"context"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+type directorySpec struct {
+	location
+	fileplan.Access
+	Source    string `json:"source,omitempty"`
+	Purge     bool   `json:"purge,omitzero"`
+	Recursive bool   `json:"recursive,omitzero"`
+}
+
+func checkDirectory(it *item[directorySpec]) modules.Checked {
+	spec := &it.Spec
+	c := spec.check(spec.Access)
+	if c.Absent {
+		c.Tree = spec.Recursive
+		return c
+	}
+	c.Parents, c.Purges, c.Tree = true, spec.Purge, spec.Source != ""
+	if c.Purges || c.Tree {
+		c.Surveys = fileplan.Key("/")
+	}
+	if spec.Source != "" {
+		c.Needs = append(c.Needs, fileplan.Key(spec.Source+"/"))
+		if nested(spec.Source, spec.Path) {
+			c.Refuse("source", "the source and the path must not lie inside each other")
+		}
+	}
+	return c
+}
+
+func nested(a, b string) bool {
+	return a == "/" || b == "/" || strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
+}
+
+func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpec]) error {
+	spec := &it.Spec
+	absent := spec.State.Absent()
+	place, err := d.Target(spec.Path, !absent && !spec.Purge, absent)
+	switch {
+	case err != nil:
+		return err
+	case absent:
+		return removeDirectory(ctx, d, place, spec.Recursive)
+	case spec.Purge && place.Node != nil && place.Node.Type == hostfs.Link:
+		return modules.Fail("path", "%s is a symlink, which a purge never follows; declare the real path", spec.Path)
+	}
+	if err := d.Parents(place, true); err != nil {
+		return err
+	}
+	t := &tree{Draft: d, declared: it.Declared, owners: fileplan.Access{Owner: spec.Owner, Group: spec.Group}, kept: map[string]bool{}}
+	var source *hostfs.Place
+	fallback := uint32(0o755)
+	if spec.Source != "" {
+		if source, err = d.Existing("source", spec.Source, hostfs.Dir); err != nil {
+			return err
+		}
+		if nested(source.Path, place.Path) {
+			return modules.Fail("source", "the source and the path lie inside each other, by way of a link")
+		}
+		fallback &= source.Node.Mode | 0o700
+	}
+	if err := d.Dir(ctx, place, spec.Access, fallback); err != nil {
+		return err
+	}
+	if source != nil {
+		if err := t.copy(ctx, source, place); err != nil {
+			return err
+		}
+	}
+	if !spec.Purge || it.Waits("source") {
+		return nil
+	}
+	if _, err = t.purge(ctx, place); err == nil && t.purged && it.Incomplete {
+		d.Defer("it cannot purge while a declared path is unknown")
+	}
+	return err
+}
+
+func removeDirectory(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, recursive bool) error {
+	if place.Node != nil && place.Node.Type != hostfs.Dir {
+		return modules.Fail("path", "%s is a %s, which `directory` does not remove", place.Path, place.Node.Type)
+	}
+	var remove func(place *hostfs.Place) error
+	remove = func(place *hostfs.Place) error {
+		if place.Node != nil && isMount(place) {
+			return modules.Fail("path", "%s is a mount point, so nothing is removed; unmount it first", place.Path)
+		}
+		err := d.Children(place, func(name string, child *hostfs.Place) error {
+			if !recursive && !hostfs.IsLeftover(name) {
+				return modules.Fail("path", "%s is not empty: it holds %s; `recursive: true` removes it with all that is in it", place.Path, name)
+			}
+			return remove(child)
+		})
+		if err != nil {
+			return err
+		}
+		return d.Remove(ctx, place)
+	}
+	return remove(place)
+}
+
+// isMount also takes another device for a mount, as a kernel before 5.8 and a btrfs subvolume show one.
+func isMount(place *hostfs.Place) bool {
+	node := place.Node
+	return node.Inode != 0 && (node.Type == hostfs.Dir && node.Device != place.Parent.Device || hostfs.IsMountPoint(place.Path))
+}
+
+func exportDirectory(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {
+	place, err := d.Existing("path", path, hostfs.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return []modules.Exported{exported(path, path, directorySpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)})}, nil
+}

@@ -1,0 +1,160 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+const maxEditBytes = 64 << 20
+
+// editSpec is the fields that line and block share.
+type editSpec struct {
+	location
+	fileplan.Access
+	After    string   `json:"after,omitempty"`
+	Before   string   `json:"before,omitempty"`
+	Create   bool     `json:"create,omitzero"`
+	Validate []string `json:"validate,omitempty"`
+}
+
+func (s *editSpec) checkEdit() modules.Checked {
+	c := s.check(s.Access)
+	c.Shared, c.Needs = true, s.Needs()
+	fileplan.CheckValidate(s.Validate, &c)
+	return c
+}
+
+// planEdit plans the file that edit makes of the one that is there, or is pending.
+func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.Resource, step *fileplan.Step, edit func(*text) error) error {
+	absent := s.State.Absent()
+	place, err := d.Target(s.Path, true, absent)
+	switch {
+	case err != nil || absent && place.Node == nil:
+		return err
+	case place.Node == nil && !s.Create:
+		missing := modules.Lacks("path", fileplan.Key(s.Path), "the file "+s.Path)
+		missing.Message += "; `create: true` makes it"
+		return missing
+	}
+	t := &text{}
+	if place.Node != nil {
+		t, err = readText(ctx, d, place)
+	} else {
+		err = d.Parents(place, false)
+	}
+	want := fileplan.File{Access: s.Access, Secret: r.Secret && !absent, Content: &content.Content{Unknown: true}}
+	if err == nil && len(r.Unknown) == 0 {
+		err = edit(t)
+		want.Content = content.Of(t.bytes())
+	}
+	if err != nil {
+		return err
+	}
+	step.Validate = s.Validate
+	return d.File(ctx, place, want)
+}
+
+// text is a file as lines, each with its own ending.
+type text struct {
+	mark  string // a byte order mark, if the file starts with one
+	lines []string
+}
+
+func readText(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (*text, error) {
+	node := place.Node
+	switch {
+	case node.Type != hostfs.File:
+		return nil, modules.Fail("path", "%s is a %s, not a file", place.Path, node.Type)
+	case node.Content.Size > maxEditBytes:
+		return nil, modules.Fail("path", "%s is larger than 64 MiB, which is the limit for editing", place.Path)
+	}
+	data, err := d.Opener.ReadAll(ctx, node.Content)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, modules.Fail("path", "%s holds NUL bytes, so it is binary or UTF-16, and has no lines to edit", place.Path)
+	}
+	body, marked := strings.CutPrefix(string(data), "\uFEFF")
+	t := &text{lines: slices.Collect(strings.Lines(body))}
+	if marked {
+		t.mark = "\uFEFF"
+	}
+	return t, nil
+}
+
+func (t *text) bytes() []byte { return []byte(t.mark + strings.Join(t.lines, "")) }
+
+// line is a line without its ending.
+func (t *text) line(i int) string {
+	return strings.TrimSuffix(strings.TrimSuffix(t.lines[i], "\n"), "\r")
+}
+
+// find lists the lines that satisfy a test.
+func (t *text) find(test func(line string) bool) []int {
+	var found []int
+	for i := range t.lines {
+		if test(t.line(i)) {
+			found = append(found, i)
+		}
+	}
+	return found
+}
+
+// splice replaces the lines from start up to end. New lines end as the file's first one does.
+func (t *text) splice(start, end int, lines []string) {
+	ending := "\n"
+	if len(t.lines) > 0 && strings.HasSuffix(t.lines[0], "\r\n") {
+		ending = "\r\n"
+	}
+	if start > 0 && len(lines) > 0 && !strings.HasSuffix(t.lines[start-1], "\n") {
+		t.lines[start-1] += ending
+	}
+	ended := make([]string, len(lines))
+	for i, line := range lines {
+		ended[i] = line + ending
+	}
+	t.lines = slices.Replace(t.lines, start, end, ended...)
+}
+
+// insert adds lines where the spec says that missing ones go.
+func (t *text) insert(s *editSpec, lines []string) {
+	at := len(t.lines)
+	if anchor := s.After + s.Before; anchor != "" {
+		switch found := t.find(regexp.MustCompile(anchor).MatchString); {
+		case found == nil:
+		case s.After != "":
+			at = found[len(found)-1] + 1
+		default:
+			at = found[0]
+		}
+	}
+	t.splice(at, at, lines)
+}
+
+// exportEdits describes parts of a file. Those of a file that others cannot read are private as a whole.
+func exportEdits(ctx context.Context, d *fileplan.Draft, path string, parts func(*text, editSpec) []modules.Exported) ([]modules.Exported, error) {
+	place, err := d.Existing("path", path, hostfs.File)
+	if err != nil {
+		return nil, err
+	}
+	t, err := readText(ctx, d, place)
+	if err != nil {
+		return nil, err
+	}
+	all := parts(t, editSpec{location: location{Path: path}})
+	for i := range all {
+		if all[i].Object, all[i].Whole = fileplan.Key(place.Path), true; place.Node.Private() {
+			all[i].Private = []string{"line", "content"}
+		}
+	}
+	return all, nil
+}

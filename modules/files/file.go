@@ -1,0 +1,84 @@
+package files
+
+import (
+	"context"
+	"unicode/utf8"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+type fileSpec struct {
+	location
+	fileplan.Access
+	fileplan.Origin
+	Content  *string  `json:"content,omitzero"`
+	Parents  bool     `json:"parents,omitzero"`
+	Validate []string `json:"validate,omitempty"`
+}
+
+func checkFile(it *item[fileSpec]) modules.Checked {
+	c := it.Spec.check(it.Spec.Access)
+	if !c.Absent {
+		c.Parents = it.Spec.Parents
+		it.Spec.Check(it.Resource, &c)
+		fileplan.CheckValidate(it.Spec.Validate, &c)
+	}
+	return c
+}
+
+func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error {
+	spec := &it.Spec
+	absent := spec.State.Absent()
+	place, err := d.Target(spec.Path, !absent, absent)
+	if err != nil {
+		return err
+	}
+	if absent {
+		if place.Node != nil && place.Node.Type != hostfs.File && place.Node.Type != hostfs.Link {
+			return modules.Fail("path", "%s is a %s, which `file` does not remove", place.Path, place.Node.Type)
+		}
+		return d.Remove(ctx, place)
+	}
+	want := fileplan.File{Access: spec.Access, Secret: it.Secret}
+	switch {
+	case spec.Content != nil:
+		want.Content = content.Of([]byte(*spec.Content))
+	case it.Waits("content"):
+		want.Content = &content.Content{Unknown: true}
+	case spec.Source != "" || it.Waits("source"):
+		want.Content, want.Source, err = d.Content(ctx, it.Resource, spec.Origin)
+	}
+	if err == nil {
+		err = d.Parents(place, spec.Parents)
+	}
+	if err != nil {
+		return err
+	}
+	it.Step.Validate = spec.Validate
+	return d.File(ctx, place, want)
+}
+
+func exportFile(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {
+	place, err := d.Existing("path", path, hostfs.File)
+	if err != nil {
+		return nil, err
+	}
+	body, err := d.Body(ctx, place.Node)
+	if err != nil {
+		return nil, err
+	}
+	spec, note := fileSpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}, ""
+	if int64(len(body.Bytes)) == body.Size && utf8.Valid(body.Bytes) {
+		spec.Content = new(string(body.Bytes))
+	} else {
+		note = "The content is binary or larger than 1 MiB: keep a copy, and name it in `source`."
+	}
+	out := exported(path, place.Path, spec)
+	if out.Note = note; place.Node.Private() {
+		out.Private = []string{"content"}
+	}
+	return []modules.Exported{out}, nil
+}

@@ -1,0 +1,100 @@
+// Package files holds the kinds for this host's files: file, directory, symlink, line, block and archive.
+package files
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
+
+// Family lists the kinds.
+func Family() modules.Family {
+	return modules.Family{Kinds: []modules.Kind{
+		define("file", checkFile, planFile, exportFile),
+		define("directory", checkDirectory, planDirectory, exportDirectory),
+		define("symlink", checkSymlink, planSymlink, exportSymlink),
+		define("line", checkLine, planLine, exportLines),
+		define("block", checkBlock, planBlock, exportBlocks),
+		define("archive", checkArchive, planArchive, nil),
+	}}
+}
+
+type item[Spec any] = modules.Item[Spec, fileplan.Step]
+
+// exporter describes what is at a path that exists.
+type exporter func(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error)
+
+func define[Spec any](
+	name string, check func(*item[Spec]) modules.Checked,
+	plan func(context.Context, *fileplan.Draft, *item[Spec]) error, export exporter,
+) modules.Kind {
+	d := modules.Definition[Spec, fileplan.Step]{
+		Info:  modules.Info{Name: name, Schema: schemas.Of(name)},
+		Check: check,
+		Plan: func(ctx context.Context, batch modules.Batch[Spec, fileplan.Step]) []modules.Plan {
+			return fileplan.PlanEach(ctx, batch, plan)
+		},
+		Apply: fileplan.ApplyEach[Spec],
+	}
+	if export != nil {
+		d.Export = export.paths
+	}
+	return modules.Define(d)
+}
+
+func (export exporter) paths(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	if len(request.Names) == 0 {
+		return nil, errors.New("name the paths to export")
+	}
+	var all []modules.Exported
+	_, err := fileplan.New(env).Draft(&fileplan.Step{}, func(d *fileplan.Draft) error {
+		for _, name := range request.Names {
+			path, err := filepath.Abs(name)
+			if err != nil {
+				return err
+			}
+			if node, err := hostfs.Lstat(path); err != nil || node == nil {
+				return errors.Join(err, fmt.Errorf("there is nothing to export at %s", path))
+			}
+			exported, err := export(ctx, d, path)
+			if err != nil {
+				return err
+			}
+			all = append(all, exported...)
+		}
+		return nil
+	})
+	return all, err
+}
+
+// location is the fields that every kind of the family has.
+type location struct {
+	Path  string        `json:"path"`
+	State modules.State `json:"state,omitempty"`
+}
+
+func (l location) check(access fileplan.Access) modules.Checked {
+	c := modules.Checked{Object: fileplan.Key(l.Path), Absent: l.State.Absent()}
+	if !c.Absent {
+		c.Needs = access.Needs()
+	}
+	if l.Path == "/" {
+		c.Refuse("path", "the path is /, which is never managed")
+	}
+	return c
+}
+
+func exported[Spec any](id, path string, spec Spec) modules.Exported {
+	return modules.Exported{ID: id, Object: fileplan.Key(path), Spec: modules.JSON(spec)}
+}

@@ -1,0 +1,93 @@
+package files
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+// tree plans the entries below a folder.
+type tree struct {
+	*fileplan.Draft
+	declared []modules.Declaration
+	owners   fileplan.Access
+	// kept holds the paths that the source provides.
+	kept   map[string]bool
+	purged bool
+}
+
+// search reports whether a declared key starts with prefix, and whether one equals it.
+func (t *tree) search(prefix string) (starts, equals bool) {
+	key := fileplan.Key(prefix)
+	i, equals := slices.BinarySearchFunc(t.declared, key, func(d modules.Declaration, key string) int { return strings.Compare(d.Key, key) })
+	return i < len(t.declared) && strings.HasPrefix(t.declared[i].Key, key), equals
+}
+
+// access is the mode and ownership of an entry. Those of one that another resource declares are left to it.
+func (t *tree) access(place *hostfs.Place, mode string) (access fileplan.Access, managed bool) {
+	if _, declared := t.search(place.Path); declared && place.Node != nil {
+		return access, false
+	}
+	access = t.owners
+	access.Mode = mode
+	return access, true
+}
+
+// copy makes what is in from also be in to.
+func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
+	return t.Children(from, func(name string, source *hostfs.Place) error {
+		if err := context.Cause(ctx); err != nil || hostfs.IsLeftover(name) {
+			return err
+		}
+		place, err := t.View.Child(to, name)
+		if err != nil {
+			return err
+		}
+		t.kept[place.Path] = true
+		access, managed := t.access(place, "")
+		switch node := source.Node; node.Type {
+		case hostfs.Dir:
+			if err := t.Dir(ctx, place, access, 0o755&(node.Mode|0o700)); err != nil {
+				return err
+			}
+			return t.copy(ctx, source, place)
+		case hostfs.Link:
+			return t.Link(ctx, place, node.Target, false, access)
+		case hostfs.File:
+			want := fileplan.File{Content: node.Content, Access: access}
+			if managed {
+				want.Source = node
+			}
+			if err := node.CheckReadable(); err != nil {
+				return err
+			}
+			return t.File(ctx, place, want)
+		default:
+			return modules.Fail("source", "%s is a %s, which cannot be copied", source.Path, node.Type)
+		}
+	})
+}
+
+// purge removes what nothing declares from a folder, and reports whether that empties it.
+func (t *tree) purge(ctx context.Context, dir *hostfs.Place) (emptied bool, err error) {
+	emptied = true
+	err = t.Children(dir, func(_ string, child *hostfs.Place) error {
+		_, declared := t.search(child.Path)
+		if declared || isMount(child) {
+			emptied = false
+			return nil
+		}
+		empty, err := t.purge(ctx, child)
+		if above, _ := t.search(child.Path + "/"); err != nil || !empty || above || t.kept[child.Path] {
+			emptied = false
+			return err
+		}
+		t.purged = true
+		return t.Remove(ctx, child)
+	})
+	return emptied, err
+}

@@ -1,0 +1,78 @@
+package content
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const chunk = 128 << 10
+
+var buffers = sync.Pool{New: func() any { return new([2 * chunk]byte) }}
+
+// Equal compares the bytes themselves; sizes only ever show a difference. Unknown content equals nothing.
+func (o *Opener) Equal(ctx context.Context, a, b *Content) (bool, error) {
+	switch {
+	case a.Unknown || b.Unknown || a.Size > 0 && b.Size > 0 && a.Size != b.Size:
+		return false, nil
+	case a.SHA256 != "" || b.SHA256 != "":
+		x, errA := o.Sum(ctx, a)
+		y, errB := o.Sum(ctx, b)
+		return x == y, errors.Join(errA, errB)
+	}
+	buffer := buffers.Get().(*[2 * chunk]byte)
+	defer buffers.Put(buffer)
+	if a.File != "" && b.InMemory() && a.Size == b.Size && b.Size < chunk {
+		return fileHolds(a.File, b.Bytes, buffer[:len(b.Bytes)+1])
+	}
+	x, err := o.Open(ctx, a)
+	if err != nil {
+		return false, err
+	}
+	defer x.Close()
+	y, err := o.Open(ctx, b)
+	if err != nil {
+		return false, err
+	}
+	defer y.Close()
+	for ctx.Err() == nil {
+		left, errA := fill(x, buffer[:chunk])
+		right, errB := fill(y, buffer[chunk:])
+		if same := bytes.Equal(left, right); errA != nil || errB != nil || !same || len(left) < chunk {
+			return same, errors.Join(errA, errB)
+		}
+	}
+	return false, context.Cause(ctx)
+}
+
+func fill(r io.Reader, buffer []byte) ([]byte, error) {
+	n, err := io.ReadFull(r, buffer)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = nil
+	}
+	return buffer[:n], err
+}
+
+// fileHolds is the whole cost of an unchanged file, so it makes three system
+// calls where package os would make seven.
+func fileHolds(path string, want, buffer []byte) (bool, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	defer unix.Close(fd)
+	for got := 0; ; {
+		n, err := unix.Read(fd, buffer[got:])
+		if err != nil {
+			return false, &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+		if got += n; n == 0 || got >= len(want) {
+			return bytes.Equal(buffer[:got], want), nil
+		}
+	}
+}

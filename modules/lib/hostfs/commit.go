@@ -1,0 +1,278 @@
+package hostfs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-multierror"
+	"golang.org/x/sys/unix"
+
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+)
+
+// Op turns what was read at a real path into what is wanted there. A nil Old
+// creates and a nil New removes. A file whose New has no Content keeps its bytes.
+type Op struct {
+	Path string `json:"path"`
+	Old  *Node  `json:"old,omitempty"`
+	New  *Node  `json:"new,omitempty"`
+}
+
+// ErrStale says that a path is no longer as it was read.
+var ErrStale = errors.New("something else changed it after it was read")
+
+// Commit applies the operations of many changes, sharing the cost of making them durable.
+//
+// The order is Stage for each change, Sync, Publish for each, Sync. Content is
+// durable before its name leads to it, so a crash leaves each file old or new.
+// Different changes may be staged or published concurrently.
+type Commit struct {
+	CacheDir  string
+	RescueDir string
+
+	mu    sync.Mutex
+	dirty map[string]uint64 // paths to sync, with the device of each
+}
+
+// Change is the operations of one resource.
+type Change struct {
+	Ops []Op
+	// Validate, if set, judges each staged file before anything is published.
+	Validate func(ctx context.Context, candidate string) error
+	// Touched is set once anything visible has changed.
+	Touched bool
+
+	staged  map[string]*staged // by Op.Path
+	entries map[int]string     // the staged copy of each archive entry
+}
+
+type staged struct {
+	path    string
+	inode   uint64
+	inPlace bool
+}
+
+// Stage makes a change's new folders, and writes its files beside their targets.
+func (c *Commit) Stage(ctx context.Context, change *Change) error {
+	opener := content.Opener{CacheDir: c.CacheDir}
+	defer opener.Close()
+	change.staged, change.entries = map[string]*staged{}, map[int]string{}
+	for _, op := range change.Ops {
+		var err error
+		switch {
+		case op.New != nil && op.New.Type == Dir && op.Old == nil:
+			err = c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) })
+			change.Touched = change.Touched || err == nil
+		case op.New != nil && op.New.Content != nil:
+			err = c.in(op, func(dir int, name string) error { return c.stageFile(ctx, &opener, change, dir, name, op) })
+			if err == nil && change.Validate != nil {
+				err = change.Validate(ctx, change.staged[op.Path].path)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Publish puts a staged change in place.
+func (c *Commit) Publish(change *Change) error {
+	for _, op := range change.Ops {
+		if op.Old == nil && op.New.Type == Dir {
+			continue
+		}
+		if err := c.in(op, func(dir int, name string) error { return c.publish(change, dir, name, op) }); err != nil {
+			return err
+		}
+		change.Touched = true
+	}
+	return nil
+}
+
+// Discard removes what was staged and not published.
+func (change *Change) Discard() error {
+	var errs *multierror.Error
+	for _, s := range change.staged {
+		err := inDir(s.path, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
+		if !errors.Is(err, unix.ENOENT) {
+			errs = multierror.Append(errs, err)
+		}
+	}
+	return errs.ErrorOrNil()
+}
+
+func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
+	now, err := statAt(dir, name)
+	switch {
+	case err != nil:
+		return err
+	case now == nil && op.New == nil:
+		return nil
+	case !now.same(op.Old):
+		return ErrStale
+	}
+	switch file := change.staged[op.Path]; {
+	case op.New == nil && op.Old.Type == Dir:
+		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	case op.New == nil:
+		err = unix.Unlinkat(dir, name, 0)
+	case op.New.Type == Link:
+		err = putLink(dir, name, op)
+	case file == nil:
+		return c.changeMetadata(dir, name, op)
+	case file.inPlace:
+		return c.writeInPlace(change, dir, name, op, file.path)
+	default:
+		// The temporary name is fixed, so another process could have taken it over.
+		if temp, _ := statAt(dir, filepath.Base(file.path)); temp == nil || temp.Inode != file.inode {
+			delete(change.staged, op.Path)
+			return ErrStale
+		}
+		if err = unix.Renameat(dir, filepath.Base(file.path), dir, name); err == nil {
+			delete(change.staged, op.Path)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return c.mark(filepath.Dir(op.Path), dir)
+}
+
+var makingDirs sync.Mutex
+
+// makeDir gives a folder its name only once it has its owner and mode.
+func (c *Commit) makeDir(dir int, name string, op Op) error {
+	makingDirs.Lock()
+	defer makingDirs.Unlock()
+	if now, err := statAt(dir, name); err != nil || now != nil {
+		return errors.Join(err, ErrStale)
+	}
+	temp := durable.TempName(name)
+	_ = unix.Unlinkat(dir, temp, unix.AT_REMOVEDIR) // left by a killed run, if it is there
+	if err := unix.Mkdirat(dir, temp, 0o700); err != nil {
+		return err
+	}
+	fd, err := unix.Openat(dir, temp, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err == nil {
+		err = errors.Join(chown(fd, op.New), unix.Fchmod(fd, op.New.Mode), c.mark(op.Path, fd), unix.Close(fd))
+	}
+	if err == nil {
+		err = unix.Renameat(dir, temp, dir, name)
+	}
+	if err != nil {
+		return errors.Join(err, unix.Unlinkat(dir, temp, unix.AT_REMOVEDIR))
+	}
+	return c.mark(filepath.Dir(op.Path), dir)
+}
+
+func putLink(dir int, name string, op Op) error {
+	temp := durable.TempName(name)
+	_ = unix.Unlinkat(dir, temp, 0) // left by a killed run, if it is there
+	if err := unix.Symlinkat(op.New.Target, dir, temp); err != nil {
+		return err
+	}
+	err := unix.Fchownat(dir, temp, op.New.UID, op.New.GID, unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil && op.Old != nil && op.Old.Type == Dir {
+		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
+	}
+	if err == nil {
+		err = unix.Renameat(dir, temp, dir, name)
+	}
+	if err != nil {
+		return errors.Join(err, unix.Unlinkat(dir, temp, 0))
+	}
+	return nil
+}
+
+// in runs a step in the folder of an operation, and names the path in its error.
+func (c *Commit) in(op Op, step func(dir int, name string) error) error {
+	err := inDir(op.Path, step)
+	if err == nil {
+		return nil
+	}
+	if op.New == nil {
+		return fmt.Errorf("cannot remove %s: %w", op.Path, err)
+	}
+	return fmt.Errorf("cannot write %s: %w", op.Path, err)
+}
+
+// inDir opens the folder of a real path without following any link, so that
+// one that was put there after the path was resolved leads nowhere.
+func inDir(path string, step func(dir int, name string) error) error {
+	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	parent, name := filepath.Split(path)
+	dir, err := unix.Open("/", flags, 0)
+	for part := range strings.FieldsFuncSeq(parent, func(r rune) bool { return r == '/' }) {
+		if err != nil {
+			break
+		}
+		above := dir
+		dir, err = unix.Openat(above, part, flags, 0)
+		_ = unix.Close(above) // it was never written
+	}
+	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENOENT) {
+		return errors.Join(err, ErrStale)
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if name == "" {
+		name = "."
+	}
+	return step(dir, name)
+}
+
+// mark notes that the open file or folder at path must be synced.
+func (c *Commit) mark(path string, fd int) error {
+	var st unix.Stat_t
+	err := unix.Fstat(fd, &st)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dirty == nil {
+		c.dirty = map[string]uint64{}
+	}
+	c.dirty[path] = st.Dev
+	return err
+}
+
+// Sync makes all that was written durable. A few paths are synced one by one;
+// for many it is far quicker to sync each of their file systems once.
+func (c *Commit) Sync() error {
+	const many = 16
+	var errs *multierror.Error
+	synced := map[uint64]bool{}
+	for path, device := range c.dirty {
+		if synced[device] {
+			continue
+		}
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+		switch {
+		case errors.Is(err, unix.ENOENT): // removed or discarded since, and its folder is marked
+			continue
+		case errors.Is(err, unix.EACCES):
+			unix.Sync()
+			continue
+		case err == nil && len(c.dirty) > many:
+			synced[device] = true
+			err = errors.Join(unix.Syncfs(fd), unix.Close(fd))
+		case err == nil:
+			err = errors.Join(unix.Fsync(fd), unix.Close(fd))
+		}
+		if err != nil && !errors.Is(err, unix.EINVAL) { // EINVAL: the file system has nothing to sync
+			errs = multierror.Append(errs, fmt.Errorf("cannot make %s durable: %w", path, err))
+		}
+	}
+	c.dirty = nil
+	return errs.ErrorOrNil()
+}
+
+// IsLeftover reports whether a name is that of something staged, which a killed run may leave behind.
+func IsLeftover(name string) bool {
+	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, durable.TempSuffix)
+}

@@ -1,0 +1,126 @@
+// Package hostfs reads and changes this host's file system: through changes
+// that are still pending, atomically, and without being misled by links.
+package hostfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/trueup-dev/trueup/modules/lib/content"
+)
+
+// Type is what a path holds.
+type Type string
+
+// The types. Special is a device, a pipe or a socket.
+const (
+	File    Type = "file"
+	Dir     Type = "directory"
+	Link    Type = "symlink"
+	Special Type = "special file"
+)
+
+// PendingID is the id of a user or group that is still to be created.
+const PendingID = -2
+
+// Node is what is at a path, or will be once pending changes are applied.
+type Node struct {
+	Type Type   `json:"type"`
+	Mode uint32 `json:"mode"`
+	UID  int    `json:"uid"`
+	GID  int    `json:"gid"`
+	// Owner and Group are the names that go with a PendingID.
+	Owner   string           `json:"owner,omitempty"`
+	Group   string           `json:"group,omitempty"`
+	Target  string           `json:"target,omitempty"`
+	Content *content.Content `json:"content,omitempty"`
+
+	// Inode is zero for what does not exist yet.
+	Inode    uint64 `json:"inode,omitzero"`
+	Device   uint64 `json:"device,omitzero"`
+	Links    uint64 `json:"links,omitzero"`
+	Size     int64  `json:"size,omitzero"`
+	Modified int64  `json:"modified,omitzero"`
+	// Torn is set if a write in place was cut short. Content is then the copy that was kept.
+	Torn bool `json:"torn,omitzero"`
+}
+
+// UnknownFile is a file of which nothing is known but that it will be there.
+func UnknownFile() *Node {
+	return &Node{Type: File, Mode: 0o644, UID: euid, GID: egid, Content: &content.Content{Unknown: true}}
+}
+
+// Private reports whether others cannot read the node.
+func (n *Node) Private() bool { return n != nil && n.Mode&0o004 == 0 }
+
+// same reports whether two reads saw the same thing. Either may be nil.
+func (n *Node) same(other *Node) bool {
+	if n == nil || other == nil {
+		return n == other
+	}
+	// A folder changes whenever its entries do, which is no conflict.
+	return n.Type == other.Type && n.Inode == other.Inode && (n.Type == Dir ||
+		n.Size == other.Size && n.Modified == other.Modified && n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID)
+}
+
+// Lstat reads what is at a path now, without following a link there. It is nil if nothing is.
+func Lstat(path string) (*Node, error) {
+	node, err := statAt(unix.AT_FDCWD, path)
+	if err != nil {
+		return nil, &fs.PathError{Op: "cannot read", Path: path, Err: err}
+	}
+	if node != nil && node.Type == Link {
+		node.Target, err = os.Readlink(path)
+	} else if node != nil && node.Type == File {
+		node.Content = &content.Content{File: path, Inode: node.Inode, Size: node.Size}
+	}
+	return node, err
+}
+
+func statAt(dir int, name string) (*Node, error) {
+	var st unix.Stat_t
+	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return nodeOf(&st), nil
+}
+
+func nodeOf(st *unix.Stat_t) *Node {
+	n := &Node{
+		Type: Special, Mode: st.Mode & 0o7777, UID: int(st.Uid), GID: int(st.Gid),
+		Inode: st.Ino, Device: st.Dev, Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), //nolint:unconvert // 32 bits on arm64
+	}
+	switch st.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		n.Type = File
+	case unix.S_IFDIR:
+		n.Type = Dir
+	case unix.S_IFLNK:
+		n.Type = Link
+	}
+	return n
+}
+
+// IsMountPoint reports whether something is mounted at path, a bind mount of the same file system included.
+func IsMountPoint(path string) bool { return mountedAt(unix.AT_FDCWD, path) }
+
+func mountedAt(dir int, name string) bool {
+	var st unix.Statx_t
+	return unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// CheckReadable predicts whether this process can read a file's content.
+func (n *Node) CheckReadable() error {
+	if euid == 0 || n.Content.File == "" {
+		return nil
+	}
+	if err := unix.Access(n.Content.File, unix.R_OK); err != nil {
+		return &fs.PathError{Op: "cannot read", Path: n.Content.File, Err: err}
+	}
+	return nil
+}

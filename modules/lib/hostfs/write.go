@@ -1,0 +1,166 @@
+package hostfs
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+)
+
+// stageFile writes a file's next version under a temporary name, complete with its metadata.
+func (c *Commit) stageFile(ctx context.Context, opener *content.Opener, change *Change, dir int, name string, op Op) error {
+	if op.Old != nil && mountedAt(dir, name) {
+		return c.stageElsewhere(ctx, opener, change, op)
+	}
+	source, err := change.open(ctx, opener, op.New.Content)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	temp := durable.TempName(name)
+	create := func() (int, error) {
+		return unix.Openat(dir, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, op.New.Mode&0o600)
+	}
+	fd, err := create()
+	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(dir, temp, 0) == nil { // left by a killed run
+		fd, err = create()
+	}
+	if err != nil {
+		return err
+	}
+	file := &staged{path: durable.TempName(op.Path)}
+	change.staged[op.Path] = file
+	f := os.NewFile(uintptr(fd), op.Path)
+	var st unix.Stat_t
+	err = fill(ctx, f, source, op.New.Content)
+	if err == nil {
+		err = errors.Join(unix.Fstat(fd, &st), chown(fd, op.New))
+	}
+	if err == nil && op.Old != nil && op.Old.Type == File {
+		err = inheritAttributes(dir, name, fd, op.New.Mode)
+	}
+	if err == nil {
+		err = errors.Join(unix.Fchmod(fd, op.New.Mode), c.mark(file.path, fd))
+	}
+	file.inode, change.entries[op.New.Content.Entry] = st.Ino, file.path
+	return errors.Join(err, f.Close())
+}
+
+// open reads content. An archive's entry that was staged already (a hard link
+// to it) is read from that copy, which spares a second pass over the archive.
+func (change *Change) open(ctx context.Context, opener *content.Opener, c *content.Content) (r io.ReadCloser, err error) {
+	if copied := change.entries[c.Entry]; c.Archive != nil && copied != "" {
+		err = inDir(copied, func(dir int, name string) error {
+			r, err = openAt(dir, name, unix.O_RDONLY)
+			return err
+		})
+		return r, err
+	}
+	return opener.Open(ctx, c)
+}
+
+func openAt(dir int, name string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(dir, name, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// fill copies content, and checks it against its checksum if it has one.
+func fill(ctx context.Context, w io.Writer, source io.Reader, c *content.Content) (err error) {
+	switch {
+	case c.InMemory():
+		_, err = w.Write(c.Bytes)
+	case c.SHA256 == "":
+		_, err = progress.Copy(ctx, w, source, "copying", c.Size)
+	default:
+		var sum string
+		if sum, _, err = content.Hash(ctx, io.TeeReader(source, w)); err == nil && sum != c.SHA256 {
+			err = fmt.Errorf("its source: %w", ErrStale)
+		}
+	}
+	if withPath, ok := errors.AsType[*fs.PathError](err); ok && withPath.Op == "write" {
+		return withPath.Err
+	}
+	return err
+}
+
+// rescuePath names the copy of a file that is being written in place.
+func rescuePath(rescueDir, path string, node *Node) string {
+	return filepath.Join(rescueDir, fmt.Sprintf("%x-%d.old", sha256.Sum256([]byte(path)), node.Inode))
+}
+
+// stageElsewhere stages a bind-mounted file, which cannot be renamed over and
+// whose folder may well be read-only.
+func (c *Commit) stageElsewhere(ctx context.Context, opener *content.Opener, change *Change, op Op) error {
+	source, err := opener.Open(ctx, op.New.Content)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := os.MkdirAll(c.RescueDir, 0o700); err != nil {
+		return err
+	}
+	dir, err := filepath.EvalSymlinks(c.RescueDir)
+	if err != nil {
+		return err
+	}
+	path := rescuePath(dir, op.Path, op.Old) + ".new"
+	change.staged[op.Path] = &staged{path: path, inPlace: true}
+	return durable.Write(path, 0o600, func(w io.Writer) error { return fill(ctx, w, source, op.New.Content) })
+}
+
+// writeInPlace overwrites a file, keeping a copy of it until the new bytes are
+// durable. If that copy outlives the run, the next one reads it in place of the file.
+func (c *Commit) writeInPlace(change *Change, dir int, name string, op Op, candidate string) error {
+	f, err := openAt(dir, name, unix.O_RDWR)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	kept := rescuePath(c.RescueDir, op.Path, op.Old)
+	if !op.Old.Torn {
+		err := durable.Write(kept, 0o600, func(w io.Writer) error {
+			_, err := io.Copy(w, f)
+			return err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot keep a copy of it: %w", err)
+		}
+	}
+	change.Touched = true
+	// Permissions are narrowed before the new bytes arrive, and widened only after.
+	if err = unix.Fchmod(int(f.Fd()), op.Old.Mode&op.New.Mode); err == nil {
+		err = overwrite(f, candidate)
+	}
+	if err == nil {
+		err = errors.Join(setMetadata(int(f.Fd()), op), f.Sync())
+	} else if restoreErr := errors.Join(overwrite(f, kept), unix.Fchmod(int(f.Fd()), op.Old.Mode), f.Sync()); restoreErr != nil {
+		return fmt.Errorf("%w; its old content is kept in %s", err, kept)
+	}
+	return errors.Join(err, os.Remove(kept), durable.SyncDir(c.RescueDir))
+}
+
+func overwrite(f *os.File, from string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	size, err := io.Copy(io.NewOffsetWriter(f, 0), source)
+	if err != nil {
+		return err
+	}
+	return f.Truncate(size)
+}

@@ -1,0 +1,202 @@
+// Package proc runs programs so that they cannot prompt, outlive their time limit or flood memory.
+package proc
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Command is a program to run.
+type Command struct {
+	Argv []string
+	Dir  string
+	// Env holds NAME=VALUE entries that are added to this process's own.
+	Env   []string
+	Stdin []byte
+	// As is the user to run as, if not this process's own. That user can read the
+	// program's environment, so it inherits only PATH and the locale.
+	As *syscall.Credential
+	// Limit is how many bytes are kept of each stream. The default is 1 MiB.
+	Limit int
+}
+
+func (c Command) environment() []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return c.As != nil && name != "PATH" && name != "LANG" && name != "TZ" && !strings.HasPrefix(name, "LC_")
+	})
+	return append(inherited, c.Env...)
+}
+
+// Result is what a program did.
+type Result struct {
+	Stdout, Stderr []byte
+	ExitCode       int
+	// Truncated is set if the start of Stdout was dropped.
+	Truncated bool
+}
+
+// Output is what the program printed, for a person to read.
+func (r Result) Output() string {
+	return strings.TrimSpace(strings.TrimRight(string(r.Stdout), "\n") + "\n" + string(r.Stderr))
+}
+
+// Value is printed text as a value: a single line loses its line ending, and several lines stay whole.
+func Value(printed []byte) string {
+	text := string(printed)
+	if line, ok := strings.CutSuffix(text, "\n"); ok && !strings.Contains(line, "\n") {
+		return strings.TrimSuffix(line, "\r")
+	}
+	return text
+}
+
+// StartError says that a program never ran.
+type StartError struct {
+	Program string
+	Err     error
+}
+
+func (e *StartError) Error() string { return fmt.Sprintf("cannot start %s: %v", e.Program, e.Err) }
+func (e *StartError) Unwrap() error { return e.Err }
+
+// Interrupt is the cause of a context that a signal ended. Running programs
+// get that signal, and are waited for until Force is closed or their time is up.
+type Interrupt struct {
+	Signal syscall.Signal
+	Force  <-chan struct{}
+}
+
+func (i *Interrupt) Error() string { return "the run was interrupted" }
+
+// grace is how long a program that ran out of time has between SIGTERM and SIGKILL.
+const grace = 2 * time.Second
+
+// Run runs a program in a session of its own. An exit code other than zero is
+// no error; not starting, being killed and running out of time are.
+func Run(ctx context.Context, c Command) (Result, error) {
+	if ctx.Err() != nil {
+		return Result{}, &StartError{c.Argv[0], context.Cause(ctx)}
+	}
+	stdout, stderr := &tail{limit: cmp.Or(c.Limit, 1<<20)}, &tail{limit: cmp.Or(c.Limit, 1<<20)}
+	cmd := &exec.Cmd{
+		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: c.As},
+		// A daemon that the program leaves behind may hold the pipes for ever.
+		WaitDelay: time.Second,
+	}
+	if c.Stdin != nil {
+		cmd.Stdin = bytes.NewReader(c.Stdin)
+	}
+	var err error
+	if cmd.Path, err = find(c); err == nil {
+		err = cmd.Start()
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return Result{}, &StartError{c.Argv[0], err}
+	}
+	exited := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() { end(ctx, cmd.Process.Pid, exited) })
+	_ = cmd.Wait() // the state below says all that matters
+	close(exited)
+	signalled := !stop()
+	result := Result{Stdout: stdout.bytes(), Stderr: stderr.bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.cut}
+	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
+	if signalled && !interrupted {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be gone already
+	}
+	if signalled && (!interrupted || result.ExitCode != 0) {
+		return result, context.Cause(ctx)
+	}
+	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+		return result, fmt.Errorf("%s was ended by a signal (%v)", c.Argv[0], status.Signal())
+	}
+	return result, nil
+}
+
+// end signals a program's process group, and kills it if it does not exit in time.
+func end(ctx context.Context, pid int, exited <-chan struct{}) {
+	signal, wait := syscall.SIGTERM, grace
+	var force <-chan struct{}
+	if interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx)); ok {
+		signal, force = interrupt.Signal, interrupt.Force
+		if deadline, ok := ctx.Deadline(); ok {
+			wait = time.Until(deadline)
+		}
+	}
+	_ = syscall.Kill(-pid, signal) // the group may be gone already
+	select {
+	case <-exited:
+		return
+	case <-force:
+	case <-time.After(wait):
+	}
+	_ = syscall.Kill(-pid, syscall.SIGKILL)
+}
+
+// find looks a program up on the PATH that it will run with.
+func find(c Command) (string, error) {
+	if strings.Contains(c.Argv[0], "/") {
+		return c.Argv[0], nil
+	}
+	path := os.Getenv("PATH")
+	for _, entry := range c.Env {
+		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+			path = value
+		}
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if found, err := exec.LookPath(filepath.Join(dir, c.Argv[0])); err == nil && filepath.IsAbs(dir) {
+			return found, nil
+		}
+	}
+	return "", exec.ErrNotFound
+}
+
+// CompletePath adds the system's folders to PATH, which cron leaves short and `env -i` leaves empty.
+func CompletePath() error {
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"} {
+		if !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return os.Setenv("PATH", strings.Join(dirs, ":"))
+}
+
+// tail keeps the end of a stream.
+type tail struct {
+	data  []byte
+	limit int
+	cut   bool
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	if t.data = append(t.data, p...); len(t.data) > 2*t.limit {
+		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.limit-1:]...), true
+	}
+	return len(p), nil
+}
+
+// bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
+func (t *tail) bytes() []byte {
+	if len(t.data) <= t.limit {
+		return t.data
+	}
+	t.cut = true
+	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.limit:], []byte("\n"))
+	return rest
+}

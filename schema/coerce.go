@@ -1,0 +1,292 @@
+package schema
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+)
+
+// coercion gives evaluated values the types that a schema asks for, and validates them.
+type coercion struct {
+	*evaluation
+	schema  *compiled
+	subject string // the kind, for messages
+	root    pair
+	path    []string
+	unknown []string
+	// connections are the names that the value holds.
+	connections []string
+	rejected    [][]string
+}
+
+// fault reports a problem with the value at the current path.
+func (c *coercion) fault(format string, args ...any) {
+	at := c.at.file.locate(c.root, c.path)
+	node := at.value
+	if len(c.path) == 0 || isNull(node) {
+		node = at.key
+	}
+	name := strings.Join(append([]string{c.subject}, c.path...), ".")
+	c.faults = append(c.faults, c.at.file.problem(node, "%s: %s", name, fmt.Sprintf(format, args...)))
+	c.rejected = append(c.rejected, slices.Clone(c.path))
+}
+
+// coerce returns unknown for a value that is unknown or at fault.
+func (c *coercion) coerce(v any, s *Shape) any {
+	if s == nil {
+		s = &Shape{}
+	}
+	if def := c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]; def != nil {
+		s = def
+	}
+	var err error
+	switch value := v.(type) {
+	case unknown:
+		return v
+	case map[string]any:
+		if s.Types.allows("object") {
+			return c.object(value, s)
+		}
+	case []any:
+		if s.Types.allows("array") {
+			return c.array(value, s)
+		}
+	case nil:
+		if s.Types.allows("null") {
+			return nil
+		}
+	default:
+		var out any
+		if out, err = c.scalar(v, s); err == nil {
+			return out
+		}
+	}
+	if err == nil {
+		err = fmt.Errorf("expected %s, not %s", s.Types, describe(v))
+	}
+	c.fault("%v", err)
+	return unknown{}
+}
+
+// array is unknown as a whole if any item is.
+func (c *coercion) array(list []any, s *Shape) any {
+	before, known := len(c.unknown), true
+	for i, item := range list {
+		c.path = append(c.path, strconv.Itoa(i))
+		list[i] = c.coerce(item, s.Items)
+		known = known && list[i] != unknown{}
+		c.path = c.path[:len(c.path)-1]
+	}
+	if !known || len(c.unknown) > before {
+		c.unknown = c.unknown[:before]
+		return unknown{}
+	}
+	return list
+}
+
+func (c *coercion) object(m map[string]any, s *Shape) any {
+	for key, v := range m {
+		field := s.Fields.get(key)
+		c.path = append(c.path, key)
+		if field == nil && s.Others != nil && s.Others.forbidden {
+			at := c.at.file.locate(c.root, c.path)
+			c.faults = append(c.faults, c.at.file.problem(at.key, "%s: %s", c.subject, unknownKey(key, s.Fields.names())))
+			c.rejected = append(c.rejected, slices.Clone(c.path[:len(c.path)-1]))
+			delete(m, key)
+		} else {
+			if field == nil {
+				field = s.Others
+			}
+			c.entry(m, key, v, field)
+		}
+		c.path = c.path[:len(c.path)-1]
+	}
+	given := func(key string) bool {
+		_, ok := m[key]
+		return ok || slices.Contains(c.unknown, strings.Join(append(slices.Clip(c.path), key), "."))
+	}
+	for _, key := range s.Required {
+		if !given(key) {
+			c.fault("%q is required", key)
+		}
+	}
+	for _, set := range s.Exclusive {
+		if first := slices.IndexFunc(set, given); first >= 0 && slices.ContainsFunc(set[first+1:], given) {
+			c.fault("give only one of %s", strings.Join(set, ", "))
+		}
+	}
+	return m
+}
+
+// entry coerces one value of a mapping. A written null leaves the field out, unless the schema allows null.
+func (c *coercion) entry(m map[string]any, key string, v any, s *Shape) {
+	if v == nil && s != nil && !s.Types.allows("null") {
+		if s.Format != "path" || c.at.file.locate(c.root, c.path).value.Value != "~" {
+			delete(m, key)
+			return
+		}
+		v = "~"
+	}
+	if m[key] = c.coerce(v, s); m[key] == (unknown{}) {
+		delete(m, key)
+		c.unknown = append(c.unknown, strings.Join(c.path, "."))
+	}
+}
+
+func (c *coercion) scalar(v any, s *Shape) (any, error) {
+	if len(s.Types) == 0 {
+		return asJSON(v), nil
+	}
+	asText := s.Types.allows("string")
+	if s.Types.allows("boolean") && (!asText || !is[string](v)) {
+		if value, err := truth(v); err == nil || len(s.Types) == 1 {
+			return value, err
+		}
+	}
+	if n, ok := number(v); ok && (!asText || is[int](v)) {
+		if f, isFloat := n.(float64); s.Types.allows("number") || s.Types.allows("integer") && (!isFloat || f == math.Trunc(f)) {
+			return n, nil
+		}
+	}
+	if asText {
+		value, _ := text(v) // every scalar has one
+		return c.format(value, s)
+	}
+	if s.Types.allows("array") {
+		return c.array([]any{v}, s), nil
+	}
+	return nil, fmt.Errorf("expected %s, not %s", s.Types, describe(v))
+}
+
+func (c *coercion) format(value string, s *Shape) (string, error) {
+	if !utf8.ValidString(value) {
+		return "", errors.New("the value is not UTF-8 text")
+	}
+	if len(s.Enum) > 0 {
+		return value, checkEnum(value, s)
+	}
+	switch s.Format {
+	case "source":
+		if strings.Contains(value, "://") {
+			return value, nil
+		}
+		return c.at.file.path(value)
+	case "path", "template":
+		return c.at.file.path(value)
+	case "mode":
+		mode, err := strconv.ParseUint(strings.TrimPrefix(value, "0o"), 8, 12)
+		if err != nil {
+			return "", fmt.Errorf("%q is not a mode; write octal digits, as in 0644", value)
+		}
+		return fmt.Sprintf("%04o", mode), nil
+	case "duration":
+		d, err := parseDuration(value)
+		return d.String(), err
+	case "regex":
+		_, err := regexp.Compile(value)
+		return value, err
+	case "shell":
+		return value, c.checkShell()
+	case "connection":
+		c.connections = append(c.connections, value)
+		return value, c.doc.checkConnection(value, c.schema.Shape.Connection)
+	}
+	return value, nil
+}
+
+func checkEnum(value string, s *Shape) error {
+	names := make([]string, len(s.Enum))
+	for i, option := range s.Enum {
+		if names[i] = strings.Trim(string(option), `"`); names[i] == value {
+			return nil
+		}
+	}
+	return fmt.Errorf("%q is not one of %s%s", value, strings.Join(names, ", "), DidYouMean(value, names))
+}
+
+// checkShell refuses an expression in text that a shell will read, where its value could become code.
+func (c *coercion) checkShell() error {
+	segments, _ := scan(c.at.file.locate(c.root, c.path).value.Value) // it was scanned when it was evaluated
+	if i := slices.IndexFunc(segments, func(s segment) bool { return s.expression }); i >= 0 {
+		key, expression := c.subject, "${{ "+segments[i].text+" }}"
+		if len(c.path) > 0 {
+			key = c.path[len(c.path)-1]
+		}
+		return fmt.Errorf("an expression in a shell string could run as code; use a list, as in `%s: [program, '%s']`, "+
+			"or the environment, as in `%s: program \"$VALUE\"` with `env: {VALUE: '%s'}`", key, expression, key, expression)
+	}
+	return nil
+}
+
+// parseDuration reads Go's units, and days.
+func parseDuration(s string) (time.Duration, error) {
+	unit := time.Duration(1)
+	given := s
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		s, unit = days+"h", 24
+	}
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 || d > math.MaxInt64/unit {
+		return 0, fmt.Errorf("%q is not a duration; write a number and a unit, as in 30s, 5m, 2h or 7d", given)
+	}
+	return d * unit, nil
+}
+
+// validate applies the rest of the JSON Schema. It passes over what is unknown or was already reported.
+func (c *coercion) validate(v any) {
+	validator, err := c.schema.validator()
+	if err == nil {
+		err = validator.Validate(v)
+	}
+	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		c.reportCauses(failure)
+	} else if err != nil {
+		c.fault("%v", err)
+	}
+}
+
+func (c *coercion) reportCauses(failure *jsonschema.ValidationError) {
+	keyword := failure.KeywordLocation[strings.LastIndexByte(failure.KeywordLocation, '/')+1:]
+	if len(failure.Causes) > 0 && keyword != "anyOf" && keyword != "oneOf" {
+		for _, cause := range failure.Causes {
+			c.reportCauses(cause)
+		}
+		return
+	}
+	c.path = strings.Split(failure.InstanceLocation, "/")[1:]
+	for i, step := range c.path {
+		c.path[i] = strings.NewReplacer("~1", "/", "~0", "~").Replace(step)
+	}
+	prefix := strings.Join(append(slices.Clip(c.path), ""), ".")
+	if !slices.ContainsFunc(c.unknown, func(p string) bool { return strings.HasPrefix(p, prefix) }) &&
+		!slices.ContainsFunc(c.rejected, func(p []string) bool { return slices.Equal(p, c.path) }) {
+		c.fault("%s", strings.Replace(failure.Message, "does not match pattern", "is not of the form", 1))
+	}
+	c.path = nil
+}
+
+// decodeJSON reads an output. A whole number comes back as an int.
+func decodeJSON(raw []byte) (any, error) {
+	var v any
+	if err := json.Unmarshal(raw, &v); err != nil {
+		return nil, err
+	}
+	return new(evaluation).force(v, func(v any) any {
+		if f, ok := v.(float64); ok && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
+			return int(f)
+		}
+		return v
+	})
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

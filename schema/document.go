@@ -1,0 +1,175 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Document is a loaded state. Its methods are not safe for concurrent use.
+type Document struct {
+	// Name is the state's identity in the journal.
+	Name string
+	// Resources are in written order, without those that `when` leaves out.
+	Resources []*Resource
+	// Files holds the absolute path of everything that was read.
+	Files []string
+	// Partial is set if `when` or an empty for_each kept an include from being read.
+	Partial bool
+
+	secrets     map[string]*Secret
+	connections map[string]*connection
+	targets     map[string]*target
+	enumerated  bool // every id is in targets
+
+	facts     factSet
+	programs  map[string]*program
+	templates map[string]*parsedTemplate
+	texts     map[string]string
+	spent     int
+	hints     int
+}
+
+// Resource is one resource, or one member of a for_each.
+type Resource struct {
+	ID   string
+	Kind string
+	// Index is its place in Document.Resources.
+	Index int
+	// Values are final unless Late is set: then they wait for Document.Resolve.
+	Values
+	Late bool
+	// Broken is set if it has problems, and so no usable Values.
+	Broken bool
+
+	Edges []Edge
+	// Watches is set if the files give it a trigger, even from a resource that `when` leaves out.
+	Watches bool
+	// Wanted names the outputs that other resources read; "" stands for any.
+	Wanted []string
+
+	Tags      []string
+	Timeout   time.Duration
+	Attempts  int
+	Delay     time.Duration
+	Sensitive *bool
+	// Protect and Unprotect are `protect` written as true and as false.
+	Protect, Unprotect bool
+
+	kind     *compiled
+	at       *frame
+	id       *yaml.Node
+	settings []pair
+	spec     pair
+	when     *yaml.Node // kept only if a run has to judge it
+}
+
+// Edge says that a resource comes after another. It is kept on the later one.
+type Edge struct {
+	After *Resource
+	// Relation is "requires", "before", "watch", "notify" or "output".
+	Relation string
+	// Action is what a watch or notify entry asks for, if it names one.
+	Action string
+	// Broad is set if the entry named a for_each or an include, not this one resource.
+	Broad bool
+
+	file *file
+	node *yaml.Node
+}
+
+// Triggers reports whether a change to After triggers the later resource.
+func (e Edge) Triggers() bool { return e.Relation == "watch" || e.Relation == "notify" }
+
+// Problem makes a problem at the entry that declared the edge.
+func (e Edge) Problem(message string) *Problem { return e.file.problem(e.node, "%s", message) }
+
+// Conditional reports whether only the run can judge the resource's `when`.
+func (r *Resource) Conditional() bool { return r.when != nil }
+
+// Private reports whether a field's value is kept out of a list of what is declared.
+func (r *Resource) Private(field string) bool {
+	shape := r.kind.Shape.Fields.get(field)
+	return shape != nil && shape.Private
+}
+
+// Dir is the folder of the file that declares the resource.
+func (r *Resource) Dir() string { return r.at.file.dir }
+
+// Position is the place of the resource's id.
+func (r *Resource) Position() Position { return r.at.file.position(r.id) }
+
+// Problem makes a problem at a dotted field of the resource, or at its id if field is empty.
+func (r *Resource) Problem(field, message string) *Problem {
+	node := r.id
+	if field != "" {
+		node = r.at.file.locate(r.spec, strings.Split(field, ".")).value
+	}
+	return r.at.file.problem(node, "%s: %s", r.ID, message)
+}
+
+// target is what an id names: one resource, the members of a for_each or an include, or
+// nothing if `when` left it out.
+type target struct {
+	members []*Resource
+	byKey   map[string]*Resource // of a for_each resource
+	order   []string
+	broad   bool
+	file    *file
+	node    *yaml.Node
+}
+
+// lookup finds an id among the siblings of a scope, then outward.
+func (d *Document) lookup(s *scope, id string) *target {
+	for ; s != nil; s = s.parent {
+		if t := d.targets[s.prefix+id]; t != nil {
+			return t
+		}
+		// What a left-out include or for_each would have held is unknown, so anything in it is left out too.
+		for i := range len(id) {
+			if id[i] != '/' && id[i] != '[' {
+				continue
+			}
+			if t := d.targets[s.prefix+id[:i]]; t != nil && t.broad && t.byKey == nil && len(t.members) == 0 {
+				return t
+			}
+		}
+	}
+	return nil
+}
+
+// Members lists the resources that a full id names, and reports whether the files have that id.
+func (d *Document) Members(id string) ([]*Resource, bool) {
+	t := d.lookup(&scope{}, id)
+	if t == nil {
+		return nil, false
+	}
+	return t.members, true
+}
+
+// spend counts expanded text against the limit.
+func (d *Document) spend(bytes int) error {
+	if d.spent += bytes; d.spent > maxExpanded {
+		return errTooLarge
+	}
+	return nil
+}
+
+// readText reads a template or the file of a readFile, once.
+func (d *Document) readText(path string) (string, error) {
+	if text, ok := d.texts[path]; ok {
+		return text, nil
+	}
+	data, err := readPath(path)
+	if err != nil {
+		return "", err
+	}
+	if !utf8.Valid(data) {
+		return "", fmt.Errorf("%s is not UTF-8 text; to copy it as it is, use `source`", path)
+	}
+	d.texts[path], d.Files = string(data), append(d.Files, path)
+	return d.texts[path], nil
+}

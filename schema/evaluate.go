@@ -1,0 +1,305 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// frame is what names mean at one place in the files.
+type frame struct {
+	file  *file
+	scope *scope
+	each  map[string]any // nil outside a for_each
+}
+
+// usage is what a value was made from.
+type usage struct {
+	late   bool // a secret or an output, which only a run can supply
+	secret bool
+}
+
+func (u *usage) add(other usage) {
+	u.late = u.late || other.late
+	u.secret = u.secret || other.secret
+}
+
+// evaluation works out the values of one resource, or of one setting of a file.
+type evaluation struct {
+	doc    *Document
+	at     *frame
+	inputs Inputs // nil while loading
+	usage
+	node   *yaml.Node // the scalar being evaluated
+	memo   map[*variable]evaluated
+	reads  []read
+	faults []error // from the fields of an eager mapping, so that all are reported
+}
+
+// value evaluates a node. Mappings come back as collections when lazy is set.
+func (e *evaluation) value(n *yaml.Node, lazy bool) (any, error) {
+	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, n.Tag) {
+		return nil, e.at.file.problem(n, "the YAML tag %s is not supported; text that starts with ! needs quotes", n.Tag)
+	}
+	switch {
+	case n.Kind == yaml.SequenceNode:
+		return e.list(n, lazy)
+	case n.Kind == yaml.MappingNode && lazy:
+		return e.merge("", []source{{node: n, at: e.at}})
+	case n.Kind == yaml.MappingNode:
+		return e.mapping(n), nil
+	case !strings.Contains(n.Value, opener):
+		return scalar(n), nil
+	}
+	outer := e.node
+	e.node = n
+	v, err := e.interpolate(n.Value)
+	if err == nil && !lazy {
+		v, err = e.force(v, keep)
+	}
+	e.node = outer
+	switch {
+	case errors.Is(err, errUnknown):
+		return unknown{}, nil
+	case err != nil:
+		return nil, e.at.file.place(n, err)
+	}
+	return v, nil
+}
+
+// list evaluates a sequence. An expression that gives null leaves its item out.
+func (e *evaluation) list(n *yaml.Node, lazy bool) (any, error) {
+	list := make([]any, 0, len(n.Content))
+	for _, item := range items(n) {
+		v, err := e.value(item, lazy)
+		if err != nil {
+			return nil, err
+		}
+		if v != nil || isNull(item) {
+			list = append(list, v)
+		}
+	}
+	return list, nil
+}
+
+func (e *evaluation) mapping(n *yaml.Node) map[string]any {
+	pairs, errs := e.at.file.pairs(n, "this")
+	e.faults = append(e.faults, errs...)
+	m := make(map[string]any, len(pairs))
+	for _, p := range pairs {
+		e.field(m, p)
+	}
+	return m
+}
+
+// field evaluates one entry into m. An expression that gives null leaves it
+// out, and a faulty one counts as unknown so that it causes no further faults.
+func (e *evaluation) field(m map[string]any, p pair) {
+	key, err := e.key(p.key)
+	if _, taken := m[key]; err == nil && taken {
+		err = e.at.file.problem(p.key, "duplicate key %q", key)
+	}
+	if err != nil {
+		e.faults = append(e.faults, err)
+		return
+	}
+	v, err := e.value(p.value, false)
+	if err != nil {
+		e.faults, v = append(e.faults, err), unknown{}
+	}
+	if v != nil || isNull(p.value) {
+		m[key] = v
+	}
+}
+
+// key evaluates a mapping's key or a resource's id.
+func (e *evaluation) key(n *yaml.Node) (string, error) {
+	if !strings.Contains(n.Value, opener) {
+		return n.Value, nil
+	}
+	return e.earlyText(n, "an id or a key")
+}
+
+// early evaluates something that shapes the run, and so must be known on loading.
+func (e *evaluation) early(n *yaml.Node, what string, lazy bool) (any, error) {
+	outer := e.usage
+	e.usage = usage{}
+	v, err := e.value(n, lazy)
+	used := e.usage
+	e.usage = outer
+	switch {
+	case err != nil:
+		return nil, err
+	case used.secret:
+		return nil, e.at.file.problem(n, "a secret cannot be used in %s, which reports show", what)
+	case used.late:
+		return nil, e.at.file.problem(n, "another resource's output cannot be used in %s, which must be known before the run", what)
+	}
+	return v, nil
+}
+
+func (e *evaluation) earlyText(n *yaml.Node, what string) (string, error) {
+	v, err := e.early(n, what, false)
+	if err != nil {
+		return "", err
+	}
+	s, err := text(v)
+	if err != nil {
+		return "", e.at.file.problem(n, "%s: %v", what, err)
+	}
+	return s, nil
+}
+
+// interpolate evaluates the expressions in a scalar. Their results are never scanned again.
+func (e *evaluation) interpolate(s string) (any, error) {
+	segments, err := scan(s)
+	if err != nil {
+		return nil, err
+	}
+	if len(segments) == 1 && segments[0].expression {
+		return e.expression(segments[0].text)
+	}
+	var out strings.Builder
+	known := true
+	for _, seg := range segments {
+		piece := seg.text
+		if seg.expression {
+			v, err := e.expression(seg.text)
+			if err == nil {
+				piece, err = printable(v, "${{ "+seg.text+" }}")
+			}
+			if errors.Is(err, errUnknown) {
+				known = false
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		if out.Len()+len(piece) > maxFileBytes {
+			return nil, errValueTooLarge
+		}
+		out.WriteString(piece)
+	}
+	if !known {
+		return unknown{}, nil
+	}
+	return out.String(), e.doc.spend(out.Len() / 2)
+}
+
+// printable is the text that a value puts into a longer text.
+func printable(v any, what string) (string, error) {
+	s, err := text(v)
+	switch {
+	case err == nil || errors.Is(err, errUnknown):
+		return s, err
+	case v == nil:
+		return "", fmt.Errorf("%s is null, which has no text; give it a default", what)
+	}
+	return "", fmt.Errorf("%s is %s, which has no text; use join or toJSON", what, describe(v))
+}
+
+// member is object.key or object[key]. With lenient, what is missing is null.
+func (e *evaluation) member(object, key any, lenient bool, name string) (any, error) {
+	if object == (unknown{}) || key == (unknown{}) {
+		return unknown{}, nil
+	}
+	k, err := text(key)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look up %s in %s", describe(key), name)
+	}
+	if list, ok := native(object).([]any); ok {
+		if i, err := strconv.Atoi(k); err == nil && -len(list) <= i && i < len(list) {
+			return native(list[(i+len(list))%len(list)]), nil
+		}
+	}
+	c, isMap := asCollection(native(object))
+	if isMap {
+		if v, found, err := c.get(e, k); found || err != nil {
+			return v, err
+		}
+	}
+	switch {
+	case lenient:
+		return nil, nil
+	case !isMap:
+		return nil, fmt.Errorf("%s is %s, and has no %q", name, describe(object), k)
+	}
+	if explainer, ok := c.(interface{ whyMissing(key string) error }); ok {
+		if err := explainer.whyMissing(k); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("%s.%s is not defined%s", name, k, e.doc.hint(name, k, c))
+}
+
+// hint suggests a key. The search is linear, so only the first few get one.
+func (d *Document) hint(name, key string, c collection) string {
+	if d.hints++; d.hints > 100 {
+		return ""
+	}
+	keys := c.keys()
+	if i := slices.IndexFunc(keys, func(k string) bool { return strings.HasPrefix(k, key+"-") }); i >= 0 {
+		return fmt.Sprintf(" (did you mean %s[%q]?)", name, keys[i])
+	}
+	return DidYouMean(key, keys)
+}
+
+func keep(v any) any { return v }
+
+// force works out every part of a value, and passes its scalars through leaf.
+func (e *evaluation) force(v any, leaf func(any) any) (any, error) {
+	budget := maxFileBytes
+	return e.forceWithin(v, leaf, &budget, 0)
+}
+
+func (e *evaluation) forceWithin(v any, leaf func(any) any, budget *int, depth int) (any, error) {
+	v = native(v)
+	s, _ := v.(string)
+	if *budget -= valueWeight + len(s); *budget < -valueWeight {
+		return nil, errValueTooLarge
+	}
+	if depth > maxNesting {
+		return nil, errTooDeep
+	}
+	if list, ok := v.([]any); ok {
+		out := make([]any, len(list))
+		for i, item := range list {
+			var err error
+			if out[i], err = e.forceWithin(item, leaf, budget, depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return out, nil
+	}
+	c, ok := asCollection(v)
+	if !ok {
+		return leaf(v), nil
+	}
+	out := map[string]any{}
+	for _, key := range c.keys() {
+		item, found, err := c.get(e, key)
+		if err == nil && found {
+			out[key], err = e.forceWithin(item, leaf, budget, depth+1)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// forceKnown is force for a function that needs every part.
+func (e *evaluation) forceKnown(v any, leaf func(any) any) (any, error) {
+	known := true
+	out, err := e.force(v, func(v any) any {
+		known = known && v != unknown{}
+		return leaf(v)
+	})
+	if err == nil && !known {
+		err = errUnknown
+	}
+	return out, err
+}

@@ -1,0 +1,127 @@
+package schema
+
+import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// factSet gathers each fact about this machine when it is first used.
+type factSet struct{ gathered map[string]any }
+
+func (*factSet) keys() []string {
+	return []string{"hostname", "arch", "cpus", "memory", "addresses", "os"}
+}
+
+func (f *factSet) get(_ *evaluation, name string) (value any, found bool, err error) {
+	if value, ok := f.gathered[name]; ok {
+		return value, true, nil
+	}
+	switch name {
+	case "hostname":
+		value, err = os.Hostname()
+	case "arch":
+		value = runtime.GOARCH
+	case "cpus":
+		value = runtime.NumCPU()
+	case "memory":
+		value, err = memoryBytes()
+	case "addresses":
+		value, err = addresses()
+	case "os":
+		var release []byte
+		release, err = os.ReadFile("/etc/os-release")
+		value = osFacts(string(release))
+	default:
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, true, fmt.Errorf("cannot gather facts.%s: %w", name, err)
+	}
+	if f.gathered == nil {
+		f.gathered = map[string]any{}
+	}
+	f.gathered[name] = value
+	return value, true, nil
+}
+
+// Facts gathers every fact, each as JSON.
+func Facts() (map[string]jsontext.Value, error) {
+	var set factSet
+	facts := map[string]jsontext.Value{}
+	for _, name := range set.keys() {
+		value, _, err := set.get(nil, name)
+		if err == nil {
+			facts[name], err = json.Marshal(value, json.Deterministic(true))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return facts, nil
+}
+
+func memoryBytes() (int, error) {
+	info, err := os.ReadFile("/proc/meminfo")
+	if err != nil {
+		return 0, err
+	}
+	var kib int
+	_, err = fmt.Sscanf(string(info), "MemTotal: %d kB", &kib)
+	return kib << 10, err
+}
+
+// addresses lists the addresses that another machine could use, IPv4 first.
+func addresses() ([]any, error) {
+	all, err := net.InterfaceAddrs()
+	var v4, v6 []any
+	for _, a := range all {
+		switch network, ok := a.(*net.IPNet); {
+		case !ok || !network.IP.IsGlobalUnicast():
+		case network.IP.To4() != nil:
+			v4 = append(v4, network.IP.String())
+		default:
+			v6 = append(v6, network.IP.String())
+		}
+	}
+	return slices.Concat(v4, v6), err
+}
+
+func osFacts(release string) map[string]any {
+	fields := map[string]string{}
+	for line := range strings.Lines(release) {
+		if key, value, ok := strings.Cut(strings.TrimSpace(line), "="); ok {
+			fields[key] = strings.Trim(value, `"'`)
+		}
+	}
+	// ID_LIKE lists the nearest relative first, so its last word is the family.
+	relatives := strings.Fields(fields["ID"] + " " + fields["ID_LIKE"])
+	facts := map[string]any{"id": fields["ID"], "family": "", "version": fields["VERSION_ID"], "major": nil, "codename": fields["VERSION_CODENAME"]}
+	if len(relatives) > 0 {
+		facts["family"] = relatives[len(relatives)-1]
+	}
+	major, _, _ := strings.Cut(fields["VERSION_ID"], ".")
+	if n, err := strconv.Atoi(major); err == nil {
+		facts["major"] = n
+	}
+	return facts
+}
+
+// homeDir is $HOME, or the account's home where cron or systemd has set none.
+func homeDir() (string, error) {
+	if home := os.Getenv("HOME"); home != "" {
+		return home, nil
+	}
+	account, err := user.Current()
+	if err != nil {
+		return "", fmt.Errorf("cannot tell what ~ is: %w", err)
+	}
+	return account.HomeDir, nil
+}

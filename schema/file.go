@@ -1,0 +1,152 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+// file is one parsed YAML file.
+type file struct {
+	name  string // as shown to the user
+	dir   string // absolute; relative paths in the file start here
+	text  []byte
+	lines [][]byte // of text, split when the first problem needs an excerpt
+	docs  []*yaml.Node
+}
+
+func (f *file) position(n *yaml.Node) Position {
+	return Position{File: f.name, Line: n.Line, Column: n.Column}
+}
+
+func (f *file) problem(n *yaml.Node, format string, args ...any) *Problem {
+	return &Problem{Position: f.position(n), Message: fmt.Sprintf(format, args...), Excerpt: f.line(n.Line)}
+}
+
+// place gives err the position of n, unless it has one already.
+func (f *file) place(n *yaml.Node, err error) error {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	return f.problem(n, "%v", err)
+}
+
+// line is the text of a line, or nothing if it is too long to be of help.
+func (f *file) line(number int) string {
+	if f.lines == nil {
+		f.lines = bytes.Split(f.text, []byte("\n"))
+	}
+	if number < 1 || number > len(f.lines) || len(f.lines[number-1]) > 400 {
+		return ""
+	}
+	return strings.ToValidUTF8(strings.TrimRight(string(f.lines[number-1]), "\r"), "\uFFFD")
+}
+
+// path makes a path that the file holds absolute.
+func (f *file) path(p string) (string, error) {
+	switch {
+	case p == "":
+		return "", errors.New("the path is empty")
+	case strings.ContainsRune(p, 0):
+		return "", errors.New("the path holds a NUL character")
+	case p == "~" || strings.HasPrefix(p, "~/"):
+		home, err := homeDir()
+		return filepath.Join(home, p[1:]), err
+	case p[0] == '~':
+		return "", fmt.Errorf("only ~ and ~/ stand for a home folder; write the whole path, or ./%s", p)
+	case filepath.IsAbs(p):
+		return filepath.Clean(p), nil
+	}
+	return filepath.Join(f.dir, p), nil
+}
+
+// readLimited reads a whole input that is within the size limit.
+func readLimited(r io.Reader, sizeHint int64) ([]byte, error) {
+	var buf bytes.Buffer
+	if sizeHint <= maxFileBytes {
+		buf.Grow(int(sizeHint) + bytes.MinRead)
+		if _, err := buf.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
+			return nil, err
+		}
+	}
+	if sizeHint > maxFileBytes || buf.Len() > maxFileBytes {
+		return nil, errors.New("it is larger than 64 MiB, which is the limit")
+	}
+	return buf.Bytes(), nil
+}
+
+func readPath(path string) (data []byte, err error) {
+	defer func() {
+		if pe, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pe.Err
+		}
+		if err != nil {
+			err = fmt.Errorf("cannot read %s: %w", path, err)
+		}
+	}()
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return readLimited(f, info.Size())
+}
+
+// parseFile parses every document of a file and checks the limits.
+func parseFile(name, dir string, data []byte) (*file, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, &Problem{Position: Position{name, 1, 1}, Message: err.Error()}
+	}
+	f := &file{name: name, dir: dir, text: text}
+	top := &yaml.Node{Line: 1, Column: 1}
+	if len(text) > 4*maxResources && countBlockResources(text) > maxResources {
+		return nil, f.problem(top, "%v", errTooManyResources)
+	}
+	guard := &heapGuard{Reader: bytes.NewReader(jsonAsYAML(text))}
+	decoder := yaml.NewDecoder(guard)
+	anchors := map[*yaml.Node]extent{}
+	for {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return f, nil
+		case guard.tripped:
+			return nil, f.problem(top, "%v", errTooDense)
+		case err != nil:
+			return nil, f.syntaxProblem(err)
+		}
+		root := doc.Content[0]
+		if _, err := f.measure(root, anchors); err != nil {
+			return nil, err
+		}
+		if !isNull(root) {
+			f.docs = append(f.docs, root)
+		}
+	}
+}
+
+// isNull reports whether n is missing, empty or a written null.
+func isNull(n *yaml.Node) bool {
+	return n == nil || n.Kind == yaml.ScalarNode && n.Tag == "!!null"
+}
+
+func deref(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}

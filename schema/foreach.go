@@ -1,0 +1,87 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+)
+
+// member is one instance of a resource or an include.
+type member struct {
+	at    *frame
+	key   string
+	keyed bool // it comes from a for_each
+}
+
+// members expands a for_each. Without one there is a single member.
+func (l *loader) members(settings []pair, at *frame) []member {
+	forEach, keyNode := find(settings, "for_each").value, find(settings, "key").value
+	if forEach == nil {
+		if keyNode != nil {
+			l.report(at.file.problem(keyNode, "`key` names the members of a for_each, and there is none"))
+		}
+		return []member{{at: at}}
+	}
+	eaches, err := l.evaluation(at).eaches(forEach)
+	if err == nil && len(eaches) > maxResources {
+		err = errTooManyResources
+	}
+	if err != nil {
+		l.halt(at.file.place(forEach, err))
+		return nil
+	}
+	members := make([]member, 0, len(eaches))
+	seen := make(map[string]bool, len(eaches))
+	for _, each := range eaches {
+		m := member{at: &frame{file: at.file, scope: at.scope, each: each}, keyed: true}
+		if m.key, err = l.memberKey(m.at, keyNode); err == nil && seen[m.key] {
+			err = fmt.Errorf("for_each gives the key %q twice", m.key)
+		}
+		if err != nil {
+			l.report(at.file.place(forEach, err))
+			continue
+		}
+		seen[m.key] = true
+		members = append(members, m)
+	}
+	return members
+}
+
+// eaches gives the `each` of every member. A mapping's values stay lazy, so they may hold secrets.
+func (e *evaluation) eaches(n *yaml.Node) ([]map[string]any, error) {
+	v, err := e.early(n, "for_each", true)
+	if err != nil {
+		return nil, err
+	}
+	var eaches []map[string]any
+	if c, ok := asCollection(v); ok {
+		for _, key := range c.keys() {
+			eaches = append(eaches, map[string]any{"key": key, "value": &variable{name: "each.value", sources: []source{{parent: c, key: key}}}})
+		}
+		return eaches, nil
+	}
+	list, ok := v.([]any)
+	if !ok {
+		return nil, fmt.Errorf("for_each takes a list or a mapping, not %s", describe(v))
+	}
+	for _, item := range list[:min(len(list), maxResources+1)] {
+		eaches = append(eaches, map[string]any{"key": native(item), "value": native(item)})
+	}
+	return eaches, nil
+}
+
+func (l *loader) memberKey(at *frame, keyNode *yaml.Node) (key string, err error) {
+	if keyNode != nil {
+		key, err = l.evaluation(at).earlyText(keyNode, "a key")
+		at.each["key"] = key
+	} else if key, err = text(at.each["key"]); err != nil {
+		err = errors.New("these items cannot name their members; add a key, as in `key: ${{ each.value.name }}`")
+	}
+	if err == nil && strings.ContainsFunc(key, unicode.IsControl) {
+		err = fmt.Errorf("the key %q holds a control character", key)
+	}
+	return key, err
+}

@@ -1,0 +1,298 @@
+package schema
+
+import (
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Options say what to load.
+type Options struct {
+	// Paths are files, folders, or "-" for Stdin.
+	Paths []string
+	Stdin io.Reader
+	// StdinName is what problems call Stdin.
+	StdinName string
+	// Vars are NAME=VALUE, as given to --var.
+	Vars     []string
+	VarFiles []string
+	// Name overrides the state's name.
+	Name    string
+	Catalog Catalog
+}
+
+// part is one document of one file, in the scope that loaded it.
+type part struct {
+	at    *frame
+	pairs []pair
+}
+
+type loader struct {
+	options  Options
+	doc      *Document
+	problems *Problems
+	files    map[string]*file // by absolute path
+	schemas  map[string]*compiled
+	chain    []string // the files whose includes are being followed
+	// overrides are the --var-file layers.
+	overrides    []source
+	name         *part
+	work         int         // resources so far
+	idle         []*Resource // left out
+	secretPlaces map[string]Position
+	includes     int
+	edges        int
+	halted       bool // a file is unreadable or a limit was passed: further problems would be noise
+}
+
+// Load reads and validates state files. With problems, the document holds what could be read.
+func Load(options Options) (*Document, *Problems) {
+	l := &loader{
+		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
+		secretPlaces: map[string]Position{},
+		doc: &Document{
+			secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
+			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
+		},
+	}
+	root := &scope{loaded: map[string]bool{}}
+	l.overrides = l.varFiles(root)
+	var steps []func()
+	for _, f := range l.topFiles() {
+		steps = append(steps, l.gather(f, root, nil)...)
+	}
+	if !l.halted {
+		l.report(l.refresh(root, nil)...)
+		l.run(steps)
+		l.nameState()
+	}
+	if l.halted {
+		l.doc.Resources = nil
+		return l.doc, l.problems
+	}
+	l.doc.enumerated = true
+	l.checkConnections()
+	for _, r := range l.idle {
+		l.linkIdle(r)
+	}
+	for _, r := range l.doc.Resources {
+		if l.doc.spent <= maxExpanded {
+			l.complete(r)
+		} else {
+			r.Broken = true
+		}
+	}
+	return l.doc, l.problems
+}
+
+// report records problems, and tells whether there were any.
+func (l *loader) report(errs ...error) bool {
+	found := false
+	for _, err := range errs {
+		if err != nil {
+			l.problems.Add(err)
+			found = true
+		}
+	}
+	return found
+}
+
+func (l *loader) halt(err error) {
+	l.halted = l.report(err) || l.halted
+}
+
+func (l *loader) run(steps []func()) {
+	for _, step := range steps {
+		if !l.halted {
+			step()
+		}
+	}
+}
+
+// refresh rebuilds the variables of a scope from the files gathered so far.
+func (l *loader) refresh(s *scope, passed []source) []error {
+	if s.parent != nil {
+		return s.rebuild(l.doc, passed)
+	}
+	errs := s.rebuild(l.doc, l.overrides)
+	flags, flagErrs := l.varFlags(s)
+	s.rebuild(l.doc, slices.Concat(l.overrides, flags))
+	return append(errs, flagErrs...)
+}
+
+func (l *loader) topFiles() []*file {
+	var files []*file
+	for _, path := range l.options.Paths {
+		names := []string{path}
+		if info, err := os.Stat(path); path != "-" && err == nil && info.IsDir() {
+			if names, err = yamlFiles(path); err == nil && len(names) == 0 {
+				err = fmt.Errorf("%s holds no *.yaml or *.yml file", path)
+			}
+			l.halt(err)
+		}
+		for _, name := range names {
+			f, err := l.open(name)
+			if l.halt(err); err == nil {
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}
+
+// yamlFiles lists a folder's state files. Hidden ones are an editor's or another tool's.
+func yamlFiles(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if ext := filepath.Ext(name); (ext == ".yaml" || ext == ".yml") && name[0] != '.' && !entry.IsDir() {
+			names = append(names, filepath.Join(dir, name))
+		}
+	}
+	return names, err
+}
+
+// open parses a file, once however it is named.
+func (l *loader) open(name string) (*file, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	identity := path
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		identity = resolved
+	}
+	if f := l.files[identity]; f != nil {
+		return f, nil
+	}
+	var data []byte
+	if name == "-" {
+		name = l.options.StdinName
+		if data, err = readLimited(l.options.Stdin, 0); err != nil {
+			err = fmt.Errorf("cannot read %s: %w", name, err)
+		}
+	} else {
+		data, err = readPath(name)
+		l.doc.Files = append(l.doc.Files, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f, err := parseFile(name, filepath.Dir(path), data)
+	l.files[identity] = f
+	return f, err
+}
+
+var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "resources"}
+
+// gather adds a file's variables, and those of its plain includes, to a scope.
+// It returns the rest of the work, which must wait until all variables are known.
+func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
+	id := filepath.Join(f.dir, filepath.Base(f.name))
+	if s.loaded[id] {
+		return nil
+	}
+	s.loaded[id] = true
+	var steps []func()
+	for _, doc := range f.docs {
+		pairs, errs := f.pairs(doc, "a state file")
+		l.report(errs...)
+		p := &part{at: &frame{file: f, scope: s, each: use.each()}, pairs: pairs}
+		l.checkTopKeys(p)
+		// The file's variables may steer its includes, and then go above theirs.
+		vars := find(pairs, "vars").value
+		at := len(s.layers)
+		if !isNull(vars) {
+			s.layers = append(s.layers, source{node: vars, at: p.at})
+		}
+		own := len(s.layers) - at
+		for _, entry := range items(find(pairs, "include").value) {
+			steps = append(steps, l.include(entry, p.at, use, own)...)
+		}
+		if find(pairs, "name").key != nil && s.parent == nil {
+			l.name = p
+		}
+		steps = append(steps, func() { l.declare(p) })
+	}
+	return steps
+}
+
+func (l *loader) checkTopKeys(p *part) {
+	for _, entry := range p.pairs {
+		key := entry.key.Value
+		switch {
+		case key == "version" && entry.value.Value != "1":
+			l.halt(p.at.file.problem(entry.value, "this trueup reads version 1 of the state file, not %s", describeNode(entry.value)))
+		case !slices.Contains(topKeys, key) && !strings.HasPrefix(key, "x-"):
+			l.report(p.at.file.problem(entry.key, "%s", unknownKey(key, topKeys)))
+		}
+	}
+}
+
+// declare registers the secrets, connections and resources of one document.
+func (l *loader) declare(p *part) {
+	section := func(name string, declare func(pair, *frame)) {
+		pairs, errs := p.at.file.pairs(find(p.pairs, name).value, name)
+		l.report(errs...)
+		for _, entry := range pairs {
+			if !l.halted {
+				declare(entry, p.at)
+			}
+		}
+	}
+	section("secrets", l.declareSecret)
+	section("connections", l.declareConnection)
+	section("resources", l.declareResource)
+}
+
+func (l *loader) nameState() {
+	var err error
+	switch {
+	case l.options.Name != "":
+		l.doc.Name = l.options.Name
+	case l.name != nil:
+		node := find(l.name.pairs, "name").value
+		if l.doc.Name, err = l.evaluation(l.name.at).earlyText(node, "the state's name"); err == nil && l.doc.Name == "" {
+			err = l.name.at.file.problem(node, "the state's name is empty")
+		}
+	default:
+		paths := make([]string, len(l.options.Paths))
+		for i, path := range l.options.Paths {
+			var pathErr error
+			paths[i], pathErr = filepath.Abs(path)
+			err = errors.Join(err, pathErr)
+		}
+		l.doc.Name = strings.Join(paths, ",")
+	}
+	l.report(err)
+}
+
+func (l *loader) evaluation(at *frame) *evaluation { return &evaluation{doc: l.doc, at: at} }
+
+// count notes more resources, and halts past the limit.
+func (l *loader) count(at *frame, n *yaml.Node, more int) bool {
+	if l.work += more; l.work > maxResources {
+		l.halt(at.file.problem(n, "%v", errTooManyResources))
+	}
+	return !l.halted
+}
+
+// schema compiles a kind's or a connection's schema on first use.
+func (l *loader) schema(name string, raw func() jsontext.Value) *compiled {
+	c, done := l.schemas[name]
+	if !done {
+		var err error
+		c, err = compileSchema(name, raw())
+		l.report(err)
+		l.schemas[name] = c
+	}
+	return c
+}

@@ -1,0 +1,116 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// varFiles reads the --var-file layers. A file may wrap its variables in `vars:`, as a state file does.
+func (l *loader) varFiles(root *scope) []source {
+	var layers []source
+	for _, name := range l.options.VarFiles {
+		f, err := l.open(name)
+		if err != nil {
+			l.problems.Add(err)
+			continue
+		}
+		for _, doc := range f.docs {
+			pairs, errs := f.pairs(doc, "a var-file")
+			if l.report(errs...) {
+				continue
+			}
+			if len(pairs) == 1 && pairs[0].key.Value == "vars" && pairs[0].value.Kind == yaml.MappingNode {
+				doc = pairs[0].value
+			}
+			layers = append(layers, source{node: doc, at: &frame{file: f, scope: root}})
+		}
+	}
+	return layers
+}
+
+// varFlags turns each --var into a layer. It takes the type of the value that
+// it replaces in the scope as that stands, and is never evaluated.
+func (l *loader) varFlags(root *scope) (layers []source, errs []error) {
+	e := &evaluation{doc: l.doc, at: &frame{scope: root}}
+	for _, flag := range l.options.Vars {
+		name, given, ok := strings.Cut(flag, "=")
+		if !ok || name == "" {
+			errs = append(errs, fmt.Errorf("--var %s: write it as NAME=VALUE", name))
+			continue
+		}
+		var value any = given
+		path, current, err := declared(e, root, name)
+		if err == nil {
+			value, err = like(current, given)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("--var %s: %w", name, err))
+			value = given
+		}
+		for _, key := range slices.Backward(path) {
+			value = map[string]any{key: value}
+		}
+		layers = append(layers, source{value: value})
+	}
+	return layers, errs
+}
+
+// declared finds the variable that a dotted name means. A key may hold dots itself.
+func declared(e *evaluation, c collection, name string) (path []string, value any, err error) {
+	keys := c.keys()
+	if slices.Contains(keys, name) {
+		value, _, _ = c.get(e, name) // a default that cannot be worked out has no type to pass on
+		return []string{name}, value, nil
+	}
+	for _, key := range keys {
+		rest, ok := strings.CutPrefix(name, key+".")
+		if !ok {
+			continue
+		}
+		parent, _, _ := c.get(e, key)
+		if inner, ok := asCollection(parent); ok {
+			path, value, err = declared(e, inner, rest)
+			return append([]string{key}, path...), value, err
+		}
+	}
+	path = strings.Split(name, ".")
+	return path, nil, fmt.Errorf("no file declares this variable%s", DidYouMean(path[0], keys))
+}
+
+// like gives text from the command line the type of the value that it replaces.
+func like(current any, given string) (any, error) {
+	switch current.(type) {
+	case string, unknown:
+		return given, nil
+	case bool:
+		return truth(given)
+	case int:
+		if _, ok := number(given); !ok {
+			return nil, fmt.Errorf("the default is a number, and %q is not", given)
+		}
+	case []any, map[string]any, collection:
+		value, err := parseLiteral(given)
+		if err != nil || describe(value) != describe(current) {
+			return nil, fmt.Errorf("the default is %s; write one in YAML or JSON, as in [a, b] or {a: 1}", describe(current))
+		}
+		return value, nil
+	}
+	return unquoted(given), nil
+}
+
+// parseLiteral reads YAML in which ${{ means nothing.
+func parseLiteral(given string) (any, error) {
+	f, err := parseFile("", "", []byte(Escape(given)))
+	if err != nil || len(f.docs) == 0 {
+		return nil, err
+	}
+	e := &evaluation{doc: &Document{}, at: &frame{file: f}}
+	value, err := e.value(f.docs[0], false)
+	if len(e.faults) > 0 {
+		return nil, e.faults[0]
+	}
+	return value, err
+}

@@ -1,0 +1,207 @@
+package schema
+
+import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Inputs supplies what only a run can know.
+type Inputs interface {
+	// Secret reads a secret. It is not known in a run that may not read it.
+	Secret(s *Secret) (value string, known bool, err error)
+	// Output gives an output of a resource that has finished.
+	Output(from *Resource, name string) (Output, error)
+	// Conceal is told of each text that an expression made from a secret.
+	Conceal(text string)
+}
+
+// Output is one output of a resource. Value is nil if there is none.
+type Output struct {
+	Value     jsontext.Value
+	Pending   bool // known only after the apply
+	Sensitive bool
+}
+
+// Values are the evaluated fields of a resource.
+type Values struct {
+	// Spec matches the kind's schema, except that the Unknown fields are missing.
+	Spec    jsontext.Value
+	Unknown []string
+	// Connections holds the connections that the resource may use, by name. The default is also under "".
+	Connections map[string]jsontext.Value
+	// Secret is set if a secret went into Spec.
+	Secret bool
+	// Unlocated is set while it is unknown which object the resource means.
+	Unlocated bool
+	// Unreachable is set while its `when` or a connection is unknown.
+	Unreachable bool
+	// LeftOut is set if its `when` turned out false during the run.
+	LeftOut bool
+}
+
+// Resolve evaluates a Late resource with the secrets and outputs of a run.
+func (d *Document) Resolve(r *Resource, inputs Inputs) (Values, error) {
+	e := &evaluation{doc: d, at: r.at, inputs: inputs}
+	values := e.resource(r)
+	if len(e.faults) > 0 {
+		return Values{}, e.faults[0]
+	}
+	return values, nil
+}
+
+// resource evaluates a resource's condition, fields and connections. Faults are left in e.
+func (e *evaluation) resource(r *Resource) Values {
+	var values Values
+	if r.when != nil {
+		include, err := e.condition(r.when)
+		if values.Unreachable = errors.Is(err, errUnknown); !values.Unreachable && !include {
+			if err != nil {
+				e.faults = append(e.faults, err)
+			}
+			return Values{LeftOut: true}
+		}
+	}
+	c := &coercion{evaluation: e, schema: r.kind, subject: r.Kind, root: r.spec}
+	values.Spec, values.Secret = c.spec()
+	values.Unknown = c.unknown
+	values.Unlocated = slices.ContainsFunc(c.unknown, func(path string) bool {
+		top, _, _ := strings.Cut(path, ".")
+		field := r.kind.Shape.Fields.get(top)
+		return field == nil || field.Identity
+	})
+	for _, conn := range e.doc.connectionsOf(r.kind.Shape, c.connections) {
+		spec, known := e.connection(conn)
+		if values.Connections == nil {
+			values.Connections = map[string]jsontext.Value{}
+		}
+		values.Connections[conn.name] = spec
+		if conn.isDefault {
+			values.Connections[""] = spec
+		}
+		values.Unreachable = values.Unreachable || !known
+	}
+	return values
+}
+
+// condition judges a `when`. It fails with errUnknown if only a run can tell.
+func (e *evaluation) condition(n *yaml.Node) (bool, error) {
+	v, err := e.value(n, false)
+	if err != nil {
+		return false, err
+	}
+	result, err := holds(v)
+	switch {
+	case isNull(n):
+		return false, e.at.file.problem(n, "when: it is empty; write true, false or an expression")
+	case err == nil || errors.Is(err, errUnknown):
+		return result, err
+	case n.Kind == yaml.ScalarNode && !strings.Contains(n.Value, opener):
+		return false, e.at.file.problem(n, "when: %v; an expression is written ${{ %s }}", err, n.Value)
+	}
+	return false, e.at.file.problem(n, "when: %v", err)
+}
+
+// spec evaluates, coerces and validates the value at c.root, and reports whether a secret went into it.
+func (c *coercion) spec() (spec jsontext.Value, secret bool) {
+	outer := c.secret
+	defer func() { c.secret = c.secret || outer }()
+	fields, secret := c.fields()
+	if fields == nil {
+		return nil, false
+	}
+	// A template's variables keep their characters, so they bypass the schema.
+	templated := c.schema.Shape.Fields.get("template") != nil && c.schema.Shape.Fields.get("template").Format == "template"
+	extra, hasExtra := fields["vars"].(map[string]any)
+	if templated && hasExtra {
+		delete(fields, "vars")
+	}
+	c.object(fields, c.schema.Shape)
+	if templated {
+		c.template(fields, extra)
+	}
+	slices.Sort(c.unknown)
+	c.validate(fields)
+	spec, err := json.Marshal(fields, json.Deterministic(true))
+	if err == nil && c.inputs == nil {
+		err = c.doc.spend(len(spec))
+	}
+	if err != nil {
+		c.fault("%v", err)
+	}
+	return spec, secret || c.secret
+}
+
+// fields evaluates the top-level fields one by one, to see which of them hold a secret.
+func (c *coercion) fields() (fields map[string]any, secret bool) {
+	if n := c.root.value; n.Kind == yaml.ScalarNode && strings.Contains(n.Value, opener) {
+		v, err := c.early(n, "a whole "+c.subject, false)
+		fields, ok := v.(map[string]any)
+		if err != nil {
+			c.faults = append(c.faults, err)
+		} else if !ok {
+			c.fault("expected a mapping, not %s", describe(v))
+		}
+		return fields, false
+	}
+	pairs, errs := c.at.file.pairs(c.root.value, c.subject)
+	if c.faults = append(c.faults, errs...); pairs == nil && errs != nil {
+		return nil, false
+	}
+	fields = make(map[string]any, len(pairs))
+	for _, p := range pairs {
+		c.secret = false
+		c.field(fields, p)
+		secret = secret || c.secret
+		shape := c.schema.Shape.Fields.get(p.key.Value)
+		c.path = append(c.path, p.key.Value)
+		switch {
+		case shape == nil:
+		case shape.Identity && c.secret:
+			c.fault("a secret cannot name an object, because reports and the journal show names")
+		case shape.Format == "shell" && c.late && fields[p.key.Value] == unknown{}:
+			if segments, _ := scan(p.value.Value); len(segments) > 1 {
+				c.fault("%v", c.checkShell())
+			}
+		}
+		c.path = c.path[:0]
+	}
+	return fields, secret
+}
+
+// template replaces `template` and `vars` with the `content` that they give.
+func (c *coercion) template(fields, extra map[string]any) {
+	path, given := fields["template"].(string)
+	delete(fields, "template")
+	waiting := len(c.unknown)
+	c.unknown = slices.DeleteFunc(c.unknown, func(p string) bool { return p == "template" || p == "vars" })
+	var content any = unknown{}
+	c.path = []string{"template"}
+	defer func() { c.path = nil }()
+	switch {
+	case len(c.unknown) < waiting:
+	case !given && extra != nil:
+		c.path[0] = "vars"
+		c.fault("only a template takes vars")
+		return
+	case !given:
+		return
+	default:
+		c.node = c.at.file.locate(c.root, c.path).value
+		rendered, err := c.render(path, extra)
+		if err != nil {
+			c.fault("%v", err)
+			return
+		}
+		content = rendered
+	}
+	if content == (unknown{}) {
+		c.unknown = append(c.unknown, "content")
+	} else {
+		fields["content"] = content
+	}
+}

@@ -1,0 +1,245 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"gopkg.in/yaml.v3"
+)
+
+var resourceKeys = []string{"requires", "before", "watch", "notify", "when", "for_each", "key", "tags", "timeout", "retry", "sensitive", "protect"}
+
+// declareResource registers a resource's members under their ids. Their fields wait until every id is known.
+func (l *loader) declareResource(entry pair, at *frame) {
+	id, err := l.id(entry.key, at, false)
+	if l.report(err) {
+		return
+	}
+	settings, errs := at.file.pairs(entry.value, id)
+	l.report(errs...)
+	id = at.scope.prefix + id
+	many := find(settings, "for_each").key != nil
+	all := l.register(id, at.file, entry.key, many)
+	if all == nil {
+		return
+	}
+	template := Resource{ID: id, id: entry.key, settings: settings}
+	if errs == nil || settings != nil {
+		l.findKind(&template, at)
+	}
+	members := l.members(settings, at)
+	if !l.count(at, entry.key, len(members)) {
+		return
+	}
+	if len(members) == 0 {
+		l.idle = append(l.idle, &Resource{at: at, settings: settings})
+	}
+	if many {
+		all.byKey = make(map[string]*Resource, len(members))
+	}
+	for _, m := range members {
+		r, own := template, all
+		r.at = m.at
+		if many {
+			r.ID = id + "[" + m.key + "]"
+			if own = l.register(r.ID, at.file, entry.key, false); own == nil {
+				continue
+			}
+		}
+		if !l.judge(&r) {
+			l.idle = append(l.idle, &r)
+			continue
+		}
+		r.Index = len(l.doc.Resources)
+		l.doc.Resources = append(l.doc.Resources, &r)
+		own.members = append(own.members, &r)
+		if many {
+			all.members, all.order, all.byKey[m.key] = append(all.members, &r), append(all.order, m.key), &r
+		}
+		for _, group := range at.scope.groups {
+			group.members = append(group.members, &r)
+		}
+	}
+}
+
+// id evaluates the id of a resource or the `as` of an include.
+func (l *loader) id(n *yaml.Node, at *frame, include bool) (string, error) {
+	id, err := l.evaluation(at).key(n)
+	if err == nil && (id == "" || include && isNull(n) || strings.ContainsFunc(id, unicode.IsControl)) {
+		err = at.file.problem(n, "an id must be text on one line, and not empty")
+	}
+	return id, err
+}
+
+// register claims an id, or reports both places that claim it.
+func (l *loader) register(id string, f *file, n *yaml.Node, broad bool) *target {
+	if first := l.doc.targets[id]; first != nil {
+		l.report(f.problem(n, "duplicate id %q; the first is at %s", id, first.file.position(first.node)))
+		return nil
+	}
+	t := &target{file: f, node: n, broad: broad}
+	l.doc.targets[id] = t
+	return t
+}
+
+// findKind picks out the one key of a resource that is a kind.
+func (l *loader) findKind(r *Resource, at *frame) {
+	kinds := l.options.Catalog.Kinds
+	strays := 0
+	for _, p := range r.settings {
+		switch key := p.key.Value; {
+		case slices.Contains(resourceKeys, key):
+		case kinds[key] == nil:
+			strays++
+		case r.Kind != "":
+			l.report(at.file.problem(p.key, "%s: a resource has one kind, and this has %s and %s", r.ID, r.Kind, key))
+		default:
+			r.Kind, r.spec, r.kind = key, p, l.schema(key, kinds[key])
+		}
+	}
+	if strays == 0 && r.Kind == "" {
+		l.report(at.file.problem(r.id, "%s: a resource needs a kind, such as file or command; `trueup explain` lists them", r.ID))
+	}
+	for i := 0; strays > 0 && i < len(r.settings); i++ {
+		switch key := r.settings[i].key; {
+		case slices.Contains(resourceKeys, key.Value) || kinds[key.Value] != nil:
+		case r.kind == nil:
+			hint := DidYouMean(key.Value, append(sortedKeys(kinds), resourceKeys...))
+			l.report(at.file.problem(key, "%s: unknown kind %q%s; `trueup explain` lists the kinds", r.ID, key.Value, hint))
+		case r.kind.Shape.Fields.get(key.Value) != nil:
+			l.report(at.file.problem(key, "%s: %q is a field of %s; indent it under that", r.ID, key.Value, r.Kind))
+		default:
+			l.report(at.file.problem(key, "%s: %s", r.ID, unknownKey(key.Value, resourceKeys)))
+		}
+	}
+}
+
+// judge applies `when`, or keeps it for the run if it needs a secret or an output.
+func (l *loader) judge(r *Resource) bool {
+	when := find(r.settings, "when").value
+	if when == nil {
+		return true
+	}
+	e := l.evaluation(r.at)
+	include, err := e.condition(when)
+	if errors.Is(err, errUnknown) {
+		r.when = when
+		return true
+	}
+	l.report(err)
+	return include
+}
+
+// complete evaluates a resource's settings and fields, as far as that is possible without a run.
+func (l *loader) complete(r *Resource) {
+	e := l.evaluation(r.at)
+	for _, p := range r.settings {
+		l.report(l.setting(e, r, p))
+	}
+	if r.kind != nil {
+		r.Values = e.resource(r)
+	}
+	r.Late, r.Broken = e.late, l.report(e.faults...) || r.kind == nil
+	for _, use := range e.reads {
+		if !slices.Contains(use.from.Wanted, use.output) {
+			use.from.Wanted = append(use.from.Wanted, use.output)
+		}
+		r.Edges = append(r.Edges, Edge{After: use.from, Relation: "output", file: use.file, node: use.node})
+	}
+}
+
+func (l *loader) setting(e *evaluation, r *Resource, p pair) error {
+	var err error
+	switch p.key.Value {
+	case "requires", "before", "watch", "notify":
+		l.link(e, r, p)
+	case "tags":
+		r.Tags, err = e.texts(p.value, "tags")
+	case "timeout":
+		r.Timeout, err = e.duration(p)
+	case "retry":
+		err = l.retry(e, r, p.value)
+	case "sensitive":
+		r.Sensitive = l.flag(e, p)
+	case "protect":
+		protect := l.flag(e, p)
+		r.Protect, r.Unprotect = protect != nil && *protect, protect != nil && !*protect
+	}
+	return err
+}
+
+func (l *loader) retry(e *evaluation, r *Resource, n *yaml.Node) error {
+	pairs, errs := e.at.file.pairs(n, "retry, as in {attempts: 3, delay: 2s},")
+	if l.report(append(errs, checkKeys(e.at.file, pairs, []string{"attempts", "delay"})...)...) || isNull(n) {
+		return nil
+	}
+	r.Attempts, r.Delay = 3, time.Second
+	if p := find(pairs, "attempts"); p.key != nil {
+		v, err := e.early(p.value, "retry", false)
+		if err != nil {
+			return err
+		}
+		if r.Attempts, _ = asNumber(v).(int); r.Attempts < 1 {
+			return e.at.file.problem(p.value, "retry.attempts: expected a whole number from 1, not %s", describe(v))
+		}
+	}
+	var err error
+	if p := find(pairs, "delay"); p.key != nil {
+		r.Delay, err = e.duration(p)
+	}
+	return err
+}
+
+func (e *evaluation) duration(p pair) (time.Duration, error) {
+	v, err := e.early(p.value, p.key.Value, false)
+	if v == nil {
+		return 0, err
+	}
+	s, _ := text(v) // what has no text is no duration
+	d, err := parseDuration(s)
+	if err != nil {
+		return 0, e.at.file.problem(p.value, "%s: %v", p.key.Value, err)
+	}
+	return d, nil
+}
+
+// flag reads a boolean setting, which is nil if it is not given.
+func (l *loader) flag(e *evaluation, p pair) *bool {
+	if p.key == nil {
+		return nil
+	}
+	v, err := e.early(p.value, p.key.Value, false)
+	if l.report(err) || v == nil {
+		return nil
+	}
+	value, err := truth(v)
+	if err != nil {
+		l.report(e.at.file.problem(p.value, "%s: %v", p.key.Value, err))
+	}
+	return &value
+}
+
+// texts reads a list of scalars, or one scalar.
+func (e *evaluation) texts(n *yaml.Node, what string) ([]string, error) {
+	v, err := e.early(n, what, false)
+	var texts []string
+	for _, item := range listOf(v) {
+		s, textErr := text(item)
+		if textErr != nil {
+			return nil, e.at.file.place(n, fmt.Errorf("%s: %w", what, textErr))
+		}
+		texts = append(texts, s)
+	}
+	return texts, err
+}
+
+func listOf(v any) []any {
+	if list, ok := v.([]any); ok || v == nil {
+		return list
+	}
+	return []any{v}
+}
