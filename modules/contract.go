@@ -162,6 +162,8 @@ var ErrNoExport = errors.New("cannot be exported: nothing on the system says how
 
 // Family is kinds that belong together, with the types of connection that they use.
 type Family struct {
+	// Name is one word, which names the family's page of the reference.
+	Name  string
 	Kinds []Kind
 	// Connections gives the JSON Schema of each type of connection.
 	Connections map[string]func() jsontext.Value

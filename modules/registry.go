@@ -3,6 +3,7 @@ package modules
 import (
 	"encoding/json/jsontext"
 	"maps"
+	"slices"
 
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -28,4 +29,34 @@ func NewRegistry(families ...Family) *Registry {
 		maps.Copy(r.Catalog.Connections, family.Connections)
 	}
 	return r
+}
+
+// Topic is a kind or a type of connection, as the reference describes it.
+type Topic struct {
+	Name string
+	*schema.Shape
+}
+
+// Topics lists a family's kinds, and then its types of connection as "connection.TYPE".
+func (f Family) Topics() ([]Topic, error) {
+	var topics []Topic
+	for _, kind := range f.Kinds {
+		info := kind.Info()
+		shape, err := schema.ParseShape(info.Schema())
+		if err != nil {
+			return nil, err
+		}
+		if info.Actions != nil {
+			shape.Description += " It reacts to `watch`."
+		}
+		topics = append(topics, Topic{info.Name, shape})
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Connections)) {
+		shape, err := schema.ParseShape(f.Connections[name]())
+		if err != nil {
+			return nil, err
+		}
+		topics = append(topics, Topic{"connection." + name, shape})
+	}
+	return topics, nil
 }

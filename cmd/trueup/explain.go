@@ -13,71 +13,34 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	var markdown bool
-	cmd := &cobra.Command{
+	return &cobra.Command{
 		Use:               "explain [KIND]",
 		Short:             "List the kinds, or show one's fields and an example",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			text, err := explain(args, markdown)
-			if err != nil {
-				return err
+			var out strings.Builder
+			for _, family := range builtin().Families {
+				topics, err := family.Topics()
+				if err != nil {
+					return failed(err)
+				}
+				for _, topic := range topics {
+					if len(args) == 0 {
+						summary, _, _ := strings.Cut(topic.Description, ". ")
+						fmt.Fprintf(&out, "%-22s %s.\n", topic.Name, strings.TrimSuffix(summary, "."))
+					} else if topic.Name == args[0] || strings.HasPrefix(topic.Name, args[0]+".") {
+						out.WriteString(topic.Manual(topic.Name) + "\n")
+					}
+				}
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), text)
+			if out.Len() == 0 {
+				return unknownKind(args[0])
+			}
+			_, err := io.WriteString(cmd.OutOrStdout(), out.String())
 			return failed(err)
 		},
 	}
-	cmd.Flags().BoolVar(&markdown, "markdown", false, "write the reference in Markdown")
-	return cmd
-}
-
-func explain(args []string, markdown bool) (string, error) {
-	registry := builtin()
-	var out strings.Builder
-	if markdown && len(args) == 0 {
-		out.WriteString("# Kinds\n\nThis page is made from the kinds' schemas by `make docs`. `trueup explain KIND` shows the same.\n")
-	}
-	found := false
-	show := func(name, title string, raw []byte, reacts bool) error {
-		if len(args) > 0 && name != args[0] && !strings.HasPrefix(name, args[0]+".") {
-			return nil
-		}
-		shape, err := schema.ParseShape(raw)
-		if err != nil {
-			return err
-		}
-		if found = true; reacts {
-			shape.Description += " It reacts to `watch`."
-		}
-		switch {
-		case markdown:
-			out.WriteString("\n" + shape.Markdown(title))
-		case len(args) > 0:
-			out.WriteString(shape.Manual(title) + "\n")
-		default:
-			summary, _, _ := strings.Cut(shape.Description, ". ")
-			fmt.Fprintf(&out, "%-24s %s.\n", name, strings.TrimSuffix(summary, "."))
-		}
-		return nil
-	}
-	for _, family := range registry.Families {
-		for _, kind := range family.Kinds {
-			info := kind.Info()
-			if err := show(info.Name, info.Name, info.Schema(), info.Actions != nil); err != nil {
-				return "", err
-			}
-		}
-		for _, name := range slices.Sorted(maps.Keys(family.Connections)) {
-			if err := show("connection."+name, "Connection: "+name, family.Connections[name](), false); err != nil {
-				return "", err
-			}
-		}
-	}
-	if !found {
-		return "", unknownKind(args[0])
-	}
-	return out.String(), nil
 }
 
 func kindNames() []string { return slices.Sorted(maps.Keys(builtin().Kinds)) }

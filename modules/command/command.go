@@ -33,7 +33,7 @@ type (
 
 // Family lists the kind.
 func Family() modules.Family {
-	return modules.Family{Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
+	return modules.Family{Name: "command", Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
 		Info:  modules.Info{Name: "command", Schema: schemas.Of("command"), Actions: []string{"restart", "reload"}},
 		Check: check, Plan: plan, Apply: apply,
 	})}}

@@ -1,0 +1,52 @@
+# The Go version that the module needs. An older go command fetches it by itself.
+export GOTOOLCHAIN := go1.27.3
+export CGO_ENABLED := 0
+
+PREFIX ?= /usr/local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LINTER_VERSION := v2.15.0
+LINTER := .tools/golangci-lint-$(LINTER_VERSION)
+
+# PACKAGES and RUN narrow test-real and bench, as in `make bench RUN=Files`.
+PACKAGES ?= ./...
+RUN ?= .
+ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
+
+.PHONY: build demo test test-real bench lint docs install clean
+
+build:
+	go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o bin/trueup ./cmd/trueup
+
+demo: build
+	@examples/demo/run bin/trueup
+
+test:
+	go test ./...
+	@echo 'Left out: the tests against real servers, which need root. `make test-real` runs them.'
+
+test-real: build
+	.ci/install test
+	$(ISOLATED) -p 1 -timeout 25m -run '^TestReal.*($(RUN))' $(PACKAGES)
+
+bench: build
+	.ci/install test bench
+	@echo '| Work | Measured | Target | |'
+	@$(ISOLATED) -timeout 60m -run '^$$' -bench '$(RUN)' -benchtime 1x ./cmd/bench > bin/bench.log 2>&1; \
+		status=$$?; grep -o '| .*' bin/bench.log; [ $$status = 0 ] || cat bin/bench.log; exit $$status
+
+lint: $(LINTER)
+	go vet -tags real ./...
+	$(LINTER) run
+
+$(LINTER):
+	GOBIN=$(CURDIR)/.tools go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+	mv .tools/golangci-lint $@
+
+docs:
+	go test ./cmd/trueup -run TestReference -update
+
+install: build
+	install -D -m 0755 bin/trueup $(DESTDIR)$(PREFIX)/bin/trueup
+
+clean:
+	rm -rf bin dist .tools

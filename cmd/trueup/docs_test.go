@@ -1,0 +1,106 @@
+package main
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v5"
+	"gopkg.in/yaml.v3"
+
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated docs and the scripts' expected output")
+
+func TestReferenceMatchesTheSchemas(t *testing.T) {
+	for _, family := range builtin().Families {
+		topics, err := family.Topics()
+		testbed.Must(t, err)
+		page := "# Kinds: " + family.Name + "\n\n`make docs` writes this page from the schemas. `trueup explain KIND` shows the same.\n"
+		for _, topic := range topics {
+			page += "\n" + topic.Markdown(topic.Name)
+			if topic.Example == "" {
+				t.Errorf("%s has no example", topic.Name)
+			}
+			for _, field := range topic.Fields {
+				if !strings.HasSuffix(field.Description, ".") {
+					t.Errorf("%s.%s: the description %q is missing, or cut short by an unquoted comma", topic.Name, field.Name, field.Description)
+				}
+			}
+		}
+		path := filepath.Join("../../docs/kinds", family.Name+".md")
+		if *update {
+			testbed.Write(t, path, page, 0o644)
+		} else if testbed.Read(t, path) != page {
+			t.Errorf("%s is out of date; run `make docs`", path)
+		}
+	}
+}
+
+// Every YAML block of the docs that declares resources is a whole state file.
+// Blocks whose first line is a comment with a file name are there for the others of their page.
+func TestDocumentedStatesAreValid(t *testing.T) {
+	pages, err := filepath.Glob("../../docs/*.md")
+	testbed.Must(t, err)
+	reference, err := filepath.Glob("../../docs/kinds/*.md")
+	testbed.Must(t, err)
+	editor := editorSchema(t)
+	for _, page := range append(append(pages, reference...), "../../README.md") {
+		if _, err := os.Stat(page); err != nil {
+			continue
+		}
+		dir := t.TempDir()
+		var states []string
+		for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(# ([\\w./-]+\\.\\w+)\n)?(.*?)^```").FindAllStringSubmatch(testbed.Read(t, page), -1) {
+			if block[3] != "" {
+				testbed.Write(t, filepath.Join(dir, block[3]), block[4], 0o644)
+			} else if block[1] == "yaml" && regexp.MustCompile(`(?m)^(resources|connections|include|plugins):`).MatchString(block[4]) {
+				states = append(states, block[4])
+			}
+		}
+		for _, state := range states {
+			testbed.Write(t, filepath.Join(dir, "trueup.yaml"), state, 0o644)
+			requireValid(t, editor, page, filepath.Join(dir, "trueup.yaml"))
+		}
+	}
+}
+
+func TestExamplesAreValid(t *testing.T) {
+	paths, err := filepath.Glob("../../examples/*/trueup.yaml")
+	testbed.Must(t, err)
+	editor := editorSchema(t)
+	for _, path := range append(paths, "starter.yaml") {
+		requireValid(t, editor, path, path)
+	}
+}
+
+func editorSchema(t *testing.T) *jsonschema.Schema {
+	t.Helper()
+	raw, err := schema.EditorSchema(builtin().Catalog)
+	testbed.Must(t, err)
+	compiler := jsonschema.NewCompiler()
+	testbed.Must(t, compiler.AddResource("editor.json", bytes.NewReader(raw)))
+	return compiler.MustCompile("editor.json")
+}
+
+// requireValid checks a state file as trueup does, and as an editor would.
+func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) {
+	t.Helper()
+	doc, problems := schema.Load(schema.Options{Paths: []string{path}, Catalog: builtin().Catalog})
+	engine.Build(doc, builtin().Kinds, problems, false)
+	for _, problem := range problems.Sorted() {
+		t.Errorf("%s: %s\n%s", origin, problem.Message, problem.Excerpt)
+	}
+	var typed any
+	testbed.Must(t, yaml.Unmarshal([]byte(testbed.Read(t, path)), &typed))
+	if err := editor.Validate(typed); err != nil {
+		t.Errorf("%s: an editor would object: %#v", origin, err)
+	}
+}
