@@ -25,6 +25,9 @@ func (r *run) advance(ctx context.Context, n *node) {
 	switch blocker := n.blocker(); {
 	case !n.selected:
 		r.finish(n, report.Unchanged)
+	case n.conflict != "":
+		n.failure = &modules.Failure{Message: n.conflict}
+		r.finish(n, report.Failed)
 	case blocker != nil:
 		n.blockedBy = blocker
 		r.skip(n, "its prerequisite "+blocker.ID+" failed")
@@ -32,9 +35,6 @@ func (r *run) advance(ctx context.Context, n *node) {
 		r.stopped(n, "the run was interrupted")
 	case r.halted:
 		r.stopped(n, "--fail-fast stopped the run")
-	case n.conflict != "":
-		n.failure = &modules.Failure{Message: n.conflict}
-		r.finish(n, report.Failed)
 	default:
 		n.lookBack()
 		if r.prepare(ctx, n) && r.rehearsed(n) {
@@ -168,6 +168,8 @@ func (r *run) consider(ctx context.Context, n *node) {
 	n.plan, n.fresh = nil, false
 	if plan.Error != nil && plan.Error.NotStarted {
 		r.stopped(n, plan.Error.Message)
+	} else if plan.Prepares && !r.Apply {
+		r.postpone(n, plan.Reason)
 	} else if reason, later := n.mustWait(plan); later {
 		r.postpone(n, reason)
 	} else if failure := cmp.Or(plan.Error, r.checkProtection(n, plan)); failure != nil {

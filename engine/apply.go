@@ -55,9 +55,9 @@ func (r *run) apply(batch []*node) task {
 	reread := make([]bool, len(batch))
 	for i, n := range batch {
 		resources[i], steps[i], reread[i] = r.request(n), n.outcome.Steps, n.checked.Object != ""
-		n.outcome.Steps = nil
+		n.outcome.Steps, n.outcome.Effects = nil, nil
 	}
-	return func(ctx context.Context) func() {
+	return task{len(batch), func(ctx context.Context) func() {
 		end := r.show(batch, "applying")
 		results := call(len(batch), modules.FailResults, func() []modules.Result { return kind.Apply(ctx, r.env, resources, steps) })
 		var again []modules.Resource
@@ -83,7 +83,7 @@ func (r *run) apply(batch []*node) task {
 				r.applied(ctx, n, results[i], now)
 			}
 		}
-	}
+	}}
 }
 
 // applied takes the result of an apply, and the plan that was read after it.

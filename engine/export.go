@@ -81,18 +81,29 @@ func (e Export) spec(object *modules.Exported, shape *schema.Shape, j *journal.J
 	out := mapping()
 	for _, field := range shape.Fields {
 		value, given := fields[field.Name]
+		entries, _ := value.(map[string]any)
+		for _, path := range object.Private {
+			if key, ok := strings.CutPrefix(path, field.Name+"."); ok && !e.Sensitive {
+				delete(entries, key)
+				object.Note += leftOut(path)
+			}
+		}
 		hidden := slices.Contains(object.Private, field.Name) || field.Private && j.HeldSecret(object.Object)
 		switch {
 		case !given:
 		case hidden && !e.Sensitive && object.Whole:
 			return nil, fmt.Errorf("%s may hold a secret; --sensitive exports it all the same", nameOf(object.Object))
 		case hidden && !e.Sensitive:
-			object.Note += fmt.Sprintf("\n`%s` may hold a secret, so it is left out; --sensitive includes it.", field.Name)
+			object.Note += leftOut(field.Name)
 		default:
 			out.Content = append(out.Content, text(field.Name), toYAML(value))
 		}
 	}
 	return out, nil
+}
+
+func leftOut(field string) string {
+	return fmt.Sprintf("\n`%s` may hold a secret, so it is left out; --sensitive includes it.", field)
 }
 
 func mapping(content ...*yaml.Node) *yaml.Node {

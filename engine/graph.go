@@ -171,7 +171,7 @@ func batches(nodes []*node) [][]*node {
 	for _, n := range nodes {
 		c := class{n.Kind, int64(n.Timeout)}
 		i, ok := index[c]
-		if !ok {
+		if !ok || len(all[i]) == maxBatch {
 			i, index[c], all = len(all), len(all), append(all, nil)
 		}
 		all[i] = append(all[i], n)

@@ -71,7 +71,7 @@ func (r *run) read(batch []*node, noExec bool, then func(*node)) task {
 		resources[i] = r.request(n)
 		resources[i].NoExec = resources[i].NoExec || noExec
 	}
-	return func(ctx context.Context) func() {
+	return task{len(batch), func(ctx context.Context) func() {
 		end := r.show(batch, "reading")
 		plans := plan(ctx, batch[0].kind, r.env, resources)
 		share := end()
@@ -82,7 +82,7 @@ func (r *run) read(batch []*node, noExec bool, then func(*node)) task {
 				then(n)
 			}
 		}
-	}
+	}}
 }
 
 func plan(ctx context.Context, kind modules.Kind, env modules.Env, resources []modules.Resource) []modules.Plan {

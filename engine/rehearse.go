@@ -35,7 +35,7 @@ func (r *run) rehearse(g *group) task {
 			cast, resources = append(cast, n), append(resources, resource)
 		}
 	}
-	return func(ctx context.Context) func() {
+	return task{1, func(ctx context.Context) func() {
 		stage := &rehearsal{env: r.env, cast: cast, resources: resources}
 		stage.env.Pending = stage.env.Pending.Layer()
 		fights := stage.play(ctx)
@@ -49,7 +49,7 @@ func (r *run) rehearse(g *group) task {
 			}
 			g.passed, r.ready, g.waiting = true, append(r.ready, g.waiting...), nil
 		}
-	}
+	}}
 }
 
 type rehearsal struct {

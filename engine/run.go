@@ -75,10 +75,10 @@ type run struct {
 	secrets *Secrets
 	env     modules.Env
 
-	ready, toRead, toApply []*node
-	tasks                  []task
-	running, sleeping      int
-	results                chan func()
+	ready, toRead, toApply      []*node
+	tasks                       []task
+	running, inFlight, sleeping int
+	results                     chan func()
 	// disturbed is set once anything has begun to change, which ends the first reading of everything.
 	disturbed   bool
 	halted      bool
@@ -89,8 +89,14 @@ type run struct {
 	hints        int
 }
 
-// task works outside the loop, and returns what the loop should then do.
-type task func(ctx context.Context) (then func())
+// task is work on size resources outside the loop. It returns what the loop should then do.
+type task struct {
+	size int
+	work func(ctx context.Context) (then func())
+}
+
+// maxBatch bounds the resources of one call, and twice it those of all that are in flight, and so their memory.
+const maxBatch = 4096
 
 // Run plans or applies the graph, once. For an apply the caller holds the journal's lock.
 func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
@@ -163,12 +169,16 @@ func (r *run) loop(ctx context.Context) {
 		if len(r.ready) > 0 {
 			continue
 		}
-		for ; r.running < r.Jobs && len(r.tasks) > 0; r.tasks = r.tasks[1:] {
-			r.running++
-			go func(t task) {
-				then := t(ctx)
-				r.results <- func() { r.running--; then() }
-			}(r.tasks[0])
+		for ; r.running < r.Jobs && r.inFlight <= maxBatch && len(r.tasks) > 0; r.tasks = r.tasks[1:] {
+			t := r.tasks[0]
+			r.tasks[0], r.running, r.inFlight = task{}, r.running+1, r.inFlight+t.size
+			go func() {
+				then := t.work(ctx)
+				r.results <- func() {
+					r.running, r.inFlight = r.running-1, r.inFlight-t.size
+					then()
+				}
+			}()
 		}
 		if r.running+r.sleeping == 0 {
 			return

@@ -185,7 +185,7 @@ type Exported struct {
 	ID     string         `json:"id"`
 	Object string         `json:"object"`
 	Spec   jsontext.Value `json:"spec"`
-	// Private lists the fields of Spec that are left out unless the user asks for them.
+	// Private lists the fields of Spec, or keys of a mapping as FIELD.KEY, that are left out unless the user asks for them.
 	Private []string `json:"private,omitempty"`
 	// Whole is set if the spec means nothing without its private fields.
 	Whole bool `json:"whole,omitzero"`

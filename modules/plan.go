@@ -44,6 +44,9 @@ type Plan struct {
 	Notice string `json:"notice,omitempty"`
 	// Provisional is set if pending work may yet change the plan.
 	Provisional bool `json:"provisional,omitzero"`
+	// Prepares is set if the Steps only fetch what deciding needs, such as a package index. A dry run defers the
+	// resource, with Reason. Apply answers with a Failure that is Stale and Untouched, so that it is planned again.
+	Prepares bool `json:"prepares,omitzero"`
 	// Guarded is set if the action rests on a guard, which a pending barrier makes meaningless.
 	Guarded bool `json:"guarded,omitzero"`
 	// Probed is set if a program of the user's gave the answer. Such a program cannot see pending work.

@@ -153,8 +153,9 @@ func (c *coercion) scalar(v any, s *Shape) (any, error) {
 			return value, err
 		}
 	}
-	if n, ok := number(v); ok && (!asText || is[int](v)) {
-		if f, isFloat := n.(float64); s.Types.allows("number") || s.Types.allows("integer") && (!isFloat || f == math.Trunc(f)) {
+	if !asText || is[int](v) {
+		n, ok := number(v)
+		if f, isFloat := n.(float64); ok && (s.Types.allows("number") || s.Types.allows("integer") && (!isFloat || f == math.Trunc(f))) {
 			return n, nil
 		}
 	}

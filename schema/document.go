@@ -1,8 +1,10 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -29,7 +31,7 @@ type Document struct {
 	programs  map[string]*program
 	templates map[string]*parsedTemplate
 	texts     map[string]string
-	spent     int
+	spent     atomic.Int64
 	hints     int
 }
 
@@ -59,12 +61,16 @@ type Resource struct {
 	// Protect and Unprotect are `protect` written as true and as false.
 	Protect, Unprotect bool
 
-	kind     *compiled
-	at       *frame
-	id       *yaml.Node
+	kind *compiled
+	at   *frame
+	id   *yaml.Node
+	// settings are kept only while loading, and spec after that only if it is Late.
 	settings []pair
 	spec     pair
-	when     *yaml.Node // kept only if a run has to judge it
+	specAt   [2]int
+	// literal is set if Values were worked out ahead, which takes a spec that refers to nothing.
+	literal bool
+	when    *yaml.Node // kept only if a run has to judge it
 }
 
 // Edge says that a resource comes after another. It is kept on the later one.
@@ -106,7 +112,8 @@ func (r *Resource) Position() Position { return r.at.file.position(r.id) }
 func (r *Resource) Problem(field, message string) *Problem {
 	node := r.id
 	if field != "" {
-		node = r.at.file.locate(r.spec, strings.Split(field, ".")).value
+		spec := r.at.file.entries()[r.specAt]
+		node = r.at.file.locate(cmp.Or(spec, pair{node, node}), strings.Split(field, ".")).value
 	}
 	return r.at.file.problem(node, "%s: %s", r.ID, message)
 }
@@ -152,7 +159,7 @@ func (d *Document) Members(id string) ([]*Resource, bool) {
 
 // spend counts expanded text against the limit.
 func (d *Document) spend(bytes int) error {
-	if d.spent += bytes; d.spent > maxExpanded {
+	if d.spent.Add(int64(bytes)) > maxExpanded {
 		return errTooLarge
 	}
 	return nil

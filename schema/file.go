@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,11 +18,14 @@ import (
 
 // file is one parsed YAML file.
 type file struct {
-	name  string // as shown to the user
-	dir   string // absolute; relative paths in the file start here
-	text  []byte
-	lines [][]byte // of text, split when the first problem needs an excerpt
-	docs  []*yaml.Node
+	name string // as shown to the user
+	dir  string // absolute; relative paths in the file start here
+	text []byte
+	docs []*yaml.Node // only while loading
+
+	// What only a problem needs is made for the first one.
+	lines   func() [][]byte
+	entries func() map[[2]int]pair
 }
 
 func (f *file) position(n *yaml.Node) Position {
@@ -42,13 +46,30 @@ func (f *file) place(n *yaml.Node, err error) error {
 
 // line is the text of a line, or nothing if it is too long to be of help.
 func (f *file) line(number int) string {
-	if f.lines == nil {
-		f.lines = bytes.Split(f.text, []byte("\n"))
-	}
-	if number < 1 || number > len(f.lines) || len(f.lines[number-1]) > 400 {
+	lines := f.lines()
+	if number < 1 || number > len(lines) || len(lines[number-1]) > 400 {
 		return ""
 	}
-	return strings.ToValidUTF8(strings.TrimRight(string(f.lines[number-1]), "\r"), "\uFFFD")
+	return strings.ToValidUTF8(strings.TrimRight(string(lines[number-1]), "\r"), "\uFFFD")
+}
+
+// indexEntries parses the file again, and gives each entry of a mapping by the
+// line and column of its key. That spares a run the nodes, which are most of its memory.
+func (f *file) indexEntries() map[[2]int]pair {
+	entries := map[[2]int]pair{}
+	var index func(n *yaml.Node)
+	index = func(n *yaml.Node) {
+		for i, child := range n.Content {
+			if index(child); n.Kind == yaml.MappingNode && i%2 == 0 {
+				entries[[2]int{child.Line, child.Column}] = pair{child, deref(n.Content[i+1])}
+			}
+		}
+	}
+	var doc yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(jsonAsYAML(f.text))); decoder.Decode(&doc) == nil; {
+		index(&doc)
+	}
+	return entries
 }
 
 // path makes a path that the file holds absolute.
@@ -112,6 +133,8 @@ func parseFile(name, dir string, data []byte) (*file, error) {
 		return nil, &Problem{Position: Position{name, 1, 1}, Message: err.Error()}
 	}
 	f := &file{name: name, dir: dir, text: text}
+	f.lines = sync.OnceValue(func() [][]byte { return bytes.Split(text, []byte("\n")) })
+	f.entries = sync.OnceValue(f.indexEntries)
 	top := &yaml.Node{Line: 1, Column: 1}
 	if len(text) > 4*maxResources && countBlockResources(text) > maxResources {
 		return nil, f.problem(top, "%v", errTooManyResources)

@@ -82,12 +82,17 @@ func Load(options Options) (*Document, *Problems) {
 	for _, r := range l.idle {
 		l.linkIdle(r)
 	}
+	for _, f := range l.files {
+		f.docs = nil
+	}
+	l.completeLiterals()
 	for _, r := range l.doc.Resources {
-		if l.doc.spent <= maxExpanded {
-			l.complete(r)
-		} else {
-			r.Broken = true
+		if err := l.doc.spend(0); err != nil {
+			l.report(r.at.file.problem(r.id, "%v", err))
+			l.doc.Resources = nil
+			break
 		}
+		l.complete(r)
 	}
 	return l.doc, l.problems
 }
@@ -187,7 +192,9 @@ func (l *loader) open(name string) (*file, error) {
 		return nil, err
 	}
 	f, err := parseFile(name, filepath.Dir(path), data)
-	l.files[identity] = f
+	if err == nil {
+		l.files[identity] = f
+	}
 	return f, err
 }
 

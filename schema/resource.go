@@ -3,8 +3,10 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -99,6 +101,7 @@ func (l *loader) findKind(r *Resource, at *frame) {
 			l.report(at.file.problem(p.key, "%s: a resource has one kind, and this has %s and %s", r.ID, r.Kind, key))
 		default:
 			r.Kind, r.spec, r.kind = key, p, l.schema(key, kinds[key])
+			r.specAt = [2]int{p.key.Line, p.key.Column}
 		}
 	}
 	if strays == 0 && r.Kind == "" {
@@ -134,16 +137,42 @@ func (l *loader) judge(r *Resource) bool {
 	return include
 }
 
+// completeLiterals evaluates, on every core, the specs that refer to nothing and so share nothing.
+func (l *loader) completeLiterals() {
+	var group sync.WaitGroup
+	all := l.doc.Resources
+	for chunk := range slices.Chunk(all, len(all)/runtime.GOMAXPROCS(0)+100) {
+		group.Go(func() {
+			for _, r := range chunk {
+				if r.kind != nil && r.when == nil && r.kind.Shape.Connection == "" && isLiteral(r.spec.value) && l.doc.spend(0) == nil {
+					e := l.evaluation(r.at)
+					r.Values = e.resource(r)
+					r.literal = e.faults == nil
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func isLiteral(n *yaml.Node) bool {
+	n = deref(n)
+	return n.Value != "template" && !strings.Contains(n.Value, opener) && !slices.ContainsFunc(n.Content, func(n *yaml.Node) bool { return !isLiteral(n) })
+}
+
 // complete evaluates a resource's settings and fields, as far as that is possible without a run.
 func (l *loader) complete(r *Resource) {
 	e := l.evaluation(r.at)
 	for _, p := range r.settings {
 		l.report(l.setting(e, r, p))
 	}
-	if r.kind != nil {
+	if r.kind != nil && !r.literal {
 		r.Values = e.resource(r)
 	}
 	r.Late, r.Broken = e.late, l.report(e.faults...) || r.kind == nil
+	if r.settings = nil; !r.Late {
+		r.spec = pair{}
+	}
 	for _, use := range e.reads {
 		if !slices.Contains(use.from.Wanted, use.output) {
 			use.from.Wanted = append(use.from.Wanted, use.output)

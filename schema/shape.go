@@ -152,12 +152,15 @@ func compileSchema(name string, raw jsontext.Value) (*compiled, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s is invalid: %w", name, err)
 	}
-	return &compiled{Shape: shape, validator: sync.OnceValues(func() (*jsonschema.Schema, error) {
+	result := &compiled{Shape: shape, validator: sync.OnceValues(func() (*jsonschema.Schema, error) {
 		c := jsonschema.NewCompiler()
 		url := "trueup:///" + name
 		if err := c.AddResource(url, bytes.NewReader(raw)); err != nil {
 			return nil, err
 		}
 		return c.Compile(url)
-	})}, nil
+	})}
+	// It is compiled while the loader goes on. Whoever uses it gets the result, or the error.
+	go func() { _, _ = result.validator() }()
+	return result, nil
 }

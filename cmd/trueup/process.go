@@ -16,13 +16,14 @@ import (
 )
 
 // delayCollection puts off the first garbage collection until the heap is 32
-// MiB. Most of what a run allocates stays in use, so earlier ones only cost time.
+// MiB. Most of what a run allocates stays in use, so earlier ones only cost
+// time; and later ones come sooner than usual, since a large state's heap is large.
 func delayCollection() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	usual := debug.SetGCPercent(800)
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, min(usual, 100))
+	debug.SetGCPercent(800)
+	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 65)
 }
 
 // interruptible ends a context at the first signal. A second one kills the programs that are still running.

@@ -134,7 +134,7 @@ func (v *View) step(dir *Place, name string, follow bool) (*Place, error) {
 		return place, nil
 	case dir.Node.Type != Dir:
 		return nil, &NotDirError{dir.Path, dir.Node.Type}
-	case dir.Node.UID != 0:
+	case dir.Node.UID != 0 && euid == 0:
 		place.owners = append(slices.Clip(dir.owners), dir.Node.UID)
 	}
 	var err error

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+// TestMain puts this binary on the PATH as trueup.
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"trueup": main})
+}
+
+func TestScripts(t *testing.T) { runScripts(t, "../../testdata/scripts") }
+
+func runScripts(t *testing.T, dir string) {
+	testscript.Run(t, testscript.Params{
+		Dir: dir, UpdateScripts: *update, RequireUniqueNames: true,
+		Setup: func(env *testscript.Env) error {
+			for name, dir := range map[string]string{"TRUEUP_STATE_DIR": ".state", "TRUEUP_CACHE_DIR": ".cache", "HOME": "home"} {
+				env.Setenv(name, filepath.Join(env.WorkDir, dir))
+			}
+			env.Setenv("CHECKOUT", testbed.Root(t))
+			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return os.Geteuid() == 0, nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "mode": mode, "holds": holds, "sh": shell},
+	})
+}
+
+// exits CODE PROGRAM ARG... requires an exact exit code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = exit.ExitCode(), nil
+	}
+	if ts.Check(err); strconv.Itoa(code) != args[0] {
+		ts.Fatalf("the exit code is %d, want %s", code, args[0])
+	}
+}
+
+// shell runs `sh SCRIPT`, which must succeed, or with ! fail.
+func shell(ts *testscript.TestScript, negated bool, args []string) {
+	if err := ts.Exec("sh", "-ec", args[0]); (err != nil) != negated {
+		ts.Fatalf("the script ended with %v", err)
+	}
+}
+
+// reports 'COMMAND LINE' ID=OUTCOME... runs trueup, and requires exactly these resources in this order.
+func reports(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec("trueup", append(strings.Fields(args[0]), "--format", "json")...)
+	var doc report.Document
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &doc))
+	if got, want := outcomes(&doc), strings.Join(args[1:], " "); got != want || len(doc.Problems) > 0 || (err == nil) != doc.Succeeded() {
+		ts.Fatalf("got  %s\nwant %s\nproblems %v, exit %v", got, want, doc.Problems, err)
+	}
+}
+
+// outcomes gives ID=OUTCOME for each resource: its action, or failed or skipped; with ? if it is provisional.
+func outcomes(doc *report.Document) string {
+	var all []string
+	for _, r := range doc.Resources {
+		outcome := r.Action
+		if r.Status == report.Failed || r.Status == report.Skipped {
+			outcome = string(r.Status)
+		}
+		all = append(all, r.ID+"="+outcome+map[bool]string{true: "?"}[r.Provisional])
+	}
+	return strings.Join(all, " ")
+}
+
+// mode PATH OCTAL requires a mode.
+func mode(ts *testscript.TestScript, _ bool, args []string) {
+	var st syscall.Stat_t
+	ts.Check(syscall.Stat(ts.MkAbs(args[0]), &st))
+	if got := fmt.Sprintf("%04o", st.Mode&0o7777); got != args[1] {
+		ts.Fatalf("the mode of %s is %s, want %s", args[0], got, args[1])
+	}
+}
+
+// holds PATH TEXT requires a file's exact content, written with Go's escapes.
+func holds(ts *testscript.TestScript, _ bool, args []string) {
+	want, err := strconv.Unquote(`"` + args[1] + `"`)
+	if ts.Check(err); ts.ReadFile(args[0]) != want {
+		ts.Fatalf("%s holds %q, want %q", args[0], ts.ReadFile(args[0]), want)
+	}
+}
