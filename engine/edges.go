@@ -43,6 +43,18 @@ func (g *Graph) expander() func(key string) []string {
 	}
 }
 
+// strength is how much an automatic edge means.
+type strength int
+
+const (
+	// firm is what a spec says that it needs.
+	firm strength = iota
+	// byLink is the same by way of this host's links. It gives way in a cycle, which validation could not have shown.
+	byLink
+	// preferred gives way in a cycle, and is no contradiction to a removal.
+	preferred
+)
+
 // automaticEdges puts what provides a key before what needs it.
 func (g *Graph) automaticEdges() {
 	expand := g.expander()
@@ -57,23 +69,14 @@ func (g *Graph) automaticEdges() {
 	for _, n := range g.nodes {
 		c := &n.checked
 		if c.Object != "" {
-			g.needObject(n, c.Object, false)
+			g.needObject(n, c.Object, firm)
 		}
 		for _, alias := range n.aliases {
-			g.needObject(n, alias, true)
+			g.needObject(n, alias, byLink)
 		}
-		for i, key := range slices.Concat(c.Needs, c.Prefers, n.via) {
-			weak, keys := i >= len(c.Needs), expand(key)
-			g.needAbove(n, keys[0], weak)
-			for j, key := range keys {
-				for _, provider := range g.providers[key] {
-					// What is removed from below a folder that is read is no contradiction.
-					if j > 0 && provider.checked.Absent && provider != n {
-						n.needs = append(n.needs, need{on: provider, key: key, weak: weak})
-					} else {
-						g.connect(n, provider, key, weak)
-					}
-				}
+		for how, keys := range [][]string{firm: c.Needs, byLink: n.via, preferred: c.Prefers} {
+			for _, key := range keys {
+				g.needKeys(n, expand(key), strength(how))
 			}
 		}
 		for i := 0; c.Purges && i < len(producers); i++ {
@@ -82,20 +85,39 @@ func (g *Graph) automaticEdges() {
 	}
 }
 
-// needObject puts a resource after the folders above its object, and a part after the whole.
-func (g *Graph) needObject(n *node, key string, weak bool) {
-	g.needAbove(n, key, weak)
-	if owner := g.claims[key]; n.checked.Shared && owner != nil {
-		g.connect(n, owner, key, weak)
+// needKeys puts a resource after the providers of a key, and of those below it that follow in keys.
+func (g *Graph) needKeys(n *node, keys []string, how strength) {
+	g.needAbove(n, keys[0], how)
+	for i, key := range keys {
+		for _, provider := range g.providers[key] {
+			// What is removed from below a folder that is read is no contradiction.
+			if i > 0 && provider.checked.Absent && provider != n {
+				n.needs = append(n.needs, need{on: provider, key: key, weak: how != firm})
+			} else {
+				connect(n, provider, key, how)
+			}
+		}
 	}
 }
 
-func (g *Graph) needAbove(n *node, key string, weak bool) {
+// needObject puts a resource after the folders above its object, and a part after the whole.
+func (g *Graph) needObject(n *node, key string, how strength) {
+	g.needAbove(n, key, how)
+	if owner := g.claims[key]; n.checked.Shared && owner != nil {
+		connect(n, owner, key, how)
+	}
+}
+
+func (g *Graph) needAbove(n *node, key string, how strength) {
 	for dir := range above(key) {
 		present := false
 		for _, provider := range g.providers[dir] {
-			g.connect(n, provider, dir, weak || provider.checked.Shared)
-			present = present || !provider.checked.Absent && !provider.checked.Shared
+			if provider.checked.Shared {
+				connect(n, provider, dir, preferred)
+			} else {
+				connect(n, provider, dir, how)
+				present = present || !provider.checked.Absent
+			}
 		}
 		if present {
 			return
@@ -104,16 +126,16 @@ func (g *Graph) needAbove(n *node, key string, weak bool) {
 }
 
 // connect orders a resource and the provider of a key that it needs.
-func (g *Graph) connect(n, provider *node, key string, weak bool) {
+func connect(n, provider *node, key string, how strength) {
 	removes := provider.checked.Absent && (!provider.checked.Shared || slices.Contains(provider.checked.Claims, key))
-	weak = weak || slices.Contains(provider.aliases, key)
+	weak := how != firm || slices.Contains(provider.aliases, key)
 	switch {
 	case n == provider:
 	case !removes:
 		n.needs = append(n.needs, need{on: provider, key: key, weak: weak})
 	case n.checked.Absent:
 		provider.needs = append(provider.needs, need{on: n, key: key, weak: weak})
-	case !weak && !n.Conditional() && !provider.Conditional():
+	case how != preferred && !n.Conditional() && !provider.Conditional():
 		n.conflict = fmt.Sprintf("it needs %s, which %s declares absent", nameOf(key), provider.ID)
 		provider.conflict = fmt.Sprintf("it removes %s, which %s needs", nameOf(key), n.ID)
 	}

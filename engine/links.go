@@ -29,17 +29,21 @@ func (g *Graph) followLinks() {
 			links.add(path, n.checked.LinksTo)
 		}
 	}
-	views := []*hostfs.View{{Overlay: plannedLinks{}}}
-	if len(links) > 0 {
-		views = append(views, &hostfs.View{Overlay: links})
-	}
+	now, planned := &hostfs.View{Overlay: plannedLinks{}}, &hostfs.View{Overlay: links}
 	missing := make([][]string, len(g.nodes))
 	parallel.Chunks(len(g.nodes), func(i int) {
-		for _, view := range views {
-			missing[i] = append(missing[i], g.nodes[i].followLinks(view)...)
+		n := g.nodes[i]
+		// Where a path leads until its link is repointed orders nothing, but is spared too.
+		if len(links) > 0 {
+			n.followLinks(now)
+			n.checked.Spares, n.aliases, n.via = append(n.checked.Spares, n.aliases...), nil, nil
 		}
+		missing[i] = n.followLinks(planned)
 	})
 	g.missingDirs = map[string]bool{}
+	for path, node := range links {
+		g.missingDirs[pathSpace+path] = node.Type == hostfs.Dir
+	}
 	for i, n := range g.nodes {
 		for _, dir := range missing[i] {
 			g.missingDirs[pathSpace+dir] = true

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 var testCatalog = Catalog{
@@ -141,10 +143,9 @@ func TestTemplates(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "resources:\n  r:\n    thing:\n      text: |\n        é😀/\n"
-	utf16 := "\xff\xfe"
-	for _, unit := range []rune(strings.Replace(clean, "😀", "\x01\x02", 1)) {
-		unit = map[bool]rune{true: 0xd83d, false: map[bool]rune{true: 0xde00, false: unit}[unit == 2]}[unit == 1]
-		utf16 += string([]byte{byte(unit), byte(unit >> 8)})
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\uFEFF" + clean, "UTF-16": utf16, "documents": "---\n# none\n---\n" + clean + "---\nvars:\n...\n",

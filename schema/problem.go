@@ -40,7 +40,7 @@ func (p *Problem) Error() string {
 	if p.File == "" {
 		return p.Message
 	}
-	return p.Position.String() + ": " + p.Message
+	return p.String() + ": " + p.Message
 }
 
 // Problems collects faults. A place is reported once for each message, however

@@ -151,7 +151,7 @@ func (f formatted) Format(state fmt.State, verb rune) {
 	} else if n, ok := value.(int); ok && strings.ContainsRune("efg", verb) {
 		value = float64(n)
 	}
-	fmt.Fprintf(state, strings.Replace(fmt.FormatString(state, verb), "t", "s", 1), value)
+	_, _ = fmt.Fprintf(state, strings.Replace(fmt.FormatString(state, verb), "t", "s", 1), value)
 }
 
 func (t *parsedTemplate) toJSON(v any) (string, error) {

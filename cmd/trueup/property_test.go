@@ -125,8 +125,8 @@ func (g generator) state() string {
 func TestRandomStatesKeepThePromises(t *testing.T) {
 	t.Parallel()
 	var converged, changed uint64
+	dir := filepath.Join(t.TempDir(), "x")
 	for seed := range *seeds {
-		dir := filepath.Join(t.TempDir(), "x")
 		// Most states ask for something impossible. Each is tried with that, and then without.
 		applied := checkRandomState(t, seed, dir, nil)
 		if applied.Summary.Failed > 0 {
@@ -157,7 +157,7 @@ func checkRandomState(t *testing.T, seed uint64, dir string, without []report.Re
 	}
 	fail := func(format string, args ...any) {
 		t.Helper()
-		t.Fatalf("seed %d: %s\n%s\nstarting from\n%s", seed, fmt.Sprintf(format, args...), state, start)
+		t.Errorf("seed %d: %s\n%s\nstarting from\n%s", seed, strings.ReplaceAll(fmt.Sprintf(format, args...), dir, ""), state, start)
 	}
 	result := func() string { return testbed.Tree(t, dir+"/w") + testbed.Read(t, dir+"/log") }
 
@@ -185,6 +185,7 @@ func checkRandomState(t *testing.T, seed uint64, dir string, without []report.Re
 		planned.Provisional, planned.Outputs, done.Outputs = false, nil, nil
 		if a, b := modules.JSON(planned), modules.JSON(done); string(a) != string(b) {
 			fail("the plan says\n%s\nand the apply\n%s", a, b)
+			break
 		}
 	}
 	if !applied.Succeeded() {

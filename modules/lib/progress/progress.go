@@ -52,7 +52,7 @@ func Copy(ctx context.Context, dst io.Writer, src io.Reader, verb string, total 
 	var done int64
 	for ctx.Err() == nil {
 		n, err := io.CopyN(dst, src, 4<<20)
-		if done += n; err == io.EOF {
+		if done += n; err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream that was cut short
 			return done, nil
 		} else if err != nil {
 			return done, err
