@@ -165,7 +165,7 @@ func (r *run) consider(ctx context.Context, n *node) {
 	}
 	plan := *n.plan
 	plan.Action = cmp.Or(plan.Action, modules.None)
-	n.plan, n.fresh = nil, false
+	n.plan, n.fresh, n.triggers = nil, false, r.journal.Owed(n.key)
 	if plan.Error != nil && plan.Error.NotStarted {
 		r.stopped(n, plan.Error.Message)
 	} else if plan.Prepares && !r.Apply {

@@ -93,8 +93,7 @@ func plan(ctx context.Context, kind modules.Kind, env modules.Env, resources []m
 func (r *run) request(n *node) modules.Resource {
 	resource := n.resource()
 	resource.NoExec = r.NoExec || n.behind != nil
-	n.triggers = r.journal.Owed(n.key)
-	for _, t := range n.triggers {
+	for _, t := range r.journal.Owed(n.key) {
 		resource.Triggers = append(resource.Triggers, modules.Trigger{Cause: t.Cause, Action: t.Action})
 	}
 	if n.checked.Surveys != "" {

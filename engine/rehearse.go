@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,24 +27,25 @@ func (r *run) rehearsed(n *node) bool {
 // rehearse plans a group twice, each member on top of the one before. What
 // still has work in the second round would have it on every run.
 func (r *run) rehearse(g *group) task {
-	var cast []*node
-	var resources []modules.Resource
+	stage := &rehearsal{env: r.env, members: map[*node]bool{}}
+	stage.env.Pending = stage.env.Pending.Layer()
 	for _, n := range g.members {
-		if !n.finished && n.conflict == "" && r.resolvedEarly(n) {
+		stage.members[n] = true
+	}
+	for _, n := range g.withGround() {
+		if n.selected && r.resolvedEarly(n) {
 			resource := r.request(n)
 			resource.NoExec, resource.Triggers = true, nil
-			cast, resources = append(cast, n), append(resources, resource)
+			stage.cast, stage.resources = append(stage.cast, n), append(stage.resources, resource)
 		}
 	}
 	return task{1, func(ctx context.Context) func() {
-		stage := &rehearsal{env: r.env, cast: cast, resources: resources}
-		stage.env.Pending = stage.env.Pending.Layer()
 		fights := stage.play(ctx)
 		return func() {
-			for i, n := range cast {
-				if others := fights[i]; others != nil && !n.finished {
-					n.conflict = "it and " + listed(others) + " would undo each other on every run; declare the content or the mode in one place"
-				} else if i < len(stage.settled) && r.journal.Owed(n.key) == nil && !n.fresh {
+			for i, n := range stage.cast {
+				if others := fights[i]; others != nil {
+					n.conflict = cmp.Or(n.conflict, "it and "+listed(others)+" would undo each other on every run; declare the content or the mode in one place")
+				} else if i < len(stage.settled) && stage.members[n] && r.journal.Owed(n.key) == nil && !n.fresh && !n.finished {
 					n.plan = &stage.settled[i]
 				}
 			}
@@ -52,7 +54,30 @@ func (r *run) rehearse(g *group) task {
 	}}
 }
 
+// withGround lists a group's unfinished members, and the unfinished links and
+// folders that they stand on, in sequence.
+func (g *group) withGround() []*node {
+	var all []*node
+	seen := map[*node]bool{}
+	var add func(n *node)
+	add = func(n *node) {
+		if seen[n] || n.finished || n.Resource == nil || n.checked.Barrier != "" {
+			return
+		}
+		seen[n], all = true, append(all, n)
+		for _, pred := range n.preds {
+			add(pred)
+		}
+	}
+	for _, n := range g.members {
+		add(n)
+	}
+	return inSequence(all)
+}
+
 type rehearsal struct {
+	// members are those of the cast that are judged.
+	members map[*node]bool
 	env       modules.Env
 	cast      []*node
 	resources []modules.Resource
@@ -69,14 +94,17 @@ type turn struct {
 func (s *rehearsal) round(ctx context.Context, first bool) []turn {
 	turns := make([]turn, len(s.cast))
 	for i, n := range s.cast {
+		if !first && !s.members[n] {
+			continue
+		}
 		p := plan(ctx, n.kind, s.env, s.resources[i:i+1])[0]
 		if turns[i].failed = p.Error != nil; first && len(s.settled) == i && !turns[i].failed && !p.Action.Works() {
 			s.settled = append(s.settled, p)
 		}
 		if p.Error == nil && p.Action.Works() {
 			s.env.Pending.Add(p.Effects)
-			for _, effect := range p.Effects {
-				turns[i].writes = append(turns[i].writes, effect.Key)
+			for j := 0; s.members[n] && j < len(p.Effects); j++ {
+				turns[i].writes = append(turns[i].writes, p.Effects[j].Key)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (g generator) pick(options ...string) string { return options[g.IntN(len(op
 func (g generator) dir() string { return g.pick("", "", "d/", "d/", "e/", "d/e/", "l/", "d/l/") }
 
 func (g generator) path(kind string) string {
-	if g.IntN(25) == 0 {
+	if g.IntN(25) == 0 && kind != "line" && kind != "block" {
 		kind = g.pick("directory", "symlink", "file")
 	}
 	switch kind {
