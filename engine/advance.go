@@ -33,11 +33,14 @@ func (r *run) advance(ctx context.Context, n *node) {
 		r.skip(n, "its prerequisite "+blocker.ID+" failed")
 	case ctx.Err() != nil:
 		r.stopped(n, "the run was interrupted")
-	case r.halted:
+	case r.anyFailed && r.FailFast:
 		r.stopped(n, "--fail-fast stopped the run")
+	case n.onlyReacts && r.journal.Owed(n.key) == nil:
+		n.quiet = true
+		r.finish(n, report.Unchanged)
 	default:
 		n.lookBack()
-		if r.prepare(ctx, n) && r.rehearsed(n) {
+		if (n.stray == nil || r.mayPrune(n)) && r.prepare(ctx, n) && r.rehearsed(n) {
 			r.consider(ctx, n)
 		}
 	}
@@ -74,7 +77,7 @@ func (n *node) opaque(scope string) bool {
 func (n *node) passGate() {
 	for _, pred := range n.preds {
 		switch {
-		case n.scope == "":
+		case n.scope == "" || n.scope == pruneScope:
 		case pred.Resource == nil:
 			n.behind, n.unsettled = pred.behind, pred.unsettled
 		case pred.opaque(n.scope):
@@ -166,17 +169,35 @@ func (r *run) consider(ctx context.Context, n *node) {
 	plan := *n.plan
 	plan.Action = cmp.Or(plan.Action, modules.None)
 	n.plan, n.fresh, n.triggers = nil, false, r.journal.Owed(n.key)
+	if n.stray != nil {
+		plan = prunePlan(n, plan)
+	}
 	if plan.Error != nil && plan.Error.NotStarted {
 		r.stopped(n, plan.Error.Message)
 	} else if plan.Prepares && !r.Apply {
 		r.postpone(n, plan.Reason)
 	} else if reason, later := n.mustWait(plan); later {
 		r.postpone(n, reason)
-	} else if failure := cmp.Or(plan.Error, r.checkProtection(n, plan)); failure != nil {
+	} else if failure := cmp.Or(plan.Error, r.checkProtection(n, plan), r.checkPermission(n, plan)); failure != nil {
 		r.failed(ctx, n, failure)
-	} else {
+	} else if !r.collides(n, plan) {
 		r.accept(n, plan)
 	}
+}
+
+// collides holds a node back if another is about to change something that its
+// plan changes too, in a way that the graph could not foresee. It is then read again.
+func (r *run) collides(n *node, plan modules.Plan) bool {
+	for _, effect := range plan.Effects {
+		if other := r.writing[effect.Key]; other != nil && other != n && !other.finished && plan.Action.Works() {
+			other.next, n.waiting = append(other.next, n), 1
+			return true
+		}
+	}
+	for i := 0; plan.Action.Works() && i < len(plan.Effects); i++ {
+		r.writing[plan.Effects[i].Key] = n
+	}
+	return false
 }
 
 // mustWait reports whether a plan is one that cannot be believed yet.
@@ -197,7 +218,7 @@ func (n *node) mustWait(plan modules.Plan) (reason string, later bool) {
 		return "", true
 	case plan.Action == modules.Deferred:
 		return plan.Reason, true
-	case n.behind != nil && (plan.Guarded || plan.Action == modules.None && n.checked.Absent):
+	case n.behind != nil && (plan.Guarded || plan.Action == modules.None && n.checked.Absent && n.stray == nil):
 		return "", true
 	case len(n.values.Unknown) > 0:
 		return "", plan.Action != modules.Create && n.checked.Object != ""
@@ -254,7 +275,7 @@ func (r *run) accept(n *node, plan modules.Plan) {
 	}
 	switch {
 	case plan.Action.Works():
-		n.outcome = plan
+		n.outcome, n.removes = plan, removalsOf(n, plan)
 		r.toApply = append(r.toApply, n)
 	case n.touched: // an attempt that failed has done the work all the same
 		r.succeed(n, report.Changed)
@@ -320,5 +341,5 @@ func (in *inputs) Output(from *schema.Resource, name string) (schema.Output, err
 		in.waitsFor = appendNew(in.waitsFor, n.ID)
 		return schema.Output{Pending: true}, nil
 	}
-	return schema.Output{Value: value, Sensitive: in.run.holdsSecret(n) || slices.Contains(n.outcome.SecretOutputs, name)}, nil
+	return schema.Output{Value: value, Sensitive: in.run.holdsSecret(n) || slices.Contains(n.outcome.SecretOutputs, name) || in.foundIn(value)}, nil
 }

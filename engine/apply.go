@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"maps"
@@ -34,8 +35,8 @@ func (r *run) queueApplies(ctx context.Context) {
 		}
 		return
 	}
-	// Only a resource that owes the journal something depends on its being written.
-	err := r.journal.Sync()
+	// A full disk stops only what the journal must know of, so that a run can still clear it.
+	err := r.writeAhead(nodes)
 	nodes = slices.DeleteFunc(nodes, func(n *node) bool {
 		blocked := err != nil && (n.watchers != nil || r.holdsSecret(n))
 		if blocked {
@@ -48,9 +49,24 @@ func (r *run) queueApplies(ctx context.Context) {
 	}
 }
 
+// writeAhead makes durable all that must be known of changes before they are made.
+func (r *run) writeAhead(nodes []*node) (err error) {
+	if r.number == 0 {
+		r.number, err = r.history.Begin(r.Mode, r.doc.Name)
+		r.env.BackupDir = r.history.BackupDir(r.number)
+	}
+	for _, n := range nodes {
+		err = cmp.Or(err, r.recordCreation(n))
+	}
+	if r.inventory != nil {
+		err = cmp.Or(err, r.inventory.Sync())
+	}
+	return cmp.Or(r.journal.Sync(), err, r.saveWatchers(nodes))
+}
+
 // apply makes the task that applies a batch, and then reads it again.
 func (r *run) apply(batch []*node) task {
-	kind := batch[0].kind
+	kind, env := batch[0].kind, r.env
 	resources, steps := make([]modules.Resource, len(batch)), make([]jsontext.Value, len(batch))
 	reread := make([]bool, len(batch))
 	for i, n := range batch {
@@ -59,7 +75,7 @@ func (r *run) apply(batch []*node) task {
 	}
 	return task{len(batch), func(ctx context.Context) func() {
 		end := r.show(batch, "applying")
-		results := call(len(batch), modules.FailResults, func() []modules.Result { return kind.Apply(ctx, r.env, resources, steps) })
+		results := call(len(batch), modules.FailResults, func() []modules.Result { return kind.Apply(ctx, env, resources, steps) })
 		var again []modules.Resource
 		for i := range batch {
 			if reread[i] = reread[i] && results[i].Error == nil; reread[i] {
@@ -70,7 +86,7 @@ func (r *run) apply(batch []*node) task {
 		var after []modules.Plan
 		if again != nil {
 			// A change that was made is checked even in a run that is being interrupted.
-			after = plan(context.WithoutCancel(ctx), kind, r.env, again)
+			after = plan(context.WithoutCancel(ctx), kind, env, again)
 		}
 		share := end()
 		return func() {
@@ -99,6 +115,9 @@ func (r *run) applied(ctx context.Context, n *node, result modules.Result, now *
 	n.outcome.Outputs = outputs
 	if n.touched = n.touched || failure == nil || !failure.Untouched; !n.touched {
 		r.withdrawTriggers(n)
+		if n.newlyOwned {
+			r.inventory.Drop(n.checked.Object)
+		}
 	}
 	r.secrets.forgetFailures()
 	switch {

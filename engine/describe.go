@@ -18,8 +18,11 @@ import (
 // engine, and it runs last, when every secret of the run is known.
 func (r *run) describe(doc *report.Document) {
 	doc.Resources = make([]report.Resource, 0, r.total)
+	if slices.ContainsFunc(r.nodes, func(n *node) bool { return n.failure != nil && n.failure.Output != "" }) {
+		r.secrets.learnFiles()
+	}
 	for _, n := range r.sequence {
-		if n.selected && !n.values.LeftOut {
+		if n.selected && !n.values.LeftOut && !n.quiet {
 			doc.Add(r.describeNode(n))
 		}
 	}
@@ -28,19 +31,18 @@ func (r *run) describe(doc *report.Document) {
 func (r *run) describeNode(n *node) report.Resource {
 	scrub, place := r.secrets.Scrub, n.Position()
 	out := report.Resource{
-		ID: n.ID, Kind: n.Kind, Source: fmt.Sprintf("%s:%d", place.File, place.Line), Object: scrub(n.checked.Object),
+		ID: n.ID, Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"), Object: scrub(n.checked.Object),
 		Action: string(cmp.Or(n.outcome.Action, modules.None)), Status: n.status, Provisional: n.outcome.Provisional,
-		Notice: scrub(n.outcome.Notice), DurationMS: n.elapsed.Milliseconds(),
+		Notice: scrub(n.outcome.Notice), Removes: n.removes, DurationMS: n.elapsed.Milliseconds(),
 	}
 	out.TriggeredBy, out.Reason = n.explain()
 	out.Reason = scrub(out.Reason)
-	if n.status == report.Unchanged && n.outcome.Outputs == nil {
-		return out
-	}
 	show := n.Sensitive != nil && !*n.Sensitive
 	hide := !show && r.holdsSecret(n)
+	n.hidden = hide
 	for _, change := range n.outcome.Changes {
 		whole := hide || !show && (change.Private || r.journal.HeldSecret(change.Object))
+		n.hidden = n.hidden || whole
 		out.Changes = append(out.Changes, r.redact(change, whole, !show && change.PrivateFrom))
 	}
 	for name, value := range n.outcome.Outputs {
@@ -75,8 +77,8 @@ func (r *run) redact(change modules.Change, whole, from bool) report.Change {
 	out := report.Change{Path: r.secrets.Scrub(change.Path), From: value(change.From, whole || from), To: value(change.To, whole)}
 	if !whole && !from {
 		// The sizes and checksums of a text that holds a secret would let guesses be tested.
-		if out.Diff = r.secrets.Scrub(change.Diff); out.Diff != change.Diff {
-			out.From, out.To = value(change.From, true), value(change.To, true)
+		if out.Diff, out.Digest = r.secrets.Scrub(change.Diff), change.Digest; out.Diff != change.Diff {
+			out.From, out.To, out.Digest = value(change.From, true), value(change.To, true), ""
 		}
 	}
 	return out
@@ -160,9 +162,10 @@ func (n *node) declared() []modules.Change {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text := string(fields[name])
 		_ = json.Unmarshal(fields[name], &text) // what is not text is shown as JSON
-		change := modules.Added(name, text)
-		change.Private = n.Private(name)
-		changes = append(changes, change)
+		if n.Private(name) && (n.Sensitive == nil || *n.Sensitive) {
+			text = "(as declared)"
+		}
+		changes = append(changes, modules.Added(name, text))
 	}
 	for _, name := range n.values.Unknown {
 		changes = append(changes, modules.Added(name, modules.KnownAfterApply))

@@ -122,7 +122,7 @@ func (w *world) run(apply bool, resources, want string) *report.Document {
 	registry := modules.NewRegistry(modules.Family{Kinds: []modules.Kind{w.kind("plain", false), w.kind("other", false), w.kind("pkg", true)}})
 	text := "resources:\n  " + strings.ReplaceAll(strings.TrimSpace(resources), "\n", "\n  ")
 	doc, problems := schema.Load(schema.Options{Paths: []string{"-"}, Stdin: strings.NewReader(strings.ReplaceAll(text, "\t", "")), Catalog: registry.Catalog})
-	graph := engine.Build(doc, registry.Kinds, problems, true)
+	graph := engine.Build(doc, registry, problems, true)
 	if problems.Len() > 0 {
 		w.t.Fatal(problems.Sorted())
 	}

@@ -45,7 +45,7 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 			return err
 		}
 		all, err := kind.Export(ctx, e.Env, e.Request)
-		if errors.Is(err, modules.ErrNoExport) && len(kinds) > 1 {
+		if (errors.Is(err, modules.ErrNoExport) || errors.Is(err, modules.ErrNoNames)) && len(kinds) > 1 {
 			continue
 		} else if err != nil {
 			return err

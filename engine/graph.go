@@ -9,13 +9,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
 )
 
 // Graph is a validated state, in the order of its run.
 type Graph struct {
-	doc *schema.Document
+	doc      *schema.Document
+	registry *modules.Registry
+	// notices go into the report.
+	notices []string
 	// nodes are in written order, and sequence in the order of the run.
 	nodes, sequence []*node
 	problems        *schema.Problems
@@ -45,6 +49,10 @@ type node struct {
 	position    int
 	selected    bool
 	scope       string // of a gate
+	// stray is set if it is a removal that --prune has added.
+	stray *journal.Created
+	// onlyReacts is set if it is in an undo just for its reaction to a trigger.
+	onlyReacts bool
 
 	progress
 }
@@ -67,14 +75,14 @@ type watcher struct {
 // Build checks a document against its kinds and orders it, adding to problems
 // what it finds. With live it also follows this host's links, which a run needs
 // and validation must not depend on.
-func Build(doc *schema.Document, kinds map[string]modules.Kind, problems *schema.Problems, live bool) *Graph {
+func Build(doc *schema.Document, registry *modules.Registry, problems *schema.Problems, live bool) *Graph {
 	g := &Graph{
-		doc: doc, problems: problems, nodes: make([]*node, len(doc.Resources)),
+		doc: doc, registry: registry, problems: problems, nodes: make([]*node, len(doc.Resources)),
 		providers: make(map[string][]*node, len(doc.Resources)), claims: make(map[string]*node, len(doc.Resources)),
 	}
 	store := make([]node, len(doc.Resources))
 	for i, r := range doc.Resources {
-		store[i] = node{Resource: r, kind: kinds[r.Kind], selected: true, progress: progress{values: r.Values}}
+		store[i] = node{Resource: r, kind: registry.Kinds[r.Kind], selected: true, progress: progress{values: r.Values}}
 		g.nodes[i] = &store[i]
 	}
 	g.check()
@@ -91,6 +99,9 @@ func Build(doc *schema.Document, kinds map[string]modules.Kind, problems *schema
 
 // Name is the state's identity in the journal.
 func (g *Graph) Name() string { return g.doc.Name }
+
+// Named reports whether the state has a name of its own, and not just that of its path.
+func (g *Graph) Named() bool { return g.doc.Named }
 
 // check asks each kind about its specs, and records who provides what.
 func (g *Graph) check() {
@@ -155,8 +166,8 @@ func nameOf(key string) string {
 // resource is what a kind is told of a node, before what only the run knows.
 func (n *node) resource() modules.Resource {
 	return modules.Resource{
-		ID: n.ID, Spec: n.values.Spec, Unknown: n.values.Unknown, Dir: n.Dir(), Connections: n.values.Connections,
-		Secret: n.values.Secret, Watches: n.Watches, Wanted: n.Wanted, Timeout: modules.Duration(n.Timeout),
+		ID: n.ID, Spec: n.values.Spec, Unknown: n.values.Unknown, Blank: n.values.Blank, Dir: n.Dir(), Connections: n.values.Connections,
+		Secret: n.values.Secret, Pruned: n.stray != nil, Watches: n.Watches, Wanted: n.Wanted, Timeout: modules.Duration(n.Timeout),
 	}
 }
 

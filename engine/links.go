@@ -92,7 +92,7 @@ func (n *node) followLinks(view *hostfs.View) (missing []string) {
 		}
 		return place.Missing
 	}
-	missing = resolve(c.Object, c.LinksTo == "" && (c.Shared || !c.Absent), &n.aliases)
+	missing = resolve(c.Object, c.LinksTo == "" && !c.NoFollow && (c.Shared || !c.Absent), &n.aliases)
 	for _, key := range c.Needs {
 		resolve(key, true, &n.via)
 	}

@@ -2,12 +2,14 @@ package engine
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // This file is the run's dealings with the journal. A dry run has the same
@@ -22,7 +24,7 @@ type recorded struct {
 // recordTriggers makes a node's watchers owe their reaction, selected or not, before the node changes.
 func (r *run) recordTriggers(n *node) {
 	for _, w := range n.watchers {
-		t := journal.Trigger{State: r.doc.Name, Watcher: w.ID, Cause: n.ID, Action: w.action}
+		t := journal.Trigger{State: r.doc.Name, Watcher: w.ID, File: r.realFile(w.node), Cause: n.ID, Action: w.action}
 		if r.journal.Owe(w.key, t) {
 			n.recorded = append(n.recorded, recorded{w.node, t})
 			w.causes = append(w.causes, n.ID)
@@ -47,6 +49,7 @@ func (r *run) succeed(n *node, status report.Status) {
 		r.updateProtection(n)
 	}
 	r.markSecret(n)
+	r.recordRemovals(n)
 	r.finish(n, status)
 }
 
@@ -62,7 +65,7 @@ func (r *run) rememberOutputs(n *node, status report.Status) {
 	kept := modules.Outputs{}
 	resource := n.resource()
 	for name, value := range n.outcome.Outputs {
-		if resource.Wants(name) && (value.Kind() == '0' || !r.holdsSecret(n) && string(r.secrets.scrubJSON(value)) == string(value)) {
+		if resource.Wants(name) && (value.Kind() == '0' || !r.holdsSecret(n) && !r.secrets.foundIn(value)) {
 			kept[name] = value
 		}
 	}
@@ -145,6 +148,13 @@ func (r *run) orphans() []string {
 		t := triggers[0]
 		members, known := r.doc.Members(t.Watcher)
 		switch {
+		case r.sameByAnotherName(t, members):
+			// It is one state, named by its folder in one run and by its file in the next.
+			r.journal.Settle(key, triggers...)
+			for _, t := range triggers {
+				t.State = r.doc.Name
+				r.journal.Owe(r.nodes[members[0].Index].key, t)
+			}
 		case t.State != r.doc.Name || r.providers[key] != nil:
 		case known && (len(members) == 0 || r.nodes[members[0].Index].key == key):
 		case slices.Contains(r.Forget, t.Watcher):
@@ -155,4 +165,20 @@ func (r *run) orphans() []string {
 		}
 	}
 	return notices
+}
+
+func (r *run) sameByAnotherName(t journal.Trigger, members []*schema.Resource) bool {
+	return t.State != r.doc.Name && !r.doc.Named && filepath.IsAbs(t.State) && len(members) == 1 && t.File != "" && t.File == r.realFile(r.nodes[members[0].Index])
+}
+
+// realFile is the file that declares a node, if the state goes by its path.
+func (r *run) realFile(n *node) string {
+	if r.doc.Named || r.Transient {
+		return ""
+	}
+	path := n.Path()
+	if _, known := r.realFiles[path]; !known {
+		r.realFiles[path], _ = filepath.EvalSymlinks(path) // standard input has none
+	}
+	return r.realFiles[path]
 }

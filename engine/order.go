@@ -42,6 +42,9 @@ func (g *Graph) schedule(oneAtATime bool) []*node {
 			// What a resource touches is as unknown as a command's effects while its name is.
 			enter(name, n, name == n.checked.Barrier || n.Unlocated)
 		}
+		if g.nodes[len(g.nodes)-1].stray != nil {
+			enter(pruneScope, n, n.stray != nil)
+		}
 		if oneAtATime {
 			enter("", n, true)
 		}
@@ -49,6 +52,9 @@ func (g *Graph) schedule(oneAtATime bool) []*node {
 	uses.formGroups()
 	return gates
 }
+
+// pruneScope holds what --prune removes behind all that is declared.
+const pruneScope = "--prune"
 
 // scope keeps resources from crossing its barriers.
 type scope struct {
@@ -63,7 +69,7 @@ func (s *scope) enter(n *node, barrier bool, gates []*node) []*node {
 	joins := !barrier && !s.barriers
 	if barrier && s.barriers {
 		last := s.since[len(s.since)-1]
-		joins = last.Kind == n.Kind && n.checked.Barrier != "" && last.checked.Barrier != "" && n.kind.Info().Batches
+		joins = s.name == pruneScope || last.Kind == n.Kind && n.checked.Barrier != "" && last.checked.Barrier != "" && n.kind.Info().Batches
 	}
 	if !joins && len(s.since) > 0 {
 		gate := &node{scope: s.name, position: n.position}

@@ -71,9 +71,10 @@ func (r *run) read(batch []*node, noExec bool, then func(*node)) task {
 		resources[i] = r.request(n)
 		resources[i].NoExec = resources[i].NoExec || noExec
 	}
+	env := r.env
 	return task{len(batch), func(ctx context.Context) func() {
 		end := r.show(batch, "reading")
-		plans := plan(ctx, batch[0].kind, r.env, resources)
+		plans := plan(ctx, batch[0].kind, env, resources)
 		share := end()
 		return func() {
 			for i, n := range batch {
@@ -125,8 +126,14 @@ func (r *run) declare() []modules.Declaration {
 		}
 	}
 	for _, n := range r.nodes {
+		if n.stray != nil {
+			continue
+		}
 		c := &n.checked
 		add(c.Absent, slices.Concat([]string{c.Object}, c.Claims, c.Provides, c.Spares, n.aliases)...)
+		for i, keys := 0, n.objects(); c.Tree && i < len(keys); i++ {
+			r.declarations = append(r.declarations, modules.Declaration{Key: keys[i], Absent: c.Absent, Kind: n.Kind, Spec: n.values.Spec})
+		}
 		for _, key := range slices.Concat(c.Needs, n.via) {
 			if strings.HasPrefix(key, pathSpace) {
 				add(false, key)
@@ -140,6 +147,5 @@ func (r *run) declare() []modules.Declaration {
 		}
 	}
 	slices.SortFunc(r.declarations, func(a, b modules.Declaration) int { return cmp.Compare(a.Key, b.Key) })
-	r.declarations = slices.Compact(r.declarations)
 	return r.declarations
 }

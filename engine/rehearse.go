@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -27,7 +28,7 @@ func (r *run) rehearsed(n *node) bool {
 // rehearse plans a group twice, each member on top of the one before. What
 // still has work in the second round would have it on every run.
 func (r *run) rehearse(g *group) task {
-	stage := &rehearsal{env: r.env, members: map[*node]bool{}}
+	stage := &rehearsal{env: r.env, members: map[*node]bool{}, over: map[int]string{}}
 	stage.env.Pending = stage.env.Pending.Layer()
 	for _, n := range g.members {
 		stage.members[n] = true
@@ -44,7 +45,7 @@ func (r *run) rehearse(g *group) task {
 		return func() {
 			for i, n := range stage.cast {
 				if others := fights[i]; others != nil {
-					n.conflict = cmp.Or(n.conflict, "it and "+listed(others)+" would undo each other on every run; declare the content or the mode in one place")
+					n.conflict = cmp.Or(n.conflict, fmt.Sprintf("it and %s would undo each other on every run, in %s; declare that in one place", listed(others), nameOf(stage.over[i])))
 				} else if i < len(stage.settled) && stage.members[n] && r.journal.Owed(n.key) == nil && !n.fresh && !n.finished {
 					n.plan = &stage.settled[i]
 				}
@@ -77,10 +78,12 @@ func (g *group) withGround() []*node {
 
 type rehearsal struct {
 	// members are those of the cast that are judged.
-	members map[*node]bool
+	members   map[*node]bool
 	env       modules.Env
 	cast      []*node
 	resources []modules.Resource
+	// over holds, for each member that fights, a key that it fights over.
+	over map[int]string
 	// settled holds the plans from before the first that had work. They are ordinary reads.
 	settled []modules.Plan
 }
@@ -126,6 +129,7 @@ func (s *rehearsal) play(ctx context.Context) map[int][]string {
 		for _, key := range keys {
 			for _, other := range writers[key] {
 				if other != i && other > after && len(fights[i]) < 100 {
+					s.over[i], s.over[other] = key, key
 					fights[i], fights[other] = appendNew(fights[i], s.cast[other].ID), appendNew(fights[other], s.cast[i].ID)
 				}
 			}

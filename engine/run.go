@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -24,6 +26,17 @@ type Options struct {
 	NoExec, NoSecrets bool
 	// Forget names watchers that are gone, whose owed triggers are to be dropped.
 	Forget []string
+	// Prune removes what the state created and no longer declares.
+	Prune bool
+	// Allow, if set, lists the only actions that may be taken, and Expect is the only plan that may be applied.
+	Allow  []string
+	Expect *Saved
+	// Digests makes a plan fit to be saved, or compared with a saved one.
+	Digests bool
+	// Transient is set for what is no standing state, such as an undo, and so has no inventory.
+	Transient bool
+	// Mode names the run in its report, if it is no plan or apply.
+	Mode string
 
 	StateDir, CacheDir string
 	Live               *report.Live
@@ -60,6 +73,14 @@ type progress struct {
 	// What a dry run cannot see past: a pending barrier or deferred resource, and any pending change in scope.
 	behind, unsettled *node
 
+	// removes holds the keys of what it deletes beside its object. newlyOwned is set if this run put it in the inventory.
+	removes    []string
+	newlyOwned bool
+	// saved and watchersSaved say what of it the backup has.
+	saved, watchersSaved bool
+	// quiet keeps it out of the report, and hidden is set if the report hid any of its values.
+	quiet, hidden bool
+
 	status  report.Status
 	outcome modules.Plan
 	failure *modules.Failure
@@ -72,8 +93,19 @@ type run struct {
 	*Graph
 	Options
 	journal *journal.Journal
-	secrets *Secrets
-	env     modules.Env
+	history journal.History
+	// number is the run's in the history, from its first change.
+	number    int
+	inventory *journal.Inventory
+	// restock is set if the declarations, whose digest this is, are not those that the inventory has.
+	restock  bool
+	digest   string
+	expected map[string]*SavedResource
+	// writing holds, by key, the last resource that was planned to change it.
+	writing   map[string]*node
+	realFiles map[string]string
+	secrets   *Secrets
+	env       modules.Env
 
 	ready, toRead, toApply      []*node
 	tasks                       []task
@@ -81,7 +113,7 @@ type run struct {
 	results                     chan func()
 	// disturbed is set once anything has begun to change, which ends the first reading of everything.
 	disturbed   bool
-	halted      bool
+	anyFailed   bool
 	done, total int
 
 	declarations []modules.Declaration
@@ -101,35 +133,60 @@ const maxBatch = 4096
 // Run plans or applies the graph, once. For an apply the caller holds the journal's lock.
 func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 	started := time.Now()
-	doc := report.New(map[bool]string{false: "plan", true: "apply"}[options.Apply])
-	j, err := journal.Open(options.StateDir)
-	if err != nil {
-		doc.Problems = append(doc.Problems, schema.Problem{Message: err.Error()})
-		return doc
-	}
-	options.Jobs = max(options.Jobs, 1)
+	options.Jobs, options.Mode = max(options.Jobs, 1), cmp.Or(options.Mode, map[bool]string{false: "plan", true: "apply"}[options.Apply])
 	r := &run{
-		Graph: g, Options: options, journal: j, results: make(chan func()),
+		Graph: g, Options: options, history: journal.History{StateDir: options.StateDir}, results: make(chan func()),
+		writing: map[string]*node{}, realFiles: map[string]string{},
 		secrets: NewSecrets(ctx, g.doc, options.NoSecrets, options.NoExec),
-		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir},
-	}
-	if !options.Apply {
-		r.env.Pending = r.env.Pending.Layer()
+		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
 	}
 	if options.Live != nil {
 		ctx = live.With(ctx, options.Live.Status)
 	}
-	notices := r.orphans()
-	r.walk(ctx)
-	if options.Apply {
-		if err := j.Close(); err != nil {
+	doc := report.New(options.Mode)
+	doc.Name = g.doc.Name
+	fault := func(err error) {
+		if err != nil {
 			doc.Problems = append(doc.Problems, schema.Problem{Message: err.Error()})
 		}
 	}
-	doc.Name, doc.Notices, doc.Interrupted = g.doc.Name, notices, ctx.Err() != nil
-	r.describe(doc)
-	doc.DurationMS = time.Since(started).Milliseconds()
+	if fault(r.open(doc)); doc.Succeeded() {
+		r.walk(ctx)
+		if r.describe(doc); options.Apply {
+			fault(errors.Join(r.journal.Close(), r.closeInventory()))
+		}
+	}
+	doc.Run, doc.Interrupted, doc.DurationMS = r.number, ctx.Err() != nil, time.Since(started).Milliseconds()
+	if options.Apply {
+		fault(r.history.End(doc))
+	}
 	return doc
+}
+
+// open reads what earlier runs have left, and adds what follows from that to the graph and the report.
+func (r *run) open(doc *report.Document) (err error) {
+	if r.journal, err = journal.Open(r.StateDir); err != nil {
+		return err
+	}
+	if !r.Apply {
+		r.env.Pending = r.env.Pending.Layer()
+	}
+	if r.Expect != nil {
+		r.expected = r.Expect.byID()
+	}
+	for _, n := range r.nodes {
+		if r.markSecret(n); n.Unlocated {
+			r.unnamed = append(r.unnamed, n)
+		}
+	}
+	if doc.Notices = r.notices; !r.Transient {
+		doc.Notices = r.orphans()
+	}
+	strays, err := r.takeStock()
+	if err == nil {
+		doc.Strays, err = r.considerStrays(strays)
+	}
+	return err
 }
 
 func (r *run) walk(ctx context.Context) {
@@ -138,10 +195,6 @@ func (r *run) walk(ctx context.Context) {
 		if n.selected {
 			r.total++
 		}
-		if n.Unlocated {
-			r.unnamed = append(r.unnamed, n)
-		}
-		r.markSecret(n)
 	}
 	r.Live.Count(0, r.total)
 	r.survey(ctx)
@@ -199,7 +252,7 @@ func (r *run) finish(n *node, status report.Status) {
 	if n.Resource != nil && n.selected {
 		r.done++
 		r.Live.Count(r.done, r.total)
-		r.halted = r.halted || status == report.Failed && r.FailFast
+		r.anyFailed = r.anyFailed || status == report.Failed && n.stray == nil
 	}
 	for _, next := range n.next {
 		if next.waiting--; next.waiting == 0 {

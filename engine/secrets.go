@@ -27,6 +27,7 @@ type Secrets struct {
 	run               func(proc.Command) (proc.Result, error)
 	noSecrets, noExec bool
 
+	files    []*schema.Secret
 	values   map[string]string
 	failures map[string]error
 	// spellings holds every form in which a secret is looked for.
@@ -48,6 +49,9 @@ func NewSecrets(ctx context.Context, doc *schema.Document, noSecrets, noExec boo
 	for _, secret := range doc.Secrets() {
 		if value := os.Getenv(secret.Env); value != "" {
 			s.learn(value)
+		}
+		if secret.File != "" && secret.Used {
+			s.files = append(s.files, secret)
 		}
 	}
 	return s
@@ -155,8 +159,25 @@ func (s *Secrets) Scrub(text string) string {
 	return s.scrubber.Replace(text)
 }
 
-// scrubJSON scrubs each string in a value.
+// learnFiles gets ready to scrub what a program has printed. That may hold a secret
+// which only an unselected resource uses, so those that are plain files are read.
+func (s *Secrets) learnFiles() {
+	for _, secret := range s.files {
+		if info, err := os.Stat(secret.File); err == nil && info.Mode().IsRegular() {
+			_, _, _ = s.Secret(secret) // one that cannot be read is reported where it is used
+		}
+	}
+	s.files = nil
+}
+
+// foundIn reports whether an output holds a known secret.
+func (s *Secrets) foundIn(value jsontext.Value) bool {
+	return string(s.scrubJSON(value)) != string(value)
+}
+
+// scrubJSON scrubs each string in an output.
 func (s *Secrets) scrubJSON(value jsontext.Value) jsontext.Value {
+	s.learnFiles()
 	if len(s.spellings) == 0 {
 		return value
 	}

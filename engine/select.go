@@ -13,8 +13,9 @@ import (
 // prerequisites; given both, a resource must match both. SkipTags has the last word.
 type Selection struct {
 	// Only holds ids, in which * and ? are wildcards.
-	Only           []string
-	Tags, SkipTags []string
+	Only     []string `json:"only,omitempty"`
+	Tags     []string `json:"tags,omitempty"`
+	SkipTags []string `json:"skip_tags,omitempty"`
 }
 
 // Select applies a selection. A pattern or a tag that matches nothing is a problem, since it is likely a typing error.

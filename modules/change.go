@@ -21,6 +21,8 @@ type Change struct {
 	To   *string `json:"to"`
 	// Diff holds the hunks of a unified diff, for text.
 	Diff string `json:"diff,omitempty"`
+	// Digest tells apart values that From, To and Diff do not show in full. It is set only if Env.Digests asks.
+	Digest string `json:"digest,omitempty"`
 	// Object is the key of what changes, where that is not the resource's own object.
 	Object string `json:"object,omitempty"`
 	// CopyOf is the key of what the new value is copied from. If that has held a secret, so does Object.

@@ -39,7 +39,19 @@ type Info struct {
 	Actions []string
 	// Batches lets barriers of this kind that are neighbours be read and applied in one call.
 	Batches bool
+	// Prune says what --prune does with an object that a state created and no
+	// longer declares. It takes a `state` field, and x-identity on each field that says which object is meant.
+	Prune Pruning
 }
+
+// Pruning is what --prune may do. The zero value leaves a kind's objects alone, and unmentioned.
+type Pruning string
+
+// PruneDeletes removes the object. PruneNames, for one that holds data, only names it.
+const (
+	PruneDeletes Pruning = "delete"
+	PruneNames   Pruning = "name"
+)
 
 // Env is what a call may know about the run.
 type Env struct {
@@ -50,6 +62,10 @@ type Env struct {
 	// CacheDir may be written by any call, StateDir only by Apply.
 	CacheDir string `json:"cache_dir"`
 	StateDir string `json:"state_dir"`
+	// BackupDir is where Apply keeps the files that it overwrites.
+	BackupDir string `json:"backup_dir,omitempty"`
+	// Digests asks for Change.Digest, for a plan that is saved or compared with a saved one.
+	Digests bool `json:"digests,omitzero"`
 }
 
 // Resource is one declared resource.
@@ -59,6 +75,8 @@ type Resource struct {
 	// Fields that the schema marks x-identity are never unknown.
 	Spec    jsontext.Value `json:"spec"`
 	Unknown []string       `json:"unknown,omitempty"`
+	// Blank lists the fields in which an expression left a whole part of a path empty, as in "/srv/${{ '' }}".
+	Blank []string `json:"blank,omitempty"`
 	// Dir is the folder of the file that declares it.
 	Dir string `json:"dir"`
 	// Connections holds those that it may use, by name; the default is also under "".
@@ -77,6 +95,8 @@ type Resource struct {
 	// Incomplete is set while the name of some declared object is unknown. A purge that
 	// would remove anything is then Deferred.
 	Incomplete bool `json:"incomplete,omitzero"`
+	// Pruned is set for a removal that no file asks for in words. It must spare whatever holds data, with a Notice.
+	Pruned bool `json:"pruned,omitzero"`
 	// NoExec forbids running the user's programs. A plan that needs one is Deferred and Guarded.
 	NoExec bool `json:"no_exec,omitzero"`
 	// Timeout is the user's limit on each step, or zero.
@@ -104,6 +124,9 @@ type Trigger struct {
 type Declaration struct {
 	Key    string `json:"key"`
 	Absent bool   `json:"absent,omitzero"`
+	// Kind and Spec are given for a resource that writes a tree at Key.
+	Kind string         `json:"kind,omitempty"`
+	Spec jsontext.Value `json:"spec,omitzero"`
 }
 
 // Host is the scope of this machine, and the default.
@@ -124,6 +147,10 @@ type Checked struct {
 	Tree bool `json:"tree,omitzero"`
 	// Parents is set if it makes the missing folders above Object.
 	Parents bool `json:"parents,omitzero"`
+	// NoFollow is set if a link at Object is the object, and not the way to it. Removals and LinksTo imply it.
+	NoFollow bool `json:"no_follow,omitzero"`
+	// Endpoint names the server that Object is on, if its key does not. A prune refuses where it differs.
+	Endpoint string `json:"endpoint,omitempty"`
 	// LinksTo is the target, if Object is to be a symbolic link on this host.
 	LinksTo string `json:"links_to,omitempty"`
 
@@ -159,6 +186,9 @@ func (c *Checked) Refuse(field, format string, args ...any) {
 
 // ErrNoExport is the answer of a kind that has no objects to describe.
 var ErrNoExport = errors.New("cannot be exported: nothing on the system says how it was declared")
+
+// ErrNoNames is the answer of a kind whose objects cannot all be listed.
+var ErrNoNames = errors.New("name the objects to export, such as their paths")
 
 // Family is kinds that belong together, with the types of connection that they use.
 type Family struct {

@@ -27,6 +27,8 @@ type coercion struct {
 	// connections are the names that the value holds.
 	connections []string
 	rejected    [][]string
+	blanks      []string
+	rendered    string
 }
 
 // fault reports a problem with the value at the current path.
@@ -191,7 +193,7 @@ func (c *coercion) format(value string, s *Shape) (string, error) {
 		}
 		return fmt.Sprintf("%04o", mode), nil
 	case "duration":
-		d, err := parseDuration(value)
+		d, err := ParseDuration(value)
 		return d.String(), err
 	case "regex":
 		_, err := regexp.Compile(value)
@@ -229,8 +231,8 @@ func (c *coercion) checkShell() error {
 	return nil
 }
 
-// parseDuration reads Go's units, and days.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration reads Go's units, and days.
+func ParseDuration(s string) (time.Duration, error) {
 	unit := time.Duration(1)
 	given := s
 	if days, ok := strings.CutSuffix(s, "d"); ok {
@@ -271,7 +273,8 @@ func (c *coercion) reportCauses(failure *jsonschema.ValidationError) {
 	prefix := strings.Join(append(slices.Clip(c.path), ""), ".")
 	if !slices.ContainsFunc(c.unknown, func(p string) bool { return strings.HasPrefix(p, prefix) }) &&
 		!slices.ContainsFunc(c.rejected, func(p []string) bool { return slices.Equal(p, c.path) }) {
-		c.fault("%s", strings.Replace(failure.Message, "does not match pattern", "is not of the form", 1))
+		c.fault("%s", strings.NewReplacer("does not match pattern", "it is not of the form", "length must be >= 1, but got 0", "it is empty",
+			"minimum 1 items required, but found 0 items", "the list is empty").Replace(failure.Message))
 	}
 	c.path = nil
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,11 @@ type Document struct {
 	Resources []*Resource
 	// Files holds the absolute path of everything that was read.
 	Files []string
+	// Dir is the folder of the first state file. VarFiles are absolute.
+	Dir      string
+	VarFiles []string
+	// Named is set if Name was given, and is not just the path.
+	Named bool
 	// Partial is set if `when` or an empty for_each kept an include from being read.
 	Partial bool
 
@@ -27,6 +33,8 @@ type Document struct {
 	targets     map[string]*target
 	enumerated  bool // every id is in targets
 
+	idle      []*Resource          // left out by `when`, or with an empty for_each
+	shapes    map[string]*compiled // of synthetic resources
 	facts     factSet
 	programs  map[string]*program
 	templates map[string]*parsedTemplate
@@ -69,8 +77,9 @@ type Resource struct {
 	spec     pair
 	specAt   [2]int
 	// literal is set if Values were worked out ahead, which takes a spec that refers to nothing.
-	literal bool
-	when    *yaml.Node // kept only if a run has to judge it
+	literal   bool
+	synthetic bool
+	when      *yaml.Node // kept only if a run has to judge it
 }
 
 // Edge says that a resource comes after another. It is kept on the later one.
@@ -91,16 +100,27 @@ type Edge struct {
 func (e Edge) Triggers() bool { return e.Relation == "watch" || e.Relation == "notify" }
 
 // Problem makes a problem at the entry that declared the edge.
-func (e Edge) Problem(message string) *Problem { return e.file.problem(e.node, "%s", message) }
+func (e Edge) Problem(message string) *Problem {
+	if e.file == nil {
+		return &Problem{Message: message}
+	}
+	return e.file.problem(e.node, "%s", message)
+}
 
 // Conditional reports whether only the run can judge the resource's `when`.
 func (r *Resource) Conditional() bool { return r.when != nil }
 
 // Private reports whether a field's value is kept out of a list of what is declared.
 func (r *Resource) Private(field string) bool {
+	if r.synthetic {
+		return true
+	}
 	shape := r.kind.Shape.Fields.get(field)
 	return shape != nil && shape.Private
 }
+
+// Path is the absolute path of the file that declares the resource.
+func (r *Resource) Path() string { return filepath.Join(r.at.file.dir, filepath.Base(r.at.file.name)) }
 
 // Dir is the folder of the file that declares the resource.
 func (r *Resource) Dir() string { return r.at.file.dir }
@@ -155,6 +175,19 @@ func (d *Document) Members(id string) ([]*Resource, bool) {
 		return nil, false
 	}
 	return t.members, true
+}
+
+// Idle lists the resources that `when` leaves out, where it can still be told which object they mean.
+func (d *Document) Idle() []*Resource {
+	var known []*Resource
+	for _, r := range d.idle {
+		if r.kind != nil {
+			if r.Values = (&evaluation{doc: d, at: r.at}).resource(r); r.Spec != nil && !r.Unlocated {
+				known = append(known, r)
+			}
+		}
+	}
+	return known
 }
 
 // spend counts expanded text against the limit.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 )
@@ -21,11 +22,13 @@ type frame struct {
 type usage struct {
 	late   bool // a secret or an output, which only a run can supply
 	secret bool
+	blank  bool // an expression left a whole part of a path empty
 }
 
 func (u *usage) add(other usage) {
 	u.late = u.late || other.late
 	u.secret = u.secret || other.secret
+	u.blank = u.blank || other.blank
 }
 
 // evaluation works out the values of one resource, or of one setting of a file.
@@ -69,6 +72,18 @@ func (e *evaluation) value(n *yaml.Node, lazy bool) (any, error) {
 		return nil, e.at.file.place(n, err)
 	}
 	return v, nil
+}
+
+// within is the place of an expression in a block of text, or else that of the scalar.
+func (e *evaluation) within(source string) *yaml.Node {
+	n, f := e.node, e.at.file
+	for line := n.Line + 1; n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && line <= len(f.lines()); line++ {
+		text := f.line(line)
+		if i := strings.Index(text, source); i >= 0 && strings.HasSuffix(strings.TrimRight(text[:i], " "), opener) {
+			return &yaml.Node{Line: line, Column: utf8.RuneCountInString(text[:i]) + 1}
+		}
+	}
+	return n
 }
 
 // list evaluates a sequence. An expression that gives null leaves its item out.
@@ -165,7 +180,8 @@ func (e *evaluation) interpolate(s string) (any, error) {
 	}
 	var out strings.Builder
 	known := true
-	for _, seg := range segments {
+	var first error
+	for i, seg := range segments {
 		piece := seg.text
 		if seg.expression {
 			v, err := e.expression(seg.text)
@@ -174,17 +190,21 @@ func (e *evaluation) interpolate(s string) (any, error) {
 			}
 			if errors.Is(err, errUnknown) {
 				known = false
+			} else if err != nil && first == nil {
+				first = e.at.file.place(e.within(seg.text), err)
 			} else if err != nil {
-				return nil, err
+				e.faults = append(e.faults, e.at.file.place(e.within(seg.text), err))
 			}
+			startsPart := out.Len() == 0 || strings.HasSuffix(out.String(), "/")
+			e.blank = e.blank || err == nil && piece == "" && startsPart && (i+1 == len(segments) || strings.HasPrefix(segments[i+1].text, "/"))
 		}
 		if out.Len()+len(piece) > maxFileBytes {
 			return nil, errValueTooLarge
 		}
 		out.WriteString(piece)
 	}
-	if !known {
-		return unknown{}, nil
+	if first != nil || !known {
+		return unknown{}, first
 	}
 	return out.String(), e.doc.spend(out.Len() / 2)
 }

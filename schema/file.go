@@ -18,10 +18,11 @@ import (
 
 // file is one parsed YAML file.
 type file struct {
-	name string // as shown to the user
-	dir  string // absolute; relative paths in the file start here
-	text []byte
-	docs []*yaml.Node // only while loading
+	name      string // as shown to the user
+	dir       string // absolute; relative paths in the file start here
+	text      []byte
+	docs      []*yaml.Node // only while loading
+	isVarFile bool
 
 	// What only a problem needs is made for the first one.
 	lines   func() [][]byte
@@ -155,6 +156,11 @@ func parseFile(name, dir string, data []byte) (*file, error) {
 		root := doc.Content[0]
 		if _, err := f.measure(root, anchors); err != nil {
 			return nil, err
+		}
+		if bytes.Contains(text, []byte("! ")) {
+			if err := f.checkBareTags(root); err != nil {
+				return nil, err
+			}
 		}
 		if !isNull(root) {
 			f.docs = append(f.docs, root)

@@ -103,7 +103,9 @@ func (l *loader) includeScoped(settings []pair, at *frame, chain []string) {
 			steps = append(steps, l.gather(f, s, use)...)
 		}
 		l.report(l.refresh(s, use.passed)...)
-		l.run(steps)
+		if l.run(steps); use.passed != nil {
+			l.given = append(l.given, s)
+		}
 	}
 }
 

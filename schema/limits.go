@@ -11,9 +11,10 @@ import (
 
 // The limits on input. Each is refused before it costs much time or memory.
 const (
-	maxFileBytes = 64 << 20
-	maxResources = 200_000
-	maxNesting   = 100
+	maxFileBytes     = 64 << 20
+	maxResources     = 200_000
+	maxNesting       = 100
+	maxTemplateTurns = 2_000_000
 	// maxExpanded bounds what aliases, variables and for_each make of the input.
 	maxExpanded = 512 << 20
 	// maxParseHeap bounds the parser, whose nodes can be 100 times the text.

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
@@ -44,8 +45,8 @@ type loader struct {
 	// overrides are the --var-file layers.
 	overrides    []source
 	name         *part
-	work         int         // resources so far
-	idle         []*Resource // left out
+	work         int      // resources so far
+	given        []*scope // of the includes that pass variables
 	secretPlaces map[string]Position
 	includes     int
 	edges        int
@@ -66,7 +67,7 @@ func Load(options Options) (*Document, *Problems) {
 	l.overrides = l.varFiles(root)
 	var steps []func()
 	for _, f := range l.topFiles() {
-		steps = append(steps, l.gather(f, root, nil)...)
+		l.doc.Dir, steps = cmp.Or(l.doc.Dir, f.dir), append(steps, l.gather(f, root, nil)...)
 	}
 	if !l.halted {
 		l.report(l.refresh(root, nil)...)
@@ -79,7 +80,7 @@ func Load(options Options) (*Document, *Problems) {
 	}
 	l.doc.enumerated = true
 	l.checkConnections()
-	for _, r := range l.idle {
+	for _, r := range l.doc.idle {
 		l.linkIdle(r)
 	}
 	for _, f := range l.files {
@@ -93,6 +94,10 @@ func Load(options Options) (*Document, *Problems) {
 			break
 		}
 		l.complete(r)
+	}
+	l.checkOverrides(root, func(s source) bool { return s.at == nil || s.at.file.isVarFile })
+	for _, inner := range l.given {
+		l.checkOverrides(inner, func(s source) bool { return s.at == nil || s.at.scope != inner })
 	}
 	return l.doc, l.problems
 }
@@ -262,6 +267,7 @@ func (l *loader) declare(p *part) {
 
 func (l *loader) nameState() {
 	var err error
+	l.doc.Named = l.options.Name != "" || l.name != nil
 	switch {
 	case l.options.Name != "":
 		l.doc.Name = l.options.Name

@@ -78,7 +78,7 @@ func (s secretSet) get(e *evaluation, name string) (any, bool, error) {
 		return nil, false, nil
 	}
 	e.add(usage{late: true, secret: true})
-	if e.inputs == nil {
+	if secret.Used = true; e.inputs == nil {
 		return unknown{}, true, nil
 	}
 	value, known, err := e.inputs.Secret(secret)

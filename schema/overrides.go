@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ func (l *loader) varFiles(root *scope) []source {
 			l.problems.Add(err)
 			continue
 		}
+		f.isVarFile, l.doc.VarFiles = true, append(l.doc.VarFiles, filepath.Join(f.dir, filepath.Base(f.name)))
 		for _, doc := range f.docs {
 			pairs, errs := f.pairs(doc, "a var-file")
 			if l.report(errs...) {
@@ -114,3 +116,28 @@ func parseLiteral(given string) (any, error) {
 	}
 	return value, err
 }
+
+// checkOverrides refuses a variable from a var-file or an include that nothing
+// declares or uses, if its name is a slip of the keys away from one that has a default.
+func (l *loader) checkOverrides(s *scope, overrides func(source) bool) {
+	var defaults []string
+	for _, key := range s.own.order {
+		if !slices.ContainsFunc(s.own.vars[key].sources, overrides) {
+			defaults = append(defaults, key)
+		}
+	}
+	for _, key := range s.own.order {
+		if v := s.own.vars[key]; !v.used && v.sources[0].node != nil && overrides(v.sources[0]) && l.doc.hints < 100 {
+			// A name that extends another, as ports does port, is a variable of its own.
+			near := slices.DeleteFunc(slices.Clone(defaults), func(name string) bool {
+				return len(name) != len(key) && strings.HasPrefix(key, name) || endsInDigit(name)
+			})
+			if hint := DidYouMean(key, near); hint != "" {
+				l.doc.hints++
+				l.report(v.sources[0].at.file.problem(v.sources[0].node, "nothing declares or uses the variable %q%s", key, hint))
+			}
+		}
+	}
+}
+
+func endsInDigit(name string) bool { return strings.TrimRight(name, "0123456789") != name }

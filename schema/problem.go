@@ -37,7 +37,7 @@ type Problem struct {
 }
 
 func (p *Problem) Error() string {
-	if p.File == "" {
+	if p.Line == 0 {
 		return p.Message
 	}
 	return p.String() + ": " + p.Message

@@ -44,6 +44,13 @@ func TestProblemsNameTheirPlaceAndCause(t *testing.T) {
 		{"resources:\n  a:\n    thing:\n      text: *.conf", "main.yaml:4:"},
 		{"resources:\n  a: {thing: {text: *nope}}", "2:21: no anchor &nope"},
 		{"resources:\n  a: {thing: {text: !vault x}}", "the YAML tag !vault is not supported"},
+		{"resources:\n  a:\n    thing:\n      run: ! test -e x", `4:12: YAML drops a leading !, so this value needs quotes: write "! test -e x"`},
+		{"resources:\n  a:\n    thing:\n      text: \"^a\\s\"", `4:13: invalid YAML: in double quotes a backslash starts an escape: write '^a\s'`},
+		{"vars:\n  a:\u00a01\n  b: 2\n", "2:5: invalid YAML: this is a non-breaking space"},
+		{"```yaml\nvars: {}\n```", "1:1: invalid YAML: this line is a Markdown fence"},
+		{"resources:\n  a:\n    thing:\n      text: |\n        ${{ vars.a }}\n        x ${{ vars.b }}", "6:15: in ${{ vars.b }}"},
+		{"resources: {a: {thing: {template: loop}}}", "its loops run more than"},
+		{"include: {path: role, as: r, vars: {prot: 1}}", `the variable "prot" (did you mean "port"?)`},
 		{"vars: {a: caf\xe9}", "1:14: this byte is not UTF-8"},
 		{"vars: {port: 1}\nresources: {a: {thing: {text: '${{ vars.prot }}'}}}", `2:31: in ${{ vars.prot }}: vars.prot is not defined (did you mean "port"?)`},
 		{"vars: {port: 1}\nresources: {a: {thing: {text: '${{ port }}'}}}", "did you mean vars.port?"},
@@ -64,7 +71,7 @@ func TestProblemsNameTheirPlaceAndCause(t *testing.T) {
 		{"include: nope.yaml", `1:10: no file matches "nope.yaml"`},
 		{"include: {path: main.yaml, as: x}", "main.yaml includes itself"},
 	} {
-		_, problems := load(t, Options{}, "main.yaml", c[0], "t", "{{ .vars.nope }}")
+		_, problems := load(t, Options{}, "main.yaml", c[0], "t", "{{ .vars.nope }}", "loop", "{{ range 100000000000 }}{{ end }}", "role", "vars: {port: 80}")
 		requireProblem(t, c[0], problems, c[1])
 	}
 }

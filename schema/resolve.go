@@ -32,6 +32,8 @@ type Values struct {
 	// Spec matches the kind's schema, except that the Unknown fields are missing.
 	Spec    jsontext.Value
 	Unknown []string
+	// Blank lists the fields in which an expression left a whole part of a path empty.
+	Blank []string
 	// Connections holds the connections that the resource may use, by name. The default is also under "".
 	Connections map[string]jsontext.Value
 	// Secret is set if a secret went into Spec.
@@ -42,6 +44,8 @@ type Values struct {
 	Unreachable bool
 	// LeftOut is set if its `when` turned out false during the run.
 	LeftOut bool
+
+	template string // the path of the one that was rendered
 }
 
 // Resolve evaluates a Late resource with the secrets and outputs of a run.
@@ -67,8 +71,12 @@ func (e *evaluation) resource(r *Resource) Values {
 		}
 	}
 	c := &coercion{evaluation: e, schema: r.kind, subject: r.Kind, root: r.spec}
-	values.Spec, values.Secret = c.spec()
-	values.Unknown = c.unknown
+	if r.synthetic {
+		values.Spec, c.connections = r.Spec, e.namedConnections(r)
+	} else {
+		values.Spec, values.Secret = c.spec()
+	}
+	values.Unknown, values.Blank, values.template = c.unknown, c.blanks, c.rendered
 	values.Unlocated = slices.ContainsFunc(c.unknown, func(path string) bool {
 		top, _, _ := strings.Cut(path, ".")
 		field := r.kind.Shape.Fields.get(top)
@@ -154,8 +162,10 @@ func (c *coercion) fields() (fields map[string]any, secret bool) {
 	}
 	fields = make(map[string]any, len(pairs))
 	for _, p := range pairs {
-		c.secret = false
-		c.field(fields, p)
+		c.secret, c.blank = false, false
+		if c.field(fields, p); c.blank {
+			c.blanks = append(c.blanks, p.key.Value)
+		}
 		secret = secret || c.secret
 		shape := c.schema.Shape.Fields.get(p.key.Value)
 		c.path = append(c.path, p.key.Value)
@@ -191,7 +201,7 @@ func (c *coercion) template(fields, extra map[string]any) {
 	case !given:
 		return
 	default:
-		c.node = c.at.file.locate(c.root, c.path).value
+		c.node, c.rendered = c.at.file.locate(c.root, c.path).value, path
 		rendered, err := c.render(path, extra)
 		if err != nil {
 			c.fault("%v", err)

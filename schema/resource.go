@@ -38,7 +38,7 @@ func (l *loader) declareResource(entry pair, at *frame) {
 		return
 	}
 	if len(members) == 0 {
-		l.idle = append(l.idle, &Resource{at: at, settings: settings})
+		l.doc.idle = append(l.doc.idle, &Resource{at: at, settings: settings})
 	}
 	if many {
 		all.byKey = make(map[string]*Resource, len(members))
@@ -53,7 +53,7 @@ func (l *loader) declareResource(entry pair, at *frame) {
 			}
 		}
 		if !l.judge(&r) {
-			l.idle = append(l.idle, &r)
+			l.doc.idle = append(l.doc.idle, &r)
 			continue
 		}
 		r.Index = len(l.doc.Resources)
@@ -229,7 +229,7 @@ func (e *evaluation) duration(p pair) (time.Duration, error) {
 		return 0, err
 	}
 	s, _ := text(v) // what has no text is no duration
-	d, err := parseDuration(s)
+	d, err := ParseDuration(s)
 	if err != nil {
 		return 0, e.at.file.problem(p.value, "%s: %v", p.key.Value, err)
 	}

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 )
 
@@ -12,6 +11,8 @@ type Secret struct {
 	Env     string
 	File    string
 	Command []string
+	// Used is set if some resource or connection refers to it.
+	Used bool
 	// Dir is the folder that Command runs in: that of the file that declares it.
 	Dir string
 }
@@ -45,7 +46,7 @@ func (l *loader) declareSecret(entry pair, at *frame) {
 		l.report(at.file.place(pairs[0].value, err))
 	}
 	// A reusable include declares its secrets once for each use.
-	if first != nil && !reflect.DeepEqual(first, s) {
+	if first != nil && (first.Env != s.Env || first.File != s.File || !slices.Equal(first.Command, s.Command)) {
 		l.report(at.file.problem(entry.key, "duplicate secret %q; the first is at %s", s.Name, l.secretPlaces[s.Name]))
 	}
 }

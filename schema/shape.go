@@ -154,6 +154,7 @@ func compileSchema(name string, raw jsontext.Value) (*compiled, error) {
 	}
 	result := &compiled{Shape: shape, validator: sync.OnceValues(func() (*jsonschema.Schema, error) {
 		c := jsonschema.NewCompiler()
+		c.Formats["duration"] = func(any) bool { return true } // ours are Go's, not ISO 8601's, and coercion has checked them
 		url := "trueup:///" + name
 		if err := c.AddResource(url, bytes.NewReader(raw)); err != nil {
 			return nil, err

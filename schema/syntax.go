@@ -29,6 +29,27 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
+// checkBareTags refuses a value that starts with "! ". YAML drops that as an
+// empty tag, which would turn the shell's "not" into its opposite.
+func (f *file) checkBareTags(n *yaml.Node) error {
+	if lines := f.lines(); n.Kind == yaml.ScalarNode && n.Line <= len(lines) {
+		line := lines[n.Line-1]
+		for column := 1; column < n.Column && len(line) > 0 && bytes.Contains(line[:min(len(line), 400)], []byte("! ")); column++ {
+			_, size := utf8.DecodeRune(line)
+			line = line[size:]
+		}
+		if bytes.HasPrefix(line, []byte("! ")) {
+			return f.problem(n, "YAML drops a leading !, so this value needs quotes: write %q", "! "+n.Value)
+		}
+	}
+	for _, child := range n.Content {
+		if err := f.checkBareTags(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // syntaxProblem places a parser error, and for the usual slips says what to write.
 func (f *file) syntaxProblem(err error) *Problem {
 	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
@@ -68,10 +89,10 @@ func (f *file) firstBadLine(named int) int {
 	for decoder := yaml.NewDecoder(feed); decoder.Decode(new(yaml.Node)) == nil; {
 		continue
 	}
-	if feed.ended && !slices.ContainsFunc([]int{named, named + 1}, f.hasSlip) {
+	if feed.ended && !slices.ContainsFunc([]int{named - 1, named, named + 1}, f.hasSlip) {
 		return min(named+1, max(feed.line, 1))
 	}
-	for line := feed.line; line >= max(named, feed.line-3, 1); line-- {
+	for line := feed.line; line >= max(named-1, feed.line-3, 1); line-- {
 		if f.hasSlip(line) {
 			return line
 		}
@@ -115,6 +136,15 @@ func (l *lineFeeder) Read(p []byte) (int, error) {
 func quotingHint(line string) (column int, hint string) {
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; strings.Contains(indent, "\t") {
 		return strings.Index(indent, "\t"), "a tab cannot indent; use spaces"
+	}
+	if i := strings.Index(line, "\u00a0"); i >= 0 && strings.Trim(line[:i], " -") == "" || strings.Contains(line, ":\u00a0") {
+		return i, "this is a non-breaking space, as pasted from a web page; type an ordinary one"
+	}
+	if strings.HasPrefix(line, "```") {
+		return 0, "this line is a Markdown fence; remove it"
+	}
+	if m := regexp.MustCompile(`"((?:[^"\\]|\\[nt"\\])*\\[^nt"\\][^"]*)"`).FindStringSubmatchIndex(line); m != nil && !strings.Contains(line[m[2]:m[3]], `\u`) {
+		return m[0], fmt.Sprintf("in double quotes a backslash starts an escape: write '%s'", strings.ReplaceAll(line[m[2]:m[3]], "'", "''"))
 	}
 	for _, pattern := range []string{
 		`(?:[\[,]|[{,]\s*[\w.-]+:\s)\s*([^\s"'\[\]{},:][^"'\[\]{},]*?\$\{\{.*?\}\}(?:[^\[\]{},$]|\$\{\{.*?\}\})*)`,

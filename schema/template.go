@@ -17,6 +17,7 @@ type parsedTemplate struct {
 	mentions []string
 	// running is the evaluation that the template's functions serve.
 	running *evaluation
+	turns   int
 }
 
 // templateData is the dot of a template.
@@ -38,7 +39,7 @@ func (e *evaluation) render(path string, extra map[string]any) (any, error) {
 	inner := &scope{parent: e.at.scope, prefix: e.at.scope.prefix, layers: []source{{value: extra}}}
 	inner.rebuild(e.doc, nil)
 	defer e.enter(&frame{file: e.at.file, scope: inner, each: e.at.each})()
-	t.running = e
+	t.running, t.turns = e, 0
 	var out renderBuffer
 	switch err := t.template.Execute(&out, templateData{}); {
 	case errors.Is(err, errUnknown), err == nil && strings.Contains(out.String(), unknownMark):

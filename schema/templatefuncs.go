@@ -103,6 +103,13 @@ func (t *parsedTemplate) rangeOver(v any) (any, error) {
 	if v == (unknown{}) {
 		return nil, errUnknown
 	}
+	turns, _ := v.(int)
+	if n, err := length(v); err == nil && turns == 0 {
+		turns = n
+	}
+	if t.turns += min(max(turns, 0), maxTemplateTurns+1); t.turns > maxTemplateTurns {
+		return nil, errors.New("its loops run more than 2,000,000 times, which is the limit")
+	}
 	if _, ok := v.(collection); !ok {
 		return v, nil
 	}

@@ -19,10 +19,10 @@ type source struct {
 
 // variable is a name with its definitions, lowest first.
 type variable struct {
-	name    string
-	sources []source
-	busy    bool
-	settled *evaluated // set once it is known to need nothing from a run
+	name       string
+	sources    []source
+	busy, used bool
+	settled    *evaluated // set once it is known to need nothing from a run
 }
 
 type evaluated struct {
@@ -59,6 +59,7 @@ func (m *varMap) define(parent, key string, s source) {
 }
 
 func (e *evaluation) variable(v *variable) (any, error) {
+	v.used = true
 	result, ok := e.memo[v]
 	if v.settled != nil {
 		result = *v.settled

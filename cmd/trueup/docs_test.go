@@ -94,7 +94,7 @@ func editorSchema(t *testing.T) *jsonschema.Schema {
 func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) {
 	t.Helper()
 	doc, problems := schema.Load(schema.Options{Paths: []string{path}, Catalog: builtin().Catalog})
-	engine.Build(doc, builtin().Kinds, problems, false)
+	engine.Build(doc, builtin(), problems, false)
 	for _, problem := range problems.Sorted() {
 		t.Errorf("%s: %s\n%s", origin, problem.Message, problem.Excerpt)
 	}

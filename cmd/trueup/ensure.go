@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/spf13/cobra"
@@ -20,7 +19,7 @@ func ensureCommand() *cobra.Command {
 A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE.`,
 		Example: `  trueup ensure directory path=/srv/app mode=0750
   trueup ensure line path=/etc/hosts line='192.0.2.10 db' --plan`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              needsKind,
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			shape, err := shapeOf(args[0])
@@ -31,8 +30,7 @@ A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE
 			if err != nil {
 				return err
 			}
-			f.Stdin, f.StdinName, f.Name, f.options.Apply = bytes.NewReader(state), "<arguments>", "ensure", !preview
-			return f.run(cmd, []string{"-"})
+			return f.runOwn(cmd, "ensure", state, preview)
 		},
 	}
 	f.registerRun(cmd)

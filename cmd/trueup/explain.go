@@ -43,6 +43,13 @@ func explainCommand() *cobra.Command {
 	}
 }
 
+func needsKind(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name a kind: trueup %s; `trueup explain` lists them", cmd.Use)
+	}
+	return nil
+}
+
 func kindNames() []string { return slices.Sorted(maps.Keys(builtin().Kinds)) }
 
 func unknownKind(name string) error {

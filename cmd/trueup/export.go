@@ -22,7 +22,7 @@ func exportCommand() *cobra.Command {
 		Use:               "export KIND [NAME...]",
 		Short:             "Print live objects as a state file whose plan is empty",
 		Example:           "  trueup export file /etc/motd /etc/hosts > trueup.yaml",
-		Args:              cobra.MinimumNArgs(1),
+		Args:              needsKind,
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			kinds, err := kindsOf(args[0])
@@ -51,7 +51,7 @@ func exportCommand() *cobra.Command {
 				return failed(err)
 			}
 			var out bytes.Buffer
-			if err := export.Write(ctx, &out, kinds); errors.Is(err, modules.ErrNoExport) {
+			if err := export.Write(ctx, &out, kinds); errors.Is(err, modules.ErrNoExport) || errors.Is(err, modules.ErrNoNames) {
 				return err
 			} else if err != nil {
 				return failed(errors.New(secrets.Scrub(err.Error())))
@@ -72,7 +72,7 @@ func kindsOf(name string) ([]modules.Kind, error) {
 	var kinds []modules.Kind
 	for _, family := range builtin().Families {
 		for _, kind := range family.Kinds {
-			if full := kind.Info().Name; full == name || strings.HasPrefix(full, name+".") {
+			if full := kind.Info().Name; full == name || family.Name == name || strings.HasPrefix(full, name+".") {
 				kinds = append(kinds, kind)
 			}
 		}

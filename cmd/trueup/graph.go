@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/report"
 )
 
 func graphCommand() *cobra.Command {
@@ -35,7 +36,7 @@ func graphCommand() *cobra.Command {
 }
 
 func mermaid(vertices []engine.Vertex) string {
-	label := strings.NewReplacer("#", "#35;", `"`, "#34;", "<", "#60;", ">", "#62;", "&", "#38;", "`", "#96;", "%", "#37;", "\n", " ", "\r", " ").Replace
+	label := report.MermaidLabel
 	var out strings.Builder
 	out.WriteString("flowchart TD\n")
 	for i, v := range vertices {

@@ -58,7 +58,7 @@ func (f *loadFlags) document(stdin io.Reader, paths []string) (*schema.Document,
 // graph reads, checks and orders the state. With live it is made ready to run on this host.
 func (f *loadFlags) graph(stdin io.Reader, paths []string, live bool) (*engine.Graph, []schema.Problem) {
 	doc, problems := f.document(stdin, paths)
-	graph := engine.Build(doc, builtin().Kinds, problems, live)
+	graph := engine.Build(doc, builtin(), problems, live)
 	if problems.Len() == 0 {
 		graph.Select(f.selection)
 	}

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -23,6 +25,8 @@ type outputFlags struct {
 	report.Options
 	format  string
 	reports []string
+	// edit, if set, changes the report before it is rendered.
+	edit func(*report.Document)
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(report.Formats())) }
@@ -45,7 +49,7 @@ func (f *outputFlags) check() error {
 		if path == "" {
 			return fmt.Errorf("--report %s: write it as FORMAT=PATH", request)
 		}
-		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		if err := checkTarget(path); err != nil {
 			return fmt.Errorf("--report %s: %w", request, err)
 		}
 		formats = append(formats, format)
@@ -58,14 +62,37 @@ func (f *outputFlags) check() error {
 	return nil
 }
 
+// checkTarget refuses a file for a report or a plan that cannot be meant.
+func checkTarget(path string) error {
+	if path == "-" {
+		return errors.New("name a file; --format chooses what goes to standard output")
+	}
+	old := previous(path)
+	if ext := filepath.Ext(path); len(old) > 0 && (ext == ".yaml" || ext == ".yml" || regexp.MustCompile(`^\s*\{\s*"(resources|vars|include)"`).Match(old)) {
+		return errors.New("that looks like a state file, which it would overwrite")
+	}
+	_, err := os.Stat(filepath.Dir(path))
+	return err
+}
+
 // write renders the report. In text, one that holds only problems is a diagnostic, and goes to standard error.
 func (f *outputFlags) write(doc *report.Document) error {
+	if f.edit != nil {
+		f.edit(doc)
+	}
+	if f.Time.IsZero() {
+		f.Time = time.Now()
+	}
 	var errs []error
+	f.Workspace = os.Getenv("GITHUB_WORKSPACE")
+	if summary := os.Getenv("GITHUB_STEP_SUMMARY"); summary != "" {
+		f.StepSummary = appender(summary)
+	}
 	for _, request := range f.reports {
 		format, path, _ := strings.Cut(request, "=")
-		errs = append(errs, writeFile(path, func(w io.Writer) error {
-			return report.Formats()[format](w, doc, report.Options{Verbose: f.Verbose})
-		}))
+		options := f.Options
+		options.Quiet, options.Previous = false, previous(path)
+		errs = append(errs, writeFile(path, func(w io.Writer) error { return report.Formats()[format](w, doc, options) }))
 	}
 	out := os.Stdout
 	if f.format == "text" && len(doc.Problems) > 0 && len(doc.Resources) == 0 {
@@ -73,6 +100,27 @@ func (f *outputFlags) write(doc *report.Document) error {
 	}
 	f.Color = isTerminal(out) && os.Getenv("NO_COLOR") == ""
 	return failed(errors.Join(append(errs, report.Formats()[f.format](out, doc, f.Options))...))
+}
+
+// previous is what a regular file holds, if there is one.
+func previous(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	data, _ := os.ReadFile(path) // writing it reports any fault
+	return data
+}
+
+// appender adds each write to the end of a file.
+type appender string
+
+func (a appender) Write(data []byte) (int, error) {
+	file, err := os.OpenFile(string(a), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(data)
+	return n, errors.Join(err, file.Close())
 }
 
 // writeFile replaces a regular file atomically, and appends to anything else, such as /dev/stderr.

@@ -33,7 +33,7 @@ func runJSON(t *testing.T, dir string, args ...string) *report.Document {
 	if decodeErr := json.Unmarshal(out, &doc); decodeErr != nil {
 		t.Fatalf("trueup %v: %v, %v", args, err, decodeErr)
 	}
-	doc.DurationMS = 0
+	doc.DurationMS, doc.Run = 0, 0
 	for i := range doc.Resources {
 		doc.Resources[i].DurationMS = 0
 	}

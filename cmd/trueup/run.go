@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,16 +13,24 @@ import (
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/schema"
 )
 
-// runFlags are those of plan, apply and ensure.
+// runFlags are those of the commands that plan or apply.
 type runFlags struct {
 	loadFlags
 	output   outputFlags
 	options  engine.Options
 	detailed bool
 	lockWait time.Duration
+	// scheduled names the schedule that started the run, if one did.
+	scheduled string
+
+	// first, if set, runs under the lock ahead of the run, and takes its place unless it succeeds.
+	first func(context.Context) *report.Document
+	// then, if set, sees the report before it is written.
+	then func(*engine.Graph, *report.Document)
 }
 
 func (f *runFlags) registerRun(cmd *cobra.Command) {
@@ -31,15 +42,70 @@ func (f *runFlags) registerRun(cmd *cobra.Command) {
 	flags.DurationVar(&f.lockWait, "lock-wait", 0, "how long an apply waits for another one to end")
 }
 
-// run loads the state, plans or applies it, and reports.
-func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
+// registerState adds the flags that plan and apply share.
+func (f *runFlags) registerState(cmd *cobra.Command) {
+	f.register(cmd)
+	f.registerRun(cmd)
+	f.registerLimits(cmd)
+	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "run as the schedule with this `name`: obey a pause, and record the outcome")
+}
+
+func (f *runFlags) registerLimits(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.options.Prune, "prune", false, "delete what this state created and no longer declares")
+	cmd.Flags().StringSliceVar(&f.options.Allow, "allow", nil, "fail any resource whose `action` is not listed: create, update, replace, delete, run")
+}
+
+func (f *runFlags) checkOptions() error {
+	for _, action := range f.options.Allow {
+		if !slices.Contains([]string{"create", "update", "replace", "delete", "run"}, action) {
+			return fmt.Errorf("--allow: %q is not one of create, update, replace, delete, run", action)
+		}
+	}
 	if f.options.Jobs < 1 {
 		return errors.New("--jobs must be at least 1")
 	}
-	doc, code := f.produce(cmd, paths)
-	if err := f.output.write(doc); err != nil {
+	return nil
+}
+
+var errUnnamed = errors.New("--prune needs the state to have a name of its own: add `name:` to it, or pass --name")
+
+// run loads the state at paths, plans or applies it, and reports.
+func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
+	return f.runGraph(cmd, func() (*engine.Graph, []schema.Problem) {
+		graph, problems := f.graph(cmd.InOrStdin(), paths, true)
+		if len(problems) == 0 && f.options.Prune && !graph.Named() {
+			problems = []schema.Problem{{Message: errUnnamed.Error()}}
+		}
+		return graph, problems
+	})
+}
+
+func (f *runFlags) runGraph(cmd *cobra.Command, load func() (*engine.Graph, []schema.Problem)) error {
+	err := f.checkOptions()
+	if err != nil {
 		return err
 	}
+	if f.options.StateDir, f.options.CacheDir, err = directories(); err != nil {
+		return failed(err)
+	}
+	started := time.Now()
+	doc, code := f.produce(cmd.Context(), load)
+	doc.DurationMS = time.Since(started).Milliseconds()
+	if f.scheduled != "" {
+		// The run that holds the lock does the work, and reports it.
+		if code == exitLocked {
+			return code
+		}
+		err = schedule.Record(f.options.StateDir, f.scheduled, doc)
+	}
+	if err := errors.Join(f.output.write(doc), err); err != nil {
+		return failed(err)
+	}
+	return f.exit(doc, code)
+}
+
+// exit is how the program ends after a report.
+func (f *runFlags) exit(doc *report.Document, code exitCode) error {
 	switch {
 	case code != 0:
 		return code
@@ -52,39 +118,55 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 // produce gives the report, and an exit code if the run never started.
-func (f *runFlags) produce(cmd *cobra.Command, paths []string) (*report.Document, exitCode) {
-	started := time.Now()
+func (f *runFlags) produce(ctx context.Context, load func() (*engine.Graph, []schema.Problem)) (*report.Document, exitCode) {
 	doc, title := report.New("plan"), "Planning"
 	if f.options.Apply {
 		doc, title = report.New("apply"), "Applying"
 	}
-	graph, problems := f.graph(cmd.InOrStdin(), paths, true)
-	if doc.Problems = problems; len(problems) > 0 {
+	if f.scheduled != "" {
+		if doc.Paused = schedule.Paused(f.options.StateDir); doc.Paused != "" {
+			return doc, 0
+		}
+	}
+	graph, problems := load()
+	if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
+		f.recordRefusal(ctx, doc)
 		return doc, exitInvalid
 	}
-	ctx, release := interruptible(cmd.Context())
+	ctx, release := interruptible(ctx)
 	defer release()
-	unlock, err := f.prepare(ctx, graph)
-	if err != nil {
-		doc.Name, doc.Problems = graph.Name(), []schema.Problem{{Message: err.Error()}}
-		if _, locked := errors.AsType[*journal.LockedError](err); locked {
-			return doc, exitLocked
+	if f.options.Apply {
+		lock, err := journal.Lock(ctx, f.options.StateDir, graph.Name(), f.lockWait)
+		if err != nil {
+			_, locked := errors.AsType[*journal.LockedError](err)
+			doc.Problems = []schema.Problem{{Message: err.Error()}}
+			return doc, map[bool]exitCode{true: exitLocked, false: exitFailed}[locked]
 		}
-		return doc, exitFailed
+		defer lock.Close()
 	}
-	defer unlock()
 	f.options.Live = f.output.live(title)
 	defer f.options.Live.Close()
-	doc = graph.Run(ctx, f.options)
-	doc.DurationMS = time.Since(started).Milliseconds()
+	if f.first != nil {
+		if doc = f.first(ctx); !doc.Succeeded() {
+			return doc, 0
+		}
+	}
+	if doc = graph.Run(ctx, f.options); f.then != nil {
+		f.then(graph, doc)
+	}
 	return doc, 0
 }
 
-// prepare finds the directories, and for an apply takes the lock.
-func (f *runFlags) prepare(ctx context.Context, graph *engine.Graph) (unlock func(), err error) {
-	if f.options.StateDir, f.options.CacheDir, err = directories(); err != nil || !f.options.Apply {
-		return func() {}, err
+// recordRefusal puts a scheduled apply of invalid files in the history, since nobody is there to see it.
+func (f *runFlags) recordRefusal(ctx context.Context, doc *report.Document) {
+	if f.scheduled == "" || !f.options.Apply {
+		return
 	}
-	lock, err := journal.Lock(ctx, f.options.StateDir, graph.Name(), f.lockWait)
-	return func() { _ = lock.Close() }, err // the kernel releases it anyway
+	lock, err := journal.Lock(ctx, f.options.StateDir, doc.Name, 0)
+	if err == nil {
+		err = errors.Join(journal.History{StateDir: f.options.StateDir}.End(doc), lock.Close())
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "trueup:", report.Printable(err.Error()))
+	}
 }

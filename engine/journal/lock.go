@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,6 +14,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
 // LockedError says that another run holds the lock.
@@ -46,12 +49,41 @@ func Lock(ctx context.Context, dir, state string, wait time.Duration) (io.Closer
 		holder, _ := os.ReadFile(path)
 		return nil, &LockedError{path, cmp.Or(strings.TrimSpace(string(holder)), "it is just starting")}
 	}
-	if f, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
-		// Truncating to nothing first would make ext4 flush the file on every run.
-		n, _ := fmt.Fprintf(f, "pid %d, applying %s since %s\n", os.Getpid(), state, time.Now().Format(time.RFC3339))
-		_, _ = f.Truncate(int64(n)), f.Close()
+	f, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
 	}
-	return lock, nil
+	if before, _ := io.ReadAll(f); len(bytes.TrimSpace(before)) > 0 {
+		removeLeftovers(dir)
+	}
+	// The text is overwritten and never cut to nothing, which would make ext4 flush the file on every run.
+	n, _ := fmt.Fprintf(io.NewOffsetWriter(f, 0), "pid %d, applying %s since %s\n", os.Getpid(), state, time.Now().Format(time.RFC3339))
+	_ = f.Truncate(int64(n))
+	return &holding{lock, f, n}, nil
+}
+
+type holding struct {
+	lock *flock.Flock
+	file *os.File
+	size int
+}
+
+// Close blanks the holder's name, so that only a killed run leaves one, and releases the lock.
+func (h *holding) Close() error {
+	_, err := h.file.WriteAt(bytes.Repeat([]byte(" "), h.size), 0)
+	return errors.Join(err, h.file.Close(), h.lock.Close())
+}
+
+// removeLeftovers clears away what a killed run was writing. What stays is harmless.
+func removeLeftovers(dir string) {
+	for _, folder := range []string{"", "history", "states", "rescue"} {
+		entries, _ := os.ReadDir(filepath.Join(dir, folder))
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasSuffix(name, durable.TempSuffix) || strings.HasSuffix(name, ".new") {
+				_ = os.Remove(filepath.Join(dir, folder, name))
+			}
+		}
+	}
 }
 
 // makePrivate makes the folder 0700, unless it is one like /tmp that holds other things.
@@ -67,7 +99,7 @@ func makePrivate(dir string) error {
 		return err
 	}
 	entries, err := os.ReadDir(dir)
-	ours := []string{"journal", "lock", "rescue"}
+	ours := []string{"journal", "lock", "rescue", "states", "history", "backups", "schedules"}
 	if err != nil || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !slices.Contains(ours, e.Name()) }) {
 		return err
 	}

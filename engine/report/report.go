@@ -5,6 +5,7 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"io"
+	"time"
 
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -37,7 +38,13 @@ type Document struct {
 	// Problems are faults of the input, or of the run as a whole.
 	Problems []schema.Problem `json:"problems"`
 	// Notices are news that belongs to no resource.
-	Notices     []string   `json:"notices"`
+	Notices []string `json:"notices"`
+	// Strays names what the state created and no longer declares, in a run without --prune.
+	Strays []string `json:"strays,omitempty"`
+	// Paused says why a scheduled run did nothing.
+	Paused string `json:"paused,omitempty"`
+	// Run is the run's number in the history, if it has one.
+	Run         int        `json:"run,omitzero"`
 	Interrupted bool       `json:"interrupted"`
 	Resources   []Resource `json:"resources"`
 	DurationMS  int64      `json:"duration_ms"`
@@ -63,6 +70,8 @@ type Resource struct {
 	Status      Status   `json:"status"`
 	Provisional bool     `json:"provisional"`
 	Changes     []Change `json:"changes"`
+	// Removes holds the keys of the other objects that it deletes.
+	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`
 	Reason      string   `json:"reason"`
 	// Notice is shown even if the resource is unchanged.
@@ -81,6 +90,8 @@ type Change struct {
 	To   *string `json:"to"`
 	// Diff holds the hunks of a unified diff.
 	Diff string `json:"diff,omitempty"`
+	// Digest stands for content that is not shown in full. Only a plan that is saved has it.
+	Digest string `json:"digest,omitempty"`
 }
 
 // New starts the document of a run.
@@ -108,11 +119,22 @@ func (d *Document) Succeeded() bool {
 	return d.Summary.Failed == 0 && len(d.Problems) == 0 && !d.Interrupted
 }
 
+// IsNews reports whether there is anything that --quiet should let through.
+func (d *Document) IsNews() bool {
+	return !d.Succeeded() || len(d.Notices) > 0 || d.Summary.Pending+d.Summary.Changed > 0
+}
+
 // Options say how to render.
 type Options struct {
 	Color bool
 	// Verbose includes the unchanged resources and the outputs. Quiet prints nothing if there is no news.
 	Verbose, Quiet bool
+	// Time is when the run ended, and Previous what the report's file held before.
+	Time     time.Time
+	Previous []byte
+	// Workspace and StepSummary are those of a GitHub Actions step.
+	Workspace   string
+	StepSummary io.Writer
 }
 
 // Renderer writes a document in one format.
@@ -120,7 +142,7 @@ type Renderer func(w io.Writer, d *Document, options Options) error
 
 // Formats gives the renderers by name.
 func Formats() map[string]Renderer {
-	return map[string]Renderer{"text": Text, "json": JSON}
+	return map[string]Renderer{"text": Text, "json": JSON, "markdown": Markdown, "junit": JUnit, "github": GitHub, "html": HTML, "prometheus": Prometheus}
 }
 
 // JSON writes the document itself.

@@ -30,6 +30,9 @@ const (
 type printer struct {
 	*bufio.Writer
 	Options
+	// margin is what the lines of a resource's body start with; flat leaves a diff's lines unindented too.
+	margin string
+	flat   bool
 }
 
 func (p printer) paint(style, text string) string {
@@ -64,20 +67,23 @@ func Printable(text string) string {
 
 // Text writes the report for a person.
 func Text(w io.Writer, d *Document, options Options) error {
-	if options.Quiet && d.Succeeded() && len(d.Notices) == 0 && d.Summary.Pending+d.Summary.Changed == 0 {
+	if options.Quiet && !d.IsNews() {
 		return nil
 	}
-	p := printer{bufio.NewWriter(w), options}
+	p := printer{Writer: bufio.NewWriter(w), Options: options, margin: indent}
 	for _, problem := range d.Problems {
 		p.problem(problem)
 	}
 	for _, r := range d.Resources {
-		if r.Status != Unchanged || r.Notice != "" || p.Verbose {
+		if r.IsNews() || p.Verbose {
 			p.resource(r)
 		}
 	}
-	for _, notice := range d.Notices {
+	for _, notice := range slices.Concat(d.Notices, d.Strays) {
 		p.line(p.paint(yellow, "note: "), Printable(notice), "\n")
+	}
+	if doubtful := d.doubtful(); doubtful != "" {
+		p.line(p.paint(yellow, "note: "), Printable(doubtful), "\n")
 	}
 	p.summary(d)
 	return p.Flush()
@@ -85,10 +91,14 @@ func Text(w io.Writer, d *Document, options Options) error {
 
 func (p printer) problem(problem schema.Problem) {
 	place := "error"
-	if problem.File != "" {
+	if problem.Line > 0 {
 		place = problem.String()
 	}
-	p.line(p.paint(bold+";"+red, place+":"), " ", Printable(problem.Message))
+	lines := strings.Split(problem.Message, "\n")
+	p.line(p.paint(bold+";"+red, place+":"), " ", Printable(lines[0]))
+	for _, line := range lines[1:] {
+		p.line(" ", Printable(line))
+	}
 	if problem.Excerpt != "" {
 		number := strconv.Itoa(problem.Line)
 		before := []rune(problem.Excerpt)
@@ -130,25 +140,30 @@ const indent = "    "
 
 func (p printer) resource(r Resource) {
 	l := lookOf(r)
-	what := r.Kind
-	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
-		what += " " + name
+	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ", p.paint(l.style, r.Outcome()), "  ", Printable(r.What()), "  ", p.paint(dim, r.Source))
+	if p.body(r); r.IsNews() || len(r.Outputs) > 0 {
+		p.line()
 	}
-	if r.Provisional {
-		l.verb += " (provisional)"
+}
+
+// inner is what the lines of a diff or a long value start with.
+func (p printer) inner() string {
+	if p.flat {
+		return ""
 	}
-	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ", p.paint(l.style, l.verb), "  ", Printable(what), "  ", p.paint(dim, r.Source))
-	body := false
+	return p.margin + indent
+}
+
+func (p printer) body(r Resource) {
 	block := func(style, prefix, text string) {
 		for line := range strings.Lines(text) {
-			p.line(indent, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
-			body = true
+			p.line(p.margin, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
 		}
 	}
 	block(dim, "# ", r.Reason)
 	block(yellow, "# ", r.Notice)
 	p.changes(r.Changes)
-	block(red, "", r.Error)
+	block(red, map[bool]string{true: "! "}[p.flat], r.ownError())
 	block("0", "| ", r.Log)
 	if p.Verbose {
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
@@ -156,9 +171,6 @@ func (p printer) resource(r Resource) {
 			_ = json.Unmarshal(r.Outputs[name], &text) // what is not text is shown as JSON
 			block("0", name+" | ", text)
 		}
-	}
-	if body || len(r.Changes) > 0 || r.Status != Unchanged {
-		p.line()
 	}
 }
 
@@ -189,13 +201,13 @@ func (p printer) changes(changes []Change) {
 			text = value(c.From) + " -> " + value(c.To)
 		}
 		if c.Diff == "" && !strings.Contains(text, "\n") {
-			p.line(indent, p.paint(style, sign), " ", Printable(fmt.Sprintf("%-*s %s", width+1, c.Path+":", text)))
+			p.line(p.margin, p.paint(style, sign), " ", Printable(fmt.Sprintf("%-*s %s", width+1, c.Path+":", text)))
 			continue
 		}
-		p.line(indent, p.paint(style, sign), " ", Printable(c.Path), ":")
+		p.line(p.margin, p.paint(style, sign), " ", Printable(c.Path), ":")
 		if c.Diff == "" {
 			for line := range strings.Lines(text) {
-				p.line(indent, indent, Printable(strings.TrimSuffix(line, "\n")))
+				p.line(p.inner(), Printable(strings.TrimSuffix(line, "\n")))
 			}
 		}
 		p.diff(c)
@@ -208,53 +220,49 @@ func (p printer) diff(c Change) {
 	lines := slices.Collect(strings.Lines(c.Diff))
 	whole, left := c.From == nil || c.To == nil, 0
 	if whole && len(lines) > 0 {
-		if lines = lines[1:]; !p.Verbose && len(lines) > wholeFileLines+5 {
+		if lines = lines[1:]; !p.Verbose && !p.flat && len(lines) > wholeFileLines+5 {
 			lines, left = lines[:wholeFileLines], len(lines)-wholeFileLines
 		}
 	}
 	for _, line := range lines {
 		style := map[byte]string{'+': green, '-': red, '@': cyan, '\\': dim}[line[0]]
-		p.line(indent, indent, p.paint(cmp.Or(style, "0"), strings.TrimSuffix(line, "\n")))
+		p.line(p.inner(), p.paint(cmp.Or(style, "0"), strings.TrimSuffix(line, "\n")))
 	}
 	if left > 0 {
-		p.line(indent, indent, p.paint(dim, fmt.Sprintf("… and %d more lines (--verbose shows them)", left)))
+		p.line(p.inner(), p.paint(dim, fmt.Sprintf("… and %d more lines (--verbose shows them)", left)))
 	}
 }
 
 func (p printer) summary(d *Document) {
-	s := d.Summary
-	switch {
+	switch headline := d.Headline(); {
+	case d.Paused != "":
+		p.line(p.paint(bold+";"+yellow, "Nothing was done: "), Printable(d.Paused), ".")
 	case len(d.Problems) > 0 && len(d.Resources) == 0:
-		p.line(p.paint(bold+";"+red, count(len(d.Problems), "problem")+"."), " Nothing was touched.")
-		return
-	case d.Mode == "validate":
+		p.line(p.paint(bold+";"+red, headline+"."), " Nothing was touched.")
+	case headline == "valid":
 		p.line(p.paint(bold+";"+green, "Valid."))
-		return
-	case d.Succeeded() && s.Unchanged == len(d.Resources):
-		p.line(p.paint(bold+";"+green, "Nothing to change."), " ", count(s.Unchanged, "resource"), " checked", took(d), ".")
-		return
+	case headline == "nothing to change":
+		p.line(p.paint(bold+";"+green, "Nothing to change."), " ", count(d.Summary.Unchanged, "resource"), " checked", took(d), ".")
+	case d.Interrupted:
+		p.line(p.paint(bold, "Interrupted:"), " ", p.counts(d), took(d), ".")
+	default:
+		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", p.counts(d), took(d), ".")
 	}
+}
+
+func (p printer) counts(d *Document) string {
+	s := d.Summary
 	var parts []string
-	add := func(n int, style, words string) {
+	add := func(n int, style, words, more string) {
 		if n > 0 {
-			parts = append(parts, p.paint(style, fmt.Sprintf("%d %s", n, words)))
+			parts = append(parts, p.paint(style, fmt.Sprintf("%d %s", n, words))+more)
 		}
 	}
-	title, verb, n := "Plan:", "would change", s.Pending
-	if d.Mode == "apply" {
-		title, verb, n = "Apply:", "changed", s.Changed
-	}
-	if d.Interrupted {
-		title = "Interrupted:"
-	}
-	add(n, bold, verb)
-	if n > 0 {
-		parts[0] += " (" + p.actions(d) + ")"
-	}
-	add(s.Failed, bold+";"+red, "failed")
-	add(s.Skipped, "0", "skipped")
-	parts = append(parts, fmt.Sprintf("%d unchanged", s.Unchanged))
-	p.line(p.paint(bold, title), " ", strings.Join(parts, ", "), took(d), ".")
+	add(s.Pending, bold, "would change", " ("+p.actions(d)+")")
+	add(s.Changed, bold, "changed", " ("+p.actions(d)+")")
+	add(s.Failed, bold+";"+red, "failed", "")
+	add(s.Skipped, "0", "skipped", "")
+	return strings.Join(append(parts, fmt.Sprintf("%d unchanged", s.Unchanged)), ", ")
 }
 
 func (p printer) actions(d *Document) string {
@@ -275,7 +283,7 @@ func (p printer) actions(d *Document) string {
 
 // took is left out of a plan, so that the same plan reads the same.
 func took(d *Document) string {
-	if d.Mode != "apply" {
+	if d.Mode == "plan" {
 		return ""
 	}
 	return " in " + max(time.Duration(d.DurationMS)*time.Millisecond, time.Millisecond).String()

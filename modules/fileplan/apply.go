@@ -25,7 +25,8 @@ func ApplyEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step]) [
 
 // Apply carries out the step of each resource. They share the cost of being made durable.
 func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, steps []Step) []modules.Result {
-	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env)}
+	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env), BackupDir: env.BackupDir}
+	defer commit.Close()
 	changes, errs := make([]hostfs.Change, len(steps)), make([]error, len(steps))
 	sync := func() {
 		if err := commit.Sync(); err != nil {
@@ -35,7 +36,7 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 		}
 	}
 	parallel.Each(len(steps), env.Jobs, func(i int) {
-		changes[i] = hostfs.Change{Ops: steps[i].Ops, Validate: validator(steps[i].Validate, resources[i].Dir)}
+		changes[i] = hostfs.Change{Resource: resources[i].ID, Ops: steps[i].Ops, Validate: validator(steps[i].Validate, resources[i].Dir)}
 		stage := func(ctx context.Context) error { return markStale(commit.Stage(ctx, &changes[i])) }
 		if failure := resources[i].Do(ctx, modules.ApplyLimit, stage); failure != nil {
 			errs[i] = failure
@@ -67,7 +68,9 @@ func markStale(err error) error {
 
 // CheckValidate refuses a `validate` that would never look at the candidate.
 func CheckValidate(argv []string, c *modules.Checked) {
-	if len(argv) > 0 && !slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") }) {
+	if len(argv) == 1 {
+		c.Refuse("validate", `validate is a list of a program and its arguments, as in [visudo, -cf, "{}"]`)
+	} else if len(argv) > 0 && !slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") }) {
 		c.Refuse("validate", `validate must name the new file as "{}", as in [visudo, -cf, "{}"]`)
 	}
 	if len(argv) > 0 && strings.HasPrefix(argv[0], "/") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -27,9 +28,11 @@ type Draft struct {
 	// Root is the real path of the resource's own object. Changes to any other path are named after it.
 	Root string
 
-	step    *Step
-	plan    modules.Plan
-	allowed string // the folder that was last found writable
+	step     *Step
+	plan     modules.Plan
+	backedUp int64
+	uncopied []string
+	allowed  string // the folder that was last found writable
 }
 
 // Draft runs plan, which describes a resource's changes to the draft, and gives the result.
@@ -40,6 +43,10 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 		return modules.Plan{Action: modules.Deferred, Reason: content.ErrUnknown.Error()}, nil
 	} else if err != nil {
 		return modules.Plan{}, err
+	}
+	if n := len(d.uncopied); n > 0 && len(step.Ops) > 0 {
+		d.Note(fmt.Sprintf("no copy is kept of %s%s: a backup takes regular files of up to 32 MiB, and 128 MiB for one resource",
+			d.uncopied[0], map[bool]string{true: fmt.Sprintf(" and %d more", n-1)}[n > 1]))
 	}
 	if len(step.Ops) > 0 {
 		d.plan.Action = cmp.Or(d.plan.Action, modules.Update)
@@ -74,6 +81,9 @@ func (d *Draft) Note(text string) {
 	d.plan.Reason = strings.TrimPrefix(d.plan.Reason+"; "+text, "; ")
 }
 
+// Notify gives the plan news that is shown even if nothing changes.
+func (d *Draft) Notify(text string) { d.plan.Notice = text }
+
 // name is what a change to a field of a path is called.
 func (d *Draft) name(path, field string) string {
 	if path == d.Root {
@@ -104,6 +114,9 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	if !write {
 		op.New = bare(node)
 	}
+	if err := d.planBackup(&op, old); err != nil {
+		return modules.Fail("path", "no backup could be kept: %v", err)
+	}
 	if node != nil {
 		effect.Value = modules.JSON(node)
 	}
@@ -118,6 +131,20 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 		d.plan.Action = modules.Replace
 	}
 	return nil
+}
+
+// planBackup decides whether a copy is kept of what an operation destroys.
+func (d *Draft) planBackup(op *hostfs.Op, old *hostfs.Node) error {
+	const maxFile, maxResource = 32 << 20, 128 << 20
+	if !op.Destroys() || old.Type == hostfs.Dir || old.Type == hostfs.Link {
+		return nil
+	}
+	if op.NoCopy = old.Type != hostfs.File || old.Content.Size > maxFile || d.backedUp+old.Content.Size > maxResource; op.NoCopy {
+		d.uncopied = append(d.uncopied, op.Path)
+		return nil
+	}
+	d.backedUp += old.Content.Size
+	return old.CheckReadable()
 }
 
 func (d *Draft) permit(place *hostfs.Place, node *hostfs.Node, write bool) error {

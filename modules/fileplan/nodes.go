@@ -40,8 +40,8 @@ type File struct {
 	Source *hostfs.Node
 }
 
-// mode is that of a file whose mode is not declared.
-func (f File) mode(old *hostfs.Node) uint32 {
+// DefaultMode is that of a file whose mode is not declared.
+func (f File) DefaultMode(old *hostfs.Node) uint32 {
 	mode := uint32(0o644)
 	if old != nil {
 		mode = old.Mode
@@ -54,7 +54,9 @@ func (f File) mode(old *hostfs.Node) uint32 {
 	if old == nil || f.Source.Private() && !old.Private() {
 		mode &= f.Source.Mode | 0o7700
 	}
-	if f.Source.Mode&0o100 != 0 && mode&0o100 == 0 {
+	if f.Source.Mode&0o100 == 0 {
+		mode &^= 0o111
+	} else if mode&0o100 == 0 {
 		mode |= mode & 0o444 >> 2
 	}
 	return mode
@@ -63,11 +65,11 @@ func (f File) mode(old *hostfs.Node) uint32 {
 // File plans a regular file at a place whose folder exists or is planned.
 func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error {
 	old := place.Node
-	node, err := d.start(place, hostfs.File, want.mode(old))
+	node, err := d.start(place, hostfs.File, want.DefaultMode(old))
 	if err != nil {
 		return err
 	}
-	node.Mode, node.Torn = want.mode(old), false
+	node.Mode, node.Torn = want.DefaultMode(old), false
 	if err := d.grant(ctx, node, want.Access); err != nil {
 		return err
 	}
@@ -101,7 +103,35 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	if len(d.plan.Changes) == before {
 		return nil
 	}
+	if write && d.env.Digests && !node.Content.Unknown && !node.Private() && !old.Private() && !want.Source.Private() {
+		for _, side := range []*hostfs.Node{old, node} {
+			if side != nil && !side.Content.Unknown {
+				sum, err := d.Opener.Sum(ctx, side.Content)
+				if d.plan.Changes[len(d.plan.Changes)-1].Digest += sum; err != nil {
+					return err
+				}
+			}
+		}
+	}
 	return d.do(place, node, write)
+}
+
+// Restore plans a node from a backup, in place of what is there. The content of a backup is never shown.
+func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.Node) error {
+	node, old := *saved, place.Node
+	node.Inode, node.Torn = 0, false
+	if old == nil || old.Type != node.Type {
+		d.show(place.Path, modules.Added("type", describe(&node)))
+	} else {
+		d.show(place.Path, d.accessChanges(ctx, old, &node)...)
+		if node.Inode = old.Inode; old.Target != node.Target {
+			d.show(place.Path, modules.Changed("target", old.Target, node.Target))
+		}
+	}
+	if saved.Content != nil {
+		d.show(place.Path, modules.Added("content", "as it was before that run"))
+	}
+	return d.do(place, &node, saved.Content != nil)
 }
 
 // start copies the node at a place, or makes a new one. It never changes a type.

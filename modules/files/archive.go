@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -75,6 +76,36 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 		}
 	}
 	return nil
+}
+
+// keepArchives spares what the archives that are declared at or above a folder
+// put in it. It reports false if one of them cannot be read yet.
+func (t *tree) keepArchives(ctx context.Context, r *modules.Resource, dir string) (known bool, err error) {
+	for top := dir; top != "/"; top = path.Dir(top) {
+		for _, declared := range t.at(top) {
+			var spec archiveSpec
+			if declared.Kind != "archive" || declared.Absent {
+				continue
+			}
+			if err := json.Unmarshal(declared.Spec, &spec); err != nil || spec.Source == "" {
+				return false, err
+			}
+			archive, _, err := t.Content(ctx, r, spec.Origin)
+			if failure := modules.AsFailure(err); failure != nil && failure.Missing != "" {
+				return false, nil
+			} else if err != nil {
+				return false, err
+			}
+			members, err := readArchive(ctx, &t.Opener, archive, spec.Strip)
+			if err != nil {
+				return false, err
+			}
+			for name := range members {
+				t.kept[path.Join(top, name)] = true
+			}
+		}
+	}
+	return true, nil
 }
 
 // member is an entry of an archive. A folder that the archive only implies has no entry.
@@ -183,8 +214,7 @@ func (u *unpacking) remove(ctx context.Context, dir *hostfs.Place, dirName strin
 	err = u.Children(dir, func(name string, child *hostfs.Place) (err error) {
 		name = path.Join(dirName, name)
 		m, goes := u.members[name]
-		_, declared := u.search(child.Path)
-		if goes = goes && !declared && m.mode.IsDir() == (child.Node.Type == hostfs.Dir) && !isMount(child); goes && m.mode.IsDir() {
+		if goes = goes && !u.declares(child.Path) && m.mode.IsDir() == (child.Node.Type == hostfs.Dir) && !isMount(child); goes && m.mode.IsDir() {
 			goes, err = u.remove(ctx, child, name)
 		}
 		if err != nil || !goes {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -20,6 +21,9 @@ type directorySpec struct {
 func checkDirectory(it *item[directorySpec]) modules.Checked {
 	spec := &it.Spec
 	c := spec.check(spec.Access)
+	if (c.Absent && spec.Recursive || spec.Purge) && slices.Contains(it.Blank, "path") {
+		c.Refuse("path", "an expression in the path is empty, so this would remove what is in %s; if that is meant, write the path without it", spec.Path)
+	}
 	if c.Absent {
 		c.Tree = spec.Recursive
 		return c
@@ -48,6 +52,8 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	switch {
 	case err != nil:
 		return err
+	case absent && it.Pruned && place.Node != nil && place.Node.Type == hostfs.Dir:
+		return removeIfEmpty(ctx, d, place)
 	case absent:
 		return removeDirectory(ctx, d, place, spec.Recursive)
 	case spec.Purge && place.Node != nil && place.Node.Type == hostfs.Link:
@@ -71,6 +77,9 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	if err := d.Dir(ctx, place, spec.Access, fallback); err != nil {
 		return err
 	}
+	if spec.Recursive && source == nil && spec.Owner+spec.Group != "" {
+		d.Notify("`recursive` only permits a removal: the owner and group are those of the folder itself, not of what it holds")
+	}
 	if source != nil {
 		if err := t.copy(ctx, source, place); err != nil {
 			return err
@@ -78,6 +87,9 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	}
 	if !spec.Purge || it.Waits("source") {
 		return nil
+	}
+	if known, err := t.keepArchives(ctx, it.Resource, place.Path); err != nil || !known {
+		return err
 	}
 	if _, err = t.purge(ctx, place); err == nil && t.purged && it.Incomplete {
 		d.Defer("it cannot purge while a declared path is unknown")

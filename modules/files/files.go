@@ -47,6 +47,9 @@ func define[Spec any](
 		},
 		Apply: fileplan.ApplyEach[Spec],
 	}
+	if name == "file" || name == "directory" || name == "symlink" {
+		d.Info.Prune = modules.PruneDeletes
+	}
 	if export != nil {
 		d.Export = export.paths
 	}
@@ -55,7 +58,7 @@ func define[Spec any](
 
 func (export exporter) paths(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	if len(request.Names) == 0 {
-		return nil, errors.New("name the paths to export")
+		return nil, modules.ErrNoNames
 	}
 	var all []modules.Exported
 	_, err := fileplan.New(env).Draft(&fileplan.Step{}, func(d *fileplan.Draft) error {

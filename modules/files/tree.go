@@ -20,16 +20,31 @@ type tree struct {
 	purged bool
 }
 
-// search reports whether a declared key starts with prefix, and whether one equals it.
-func (t *tree) search(prefix string) (starts, equals bool) {
-	key := fileplan.Key(prefix)
-	i, equals := slices.BinarySearchFunc(t.declared, key, func(d modules.Declaration, key string) int { return strings.Compare(d.Key, key) })
-	return i < len(t.declared) && strings.HasPrefix(t.declared[i].Key, key), equals
+// from gives the declarations from the first whose key is not before that of a path.
+func (t *tree) from(path string) []modules.Declaration {
+	i, _ := slices.BinarySearchFunc(t.declared, fileplan.Key(path), func(d modules.Declaration, key string) int { return strings.Compare(d.Key, key) })
+	return t.declared[i:]
+}
+
+// at gives the declarations of a path.
+func (t *tree) at(path string) []modules.Declaration {
+	all, n := t.from(path), 0
+	for n < len(all) && all[n].Key == fileplan.Key(path) {
+		n++
+	}
+	return all[:n]
+}
+
+func (t *tree) declares(path string) bool { return len(t.at(path)) > 0 }
+
+func (t *tree) declaresBelow(path string) bool {
+	all := t.from(path + "/")
+	return len(all) > 0 && strings.HasPrefix(all[0].Key, fileplan.Key(path+"/"))
 }
 
 // access is the mode and ownership of an entry. Those of one that another resource declares are left to it.
 func (t *tree) access(place *hostfs.Place, mode string) (access fileplan.Access, managed bool) {
-	if _, declared := t.search(place.Path); declared && place.Node != nil {
+	if t.declares(place.Path) && place.Node != nil {
 		return access, false
 	}
 	access = t.owners
@@ -76,13 +91,12 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 func (t *tree) purge(ctx context.Context, dir *hostfs.Place) (emptied bool, err error) {
 	emptied = true
 	err = t.Children(dir, func(_ string, child *hostfs.Place) error {
-		_, declared := t.search(child.Path)
-		if declared || isMount(child) {
+		if t.declares(child.Path) || isMount(child) {
 			emptied = false
 			return nil
 		}
 		empty, err := t.purge(ctx, child)
-		if above, _ := t.search(child.Path + "/"); err != nil || !empty || above || t.kept[child.Path] {
+		if err != nil || !empty || t.declaresBelow(child.Path) || t.kept[child.Path] {
 			emptied = false
 			return err
 		}

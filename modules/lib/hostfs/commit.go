@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -21,6 +22,13 @@ type Op struct {
 	Path string `json:"path"`
 	Old  *Node  `json:"old,omitempty"`
 	New  *Node  `json:"new,omitempty"`
+	// NoCopy is set if what it destroys is not to be backed up.
+	NoCopy bool `json:"no_copy,omitzero"`
+}
+
+// Destroys reports whether the operation does away with what was there, and not just with its mode or owner.
+func (op Op) Destroys() bool {
+	return op.Old != nil && (op.New == nil || op.New.Content != nil || op.New.Type != op.Old.Type)
 }
 
 // ErrStale says that a path is no longer as it was read.
@@ -34,6 +42,12 @@ var ErrStale = errors.New("something else changed it after it was read")
 type Commit struct {
 	CacheDir  string
 	RescueDir string
+	// BackupDir, if set, gets a record of each operation and a copy of what it destroys.
+	BackupDir string
+
+	backupOnce sync.Once
+	backup     *os.File
+	backupErr  error
 
 	mu    sync.Mutex
 	dirty map[string]uint64 // paths to sync, with the device of each
@@ -41,7 +55,8 @@ type Commit struct {
 
 // Change is the operations of one resource.
 type Change struct {
-	Ops []Op
+	Resource string
+	Ops      []Op
 	// Validate, if set, judges each staged file before anything is published.
 	Validate func(ctx context.Context, candidate string) error
 	// Touched is set once anything visible has changed.
@@ -54,6 +69,7 @@ type Change struct {
 type staged struct {
 	path    string
 	inode   uint64
+	sum     string
 	inPlace bool
 }
 
@@ -64,15 +80,18 @@ func (c *Commit) Stage(ctx context.Context, change *Change) error {
 	change.staged, change.entries = map[string]*staged{}, map[int]string{}
 	for _, op := range change.Ops {
 		var err error
-		switch {
-		case op.New != nil && op.New.Type == Dir && op.Old == nil:
-			err = c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) })
-			change.Touched = change.Touched || err == nil
-		case op.New != nil && op.New.Content != nil:
+		if op.New != nil && op.New.Content != nil {
 			err = c.in(op, func(dir int, name string) error { return c.stageFile(ctx, &opener, change, dir, name, op) })
 			if err == nil && change.Validate != nil {
 				err = change.Validate(ctx, change.staged[op.Path].path)
 			}
+		}
+		if err == nil {
+			err = c.save(ctx, change, op)
+		}
+		if err == nil && op.Old == nil && op.New.Type == Dir {
+			err = c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) })
+			change.Touched = change.Touched || err == nil
 		}
 		if err != nil {
 			return err
@@ -160,7 +179,7 @@ func (c *Commit) makeDir(dir int, name string, op Op) error {
 	}
 	fd, err := unix.Openat(dir, temp, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err == nil {
-		err = errors.Join(chown(fd, op.New), unix.Fchmod(fd, op.New.Mode), c.mark(op.Path, fd), unix.Close(fd))
+		err = errors.Join(chown(fd, op.New), setAttributes(fd, op.New.Attributes, op.New.Mode), unix.Fchmod(fd, op.New.Mode), c.mark(op.Path, fd), unix.Close(fd))
 	}
 	if err == nil {
 		err = unix.Renameat(dir, temp, dir, name)

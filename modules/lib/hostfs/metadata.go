@@ -57,29 +57,38 @@ func inheritAttributes(dir int, name string, to int, mode uint32) error {
 		return err
 	}
 	defer old.Close()
-	from := int(old.Fd())
-	names, err := sized(func(b []byte) (int, error) { return unix.Flistxattr(from, b) })
-	if errors.Is(err, unix.ENOTSUP) {
-		return nil
-	} else if err != nil {
+	values, err := attributes(int(old.Fd()))
+	if err != nil {
 		return err
 	}
 	_ = unix.Fremovexattr(to, accessACL) // there is one only if the folder has a default ACL
-	for attribute := range strings.FieldsFuncSeq(string(names), func(r rune) bool { return r == 0 }) {
-		if attribute == "security.ima" || attribute == "security.evm" { // they vouch for the old bytes
-			continue
+	return setAttributes(to, values, mode)
+}
+
+// attributes reads the extended attributes of an open file, less those that vouch for its present bytes.
+func attributes(fd int) (map[string][]byte, error) {
+	names, err := sized(func(b []byte) (int, error) { return unix.Flistxattr(fd, b) })
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil, nil
+	}
+	values := map[string][]byte{}
+	for name := range strings.FieldsFuncSeq(string(names), func(r rune) bool { return r == 0 }) {
+		if err == nil && name != "security.ima" && name != "security.evm" {
+			values[name], err = sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, name, b) })
 		}
-		value, err := sized(func(b []byte) (int, error) { return unix.Fgetxattr(from, attribute, b) })
-		if attribute == accessACL {
+	}
+	return values, err
+}
+
+func setAttributes(fd int, values map[string][]byte, mode uint32) (err error) {
+	for name, value := range values {
+		if name == accessACL {
 			limitACL(value, mode)
-		} else if err == nil && euid != 0 {
-			err = unix.Fchmod(to, 0o600) // setting an attribute takes permission to write
+		} else if euid != 0 {
+			err = unix.Fchmod(fd, 0o700) // setting an attribute takes permission to write
 		}
-		if err == nil {
-			err = unix.Fsetxattr(to, attribute, value, 0)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot keep its attribute %s: %w", attribute, err)
+		if err = errors.Join(err, unix.Fsetxattr(fd, name, value, 0)); err != nil {
+			return fmt.Errorf("cannot keep its attribute %s: %w", name, err)
 		}
 	}
 	return nil

@@ -37,6 +37,8 @@ type Node struct {
 	Group   string           `json:"group,omitempty"`
 	Target  string           `json:"target,omitempty"`
 	Content *content.Content `json:"content,omitempty"`
+	// Attributes are the extended ones, which only a backup holds.
+	Attributes map[string][]byte `json:"attributes,omitempty"`
 
 	// Inode is zero for what does not exist yet.
 	Inode    uint64 `json:"inode,omitzero"`

@@ -14,7 +14,6 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
-	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
 // stageFile writes a file's next version under a temporary name, complete with its metadata.
@@ -42,12 +41,14 @@ func (c *Commit) stageFile(ctx context.Context, opener *content.Opener, change *
 	change.staged[op.Path] = file
 	f := os.NewFile(uintptr(fd), op.Path)
 	var st unix.Stat_t
-	err = fill(ctx, f, source, op.New.Content)
+	file.sum, err = fill(ctx, f, source, op.New.Content)
 	if err == nil {
 		err = errors.Join(unix.Fstat(fd, &st), chown(fd, op.New))
 	}
 	if err == nil && op.Old != nil && op.Old.Type == File {
 		err = inheritAttributes(dir, name, fd, op.New.Mode)
+	} else if err == nil {
+		err = setAttributes(fd, op.New.Attributes, op.New.Mode)
 	}
 	if err == nil {
 		err = errors.Join(unix.Fchmod(fd, op.New.Mode), c.mark(file.path, fd))
@@ -77,23 +78,18 @@ func openAt(dir int, name string, flags int) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-// fill copies content, and checks it against its checksum if it has one.
-func fill(ctx context.Context, w io.Writer, source io.Reader, c *content.Content) (err error) {
-	switch {
-	case c.InMemory():
+// fill copies content, gives its checksum, and checks that against the one that it should have.
+func fill(ctx context.Context, w io.Writer, source io.Reader, c *content.Content) (sum string, err error) {
+	if c.InMemory() {
 		_, err = w.Write(c.Bytes)
-	case c.SHA256 == "":
-		_, err = progress.Copy(ctx, w, source, "copying", c.Size)
-	default:
-		var sum string
-		if sum, _, err = content.Hash(ctx, io.TeeReader(source, w)); err == nil && sum != c.SHA256 {
-			err = fmt.Errorf("its source: %w", ErrStale)
-		}
+		sum = fmt.Sprintf("%x", sha256.Sum256(c.Bytes))
+	} else if sum, _, err = content.Hash(ctx, io.TeeReader(source, w)); err == nil && c.SHA256 != "" && sum != c.SHA256 {
+		err = fmt.Errorf("its source: %w", ErrStale)
 	}
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok && withPath.Op == "write" {
-		return withPath.Err
+		err = withPath.Err
 	}
-	return err
+	return sum, err
 }
 
 // rescuePath names the copy of a file that is being written in place.
@@ -117,8 +113,12 @@ func (c *Commit) stageElsewhere(ctx context.Context, opener *content.Opener, cha
 		return err
 	}
 	path := rescuePath(dir, op.Path, op.Old) + ".new"
-	change.staged[op.Path] = &staged{path: path, inPlace: true}
-	return durable.Write(path, 0o600, func(w io.Writer) error { return fill(ctx, w, source, op.New.Content) })
+	file := &staged{path: path, inPlace: true}
+	change.staged[op.Path] = file
+	return durable.Write(path, 0o600, func(w io.Writer) (err error) {
+		file.sum, err = fill(ctx, w, source, op.New.Content)
+		return err
+	})
 }
 
 // writeInPlace overwrites a file, keeping a copy of it until the new bytes are

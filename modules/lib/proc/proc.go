@@ -27,6 +27,8 @@ type Command struct {
 	// As is the user to run as, if not this process's own. That user can read the
 	// program's environment, so it inherits only PATH and the locale.
 	As *syscall.Credential
+	// Tied has the program sent SIGTERM if this process is killed, so that the next run does not meet it still running.
+	Tied bool
 	// Limit is how many bytes are kept of each stream. The default is 1 MiB.
 	Limit int
 }
@@ -94,6 +96,9 @@ func Run(ctx context.Context, c Command) (Result, error) {
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: c.As},
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
+	}
+	if c.Tied {
+		cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM
 	}
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)

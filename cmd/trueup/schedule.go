@@ -1,0 +1,187 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/modules/command"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+func scheduleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "schedule",
+		Short: "Run a state from a systemd timer or cron",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(scheduleInstallCommand(), scheduleStatusCommand(), scheduleRemoveCommand(), schedulePauseCommand(), scheduleResumeCommand())
+	return cmd
+}
+
+// runOwn applies a state that trueup has written itself.
+func (f *runFlags) runOwn(cmd *cobra.Command, name string, state []byte, preview bool) error {
+	f.loadFlags = loadFlags{}
+	f.Stdin, f.StdinName, f.Name = bytes.NewReader(state), "<"+cmd.Name()+">", name
+	f.options.Apply, f.options.Transient = !preview, true
+	// Places in a file that nobody wrote are of no help.
+	f.output.edit = func(doc *report.Document) {
+		for i, problem := range doc.Problems {
+			doc.Problems[i] = schema.Problem{Message: problem.Message}
+		}
+		for i := range doc.Resources {
+			r := &doc.Resources[i]
+			if r.Source = ""; strings.HasPrefix(r.Error, f.StdinName) {
+				_, r.Error, _ = strings.Cut(r.Error, ": ")
+			}
+		}
+	}
+	return f.run(cmd, []string{"-"})
+}
+
+func schedules() (stateDir string, all []*schedule.Schedule, err error) {
+	if stateDir, _, err = directories(); err == nil {
+		all, err = schedule.List(stateDir)
+	}
+	return stateDir, all, failed(err)
+}
+
+func scheduleRemoveCommand() *cobra.Command {
+	var f runFlags
+	var preview bool
+	cmd := &cobra.Command{
+		Use:   "remove [NAME]",
+		Short: "Remove a schedule; NAME, or the state's path, is needed only if there are several",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			stateDir, all, err := schedules()
+			if err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				path, _ := absolute(args[0]) // what is no path may be a name
+				all = slices.DeleteFunc(all, func(s *schedule.Schedule) bool { return s.Name != args[0] && !slices.Contains(s.Argv, path) })
+			}
+			if len(all) != 1 {
+				return fmt.Errorf("%d schedules match; `trueup schedule status` lists them", len(all))
+			}
+			return f.runOwn(cmd, "schedule "+all[0].Name, all[0].Removal(stateDir), preview)
+		},
+	}
+	f.registerRun(cmd)
+	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would change")
+	return cmd
+}
+
+func scheduleStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the schedules, how their last runs went, and any pause",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			stateDir, all, err := schedules()
+			if err != nil {
+				return err
+			}
+			var lines []string
+			for _, s := range all {
+				outcome, err := s.Last(stateDir)
+				if err != nil {
+					return failed(err)
+				}
+				last := "not yet"
+				if outcome != nil {
+					last = outcome.Time.Local().Format(time.DateTime) + ", " + outcome.Headline
+					if time.Since(outcome.Time) > 3*time.Duration(s.Every)+time.Minute {
+						last += "; it is overdue, so check that " + s.Backend + " runs it"
+					}
+				}
+				lines = append(lines, fmt.Sprintf("%s: every %s by %s (%s)", s.Name, time.Duration(s.Every), s.Backend, s.When()),
+					"  runs:     "+command.Script(s.Argv).String(), "  last run: "+last)
+			}
+			if len(all) == 0 {
+				lines = []string{"No schedule is installed."}
+			}
+			if paused := schedule.Paused(stateDir); paused != "" {
+				lines = append(lines, "Scheduled runs are "+paused)
+			}
+			return say(lines...)
+		},
+	}
+}
+
+func schedulePauseCommand() *cobra.Command {
+	var length durationFlag
+	var reason string
+	cmd := &cobra.Command{
+		Use:   "pause --for DURATION",
+		Short: "Make scheduled runs do nothing for a while",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if length == 0 {
+				return errors.New("say how long with --for, as in --for 2h; a pause always ends by itself")
+			}
+			stateDir, _, err := directories()
+			if err != nil {
+				return failed(err)
+			}
+			pause, err := schedule.SetPause(stateDir, time.Duration(length), reason)
+			if err != nil {
+				return failed(err)
+			}
+			return say("Scheduled runs are " + pause.String())
+		},
+	}
+	cmd.Flags().Var(&length, "for", "how long, as in 30m, 2h or 7d")
+	cmd.Flags().StringVar(&reason, "reason", "", "`text` for the status and the reports")
+	return cmd
+}
+
+func scheduleResumeCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "resume",
+		Short: "End a pause",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			stateDir, _, err := directories()
+			if err == nil {
+				err = schedule.Resume(stateDir)
+			}
+			if err != nil {
+				return failed(err)
+			}
+			return say("Scheduled runs are not paused.")
+		},
+	}
+}
+
+// say prints lines that may hold users' text.
+func say(lines ...string) error {
+	for i, line := range lines {
+		lines[i] = report.Printable(line)
+	}
+	_, err := fmt.Fprintln(os.Stdout, strings.Join(lines, "\n"))
+	return failed(err)
+}
+
+// durationFlag is a duration as state files write one, so also in days.
+type durationFlag time.Duration
+
+func (d *durationFlag) Set(text string) error {
+	parsed, err := schema.ParseDuration(text)
+	*d = durationFlag(parsed)
+	return err
+}
+
+func (d *durationFlag) String() string { return strings.TrimPrefix(time.Duration(*d).String(), "0s") }
+
+func (*durationFlag) Type() string { return "duration" }

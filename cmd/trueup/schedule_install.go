@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// installFlags describe a schedule.
+type installFlags struct {
+	// state is the flags of the scheduled run, and run those of the installation.
+	state, run             runFlags
+	every                  durationFlag
+	mode, backend, id, out string
+	preview                bool
+}
+
+func scheduleInstallCommand() *cobra.Command {
+	f := installFlags{every: durationFlag(5 * time.Minute)}
+	cmd := &cobra.Command{
+		Use:     "install [PATH...]",
+		Short:   "Install or change a schedule",
+		Example: "  trueup schedule install /srv/state/site.yaml --every 5m --metrics /var/lib/prometheus/node-exporter/trueup.prom",
+		RunE:    f.install,
+	}
+	f.state.register(cmd)
+	f.state.registerLimits(cmd)
+	f.run.registerRun(cmd)
+	flags := cmd.Flags()
+	flags.Var(&f.every, "every", "the interval; it must divide a minute, an hour or a day")
+	flags.StringVar(&f.mode, "mode", "apply", "apply, or plan to watch for drift only")
+	flags.StringVar(&f.backend, "backend", "", "systemd or cron; by default systemd where it runs")
+	flags.StringVar(&f.id, "id", "", "the schedule's `name`; by default that of the state's file or folder")
+	flags.StringVar(&f.out, "metrics", "", "write each run's Prometheus metrics to this `file`")
+	flags.BoolVar(&f.preview, "plan", false, "only show what would be installed")
+	return cmd
+}
+
+// absolute makes a path hold in any working directory. A URL stays as it is.
+func absolute(path string) (string, error) {
+	if strings.Contains(path, "://") {
+		return path, nil
+	}
+	if path == "-" {
+		return "", errors.New("a schedule needs its state in files")
+	}
+	return filepath.Abs(path)
+}
+
+func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
+	if f.mode != "apply" && f.mode != "plan" {
+		return fmt.Errorf("--mode: %q is not one of apply, plan", f.mode)
+	}
+	f.state.options.Jobs = 1
+	if err := f.state.checkOptions(); err != nil {
+		return err
+	}
+	graph, problems := f.state.graph(cmd.InOrStdin(), paths, false)
+	if len(problems) > 0 {
+		return invalid(problems)
+	}
+	if f.state.options.Prune && !graph.Named() {
+		return errUnnamed
+	}
+	stateDir, all, err := schedules()
+	if err != nil {
+		return err
+	}
+	s, err := f.schedule(f.state.Paths)
+	if err != nil {
+		return err
+	}
+	var earlier *schedule.Schedule
+	if i := slices.IndexFunc(all, func(other *schedule.Schedule) bool { return other.Name == s.Name }); i >= 0 {
+		if earlier = all[i]; f.id == "" && earlier.Argv[2] != s.Argv[2] {
+			return fmt.Errorf("the schedule %s runs %s; name this one with --id, or pass --id %[1]s to replace it", s.Name, earlier.Argv[2])
+		}
+	}
+	return f.run.runOwn(cmd, "schedule "+s.Name, s.Installation(stateDir, earlier), f.preview)
+}
+
+// schedule spells the flags as a command line that needs no environment and no working directory.
+func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
+	program, err := os.Executable()
+	s := &schedule.Schedule{Backend: cmp.Or(f.backend, schedule.DefaultBackend()), Every: modules.Duration(f.every), Argv: []string{program, f.mode}}
+	add := func(flag string, values []string, isPath bool) {
+		for _, value := range slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == "" }) {
+			if isPath && err == nil {
+				value, err = absolute(value)
+			}
+			s.Argv = append(s.Argv, flag+value)
+		}
+	}
+	if add("", paths, true); err != nil {
+		return nil, err
+	}
+	s.Name = cmp.Or(f.id, defaultScheduleName(s.Argv[2]))
+	s.Argv = append(s.Argv, "--quiet", "--scheduled="+s.Name, "--lock-wait="+(time.Duration(f.every)/2).String())
+	add("--var-file=", f.state.VarFiles, true)
+	add("--var=", f.state.Vars, false)
+	add("--name=", []string{f.state.Name}, false)
+	add("--only=", f.state.selection.Only, false)
+	add("--tag=", f.state.selection.Tags, false)
+	add("--skip-tag=", f.state.selection.SkipTags, false)
+	add("--allow=", f.state.options.Allow, false)
+	add("--report=prometheus=", []string{f.out}, true)
+	if f.state.options.Prune {
+		s.Argv = append(s.Argv, "--prune")
+	}
+	if _, statErr := os.Stat(filepath.Dir(f.out)); statErr != nil {
+		return nil, fmt.Errorf("--metrics: %w", statErr)
+	}
+	s.Env = map[string]string{}
+	for _, name := range []string{"TRUEUP_STATE_DIR", "TRUEUP_CACHE_DIR"} {
+		if dir := os.Getenv(name); dir != "" && err == nil {
+			s.Env[name], err = filepath.Abs(dir)
+		}
+	}
+	return s, cmp.Or(err, s.Check())
+}
+
+func defaultScheduleName(path string) string {
+	if filepath.Base(path) == defaultFile {
+		path = filepath.Dir(path)
+	}
+	name, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ":")
+	return cmp.Or(strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(name, "-"), "-_"), "state")
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/files"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+func undoCommand() *cobra.Command {
+	var f runFlags
+	var preview bool
+	cmd := &cobra.Command{
+		Use:   "undo [RUN]",
+		Short: "Restore the files, folders and links that a run changed",
+		Long: `Restore the files, folders and links that a run changed, and trigger what watched them.
+The default is the last apply that changed anything. An object that has changed since is left as it is.
+Correct the state too, or pause its schedule: the next apply makes the same change again.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			history, err := openHistory()
+			if err != nil {
+				return err
+			}
+			run, err := findRun(history, append(args, "last")[0], func(run *report.Run) bool {
+				_, noBackup := os.Stat(history.BackupDir(run.Report.Run) + "/changes")
+				return run.Report.Mode == "apply" && (run.Report.Summary.Changed > 0 || noBackup == nil)
+			})
+			if err != nil {
+				return err
+			}
+			registry := builtin()
+			registry.Kinds["restore"] = files.Restore()
+			graph, err := engine.Undo(history, run.Report, registry)
+			if err != nil {
+				return failed(err)
+			}
+			if f.options.Apply, f.options.Transient = !preview, true; !preview {
+				f.options.Mode = "undo"
+			}
+			return f.runGraph(cmd, func() (*engine.Graph, []schema.Problem) { return graph, nil })
+		},
+	}
+	f.registerRun(cmd)
+	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would be restored")
+	return cmd
+}

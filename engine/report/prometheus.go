@@ -1,0 +1,46 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+// Prometheus writes metrics for node_exporter's textfile collector. The time
+// of the last success, and the state's name if this run could not tell it, carry over from options.Previous.
+func Prometheus(w io.Writer, d *Document, options Options) error {
+	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(Printable(d.Name))
+	lastSuccess := "0"
+	if m := regexp.MustCompile(`(?m)^trueup_last_success_timestamp_seconds\{state="(.*)",mode="\w+"\} (\d+)$`).FindSubmatch(options.Previous); m != nil {
+		name, lastSuccess = cmp.Or(name, string(m[1])), string(m[2])
+	}
+	now := fmt.Sprint(options.Time.Unix())
+	if d.Succeeded() && d.Paused == "" {
+		lastSuccess = now
+	}
+	var out strings.Builder
+	labels := fmt.Sprintf(`state="%s",mode="%s"`, name, d.Mode)
+	describe := func(metric, help string) {
+		fmt.Fprintf(&out, "# HELP trueup_%s %s\n# TYPE trueup_%[1]s gauge\n", metric, help)
+	}
+	gauge := func(metric, help, value string) {
+		describe(metric, help)
+		fmt.Fprintf(&out, "trueup_%s{%s} %s\n", metric, labels, value)
+	}
+	flag := map[bool]string{false: "0", true: "1"}
+	gauge("last_run_timestamp_seconds", "When the last run ended.", now)
+	gauge("last_success_timestamp_seconds", "When a run last ended without failure, or 0.", lastSuccess)
+	gauge("last_run_success", "Whether the last run ended without failure.", flag[d.Succeeded()])
+	gauge("last_run_duration_seconds", "How long the last run took.", seconds(d.DurationMS))
+	gauge("problems", "Faults of the state files or of the last run as a whole.", fmt.Sprint(len(d.Problems)))
+	gauge("paused", "Whether the last run did nothing because the schedule is paused.", flag[d.Paused != ""])
+	describe("resources", "The resources of the last run, by status.")
+	s := d.Summary
+	for i, n := range []int{s.Unchanged, s.Pending, s.Changed, s.Failed, s.Skipped} {
+		fmt.Fprintf(&out, "trueup_resources{%s,status=\"%s\"} %d\n", labels, []Status{Unchanged, Pending, Changed, Failed, Skipped}[i], n)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}

@@ -1,0 +1,101 @@
+package report
+
+import (
+	"bufio"
+	"strconv"
+	"strings"
+)
+
+// This file is what the formats say alike.
+
+// IsNews reports whether a resource is worth showing by default.
+func (r Resource) IsNews() bool { return r.Status != Unchanged || r.Notice != "" }
+
+// Destroys reports whether a resource deletes or replaces anything, or would.
+func (r Resource) Destroys() bool {
+	return (r.Status == Pending || r.Status == Changed) && (r.Action == "delete" || r.Action == "replace" || len(r.Removes) > 0)
+}
+
+// What is the kind, and the name of the object.
+func (r Resource) What() string {
+	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
+		return r.Kind + " " + name
+	}
+	return r.Kind
+}
+
+// Outcome words what happened, as in "would create".
+func (r Resource) Outcome() string {
+	if r.Provisional {
+		return lookOf(r).verb + " (provisional)"
+	}
+	return lookOf(r).verb
+}
+
+// Place splits Source. The file is empty for a resource that no file declares.
+func (r Resource) Place() (file string, line int) {
+	i := strings.LastIndexByte(r.Source, ':')
+	if line, _ = strconv.Atoi(r.Source[i+1:]); i < 0 || line == 0 {
+		return "", 0
+	}
+	return r.Source[:i], line
+}
+
+// Details is the text report's body for a resource. Flat leaves out the indentation, so that it reads as a diff.
+func Details(r Resource, flat bool) string {
+	var out strings.Builder
+	p := printer{Writer: bufio.NewWriter(&out), flat: flat}
+	p.body(r)
+	_ = p.Flush() // memory takes it all
+	return out.String()
+}
+
+// Headline sums a run up in a few words, none of them a user's.
+func (d *Document) Headline() string {
+	switch {
+	case d.Paused != "":
+		return "paused"
+	case len(d.Problems) > 0 && len(d.Resources) == 0:
+		return count(len(d.Problems), "problem")
+	case d.Mode == "validate":
+		return "valid"
+	case d.Succeeded() && d.Summary == Summary{Unchanged: d.Summary.Unchanged}:
+		return "nothing to change"
+	case d.Interrupted:
+		return "interrupted; " + printer{}.counts(d)
+	}
+	return printer{}.counts(d)
+}
+
+// ownError is the error without what its resource's heading says already.
+func (r Resource) ownError() string {
+	place, message, ok := strings.Cut(r.Error, ": "+r.ID+": ")
+	if !ok {
+		return r.Error
+	}
+	if strings.HasPrefix(place, r.Source+":") || place == r.Source {
+		return message
+	}
+	return place + ": " + message
+}
+
+// doubtful names the resources that have nothing to do now, but may have after the changes before them. Commands come first.
+func (d *Document) doubtful() string {
+	var commands, others []string
+	for _, r := range d.Resources {
+		if r.Provisional && !r.IsNews() && r.Object == "" {
+			commands = append(commands, r.ID)
+		} else if r.Provisional && !r.IsNews() {
+			others = append(others, r.ID)
+		}
+	}
+	const shown = 10
+	ids := append(commands, others...)
+	if len(ids) == 0 {
+		return ""
+	}
+	if len(ids) > shown {
+		ids = append(ids[:shown], "and "+strconv.Itoa(len(ids)-shown)+" more")
+	}
+	return "unchanged so far, but the changes before them may give them work: " + strings.Join(ids, ", ")
+}

@@ -1,0 +1,142 @@
+// Package schedule runs a state again and again: it describes the timer or the
+// cron entry as a state of its own, and keeps the pause and each schedule's last outcome.
+package schedule
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+)
+
+const version = 1
+
+// Schedule is an installed schedule. Its file is the only one here that outlasts a run, so it has the version.
+type Schedule struct {
+	Format int    `json:"trueup_schedule"`
+	Name   string `json:"name"`
+	// Backend is "systemd" or "cron".
+	Backend string           `json:"backend"`
+	Every   modules.Duration `json:"every"`
+	Argv    []string         `json:"argv"`
+	// Env holds the variables that say where trueup's folders are.
+	Env map[string]string `json:"env,omitempty"`
+}
+
+// Outcome is how a schedule's last run went.
+type Outcome struct {
+	Time      time.Time `json:"time"`
+	Succeeded bool      `json:"succeeded"`
+	Headline  string    `json:"headline"`
+}
+
+// Pause holds every schedule back until a time.
+type Pause struct {
+	Format int       `json:"trueup_pause"`
+	Until  time.Time `json:"until"`
+	Reason string    `json:"reason"`
+}
+
+func (p Pause) String() string {
+	return strings.TrimSuffix("paused until "+p.Until.Local().Format(time.DateTime)+": "+p.Reason, ": ")
+}
+
+// CheckName refuses a name that could not be part of a unit's or a cron file's.
+func CheckName(name string) error {
+	if !regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`).MatchString(name) {
+		return fmt.Errorf("%q cannot name a schedule; use letters, digits, - and _", name)
+	}
+	return nil
+}
+
+func path(stateDir, name string) string { return filepath.Join(stateDir, "schedules", name) }
+
+func read[T any](path string) (*T, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	value := new(T)
+	if err == nil {
+		err = json.Unmarshal(data, value)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return value, nil
+}
+
+func write[T any](path string, value T) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.WriteFile(path, 0o600, modules.JSON(value)))
+}
+
+// List gives the installed schedules.
+func List(stateDir string) ([]*Schedule, error) {
+	entries, err := os.ReadDir(path(stateDir, ""))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []*Schedule
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		s, err := read[Schedule](path(stateDir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		if s.Format != version {
+			return nil, fmt.Errorf("the schedule %s has format %d, from a newer trueup", entry.Name(), s.Format)
+		}
+		all = append(all, s)
+	}
+	return all, err
+}
+
+// Record keeps the outcome of a scheduled run, in place of the one before.
+func Record(stateDir, name string, doc *report.Document) error {
+	if err := CheckName(name); err != nil {
+		return err
+	}
+	return write(path(stateDir, name+".last"), Outcome{time.Now().UTC().Truncate(time.Second), doc.Succeeded(), doc.Headline()})
+}
+
+// Last is the outcome of a schedule's last run, or nil.
+func (s *Schedule) Last(stateDir string) (*Outcome, error) {
+	return read[Outcome](path(stateDir, s.Name+".last"))
+}
+
+// Paused says why scheduled runs are to do nothing now, if they are. A pause that cannot be read holds.
+func Paused(stateDir string) string {
+	pause, err := read[Pause](path(stateDir, "pause"))
+	switch {
+	case err != nil:
+		return fmt.Sprintf("paused, since %v; `trueup schedule resume` clears that", err)
+	case pause == nil || time.Now().After(pause.Until):
+		return ""
+	}
+	return pause.String()
+}
+
+// SetPause pauses every schedule.
+func SetPause(stateDir string, length time.Duration, reason string) (Pause, error) {
+	pause := Pause{Format: version, Until: time.Now().Add(length).UTC(), Reason: reason}
+	return pause, write(path(stateDir, "pause"), pause)
+}
+
+// Resume ends a pause.
+func Resume(stateDir string) error {
+	if err := os.Remove(path(stateDir, "pause")); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package schedule
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// DefaultBackend is systemd where it runs, and cron elsewhere.
+func DefaultBackend() string {
+	if _, err := os.Stat("/run/systemd/system"); err == nil {
+		return "systemd"
+	}
+	return "cron"
+}
+
+// Check refuses a schedule that its backend cannot keep.
+func (s *Schedule) Check() error {
+	every := time.Duration(s.Every)
+	divides := func(unit, whole time.Duration) bool { return every >= unit && every%unit == 0 && whole%every == 0 }
+	switch {
+	case s.Backend != "systemd" && s.Backend != "cron":
+		return fmt.Errorf("--backend: %q is not one of systemd, cron", s.Backend)
+	case s.Backend == "cron" && every < time.Minute:
+		return errors.New("--every: cron cannot run more often than once a minute")
+	case !divides(time.Second, time.Minute) && !divides(time.Minute, time.Hour) && !divides(time.Hour, 24*time.Hour):
+		return fmt.Errorf("--every: %s does not divide a minute, an hour or a day evenly; use such as 1m, 5m, 30m, 2h or 24h", every)
+	case slices.ContainsFunc(s.Argv, func(arg string) bool { return strings.ContainsFunc(arg, unicode.IsControl) }):
+		return errors.New("an argument holds a line break or another control character; put such a value in a --var-file")
+	}
+	return CheckName(s.Name)
+}
+
+// offset is this host's place in the interval. It is the same on every install, and spreads a fleet evenly.
+func (s *Schedule) offset() time.Duration {
+	machine, _ := os.ReadFile("/etc/machine-id") // the name alone will do
+	host, _ := os.Hostname()
+	sum := sha256.Sum256(fmt.Append(machine, host, s.Name))
+	return (time.Duration(binary.BigEndian.Uint64(sum[:])>>1) % time.Duration(s.Every)).Truncate(time.Second)
+}
+
+// When is the schedule in its backend's own words.
+func (s *Schedule) When() string { return s.when(s.offset()) }
+
+func (s *Schedule) when(offset time.Duration) string {
+	every := time.Duration(s.Every)
+	hour, minute, second := int(offset.Hours()), int(offset.Minutes())%60, int(offset.Seconds())%60
+	switch cron := s.Backend == "cron"; {
+	case every < time.Minute:
+		return fmt.Sprintf("*:*:%02d/%d", second, every/time.Second)
+	case every < time.Hour && cron:
+		return fmt.Sprintf("%d-59/%d * * * *", minute, every/time.Minute)
+	case every < time.Hour:
+		return fmt.Sprintf("*:%02d/%d:%02d", minute, every/time.Minute, second)
+	case every < 24*time.Hour && cron:
+		return fmt.Sprintf("%d %d-23/%d * * *", minute, hour, every/time.Hour)
+	case every < 24*time.Hour:
+		return fmt.Sprintf("%02d/%d:%02d:%02d", hour, every/time.Hour, minute, second)
+	case cron:
+		return fmt.Sprintf("%d %d * * *", minute, hour)
+	}
+	return fmt.Sprintf("%02d:%02d:%02d", hour, minute, second)
+}
+
+// fields is a spec, or a resource.
+type fields map[string]jsontext.Value
+
+// state is a state file in the making.
+type state struct{ entries []string }
+
+func (st *state) add(id, kind string, spec, keys fields) {
+	resource := fields{kind: modules.JSON(spec)}
+	maps.Copy(resource, keys)
+	st.entries = append(st.entries, fmt.Sprintf("  %s: %s", modules.JSON(id), modules.JSON(resource)))
+}
+
+func (st *state) file() []byte {
+	return []byte(schema.Escape("{\"resources\": {\n" + strings.Join(st.entries, ",\n") + "\n}}\n"))
+}
+
+var (
+	text   = modules.JSON[string]
+	absent = jsontext.Value(`"absent"`)
+)
+
+func (s *Schedule) unit(suffix string) string { return "trueup-" + s.Name + suffix }
+
+func (s *Schedule) unitPath(suffix string) jsontext.Value {
+	return text("/etc/systemd/system/" + s.unit(suffix))
+}
+
+// Installation is the state file that installs the schedule, in place of an earlier one of its name.
+func (s *Schedule) Installation(stateDir string, earlier *Schedule) []byte {
+	var st state
+	if earlier != nil && earlier.Backend != s.Backend {
+		earlier.removeBackend(&st)
+	}
+	s.Format = version
+	st.add("records", "directory", fields{"path": text(path(stateDir, "")), "mode": text("0700")}, nil)
+	st.add("record", "file", fields{"path": text(path(stateDir, s.Name+".json")), "mode": text("0600"), "content": text(string(modules.JSON(s)))}, nil)
+	if s.Backend == "cron" {
+		st.add("entry", "cron", fields{"name": text(s.unit("")), "schedule": text(s.When()), "command": modules.JSON(s.Argv), "env": modules.JSON(s.Env)}, nil)
+		return st.file()
+	}
+	st.add("service", "file", fields{"path": s.unitPath(".service"), "content": text(s.serviceUnit())}, nil)
+	st.add("timer", "file", fields{"path": s.unitPath(".timer"), "content": text(s.timerUnit())}, nil)
+	st.add("started", "service", fields{"name": text(s.unit(".timer")), "status": text("running"), "enabled": modules.JSON(true)},
+		fields{"watch": modules.JSON([]string{"service", "timer"})})
+	return st.file()
+}
+
+// Removal is the state file that removes the schedule.
+func (s *Schedule) Removal(stateDir string) []byte {
+	var st state
+	last := s.removeBackend(&st)
+	for _, suffix := range []string{".last", ".json"} {
+		st.add("record"+suffix, "file", fields{"path": text(path(stateDir, s.Name+suffix)), "state": absent}, fields{"requires": text(last)})
+	}
+	return st.file()
+}
+
+// removeBackend adds the removal of the timer or the cron entry, and gives the id of its last step.
+func (s *Schedule) removeBackend(st *state) string {
+	if s.Backend == "cron" {
+		st.add("old-entry", "cron", fields{"name": text(s.unit("")), "state": absent}, nil)
+		return "old-entry"
+	}
+	if _, err := os.Stat("/etc/systemd/system/" + s.unit(".timer")); err == nil {
+		st.add("stopped", "service", fields{"name": text(s.unit(".timer")), "status": text("stopped"), "enabled": modules.JSON(false)},
+			fields{"before": modules.JSON([]string{"old-timer", "old-service"})})
+	}
+	st.add("old-timer", "file", fields{"path": s.unitPath(".timer"), "state": absent}, nil)
+	st.add("old-service", "file", fields{"path": s.unitPath(".service"), "state": absent}, nil)
+	st.add("reload", "command", fields{"run": modules.JSON([]string{"systemctl", "daemon-reload"}), "cwd": text("/")},
+		fields{"watch": modules.JSON([]string{"old-timer", "old-service"})})
+	return "reload"
+}
+
+func (s *Schedule) serviceUnit() string {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
+	var words []string
+	for _, arg := range s.Argv {
+		if arg = strings.ReplaceAll(quote.Replace(arg), "$", "$$"); arg == "" || strings.ContainsAny(arg, ` '";\`) {
+			arg = `"` + arg + `"`
+		}
+		words = append(words, arg)
+	}
+	environment := ""
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		environment += fmt.Sprintf("Environment=\"%s=%s\"\n", name, quote.Replace(s.Env[name]))
+	}
+	return fmt.Sprintf(`[Unit]
+Description=trueup: the schedule %s
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=oneshot
+%sExecStart=%s
+# 4 says that another run holds the lock.
+SuccessExitStatus=4
+# trueup ends its own commands, and a daemon that one of them started must stay.
+KillMode=process
+`, s.Name, environment, strings.Join(words, " "))
+}
+
+func (s *Schedule) timerUnit() string {
+	return fmt.Sprintf(`[Unit]
+Description=trueup: the schedule %s, every %s
+
+[Timer]
+OnCalendar=%s
+AccuracySec=1s
+
+[Install]
+WantedBy=timers.target
+`, s.Name, time.Duration(s.Every), s.When())
+}

@@ -1,0 +1,126 @@
+package schema
+
+import (
+	"crypto/sha256"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"hash"
+	"regexp"
+	"slices"
+
+	"gopkg.in/yaml.v3"
+)
+
+// Synthetic is a resource that trueup declares itself, for an undo or a prune. Its spec is taken as it is.
+type Synthetic struct {
+	ID   string         `json:"id"`
+	Kind string         `json:"kind"`
+	Spec jsontext.Value `json:"spec"`
+	Dir  string         `json:"dir"`
+	// Connections, if nil, are those that the document would give such a resource.
+	Connections map[string]jsontext.Value `json:"connections,omitempty"`
+	// Origin is shown in place of a file's name.
+	Origin string `json:"-"`
+}
+
+// Append adds a synthetic resource.
+func (d *Document) Append(s Synthetic, catalog Catalog) (*Resource, error) {
+	f := &file{name: s.Origin, dir: s.Dir, lines: func() [][]byte { return nil }, entries: func() map[[2]int]pair { return nil }}
+	r := &Resource{ID: s.ID, Kind: s.Kind, Index: len(d.Resources), at: &frame{file: f}, id: &yaml.Node{}, synthetic: true}
+	r.Spec, r.Connections = s.Spec, s.Connections
+	if raw := catalog.Kinds[s.Kind]; raw != nil && s.Connections == nil {
+		var err error
+		if d.shapes[s.Kind] == nil {
+			if d.shapes == nil {
+				d.shapes = map[string]*compiled{}
+			}
+			if d.shapes[s.Kind], err = compileSchema(s.Kind, raw()); err != nil {
+				return nil, err
+			}
+		}
+		r.kind = d.shapes[s.Kind]
+		e := &evaluation{doc: d, at: r.at}
+		if r.Values = e.resource(r); len(e.faults) > 0 {
+			return nil, e.faults[0]
+		}
+		r.Late = e.late
+	}
+	d.Resources = append(d.Resources, r)
+	return r, nil
+}
+
+// namedConnections lists the connections that a synthetic spec names.
+func (e *evaluation) namedConnections(r *Resource) []string {
+	var fields map[string]any
+	_ = json.Unmarshal(r.Spec, &fields) // what is no mapping names none
+	var names []string
+	for _, field := range r.kind.Shape.Fields {
+		if name, ok := fields[field.Name].(string); ok && field.Format == "connection" {
+			if err := e.doc.checkConnection(name, r.kind.Shape.Connection); err != nil {
+				e.faults = append(e.faults, err)
+			}
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Removal is the spec that removes a resource's object: the fields that say which it is, and `state: absent`.
+func (r *Resource) Removal(values Values) jsontext.Value {
+	var fields map[string]jsontext.Value
+	_ = json.Unmarshal(values.Spec, &fields) // the loader wrote it
+	kept := map[string]jsontext.Value{}
+	for _, field := range r.kind.Shape.Fields {
+		if value, given := fields[field.Name]; given && field.Identity {
+			kept[field.Name] = value
+		}
+	}
+	kept["state"] = []byte(`"absent"`)
+	spec, _ := json.Marshal(kept, json.Deterministic(true)) // every part is JSON already
+	return spec
+}
+
+// Fingerprint stands for a resource as the state files spell it: its spec, its
+// template, and the variables that they use, with no expression evaluated. It
+// says nothing of a secret, a var-file or a --var.
+func (d *Document) Fingerprint(r *Resource) string {
+	p := &printer{sum: sha256.New(), scope: r.at.scope, seen: map[*variable]bool{}}
+	if r.synthetic {
+		p.text(string(r.Spec))
+	} else {
+		p.node(r.at.file.entries()[r.specAt].value)
+		p.text(d.texts[r.template])
+	}
+	return fmt.Sprintf("%x", p.sum.Sum(nil))
+}
+
+type printer struct {
+	sum   hash.Hash
+	scope *scope
+	seen  map[*variable]bool
+}
+
+func (p *printer) node(n *yaml.Node) {
+	if n != nil {
+		n = deref(n)
+		p.text(fmt.Sprint(n.Kind, len(n.Content), n.Value))
+		for _, child := range n.Content {
+			p.node(child)
+		}
+	}
+}
+
+func (p *printer) text(text string) {
+	_, _ = fmt.Fprintf(p.sum, "%d:%s", len(text), text) // a hash takes it all
+	for _, m := range regexp.MustCompile(`vars\??(?:\.|\[["'])([\w-]+)`).FindAllStringSubmatch(text, -1) {
+		for s := p.scope; s != nil; s = s.parent {
+			if v := s.own.vars[m[1]]; v != nil && !p.seen[v] {
+				p.seen[v] = true
+				for _, source := range slices.DeleteFunc(slices.Clone(v.sources), func(s source) bool { return s.node == nil || s.at.file.isVarFile }) {
+					p.node(source.node)
+				}
+			}
+		}
+	}
+}
