@@ -89,11 +89,18 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
-		historyCommand(), undoCommand(), scheduleCommand(),
+		historyCommand(), undoCommand(), scheduleCommand(), cacheCommand(),
 		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it was just added
 	completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
 	return root
+}
+
+// group is a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
 }

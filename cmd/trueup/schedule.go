@@ -18,14 +18,8 @@ import (
 )
 
 func scheduleCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "schedule",
-		Short: "Run a state from a systemd timer or cron",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(scheduleInstallCommand(), scheduleStatusCommand(), scheduleRemoveCommand(), schedulePauseCommand(), scheduleResumeCommand())
-	return cmd
+	return group("schedule", "Run a state from a systemd timer or cron",
+		scheduleInstallCommand(), scheduleStatusCommand(), scheduleRemoveCommand(), schedulePauseCommand(), scheduleResumeCommand())
 }
 
 // runOwn applies a state that trueup has written itself.

@@ -1,4 +1,3 @@
-// Package download keeps downloads in a store that is addressed by their SHA-256.
 package download
 
 import (
@@ -8,117 +7,158 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
-	"path/filepath"
+	"syscall"
 	"time"
-
-	"github.com/gofrs/flock"
-	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
-// stallLimit is how long a server may send nothing.
-const stallLimit = time.Minute
+// Source streams content from an offset. It may start at 0 instead, and says where it did. The size is the whole content's, or -1.
+type Source func(ctx context.Context, offset int64) (body io.ReadCloser, start, size int64, err error)
 
-// Fetch gives the path of the content with a checksum, downloading it first if
-// the store under cacheDir lacks it. Processes that want the same content download it once.
+// Fetch gives the path of the content with a checksum, downloading it first if the store lacks it.
 func Fetch(ctx context.Context, cacheDir, address, sum string) (string, error) {
-	dir := filepath.Join(cacheDir, "downloads")
-	path := filepath.Join(dir, sum)
-	if holds(ctx, path, sum) {
-		return path, nil
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	e, err := Open(cacheDir, sum)
+	if err != nil {
 		return "", err
 	}
-	lock := flock.New(path + ".lock")
-	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-		return "", err
+	return e.Content(ctx, Display(address), HTTP(address))
+}
+
+// Content gives the path of the entry's bytes. They are verified on every call, and fetched if they are missing or damaged.
+func (e *Entry) Content(ctx context.Context, label string, source Source) (string, error) {
+	path := e.Path("content")
+	whole := func() bool {
+		sum, err := sumOf(ctx, path)
+		return err == nil && sum == e.Sum
 	}
-	defer lock.Close()
-	if holds(ctx, path, sum) {
-		return path, nil
-	}
-	if err := durable.Write(path, 0o600, func(w io.Writer) error { return get(ctx, address, sum, w) }); err != nil {
-		return "", fmt.Errorf("cannot download %s: %w", Display(address), err)
+	err := e.Once(ctx, whole, func() error {
+		e.Label(label)
+		// What a killed process has staged is carried on with. If that was damaged, the second round starts afresh.
+		stage := durable.TempName(path)
+		_, statErr := os.Stat(stage)
+		err := e.fill(ctx, stage, source)
+		if _, wrong := errors.AsType[*SumError](err); wrong && statErr == nil {
+			err = e.fill(ctx, stage, source)
+		}
+		if err == nil {
+			err = errors.Join(os.Rename(stage, path), durable.SyncDir(e.Dir))
+		}
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("cannot download %s: %w", label, err)
 	}
 	return path, nil
 }
 
-// Display is an address without the parts that may hold credentials.
-func Display(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return "the URL"
-	}
-	u.User, u.RawQuery = nil, ""
-	return u.String()
+// SumError says that content is not what its checksum says.
+type SumError struct{ Got, Want string }
+
+func (e *SumError) Error() string {
+	return fmt.Sprintf("its sha256 is %s, not the declared %s", e.Got, e.Want)
 }
 
-// holds reports whether the stored file is there and undamaged.
-func holds(ctx context.Context, path, sum string) bool {
-	f, err := os.Open(path)
+// fill completes and verifies a staged file, or removes it.
+func (e *Entry) fill(ctx context.Context, stage string, source Source) error {
+	sum, err := transfer(ctx, stage, source)
+	if err == nil && sum != e.Sum {
+		err = &SumError{sum, e.Sum}
+	}
 	if err != nil {
-		return false
-	}
-	defer f.Close()
-	return verify(ctx, io.Discard, f, "checking", 0, sum) == nil
-}
-
-func verify(ctx context.Context, w io.Writer, r io.Reader, verb string, size int64, sum string) error {
-	hash := sha256.New()
-	if _, err := progress.Copy(ctx, io.MultiWriter(w, hash), r, verb, size); err != nil {
-		return err
-	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != sum {
-		return fmt.Errorf("its sha256 is %s, not the declared %s", got, sum)
-	}
-	return nil
-}
-
-func get(ctx context.Context, address, sum string, w io.Writer) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stall := time.AfterFunc(stallLimit, func() { cancel(fmt.Errorf("the server sent nothing for %s", stallLimit)) })
-	defer stall.Stop()
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return errors.New("the URL is malformed")
-	}
-	// The checksum is of the bytes as they are stored, so the client must not unpack them.
-	request.Header.Set("Accept-Encoding", "identity")
-	client := retryablehttp.NewClient()
-	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 3, 200*time.Millisecond
-	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
-	defer client.HTTPClient.CloseIdleConnections()
-	response, err := client.Do(request)
-	if err == nil {
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("the server answered %s", response.Status)
-		}
-		err = verify(ctx, w, watched{response.Body, stall}, "downloading", response.ContentLength, sum)
-	}
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if withAddress, ok := errors.AsType[*url.Error](err); ok {
-		return withAddress.Err
+		_ = os.Remove(stage) // it may never have been made
 	}
 	return err
 }
 
-// watched restarts the stall timer whenever bytes arrive.
-type watched struct {
-	io.Reader
-	stall *time.Timer
+// Add stores content whose checksum is not known yet.
+func Add(ctx context.Context, cacheDir, label string, source Source) (*Entry, error) {
+	// The place to stage it is an entry too, so that a cleaning finds what a killed process leaves.
+	place, err := Open(cacheDir, fmt.Sprintf("%x", sha256.Sum256([]byte("staging "+label))))
+	if err != nil {
+		return nil, err
+	}
+	var e *Entry
+	err = place.Once(ctx, func() bool { return false }, func() error {
+		stage := place.Path("content")
+		_ = os.Remove(stage)   // nothing could vouch for what is there
+		defer os.Remove(stage) //nolint:errcheck // after success it is gone
+		sum, err := transfer(ctx, stage, source)
+		if err == nil {
+			e, err = Open(cacheDir, sum)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot download %s: %w", label, err)
+		}
+		e.Label(label)
+		return os.Rename(stage, e.Path("content"))
+	})
+	place.Release()
+	_, removeErr := place.remove(0)
+	return e, errors.Join(err, removeErr, emptyTrash(cacheDir))
 }
 
-func (w watched) Read(p []byte) (int, error) {
-	w.stall.Reset(stallLimit)
-	return w.Reader.Read(p)
+// transfer appends to a file what it lacks of the source, resuming where a stream breaks off, and gives its checksum.
+func transfer(ctx context.Context, path string, source Source) (string, error) {
+	const attempts = 4
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	for fruitless, furthest := 0, int64(0); ; fruitless++ {
+		reached, again, err := extend(ctx, f, source)
+		if reached > furthest {
+			fruitless, furthest = 0, reached
+		}
+		if err == nil {
+			break
+		}
+		if !again || fruitless+1 >= attempts {
+			return "", err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond << (2 * fruitless)):
+		case <-ctx.Done():
+			return "", context.Cause(ctx)
+		}
+	}
+	if err := f.Sync(); err != nil {
+		return "", err
+	}
+	return sumOf(ctx, path)
+}
+
+// extend makes one attempt. It reports how much the file then holds, and whether a failure is worth another.
+func extend(ctx context.Context, f *os.File, source Source) (reached int64, again bool, err error) {
+	offset, err := f.Seek(0, io.SeekEnd)
+	if err != nil {
+		return 0, false, err
+	}
+	body, start, size, err := source(ctx, offset)
+	if err != nil {
+		return offset, false, err
+	}
+	defer body.Close()
+	if err := f.Truncate(start); err != nil {
+		return 0, false, err
+	}
+	n, err := progress.Copy(ctx, f, body, "downloading", size-start)
+	if err == nil && size >= 0 && start+n != size {
+		err = fmt.Errorf("it ended after %d of %d bytes", start+n, size)
+	}
+	return start + n, ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC), err
+}
+
+func sumOf(ctx context.Context, path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	hash := sha256.New()
+	_, err = progress.Copy(ctx, hash, f, "checking", 0)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }

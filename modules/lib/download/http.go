@@ -1,0 +1,131 @@
+package download
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+// StallLimit is how long a server may send nothing.
+var StallLimit = time.Minute
+
+// StatusError is a server's refusal.
+type StatusError struct {
+	Code   int
+	Status string
+}
+
+func (e *StatusError) Error() string { return "the server answered " + e.Status }
+
+// Display is an address without the parts that may hold credentials.
+func Display(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "the URL"
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}
+
+// HTTP is the source at a URL. It uses the proxy that the environment names,
+// and retries a failed connection, a 429 and a 5xx, honouring Retry-After.
+func HTTP(address string) Source {
+	var source Source
+	source = func(parent context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
+		ctx, cancel := context.WithCancelCause(parent)
+		body := &watched{ctx: ctx, cancel: cancel}
+		body.stall = time.AfterFunc(StallLimit, func() { cancel(fmt.Errorf("the server sent nothing for %s", StallLimit)) })
+		response, err := get(ctx, address, offset, body.stall) //nolint:bodyclose // the caller closes it, through body
+		if err != nil {
+			err = body.explain(err)
+			return nil, 0, 0, errors.Join(err, body.Close())
+		}
+		body.body = response.Body
+		var start, end, size int64
+		_, rangeErr := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &start, &end, &size)
+		switch code := response.StatusCode; {
+		case code == http.StatusOK:
+			return body, 0, response.ContentLength, nil
+		case code == http.StatusPartialContent && rangeErr == nil && start == offset:
+			return body, start, size, nil
+		case offset > 0 && (code == http.StatusPartialContent || code == http.StatusRequestedRangeNotSatisfiable):
+			_ = body.Close() // it was only read
+			return source(parent, 0)
+		}
+		_ = body.Close()
+		return nil, 0, 0, &StatusError{response.StatusCode, response.Status}
+	}
+	return source
+}
+
+func get(ctx context.Context, address string, offset int64, stall *time.Timer) (*http.Response, error) {
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, errors.New("the URL is malformed")
+	}
+	// The checksum is of the bytes as they are stored, so the client must not unpack them.
+	request.Header.Set("Accept-Encoding", "identity")
+	if offset > 0 {
+		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+	}
+	client := retryablehttp.NewClient()
+	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 3, 200*time.Millisecond
+	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	client.Backoff = func(least, most time.Duration, attempt int, response *http.Response) time.Duration {
+		wait := retryablehttp.DefaultBackoff(least, most, attempt, response)
+		stall.Reset(wait + StallLimit)
+		return wait
+	}
+	client.HTTPClient.Transport.(*http.Transport).DisableKeepAlives = true
+	client.HTTPClient.CheckRedirect = func(next *http.Request, before []*http.Request) error {
+		// Go would tell the next host the last URL's query, and give a subdomain or another port the password.
+		if next.Header.Del("Referer"); next.URL.Host != before[0].URL.Host || next.URL.Scheme != before[0].URL.Scheme {
+			next.Header.Del("Authorization")
+		}
+		if len(before) >= 10 {
+			return errors.New("stopped after 10 redirects")
+		}
+		return nil
+	}
+	return client.Do(request)
+}
+
+// watched is a body that restarts the stall timer whenever bytes arrive.
+type watched struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	stall  *time.Timer
+	body   io.ReadCloser
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	w.stall.Reset(StallLimit)
+	n, err := w.body.Read(p)
+	return n, w.explain(err)
+}
+
+// explain gives the cause of an error, without the URL.
+func (w *watched) explain(err error) error {
+	if err != nil && w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
+	}
+	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+		return withAddress.Err
+	}
+	return err
+}
+
+func (w *watched) Close() error {
+	w.stall.Stop()
+	defer w.cancel(nil)
+	if w.body == nil {
+		return nil
+	}
+	return w.body.Close()
+}

@@ -1,0 +1,78 @@
+package unpack
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+)
+
+// Limits bound what an archive may unpack to.
+type Limits struct {
+	Bytes   int64
+	Entries int
+}
+
+// Extract unpacks an archive into an empty folder of trueup's own. Nothing lands
+// outside it, and no link leads out of it. Files are 0644, or 0755 if they were executable.
+func Extract(archive, dir string, limits Limits) error {
+	reader, err := Open(archive)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close() //nolint:errcheck // it is only a handle
+	left := &io.LimitedReader{N: limits.Bytes + 1}
+	for count := 0; ; count++ {
+		entry, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil && count >= limits.Entries {
+			err = fmt.Errorf("it has more than %d entries, which is the limit", limits.Entries)
+		}
+		if left.R = reader; err == nil {
+			err = put(root, entry, left)
+		}
+		if err == nil && left.N == 0 {
+			err = fmt.Errorf("it unpacks to more than %d MiB, which is the limit", limits.Bytes>>20)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func put(root *os.Root, entry Entry, content io.Reader) error {
+	if err := root.MkdirAll(path.Dir(entry.Name), 0o755); err != nil {
+		return err
+	}
+	switch {
+	case entry.Mode.IsDir():
+		return root.MkdirAll(entry.Name, 0o755)
+	case entry.SameAs != "":
+		return root.Link(entry.SameAs, entry.Name)
+	case entry.Mode.Type() == fs.ModeSymlink:
+		if path.IsAbs(entry.Target) || !filepath.IsLocal(path.Join(path.Dir(entry.Name), entry.Target)) {
+			return fmt.Errorf("the link %q leads outside the folder", entry.Name)
+		}
+		return root.Symlink(entry.Target, entry.Name)
+	}
+	mode := fs.FileMode(0o644)
+	if entry.Mode&0o100 != 0 {
+		mode = 0o755
+	}
+	f, err := root.OpenFile(entry.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	return errors.Join(err, f.Close())
+}
