@@ -3,6 +3,7 @@ module github.com/trueup-dev/trueup
 go 1.27.3
 
 require (
+	github.com/Masterminds/semver/v3 v3.5.0
 	github.com/agext/levenshtein v1.2.3
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/expr-lang/expr v1.18.1

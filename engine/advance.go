@@ -107,6 +107,14 @@ func (n *node) lookBack() {
 
 // prepare evaluates what waited for secrets and outputs, and reports whether the node can be read.
 func (r *run) prepare(ctx context.Context, n *node) bool {
+	if failure := n.checked.Unavailable; failure != nil && r.NoExec {
+		r.postpone(n, failure.Message)
+		return false
+	} else if failure != nil {
+		n.failure = failure
+		r.finish(n, report.Failed)
+		return false
+	}
 	if err := r.resolve(n); err != nil {
 		_, n.unresolvable = errors.AsType[*schema.Problem](err)
 		r.failed(ctx, n, modules.AsFailure(err))
@@ -125,7 +133,7 @@ func (r *run) prepare(ctx context.Context, n *node) bool {
 
 // resolve evaluates a late node as far as the run allows, and checks it again. It is done for good once nothing is unknown.
 func (r *run) resolve(n *node) error {
-	if !n.Late || n.resolved {
+	if !n.Late || n.resolved || n.checked.Unavailable != nil {
 		return nil
 	}
 	in := &inputs{Secrets: r.secrets, run: r, reader: n}
@@ -139,6 +147,10 @@ func (r *run) resolve(n *node) error {
 		return nil
 	}
 	checked := n.kind.Check([]modules.Resource{n.resource()})[0]
+	if checked.Unavailable != nil {
+		n.checked.Unavailable = checked.Unavailable
+		return nil
+	}
 	failures := checked.Problems
 	if n.Unlocated && !n.admitted && len(failures) == 0 {
 		n.checked, n.admitted, r.declarations = checked, true, nil

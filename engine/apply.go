@@ -58,10 +58,7 @@ func (r *run) writeAhead(nodes []*node) (err error) {
 	for _, n := range nodes {
 		err = cmp.Or(err, r.recordCreation(n))
 	}
-	if r.inventory != nil {
-		err = cmp.Or(err, r.inventory.Sync())
-	}
-	return cmp.Or(r.journal.Sync(), err, r.saveWatchers(nodes))
+	return cmp.Or(r.journal.Sync(), err, r.inventory.Sync(), r.saveWatchers(nodes))
 }
 
 // apply makes the task that applies a batch, and then reads it again.

@@ -2,24 +2,13 @@ package engine
 
 import (
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
-)
 
-// above gives the keys above a place in a tree, nearest first.
-func above(key string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		root := strings.Index(key, ":/") + 1
-		for i := strings.LastIndexByte(key, '/'); root > 0 && i > root; i = strings.LastIndexByte(key[:i], '/') {
-			if !yield(key[:i]) {
-				return
-			}
-		}
-	}
-}
+	"github.com/trueup-dev/trueup/modules"
+)
 
 // withPrefix is the part of a sorted list whose keys start with prefix.
 func withPrefix[T any](sorted []T, key func(T) string, prefix string) []T {
@@ -109,7 +98,7 @@ func (g *Graph) needObject(n *node, key string, how strength) {
 }
 
 func (g *Graph) needAbove(n *node, key string, how strength) {
-	for dir := range above(key) {
+	for dir := range modules.Above(key) {
 		present := false
 		for _, provider := range g.providers[dir] {
 			if provider.checked.Shared {

@@ -85,7 +85,7 @@ func Build(doc *schema.Document, registry *modules.Registry, problems *schema.Pr
 		store[i] = node{Resource: r, kind: registry.Kinds[r.Kind], selected: true, progress: progress{values: r.Values}}
 		g.nodes[i] = &store[i]
 	}
-	g.check()
+	g.check(live)
 	if live && problems.Len() == 0 {
 		g.followLinks()
 	}
@@ -104,7 +104,7 @@ func (g *Graph) Name() string { return g.doc.Name }
 func (g *Graph) Named() bool { return g.doc.Named }
 
 // check asks each kind about its specs, and records who provides what.
-func (g *Graph) check() {
+func (g *Graph) check(live bool) {
 	var checkable []*node
 	for _, n := range g.nodes {
 		if !n.Broken && !n.Unlocated {
@@ -123,6 +123,9 @@ func (g *Graph) check() {
 	for _, n := range g.nodes {
 		if n.key = n.checked.Object; n.key == "" {
 			n.key = "resource:" + g.doc.Name + ":" + n.ID
+		}
+		if failure := n.checked.Unavailable; failure != nil && !live {
+			g.problems.Add(n.Problem("", failure.Message))
 		}
 		for _, failure := range g.admit(n) {
 			g.problems.Add(n.Problem(failure.Field, failure.Message))

@@ -18,10 +18,9 @@ import (
 // takeStock reads the inventory if the declarations have changed since it was
 // last written, and lists what the state created and no longer declares.
 func (r *run) takeStock() ([]*journal.Created, error) {
-	if r.Transient {
+	if r.inventory = journal.OpenInventory(r.StateDir, r.doc.Name); r.Transient {
 		return nil, nil
 	}
-	r.inventory = journal.OpenInventory(r.StateDir, r.doc.Name)
 	sum := sha256.New()
 	write := func(texts ...string) {
 		for _, text := range texts {
@@ -61,8 +60,11 @@ func (n *node) owns() bool {
 
 func (r *run) created(n *node) *journal.Created {
 	c := &journal.Created{
-		Key: n.checked.Object, Kind: n.Kind, Identity: n.Removal(n.values), ID: n.ID, File: r.relative(n.Path()),
+		Key: n.checked.Object, Kind: n.Kind, Identity: n.Removal(n.values), ID: n.ID,
 		Position: n.position, VarFiles: r.varFiles(), Endpoints: n.checked.Endpoint,
+	}
+	if n.Included() {
+		c.File = r.relative(n.Path())
 	}
 	for _, need := range n.needs {
 		if need.on.checked.Object != "" {
@@ -91,7 +93,7 @@ func (r *run) varFiles() string {
 
 // recordCreation notes, before it happens, that a node creates its object.
 func (r *run) recordCreation(n *node) error {
-	if r.inventory == nil || n.outcome.Action != modules.Create || !n.owns() {
+	if r.Transient || n.outcome.Action != modules.Create || !n.owns() {
 		return nil
 	}
 	if err := r.inventory.Load(); err != nil {
@@ -108,7 +110,7 @@ func (r *run) recordRemovals(n *node) {
 	if n.checked.Absent && !n.checked.Shared && n.outcome.Notice == "" {
 		gone = append(slices.Clip(gone), n.checked.Object)
 	}
-	if r.inventory == nil || len(gone) == 0 || !r.restock && !n.outcome.Action.Works() || r.inventory.Load() != nil {
+	if len(gone) == 0 || !r.restock && !n.outcome.Action.Works() || r.inventory.Load() != nil {
 		return
 	}
 	for _, key := range gone {
@@ -118,9 +120,6 @@ func (r *run) recordRemovals(n *node) {
 
 // closeInventory writes the inventory, if the run has changed it.
 func (r *run) closeInventory() error {
-	if r.inventory == nil {
-		return nil
-	}
 	if r.restock {
 		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(r.providers)), func(key string) bool {
 			return !slices.ContainsFunc(r.providers[key], func(n *node) bool { return n.stray == nil })

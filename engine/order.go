@@ -114,7 +114,7 @@ func (u *usage) enter(n *node) {
 		written = append([]string{c.Object}, written...)
 	}
 	for _, key := range written {
-		for dir := range above(key) {
+		for dir := range modules.Above(key) {
 			a := u.byKey[dir]
 			if a != nil && a.tree {
 				a.members = append(a.members, n)
@@ -130,7 +130,7 @@ func (u *usage) enter(n *node) {
 	}
 	for _, needed := range slices.Concat(c.Needs, c.Prefers, n.via) {
 		keys := u.expand(needed)
-		for _, key := range slices.AppendSeq(keys, above(keys[0])) {
+		for _, key := range slices.AppendSeq(keys, modules.Above(keys[0])) {
 			u.touch(n, key, false)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,11 +35,15 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 		_, protected := r.journal.Protector(c.Key)
 		switch other := cmp.Or(others[keys[0]], others[keys[1]]); {
 		case idle[c.Key] || r.leftOut(c) || slices.ContainsFunc(keys, r.declares):
+		case r.unread(c):
+			notes = append(notes, what+" stays because an include is left out, and "+c.File+" is not loaded")
 		case other != "":
 			notes = append(notes, what+" is no longer declared here, and stays because the state "+other+" declares it")
 		case protected:
 			notes = append(notes, what+" is no longer declared, and stays because it is protected")
-		case !r.Prune || r.registry.Kinds[c.Kind] == nil:
+		case r.Prune && !r.doc.HasKind(c.Kind, r.registry.Catalog):
+			notes = append(notes, what+" stays because no plugin provides its kind")
+		case !r.Prune:
 			notes = append(notes, what+" was created by this state and is no longer declared; --prune removes it")
 		default:
 			doomed = append(doomed, c)
@@ -68,9 +74,17 @@ func (r *run) declares(key string) bool {
 func (r *run) leftOut(c *journal.Created) bool {
 	members, known := r.doc.Members(c.ID)
 	if known && len(members) == 1 {
-		return r.nodes[members[0].Index].Unlocated && !r.Prune
+		n := r.nodes[members[0].Index]
+		return n.Unlocated && !r.Prune || n.checked.Unavailable != nil
 	}
-	return known && len(members) == 0 || r.doc.Partial && !slices.Contains(r.doc.Files, filepath.Join(r.doc.Dir, c.File))
+	return known && len(members) == 0
+}
+
+// unread reports whether an object was last declared in a file that an include which is left out may lead to.
+func (r *run) unread(c *journal.Created) bool {
+	path := filepath.Join(r.doc.Dir, c.File)
+	_, err := os.Stat(path)
+	return r.doc.Partial && c.File != "" && !errors.Is(err, fs.ErrNotExist) && !slices.Contains(r.doc.Files, path)
 }
 
 // idleObjects gives the objects of the resources that `when` leaves out, as far as those can be told.
@@ -96,7 +110,7 @@ func (r *run) addRemovals(doomed []*journal.Created) error {
 		byKey[c.Key], added = n, append(added, n)
 	}
 	for _, n := range added {
-		for _, key := range slices.AppendSeq(slices.Clip(n.stray.After), above(n.stray.Key)) {
+		for _, key := range slices.AppendSeq(slices.Clip(n.stray.After), modules.Above(n.stray.Key)) {
 			if later := byKey[key]; later != nil && later != n {
 				later.needs = append(later.needs, need{on: n, key: key, weak: true})
 			}

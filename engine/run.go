@@ -12,7 +12,6 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
-	live "github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -33,7 +32,7 @@ type Options struct {
 	Expect *Saved
 	// Digests makes a plan fit to be saved, or compared with a saved one.
 	Digests bool
-	// Transient is set for what is no standing state, such as an undo, and so has no inventory.
+	// Transient is set for what is no standing state, such as an undo: it declares and creates nothing for the inventory.
 	Transient bool
 	// Mode names the run in its report, if it is no plan or apply.
 	Mode string
@@ -140,9 +139,6 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 		secrets: NewSecrets(ctx, g.doc, options.NoSecrets, options.NoExec),
 		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
 	}
-	if options.Live != nil {
-		ctx = live.With(ctx, options.Live.Status)
-	}
 	doc := report.New(options.Mode)
 	doc.Name = g.doc.Name
 	fault := func(err error) {
@@ -175,7 +171,7 @@ func (r *run) open(doc *report.Document) (err error) {
 		r.expected = r.Expect.byID()
 	}
 	for _, n := range r.nodes {
-		if r.markSecret(n); n.Unlocated {
+		if r.markSecret(n); n.Unlocated || n.checked.Unavailable != nil {
 			r.unnamed = append(r.unnamed, n)
 		}
 	}

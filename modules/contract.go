@@ -135,6 +135,9 @@ const Host = "host"
 // Checked is what a spec says about its place among the other resources.
 type Checked struct {
 	Problems []Failure `json:"problems,omitempty"`
+	// Unavailable is set if the kind could not be asked. Nothing is then known of
+	// the resource: it is deferred where programs may not run, and fails elsewhere.
+	Unavailable *Failure `json:"unavailable,omitempty"`
 
 	// Object is the key of what the resource manages. Triggers, secrecy and
 	// protection are remembered under it. Only a command has none.

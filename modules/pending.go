@@ -3,6 +3,7 @@ package modules
 import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"iter"
 	"strings"
 	"sync"
 )
@@ -49,6 +50,28 @@ func parentOf(key string) string {
 		return key[:i+1]
 	}
 	return key[:strings.LastIndexByte(key, ':')+1]
+}
+
+// Above gives the keys above a place in a tree, nearest first.
+func Above(key string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		root := strings.Index(key, ":/") + 1
+		for i := strings.LastIndexByte(key, '/'); root > 0 && i > root; i = strings.LastIndexByte(key[:i], '/') {
+			if !yield(key[:i]) {
+				return
+			}
+		}
+	}
+}
+
+// Empty reports whether nothing is pending.
+func (p *Pending) Empty() bool {
+	if p == nil {
+		return true
+	}
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return len(p.effects) == 0 && p.below.Empty()
 }
 
 // Get gives the latest effect on a key.

@@ -23,12 +23,17 @@ func NewRegistry(families ...Family) *Registry {
 	}
 	for _, family := range families {
 		for _, kind := range family.Kinds {
-			info := kind.Info()
-			r.Kinds[info.Name], r.Catalog.Kinds[info.Name] = kind, info.Schema
+			r.Add(kind)
 		}
 		maps.Copy(r.Catalog.Connections, family.Connections)
 	}
 	return r
+}
+
+// Add adds a kind.
+func (r *Registry) Add(kind Kind) {
+	info := kind.Info()
+	r.Kinds[info.Name], r.Catalog.Kinds[info.Name] = kind, info.Schema
 }
 
 // Topic is a kind or a type of connection, as the reference describes it.

@@ -48,8 +48,8 @@ func (c *coercion) coerce(v any, s *Shape) any {
 	if s == nil {
 		s = &Shape{}
 	}
-	if def := c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]; def != nil {
-		s = def
+	for hops := 0; hops < maxNesting && c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")] != nil; hops++ {
+		s = c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]
 	}
 	var err error
 	switch value := v.(type) {

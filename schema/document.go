@@ -25,6 +25,8 @@ type Document struct {
 	VarFiles []string
 	// Named is set if Name was given, and is not just the path.
 	Named bool
+	// Plugins are the declared ones, by name.
+	Plugins map[string]*Plugin
 	// Partial is set if `when` or an empty for_each kept an include from being read.
 	Partial bool
 
@@ -118,6 +120,9 @@ func (r *Resource) Private(field string) bool {
 	shape := r.kind.Shape.Fields.get(field)
 	return shape != nil && shape.Private
 }
+
+// Included reports whether the resource comes from an include, and not from a file on the command line.
+func (r *Resource) Included() bool { return !r.at.file.isTop }
 
 // Path is the absolute path of the file that declares the resource.
 func (r *Resource) Path() string { return filepath.Join(r.at.file.dir, filepath.Base(r.at.file.name)) }

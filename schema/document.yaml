@@ -24,6 +24,17 @@ properties:
         env: {description: An environment variable., type: string}
         file: {description: A file., type: string}
         command: {description: A command that prints the secret., type: [array, string]}
+  plugins:
+    description: Programs that bring more kinds, by name.
+    type: [object, "null"]
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      properties:
+        path: {description: An executable on this machine., type: string}
+        source: {description: "The URL of an archive, with {version}, {os} and {arch}; or oci://REPOSITORY.", type: string}
+        version: {description: "A version, or for oci:// a range.", type: [string, number]}
+        sha256: {description: "The archive's checksum, or one for each OS_ARCH.", type: [string, object]}
   connections: {description: Servers by name., type: [object, "null"], additionalProperties: {$ref: "#/$defs/connection"}}
   resources: {description: Resources by id., type: [object, "null"], additionalProperties: {$ref: "#/$defs/resource"}}
 $defs:

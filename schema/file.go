@@ -18,11 +18,11 @@ import (
 
 // file is one parsed YAML file.
 type file struct {
-	name      string // as shown to the user
-	dir       string // absolute; relative paths in the file start here
-	text      []byte
-	docs      []*yaml.Node // only while loading
-	isVarFile bool
+	name             string // as shown to the user
+	dir              string // absolute; relative paths in the file start here
+	text             []byte
+	docs             []*yaml.Node // only while loading
+	isTop, isVarFile bool
 
 	// What only a problem needs is made for the first one.
 	lines   func() [][]byte

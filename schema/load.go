@@ -24,6 +24,8 @@ type Options struct {
 	// Vars are NAME=VALUE, as given to --var.
 	Vars     []string
 	VarFiles []string
+	// Declarations loads all but the resources.
+	Declarations bool
 	// Name overrides the state's name.
 	Name    string
 	Catalog Catalog
@@ -45,8 +47,9 @@ type loader struct {
 	// overrides are the --var-file layers.
 	overrides    []source
 	name         *part
-	work         int      // resources so far
-	given        []*scope // of the includes that pass variables
+	work         int           // resources so far
+	plugins      []pluginEntry // noted, and not yet evaluated
+	given        []*scope      // of the includes that pass variables
 	secretPlaces map[string]Position
 	includes     int
 	edges        int
@@ -59,7 +62,7 @@ func Load(options Options) (*Document, *Problems) {
 		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
 		secretPlaces: map[string]Position{},
 		doc: &Document{
-			secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
+			Plugins: map[string]*Plugin{}, secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
 			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
 		},
 	}
@@ -150,7 +153,7 @@ func (l *loader) topFiles() []*file {
 		for _, name := range names {
 			f, err := l.open(name)
 			if l.halt(err); err == nil {
-				files = append(files, f)
+				f.isTop, files = true, append(files, f)
 			}
 		}
 	}
@@ -203,7 +206,7 @@ func (l *loader) open(name string) (*file, error) {
 	return f, err
 }
 
-var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "resources"}
+var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "plugins", "resources"}
 
 // gather adds a file's variables, and those of its plain includes, to a scope.
 // It returns the rest of the work, which must wait until all variables are known.
@@ -219,6 +222,7 @@ func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
 		l.report(errs...)
 		p := &part{at: &frame{file: f, scope: s, each: use.each()}, pairs: pairs}
 		l.checkTopKeys(p)
+		l.notePlugins(p)
 		// The file's variables may steer its includes, and then go above theirs.
 		vars := find(pairs, "vars").value
 		at := len(s.layers)
@@ -260,9 +264,12 @@ func (l *loader) declare(p *part) {
 			}
 		}
 	}
+	l.declarePlugins()
 	section("secrets", l.declareSecret)
 	section("connections", l.declareConnection)
-	section("resources", l.declareResource)
+	if !l.options.Declarations {
+		section("resources", l.declareResource)
+	}
 }
 
 func (l *loader) nameState() {

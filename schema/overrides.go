@@ -120,6 +120,9 @@ func parseLiteral(given string) (any, error) {
 // checkOverrides refuses a variable from a var-file or an include that nothing
 // declares or uses, if its name is a slip of the keys away from one that has a default.
 func (l *loader) checkOverrides(s *scope, overrides func(source) bool) {
+	if l.options.Declarations {
+		return
+	}
 	var defaults []string
 	for _, key := range s.own.order {
 		if !slices.ContainsFunc(s.own.vars[key].sources, overrides) {

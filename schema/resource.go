@@ -95,6 +95,8 @@ func (l *loader) findKind(r *Resource, at *frame) {
 	for _, p := range r.settings {
 		switch key := p.key.Value; {
 		case slices.Contains(resourceKeys, key):
+		case kinds[key] == nil && !l.loadPlugin(key):
+			return
 		case kinds[key] == nil:
 			strays++
 		case r.Kind != "":

@@ -5,6 +5,7 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,8 @@ import (
 type Catalog struct {
 	Kinds       map[string]func() jsontext.Value
 	Connections map[string]func() jsontext.Value
+	// Load, if set, adds a declared plugin's kinds to Kinds. It is called when a file first names one, as PLUGIN.KIND.
+	Load func(doc *Document, p *Plugin, kind string) error
 }
 
 // Shape is the part of a JSON Schema that decides how a value is read and documented.
@@ -141,6 +144,15 @@ func ParseShape(raw jsontext.Value) (*Shape, error) {
 	return shape, json.Unmarshal(raw, shape)
 }
 
+// CheckSchema reports whether a kind's JSON Schema can be used.
+func CheckSchema(name string, raw jsontext.Value) error {
+	c, err := compileSchema(name, raw)
+	if err == nil {
+		_, err = c.validator()
+	}
+	return err
+}
+
 // compiled is a schema ready for use.
 type compiled struct {
 	Shape     *Shape
@@ -155,6 +167,7 @@ func compileSchema(name string, raw jsontext.Value) (*compiled, error) {
 	result := &compiled{Shape: shape, validator: sync.OnceValues(func() (*jsonschema.Schema, error) {
 		c := jsonschema.NewCompiler()
 		c.Formats["duration"] = func(any) bool { return true } // ours are Go's, not ISO 8601's, and coercion has checked them
+		c.LoadURL = func(url string) (io.ReadCloser, error) { return nil, fmt.Errorf("a schema may not refer to %s", url) }
 		url := "trueup:///" + name
 		if err := c.AddResource(url, bytes.NewReader(raw)); err != nil {
 			return nil, err

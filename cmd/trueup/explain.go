@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -13,14 +12,19 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	return &cobra.Command{
+	var from []string
+	cmd := &cobra.Command{
 		Use:               "explain [KIND]",
 		Short:             "List the kinds, or show one's fields and an example",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var out strings.Builder
-			for _, family := range builtin().Families {
+			_, families, err := new(loadFlags).families(cmd, from, strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			for _, family := range families {
 				topics, err := family.Topics()
 				if err != nil {
 					return failed(err)
@@ -29,7 +33,7 @@ func explainCommand() *cobra.Command {
 					if len(args) == 0 {
 						summary, _, _ := strings.Cut(topic.Description, ". ")
 						fmt.Fprintf(&out, "%-22s %s.\n", topic.Name, strings.TrimSuffix(summary, "."))
-					} else if topic.Name == args[0] || strings.HasPrefix(topic.Name, args[0]+".") {
+					} else if topic.Name == args[0] || family.Name == args[0] || strings.HasPrefix(topic.Name, args[0]+".") {
 						out.WriteString(topic.Manual(topic.Name) + "\n")
 					}
 				}
@@ -37,10 +41,11 @@ func explainCommand() *cobra.Command {
 			if out.Len() == 0 {
 				return unknownKind(args[0])
 			}
-			_, err := io.WriteString(cmd.OutOrStdout(), out.String())
-			return failed(err)
+			return say(strings.Split(strings.TrimRight(out.String(), "\n"), "\n")...)
 		},
 	}
+	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` whose plugins to include; by default trueup.yaml")
+	return cmd
 }
 
 func needsKind(cmd *cobra.Command, args []string) error {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/schema"
 )
 
 func exportCommand() *cobra.Command {
@@ -25,19 +24,19 @@ func exportCommand() *cobra.Command {
 		Args:              needsKind,
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			kinds, err := kindsOf(args[0])
+			if len(from) == 0 && export.Request.Connection != "" {
+				from = []string{defaultFile}
+			}
+			doc, families, err := load.families(cmd, from, args[0])
 			if err != nil {
 				return err
 			}
+			kinds := kindsOf(families, args[0])
+			if kinds == nil {
+				return unknownKind(args[0])
+			}
 			ctx, release := interruptible(cmd.Context())
 			defer release()
-			doc := &schema.Document{}
-			if len(from) > 0 || export.Request.Connection != "" {
-				var problems *schema.Problems
-				if doc, problems = load.document(cmd.InOrStdin(), from); problems.Len() > 0 {
-					return invalid(problems.Sorted())
-				}
-			}
 			secrets := engine.NewSecrets(ctx, doc, false, false)
 			export.Request.Names, export.Env.Jobs = args[1:], 16
 			export.Connections = func(kind string) (map[string]jsontext.Value, error) {
@@ -63,22 +62,19 @@ func exportCommand() *cobra.Command {
 	load.registerVars(cmd)
 	cmd.Flags().BoolVar(&export.Sensitive, "sensitive", false, "include content that others cannot read, or that has held a secret")
 	cmd.Flags().StringVar(&export.Request.Connection, "connection", "", "the `name` of the connection to read through")
-	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` that declares the connections; by default trueup.yaml, with --connection")
+	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` that declares the connections or the plugin; trueup.yaml if one is needed")
 	return cmd
 }
 
 // kindsOf gives the kind with a name, or the kinds of the family whose names start with it and a dot.
-func kindsOf(name string) ([]modules.Kind, error) {
+func kindsOf(families []modules.Family, name string) []modules.Kind {
 	var kinds []modules.Kind
-	for _, family := range builtin().Families {
+	for _, family := range families {
 		for _, kind := range family.Kinds {
 			if full := kind.Info().Name; full == name || family.Name == name || strings.HasPrefix(full, name+".") {
 				kinds = append(kinds, kind)
 			}
 		}
 	}
-	if kinds == nil {
-		return nil, unknownKind(name)
-	}
-	return kinds, nil
+	return kinds
 }

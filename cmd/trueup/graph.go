@@ -22,7 +22,7 @@ func graphCommand() *cobra.Command {
 			if draw == nil {
 				return fmt.Errorf("there is no format %q; the formats are mermaid, dot", format)
 			}
-			graph, problems := load.graph(cmd.InOrStdin(), paths, false)
+			graph, problems := load.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
 			if len(problems) > 0 {
 				return invalid(problems)
 			}

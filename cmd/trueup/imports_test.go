@@ -19,7 +19,7 @@ func TestImportRules(t *testing.T) {
 		{`^modules/moduletest`, `^(schema$|modules$|modules/lib/)`},
 		{`^modules/`, `^(schema|modules(/.*)?)$`},
 		{`^engine`, `^(schema$|modules$|modules/lib/|engine/)`},
-		{`^examples/`, `^modules`},
+		{`^examples/`, `^(modules|examples)`},
 		{`^cmd/`, `.`},
 	}
 	listing := testbed.Run(t, "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...")

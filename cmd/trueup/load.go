@@ -2,15 +2,21 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/plugin"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -20,6 +26,8 @@ const defaultFile = "trueup.yaml"
 type loadFlags struct {
 	schema.Options
 	selection engine.Selection
+	// registry is that of the last load, with the plugins that it used.
+	registry *modules.Registry
 }
 
 func (f *loadFlags) register(cmd *cobra.Command) {
@@ -38,9 +46,12 @@ func (f *loadFlags) registerVars(cmd *cobra.Command) {
 }
 
 // document reads the state files at paths.
-func (f *loadFlags) document(stdin io.Reader, paths []string) (*schema.Document, *schema.Problems) {
+func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []string) (*schema.Document, *schema.Problems) {
 	delayCollection()
-	f.Paths, f.Catalog = paths, builtin().Catalog
+	f.registry = builtin()
+	_, plugins.CacheDir, _ = directories() // without one, the first plugin fails
+	plugins.Attach(ctx, f.registry)
+	f.Paths, f.Catalog = paths, f.registry.Catalog
 	if f.Stdin == nil {
 		f.Stdin, f.StdinName = stdin, "<stdin>"
 	}
@@ -56,13 +67,38 @@ func (f *loadFlags) document(stdin io.Reader, paths []string) (*schema.Document,
 }
 
 // graph reads, checks and orders the state. With live it is made ready to run on this host.
-func (f *loadFlags) graph(stdin io.Reader, paths []string, live bool) (*engine.Graph, []schema.Problem) {
-	doc, problems := f.document(stdin, paths)
-	graph := engine.Build(doc, builtin(), problems, live)
+func (f *loadFlags) graph(ctx context.Context, stdin io.Reader, paths []string, live bool) (*engine.Graph, []schema.Problem) {
+	doc, problems := f.document(ctx, stdin, paths)
+	graph := engine.Build(doc, f.registry, problems, live)
 	if problems.Len() == 0 {
 		graph.Select(f.selection)
 	}
 	return graph, problems.Sorted()
+}
+
+// families gives the built-in families, and the plugins of the state at paths, or of trueup.yaml if there is one.
+// Given a name, it looks no further than the family that this starts with.
+func (f *loadFlags) families(cmd *cobra.Command, paths []string, name string) (*schema.Document, []modules.Family, error) {
+	families := builtin().Families
+	_, noDefault := os.Stat(defaultFile)
+	if len(paths) == 0 && (noDefault != nil || name != "" && kindsOf(families, name) != nil) {
+		return &schema.Document{}, families, nil
+	}
+	f.Declarations = true
+	doc, problems := f.document(cmd.Context(), cmd.InOrStdin(), paths)
+	if problems.Len() > 0 && (len(paths) > 0 || name != "" && len(doc.Plugins) > 0) {
+		return nil, nil, invalid(problems.Sorted())
+	}
+	for _, key := range slices.Sorted(maps.Keys(doc.Plugins)) {
+		if name == "" && problems.Len() == 0 || name == key || strings.HasPrefix(name, key+".") {
+			family, err := plugins.Family(cmd.Context(), doc, doc.Plugins[key])
+			if err != nil {
+				return nil, nil, failed(plugin.Explain(err))
+			}
+			families = append(families, family)
+		}
+	}
+	return doc, families, nil
 }
 
 // invalid reports problems for a command that has no report of its own.

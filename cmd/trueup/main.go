@@ -51,6 +51,7 @@ func execute() (code int) {
 			code = exitFailed
 		}
 	}()
+	defer plugins.Close()
 	err := failed(proc.CompletePath())
 	if err == nil {
 		err = rootCommand().ExecuteContext(context.Background())
@@ -89,7 +90,7 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
-		historyCommand(), undoCommand(), scheduleCommand(), cacheCommand(),
+		historyCommand(), undoCommand(), scheduleCommand(), pluginCommand(), cacheCommand(),
 		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(),
 	)
 	root.InitDefaultCompletionCmd()

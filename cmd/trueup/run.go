@@ -14,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -71,8 +72,8 @@ var errUnnamed = errors.New("--prune needs the state to have a name of its own: 
 
 // run loads the state at paths, plans or applies it, and reports.
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
-	return f.runGraph(cmd, func() (*engine.Graph, []schema.Problem) {
-		graph, problems := f.graph(cmd.InOrStdin(), paths, true)
+	return f.runGraph(cmd, func(ctx context.Context) (*engine.Graph, []schema.Problem) {
+		graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, true)
 		if len(problems) == 0 && f.options.Prune && !graph.Named() {
 			problems = []schema.Problem{{Message: errUnnamed.Error()}}
 		}
@@ -80,7 +81,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 	})
 }
 
-func (f *runFlags) runGraph(cmd *cobra.Command, load func() (*engine.Graph, []schema.Problem)) error {
+func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*engine.Graph, []schema.Problem)) error {
 	err := f.checkOptions()
 	if err != nil {
 		return err
@@ -118,7 +119,7 @@ func (f *runFlags) exit(doc *report.Document, code exitCode) error {
 }
 
 // produce gives the report, and an exit code if the run never started.
-func (f *runFlags) produce(ctx context.Context, load func() (*engine.Graph, []schema.Problem)) (*report.Document, exitCode) {
+func (f *runFlags) produce(ctx context.Context, load func(context.Context) (*engine.Graph, []schema.Problem)) (*report.Document, exitCode) {
 	doc, title := report.New("plan"), "Planning"
 	if f.options.Apply {
 		doc, title = report.New("apply"), "Applying"
@@ -128,7 +129,12 @@ func (f *runFlags) produce(ctx context.Context, load func() (*engine.Graph, []sc
 			return doc, 0
 		}
 	}
-	graph, problems := load()
+	if f.options.Live = f.output.live(title); f.options.Live != nil {
+		ctx = progress.With(ctx, f.options.Live.Status)
+	}
+	defer f.options.Live.Close()
+	plugins.Runs, plugins.NoExec = true, f.options.NoExec
+	graph, problems := load(ctx)
 	if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
 		f.recordRefusal(ctx, doc)
 		return doc, exitInvalid
@@ -144,8 +150,6 @@ func (f *runFlags) produce(ctx context.Context, load func() (*engine.Graph, []sc
 		}
 		defer lock.Close()
 	}
-	f.options.Live = f.output.live(title)
-	defer f.options.Live.Close()
 	if f.first != nil {
 		if doc = f.first(ctx); !doc.Succeeded() {
 			return doc, 0

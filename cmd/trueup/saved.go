@@ -74,7 +74,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 	}
 	f.options.Expect = saved
 	f.first = func(ctx context.Context) *report.Document {
-		graph, problems := f.graph(cmd.InOrStdin(), paths, true)
+		graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, true)
 		doc := report.New("apply")
 		if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
 			return doc

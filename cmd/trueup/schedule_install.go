@@ -66,7 +66,7 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err := f.state.checkOptions(); err != nil {
 		return err
 	}
-	graph, problems := f.state.graph(cmd.InOrStdin(), paths, false)
+	graph, problems := f.state.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
 	if len(problems) > 0 {
 		return invalid(problems)
 	}

@@ -5,19 +5,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
 )
 
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of state files, for editors",
+		Use:   "schema [PATH...]",
+		Short: "Print the JSON Schema of state files, for editors, with the plugins of the state at PATH",
 		Example: `  trueup schema > trueup.schema.json
   # and as the first line of a state file:
   # yaml-language-server: $schema=trueup.schema.json`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			raw, err := schema.EditorSchema(builtin().Catalog)
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			_, families, err := new(loadFlags).families(cmd, paths, "")
+			if err != nil {
+				return err
+			}
+			raw, err := schema.EditorSchema(modules.NewRegistry(families...).Catalog)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), string(raw))
 			}

@@ -4,6 +4,8 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,7 +27,26 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) { runScripts(t, "../../testdata/scripts") }
 
+// kvPlugin builds the example plugin.
+func kvPlugin(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "kv")
+	testbed.Run(t, "go", "build", "-o", path, "../../examples/plugins/kv")
+	return path
+}
+
+// serve FOLDER serves a folder on loopback until the script ends, at $SERVER. It logs each request to requests.log.
+func serve(ts *testscript.TestScript, _ bool, args []string) {
+	files, log := http.FileServer(http.Dir(ts.MkAbs(args[0]))), appender(ts.MkAbs("requests.log"))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintln(log, r.URL.Path)
+		files.ServeHTTP(w, r)
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("SERVER", server.URL)
+}
+
 func runScripts(t *testing.T, dir string) {
+	kv := kvPlugin(t)
 	testscript.Run(t, testscript.Params{
 		Dir: dir, UpdateScripts: *update, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
@@ -33,6 +54,7 @@ func runScripts(t *testing.T, dir string) {
 				env.Setenv(name, filepath.Join(env.WorkDir, dir))
 			}
 			env.Setenv("CHECKOUT", testbed.Root(t))
+			env.Setenv("KV", kv)
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
@@ -41,7 +63,7 @@ func runScripts(t *testing.T, dir string) {
 			}
 			return os.Geteuid() == 0, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "mode": mode, "holds": holds, "sh": shell},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "mode": mode, "holds": holds, "sh": shell, "serve": serve},
 	})
 }
 

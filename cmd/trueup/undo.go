@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 			if f.options.Apply, f.options.Transient = !preview, true; !preview {
 				f.options.Mode = "undo"
 			}
-			return f.runGraph(cmd, func() (*engine.Graph, []schema.Problem) { return graph, nil })
+			return f.runGraph(cmd, func(context.Context) (*engine.Graph, []schema.Problem) { return graph, nil })
 		},
 	}
 	f.registerRun(cmd)

@@ -13,7 +13,7 @@ func validateCommand() *cobra.Command {
 		Use:   "validate [PATH...]",
 		Short: "Check state files, without root, secrets or servers",
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			graph, problems := load.graph(cmd.InOrStdin(), paths, false)
+			graph, problems := load.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
 			doc := report.New("validate")
 			doc.Name, doc.Problems = graph.Name(), problems
 			if err := output.write(doc); err != nil || len(problems) == 0 {

@@ -39,7 +39,8 @@ type Created struct {
 	Kind string `json:"kind,omitempty"`
 	// Identity is the fields that say which object it is.
 	Identity jsontext.Value `json:"identity,omitzero"`
-	// ID, File, Position and After tell how it was last declared; After holds the objects of its prerequisites.
+	// ID, File, Position and After tell how it was last declared. File is
+	// set for an included one, and After holds the objects of its prerequisites.
 	ID       string   `json:"id,omitempty"`
 	File     string   `json:"file,omitempty"`
 	Position int      `json:"position,omitzero"`

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 // LockedError says that another run holds the lock.
@@ -76,6 +77,9 @@ func (h *holding) Close() error {
 
 // removeLeftovers clears away what a killed run was writing. What stays is harmless.
 func removeLeftovers(dir string) {
+	if numbers, _ := (History{dir}).Numbers(); len(numbers) > 0 {
+		hostfs.RemoveLeftovers(History{dir}.BackupDir(slices.Max(numbers)))
+	}
 	for _, folder := range []string{"", "history", "states", "rescue"} {
 		entries, _ := os.ReadDir(filepath.Join(dir, folder))
 		for _, entry := range entries {

@@ -66,7 +66,7 @@ func markdown(d *Document, limit int) string {
 		p.add(folded(r))
 	}
 	if rowsLeft+p.left > 0 {
-		fmt.Fprintf(p, "\n**This report is cut to fit.** %d lines of the lists and %d details are left out; the JSON or HTML report has them all.\n", rowsLeft, p.left)
+		fmt.Fprintf(&p.Builder, "\n**This report is cut to fit.** %d lines of the lists and %d details are left out; the JSON or HTML report has them all.\n", rowsLeft, p.left)
 	}
 	return p.String()
 }

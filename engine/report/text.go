@@ -43,7 +43,12 @@ func (p printer) paint(style, text string) string {
 }
 
 func (p printer) line(parts ...string) {
-	_, _ = p.WriteString(strings.Join(parts, "") + "\n") // Flush reports it
+	// A CI runner takes commands from a step's output: a line that starts with :: or holds ##[.
+	line := strings.ReplaceAll(strings.Join(parts, ""), "##[", `##\[`)
+	if strings.HasPrefix(strings.TrimSpace(line), "::") {
+		line = strings.Replace(line, "::", `\::`, 1)
+	}
+	_, _ = p.WriteString(line + "\n") // Flush reports it
 }
 
 // Printable spells out the characters that would act on a terminal, or hide on one.

@@ -44,12 +44,12 @@ func (o overlay) Node(path string) (*hostfs.Node, bool) {
 		return nil, ok
 	}
 	// A kind that does not describe its file leaves one of unknown content.
-	node := hostfs.UnknownFile()
-	if effect.Value != nil {
-		node = &hostfs.Node{}
-		if err := json.Unmarshal(effect.Value, node); err != nil {
-			panic(fmt.Errorf("the effect on %s: %w", effect.Key, err))
-		}
+	node := &hostfs.Node{}
+	if json.Unmarshal(effect.Value, node) != nil || node.Type == "" {
+		return hostfs.UnknownFile(), true
+	}
+	if node.Type == hostfs.File && node.Content == nil {
+		node.Content = hostfs.UnknownFile().Content
 	}
 	return node, true
 }

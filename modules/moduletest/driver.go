@@ -84,8 +84,8 @@ func (d *Driver) Check(spec string) modules.Checked {
 func (d *Driver) resource(spec string) []modules.Resource {
 	d.T.Helper()
 	resource, checked := d.load(spec)
-	if len(checked.Problems) > 0 {
-		d.T.Fatalf("%s is refused: %v", spec, checked.Problems)
+	if len(checked.Problems) > 0 || checked.Unavailable != nil {
+		d.T.Fatalf("%s is refused: %v %+v", spec, checked.Problems, checked.Unavailable)
 	}
 	return []modules.Resource{resource}
 }

@@ -58,19 +58,28 @@ func Run(s Scenario) {
 	}
 }
 
-// checkCoverage requires that the scenario leaves no field of its spec untried.
-func (s *Scenario) checkCoverage() {
+func (s *Scenario) shape() *schema.Shape {
 	shape, err := schema.ParseShape(s.kind().Info().Schema())
-	var fields map[string]jsontext.Value
-	if err = errors.Join(err, json.Unmarshal(s.resource(s.Spec)[0].Spec, &fields)); err != nil {
+	if err != nil {
 		s.T.Fatalf("%v", err)
 	}
-	for _, field := range shape.Fields {
+	return shape
+}
+
+func isState(field schema.Field) bool { return field.Name == "state" }
+
+// checkCoverage requires that the scenario leaves no field of its spec untried.
+func (s *Scenario) checkCoverage() {
+	var fields map[string]jsontext.Value
+	if err := json.Unmarshal(s.resource(s.Spec)[0].Spec, &fields); err != nil {
+		s.T.Fatalf("%v", err)
+	}
+	for _, field := range s.shape().Fields {
 		_, given := fields[field.Name]
 		if _, drifts := s.Drifts[field.Name]; given && !drifts && !field.Identity && !slices.Contains(s.Inert, field.Name) {
 			s.T.Fatalf("the scenario has no drift for the field %s, and does not list it as inert", field.Name)
 		}
-		if field.Name == "state" && s.Absent == "" {
+		if isState(field) && s.Absent == "" {
 			s.T.Fatalf("the kind has a state, so the scenario needs Absent")
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
 const backupVersion = 1
@@ -22,13 +23,60 @@ const backupVersion = 1
 // of the file "changes", beside a file for each old content.
 type Saved struct {
 	Format   int    `json:"trueup_backup"`
-	Resource string `json:"resource"`
-	Path     string `json:"path"`
+	Resource string `json:"resource,omitempty"`
+	Path     string `json:"path,omitempty"`
 	// Old has its attributes, and its Content if a copy was kept. New has only the checksum of what was written.
 	Old *Node `json:"old,omitempty"`
 	New *Node `json:"new,omitempty"`
 	// Lost is set if the old content went, and no copy was kept.
 	Lost bool `json:"lost,omitzero"`
+	// Staging, in a line that is no operation, lists paths that are about to get temporary files beside them.
+	Staging []string `json:"staging,omitempty"`
+}
+
+// announce records where a change will stage, for RemoveLeftovers.
+func (c *Commit) announce(change *Change) error {
+	record := Saved{Format: backupVersion}
+	for _, op := range change.Ops {
+		if op.New != nil {
+			record.Staging = append(record.Staging, op.Path)
+		}
+	}
+	if c.BackupDir == "" || record.Staging == nil {
+		return nil
+	}
+	return c.record(record, record.Staging[0])
+}
+
+func (c *Commit) record(record Saved, path string) error {
+	log, err := c.backupLog()
+	if err == nil {
+		var line []byte
+		// The first newline ends a line that a full disk may have cut short.
+		if line, err = json.Marshal(record); err == nil {
+			_, err = log.Write(append(append([]byte{'\n'}, line...), '\n'))
+		}
+	}
+	return backupError(path, err)
+}
+
+func backupError(path string, err error) error {
+	if err != nil {
+		return fmt.Errorf("cannot keep a backup of %s, so it is left as it is: %w", path, err)
+	}
+	return nil
+}
+
+// RemoveLeftovers removes the temporary files of the killed run that has this backup. What stays is harmless.
+func RemoveLeftovers(backupDir string) {
+	saved, _ := ReadBackup(backupDir)
+	for _, record := range saved {
+		for _, path := range record.Staging {
+			_ = inDir(durable.TempName(path), func(dir int, name string) error {
+				return errors.Join(unix.Unlinkat(dir, name, 0), unix.Unlinkat(dir, name, unix.AT_REMOVEDIR))
+			})
+		}
+	}
 }
 
 // save records an operation before it is carried out, with a copy of what it destroys.
@@ -41,20 +89,15 @@ func (c *Commit) save(ctx context.Context, change *Change, op Op) error {
 		record.New = new(*op.New)
 		record.New.Content = &content.Content{SHA256: file.sum}
 	}
-	log, err := c.backupLog()
+	_, err := c.backupLog()
 	if err == nil && op.Destroys() && !op.NoCopy && op.Old.Type != Link {
 		record.Old = new(*op.Old)
 		err = inDir(op.Path, func(dir int, name string) error { return c.copyOld(ctx, dir, name, op.Path, record.Old) })
 	}
-	if err == nil {
-		// The first newline ends a line that a full disk may have cut short.
-		line, _ := json.Marshal(record) // it is plain data
-		_, err = log.Write(append(append([]byte{'\n'}, line...), '\n'))
-	}
 	if err != nil {
-		return fmt.Errorf("cannot keep a backup of %s, so it is left as it is: %w", op.Path, err)
+		return backupError(op.Path, err)
 	}
-	return nil
+	return c.record(record, op.Path)
 }
 
 func (c *Commit) backupLog() (*os.File, error) {
@@ -146,6 +189,9 @@ func Histories(saved []Saved) []*History {
 	var all []*History
 	byPath := map[string]*History{}
 	for _, s := range saved {
+		if s.Staging != nil {
+			continue
+		}
 		h := byPath[s.Path]
 		if h == nil {
 			h = &History{Path: s.Path, Before: s.Old}

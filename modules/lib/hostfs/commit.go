@@ -78,6 +78,9 @@ func (c *Commit) Stage(ctx context.Context, change *Change) error {
 	opener := content.Opener{CacheDir: c.CacheDir}
 	defer opener.Close()
 	change.staged, change.entries = map[string]*staged{}, map[int]string{}
+	if err := c.announce(change); err != nil {
+		return err
+	}
 	for _, op := range change.Ops {
 		var err error
 		if op.New != nil && op.New.Content != nil {

@@ -46,6 +46,8 @@ type Node struct {
 	Links    uint64 `json:"links,omitzero"`
 	Size     int64  `json:"size,omitzero"`
 	Modified int64  `json:"modified,omitzero"`
+	// Changed is the time of the last change of any kind, which no program can set.
+	Changed int64 `json:"-"`
 	// Torn is set if a write in place was cut short. Content is then the copy that was kept.
 	Torn bool `json:"torn,omitzero"`
 }
@@ -95,7 +97,7 @@ func statAt(dir int, name string) (*Node, error) {
 func nodeOf(st *unix.Stat_t) *Node {
 	n := &Node{
 		Type: Special, Mode: st.Mode & 0o7777, UID: int(st.Uid), GID: int(st.Gid),
-		Inode: st.Ino, Device: st.Dev, Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), //nolint:unconvert // 32 bits on arm64
+		Inode: st.Ino, Device: st.Dev, Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(), //nolint:unconvert // 32 bits on arm64
 	}
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:

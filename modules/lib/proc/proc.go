@@ -90,16 +90,14 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, &StartError{c.Argv[0], context.Cause(ctx)}
 	}
-	stdout, stderr := &tail{limit: cmp.Or(c.Limit, 1<<20)}, &tail{limit: cmp.Or(c.Limit, 1<<20)}
+	stdout, stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}, &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
 	cmd := &exec.Cmd{
 		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true, Credential: c.As},
+		SysProcAttr: Detached(map[bool]syscall.Signal{true: syscall.SIGTERM}[c.Tied]),
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
 	}
-	if c.Tied {
-		cmd.SysProcAttr.Pdeathsig = syscall.SIGTERM
-	}
+	cmd.SysProcAttr.Credential = c.As
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)
 	}
@@ -118,7 +116,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	_ = cmd.Wait() // the state below says all that matters
 	close(exited)
 	signalled := !stop()
-	result := Result{Stdout: stdout.bytes(), Stderr: stderr.bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.cut}
+	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.cut}
 	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
 	if signalled && !interrupted {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be gone already
@@ -182,26 +180,26 @@ func CompletePath() error {
 	return os.Setenv("PATH", strings.Join(dirs, ":"))
 }
 
-// tail keeps the end of a stream.
-type tail struct {
+// Tail keeps the end of a stream.
+type Tail struct {
 	data  []byte
-	limit int
+	Limit int
 	cut   bool
 }
 
-func (t *tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*t.limit {
-		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.limit-1:]...), true
+func (t *Tail) Write(p []byte) (int, error) {
+	if t.data = append(t.data, p...); len(t.data) > 2*t.Limit {
+		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.Limit-1:]...), true
 	}
 	return len(p), nil
 }
 
-// bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
-func (t *tail) bytes() []byte {
-	if len(t.data) <= t.limit {
+// Bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
+func (t *Tail) Bytes() []byte {
+	if len(t.data) <= t.Limit {
 		return t.data
 	}
 	t.cut = true
-	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.limit:], []byte("\n"))
+	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.Limit:], []byte("\n"))
 	return rest
 }
