@@ -38,6 +38,7 @@ type Group struct {
 type Directory struct {
 	mu     sync.Mutex
 	tables map[string]map[string][]string // by database, then by name and by number
+	local  map[string][]string            // by database, the sorted names in its file
 }
 
 // User finds a user by name or number. It is nil if there is none.
@@ -88,36 +89,57 @@ func (d *Directory) Name(ctx context.Context, of string, id int) string {
 func (d *Directory) entry(ctx context.Context, database, key string) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	table := d.tables[database]
-	if table == nil {
-		data, err := os.ReadFile("/etc/" + database)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		if d.tables == nil {
-			d.tables = map[string]map[string][]string{}
-		}
-		table = map[string][]string{}
-		index(table, data)
-		d.tables[database] = table
+	table, err := d.table(database)
+	if fields, known := table[key]; known || err != nil {
+		return fields, err
 	}
-	if fields, known := table[key]; known {
-		return fields, nil
+	out, err := getent(ctx, database, key)
+	if err != nil {
+		return nil, err
 	}
-	result, err := proc.Run(ctx, proc.Command{Argv: []string{"getent", "--", database, key}})
+	table[key] = nil
+	if line := strings.TrimSpace(string(out)); line != "" {
+		table[key] = strings.Split(line, ":")
+	}
+	return table[key], nil
+}
+
+// table starts with the database's file. The caller holds the lock.
+func (d *Directory) table(database string) (map[string][]string, error) {
+	if table := d.tables[database]; table != nil {
+		return table, nil
+	}
+	data, err := os.ReadFile("/etc/" + database)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if d.tables == nil {
+		d.tables, d.local = map[string]map[string][]string{}, map[string][]string{}
+	}
+	table := map[string][]string{}
+	index(table, data)
+	for key, fields := range table {
+		if key == fields[0] {
+			d.local[database] = append(d.local[database], key)
+		}
+	}
+	slices.Sort(d.local[database])
+	d.tables[database] = table
+	return table, nil
+}
+
+// getent gives the entries that the name service has for the keys.
+func getent(ctx context.Context, database string, keys ...string) ([]byte, error) {
+	result, err := proc.Run(ctx, proc.Command{Argv: append([]string{"getent", "--", database}, keys...), Limit: 256 << 20})
 	const notFound = 2
 	switch {
 	case errors.Is(err, exec.ErrNotFound): // a system without getent has no NSS either
 	case err != nil:
-		return nil, fmt.Errorf("cannot look up %q: %w", key, err)
+		return nil, fmt.Errorf("cannot look up %q: %w", keys[0], err)
 	case result.ExitCode != 0 && result.ExitCode != notFound:
-		return nil, fmt.Errorf("cannot look up %q: getent: %s", key, result.Output())
+		return nil, fmt.Errorf("cannot look up %q: getent: %s", keys[0], result.Output())
 	}
-	table[key] = nil
-	if line := strings.TrimSpace(string(result.Stdout)); line != "" {
-		table[key] = strings.Split(line, ":")
-	}
-	return table[key], nil
+	return result.Stdout, nil
 }
 
 // index files each entry under its name and its number. The first one wins, as in libc.

@@ -1,0 +1,253 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/jsontext"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+type keySpec struct {
+	User      string        `json:"user"`
+	State     modules.State `json:"state,omitempty"`
+	Key       tool.List     `json:"key"`
+	Options   *tool.List    `json:"options,omitzero"`
+	Exclusive bool          `json:"exclusive,omitzero"`
+}
+
+type (
+	keyItem  = modules.Item[keySpec, fileplan.Step]
+	keyBatch = modules.Batch[keySpec, fileplan.Step]
+)
+
+// AuthorizedKey is the authorized_key kind.
+func AuthorizedKey(schema func() jsontext.Value) modules.Kind {
+	return modules.Define(modules.Definition[keySpec, fileplan.Step]{
+		Info:  modules.Info{Name: "authorized_key", Schema: schema},
+		Check: checkKeys, Plan: planKeys, Apply: fileplan.ApplyEach[keySpec], Export: exportKeys,
+	})
+}
+
+// keysOf is the key of a user's file, and keyPrefix starts that of each key in it.
+func keysOf(user string) string    { return "authorized_keys:" + user }
+func keyPrefix(user string) string { return "authorized_key:" + user + " " }
+
+// keys parses the declared keys.
+func (s *keySpec) keys() ([]keyLine, *modules.Failure) {
+	options, err := renderOptions(*cmp.Or(s.Options, &tool.List{}))
+	if err != nil {
+		return nil, modules.Fail("options", "%v", err)
+	}
+	var keys []keyLine
+	for i, text := range s.Key {
+		key, ok := parseKey(text)
+		switch {
+		case !tool.OneLine(strings.TrimSpace(text)):
+			return nil, modules.Fail("key", "key %d holds a line break; several keys go in a list", i+1)
+		case !ok:
+			return nil, modules.Fail("key", "key %d is not a public key, such as the line in id_ed25519.pub", i+1)
+		case key.options != "" && s.Options != nil:
+			return nil, modules.Fail("options", "key %d has options in front of it already", i+1)
+		}
+		key.options += options
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+func checkKeys(it *keyItem) modules.Checked {
+	s := &it.Spec
+	c := modules.Checked{Object: keysOf(s.User), Shared: true, Absent: s.State.Absent(), Needs: []string{"user:" + s.User}}
+	CheckName(&c, "user", s.User)
+	keys, failure := s.keys()
+	if failure != nil {
+		c.Problems = append(c.Problems, *failure)
+	}
+	for _, key := range keys {
+		c.Provides = append(c.Provides, keyPrefix(s.User)+key.fingerprint)
+	}
+	// Only the user database knows the home, but a declared folder is most likely in the usual one.
+	home := "/home/" + s.User
+	if s.User == "root" {
+		home = "/root"
+	}
+	c.Prefers, c.Spares = []string{fileplan.Key(home + "/.ssh/authorized_keys")}, []string{fileplan.Key(home + "/.ssh/authorized_keys")}
+	if c.Surveys, c.Purges = keyPrefix(s.User), s.Exclusive; s.Exclusive && c.Absent {
+		c.Refuse("exclusive", "`exclusive` cannot go with `state: absent`; to remove all keys, give `key: []`")
+	}
+	return c
+}
+
+func planKeys(ctx context.Context, b keyBatch) []modules.Plan {
+	p := fileplan.New(b.Env)
+	var users []string
+	for _, it := range b.Items {
+		users = append(users, it.Spec.User)
+	}
+	if err := preload(ctx, p, users, nil); err != nil {
+		return modules.FailPlans(len(b.Items), err)
+	}
+	return b.PlanEach(ctx, func(ctx context.Context, it *keyItem) (modules.Plan, error) {
+		var changes []modules.Change
+		plan, err := p.Draft(&it.Step, func(d *fileplan.Draft) (err error) {
+			changes, err = planKeyFile(ctx, d, b.Env, it)
+			return err
+		})
+		// The file is private, so its diff would be hidden. The keys are not.
+		if plan.Action.Works() {
+			plan.Changes = append(changes, slices.DeleteFunc(plan.Changes, func(c modules.Change) bool { return c.Path == "content" })...)
+		}
+		return plan, err
+	})
+}
+
+// owner finds a user as pending work would leave them. It is nil if there is none.
+func owner(ctx context.Context, p *fileplan.Planner, env modules.Env, name string) (*planned, error) {
+	if user, gone, err := pendingAccount(env, "user:"+name); user != nil || gone || err != nil {
+		return user, err
+	}
+	user, err := p.Accounts.User(ctx, name)
+	if user == nil || err != nil {
+		return nil, err
+	}
+	group := strconv.Itoa(user.GID)
+	if p.Accounts.IsLocal("user", name) {
+		group = p.Accounts.Name(ctx, "group", user.GID)
+	}
+	return &planned{Account: fileplan.Account{Home: user.Home}, Group: group}, nil
+}
+
+func (p *planned) keyFile() string { return filepath.Join("/", p.Home, ".ssh/authorized_keys") }
+
+func readKeyFile(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (string, error) {
+	switch node := place.Node; {
+	case node == nil:
+		return "", nil
+	case node.Type != hostfs.File || node.Content.Size > 64<<20:
+		return "", modules.Fail("user", "%s is not a file of up to 64 MiB", place.Path)
+	}
+	// What a user's link leads to is not read on that user's behalf either.
+	if err := place.CheckWritable(); err != nil {
+		return "", modules.Fail("user", "%v", err)
+	}
+	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
+	return string(data), err
+}
+
+func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *keyItem) ([]modules.Change, error) {
+	s := &it.Spec
+	user, err := owner(ctx, d.Planner, env, s.User)
+	if err != nil || user == nil && s.State.Absent() {
+		return nil, err
+	} else if user == nil {
+		return nil, modules.Lacks("user", "user:"+s.User, fmt.Sprintf("user %q", s.User))
+	}
+	place, err := d.Target(user.keyFile(), true, s.State.Absent())
+	if err != nil {
+		return nil, err
+	}
+	old, err := readKeyFile(ctx, d, place)
+	if err != nil {
+		return nil, err
+	}
+	text, changes, purged := editKeys(old, it)
+	if purged && it.Incomplete {
+		d.Defer("a declared key is not known yet")
+		return nil, nil
+	}
+	want := fileplan.File{Content: content.Of([]byte(text)), Secret: it.Secret}
+	switch {
+	case place.Node == nil && changes == nil:
+		return nil, nil
+	case place.Node == nil:
+		want.Access = fileplan.Access{Mode: "0600", Owner: s.User, Group: user.Group}
+		if place, err = planKeyDir(ctx, d, user, place, want.Access); err != nil {
+			return nil, err
+		}
+	case it.Secret:
+		want.Mode = "0600"
+	case place.Node.Mode&0o022 != 0 && !s.State.Absent(): // sshd would pass the file over
+		want.Mode = fileplan.ModeText(place.Node.Mode &^ 0o022)
+	}
+	return changes, d.File(ctx, place, want)
+}
+
+// planKeyDir plans ~/.ssh if it is missing, and gives the place of the file in it.
+func planKeyDir(ctx context.Context, d *fileplan.Draft, user *planned, file *hostfs.Place, access fileplan.Access) (*hostfs.Place, error) {
+	if len(file.Missing) == 0 {
+		return file, nil
+	}
+	dir, err := d.Locate("user", filepath.Dir(user.keyFile()), true, false)
+	if err != nil {
+		return nil, err
+	}
+	if len(dir.Missing) > 0 || dir.Node != nil {
+		missing := filepath.Dir(file.Path)
+		if dir.Node == nil {
+			missing = filepath.Dir(dir.Path)
+		}
+		return nil, modules.Lacks("user", fileplan.Key(missing), "the directory "+missing)
+	}
+	access.Mode = "0700"
+	err = d.Dir(ctx, dir, access, 0o700)
+	file.Missing, file.Parent = nil, dir.Node
+	return file, err
+}
+
+// editKeys gives the file's new text, and reports whether `exclusive` has removed anything. All other lines stay as they are.
+func editKeys(old string, it *keyItem) (text string, changes []modules.Change, purged bool) {
+	s := &it.Spec
+	keys, _ := s.keys() // Check has seen them
+	wanted, seen, spared := map[string]keyLine{}, map[string]bool{}, map[string]bool{}
+	for _, key := range keys {
+		wanted[key.fingerprint] = key
+	}
+	for _, d := range it.Declared {
+		spared[strings.TrimPrefix(d.Key, keyPrefix(s.User))] = true
+	}
+	var out strings.Builder
+	for line := range strings.Lines(old) {
+		have, isKey := parseKey(line)
+		want, declared := wanted[have.fingerprint]
+		seen[have.fingerprint] = true
+		switch trimmed := strings.TrimSpace(line); {
+		case trimmed == "" || trimmed[0] == '#':
+		case !isKey && s.Exclusive:
+			line, purged, changes = "", true, append(changes, modules.Removed("key", "a line that is not a key"))
+		case declared && s.State.Absent() || !declared && s.Exclusive && !spared[have.fingerprint]:
+			line, purged, changes = "", purged || !declared, append(changes, modules.Removed("key", have.label()))
+		case declared && want.options != have.options && (want.options != "" || s.Options != nil):
+			change := modules.Changed("options of "+have.label(), have.options, want.options)
+			change.PrivateFrom, have.options = true, want.options
+			line, changes = have.String()+"\n", append(changes, change)
+		}
+		out.WriteString(line)
+	}
+	for _, key := range keys {
+		if !seen[key.fingerprint] && !s.State.Absent() {
+			if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
+				out.WriteByte('\n')
+			}
+			out.WriteString(key.String() + "\n")
+			seen[key.fingerprint], changes = true, append(changes, modules.Added("key", strings.TrimSpace(key.label()+" "+key.options)))
+		}
+	}
+	return out.String(), changes, purged
+}
+
+func (k keyLine) label() string {
+	if k.comment == "" {
+		return k.fingerprint
+	}
+	return fmt.Sprintf("%s %q", k.fingerprint, k.comment)
+}

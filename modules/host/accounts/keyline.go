@@ -1,0 +1,97 @@
+package accounts
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/trueup-dev/trueup/modules/host/tool"
+)
+
+// keyLine is an entry of an authorized_keys file.
+type keyLine struct {
+	options, algorithm, material, comment string
+	// fingerprint is that of the material, as ssh-keygen spells it. It is what the key is known by.
+	fingerprint string
+}
+
+func (k keyLine) String() string {
+	return strings.TrimSpace(strings.Join([]string{k.options, k.algorithm, k.material, k.comment}, " "))
+}
+
+// parseKey reads a line as sshd does: as a key, or else as options and then a key.
+func parseKey(line string) (keyLine, bool) {
+	line = strings.TrimSpace(line)
+	if key, ok := parseBareKey(line); ok || strings.HasPrefix(line, "#") {
+		return key, ok
+	}
+	options, rest := cutUnquoted(line, " \t")
+	key, ok := parseBareKey(rest)
+	key.options = options
+	return key, ok
+}
+
+func parseBareKey(text string) (keyLine, bool) {
+	words := strings.Fields(text)
+	if len(words) < 2 {
+		return keyLine{}, false
+	}
+	// The material starts with the name of its algorithm, and has more after it.
+	blob, err := base64.StdEncoding.DecodeString(words[1])
+	name := append(binary.BigEndian.AppendUint32(nil, uint32(len(words[0]))), words[0]...)
+	if err != nil || len(blob) <= len(name) || !strings.HasPrefix(string(blob), string(name)) {
+		return keyLine{}, false
+	}
+	_, comment, _ := strings.Cut(text, words[1])
+	sum := sha256.Sum256(blob)
+	return keyLine{
+		algorithm: words[0], material: words[1], comment: strings.TrimSpace(comment),
+		fingerprint: "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:]),
+	}, true
+}
+
+// cutUnquoted cuts text at the first of the separators that is outside double quotes.
+func cutUnquoted(text, separators string) (before, after string) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch {
+		case strings.HasPrefix(text[i:], `\"`):
+			i++
+		case text[i] == '"':
+			quoted = !quoted
+		case !quoted && strings.IndexByte(separators, text[i]) >= 0:
+			return text[:i], text[i+1:]
+		}
+	}
+	return text, ""
+}
+
+var optionName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`) })
+
+// renderOptions joins options so that each stays one. A value is quoted, unless it is already.
+func renderOptions(options []string) (string, error) {
+	rendered := make([]string, len(options))
+	for i, option := range options {
+		name, value, valued := strings.Cut(option, "=")
+		if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+			if value = value[1 : len(value)-1]; strings.Contains(strings.ReplaceAll(value, `\"`, ""), `"`) {
+				return "", errors.New("each option must be an item of the list, with no bare quote inside its quoted value")
+			}
+		} else {
+			value = strings.ReplaceAll(value, `"`, `\"`)
+		}
+		switch rendered[i] = name; {
+		case !optionName().MatchString(name):
+			return "", errors.New("each option must be an item of the list, of the form NAME or NAME=VALUE")
+		case !tool.OneLine(value) || strings.HasSuffix(value, `\`):
+			return "", errors.New("the value of an option cannot hold a line break, or end in a backslash")
+		case valued:
+			rendered[i] += `="` + value + `"`
+		}
+	}
+	return strings.Join(rendered, ","), nil
+}

@@ -1,0 +1,141 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/account"
+)
+
+type userSpec struct {
+	Name            string        `json:"name"`
+	State           modules.State `json:"state,omitempty"`
+	UID             *int          `json:"uid,omitzero"`
+	Group           string        `json:"group,omitempty"`
+	Groups          tool.List     `json:"groups,omitempty"`
+	ExclusiveGroups bool          `json:"exclusive_groups,omitzero"`
+	Home            string        `json:"home,omitempty"`
+	CreateHome      *bool         `json:"create_home,omitzero"`
+	Shell           string        `json:"shell,omitempty"`
+	Comment         *string       `json:"comment,omitzero"`
+	System          bool          `json:"system,omitzero"`
+	PasswordHash    string        `json:"password_hash,omitempty"`
+	RemoveHome      bool          `json:"remove_home,omitzero"`
+}
+
+// makesHome reports whether a new user gets a home folder.
+func (s *userSpec) makesHome() bool {
+	if s.CreateHome != nil {
+		return *s.CreateHome
+	}
+	return s.Home != "/nonexistent" && (!s.System || s.Home != "")
+}
+
+type (
+	userItem  = modules.Item[userSpec, step]
+	userBatch = modules.Batch[userSpec, step]
+)
+
+// User is the user kind.
+func User(schema func() jsontext.Value) modules.Kind {
+	return modules.Define(modules.Definition[userSpec, step]{
+		Info: modules.Info{Name: "user", Schema: schema}, Check: checkUser, Plan: planUsers, Export: exportUsers,
+		Apply: func(ctx context.Context, b userBatch) []modules.Result {
+			return applyEach(ctx, b, func(s *userSpec) string { return s.Name + ":" + s.PasswordHash + "\n" })
+		},
+	})
+}
+
+func checkUser(it *userItem) modules.Checked {
+	s := &it.Spec
+	c := modules.Checked{Object: "user:" + s.Name, Absent: s.State.Absent(), Surveys: "group:" + s.Name}
+	CheckName(&c, "name", s.Name)
+	for _, field := range [][2]string{{"home", s.Home}, {"shell", s.Shell}, {"comment", *cmp.Or(s.Comment, new(""))}, {"password_hash", s.PasswordHash}} {
+		if strings.Contains(field[1], ":") || !tool.OneLine(field[1]) {
+			c.Refuse(field[0], "%s cannot hold a colon or a line break, which end a field of the user database", field[0])
+		}
+	}
+	for i, group := range append([]string{cmp.Or(s.Group, s.Name)}, s.Groups...) {
+		if group == "" || strings.ContainsAny(group, ":,") || strings.ContainsAny(group[:1], "+-") || !tool.OneLine(group) {
+			c.Refuse([]string{"group", "groups"}[min(i, 1)], "%q is not the name of a group; several go in a list", group)
+		}
+		// Two users may each be in the other's own group, so these give way.
+		if c.Prefers = append(c.Prefers, "group:"+group); i == 0 && s.Group != "" && !c.Absent {
+			c.Needs = []string{"group:" + group}
+		}
+	}
+	if s.Shell != "" && s.Shell[0] != '/' {
+		c.Refuse("shell", "the shell must be an absolute path")
+	}
+	if c.Absent {
+		return c
+	}
+	if s.Group == "" && !it.Waits("group") {
+		c.Provides = []string{"group:" + s.Name}
+	}
+	if home := cmp.Or(s.Home, "/home/"+s.Name); s.makesHome() && !it.Waits("home") && home != "/" {
+		c.Provides, c.Prefers = append(c.Provides, fileplan.Key(home)), append(c.Prefers, fileplan.Key(filepath.Dir(home)))
+	}
+	return c
+}
+
+// memberships lists the local groups that name a user as a member.
+func memberships(ctx context.Context, directory *account.Directory) (map[string][]string, error) {
+	names, err := directory.Local("group")
+	byUser := map[string][]string{}
+	for _, name := range names {
+		group, err := directory.Group(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range group.Members {
+			byUser[member] = append(byUser[member], name)
+		}
+	}
+	return byUser, err
+}
+
+func exportUsers(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
+	p := fileplan.New(env)
+	names, err := exportNames(ctx, p, "user", request)
+	groups, groupsErr := memberships(ctx, p.Accounts)
+	hashes, hashesErr := account.Passwords()
+	unreadable := errors.Is(hashesErr, fs.ErrPermission)
+	if unreadable {
+		hashesErr = nil
+	}
+	if err := errors.Join(err, groupsErr, hashesErr); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		u, err := p.Accounts.User(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		s := userSpec{Name: u.Name, UID: &u.UID, Group: p.Accounts.Name(ctx, "group", u.GID), Groups: slices.Compact(groups[u.Name]), Shell: u.Shell}
+		if filepath.IsAbs(u.Home) {
+			s.Home = u.Home
+		}
+		if u.Comment != "" {
+			s.Comment = &u.Comment
+		}
+		out := modules.Exported{ID: u.Name, Object: "user:" + u.Name, Private: []string{"password_hash"}}
+		if strings.Trim(hashes[u.Name], "!*") != "" {
+			s.PasswordHash = hashes[u.Name]
+		} else if unreadable {
+			out.Note = "Only root can read /etc/shadow, so `password_hash` is left out."
+		}
+		out.Spec = modules.JSON(s)
+		all = append(all, out)
+	}
+	return all, nil
+}

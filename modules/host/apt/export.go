@@ -1,0 +1,80 @@
+package apt
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+)
+
+// sourceFiles lists the files of the sources that end in one of the suffixes.
+func sourceFiles(suffixes ...string) (paths []string) {
+	for _, suffix := range suffixes {
+		found, _ := filepath.Glob(sourcesDir + "/*" + suffix) // the pattern is valid
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+// usedElsewhere reports whether any source but the one in the file at except names a keyring.
+func usedElsewhere(keyring, except string) (bool, error) {
+	for _, path := range append(sourceFiles(".sources", ".list"), sourcesFile) {
+		data, err := os.ReadFile(path)
+		if err := ignoreMissing(err); err != nil || path != except && strings.Contains(string(data), keyring) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// exportRepositories passes over the files that the kind cannot describe, unless they are named.
+func exportRepositories(_ context.Context, _ modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
+	names := request.Names
+	if len(names) == 0 {
+		for _, path := range sourceFiles(".sources") {
+			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
+		}
+	}
+	for _, name := range names {
+		r := &repository{Name: name}
+		data, err := os.ReadFile(r.path())
+		if err != nil {
+			return nil, err
+		}
+		if !r.adopt(string(data)) {
+			if len(request.Names) > 0 {
+				return nil, fmt.Errorf("%s holds several sources, or options that apt_repository does not have; export it as a `file`", r.path())
+			}
+			continue
+		}
+		out := modules.Exported{ID: name, Object: fileplan.Key(r.path()), Spec: modules.JSON(r)}
+		if r.hasPassword() {
+			out.Private, out.Whole = []string{"uris"}, true
+		}
+		all = append(all, out)
+	}
+	return all, nil
+}
+
+// adopt fills in the spec from its file, and reports whether it then says all that the file does.
+func (r *repository) adopt(text string) bool {
+	found := stanzas(text)
+	if len(found) != 1 {
+		return false
+	}
+	for field, list := range r.lists() {
+		*list = strings.Fields(found[0][strings.ToLower(field)])
+	}
+	keyring := found[0]["signed-by"]
+	r.SignedBy, r.Trusted = keyring, found[0]["trusted"] == "yes"
+	if armoured, _ := r.keyrings(); keyring == armoured {
+		if key, err := os.ReadFile(keyring); err == nil && strings.Contains(string(key), armour) {
+			r.Key, r.SignedBy = string(key), ""
+		}
+	}
+	return (keyring == "" || filepath.IsAbs(keyring) && !strings.ContainsAny(keyring, " ,\n")) && sameSources(text, r.render(keyring))
+}

@@ -1,0 +1,253 @@
+// Package apt is the package manager of Debian and Ubuntu, and holds the apt_repository kind.
+package apt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/packages"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+)
+
+// Manager drives apt and dpkg. It is safe for concurrent use.
+type Manager struct {
+	mu sync.Mutex
+	// refreshed is when this process last refreshed the index, and trouble what it could not fetch then.
+	refreshed time.Time
+	trouble   string
+}
+
+// Installed reads dpkg's state.
+func (*Manager) Installed(ctx context.Context) (*packages.Inventory, error) {
+	const format = "${Package}\t${Architecture}\t${Version}\t${Status}\t${Provides}\n"
+	out, err := tool.Run(ctx, proc.Command{Argv: []string{"dpkg-query", "--show", "--showformat", format}})
+	if failure, ok := errors.AsType[*modules.Failure](err); ok && failure.Missing != "" {
+		return nil, errors.New("this system has no apt and dpkg, and `package` supports no other package manager")
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read dpkg's state: %w", err)
+	}
+	inv := &packages.Inventory{Packages: map[string]packages.Package{}}
+	var rows [][]string
+	for line := range strings.Lines(out) {
+		row := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		if len(row) != 5 || len(strings.Fields(row[3])) != 3 {
+			return nil, fmt.Errorf("cannot read dpkg's state: dpkg-query printed %q", line)
+		}
+		if rows = append(rows, row); row[0] == "dpkg" {
+			inv.Arch = row[1]
+		}
+	}
+	if inv.Arch == "" {
+		return nil, errors.New("dpkg's state does not list dpkg itself, so it is lost, or this system is not managed with apt")
+	}
+	for _, row := range rows {
+		name, status := row[0], strings.Fields(row[3])
+		if row[1] != inv.Arch && row[1] != "all" && row[1] != "" {
+			name += ":" + row[1]
+		}
+		p := packages.Package{Version: row[2], Held: status[0] == "hold", Provides: relations(row[4])}
+		switch state := status[2]; {
+		case state == "not-installed":
+			p.Version = ""
+		case state == "config-files":
+			p.Residue = true
+		case status[1] != "ok" || state != "installed" && !strings.HasPrefix(state, "triggers-"):
+			p.Broken = state
+		}
+		inv.Packages[name] = p
+	}
+	return inv, nil
+}
+
+// relations lists the names in a field such as Depends.
+func relations(field string) (names []string) {
+	for relation := range strings.FieldsFuncSeq(field, func(r rune) bool { return r == ',' || r == '|' }) {
+		if words := strings.FieldsFunc(relation, func(r rune) bool { return strings.ContainsRune(" (:", r) }); len(words) > 0 {
+			names = append(names, words[0])
+		}
+	}
+	return names
+}
+
+// reading starts the command line of a call that must write nothing outside trueup's cache.
+func reading(env modules.Env, program string, options packages.Options) []string {
+	cache, sources := "", ""
+	if dir := filepath.Join(env.CacheDir, "apt"); filepath.IsAbs(dir) && os.MkdirAll(dir, 0o700) == nil { // it only saves time
+		cache, sources = dir+"/pkgcache.bin", dir+"/srcpkgcache.bin"
+	}
+	return append(common(program, options), "-o", "Dir::Cache::pkgcache="+cache, "-o", "Dir::Cache::srcpkgcache="+sources, "-o", "Dir::Log::Planner=")
+}
+
+func common(program string, options packages.Options) []string {
+	// Without Pattern-Only, a name that is unknown and holds a dot or a plus is tried as a regular expression.
+	argv := []string{program, "-o", "APT::Cmd::Pattern-Only=true"}
+	if options.Release != "" {
+		argv = append(argv, "-o", "APT::Default-Release="+options.Release)
+	}
+	return argv
+}
+
+// run runs one of apt's programs, and words its failure with apt's own errors.
+func run(ctx context.Context, argv []string, env ...string) (proc.Result, error) {
+	result, err := tool.Try(ctx, proc.Command{Argv: argv, Dir: "/", Env: env})
+	if err != nil || result.ExitCode == 0 {
+		return result, err
+	}
+	failure := tool.Failed(argv[0], result)
+	for line := range strings.Lines(string(result.Stderr)) {
+		if message, ok := strings.CutPrefix(strings.TrimSpace(line), "E: "); ok {
+			failure.Message = argv[0] + ": " + message
+			break
+		}
+	}
+	return result, failure
+}
+
+// Chosen lists the packages that apt has marked as installed by hand.
+func (*Manager) Chosen(ctx context.Context, env modules.Env) ([]string, error) {
+	result, err := run(ctx, append(reading(env, "apt-mark", packages.Options{}), "showmanual"))
+	return strings.Fields(string(result.Stdout)), err
+}
+
+// Offers asks the index.
+func (*Manager) Offers(ctx context.Context, env modules.Env, options packages.Options, names []string) (map[string]packages.Offer, error) {
+	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", options), []string{"policy", "--"}, names))
+	offers := map[string]packages.Offer{}
+	var name string
+	for line := range strings.Lines(string(result.Stdout)) {
+		words, offer := strings.Fields(line), offers[name]
+		switch {
+		case len(words) == 1 && line[0] != ' ':
+			name, offer = strings.TrimSuffix(words[0], ":"), packages.Offer{}
+		case len(words) == 2 && words[0] == "Candidate:" && words[1] != "(none)":
+			offer.Candidate = words[1]
+		case len(words) == 3 && words[0] == "***":
+			offer.Versions = append(offer.Versions, words[1])
+		case len(words) == 2 && strings.HasPrefix(line, "     "+words[0]) && !strings.HasPrefix(words[1], "/"):
+			offer.Versions = append(offer.Versions, words[0])
+		}
+		offers[name] = offer
+	}
+	return offers, err
+}
+
+// installing is the arguments of apt-get that a simulation and the real call share.
+func installing(request packages.Request) []string {
+	// The plan has refused the downgrades and the changes to held packages that were not declared.
+	argv := []string{"-q", "-y", "--allow-downgrades", "--allow-change-held-packages", "-o", "APT::Get::AutomaticRemove=false", "-o", "APT::Get::Purge=false"}
+	if request.NoRecommends {
+		argv = append(argv, "--no-install-recommends")
+	}
+	if request.NoRemove {
+		argv = append(argv, "--no-remove")
+	}
+	argv = append(argv, "install", "--")
+	for _, t := range request.Targets {
+		switch {
+		case t.Purge:
+			argv = append(argv, t.Name+"_")
+		case t.Remove:
+			argv = append(argv, t.Name+"-")
+		case t.Version != "":
+			argv = append(argv, t.Name+"="+t.Version)
+		default:
+			argv = append(argv, t.Name)
+		}
+	}
+	return argv
+}
+
+// Simulate has apt resolve a request.
+func (*Manager) Simulate(ctx context.Context, env modules.Env, request packages.Request) ([]packages.Move, error) {
+	result, err := run(ctx, slices.Concat(reading(env, "apt-get", request.Options), []string{"--simulate"}, installing(request)))
+	if err != nil {
+		return nil, err
+	}
+	moves := parseMoves(string(result.Stdout), request.Targets)
+	return moves, relate(ctx, env, moves)
+}
+
+// parseMoves reads lines such as "Inst a [1.0] (2.0 stable [all])" and "Remv b [1.0]".
+func parseMoves(out string, targets []packages.Target) (moves []packages.Move) {
+	seen, named := map[string]bool{}, map[string]bool{}
+	for _, t := range targets {
+		named[t.Name] = true
+	}
+	for line := range strings.Lines(out) {
+		words := strings.Fields(line)
+		// apt also tries to configure whatever else is half done, which is not the work of this request.
+		if len(words) < 2 || seen[words[1]] || !slices.Contains([]string{"Inst", "Remv", "Purg"}, words[0]) && (words[0] != "Conf" || !named[words[1]]) {
+			continue
+		}
+		m := packages.Move{Name: words[1]}
+		if len(words) > 2 && words[2][0] == '[' {
+			m.From = strings.Trim(words[2], "[]")
+		}
+		if _, rest, ok := strings.Cut(line, " ("); ok && (words[0] == "Inst" || words[0] == "Conf") {
+			m.To, _, _ = strings.Cut(rest, " ")
+		}
+		moves, seen[m.Name] = append(moves, m), true
+	}
+	slices.SortFunc(moves, func(a, b packages.Move) int { return strings.Compare(a.Name, b.Name) })
+	return moves
+}
+
+// relate fills in how each package that moves is related to others.
+func relate(ctx context.Context, env modules.Env, moves []packages.Move) error {
+	var versions []string
+	byName := map[string][]*packages.Move{}
+	for i, m := range moves {
+		if m.To != "" {
+			versions = append(versions, m.Name+"="+m.To)
+		} else if m.From != "" {
+			versions = append(versions, m.Name+"="+m.From)
+		}
+		name, _, _ := strings.Cut(m.Name, ":")
+		byName[name] = append(byName[name], &moves[i])
+	}
+	if versions == nil {
+		return nil
+	}
+	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", packages.Options{}), []string{"show", "--"}, versions))
+	for _, fields := range stanzas(string(result.Stdout)) {
+		for _, m := range byName[fields["package"]] {
+			m.Provides = relations(fields["provides"])
+			m.Needs = relations(fields["pre-depends"] + "," + fields["depends"] + "," + fields["recommends"])
+			m.Excludes = relations(fields["conflicts"] + "," + fields["breaks"])
+		}
+	}
+	return err
+}
+
+// stanzas reads the deb822 format. The names of fields are in lower case, and the lines of a value are trimmed.
+func stanzas(text string) (all []map[string]string) {
+	var fields map[string]string
+	var name string
+	for line := range strings.Lines(text) {
+		switch trimmed := strings.TrimSpace(line); {
+		case trimmed == "":
+			fields = nil
+		case line[0] == '#':
+		case fields != nil && (line[0] == ' ' || line[0] == '\t'):
+			fields[name] += "\n" + trimmed
+		default:
+			if fields == nil {
+				fields = map[string]string{}
+				all = append(all, fields)
+			}
+			key, value, _ := strings.Cut(trimmed, ":")
+			name = strings.ToLower(key)
+			fields[name] = strings.TrimSpace(value)
+		}
+	}
+	return all
+}

@@ -1,0 +1,128 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+)
+
+// launch is a unit that was started, and is watched until it has stayed up for long enough.
+type launch struct {
+	index      int
+	invocation string
+	until      time.Time
+}
+
+// apply works on the units in order. They share one reload of systemd, and the time in which they are watched.
+func apply(ctx context.Context, b batch) []modules.Result {
+	results := make([]modules.Result, len(b.Items))
+	var launches []launch
+	reloaded := false
+	for i, it := range b.Items {
+		results[i].Error = it.Do(ctx, modules.ApplyLimit, func(ctx context.Context) error {
+			if it.Step.Reload && !reloaded {
+				if _, err := systemctl(ctx, "daemon-reload"); err != nil {
+					return modules.Untouched(err)
+				}
+				reloaded = true
+			}
+			if err := carryOut(ctx, it); err != nil || !it.Step.Stays {
+				return err
+			}
+			u, err := alive(ctx, it.Step.Unit, "")
+			if err == nil {
+				launches = append(launches, launch{i, u.invocation, time.Now().Add(settleTime(it))})
+			}
+			return err
+		})
+	}
+	for _, l := range launches {
+		it := b.Items[l.index]
+		progress.Report(progress.For(ctx, it.ID), "seeing that it stays up")
+		select {
+		case <-time.After(time.Until(l.until)):
+		case <-ctx.Done():
+		}
+		results[l.index].Error = it.Do(context.WithoutCancel(ctx), modules.ReadLimit, func(ctx context.Context) error {
+			_, err := alive(ctx, it.Step.Unit, l.invocation)
+			return err
+		})
+	}
+	return results
+}
+
+// settleTime is how long a unit is watched. Only a service has a process that could die.
+func settleTime(it *item) time.Duration {
+	if it.Spec.Settle != nil {
+		return time.Duration(*it.Spec.Settle)
+	} else if strings.HasSuffix(it.Step.Unit, ".service") {
+		return time.Second
+	}
+	return 0
+}
+
+func carryOut(ctx context.Context, it *item) error {
+	if it.Step.Starts && len(it.Spec.Validate) > 0 {
+		result, err := proc.Run(ctx, proc.Command{Argv: it.Spec.Validate, Dir: it.Dir})
+		if err == nil && result.ExitCode != 0 {
+			err = tool.Failed(it.Spec.Validate[0], result)
+		}
+		if err != nil {
+			message := fmt.Sprintf("validate: %v, so %s is left as it was", err, it.Step.Unit)
+			return &modules.Failure{Field: "validate", Message: message, Output: result.Output(), Untouched: true}
+		}
+	}
+	for i, call := range it.Step.Calls {
+		name, starts := it.Step.Unit, it.Step.Starts && i == len(it.Step.Calls)-1
+		if starts && isTemplate(name) {
+			name = strings.Replace(name, "@", "@*", 1)
+		}
+		// A unit that has been unloaded since has no failure left to reset.
+		if _, err := systemctl(ctx, slices.Concat(call, []string{"--", name})...); err != nil && starts {
+			return withLog(ctx, name, err)
+		} else if err != nil && call[0] != "reset-failed" {
+			return err
+		}
+	}
+	return nil
+}
+
+// alive fails unless a unit is running, and still as the given invocation, if there is one.
+func alive(ctx context.Context, name, invocation string) (*unit, error) {
+	units, err := show(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	switch u := units[name]; {
+	case !u.running() && u.skipped:
+		err = fmt.Errorf("%s did not start, because one of its conditions is not met", name)
+	case !u.running():
+		err = fmt.Errorf("%s did not stay up: it is %s (%s)", name, u.active, u.sub)
+	case invocation != "" && u.invocation != invocation:
+		err = fmt.Errorf("%s did not stay up: it ended, and systemd started it again", name)
+	default:
+		return u, nil
+	}
+	return nil, withLog(ctx, name, err)
+}
+
+// withLog adds a unit's last log lines to its failure.
+func withLog(ctx context.Context, name string, err error) error {
+	failure := modules.AsFailure(err)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	// The failure stands without them.
+	_, _ = tool.Try(ctx, proc.Command{Argv: []string{"journalctl", "--sync"}})
+	log, _ := tool.Run(ctx, proc.Command{Argv: []string{"journalctl", "--no-pager", "--quiet", "--boot", "--lines=20", "--output=cat", "--unit=" + name}})
+	if log = strings.TrimSpace(log); log != "" {
+		failure.Output = log
+	}
+	return failure
+}

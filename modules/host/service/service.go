@@ -1,0 +1,169 @@
+// Package service holds the kind for systemd's units.
+package service
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+)
+
+type spec struct {
+	Name     string            `json:"name"`
+	Status   string            `json:"status,omitempty"`
+	Enabled  *bool             `json:"enabled,omitzero"`
+	Masked   *bool             `json:"masked,omitzero"`
+	OnChange string            `json:"on_change,omitempty"`
+	Validate []string          `json:"validate,omitempty"`
+	Settle   *modules.Duration `json:"settle,omitzero"`
+}
+
+type step struct {
+	// Reload is set if systemd must read its unit files again first.
+	Reload bool `json:"reload,omitzero"`
+	// Calls are the arguments of each call of systemctl, less the unit.
+	Calls [][]string `json:"calls,omitempty"`
+	// Unit is what the calls act on: for an alias, the unit behind it.
+	Unit string `json:"unit"`
+	// Starts is set if the last call has the unit read its configuration, and Stays if it must be running afterwards.
+	Starts bool `json:"starts,omitzero"`
+	Stays  bool `json:"stays,omitzero"`
+}
+
+type (
+	item  = modules.Item[spec, step]
+	batch = modules.Batch[spec, step]
+)
+
+// Kind is the service kind.
+func Kind(schema func() jsontext.Value) modules.Kind {
+	return modules.Define(modules.Definition[spec, step]{
+		Info:  modules.Info{Name: "service", Schema: schema, Actions: []string{"restart", "reload"}, Batches: true},
+		Check: check, Plan: plan, Apply: apply, Export: export,
+	})
+}
+
+const (
+	space    = "service:"
+	adminDir = "/etc/systemd/system"
+)
+
+// unitDirs are where a state file may put a unit, the one that wins first.
+var unitDirs = []string{adminDir, "/run/systemd/system", "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
+
+var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w\\][\w:.\\-]*(@[\w:.@\\-]*)?$`) })
+
+// unitName gives a name without a type that of a service.
+func unitName(name string) string {
+	if slices.Contains([]string{".service", ".socket", ".timer", ".path", ".target", ".mount", ".automount", ".swap", ".slice"}, path.Ext(name)) {
+		return name
+	}
+	return name + ".service"
+}
+
+// templateOf is the template of an instance or of a template, and otherwise empty.
+func templateOf(unit string) string {
+	if prefix, _, ok := strings.Cut(unit, "@"); ok {
+		return prefix + "@" + path.Ext(unit)
+	}
+	return ""
+}
+
+func isTemplate(unit string) bool { return templateOf(unit) == unit }
+
+// fileNames are the names of the files that may define a unit.
+func fileNames(unit string) []string {
+	if template := templateOf(unit); template != "" && template != unit {
+		return []string{unit, template}
+	}
+	return []string{unit}
+}
+
+// withActivated adds the service that a timer, a socket or a path starts by default.
+func withActivated(unit string) []string {
+	if ext := path.Ext(unit); ext == ".timer" || ext == ".socket" || ext == ".path" {
+		return []string{unit, strings.TrimSuffix(unit, ext) + ".service"}
+	}
+	return []string{unit}
+}
+
+func is(flag *bool, value bool) bool { return flag != nil && *flag == value }
+
+func check(it *item) modules.Checked {
+	s := &it.Spec
+	unit := unitName(s.Name)
+	c := modules.Checked{Object: space + unit, Barrier: modules.Host}
+	switch {
+	case !namePattern().MatchString(s.Name):
+		c.Refuse("name", "%q is not the name of a unit", s.Name)
+		return c
+	case isTemplate(unit) && s.Status != "":
+		c.Refuse("status", "%s is a template, which has no status; name an instance, as in %s", unit, strings.Replace(unit, "@", "@main", 1))
+	case is(s.Masked, true) && (s.Status == "running" || is(s.Enabled, true)):
+		c.Refuse("masked", "a masked unit can be neither started nor enabled")
+	}
+	for _, related := range withActivated(unit) {
+		for _, name := range fileNames(related) {
+			for _, dir := range unitDirs {
+				c.Prefers = append(c.Prefers, fileplan.Key(dir+"/"+name))
+			}
+			c.Prefers = append(c.Prefers, fileplan.Key(adminDir+"/"+name+".d/"))
+		}
+	}
+	if len(s.Validate) > 0 && strings.HasPrefix(s.Validate[0], "/") {
+		c.Prefers = append(c.Prefers, fileplan.Key(s.Validate[0]))
+	}
+	return c
+}
+
+// export describes the named units, or else the services and timers that are enabled or masked.
+func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	var names []string
+	for _, name := range request.Names {
+		if names = append(names, unitName(name)); !namePattern().MatchString(name) {
+			return nil, fmt.Errorf("%q is not the name of a unit", name)
+		}
+	}
+	if names == nil {
+		out, err := systemctl(ctx, "list-unit-files", "--no-legend", "--type=service,timer,socket", "--state=enabled,masked")
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(out) {
+			if words := strings.Fields(line); len(words) > 1 {
+				names = append(names, words[0])
+			}
+		}
+	}
+	units, err := read(ctx, names)
+	if err != nil {
+		return nil, err
+	}
+	var all []modules.Exported
+	for _, name := range names {
+		u, s := units[name], spec{Name: strings.TrimSuffix(name, ".service")}
+		if unitName(s.Name) != name {
+			s.Name = name
+		}
+		switch {
+		case u.missing():
+			return nil, fmt.Errorf("there is no unit %s", name)
+		case u.masked():
+			s.Masked = new(true)
+		case u.fileState == "enabled" || u.fileState == "disabled":
+			s.Enabled = new(u.fileState == "enabled")
+		}
+		if !isTemplate(name) && !u.masked() && !u.momentary() && (u.running() || u.stopped()) {
+			s.Status = u.status()
+		}
+		all = append(all, modules.Exported{ID: s.Name, Object: space + name, Spec: modules.JSON(s)})
+	}
+	return all, nil
+}
