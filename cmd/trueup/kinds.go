@@ -4,6 +4,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/command"
 	"github.com/trueup-dev/trueup/modules/files"
+	"github.com/trueup-dev/trueup/modules/host"
 )
 
 // builtin is the one list of the kinds that the program has.
@@ -11,5 +12,6 @@ func builtin() *modules.Registry {
 	return modules.NewRegistry(
 		files.Family(),
 		command.Family(),
+		host.Family(),
 	)
 }
