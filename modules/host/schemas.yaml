@@ -158,7 +158,7 @@ cron:
       x-private: true
       description: "A program and its arguments, or one line for the shell, which may not hold an expression."
     user: {type: string, minLength: 1, default: root, description: Who it runs as.}
-    env: {type: object, x-private: true, additionalProperties: {type: string}, description: "All its variables, such as `PATH` and `MAILTO`."}
+    env: {type: object, x-private: true, additionalProperties: {type: string}, description: "All its variables, such as `MAILTO`. Without `PATH`, cron looks only in /usr/bin and /bin."}
   x-example: |
     backup:
       cron:

@@ -94,6 +94,9 @@ func (*Manager) Commit(ctx context.Context, request packages.Request) (blamed []
 	if err != nil && strings.Contains(string(result.Stderr), "remove is disabled") {
 		return nil, &modules.Failure{Message: "apt would now remove packages that the plan did not list", Stale: true, Untouched: true}
 	}
+	if names := purged(request); err == nil && names != nil {
+		result, err = run(ctx, append([]string{"dpkg", "--purge", "--"}, names...), env...)
+	}
 	return culprits(result), err
 }
 

@@ -153,8 +153,6 @@ func installing(request packages.Request) []string {
 	argv = append(argv, "install", "--")
 	for _, t := range request.Targets {
 		switch {
-		case t.Purge:
-			argv = append(argv, t.Name+"_")
 		case t.Remove:
 			argv = append(argv, t.Name+"-")
 		case t.Version != "":
@@ -173,7 +171,22 @@ func (*Manager) Simulate(ctx context.Context, env modules.Env, request packages.
 		return nil, err
 	}
 	moves := parseMoves(string(result.Stdout), request.Targets)
+	for _, name := range purged(request) { // apt has nothing to do for one that has left only its configuration
+		if !slices.ContainsFunc(moves, func(m packages.Move) bool { return m.Name == name }) {
+			moves = append(moves, packages.Move{Name: name})
+		}
+	}
 	return moves, relate(ctx, env, moves)
+}
+
+// purged lists the packages whose configuration files are to go. apt's own --purge would also take those of their dependants.
+func purged(request packages.Request) (names []string) {
+	for _, t := range request.Targets {
+		if t.Purge {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // parseMoves reads lines such as "Inst a [1.0] (2.0 stable [all])" and "Remv b [1.0]".
@@ -197,7 +210,6 @@ func parseMoves(out string, targets []packages.Target) (moves []packages.Move) {
 		}
 		moves, seen[m.Name] = append(moves, m), true
 	}
-	slices.SortFunc(moves, func(a, b packages.Move) int { return strings.Compare(a.Name, b.Name) })
 	return moves
 }
 

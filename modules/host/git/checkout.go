@@ -21,7 +21,7 @@ import (
 const placedRef = "refs/trueup/placed"
 
 // remote is the name under which a call reaches the declared repository. It is given in the
-// environment, so that credentials in the URL are neither stored nor seen in a command line.
+// environment, so that credentials in the URL are not stored in the checkout.
 const remote = "trueup"
 
 // checkout runs git on one work tree. It does so as the tree's owner, since a repository's configuration can name programs to run.

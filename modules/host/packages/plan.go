@@ -41,14 +41,18 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 	plans, drafts := make([]modules.Plan, len(b.Items)), make([]*draft, len(b.Items))
 	for i, it := range b.Items {
 		drafts[i] = &draft{item: it, plan: &plans[i]}
-		p.survey(drafts[i])
+		if len(it.Unknown) > 0 {
+			plans[i].Action = modules.Deferred
+		} else {
+			p.survey(drafts[i])
+		}
 	}
 	for _, group := range byOptions(drafts, func(d *draft) Options { return d.Spec.options() }) {
 		p.choose(ctx, group)
 		p.resolve(ctx, slices.DeleteFunc(group, func(d *draft) bool { return d.plan.Error != nil || d.Step.Refresh || d.Step.Targets == nil }))
 	}
 	for _, d := range drafts {
-		if d.plan.Error == nil && !d.Step.Refresh {
+		if d.plan.Error == nil && d.plan.Action == "" {
 			p.describe(d)
 		}
 	}
@@ -204,7 +208,7 @@ func (p *planner) awaitRefresh(d *draft, unknown error) {
 	if err != nil {
 		d.plan.Error = modules.AsFailure(err)
 	} else if reason != "" && d.plan.Error == nil {
-		*d.plan = modules.Plan{Action: modules.Update, Provisional: true, Reason: "an apply refreshes the package index first, since " + reason}
+		*d.plan = modules.Plan{Action: modules.Update, Prepares: true, Reason: "an apply refreshes the package index first, since " + reason}
 		d.Step = step{Refresh: true}
 	}
 }

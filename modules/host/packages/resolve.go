@@ -76,7 +76,7 @@ func (p *planner) simulate(ctx context.Context, group []*draft) ([]Move, error) 
 	// What is declared absent may be a mere recommendation, or one of several that would do.
 	unwanted := p.unwanted(moves, named)
 	if unwanted == nil {
-		return moves, p.respect(moves)
+		return moves, p.respect(moves, named)
 	}
 	before := make([][]Target, len(group))
 	for i, d := range group {
@@ -107,11 +107,13 @@ func (p *planner) unwanted(moves []Move, named map[string]bool) (targets []Targe
 	return targets
 }
 
-// respect fails if moves would take away a package, or a version, that the files declare.
-func (p *planner) respect(moves []Move) error {
+// respect fails if moves would take away a package, or a version, that the files declare or apt holds.
+func (p *planner) respect(moves []Move, named map[string]bool) error {
 	byName, arriving := map[string]Move{}, map[string]bool{}
 	for _, m := range moves {
-		byName[m.Name] = m
+		if byName[m.Name] = m; p.inv.Packages[m.Name].Held && !named[m.Name] {
+			return fmt.Errorf("that would change %s, which is held", m.Name)
+		}
 		for _, virtual := range m.Provides {
 			arriving[virtual] = arriving[virtual] || m.To != ""
 		}
@@ -137,7 +139,8 @@ func (p *planner) respect(moves []Move) error {
 	return nil
 }
 
-// share gives each move to the first resource that brings it about.
+// share gives each move to the first resource that brings it about. One that declares the package gets it
+// too: it loses it again when it is read after the first, which it is if a barrier stands between them.
 func share(group []*draft, moves []Move) {
 	if len(group) == 0 {
 		return
@@ -153,43 +156,49 @@ func share(group []*draft, moves []Move) {
 			}
 		}
 	}
-	owners := make([]*draft, len(moves))
-	reached := make([][]int, len(group))
-	take := func(g int, candidates []int, fits func(Move) bool) {
-		for _, i := range candidates {
-			if owners[i] == nil && fits(moves[i]) {
-				owners[i], reached[g] = group[g], append(reached[g], i)
+	taken := make([]bool, len(moves))
+	installs, removes := func(m Move) bool { return m.To != "" }, func(m Move) bool { return m.To == "" }
+	for _, d := range group {
+		take := func(candidates []int, fits func(Move) bool) {
+			for _, i := range candidates {
+				if !taken[i] && fits(moves[i]) {
+					taken[i], d.Step.Moves = true, append(d.Step.Moves, moves[i])
+				}
 			}
 		}
-	}
-	installs, removes := func(m Move) bool { return m.To != "" }, func(m Move) bool { return m.To == "" }
-	for g, d := range group {
 		for _, t := range d.Step.Targets {
 			name, _, _ := strings.Cut(t.Name, ":")
-			if t.Remove == d.Spec.State.Absent() {
-				take(g, answering[name], func(m Move) bool { return m.Name == t.Name || t.Version == "" && !t.Remove && m.To != "" })
+			for _, i := range answering[name] {
+				if moves[i].Name == t.Name && t.Remove == d.Spec.State.Absent() {
+					taken[i], d.Step.Moves = true, append(d.Step.Moves, moves[i])
+				}
 			}
 		}
-	}
-	for g := range group {
-		for next := 0; next < len(reached[g]); next++ {
-			m := moves[reached[g][next]]
+		for _, t := range d.Step.Targets {
+			if t.Version == "" && !t.Remove { // a virtual package
+				take(answering[t.Name], installs)
+			}
+		}
+		for next := 0; next < len(d.Step.Moves); next++ {
+			m := d.Step.Moves[next]
 			for _, name := range m.names() {
-				take(g, mentioning[name], removes)
+				take(mentioning[name], removes)
 			}
 			for i := 0; installs(m) && i < len(m.Needs); i++ {
-				take(g, answering[m.Needs[i]], installs)
+				take(answering[m.Needs[i]], installs)
 			}
 			for i := 0; installs(m) && i < len(m.Excludes); i++ {
-				take(g, answering[m.Excludes[i]], func(Move) bool { return true })
+				take(answering[m.Excludes[i]], func(Move) bool { return true })
 			}
 		}
 	}
-	for i, d := range owners {
-		if d == nil {
-			d = group[0]
+	for i, m := range moves {
+		if !taken[i] {
+			group[0].Step.Moves = append(group[0].Step.Moves, m)
 		}
-		d.Step.Moves = append(d.Step.Moves, moves[i])
+	}
+	for _, d := range group {
+		slices.SortFunc(d.Step.Moves, func(a, b Move) int { return strings.Compare(a.Name, b.Name) })
 	}
 }
 

@@ -1,0 +1,82 @@
+package host_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/moduletest"
+)
+
+const sampleKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f sample"
+
+// Check reads nothing, so these run on any machine.
+func TestSpecsThatCouldBeReadAsSomethingElseAreRefused(t *testing.T) {
+	const job, source = "name: a, schedule: '@daily'", "name: a, uris: 'http://h/d', components: main"
+	for _, c := range []struct{ kind, spec, field string }{
+		{"package", "{name: [g++, libstdc++6, 'libc6:i386', python3.11]}", ""},
+		{"package", "{name: -oAPT}", "name"},
+		{"package", "{name: bash-}", "name"},
+		{"package", "{name: 'a=1'}", "name"},
+		{"package", "{name: 'lib*'}", "name"},
+		{"package", "{name: ./x.deb}", "name"},
+		{"package", "{name: ab, state: latest, version: 1}", "version"},
+		{"package", "{name: ab, purge: true}", "purge"},
+		{"apt_repository", "{" + source + ", suites: stable}", ""},
+		{"apt_repository", "{" + source + `, suites: "stable\nTrusted:yes"}`, "suites"},
+		{"apt_repository", "{" + source + ", suites: ./}", "suites"},
+		{"apt_repository", "{" + source + ", suites: s, key: /etc/key.gpg}", "key"},
+		{"apt_repository", "{" + source + ", suites: s, key_source: 'https://h/key'}", "key_source"},
+		{"service", `{name: 'getty@tty1.service', status: running}`, ""},
+		{"service", "{name: --now}", "name"},
+		{"service", "{name: 'ssh*'}", "name"},
+		{"service", "{name: ../a}", "name"},
+		{"service", "{name: a@, status: running}", "status"},
+		{"service", "{name: a, masked: true, enabled: true}", "masked"},
+		{"user", "{name: www-data, comment: 'A, B; $(c)'}", ""},
+		{"user", "{name: -r}", "name"},
+		{"user", "{name: 1000}", "name"},
+		{"user", `{name: "a\nb"}`, "name"},
+		{"user", `{name: a, comment: "x\nroot"}`, "comment"},
+		{"user", `{name: a, comment: "x:0"}`, "comment"},
+		{"user", `{name: a, password_hash: "x\nroot:y"}`, "password_hash"},
+		{"user", "{name: a, groups: 'adm,sudo'}", "groups"},
+		{"user", "{name: a, group: -o}", "group"},
+		{"group", "{name: 'a:b'}", "name"},
+		{"authorized_key", `{user: a, key: "` + sampleKey + `\n", options: [no-pty, 'from="a,b"', 'command=echo "x"']}`, ""},
+		{"authorized_key", `{user: a, key: "` + sampleKey + `\n` + sampleKey + `"}`, "key"},
+		{"authorized_key", "{user: a, key: ssh-rsa " + strings.Fields(sampleKey)[1] + "}", "key"},
+		{"authorized_key", "{user: a, key: " + sampleKey + `, options: ["command=a\nb"]}`, "options"},
+		{"authorized_key", "{user: a, key: " + sampleKey + `, options: ['command=a\']}`, "options"},
+		{"authorized_key", "{user: a, key: " + sampleKey + `, options: ['from="a",command="b"']}`, "options"},
+		{"authorized_key", "{user: a, key: " + sampleKey + ", options: ['no-pty ssh-rsa']}", "options"},
+		{"cron", "{name: a_b-c, schedule: '*/5 1,3-5 * JAN 7', command: a}", ""},
+		{"cron", "{name: backup.daily, schedule: '@daily', command: a}", "name"},
+		{"cron", "{name: a, schedule: '* * * * * root', command: a}", "schedule"},
+		{"cron", "{name: a, schedule: '60 * * * *', command: a}", "schedule"},
+		{"cron", "{name: a, schedule: '*/0 * * * *', command: a}", "schedule"},
+		{"cron", "{name: a, schedule: '* 5-1 * * *', command: a}", "schedule"},
+		{"cron", "{" + job + `, command: "a\n* * * * * root b"}`, "command"},
+		{"cron", "{" + job + `, command: [a, "b\nc"]}`, "command"},
+		{"cron", "{" + job + ", command: " + strings.Repeat("a", 1000) + "}", "command"},
+		{"cron", "{" + job + ", command: a, user: 'root b;'}", "user"},
+		{"cron", "{" + job + `, command: a, env: {A: "1\n* * * * * root b"}}`, "env"},
+		{"cron", "{" + job + ", command: a, env: {'@daily root b': c}}", "env"},
+		{"sysctl", "{name: net/ipv4/conf/eth0.100/forwarding, value: 1}", ""},
+		{"sysctl", "{name: net/../../etc/passwd, value: 1}", "name"},
+		{"sysctl", `{name: a.b, value: "1\nc.d = 2"}`, "value"},
+		{"git", "{repo: 'git@host:a.git', path: /a, ref: release/1.0}", ""},
+		{"git", "{repo: --upload-pack=x, path: /a}", "repo"},
+		{"git", "{repo: 'ext::sh -c x', path: /a}", "repo"},
+		{"git", "{repo: r, path: /a, ref: --orphan}", "ref"},
+	} {
+		d := moduletest.Driver{T: t, Family: host.Family(), Kind: c.kind}
+		var fields []string
+		for _, problem := range d.Check(c.spec).Problems {
+			fields = append(fields, problem.Field)
+		}
+		if got := strings.Join(fields, " "); got != c.field && !strings.HasPrefix(got, c.field+" ") {
+			t.Errorf("%s %s: the problems are in %q, want %q", c.kind, c.spec, got, c.field)
+		}
+	}
+}

@@ -1,0 +1,247 @@
+//go:build real
+
+package host_test
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/trueup-dev/trueup/modules/moduletest"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+// deb is a package to build. Its files in /etc are configuration files.
+type deb struct {
+	name, version, fields, postinst string
+	files                           map[string]string
+}
+
+// build adds packages to the flat repository in a folder.
+func build(t *testing.T, repository string, debs ...deb) {
+	t.Helper()
+	sh(t, "mkdir -p "+repository+"; touch "+repository+"/Packages")
+	index := testbed.Read(t, repository+"/Packages")
+	for _, d := range debs {
+		root := t.TempDir()
+		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: trueup\n%sDescription: for a test\n",
+			d.name, cmp.Or(d.version, "1.0"), strings.TrimLeft(d.fields+"\n", "\n"))
+		testbed.Write(t, root+"/DEBIAN/control", control, 0o644)
+		if d.postinst != "" {
+			testbed.Write(t, root+"/DEBIAN/postinst", "#!/bin/sh\nset -e\n"+d.postinst+"\n", 0o755)
+		}
+		for path, text := range d.files {
+			if testbed.Write(t, root+path, text, 0o644); strings.HasPrefix(path, "/etc/") {
+				testbed.Write(t, root+"/DEBIAN/conffiles", path+"\n", 0o644)
+			}
+		}
+		file := fmt.Sprintf("%s_%d_all.deb", d.name, len(index))
+		sh(t, fmt.Sprintf("chmod 755 %s; dpkg-deb -Znone --build %[1]s %s/%s", root, repository, file))
+		data := testbed.Read(t, repository+"/"+file)
+		index += fmt.Sprintf("%sFilename: ./%s\nSize: %d\nSHA256: %x\n\n", control, file, len(data), sha256.Sum256([]byte(data)))
+	}
+	testbed.Write(t, repository+"/Packages", index, 0o644)
+}
+
+// publish adds packages to the host's own source, and refreshes the index.
+func publish(t *testing.T, debs ...deb) {
+	t.Helper()
+	build(t, "/srv/debs", debs...)
+	sh(t, "apt-get -q update")
+}
+
+func installed(t *testing.T, names string) string {
+	t.Helper()
+	return sh(t, "dpkg-query -W -f '${Package} ${Version} ${db:Status-Abbrev}\\n' "+names+" 2>/dev/null | grep -v ' un $' | xargs")
+}
+
+func testPackageConforms(t *testing.T) {
+	publish(t, deb{name: "subject"}, deb{name: "subject", version: "2.0"})
+	moduletest.Run(moduletest.Scenario{
+		Driver: driver(t, "package"), Spec: "{name: subject, version: 1.0, hold: true}", Absent: "{name: subject, state: absent, hold: false}",
+		Observe: observe(t, "dpkg -s subject; apt-mark showhold"), Verify: verify(t, "dpkg -l subject | grep -q '^hi  subject  *1.0 '"),
+		Drifts: map[string]moduletest.Drift{
+			"version": {Do: shell(t, "apt-get -y --allow-change-held-packages install subject=2.0; apt-mark hold subject"), Paths: []string{"subject"}},
+			"hold":    {Do: shell(t, "apt-mark unhold subject"), Paths: []string{"subject hold"}},
+		},
+		Break: unreadable(t, "/var/lib/dpkg/status"), Export: []string{"subject"},
+	})
+	contains(t, newState(t, "p: {package: {name: subject, version: 2.0}}").run("apply", "p=failed").byID["p"].Error, "subject is held")
+}
+
+func testPackageBatch(t *testing.T) {
+	publish(t, deb{name: "one", fields: "Depends: one-lib"}, deb{name: "one-lib"}, deb{name: "two", fields: "Depends: two-lib"}, deb{name: "two-lib"}, deb{name: "three"},
+		deb{name: "sound"}, deb{name: "unsound", postinst: "echo it went wrong; exit 1"}, deb{name: "needy", fields: "Depends: nonesuch"})
+	s := newState(t, "a: {package: {name: one}}\nb: {package: {name: [two, three]}}")
+	calls := s.spy("apt-get", "dpkg-query")
+	r := s.run("apply", "a=create b=create")
+	equal(t, r.byID["a"].changes(), "one: - -> 1.0; also one-lib: - -> 1.0")
+	equal(t, r.byID["b"].changes(), "three: - -> 1.0; two: - -> 1.0; also two-lib: - -> 1.0")
+	// One read and one simulation plan the batch; one call installs it; one read checks it.
+	if log := calls(); strings.Count(log, "dpkg-query ") != 2 || strings.Count(log, "apt-get ") != 2 || strings.Count(log, "--simulate") != 1 {
+		t.Fatalf("the calls were\n%s", log)
+	}
+
+	s.set("good: {package: {name: sound}}\nneedy: {package: {name: needy}}\nbad: {package: {name: unsound}}\ntypo: {package: {name: so.nd}}")
+	r = s.run("apply", "good=create needy=failed bad=failed typo=failed")
+	contains(t, r.byID["needy"].Error+r.byID["needy"].Log, "cannot install needy", "nonesuch")
+	contains(t, r.byID["bad"].Error+r.byID["bad"].Log, "the package unsound failed", "it went wrong")
+	contains(t, r.byID["typo"].Error, "has no package so.nd")
+	// What is half configured is neither present nor absent.
+	contains(t, s.set("bad: {package: {name: unsound}}").run("plan", "bad=update").byID["bad"].changes(), "half-configured")
+	s.set("bad: {package: {name: unsound, state: absent}}").converge("bad=delete")
+}
+
+func testPackageSideEffects(t *testing.T) {
+	publish(t, deb{name: "base"}, deb{name: "top", fields: "Depends: base"}, deb{name: "rival", fields: "Conflicts: top"},
+		deb{name: "chatty", fields: "Recommends: extra"}, deb{name: "extra"}, deb{name: "clingy", fields: "Depends: extra"})
+	// The second is a dependency of the first, across a barrier.
+	s := newState(t, "top: {package: {name: top}}\nc: {file: {path: /etc/hosts}}\nbase: {package: {name: base}}")
+	s.converge("top=create")
+	const system = "find /var/lib/apt /var/lib/dpkg /var/cache/apt /var/log/apt -printf '%p %T@ %s\\n'; apt-mark showauto | grep -x base"
+	sh(t, system)
+	before := sh(t, system)
+	r := s.set("top: {package: {name: top}}\nrival: {package: {name: rival}}\nbase: {package: {name: base, state: absent}}").run("plan", "rival=failed base=failed")
+	contains(t, r.byID["rival"].Error, "would remove top, which the files declare")
+	contains(t, r.byID["base"].Error, "would remove top, which the files declare")
+	s.set("base: {package: {name: base}}\nrival: {package: {name: rival}}").run("plan", "rival=create")
+	equal(t, sh(t, system), before)
+	equal(t, s.converge("rival=create").byID["rival"].changes(), "rival: - -> 1.0; also top: 1.0 -> -")
+
+	s.set("no: {package: {name: extra, state: absent}}\nchatty: {package: {name: chatty}}").converge("chatty=create")
+	equal(t, installed(t, "chatty extra"), "chatty 1.0 ii")
+	r = s.set("no: {package: {name: extra, state: absent}}\nclingy: {package: {name: clingy}}").run("apply", "clingy=failed")
+	contains(t, r.byID["clingy"].Error, "needs extra, which the files declare absent")
+}
+
+func testPackageVersions(t *testing.T) {
+	conf := func(text string) map[string]string { return map[string]string{"/etc/tuned.conf": text} }
+	publish(t, deb{name: "tuned", version: "1.9", files: conf("old")}, deb{name: "tuned", version: "1.10~rc1", files: conf("rc")},
+		deb{name: "tuned", version: "1.10", files: conf("new")}, deb{name: "tuned-addon", fields: "Depends: tuned (>= 1.10)"})
+	s := newState(t, "p: {package: {name: tuned, version: '0:1.09'}}")
+	s.converge("p=create")
+	sh(t, "echo mine >/etc/tuned.conf")
+	s.set("p: {package: {name: tuned, version: '>= 1.9'}}").run("plan", "")
+	r := s.set("p: {package: {name: tuned, version: 1.9}}\na: {package: {name: tuned-addon}}").run("plan", "a=failed")
+	contains(t, r.byID["a"].Error, "declare its version as 1.9")
+	equal(t, s.set("p: {package: {name: tuned, state: latest}}").converge("p=update").byID["p"].changes(), "tuned: 1.9 -> 1.10")
+	equal(t, s.set("p: {package: {name: tuned, version: '1.10~*'}}").converge("p=update").byID["p"].changes(), "tuned: 1.10 -> 1.10~rc1")
+	contains(t, s.set("p: {package: {name: tuned, version: 3}}").run("apply", "p=failed").byID["p"].Error, "no version 3 of tuned")
+	s.set("p: {package: {name: tuned, state: absent}}").converge("p=delete")
+	equal(t, sh(t, "cat /etc/tuned.conf"), "mine")
+	s.set("p: {package: {name: tuned, state: absent, purge: true}}").converge("p=delete")
+	sh(t, "test ! -e /etc/tuned.conf")
+}
+
+func testPackageStates(t *testing.T) {
+	publish(t, deb{name: "provider", fields: "Provides: virtual, tangible"}, deb{name: "tangible"}, deb{name: "flaky", postinst: "test -e /run/flaky"},
+		deb{name: "eager", postinst: "systemctl daemon-reload; deb-systemd-invoke start eager.service",
+			files: map[string]string{"/lib/systemd/system/eager.service": sleeper}})
+	s := newState(t, "v: {package: {name: virtual}}")
+	s.converge("v=create")
+	contains(t, s.set("v: {package: {name: virtual}}\np: {package: {name: provider, state: absent}}").run("plan", "p=failed").byID["p"].Error, "provides virtual")
+	s.set("v: {package: {name: [virtual, awk]}}\nreal: {package: {name: tangible}}").converge("real=create")
+
+	s.set("f: {package: {name: flaky}}").run("apply", "f=failed")
+	sh(t, "touch /run/flaky")
+	s.converge("f=update")
+
+	// The unit is enabled, so that the package's script would start it.
+	const policy = "#!/bin/sh\nexit 0"
+	sh(t, "ln -s /lib/systemd/system/eager.service /etc/systemd/system/multi-user.target.wants/; echo '"+policy+"' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d")
+	s.set("e: {package: {name: eager, no_start: true}}").converge("e=create")
+	equal(t, sh(t, "systemctl is-active eager || true; cat /usr/sbin/policy-rc.d*; rm /usr/sbin/policy-rc.d"), "inactive\n"+policy)
+	sh(t, "dpkg -P eager")
+	s.set("e: {package: {name: eager}}").converge("e=create")
+	sh(t, "systemctl is-active eager")
+
+	sh(t, "mv /usr/bin/dpkg-query /root/")
+	defer sh(t, "mv /root/dpkg-query /usr/bin/")
+	contains(t, s.run("plan", "e=failed").byID["e"].Error, "this system has no apt")
+}
+
+func testPackageLocks(t *testing.T) {
+	publish(t, deb{name: "patient"})
+	for _, path := range []string{"/var/lib/apt/lists/lock", "/var/lib/dpkg/lock-frontend"} {
+		lock, err := os.OpenFile(path, os.O_RDWR, 0)
+		testbed.Must(t, err)
+		testbed.Must(t, unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+		s := newState(t, "p: {package: {name: patient, index_max_age: 0s}, timeout: 2s}")
+		contains(t, s.run("apply", "p=failed").byID["p"].Error, fmt.Sprintf("process %d (tests) holds %s", os.Getpid(), path))
+		sh(t, "test -e "+path)
+		if time.AfterFunc(time.Second, func() { _ = lock.Close() }); strings.Contains(path, "dpkg") {
+			s.set("p: {package: {name: patient}}").run("apply", "p=create")
+		}
+	}
+}
+
+func testPackageIndex(t *testing.T) {
+	publish(t, deb{name: "moving"})
+	sh(t, "apt-get -y install moving")
+	build(t, "/srv/debs", deb{name: "moving", version: "2.0"}, deb{name: "brand-new"})
+	s := newState(t, "m: {package: {name: moving, state: latest}}")
+	calls := s.spy("apt-get")
+	refreshes := func(want int) {
+		t.Helper()
+		if log := calls(); strings.Count(log, " update") != want {
+			t.Fatalf("want %d refreshes in\n%s", want, log)
+		}
+	}
+	const age = "find /etc/apt -exec touch -d '3 days ago' {} +; touch -d '2 days ago' /var/lib/apt/lists /var/lib/apt/lists/partial"
+	sh(t, age)
+	contains(t, s.run("plan", "m=deferred").byID["m"].Reason, "older than")
+	s.set("m: {package: {name: moving}}").run("apply", "")
+	s.set("m: {package: {name: unheard-of}}").run("plan", "m=deferred")
+	refreshes(0)
+	s.set("m: {package: {name: moving, state: latest}}\nn: {package: {name: brand-new}}").run("apply", "m=update n=create")
+	refreshes(1)
+	sh(t, age)
+	s.run("apply", "")
+	s.run("plan", "")
+	refreshes(1)
+
+	build(t, "/srv/left", deb{name: "left"})
+	build(t, "/srv/right", deb{name: "right"})
+	s.set(`
+l: {apt_repository: {name: left, uris: "file:/srv/left", suites: ./, trusted: true}}
+r: {apt_repository: {name: right, uris: "file:/srv/right", suites: ./, trusted: true}}
+p: {package: {name: [left, right]}}`)
+	s.run("plan", "l=create r=create p=deferred")
+	s.run("apply", "l=create r=create p=create")
+	refreshes(1)
+}
+
+func testRepositoryConforms(t *testing.T) {
+	build(t, "/srv/signed", deb{name: "sealed"})
+	sh(t, `cd /srv/signed; mkdir -p dists/stable/main/binary-all; mv Packages dists/stable/main/binary-all; cd dists/stable
+		index=main/binary-all/Packages
+		printf 'Suite: stable\nDate: %s\nComponents: main\nArchitectures: all\nSHA256:\n %s %s %s\n' "$(date -Ru)" $(sha256sum <$index | cut -c-64) $(stat -c %s $index) $index >Release
+		for name in signer stranger; do gpg -q --batch --passphrase '' --quick-generate-key $name ed25519; gpg --export $name >/root/$name.gpg; done
+		gpg -q --clearsign -u signer -o InRelease Release; gpg --armor --export signer >/root/signer.asc`)
+	const source = `name: signed, uris: "file:/srv/signed", suites: stable, components: [main], architectures: all`
+	edit := func(script string) moduletest.Drift {
+		return moduletest.Drift{Do: shell(t, "sed -i '"+script+"' /etc/apt/sources.list.d/signed.sources"), Paths: []string{"content"}}
+	}
+	moduletest.Run(moduletest.Scenario{
+		Driver: driver(t, "apt_repository"), Absent: "{name: signed, state: absent}",
+		Spec:    fmt.Sprintf("{%s, key: %q}", source, testbed.Read(t, "/root/signer.asc")),
+		Observe: observe(t, "cat /etc/apt/sources.list.d/signed.sources /etc/apt/keyrings/*"), Verify: verify(t, "apt-cache show sealed; test -e /etc/apt/keyrings/signed.asc"),
+		Drifts: map[string]moduletest.Drift{
+			"uris": edit("s/srv/usr/"), "suites": edit("s/stable/old/"), "components": edit("s/main/contrib/"), "architectures": edit("/^Arch/d"),
+			"key": {Do: shell(t, "echo >/etc/apt/keyrings/signed.asc"), Paths: []string{"/etc/apt/keyrings/signed.asc content"}},
+		},
+		Break: unreadable(t, "/etc/apt/sources.list.d"), Export: []string{"signed"},
+	})
+	s := newState(t, "r: {apt_repository: {"+source+", key_source: /root/stranger.gpg}}")
+	sh(t, "rm /var/lib/apt/lists/*signed*")
+	contains(t, s.run("apply", "r=failed").byID["r"].Log, "NO_PUBKEY")
+	s.run("plan", "r=run")
+	s.set("r: {apt_repository: {"+source+", key_source: /root/signer.gpg}}\np: {package: {name: sealed, default_release: stable}}").run("apply", "r=update p=create")
+	equal(t, sh(t, "ls /etc/apt/keyrings"), "signed.gpg")
+}

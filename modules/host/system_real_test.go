@@ -1,0 +1,134 @@
+//go:build real
+
+package host_test
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/trueup-dev/trueup/modules/moduletest"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+// declareCronJobs declares jobs that write down what they were given, and returns the test of that.
+func declareCronJobs(t *testing.T) func(*testing.T) {
+	testbed.Write(t, "/usr/local/bin/record", "#!/bin/sh\nprintf '%s\\n' \"$(whoami)\" \"$@\" \"$A\" \"$B\" \"$C\" >/tmp/argv.new; mv /tmp/argv.new /tmp/argv\n", 0o755)
+	newState(t, `
+user: {user: {name: worker}}
+argv:
+  cron:
+    name: argv
+    schedule: "* * * * *"
+    user: worker
+    command: [/usr/local/bin/record, "100%", 'a\%b', 'c\\d\e\', "it's; $(id) #", ""]
+    env: {A: " 5% ", B: 'say "it''s" # $x', C: ""}
+text: {cron: {name: text, schedule: "*/1 0-23 * jan-dec sun-sat", command: 'date -ud @0 +%Y-%m >/tmp/text'}}`).converge("user=create argv=create text=create")
+	return func(t *testing.T) {
+		t.Cleanup(func() {
+			if t.Failed() {
+				log, _ := exec.Command("journalctl", "--unit=cron").CombinedOutput()
+				t.Logf("%s", log)
+			}
+		})
+		testbed.Eventually(t, 130*time.Second, "cron to run the jobs", func() bool { return verify(t, "test -s /tmp/argv -a -s /tmp/text")() == nil })
+		equal(t, testbed.Read(t, "/tmp/argv"), "worker\n100%\na\\%b\nc\\\\d\\e\\\nit's; $(id) #\n\n 5% \nsay \"it's\" # $x\n\n")
+		equal(t, testbed.Read(t, "/tmp/text"), "1970-01\n")
+	}
+}
+
+func testCronConforms(t *testing.T) {
+	edit := func(script string) moduletest.Drift {
+		return moduletest.Drift{Do: shell(t, "sed -i '"+script+"' /etc/cron.d/subject"), Paths: []string{"content"}}
+	}
+	moduletest.Run(moduletest.Scenario{
+		Driver: driver(t, "cron"), Spec: "{name: subject, schedule: 5 4 1 1 *, command: [echo, hello], user: games, env: {MAILTO: ops}}", Absent: "{name: subject, state: absent}",
+		Observe: observe(t, "cat /etc/cron.d/subject; stat -c '%a %U' /etc/cron.d/subject"),
+		Verify:  verify(t, `test "$(grep echo /etc/cron.d/subject)" = '5 4 1 1 * games echo hello'`),
+		Drifts: map[string]moduletest.Drift{
+			"schedule": edit("s/^5/6/"), "command": edit("s/hello/bye/"), "user": edit("s/games/root/"), "env": edit("/MAILTO/d"),
+			"mode": {Do: shell(t, "chmod g+w /etc/cron.d/subject")}, "owner": {Do: shell(t, "chown games /etc/cron.d/subject")},
+		},
+		Break: unreadable(t, "/etc/cron.d"), Export: []string{"subject"},
+	})
+	// A job that someone else wrote is adopted as it is.
+	testbed.Write(t, "/etc/cron.d/foreign", "# theirs\nPATH = \"/bin\"\n\n0\t1  1 1 *  root  date +\\%F\n", 0o644)
+	newState(t, "j: {cron: {name: foreign, schedule: 0 1 1 1 *, command: date +%F, env: {PATH: /bin}}}").run("plan", "")
+}
+
+func testSysctlConforms(t *testing.T) {
+	const live = "/proc/sys/net/ipv4/ip_local_port_range"
+	moduletest.Run(moduletest.Scenario{
+		Driver: driver(t, "sysctl"), Spec: "{name: net.ipv4.ip_local_port_range, value: 20000 50001}", Absent: "{name: net/ipv4/ip_local_port_range, state: absent}",
+		Observe: observe(t, "cat "+live+" /etc/sysctl.d/*trueup*"),
+		Verify:  verify(t, "grep -q ^20000 "+live+"; grep -q 'range = 20000 50001' /etc/sysctl.d/*"),
+		Drifts: map[string]moduletest.Drift{
+			"value":   {Do: shell(t, "echo 30000 40001 >"+live)},
+			"at boot": {Do: shell(t, "rm /etc/sysctl.d/*trueup*")},
+		},
+		Break: unreadable(t, "/etc/sysctl.d"), Export: []string{"net.ipv4.ip_local_port_range"},
+	})
+	// The value outlives a boot, even against /etc/sysctl.conf.
+	equal(t, sh(t, "echo net.ipv4.ip_local_port_range=30000 40001 | tee -a /etc/sysctl.conf >/dev/null; echo 30000 40001 >"+live+"; /lib/systemd/systemd-sysctl 2>/dev/null || true; xargs <"+live), "20000 50001")
+	sh(t, "echo net.ipv4.tcp_syn_retries = 3 >/etc/sysctl.d/zz.conf")
+	r := newState(t, `
+refused: {sysctl: {name: net.ipv4.ip_default_ttl, value: 999}}
+unknown: {sysctl: {name: net.ipv4.nonesuch, value: 1}}
+overridden: {sysctl: {name: net.ipv4.tcp_syn_retries, value: 4}}`).run("apply", "refused=failed unknown=failed overridden=failed")
+	contains(t, r.byID["overridden"].Error, "/etc/sysctl.d/zz.conf")
+	equal(t, sh(t, "rm /etc/sysctl.d/zz.conf; ls /etc/sysctl.d | grep -c trueup"), "1")
+}
+
+// commit is a script that commits a new text for a file.
+func commit(dir, file, text string) string {
+	return fmt.Sprintf("cd %s; echo %s >%s; git add .; git -c user.name=test -c user.email=test@example.org commit -qm %[2]s", dir, text, file)
+}
+
+func upstream(t *testing.T, dir string) {
+	sh(t, "git init -q -b main "+dir+"; "+commit(dir, "file", "one")+"; git -c user.name=test -c user.email=test@example.org tag -am v1 v1; "+commit(dir, "file", "two"))
+}
+
+func testGitConforms(t *testing.T) {
+	upstream(t, "/srv/upstream")
+	moduletest.Run(moduletest.Scenario{
+		Driver: driver(t, "git"), Spec: "{repo: /srv/upstream, path: /opt/deep/subject, ref: main, force: true}", Absent: "{path: /opt/deep/subject, state: absent}",
+		Observe: observe(t, "cd /opt/deep/subject && cat file && git --no-optional-locks status -sb && git remote -v"), Verify: verify(t, "grep -qx two /opt/deep/subject/file"),
+		Drifts: map[string]moduletest.Drift{
+			"repo":  {Do: shell(t, "git -C /opt/deep/subject remote set-url origin /elsewhere")},
+			"ref":   {Do: shell(t, "git -C /opt/deep/subject reset -q --hard HEAD~"), Paths: []string{"commit"}},
+			"force": {Do: shell(t, "echo mine >/opt/deep/subject/file"), Paths: []string{"local"}},
+		},
+		Break: unreadable(t, "/opt/deep/subject/.git/HEAD"), Export: []string{"/opt/deep/subject"},
+	})
+}
+
+func testGitKeepsLocalWork(t *testing.T) {
+	upstream(t, "/srv/source")
+	s := newState(t, "")
+	set := func(fields string) *state {
+		return s.set("co: {git: {repo: /srv/source, path: /opt/co, " + fields + "}}\nid: {file: {path: /opt/id, content: '${{ resources.co.commit }}'}}")
+	}
+	set("ref: v1").converge("co=create id=create")
+	equal(t, sh(t, "cat /opt/co/file /opt/id"), "one\n"+sh(t, "git -C /srv/source rev-parse v1^{}"))
+
+	sh(t, "echo mine >/opt/co/file; echo new >/opt/co/untracked")
+	contains(t, s.run("apply", "").byID["co"].Notice, "local changes to file")
+	contains(t, set("").run("apply", "co=failed id=skipped").byID["co"].Error, "force: true")
+	equal(t, sh(t, "cat /opt/co/file"), "mine")
+	set("force: true").converge("co=update id=update")
+	equal(t, sh(t, "cat /opt/co/file /opt/co/untracked"), "two\nnew")
+
+	// What the remote has rewritten is no local work; a local commit is.
+	sh(t, "git -C /srv/source reset -q --hard HEAD~; "+commit("/srv/source", "file", "three"))
+	set("").converge("co=update id=update")
+	sh(t, commit("/opt/co", "file", "unpushed"))
+	contains(t, s.run("apply", "co=failed id=skipped").byID["co"].Error, "commits that the remote does not have")
+	s.set("co: {git: {path: /opt/co, state: absent}}").run("apply", "co=failed")
+	s.set("co: {git: {repo: /srv/source, path: /etc}}").run("apply", "co=failed")
+
+	sh(t, "cp -r /srv/source /srv/theirs; chown -R games /srv/theirs")
+	short := sh(t, "git -C /srv/source rev-parse --short v1^{}")
+	s.set("co: {git: {repo: /srv/theirs, path: /opt/theirs, user: games, ref: '" + short + "'}}").converge("co=create")
+	equal(t, sh(t, "cat /opt/theirs/file; find /opt/theirs ! -user games"), "one")
+}
