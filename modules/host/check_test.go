@@ -62,6 +62,7 @@ func TestSpecsThatCouldBeReadAsSomethingElseAreRefused(t *testing.T) {
 		{"cron", "{" + job + ", command: a, user: 'root b;'}", "user"},
 		{"cron", "{" + job + `, command: a, env: {A: "1\n* * * * * root b"}}`, "env"},
 		{"cron", "{" + job + ", command: a, env: {'@daily root b': c}}", "env"},
+		{"cron", "{" + job + ", command: a, env: {A: 'b '}}", "env"},
 		{"sysctl", "{name: net/ipv4/conf/eth0.100/forwarding, value: 1}", ""},
 		{"sysctl", "{name: net/../../etc/passwd, value: 1}", "name"},
 		{"sysctl", `{name: a.b, value: "1\nc.d = 2"}`, "value"},

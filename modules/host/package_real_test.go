@@ -99,18 +99,21 @@ func testPackageBatch(t *testing.T) {
 }
 
 func testPackageSideEffects(t *testing.T) {
-	publish(t, deb{name: "base"}, deb{name: "top", fields: "Depends: base"}, deb{name: "rival", fields: "Conflicts: top"},
+	publish(t, deb{name: "floor"}, deb{name: "top", fields: "Depends: floor"}, deb{name: "base"}, deb{name: "content", fields: "Depends: base"},
+		deb{name: "rival", fields: "Conflicts: top"},
 		deb{name: "chatty", fields: "Recommends: extra"}, deb{name: "extra"}, deb{name: "clingy", fields: "Depends: extra"})
 	// The second is a dependency of the first, across a barrier.
-	s := newState(t, "top: {package: {name: top}}\nc: {file: {path: /etc/hosts}}\nbase: {package: {name: base}}")
+	s := newState(t, "top: {package: {name: top}}\nc: {file: {path: /etc/hosts}}\nfloor: {package: {name: floor}}")
 	s.converge("top=create")
-	const system = "find /var/lib/apt /var/lib/dpkg /var/cache/apt /var/log/apt -printf '%p %T@ %s\\n'; apt-mark showauto | grep -x base"
+	// Here it is not: base-files provides what the first needs.
+	s.set("a: {package: {name: content}}\nc: {file: {path: /etc/hosts}}\nb: {package: {name: base}}").converge("a=create b=create")
+	const system = "find /var/lib/apt /var/lib/dpkg /var/cache/apt /var/log/apt -printf '%p %T@ %s\\n'; apt-mark showauto | grep -x floor"
 	sh(t, system)
 	before := sh(t, system)
-	r := s.set("top: {package: {name: top}}\nrival: {package: {name: rival}}\nbase: {package: {name: base, state: absent}}").run("plan", "rival=failed base=failed")
+	r := s.set("top: {package: {name: top}}\nrival: {package: {name: rival}}\nfloor: {package: {name: floor, state: absent}}").run("plan", "rival=failed floor=failed")
 	contains(t, r.byID["rival"].Error, "would remove top, which the files declare")
-	contains(t, r.byID["base"].Error, "would remove top, which the files declare")
-	s.set("base: {package: {name: base}}\nrival: {package: {name: rival}}").run("plan", "rival=create")
+	contains(t, r.byID["floor"].Error, "would remove top, which the files declare")
+	s.set("floor: {package: {name: floor}}\nrival: {package: {name: rival}}").run("plan", "rival=create")
 	equal(t, sh(t, system), before)
 	equal(t, s.converge("rival=create").byID["rival"].changes(), "rival: - -> 1.0; also top: 1.0 -> -")
 

@@ -264,9 +264,8 @@ func testProcessCount(t *testing.T) {
 // testAdoption exports all that the other tests have left on the machine.
 func testAdoption(t *testing.T) {
 	s := newState(t, "")
-	sh(t, "trueup export host >"+s.dir+"/trueup.yaml")
 	for _, kind := range []string{"package", "service", "user", "group", "authorized_key", "cron", "sysctl", "apt_repository"} {
-		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")
+		sh(t, "trueup export --sensitive "+kind+" >"+s.dir+"/trueup.yaml")
+		s.run("plan", "")
 	}
-	s.run("plan", "")
 }

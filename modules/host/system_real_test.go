@@ -23,7 +23,7 @@ argv:
     schedule: "* * * * *"
     user: worker
     command: [/usr/local/bin/record, "100%", 'a\%b', 'c\\d\e\', "it's; $(id) #", ""]
-    env: {A: " 5% ", B: 'say "it''s" # $x', C: ""}
+    env: {A: " 5%", B: 'say "it''s" # $x', C: ""}
 text: {cron: {name: text, schedule: "*/1 0-23 * jan-dec sun-sat", command: 'date -ud @0 +%Y-%m >/tmp/text'}}`).converge("user=create argv=create text=create")
 	return func(t *testing.T) {
 		t.Cleanup(func() {
@@ -33,7 +33,7 @@ text: {cron: {name: text, schedule: "*/1 0-23 * jan-dec sun-sat", command: 'date
 			}
 		})
 		testbed.Eventually(t, 130*time.Second, "cron to run the jobs", func() bool { return verify(t, "test -s /tmp/argv -a -s /tmp/text")() == nil })
-		equal(t, testbed.Read(t, "/tmp/argv"), "worker\n100%\na\\%b\nc\\\\d\\e\\\nit's; $(id) #\n\n 5% \nsay \"it's\" # $x\n\n")
+		equal(t, testbed.Read(t, "/tmp/argv"), "worker\n100%\na\\%b\nc\\\\d\\e\\\nit's; $(id) #\n\n 5%\nsay \"it's\" # $x\n\n")
 		equal(t, testbed.Read(t, "/tmp/text"), "1970-01\n")
 	}
 }

@@ -233,7 +233,10 @@ func relate(ctx context.Context, env modules.Env, moves []packages.Move) error {
 	for _, fields := range stanzas(string(result.Stdout)) {
 		for _, m := range byName[fields["package"]] {
 			m.Provides = relations(fields["provides"])
-			m.Needs = relations(fields["pre-depends"] + "," + fields["depends"] + "," + fields["recommends"])
+			m.Needs = nil
+			for need := range strings.SplitSeq(fields["pre-depends"]+","+fields["depends"]+","+fields["recommends"], ",") {
+				m.Needs = append(m.Needs, relations(need))
+			}
 			m.Excludes = relations(fields["conflicts"] + "," + fields["breaks"])
 		}
 	}

@@ -73,6 +73,8 @@ func assignment(name, value string) (string, error) {
 	switch {
 	case !tool.OneLine(value) || len(line) > maxLine-2:
 		return "", fmt.Errorf("%s must be one line of under %d bytes", name, maxLine-2)
+	case value != strings.TrimRight(value, " \t"):
+		return "", fmt.Errorf("cron would drop the space at the end of %s", name)
 	case value != "" && value == strings.TrimSpace(value) && !strings.ContainsAny(value[:1], `"'`):
 		return line, nil
 	case !isQuoted(value) && !strings.Contains(value, `"`):

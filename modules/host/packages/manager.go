@@ -84,7 +84,8 @@ type Move struct {
 	From     string   `json:"from,omitempty"`
 	To       string   `json:"to,omitempty"`
 	Provides []string `json:"-"`
-	// Needs are the names that it depends on or recommends, and Excludes those that it cannot be installed with.
-	Needs    []string `json:"-"`
+	// Needs is what it depends on or recommends, each as names of which one will do.
+	Needs [][]string `json:"-"`
+	// Excludes are the names that it cannot be installed with.
 	Excludes []string `json:"-"`
 }

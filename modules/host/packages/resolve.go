@@ -32,7 +32,9 @@ func (p *planner) resolve(ctx context.Context, group []*draft) {
 		}
 		group = sound
 	}
-	share(group, moves)
+	if len(group) > 0 {
+		p.share(group, moves)
+	}
 }
 
 func (d *draft) refuse(err error) {
@@ -137,73 +139,4 @@ func (p *planner) respect(moves []Move, named map[string]bool) error {
 		}
 	}
 	return nil
-}
-
-// share gives each move to the first resource that brings it about. One that declares the package gets it
-// too: it loses it again when it is read after the first, which it is if a barrier stands between them.
-func share(group []*draft, moves []Move) {
-	if len(group) == 0 {
-		return
-	}
-	answering, mentioning := map[string][]int{}, map[string][]int{}
-	for i, m := range moves {
-		for _, name := range m.names() {
-			answering[name] = append(answering[name], i)
-		}
-		if m.To == "" {
-			for _, name := range slices.Concat(m.Needs, m.Excludes) {
-				mentioning[name] = append(mentioning[name], i)
-			}
-		}
-	}
-	taken := make([]bool, len(moves))
-	installs, removes := func(m Move) bool { return m.To != "" }, func(m Move) bool { return m.To == "" }
-	for _, d := range group {
-		take := func(candidates []int, fits func(Move) bool) {
-			for _, i := range candidates {
-				if !taken[i] && fits(moves[i]) {
-					taken[i], d.Step.Moves = true, append(d.Step.Moves, moves[i])
-				}
-			}
-		}
-		for _, t := range d.Step.Targets {
-			name, _, _ := strings.Cut(t.Name, ":")
-			for _, i := range answering[name] {
-				if moves[i].Name == t.Name && t.Remove == d.Spec.State.Absent() {
-					taken[i], d.Step.Moves = true, append(d.Step.Moves, moves[i])
-				}
-			}
-		}
-		for _, t := range d.Step.Targets {
-			if t.Version == "" && !t.Remove { // a virtual package
-				take(answering[t.Name], installs)
-			}
-		}
-		for next := 0; next < len(d.Step.Moves); next++ {
-			m := d.Step.Moves[next]
-			for _, name := range m.names() {
-				take(mentioning[name], removes)
-			}
-			for i := 0; installs(m) && i < len(m.Needs); i++ {
-				take(answering[m.Needs[i]], installs)
-			}
-			for i := 0; installs(m) && i < len(m.Excludes); i++ {
-				take(answering[m.Excludes[i]], func(Move) bool { return true })
-			}
-		}
-	}
-	for i, m := range moves {
-		if !taken[i] {
-			group[0].Step.Moves = append(group[0].Step.Moves, m)
-		}
-	}
-	for _, d := range group {
-		slices.SortFunc(d.Step.Moves, func(a, b Move) int { return strings.Compare(a.Name, b.Name) })
-	}
-}
-
-// names are those by which other packages refer to the one that moves.
-func (m Move) names() []string {
-	name, _, _ := strings.Cut(m.Name, ":")
-	return append([]string{name}, m.Provides...)
 }

@@ -132,7 +132,7 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 		}
 	}
 	if names == nil {
-		out, err := systemctl(ctx, "list-unit-files", "--no-legend", "--type=service,timer,socket", "--state=enabled,masked")
+		out, err := systemctl(ctx, "list-unit-files", "--no-legend", "--full", "--type=service,timer,socket", "--state=enabled,masked")
 		if err != nil {
 			return nil, err
 		}

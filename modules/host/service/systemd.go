@@ -54,7 +54,7 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 }
 
 func trySystemctl(ctx context.Context, args ...string) (proc.Result, error) {
-	return tool.Try(ctx, proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager", "--full"}, args...), Dir: "/"})
+	return tool.Try(ctx, proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager"}, args...), Dir: "/"})
 }
 
 // show asks about units in one query. A template is seen through an instance that nothing uses.
