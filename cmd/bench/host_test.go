@@ -17,7 +17,8 @@ import (
 const hostSetup = `cd /srv/debs
 for i in $(seq 0 99); do
 	root=/tmp/p$i deb=bench-$i.deb
-	mkdir -p $root/DEBIAN $root/lib/systemd/system
+	mkdir -p $root/DEBIAN $root/lib/systemd/system $root/opt
+	echo $i >$root/opt/bench-$i
 	printf 'Package: bench-%s\nVersion: 1.0\nArchitecture: all\nMaintainer: trueup\nDescription: for a benchmark\n' $i >$root/DEBIAN/control
 	[ $i -ge 20 ] || printf '[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n' >$root/lib/systemd/system/bench-$i.service
 	dpkg-deb -Znone --build $root $deb

@@ -93,6 +93,7 @@ func testPackageBatch(t *testing.T) {
 	contains(t, r.byID["needy"].Error+r.byID["needy"].Log, "cannot install needy", "nonesuch")
 	contains(t, r.byID["bad"].Error+r.byID["bad"].Log, "the package unsound failed", "it went wrong")
 	contains(t, r.byID["typo"].Error, "has no package so.nd")
+	s.set("first: {command: {run: ['true'], always: true}}\nneedy: {package: {name: needy}}").run("plan", "first=run needy=deferred")
 	// What is half configured is neither present nor absent.
 	contains(t, s.set("bad: {package: {name: unsound}}").run("plan", "bad=update").byID["bad"].changes(), "half-configured")
 	s.set("bad: {package: {name: unsound, state: absent}}").converge("bad=delete")
@@ -154,6 +155,11 @@ func testPackageStates(t *testing.T) {
 	s.set("f: {package: {name: flaky}}").run("apply", "f=failed")
 	sh(t, "touch /run/flaky")
 	s.converge("f=update")
+
+	// dpkg dies in the middle of the install, after which apt alone would refuse to go on.
+	publish(t, deb{name: "crashing", postinst: "test -e /run/crashed || { touch /run/crashed; kill -9 $PPID; }"})
+	s.set("c: {package: {name: crashing}}").run("apply", "c=failed")
+	s.converge("c=update")
 
 	// The unit is enabled, so that the package's script would start it.
 	const policy = "#!/bin/sh\nexit 0"

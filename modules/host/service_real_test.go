@@ -127,6 +127,12 @@ gone: {service: {name: not-installed, status: stopped, enabled: false}}`)
 	contains(t, s.set("m: {service: {name: hidden, status: running}}").run("plan", "m=failed").byID["m"].Error, "masked: false")
 	contains(t, s.set("o: {service: {name: once, status: running}}").run("plan", "o=failed").byID["o"].Error, "oneshot")
 
+	// This alias is made by enabling the unit.
+	s.set("s: {service: {name: sshd, status: running, enabled: true}}").run("plan", "")
+	contains(t, s.set("s: {service: {name: sshd, status: running, enabled: false}}").run("plan", "s=failed").byID["s"].Error, "name it ssh.service")
+	s.set("s: {service: {name: sshd, enabled: false}}").converge("s=update")
+	s.set("s: {service: {name: ssh, enabled: true}}").converge("s=update")
+
 	events(t, "pool")
 	s.set(`
 conf: {file: {path: /etc/pool.conf}}

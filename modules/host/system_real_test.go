@@ -4,7 +4,10 @@ package host_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,6 +55,12 @@ func testCronConforms(t *testing.T) {
 		},
 		Break: unreadable(t, "/etc/cron.d"), Export: []string{"subject"},
 	})
+	t.Setenv("TOKEN", "hunter2")
+	s := newState(t, "")
+	testbed.Write(t, s.dir+"/trueup.yaml", "secrets: {token: {env: TOKEN}}\nresources: {j: {cron: {name: subject, schedule: '@yearly', command: [echo, '${{ secrets.token }}']}}}", 0o600)
+	if r := s.converge("j=update"); strings.Contains(r.raw, "hunter2") || sh(t, "stat -c %a /etc/cron.d/subject") != "600" {
+		t.Fatalf("the secret is in the report, or others can read the job:\n%s", r.raw)
+	}
 	// A job that someone else wrote is adopted as it is.
 	testbed.Write(t, "/etc/cron.d/foreign", "# theirs\nPATH = \"/bin\"\n\n0\t1  1 1 *  root  date +\\%F\n", 0o644)
 	newState(t, "j: {cron: {name: foreign, schedule: 0 1 1 1 *, command: date +%F, env: {PATH: /bin}}}").run("plan", "")
@@ -126,6 +135,22 @@ func testGitKeepsLocalWork(t *testing.T) {
 	contains(t, s.run("apply", "co=failed id=skipped").byID["co"].Error, "commits that the remote does not have")
 	s.set("co: {git: {path: /opt/co, state: absent}}").run("apply", "co=failed")
 	s.set("co: {git: {repo: /srv/source, path: /etc}}").run("apply", "co=failed")
+
+	sh(t, "git -C /srv/source update-server-info")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, password, _ := r.BasicAuth(); password != "hunter2" {
+			w.Header().Set("WWW-Authenticate", "Basic")
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		http.FileServer(http.Dir("/srv/source/.git")).ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	s.set("co: {git: {repo: '"+server.URL+"', path: /opt/private}}").run("apply", "co=failed")
+	r := s.set("co: {git: {repo: 'http://me:hunter2@" + server.Listener.Addr().String() + "', path: /opt/private}}").converge("co=create")
+	if stored := observe(t, "grep -r hunter2 /opt/private")(); strings.Contains(r.raw+stored, "hunter2") {
+		t.Fatalf("the password is in the report or the checkout:\n%s%s", r.raw, stored)
+	}
 
 	sh(t, "cp -r /srv/source /srv/theirs; chown -R games /srv/theirs")
 	short := sh(t, "git -C /srv/source rev-parse --short v1^{}")

@@ -72,7 +72,10 @@ func (p *planner) simulate(ctx context.Context, group []*draft) ([]Move, error) 
 	}
 	moves, err := p.Simulate(ctx, p.env, request)
 	if err != nil {
-		return nil, err
+		// A command that is still to run may yet bring what is lacking.
+		failure := modules.AsFailure(err)
+		failure.Missing = "dependency:"
+		return nil, failure
 	}
 	moves = slices.DeleteFunc(moves, func(m Move) bool { return !named[m.Name] && m.To == p.inv.Packages[m.Name].Version })
 	// What is declared absent may be a mere recommendation, or one of several that would do.
