@@ -83,7 +83,7 @@ app: {service: {name: app, settle: 0s, %s}, watch: [unit, {id: conf, action: rel
 	set(unit, "4", "", "status: running").converge("app=run")
 	equal(t, events(t, "app"), "reload")
 
-	const dropIn = "more: {file: {path: /etc/systemd/system/app.service.d/more.conf, parents: true, content: \"[Service]\\nNice=5\\n\"}, notify: [app]}"
+	const dropIn = "more: {file: {path: /etc/systemd/system/app.service.d/a b.conf, parents: true, content: \"[Service]\\nNice=5\\n\"}, notify: [app]}"
 	set(unit, "4", dropIn, "status: running").converge("more=create app=run")
 	equal(t, events(t, "app")+" "+sh(t, "systemctl show -P Nice app"), "start 5")
 

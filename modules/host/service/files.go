@@ -60,9 +60,12 @@ func (d disk) update(ctx context.Context, u *unit) error {
 		}
 		// systemd does not notice a folder of drop-ins that is new.
 		entries, _ := d.View.List(dir.Path, dir.Node) // a folder that cannot be read is left to systemd's own answer
+		known := strings.ReplaceAll(strings.Join(u.dropIns, " "), `\`, "") // systemctl quotes odd names for the shell
 		for _, entry := range entries {
-			known := slices.ContainsFunc(u.dropIns, func(path string) bool { return strings.HasSuffix(path, "/"+entry) })
-			u.stale = u.stale || !known && strings.HasSuffix(entry, ".conf") && entry[0] != '.'
+			if strings.HasSuffix(entry, ".conf") && entry[0] != '.' && !strings.Contains(known, "/"+strings.ReplaceAll(entry, `\`, "")) {
+				file, err := d.Locate("name", dir.Path+"/"+entry, true, true)
+				u.stale = u.stale || err == nil && file.Node != nil && file.Node.Type == hostfs.File
+			}
 		}
 	}
 	return nil
