@@ -36,7 +36,7 @@ func TestRealHost(t *testing.T) {
 		{"UserConforms", testUserConforms}, {"GroupConforms", testGroupConforms}, {"UserRules", testUserRules}, {"DirectoryUsers", testDirectoryUsers},
 		{"KeyConforms", testKeyConforms}, {"KeyLogsIn", testKeyLogsIn}, {"CronConforms", testCronConforms},
 		{"SysctlConforms", testSysctlConforms}, {"GitConforms", testGitConforms}, {"GitKeepsLocalWork", testGitKeepsLocalWork},
-		{"WithoutRoot", testWithoutRoot}, {"ProcessCount", testProcessCount}, {"Adoption", testAdoption},
+		{"WithoutRoot", testWithoutRoot}, {"ProcessCount", testProcessCount}, {"Prune", testPrune}, {"Adoption", testAdoption},
 	} {
 		t.Run(test.name, test.run)
 	}
@@ -261,11 +261,27 @@ func testProcessCount(t *testing.T) {
 	}
 }
 
+func testPrune(t *testing.T) {
+	upstream(t, "/srv/pruned")
+	const kept = "kept: {file: {path: /etc/hosts}}"
+	s := newState(t, kept+`
+group: {group: {name: passing}}
+user: {user: {name: passer, group: passing}}
+job: {cron: {name: passing, schedule: "@yearly", command: "true", user: passer}}
+knob: {sysctl: {name: net.ipv4.tcp_fin_timeout, value: 31}}
+co: {git: {repo: /srv/pruned, path: /opt/pruned}}`)
+	s.run("apply", "group=create user=create job=create knob=create co=create", "--name=pruned")
+	r := s.set(kept).run("apply", "knob=delete job=delete user=delete group=delete", "--name=pruned", "--prune")
+	contains(t, r.byID["co"].Notice, "holds data")
+	equal(t, sh(t, "test -d /home/passer; cat /opt/pruned/file; grep -rls -e passer -e passing -e fin_timeout /etc/passwd /etc/group /etc/cron.d /etc/sysctl.d || true"), "two")
+}
+
 // testAdoption exports all that the other tests have left on the machine.
 func testAdoption(t *testing.T) {
 	s := newState(t, "")
+	sh(t, "trueup export --sensitive host >"+s.dir+"/trueup.yaml")
 	for _, kind := range []string{"package", "service", "user", "group", "authorized_key", "cron", "sysctl", "apt_repository"} {
-		sh(t, "trueup export --sensitive "+kind+" >"+s.dir+"/trueup.yaml")
-		s.run("plan", "")
+		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")
 	}
+	s.run("plan", "")
 }

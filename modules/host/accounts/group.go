@@ -25,7 +25,7 @@ type (
 // Group is the group kind.
 func Group(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[groupSpec, step]{
-		Info: modules.Info{Name: "group", Schema: schema},
+		Info: modules.Info{Name: "group", Schema: schema, Prune: modules.PruneDeletes},
 		Check: func(it *groupItem) modules.Checked {
 			c := modules.Checked{Object: "group:" + it.Spec.Name, Absent: it.Spec.State.Absent()}
 			CheckName(&c, "name", it.Spec.Name)

@@ -48,7 +48,7 @@ type (
 // User is the user kind.
 func User(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[userSpec, step]{
-		Info: modules.Info{Name: "user", Schema: schema}, Check: checkUser, Plan: planUsers, Export: exportUsers,
+		Info: modules.Info{Name: "user", Schema: schema, Prune: modules.PruneDeletes}, Check: checkUser, Plan: planUsers, Export: exportUsers,
 		Apply: func(ctx context.Context, b userBatch) []modules.Result {
 			return applyEach(ctx, b, func(s *userSpec) string { return s.Name + ":" + s.PasswordHash + "\n" })
 		},

@@ -298,7 +298,7 @@ func (d *userDraft) remove(ctx context.Context) error {
 	if other, err := primaryOf(ctx, d.Planner, d.env, group, s.Name); err != nil || other != "" {
 		return err
 	}
-	if slices.Contains(d.Declared, modules.Declaration{Key: "group:" + s.Name}) {
+	if slices.ContainsFunc(d.Declared, func(g modules.Declaration) bool { return g.Key == "group:"+s.Name && !g.Absent }) {
 		d.Step.call("groupadd", "--force", "--gid="+strconv.Itoa(group.GID), "--", s.Name)
 		return nil
 	}

@@ -56,7 +56,7 @@ type item = modules.Item[spec, fileplan.Step]
 // Kind is the cron kind.
 func Kind(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[spec, fileplan.Step]{
-		Info: modules.Info{Name: "cron", Schema: schema}, Check: check, Apply: fileplan.ApplyEach[spec], Export: export,
+		Info: modules.Info{Name: "cron", Schema: schema, Prune: modules.PruneDeletes}, Check: check, Apply: fileplan.ApplyEach[spec], Export: export,
 		Plan: func(ctx context.Context, b modules.Batch[spec, fileplan.Step]) []modules.Plan {
 			return fileplan.PlanEach(ctx, b, plan)
 		},

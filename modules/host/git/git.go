@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -45,7 +46,8 @@ type (
 // Kind is the git kind. It is a barrier, since a plan cannot see the files of a commit that has not been fetched.
 func Kind(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info: modules.Info{Name: "git", Schema: schema, Batches: true}, Check: check, Plan: plan, Apply: apply, Export: export,
+		Info:  modules.Info{Name: "git", Schema: schema, Batches: true, Prune: modules.PruneNames},
+		Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }
 
@@ -64,6 +66,8 @@ func check(it *item) modules.Checked {
 	switch {
 	case s.Path == "/":
 		c.Refuse("path", "the path is /, which is never managed")
+	case c.Absent && slices.Contains(it.Blank, "path"):
+		c.Refuse("path", "an expression left a part of the path empty, so it may not be the checkout that is meant")
 	case s.Repo == "" && !c.Absent && !it.Waits("repo"):
 		c.Refuse("path", `"repo" is required`)
 	case strings.HasPrefix(s.Repo, "-") || strings.HasPrefix(s.Repo, "ext::") || !tool.OneLine(s.Repo):
@@ -158,6 +162,9 @@ func move(ctx context.Context, c *checkout, t *target, force bool) error {
 
 // export describes the named checkouts: by their branch if they are level with it, and otherwise by their commit.
 func export(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
+	if len(request.Names) == 0 {
+		return nil, modules.ErrNoNames
+	}
 	p := fileplan.New(env)
 	for _, name := range request.Names {
 		path, err := filepath.Abs(name)

@@ -47,6 +47,10 @@ func (d *draft) decide(ctx context.Context) error {
 	if err != nil || !exists && s.State.Absent() {
 		return err
 	}
+	if d.Pruned { // it is only named, whatever it holds
+		d.plan.Action = modules.Delete
+		return nil
+	}
 	if !exists {
 		if err := d.makeFolder(ctx, place); err != nil {
 			return err

@@ -59,7 +59,7 @@ func (d disk) update(ctx context.Context, u *unit) error {
 			continue
 		}
 		// systemd does not notice a folder of drop-ins that is new.
-		entries, _ := d.View.List(dir.Path, dir.Node) // a folder that cannot be read is left to systemd's own answer
+		entries, _ := d.View.List(dir.Path, dir.Node)                      // a folder that cannot be read is left to systemd's own answer
 		known := strings.ReplaceAll(strings.Join(u.dropIns, " "), `\`, "") // systemctl quotes odd names for the shell
 		for _, entry := range entries {
 			if strings.HasSuffix(entry, ".conf") && entry[0] != '.' && !strings.Contains(known, "/"+strings.ReplaceAll(entry, `\`, "")) {

@@ -48,7 +48,7 @@ type (
 // Kind is the sysctl kind.
 func Kind(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info: modules.Info{Name: "sysctl", Schema: schema}, Check: check, Plan: plan, Apply: apply, Export: export,
+		Info: modules.Info{Name: "sysctl", Schema: schema, Prune: modules.PruneDeletes}, Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }
 
@@ -126,7 +126,7 @@ func plan(ctx context.Context, b batch) []modules.Plan {
 			changes = append(changes, change...)
 			return err
 		})
-		if plan.Changes = changes; changes != nil && !s.State.Absent() {
+		if plan.Changes = changes; it.Step.Live && plan.Action == "" {
 			plan.Action = modules.Update
 		}
 		return plan, err
