@@ -21,8 +21,8 @@ const (
 	sourcesFile = "/etc/apt/sources.list"
 	sourcesDir  = "/etc/apt/sources.list.d"
 	keyringsDir = "/etc/apt/keyrings"
-	// indexKey is the key of the effect of a refresh that is still to come.
-	indexKey = "apt:index"
+	// refreshSpace starts the key of the effect of a refresh that a repository is still to make.
+	refreshSpace = "apt-refresh:"
 )
 
 // newest is the latest time at which one of the paths was modified.
@@ -40,7 +40,7 @@ func newest(paths ...string) (time.Time, error) {
 
 // changedSince reports whether the sources or their keys have changed since a time, or are about to.
 func changedSince(env modules.Env, since time.Time) (bool, error) {
-	_, refreshes := env.Pending.Get(indexKey)
+	refreshes := len(env.Pending.Children(refreshSpace)) > 0
 	_, edited := env.Pending.Get(fileplan.Key(sourcesFile))
 	paths := []string{sourcesFile}
 	for _, dir := range []string{sourcesDir, keyringsDir, "/etc/apt/trusted.gpg.d"} {

@@ -115,7 +115,7 @@ func planRepositories(ctx context.Context, b batch) []modules.Plan {
 			plan.Action, plan.Reason = modules.Run, "the package index has not been refreshed since it changed"
 		}
 		if plan.Action.Works() {
-			plan.Effects = append(plan.Effects, modules.Effect{Key: indexKey})
+			plan.Effects = append(plan.Effects, modules.Effect{Key: refreshSpace + it.Spec.Name})
 		}
 	}
 	return plans

@@ -17,7 +17,7 @@ type sharing struct {
 }
 
 // share gives each move to the first resource that brings it about. One that declares the package gets it
-// too: it loses it again when it is read after the first, which it is if a barrier stands between them.
+// too, in case the first is never applied; the engine reads it again after the first.
 func (p *planner) share(group []*draft, moves []Move) {
 	s := &sharing{p, moves, make([]bool, len(moves)), map[string][]int{}, map[string][]int{}, map[string]bool{}}
 	for i, m := range moves {
