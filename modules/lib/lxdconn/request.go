@@ -1,0 +1,187 @@
+package lxdconn
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+)
+
+// Request is a write.
+type Request struct {
+	Method string
+	// Path is below /1.0, escaped, and may have a query.
+	Path string
+	// Body is sent as JSON.
+	Body any
+	ETag string
+}
+
+// Has reports whether a server has an API extension.
+func Has(info *api.Server, extension string) bool {
+	return slices.Contains(info.APIExtensions, extension)
+}
+
+// IsNotFound reports whether the server itself answered that there is no such thing.
+func IsNotFound(err error) bool { return api.StatusErrorCheck(err, http.StatusNotFound) }
+
+// Steady gives a context that outlasts an interrupt but not the time limit, for a step that is better finished than cut short.
+func Steady(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		return context.WithCancel(context.WithoutCancel(ctx))
+	}
+	return context.WithDeadlineCause(context.WithoutCancel(ctx), deadline, errors.New("timed out (set `timeout` to allow longer)"))
+}
+
+func (s *Server) url(path string) string {
+	path = strings.TrimSuffix("/1.0/"+path, "/")
+	switch {
+	case s.Project == "":
+		return path
+	case strings.Contains(path, "?"):
+		return path + "&project=" + url.QueryEscape(s.Project)
+	}
+	return path + "?project=" + url.QueryEscape(s.Project)
+}
+
+// explain words an error that is not the server's own answer.
+func (s *Server) explain(ctx context.Context, err error) error {
+	failed, unanswered := errors.AsType[*url.Error](err)
+	if !unanswered {
+		return err
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
+		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`", s.Place(), failed.Err)
+	}
+	return fmt.Errorf("cannot reach LXD at %s: %w", s.Place(), failed.Err)
+}
+
+// Get decodes what is at a path below /1.0, and gives its ETag.
+func (s *Server) Get(ctx context.Context, path string, into any) (etag string, err error) {
+	response, etag, err := s.client.WithContext(ctx).RawQuery(http.MethodGet, s.url(path), nil, "")
+	if err != nil {
+		return "", s.explain(ctx, err)
+	}
+	if err := json.Unmarshal(response.Metadata, into); err != nil {
+		return "", fmt.Errorf("%s gave an answer that is not LXD's: %w", s.Place(), err)
+	}
+	return etag, nil
+}
+
+// Start sends a write, and gives the operation that it began, if any.
+func (s *Server) Start(ctx context.Context, r Request) (*api.Operation, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	// An operation whose id never arrived could not be cancelled.
+	ctx, cancel := Steady(ctx)
+	defer cancel()
+	response, _, err := s.client.WithContext(ctx).RawQuery(r.Method, s.url(r.Path), r.Body, r.ETag)
+	if err != nil || response.Type != api.AsyncResponse {
+		return nil, s.explain(ctx, err)
+	}
+	return response.MetadataAsOperation()
+}
+
+// Do sends a write, and waits for its operation.
+func (s *Server) Do(ctx context.Context, r Request) error {
+	op, err := s.Start(ctx, r)
+	if op != nil {
+		_, err = s.Wait(ctx, op)
+	}
+	return err
+}
+
+// Stream sends a request whose body or answer is not JSON. The caller closes the answer, which is a success.
+func (s *Server) Stream(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
+	base := s.spec.Address
+	if base == "" {
+		base = "http://unix.socket"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, base+s.url(path), body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", contentType)
+	response, err := s.client.DoHTTP(request)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, s.explain(ctx, err)
+	}
+	defer response.Body.Close()
+	answer := api.Response{Error: response.Status}
+	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &answer) // the status stands in for an answer that is not LXD's
+	return nil, api.NewStatusError(response.StatusCode, answer.Error)
+}
+
+// windDown is how long an operation is watched after it was told to stop.
+const windDown = 10 * time.Second
+
+// Wait reports an operation's progress until it ends, and gives its last state. When ctx ends, it cancels the operation on the server.
+func (s *Server) Wait(ctx context.Context, op *api.Operation) (*api.Operation, error) {
+	watch, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(windDown, giveUp)
+		// A download can be cancelled only once it has begun, and some operations never.
+		for watch.Err() == nil && s.Cancel(watch, op) != nil {
+			time.Sleep(200 * time.Millisecond)
+		}
+	})()
+	now := op
+	for !now.StatusCode.IsFinal() {
+		next, err := s.poll(watch, op)
+		if err != nil && ctx.Err() != nil {
+			return now, fmt.Errorf("%w; the server may still finish its operation (%s)", context.Cause(ctx), op.Description)
+		} else if err != nil {
+			return now, err
+		}
+		now = next
+		for _, key := range slices.Sorted(maps.Keys(now.Metadata)) {
+			if text, ok := now.Metadata[key].(string); ok && strings.HasSuffix(key, "_progress") {
+				progress.Report(ctx, text)
+			}
+		}
+	}
+	switch {
+	case now.StatusCode == api.Success:
+		return now, nil
+	case ctx.Err() != nil:
+		return now, context.Cause(ctx)
+	case now.Err == "":
+		return now, fmt.Errorf("the operation was cancelled on the server (%s)", op.Description)
+	}
+	return now, errors.New(now.Err)
+}
+
+// poll reads an operation once it has ended, or after a second.
+func (s *Server) poll(ctx context.Context, op *api.Operation) (*api.Operation, error) {
+	now := &api.Operation{}
+	_, err := s.Get(ctx, "operations/"+op.ID+"/wait?timeout=1", now)
+	if _, answered := api.StatusErrorMatch(err); answered {
+		// Some versions answer a wait with an error if it times out, or if the operation fails.
+		_, err = s.Get(ctx, "operations/"+op.ID, now)
+	}
+	return now, err
+}
+
+// Cancel asks the server to stop an operation.
+func (s *Server) Cancel(ctx context.Context, op *api.Operation) error {
+	_, _, err := s.client.WithContext(ctx).RawQuery(http.MethodDelete, s.url("operations/"+op.ID), nil, "")
+	return s.explain(ctx, err)
+}
