@@ -1,0 +1,237 @@
+package lxd
+
+import (
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared"
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// class is a type of object that a server holds.
+type class struct {
+	kind, noun, space, collection string
+	// global is set if its objects belong to no project.
+	global bool
+	// feature is the key without which a project shares the default project's objects.
+	feature string
+	// tier orders removals: an object may use those of higher tiers.
+	tier int
+	// exact is whether declared `config` and `devices` are exact by default.
+	exact bool
+	// chosen are prefixes of the keys that LXD fills in by itself.
+	chosen []string
+	// perMember are the keys that each member of a cluster holds for itself.
+	perMember []string
+}
+
+var (
+	instances = &class{kind: "lxd.instance", noun: "instance", space: "lxd-instance:", collection: "instances", exact: true}
+	profiles  = &class{kind: "lxd.profile", noun: "profile", space: "lxd-profile:", collection: "profiles", feature: "features.profiles", tier: 1, exact: true}
+	images    = &class{kind: "lxd.image", noun: "image", space: "lxd-image:", collection: "images", feature: "features.images", tier: 2}
+	networks  = &class{
+		kind: "lxd.network", noun: "network", space: "lxd-network:", collection: "networks", feature: "features.networks", tier: 2,
+		chosen:    []string{"ipv4.address", "ipv6.address"},
+		perMember: []string{"bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.external_interfaces", "parent"},
+	}
+	// A volume's name is POOL/NAME.
+	volumes = &class{
+		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2,
+		chosen: []string{"block.filesystem", "block.mount_options"},
+	}
+	projects = &class{kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, chosen: []string{"features."}}
+	pools    = &class{
+		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4,
+		chosen:    []string{"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name", "ceph.cluster_name", "ceph.osd.p", "ceph.user.name"},
+		perMember: []string{"source", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
+	}
+	servers = &class{kind: "lxd.server", noun: "server", space: "lxd-server:", global: true, chosen: []string{"cluster.https_address"}}
+	members = &class{noun: "cluster member", space: "lxd-member:", collection: "cluster/members", global: true}
+)
+
+// collectionOf gives the path that lists an object, and the object's name there.
+func (c *class) collectionOf(name string) (path, last string) {
+	if c != volumes {
+		return c.collection, name
+	}
+	pool, volume, _ := strings.Cut(name, "/")
+	return pools.path(pool) + "/volumes/custom", volume
+}
+
+func (c *class) path(name string) string {
+	collection, last := c.collectionOf(name)
+	return collection + "/" + url.PathEscape(last)
+}
+
+// order places a resource among removals: what is removed goes after all that might use it has been changed or removed.
+func (c *class) order(at site, checked *modules.Checked) {
+	for _, other := range []*class{instances, profiles, images, networks, volumes, projects, pools} {
+		switch {
+		case other == c && checked.Absent:
+			checked.Provides = append(checked.Provides, c.removed(at))
+		case other == c:
+			checked.Provides = append(checked.Provides, c.kept(at))
+		case checked.Absent && other.tier < c.tier:
+			checked.Prefers = append(checked.Prefers, other.kept(at))
+		case checked.Absent && other.tier > c.tier:
+			checked.Prefers = append(checked.Prefers, other.removed(at))
+		}
+	}
+}
+
+// kept and removed are keys that all resources of the class on a server provide, by their state.
+func (c *class) kept(at site) string    { return "lxd-kept:" + at.qualify(c.noun, false) }
+func (c *class) removed(at site) string { return "lxd-removed:" + at.qualify(c.noun, false) }
+
+// need orders a resource after an object, whichever project turns out to hold that.
+func (at site) need(checked *modules.Checked, c *class, name string) {
+	checked.Needs = append(checked.Needs, at.key(c, name))
+	if c.feature != "" && at.project != api.ProjectDefaultName {
+		checked.Prefers = append(checked.Prefers, at.in("").key(c, name))
+	}
+}
+
+// object is any of LXD's objects: they spell the fields that they share alike, and ignore the others in a write.
+type object struct {
+	Name         string                       `json:"name,omitempty"`
+	Description  string                       `json:"description"`
+	Config       map[string]string            `json:"config"`
+	Devices      map[string]map[string]string `json:"devices,omitzero"`
+	Profiles     []string                     `json:"profiles,omitzero"`
+	Type         string                       `json:"type,omitempty"`
+	Driver       string                       `json:"driver,omitempty"`
+	ContentType  string                       `json:"content_type,omitempty"`
+	Architecture string                       `json:"architecture,omitempty"`
+	Ephemeral    bool                         `json:"ephemeral,omitzero"`
+	Stateful     bool                         `json:"stateful,omitzero"`
+	Managed      bool                         `json:"managed,omitzero"`
+	Status       string                       `json:"status,omitempty"`
+	Location     string                       `json:"location,omitempty"`
+	Locations    []string                     `json:"locations,omitempty"`
+	UsedBy       []string                     `json:"used_by,omitempty"`
+	LastUsed     string                       `json:"last_used_at,omitempty"`
+	ServerName   string                       `json:"server_name,omitempty"`
+	Groups       []string                     `json:"groups,omitempty"`
+	// ExpandedConfig and ExpandedDevices are an instance's, together with those of its profiles.
+	ExpandedConfig  map[string]string            `json:"expanded_config,omitempty"`
+	ExpandedDevices map[string]map[string]string `json:"expanded_devices,omitempty"`
+
+	// These are only set in an effect. New is an object that does not exist yet, Elsewhere an
+	// instance that is still to be renamed or moved, and Starts one that is still to be started.
+	New       bool `json:"trueup_new,omitzero"`
+	Elsewhere bool `json:"trueup_elsewhere,omitzero"`
+	Starts    bool `json:"trueup_starts,omitzero"`
+}
+
+func (o *object) expanded() *object {
+	return &object{Config: o.ExpandedConfig, Devices: o.ExpandedDevices}
+}
+
+func effect(key string, o *object) modules.Effect {
+	if o == nil {
+		return modules.Effect{Key: key, Gone: true}
+	}
+	return modules.Effect{Key: key, Value: modules.JSON(o)}
+}
+
+// pending gives an object as earlier resources would leave it, if they touch it.
+func (at site) pending(key string) (o *object, touched bool, err error) {
+	planned, touched := at.env.Pending.Get(key)
+	if touched && !planned.Gone {
+		err = json.Unmarshal(planned.Value, &o)
+	}
+	return o, touched, err
+}
+
+// holder gives the site whose objects of a class this one sees, and whether its project is still to be created.
+func (at site) holder(ctx context.Context, c *class) (holder site, unborn bool, err error) {
+	if c.global || at.project == api.ProjectDefaultName {
+		return at.in(""), false, nil
+	}
+	project, err := at.existing(ctx, "project", projects, at.project)
+	if err != nil {
+		return at, false, err
+	}
+	if c.feature != "" && !shared.IsTrue(project.Config[c.feature]) {
+		return at.in(""), false, nil
+	}
+	return at, project.New, nil
+}
+
+// find gives an object through what is pending, or nil. The result is shared, and must not be changed.
+func (at site) find(ctx context.Context, c *class, name string) (*object, error) {
+	at, unborn, err := at.holder(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	if o, touched, err := at.pending(at.key(c, name)); touched {
+		return o, err
+	}
+	if unborn && c == profiles && name == "default" {
+		return &object{Name: name, Description: "Default LXD profile for project " + at.project}, nil
+	} else if unborn {
+		return nil, nil
+	}
+	if c == volumes {
+		name, _, _ := strings.Cut(name, "/")
+		if pool, err := at.find(ctx, pools, name); pool == nil || pool.New {
+			return nil, err
+		}
+	}
+	collection, last := c.collectionOf(name)
+	all, err := at.list(ctx, collection)
+	return all[last], err
+}
+
+// existing is find for an object that a field requires.
+func (at site) existing(ctx context.Context, field string, c *class, name string) (*object, error) {
+	o, err := at.find(ctx, c, name)
+	if err == nil && (o == nil || c == networks && !o.Managed) {
+		return nil, at.lacks(field, c, name)
+	}
+	return o, err
+}
+
+// projectGone reports whether the site's project does not exist, so that nothing in it does.
+func (at site) projectGone(ctx context.Context) (bool, error) {
+	if at.project == api.ProjectDefaultName {
+		return false, nil
+	}
+	project, err := at.find(ctx, projects, at.project)
+	return project == nil, err
+}
+
+// list reads a collection as it is now, by name.
+func (at site) list(ctx context.Context, collection string) (map[string]*object, error) {
+	return at.listings.get(at.connection+"\x00"+at.project+"\x00"+collection, func() (map[string]*object, error) {
+		var all []*object
+		if _, err := at.get(ctx, collection+"?recursion=1", &all); err != nil {
+			return nil, err
+		}
+		byName := make(map[string]*object, len(all))
+		for _, o := range all {
+			if o.ServerName != "" {
+				o.Name = o.ServerName
+			}
+			byName[o.Name] = o
+		}
+		return byName, nil
+	})
+}
+
+// checkName refuses a name that cannot be part of LXD's paths.
+func checkName(c *modules.Checked, field, noun, name string) {
+	if name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '/' }) {
+		c.Refuse(field, "%q cannot name a %s: a name holds no slash or white space", name, noun)
+	}
+}
+
+func quoted(names []string) string {
+	return strings.Trim(fmt.Sprintf("%q", slices.Sorted(slices.Values(names))), "[]")
+}

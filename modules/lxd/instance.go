@@ -1,0 +1,143 @@
+package lxd
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared/osarch"
+	"github.com/canonical/lxd/shared/validate"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+const (
+	running = "running"
+	stopped = "stopped"
+	frozen  = "frozen"
+
+	container      = "container"
+	virtualMachine = "virtual-machine"
+)
+
+type instanceSpec struct {
+	where
+	settings
+	Name         string            `json:"name"`
+	State        modules.State     `json:"state,omitempty"`
+	Image        string            `json:"image,omitempty"`
+	Source       *source           `json:"source,omitzero"`
+	Type         string            `json:"type,omitempty"`
+	Architecture string            `json:"architecture,omitempty"`
+	Ephemeral    *bool             `json:"ephemeral,omitzero"`
+	Profiles     []string          `json:"profiles,omitzero"`
+	Status       string            `json:"status,omitempty"`
+	StopTimeout  *modules.Duration `json:"stop_timeout,omitzero"`
+	ForceStop    bool              `json:"force_stop,omitzero"`
+	WaitFor      []string          `json:"wait_for,omitempty"`
+	WaitTimeout  modules.Duration  `json:"wait_timeout,omitzero"`
+	RenamedFrom  string            `json:"renamed_from,omitempty"`
+	MovedFrom    string            `json:"moved_from,omitempty"`
+	AllowRestart bool              `json:"allow_restart,omitzero"`
+	Target       string            `json:"target,omitempty"`
+	Rebuild      bool              `json:"rebuild,omitzero"`
+}
+
+func instanceKind() kind[instanceSpec, instanceStep] {
+	return kind[instanceSpec, instanceStep]{
+		name: instances.kind, actions: []string{"restart"},
+		check: checkInstance, plan: planInstance, apply: applyInstance, export: exportInstances,
+	}
+}
+
+func statusOf(o *object) string {
+	if o.Status == "Ready" {
+		return running
+	}
+	return strings.ToLower(o.Status)
+}
+
+// formerName is what the instance is called before a rename or a move.
+func (s *instanceSpec) formerName() string { return cmp.Or(s.RenamedFrom, s.Name) }
+
+// onto gives a copy of an instance with all that the spec declares about its settings.
+func (s *instanceSpec) onto(live *object) *object {
+	want := s.settings.onto(instances, live)
+	want.Ephemeral = *cmp.Or(s.Ephemeral, &live.Ephemeral)
+	if s.Profiles != nil {
+		want.Profiles = s.Profiles
+	}
+	if id, err := osarch.ArchitectureId(s.Architecture); err == nil {
+		want.Architecture, _ = osarch.ArchitectureName(id) // every id has one
+	}
+	return want
+}
+
+func checkInstanceName(c *modules.Checked, field, name string) {
+	if err := validate.IsHostname(name); err != nil {
+		c.Refuse(field, "%q cannot name an instance: %v", name, err)
+	}
+}
+
+func checkInstance(at site, spec *instanceSpec) modules.Checked {
+	c := modules.Checked{Object: at.key(instances, spec.Name), Absent: spec.State.Absent()}
+	instances.order(at, &c)
+	if checkInstanceName(&c, "name", spec.Name); c.Absent {
+		return c
+	}
+	if spec.RenamedFrom != "" {
+		checkInstanceName(&c, "renamed_from", spec.RenamedFrom)
+	}
+	// Were the old name declared too, each run would make it anew.
+	origin := at.through(cmp.Or(spec.MovedFrom, at.connection))
+	if former := origin.key(instances, spec.formerName()); former != c.Object {
+		c.Claims = append(c.Claims, former)
+	}
+	if spec.Ephemeral != nil && *spec.Ephemeral && spec.Status == stopped {
+		c.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
+	}
+	if _, err := osarch.ArchitectureId(spec.Architecture); err != nil && spec.Architecture != "" {
+		c.Refuse("architecture", "%q is no architecture that LXD knows, such as x86_64 or aarch64", spec.Architecture)
+	}
+	for i, name := range spec.Profiles {
+		if at.need(&c, profiles, name); slices.Contains(spec.Profiles[:i], name) {
+			c.Refuse("profiles", "the profile %s is listed twice", name)
+		}
+	}
+	if spec.Profiles == nil {
+		c.Prefers = append(c.Prefers, profiles.kept(at))
+	}
+	spec.check(at, &c)
+	spec.checkSource(at, &c)
+	return c
+}
+
+// coldChanges lists the changes that LXD cannot make to a running instance of a type, or makes only at its next start.
+func coldChanges(instanceType string, from, to *object) []string {
+	var cold []string
+	for _, change := range differences(&object{Config: from.Config, Devices: from.Devices}, &object{Config: to.Config, Devices: to.Devices}) {
+		key, isConfig := strings.CutPrefix(change.Path, "config.")
+		var isCold bool
+		switch {
+		case isConfig && instanceType == virtualMachine:
+			isCold = !bookkeeping(key) && key != "limits.memory" &&
+				!hasPrefix(key, "boot.", "cloud-init.", "cluster.evacuate", "environment.", "security.protection.", "snapshots.", "user.")
+		case isConfig:
+			isCold = hasPrefix(key, "limits.kernel.", "linux.sysctl.", "nvidia.", "raw.idmap", "raw.lxc", "raw.seccomp",
+				"security.idmap.", "security.privileged", "security.syscalls.") &&
+				// A switch that is off is the same as none.
+				strings.TrimSuffix(from.Config[key], "false") != strings.TrimSuffix(to.Config[key], "false")
+		case instanceType == virtualMachine:
+			for _, devices := range []map[string]map[string]string{from.Devices, to.Devices} {
+				for name, device := range devices {
+					isCold = isCold || strings.HasPrefix(change.Path, "devices."+name+".") &&
+						(isRoot(device) || slices.Contains([]string{"gpu", "pci", "tpm", "infiniband"}, device["type"]))
+				}
+			}
+		}
+		if isCold {
+			cold = append(cold, change.Path)
+		}
+	}
+	return cold
+}

@@ -1,0 +1,206 @@
+package lxd
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+	"github.com/canonical/lxd/shared/validate"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// objectSpec is a project, a storage pool, a network, a volume or a profile. Each schema allows its own of the fields.
+type objectSpec struct {
+	where
+	settings
+	Name   string        `json:"name"`
+	State  modules.State `json:"state,omitempty"`
+	Type   string        `json:"type,omitempty"`
+	Driver string        `json:"driver,omitempty"`
+	Pool   string        `json:"pool,omitempty"`
+	Target string        `json:"target,omitempty"`
+}
+
+func (s *objectSpec) fullName() string { return strings.TrimPrefix(s.Pool+"/"+s.Name, "/") }
+
+type objectStep struct {
+	Create *object `json:"create,omitzero"`
+	Edit   *edit   `json:"edit,omitzero"`
+	Delete bool    `json:"delete,omitzero"`
+	// Member is the member of a cluster that holds a volume.
+	Member string `json:"member,omitempty"`
+	// PerMember holds the keys that each member of a cluster is to be given.
+	PerMember map[string]keys `json:"per_member,omitempty"`
+}
+
+func objectKind(c *class) kind[objectSpec, objectStep] {
+	return kind[objectSpec, objectStep]{name: c.kind, check: c.check, plan: c.plan, apply: c.apply, export: c.export}
+}
+
+func (c *class) check(at site, spec *objectSpec) modules.Checked {
+	checked := modules.Checked{Object: at.key(c, spec.fullName()), Absent: spec.State.Absent()}
+	c.order(at, &checked)
+	checkName(&checked, "name", c.noun, spec.Name)
+	switch {
+	case checked.Absent && spec.Name == "default" && (c == profiles || c == projects):
+		checked.Refuse("state", "LXD never removes the default %s", c.noun)
+	case checked.Absent:
+		return checked
+	case c == projects && strings.ContainsAny(spec.Name, `_'"*`):
+		checked.Refuse("name", "%q cannot name a project: a name holds no underscore, asterisk or quote", spec.Name)
+	case c == networks && cmp.Or(spec.Type, "bridge") == "bridge" && !at.Waits("type"):
+		if err := validate.IsInterfaceName(spec.Name); err != nil {
+			checked.Refuse("name", "%q cannot name a bridge: %v", spec.Name, err)
+		}
+	case c == volumes:
+		checkName(&checked, "pool", pools.noun, spec.Pool)
+		at.need(&checked, pools, spec.Pool)
+	}
+	if uplink := cmp.Or(spec.Config["network"], spec.Config["parent"]); c == networks && uplink != "" {
+		checked.Prefers = append(checked.Prefers, at.in("").key(networks, uplink))
+	}
+	spec.check(at, &checked)
+	return checked
+}
+
+func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Plan, error) {
+	if gone, err := at.projectGone(ctx); err != nil || gone && spec.State.Absent() {
+		return modules.Plan{}, err
+	}
+	name := spec.fullName()
+	holder, _, err := at.holder(ctx, c)
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	if !c.global && holder.project != at.project {
+		return modules.Plan{}, modules.Fail("project", "the project %s has no %ss of its own; set its %s, or leave `project` out", at.project, c.noun, c.feature)
+	}
+	live, err := at.find(ctx, c, name)
+	foreign := c == networks && live != nil && !live.Managed
+	switch {
+	case err != nil || spec.State.Absent() && (live == nil || foreign):
+		return modules.Plan{}, err
+	case foreign:
+		return modules.Plan{}, modules.Fail("name", "%s is an interface of the server that LXD does not manage; choose another name", name)
+	case live == nil || live.Status == api.NetworkStatusPending && !spec.State.Absent():
+		return c.planCreate(ctx, at, spec, live, step)
+	}
+	if c == volumes && live.Location != "none" {
+		step.Member = live.Location
+	}
+	if spec.State.Absent() {
+		users, err := at.users(ctx, c, name, live)
+		if err == nil && users != nil {
+			err = modules.Fail("state", "the %s %s is used by %s; remove or change that first", c.noun, name, strings.Join(users, ", "))
+		}
+		step.Delete = true
+		return modules.Plan{Action: modules.Delete, Effects: []modules.Effect{effect(at.key(c, name), nil)}}, err
+	}
+	return c.planUpdate(ctx, at, spec, live, step)
+}
+
+// planCreate also finishes an object that only some members of a cluster were told of.
+func (c *class) planCreate(ctx context.Context, at site, spec *objectSpec, begun *object, step *objectStep) (modules.Plan, error) {
+	want := spec.onto(c, &object{Name: spec.Name})
+	changes := append([]modules.Change{modules.Added("name", spec.Name)}, differences(&object{}, want)...)
+	err := at.admit(ctx, &object{}, want)
+	switch c {
+	case pools:
+		want.Driver = cmp.Or(spec.Driver, "dir")
+		changes, err = append(changes, modules.Added("driver", want.Driver)), cmp.Or(err, at.requireDriver(ctx, want.Driver))
+	case networks:
+		if want.Type, want.Managed = cmp.Or(spec.Type, "bridge"), true; want.Type != "bridge" && err == nil {
+			err = at.require(ctx, "type", "network_type_"+want.Type)
+		}
+		changes = append(changes, modules.Added("type", want.Type))
+	case volumes:
+		want.Type, want.ContentType, step.Member = "custom", cmp.Or(spec.Type, "filesystem"), spec.Target
+		if _, missing := at.existing(ctx, "pool", pools, spec.Pool); err == nil {
+			err = cmp.Or(missing, at.requireMember(ctx, spec.Target))
+		}
+	}
+	planned := *want
+	planned.New, planned.Config = true, maps.Clone(want.Config)
+	if c == projects {
+		for _, shared := range []*class{images, profiles, volumes} {
+			planned.Config[shared.feature] = cmp.Or(want.Config[shared.feature], "true")
+		}
+	}
+	if step.Create = want; err == nil {
+		step.PerMember, err = c.spread(ctx, at, want, begun)
+	}
+	return modules.Plan{Action: modules.Create, Changes: changes, Effects: []modules.Effect{effect(at.key(c, spec.fullName()), &planned)}}, err
+}
+
+func (at site) requireDriver(ctx context.Context, driver string) error {
+	info, err := at.info(ctx)
+	if err != nil {
+		return err
+	}
+	var offered []string
+	for _, supported := range info.Environment.StorageSupportedDrivers {
+		offered = append(offered, supported.Name)
+	}
+	if offered != nil && !slices.Contains(offered, driver) {
+		failure := modules.Fail("driver", "the server has no storage driver %q, only %s; install its tools and restart LXD", driver, quoted(offered))
+		failure.Missing = "lxd-driver:" + driver
+		return failure
+	}
+	return nil
+}
+
+func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live *object, step *objectStep) (modules.Plan, error) {
+	if live.Status == api.NetworkStatusErrored {
+		return modules.Plan{}, modules.Fail("", "the cluster failed to create the %s %s; remove it with `state: absent`, and declare it again", c.noun, spec.Name)
+	}
+	common := spec.settings
+	changes, err := c.planMembers(ctx, at, spec.Name, &common, step)
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	want := common.onto(c, live)
+	for _, fixed := range []struct{ field, live, declared string }{
+		{"driver", live.Driver, spec.Driver},
+		{"type", cmp.Or(live.ContentType, live.Type), spec.Type},
+		{"target", step.Member, spec.Target},
+		{"config.source", live.Config["source"], want.Config["source"]},
+	} {
+		if fixed.declared != "" && fixed.live != "" && fixed.live != fixed.declared {
+			return modules.Plan{}, modules.Fail(fixed.field, "the %s of the %s %s is %s, and LXD cannot change that; declare another %[2]s",
+				fixed.field, c.noun, spec.Name, fixed.live)
+		}
+	}
+	if own := differences(live, want); own != nil {
+		changes, step.Edit = append(changes, own...), &edit{live, want}
+	}
+	if changes == nil {
+		return modules.Plan{}, nil
+	}
+	plan := modules.Plan{Action: modules.Update, Changes: changes, Effects: []modules.Effect{effect(at.key(c, spec.fullName()), want)}}
+	if cold := coldChanges("container", live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
+		plan.Reason = "running instances take " + strings.Join(cold, ", ") + " at their next start"
+	}
+	return plan, at.admit(ctx, live, want)
+}
+
+func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
+	collection, _ := c.collectionOf(spec.fullName())
+	path := onMember(c.path(spec.fullName()), step.Member)
+	if step.Delete {
+		return nil, at.do(ctx, http.MethodDelete, path, nil)
+	}
+	if step.Edit != nil {
+		if err := step.Edit.write(ctx, at, path); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.applyMembers(ctx, at, spec.Name, step); err != nil || step.Create == nil {
+		return nil, err
+	}
+	return nil, at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create)
+}

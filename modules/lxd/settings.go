@@ -1,0 +1,242 @@
+package lxd
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+)
+
+// keys is declared values. Null and empty text both remove a key, as LXD stores no empty value.
+type keys map[string]string
+
+// UnmarshalJSON reads a mapping, or a list of {key, value}.
+func (k *keys) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() != '[' {
+		return json.Unmarshal(data, (*map[string]string)(k))
+	}
+	var entries []struct {
+		Key   string `json:"key"`
+		Value string `json:"value"`
+	}
+	err := json.Unmarshal(data, &entries)
+	*k = keys{}
+	for _, entry := range entries {
+		if _, twice := (*k)[entry.Key]; twice {
+			return fmt.Errorf("the key %s is listed twice", entry.Key)
+		}
+		(*k)[entry.Key] = entry.Value
+	}
+	return err
+}
+
+// onto gives the values that result, keeping those undeclared keys that keep accepts.
+func (k keys) onto(live map[string]string, keep func(key string) bool) map[string]string {
+	out := make(map[string]string, len(live)+len(k))
+	for key, value := range live {
+		if keep(key) {
+			out[key] = value
+		}
+	}
+	for key, value := range k {
+		if out[key] = value; value == "" {
+			delete(out, key)
+		}
+	}
+	return out
+}
+
+// settings is the fields that are declared key by key. A nil device is removed.
+type settings struct {
+	Description *string         `json:"description,omitzero"`
+	Config      keys            `json:"config,omitzero"`
+	Devices     map[string]keys `json:"devices,omitzero"`
+	Exclusive   *bool           `json:"exclusive,omitzero"`
+}
+
+// ownPrefix starts the keys in which trueup keeps its records on an instance.
+const ownPrefix = "user.trueup."
+
+func hasPrefix(key string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// bookkeeping reports whether a key is a record, of LXD's or trueup's, rather than a setting.
+func bookkeeping(key string) bool { return hasPrefix(key, "volatile.", "image.", ownPrefix) }
+
+// private reports whether a key may hold a secret.
+func private(key string) bool {
+	return hasPrefix(key, "environment.", "user.", "cloud-init.") ||
+		slices.ContainsFunc([]string{"password", "secret", "token", "api.key", "private_key"}, func(word string) bool { return strings.Contains(key, word) })
+}
+
+func isRoot(device map[string]string) bool {
+	return device["type"] == "disk" && device["path"] == "/" && device["source"] == ""
+}
+
+// onto gives a copy of an object with the settings applied.
+func (s *settings) onto(c *class, live *object) *object {
+	want, exact := *live, c.exact
+	if s.Exclusive != nil {
+		exact = *s.Exclusive
+	}
+	if s.Description != nil {
+		want.Description = *s.Description
+	}
+	want.Config = s.Config.onto(live.Config, func(key string) bool {
+		return !exact || s.Config == nil || bookkeeping(key) || hasPrefix(key, "security.protection.") || hasPrefix(key, c.chosen...) ||
+			c == networks && s.choosesNAT(key)
+	})
+	for key, value := range s.Config {
+		if now := live.Config[key]; now != "" && standsFor(c, live, key, value) {
+			want.Config[key] = now
+		}
+	}
+	if s.Devices == nil {
+		return &want
+	}
+	want.Devices = map[string]map[string]string{}
+	declaresRoot := slices.ContainsFunc(slices.Collect(maps.Values(s.Devices)), func(device keys) bool { return isRoot(device) })
+	for name, device := range live.Devices {
+		if !exact || isRoot(device) && !declaresRoot || device["type"] == "disk" && !isRoot(device) && s.Exclusive == nil {
+			want.Devices[name] = device
+		}
+	}
+	for name, device := range s.Devices {
+		old := live.Devices[name]
+		merges := !exact && (device["type"] == "" || device["type"] == old["type"])
+		if want.Devices[name] = device.onto(old, func(string) bool { return merges }); device == nil {
+			delete(want.Devices, name)
+		}
+	}
+	return &want
+}
+
+// choosesNAT reports whether a key is one that LXD sets when it chooses a network's address.
+func (s *settings) choosesNAT(key string) bool {
+	family, nat := strings.CutSuffix(key, ".nat")
+	address := s.Config[family+".address"]
+	return nat && (address == "" || address == "auto")
+}
+
+// standsFor reports whether a live value is what LXD makes of a declared one.
+func standsFor(c *class, live *object, key, declared string) bool {
+	switch {
+	case c == networks && declared == "auto":
+		return hasPrefix(key, c.chosen...) && live.Config[key] != "none"
+	case c == pools && key == "source":
+		return declared != "" && declared == live.Config["volatile.initial_source"]
+	}
+	return false
+}
+
+// differences lists the changes between two states of an object, key by key and field by field.
+func differences(from, to *object) []modules.Change {
+	var changes []modules.Change
+	field := func(name, from, to string) {
+		if from == "" && to != "" {
+			changes = append(changes, modules.Added(name, to))
+		} else if from != to {
+			changes = append(changes, modules.Changed(name, from, to))
+		}
+	}
+	field("description", from.Description, to.Description)
+	field("architecture", from.Architecture, to.Architecture)
+	field("ephemeral", strconv.FormatBool(from.Ephemeral), strconv.FormatBool(to.Ephemeral))
+	field("profiles", strings.Join(from.Profiles, ", "), strings.Join(to.Profiles, ", "))
+	changes = append(changes, keyDifferences("config.", from.Config, to.Config)...)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(from.Devices)), maps.Keys(to.Devices))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		changes = append(changes, keyDifferences("devices."+name+".", from.Devices[name], to.Devices[name])...)
+	}
+	return changes
+}
+
+func keyDifferences(prefix string, from, to map[string]string) []modules.Change {
+	if maps.Equal(from, to) {
+		return nil
+	}
+	var changes []modules.Change
+	for _, change := range modules.DiffFields("", from, to) {
+		if !strings.HasPrefix(change.Path, ownPrefix) {
+			change.PrivateFrom, change.Path = private(change.Path), prefix+change.Path
+			changes = append(changes, change)
+		}
+	}
+	return changes
+}
+
+// edit is a change to an object's settings.
+type edit struct {
+	From *object `json:"from"`
+	To   *object `json:"to"`
+}
+
+// write makes the edit. The object's records may have changed since the plan, and are kept; any other change makes the plan stale.
+func (e *edit) write(ctx context.Context, at site, path string) error {
+	return at.rewrite(ctx, path, func(now *object) error {
+		for _, change := range differences(e.From, now) {
+			if !bookkeeping(strings.TrimPrefix(change.Path, "config.")) {
+				return stale(e.From.Name)
+			}
+		}
+		e.replay(now)
+		return nil
+	})
+}
+
+// replay gives an object the edit's settings, and those of its records that the edit changes.
+func (e *edit) replay(now *object) {
+	config := maps.Clone(e.To.Config)
+	for _, side := range []map[string]string{e.From.Config, now.Config} {
+		for key := range side {
+			if !bookkeeping(key) || e.From.Config[key] != e.To.Config[key] {
+				continue
+			}
+			if config[key] = now.Config[key]; config[key] == "" {
+				delete(config, key)
+			}
+		}
+	}
+	now.Config, now.Devices, now.Profiles = config, e.To.Devices, e.To.Profiles
+	now.Description, now.Ephemeral, now.Architecture = e.To.Description, e.To.Ephemeral, e.To.Architecture
+}
+
+// rewrite reads an object, changes it and writes it with its ETag. It starts again if the object changed in between.
+func (at site) rewrite(ctx context.Context, path string, change func(now *object) error) error {
+	for range 5 {
+		now := &object{}
+		etag, err := at.get(ctx, path, now)
+		if err == nil {
+			err = change(now)
+		}
+		if err != nil {
+			return err
+		}
+		if err := at.send(ctx, lxdconn.Request{Method: http.MethodPut, Path: path, Body: now, ETag: etag}); !conflict(err) {
+			return err
+		}
+	}
+	return stale(path)
+}
+
+func conflict(err error) bool { return api.StatusErrorCheck(err, http.StatusPreconditionFailed) }
+
+// mark sets or removes keys of an instance.
+func (at site) mark(ctx context.Context, name string, marks keys) error {
+	return at.rewrite(ctx, instances.path(name), func(now *object) error {
+		now.Config = marks.onto(now.Config, func(string) bool { return true })
+		return nil
+	})
+}
