@@ -5,6 +5,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/command"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/lxd"
 )
 
 // builtin is the one list of the kinds that the program has.
@@ -13,5 +14,6 @@ func builtin() *modules.Registry {
 		files.Family(),
 		command.Family(),
 		host.Family(),
+		lxd.Family(),
 	)
 }
