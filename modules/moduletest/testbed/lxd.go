@@ -2,10 +2,13 @@ package testbed
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -21,6 +24,8 @@ type LXD struct {
 // StartLXD starts a daemon that has never been initialised. It and its instances end with the test.
 func StartLXD(t testing.TB) *LXD {
 	t.Helper()
+	RequireIsolation(t)
+	Must(t, remountSys())
 	// The path must be short enough for a socket, and open to the instances' users.
 	dir, err := os.MkdirTemp("/tmp", "lxd") //nolint:usetesting // see above
 	Must(t, err)
@@ -33,13 +38,25 @@ func StartLXD(t testing.TB) *LXD {
 		Must(t, os.RemoveAll(dir))
 	})
 	l.daemon = Serve(t, append(l.Env(), "lxd", "--group", "root")...)
-	t.Cleanup(func() {
-		// A test may have stopped the daemon itself.
-		_ = Command(context.WithoutCancel(t.Context()), append(l.Env(), "timeout", "30", "lxc", "stop", "--all", "--force")...).Run()
-	})
+	t.Cleanup(l.stopInstances)
 	Run(t, append(l.Env(), "lxd", "waitready", "--timeout", "60")...)
 	return l
 }
+
+func (l *LXD) stopInstances() {
+	// A test may have stopped the daemon itself.
+	const script = `for project in $(lxc project list -f csv | cut -d, -f1 | cut -d' ' -f1); do lxc stop --all --force --project "$project"; done`
+	_ = Command(context.WithoutCancel(l.t.Context()), append(l.Env(), "timeout", "30", "sh", "-c", script)...).Run()
+}
+
+// remountSys gives the test's mount namespace a /sys that shows its own network interfaces, since LXD looks for its bridges there.
+var remountSys = sync.OnceValue(func() error {
+	const script = `new=$(mktemp -d) && mount -t sysfs sysfs "$new" && mount --rbind /sys/fs/cgroup "$new/fs/cgroup" && mount --move "$new" /sys && rmdir "$new"`
+	if out, err := exec.Command("sh", "-c", script).CombinedOutput(); err != nil {
+		return fmt.Errorf("cannot mount /sys: %w: %s", err, out)
+	}
+	return nil
+})
 
 // Env points a program at the daemon.
 func (l *LXD) Env() []string {
@@ -58,4 +75,48 @@ func (l *LXD) Init() *LXD {
 	l.LXC("storage", "create", "default", "dir")
 	l.LXC("profile", "device", "add", "default", "root", "disk", "path=/", "pool=default")
 	return l
+}
+
+// Socket is the path of the daemon's socket.
+func (l *LXD) Socket() string { return filepath.Join(l.Dir, "unix.socket") }
+
+// WithBusybox imports a tiny image, under the alias busybox.
+func (l *LXD) WithBusybox() *LXD {
+	l.t.Helper()
+	l.LXC("image", "import", BusyboxImage(l.t, "1").Whole, "--alias", "busybox")
+	return l
+}
+
+// Listen opens the daemon to TLS on loopback, and gives the address.
+func (l *LXD) Listen() string {
+	l.t.Helper()
+	address := FreeAddress(l.t)
+	l.LXC("config", "set", "core.https_address", address)
+	return address
+}
+
+// StartLXDCluster starts a cluster with no pools or networks, whose members are named m1, m2 and so on.
+func StartLXDCluster(t testing.TB, size int) []*LXD {
+	t.Helper()
+	members := []*LXD{StartLXD(t)}
+	members[0].Listen()
+	members[0].LXC("cluster", "enable", "m1")
+	for i := 2; i <= size; i++ {
+		member := StartLXD(t)
+		token := strings.Fields(members[0].LXC("cluster", "add", "--quiet", fmt.Sprint("m", i)))
+		join := Command(t.Context(), append(member.Env(), "lxd", "init", "--preseed")...)
+		join.Stdin = strings.NewReader(fmt.Sprintf("cluster: {enabled: true, server_address: %q, cluster_token: %q}", FreeAddress(t), token[len(token)-1]))
+		if out, err := join.CombinedOutput(); err != nil {
+			t.Fatalf("m%d cannot join: %v\n%s", i, err, out)
+		}
+		members = append(members, member)
+	}
+	t.Cleanup(func() {
+		// The last members to shut down would wait for a quorum that is gone.
+		members[0].stopInstances()
+		for _, member := range members {
+			Must(t, member.daemon.Process.Kill())
+		}
+	})
+	return members
 }
