@@ -74,7 +74,7 @@ func (c *class) order(at site, checked *modules.Checked) {
 	for _, other := range []*class{instances, profiles, images, networks, volumes, projects, pools} {
 		switch {
 		case other == c && checked.Absent:
-			checked.Provides = append(checked.Provides, c.removed(at))
+			checked.Provides = append(checked.Provides, c.removed(at), c.gone(at)+"one")
 		case other == c:
 			checked.Provides = append(checked.Provides, c.kept(at))
 		case checked.Absent && other.tier < c.tier:
@@ -88,6 +88,9 @@ func (c *class) order(at site, checked *modules.Checked) {
 // kept and removed are keys that all resources of the class on a server provide, by their state.
 func (c *class) kept(at site) string    { return "lxd-kept:" + at.qualify(c.noun, false) }
 func (c *class) removed(at site) string { return "lxd-removed:" + at.qualify(c.noun, false) }
+
+// gone is a folder of keys that removals provide. What needs all that is in a folder comes after those removals, even if it is no removal itself.
+func (c *class) gone(at site) string { return "lxd-gone:" + at.qualify(c.noun, false) + ":/" }
 
 // need orders a resource after an object, whichever project turns out to hold that.
 func (at site) need(checked *modules.Checked, c *class, name string) {
@@ -121,6 +124,9 @@ type object struct {
 	// ExpandedConfig and ExpandedDevices are an instance's, together with those of its profiles.
 	ExpandedConfig  map[string]string            `json:"expanded_config,omitempty"`
 	ExpandedDevices map[string]map[string]string `json:"expanded_devices,omitempty"`
+
+	// twin is a volume of the same name on another member of the cluster.
+	twin *object
 
 	// These are only set in an effect. New is an object that does not exist yet, Elsewhere an
 	// instance that is still to be renamed or moved, and Starts one that is still to be started.
@@ -166,12 +172,31 @@ func (at site) holder(ctx context.Context, c *class) (holder site, unborn bool, 
 
 // find gives an object through what is pending, or nil. The result is shared, and must not be changed.
 func (at site) find(ctx context.Context, c *class, name string) (*object, error) {
-	at, unborn, err := at.holder(ctx, c)
+	holder, _, err := at.holder(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	if o, touched, err := at.pending(at.key(c, name)); touched {
+	if o, touched, err := at.pending(holder.key(c, name)); touched {
 		return o, err
+	}
+	return at.findNow(ctx, c, name)
+}
+
+// lister gives the site through which a class is listed, and whether it has nothing to list yet.
+// That is its own project wherever possible, since a restricted client may ask no other.
+func (at site) lister(ctx context.Context, c *class) (lister site, unborn bool, err error) {
+	holder, unborn, err := at.holder(ctx, c)
+	if _, changing := at.env.Pending.Get(at.key(projects, at.project)); changing || c.global {
+		return holder, unborn, err
+	}
+	return at, unborn, err
+}
+
+// findNow is find for an object that nothing pending touches.
+func (at site) findNow(ctx context.Context, c *class, name string) (*object, error) {
+	at, unborn, err := at.lister(ctx, c)
+	if err != nil {
+		return nil, err
 	}
 	if unborn && c == profiles && name == "default" {
 		return &object{Name: name, Description: "Default LXD profile for project " + at.project}, nil
@@ -219,7 +244,7 @@ func (at site) list(ctx context.Context, collection string) (map[string]*object,
 			if o.ServerName != "" {
 				o.Name = o.ServerName
 			}
-			byName[o.Name] = o
+			byName[o.Name], o.twin = o, byName[o.Name]
 		}
 		return byName, nil
 	})

@@ -135,3 +135,23 @@ func (c *class) applyMembers(ctx context.Context, at site, name string, step *ob
 	}
 	return nil
 }
+
+// findVolume gives the volume of a name on a member, since each member may hold one.
+func (at site) findVolume(ctx context.Context, name, member string) (*object, error) {
+	volume, err := at.findNow(ctx, volumes, name)
+	if volume != nil && volume.twin != nil && member == "" {
+		return nil, modules.Fail("name", "several members hold a volume %s; say which is meant with `target`", name)
+	}
+	for member != "" && volume != nil && volume.member() != "" && volume.member() != member {
+		volume = volume.twin
+	}
+	return volume, err
+}
+
+// member is the one that holds an object, if one does.
+func (o *object) member() string {
+	if o.Location == "none" {
+		return ""
+	}
+	return o.Location
+}

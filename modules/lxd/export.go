@@ -89,7 +89,7 @@ func (at site) each(ctx context.Context, c *class, visit func(at site, name stri
 			}
 			for _, name := range slices.Sorted(maps.Keys(all)) {
 				// A slash is in the name of a volume's snapshot.
-				if o := all[name]; !strings.Contains(name, "/") && (c != networks || o.Managed) {
+				for o := all[name]; o != nil && !strings.Contains(name, "/") && (c != networks || o.Managed); o = o.twin {
 					if err := visit(at, prefix+name, o); err != nil {
 						return err
 					}
@@ -143,7 +143,8 @@ func (c *class) export(ctx context.Context, at site, names []string) ([]modules.
 		spec := objectSpec{where: at.where(), settings: describe(c, o, &out), Name: o.Name, Driver: o.Driver, Type: o.Type}
 		if c == volumes {
 			spec.Pool, _, _ = strings.Cut(name, "/")
-			spec.Type = o.ContentType
+			spec.Type, spec.Target = o.ContentType, o.member()
+			out.ID = strings.TrimSuffix(out.ID+"-"+spec.Target, "-")
 		}
 		out.Spec = modules.JSON(spec)
 		all = append(all, out)
@@ -165,13 +166,10 @@ func exportInstances(ctx context.Context, at site, names []string) ([]modules.Ex
 		out := at.exported(instances, name)
 		spec := instanceSpec{
 			where: at.where(), settings: describe(instances, o, &out), Name: name,
-			Type: o.Type, Architecture: o.Architecture, Ephemeral: &o.Ephemeral, Profiles: append([]string{}, o.Profiles...),
+			Target: o.member(), Type: o.Type, Architecture: o.Architecture, Ephemeral: &o.Ephemeral, Profiles: append([]string{}, o.Profiles...),
 		}
 		if status := statusOf(o); slices.Contains([]string{running, stopped, frozen}, status) {
 			spec.Status = status
-		}
-		if o.Location != "none" {
-			spec.Target = o.Location
 		}
 		if spec.Source = recordedSource(o); spec.Source == nil {
 			spec.Image = o.Config["volatile.base_image"]

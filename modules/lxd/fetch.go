@@ -1,7 +1,6 @@
 package lxd
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -75,10 +74,12 @@ func planFetch(ctx context.Context, at site, spec *fetchSpec, step *fetchStep) (
 			return err
 		}
 		if source.Content.Unknown && place.Node != nil {
-			d.Defer(instance.awaited().Reason)
-			return nil
+			return content.ErrUnknown
 		}
-		return cmp.Or(d.Parents(place, spec.Parents), d.File(ctx, place, fileplan.File{Content: source.Content, Access: spec.Access, Source: source}))
+		if err := d.Parents(place, spec.Parents); err != nil {
+			return err
+		}
+		return d.File(ctx, place, fileplan.File{Content: source.Content, Access: spec.Access, Source: source})
 	})
 	for i, change := range plan.Changes {
 		if change.Path == "content" {

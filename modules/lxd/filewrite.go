@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,8 +13,10 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -60,15 +63,30 @@ func (op fileOp) apply(ctx context.Context, g *guest, client *sftp.Client) error
 	if info, err := client.Lstat(op.Path); err != nil || info.Mode().Type() == fs.ModeSymlink {
 		return errors.Join(err, errors.New("it was replaced after it was read"))
 	}
-	return grant(client, op.Path, op.New)
+	return g.grant(ctx, op.Path, op.New)
 }
 
 // grant sets the mode last, since a change of owner clears the set-id bits.
-func grant(client *sftp.Client, name string, node *hostfs.Node) error {
-	if err := client.Chown(name, node.UID, node.GID); err != nil {
+func (g *guest) grant(ctx context.Context, name string, node *hostfs.Node) error {
+	if err := g.client.Chown(name, node.UID, node.GID); err != nil {
 		return err
 	}
-	return client.Chmod(name, fs.FileMode(node.Mode))
+	if err := g.client.Chmod(name, fs.FileMode(node.Mode)); err != nil || node.Mode&0o7000 == 0 {
+		return err
+	}
+	// The SFTP server of some versions drops the set-id and sticky bits.
+	if info, err := g.client.Lstat(name); err != nil || info.Sys().(*sftp.FileStat).Mode&0o7777 == node.Mode {
+		return err
+	}
+	server, err := g.open(ctx)
+	if err != nil {
+		return err
+	}
+	mode := fileplan.ModeText(node.Mode)
+	if code, err := server.Exec(ctx, g.instance.Name, lxdconn.Command{Argv: []string{"chmod", mode, name}}); err != nil || code != 0 {
+		return fmt.Errorf("this LXD can set the mode %s only through chmod in the running instance: %w", mode, cmp.Or(err, fmt.Errorf("it exited with %d", code)))
+	}
+	return nil
 }
 
 // replace builds a file or a link in a closed folder beside its place, and renames it there. So nobody
@@ -119,8 +137,8 @@ func (op fileOp) fill(ctx context.Context, g *guest, client *sftp.Client, staged
 		return err
 	}
 	_, err = progress.Copy(ctx, file, r, "writing", op.New.Content.Size)
-	if err == nil {
-		err = errors.Join(file.Chown(op.New.UID, op.New.GID), file.Chmod(fs.FileMode(op.New.Mode)))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
 	}
-	return errors.Join(err, file.Close())
+	return g.grant(ctx, staged, op.New)
 }

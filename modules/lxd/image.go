@@ -105,7 +105,7 @@ func checkImage(at site, spec *imageSpec) modules.Checked {
 
 // allImages lists the images of the site's project as they are now.
 func (at site) allImages(ctx context.Context) ([]api.Image, error) {
-	at, unborn, err := at.holder(ctx, images)
+	at, unborn, err := at.lister(ctx, images)
 	if err != nil || unborn {
 		return nil, err
 	}

@@ -102,7 +102,11 @@ func (s *imageSource) resolve(ctx context.Context, at site, spec *imageSpec) (*o
 			return nil, err
 		}
 		source := api.ImageSource{Server: s.Simplestreams, Protocol: "simplestreams", Certificate: certificate, ImageType: s.Type} //nolint:staticcheck // LXD 5 knows no other way
-		return at.lookUp(ctx, source, cmp.Or(spec.Fingerprint, s.Alias))
+		found, err := at.lookUp(ctx, source, cmp.Or(spec.Fingerprint, s.Alias))
+		if err != nil || spec.AutoUpdate != nil && *spec.AutoUpdate { // LXD follows only what it was told by alias
+			return found, err
+		}
+		return pulled(&api.Image{Fingerprint: found.Fingerprint, Type: found.Type}, found.Pull.ImageSource, found.Fingerprint, ""), nil
 	}
 	origin := s.origin(at)
 	image, err := origin.findImage(ctx, cmp.Or(spec.Fingerprint, s.Image))

@@ -10,9 +10,12 @@ import (
 	"io"
 	"mime/multipart"
 	"net/http"
+	"os"
 	"sync"
 
+	client "github.com/canonical/lxd/client"
 	"github.com/canonical/lxd/shared/api"
+	"github.com/canonical/lxd/shared/ioprogress"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
@@ -78,25 +81,63 @@ func (o *offer) fetch(ctx context.Context, at site) error {
 	if err != nil {
 		return err
 	}
-	var op *api.Operation
 	switch {
-	case o.Pull != nil:
-		op, err = server.Start(ctx, lxdconn.Request{Method: http.MethodPost, Path: images.collection, Body: api.ImagesPost{Source: o.Pull}})
 	case o.Relay != nil:
-		op, err = o.relay(ctx, at.through(o.Relay.Connection).in(o.Relay.Project), server)
-	default:
-		op, err = o.push(ctx, at, server)
+		return o.await(ctx, server)(o.relay(ctx, at.through(o.Relay.Connection).in(o.Relay.Project), server))
+	case o.Pull == nil:
+		return o.await(ctx, server)(o.push(ctx, at, server))
 	}
-	if err == nil {
-		op, err = server.Wait(ctx, op)
+	err = o.await(ctx, server)(server.Start(ctx, lxdconn.Request{Method: http.MethodPost, Path: images.collection, Body: api.ImagesPost{Source: o.Pull}}))
+	if err == nil || ctx.Err() != nil {
+		return err
 	}
+	// LXD remembers a stream's index for an hour, and so cannot get an image that is newer.
+	return o.await(ctx, server)(o.carry(ctx, at, server))
+}
+
+// await gives what waits for an import that has been started, and checks that it brought this image.
+func (o *offer) await(ctx context.Context, server *lxdconn.Server) func(*api.Operation, error) error {
+	return func(op *api.Operation, err error) error {
+		if err == nil {
+			op, err = server.Wait(ctx, op)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot import the image: %w", err)
+		}
+		if got, _ := op.Metadata["fingerprint"].(string); got != o.Fingerprint {
+			return &modules.Failure{Message: fmt.Sprintf("the source was to hold the image %s, but gave %s", o.Fingerprint, got), Stale: true}
+		}
+		return nil
+	}
+}
+
+// carry downloads an image that the server could not pull, and uploads it.
+func (o *offer) carry(ctx context.Context, at site, to *lxdconn.Server) (*api.Operation, error) {
+	from, err := lxdconn.ImageServer(ctx, o.Pull.Server, o.Pull.Protocol, o.Pull.Certificate) //nolint:staticcheck // LXD 5 knows no other way
+	if err = cmp.Or(err, os.MkdirAll(at.env.CacheDir, 0o700)); err != nil {
+		return nil, err
+	}
+	var files [2]*os.File
+	for i := range files {
+		if files[i], err = os.CreateTemp(at.env.CacheDir, "lxd-image-"); err != nil {
+			return nil, err
+		}
+		defer files[i].Close()
+		if err := os.Remove(files[i].Name()); err != nil { // so that not even a kill leaves it behind
+			return nil, err
+		}
+	}
+	got, err := from.GetImageFile(o.Fingerprint, client.ImageFileRequest{
+		MetaFile: files[0], RootfsFile: files[1], ProgressHandler: func(data ioprogress.ProgressData) { progress.Report(ctx, data.Text) },
+	})
 	if err != nil {
-		return fmt.Errorf("cannot import the image: %w", err)
+		return nil, err
 	}
-	if got, _ := op.Metadata["fingerprint"].(string); got != o.Fingerprint {
-		return &modules.Failure{Message: fmt.Sprintf("the source was to hold the image %s, but gave %s", o.Fingerprint, got), Stale: true}
+	parts := []part{{io.NewSectionReader(files[0], 0, got.MetaSize), got.MetaSize}}
+	if got.RootfsSize > 0 {
+		parts = append(parts, part{io.NewSectionReader(files[1], 0, got.RootfsSize), got.RootfsSize})
 	}
-	return nil
+	return o.send(ctx, to, parts)
 }
 
 func (o *offer) relay(ctx context.Context, origin site, to *lxdconn.Server) (*api.Operation, error) {
@@ -116,26 +157,38 @@ func (o *offer) relay(ctx context.Context, origin site, to *lxdconn.Server) (*ap
 	})
 }
 
+// part is one of an image's files.
+type part struct {
+	io.Reader
+	size int64
+}
+
 func (o *offer) push(ctx context.Context, at site, to *lxdconn.Server) (*api.Operation, error) {
 	opener := content.Opener{CacheDir: at.env.CacheDir}
-	var files []*bufio.Reader
+	var parts []part
 	for _, file := range o.Files {
 		r, err := opener.Open(ctx, file)
 		if err != nil {
 			return nil, err
 		}
 		defer r.Close()
-		files = append(files, bufio.NewReader(r))
+		parts = append(parts, part{r, file.Size})
 	}
+	return o.send(ctx, to, parts)
+}
+
+// send uploads a whole image, or its metadata and its root file system.
+func (o *offer) send(ctx context.Context, to *lxdconn.Server, parts []part) (*api.Operation, error) {
 	send := func(w io.Writer, i int) error {
-		_, err := progress.Copy(ctx, w, files[i], "uploading", o.Files[i].Size)
+		_, err := progress.Copy(ctx, w, parts[i], "uploading", parts[i].size)
 		return err
 	}
-	if len(files) == 1 {
+	if len(parts) == 1 {
 		return upload(ctx, to, "application/octet-stream", func(w io.Writer) error { return send(w, 0) })
 	}
-	names := []string{"metadata", "rootfs"}
-	if magic, _ := files[1].Peek(4); o.Type == virtualMachine || string(magic) == "QFI\xfb" {
+	names, rootfs := []string{"metadata", "rootfs"}, bufio.NewReader(parts[1].Reader)
+	parts[1].Reader = rootfs
+	if magic, _ := rootfs.Peek(4); o.Type == virtualMachine || string(magic) == "QFI\xfb" { // a qcow2 disk
 		names[1] = "rootfs.img"
 	}
 	layout := multipart.NewWriter(nil)
@@ -143,9 +196,9 @@ func (o *offer) push(ctx context.Context, at site, to *lxdconn.Server) (*api.Ope
 		form := multipart.NewWriter(w)
 		err := form.SetBoundary(layout.Boundary())
 		for i, name := range names {
-			part, partErr := form.CreateFormFile(name, name)
-			if err = cmp.Or(err, partErr); err == nil {
-				err = send(part, i)
+			field, fieldErr := form.CreateFormFile(name, name)
+			if err = cmp.Or(err, fieldErr); err == nil {
+				err = send(field, i)
 			}
 		}
 		return errors.Join(err, form.Close())

@@ -107,6 +107,9 @@ func checkInstance(at site, spec *instanceSpec) modules.Checked {
 	if spec.Profiles == nil {
 		c.Prefers = append(c.Prefers, profiles.kept(at))
 	}
+	if spec.MovedFrom != "" { // it brings devices that the spec need not name
+		c.Prefers = append(c.Prefers, pools.kept(at), networks.kept(at), volumes.kept(at))
+	}
 	spec.check(at, &c)
 	spec.checkSource(at, &c)
 	return c

@@ -77,8 +77,8 @@ func (d *instanceDraft) create(ctx context.Context, old *object) error {
 	if err := cmp.Or(d.hosts(ctx, want), d.requireMember(ctx, spec.Target)); err != nil {
 		return err
 	}
-	if step.Member = spec.Target; old != nil && spec.Target == "" && old.Location != "none" {
-		step.Member = old.Location
+	if step.Member = spec.Target; old != nil && spec.Target == "" {
+		step.Member = old.member()
 	} else if old == nil && spec.Target != "" {
 		d.show(modules.Added("target", spec.Target))
 	}

@@ -30,6 +30,8 @@ type instanceDraft struct {
 	spec *instanceSpec
 	step *instanceStep
 	plan modules.Plan
+	// resume is the status that a rebuild which was cut short found.
+	resume string
 }
 
 func planInstance(ctx context.Context, at site, spec *instanceSpec, step *instanceStep) (modules.Plan, error) {
@@ -64,6 +66,7 @@ func (d *instanceDraft) draft(ctx context.Context) error {
 		// A rebuild was cut short: before the old instance was deleted, or after.
 		if d.step.Discard = live != nil; d.step.Discard {
 			d.show(modules.Removed("unfinished rebuild", staged.Name))
+			d.resume = staged.Config[resumeKey]
 		}
 		live = cmp.Or(live, staged)
 	}
@@ -136,7 +139,7 @@ func rootPool(o *object) string {
 }
 
 func (d *instanceDraft) wantedStatus(live *object) string {
-	return cmp.Or(d.spec.Status, live.Config[resumeKey], statusOf(live))
+	return cmp.Or(d.spec.Status, d.resume, live.Config[resumeKey], statusOf(live))
 }
 
 // leaves records the instance as the plan would leave it.

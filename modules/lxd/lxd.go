@@ -73,7 +73,7 @@ func (k kind[Spec, Step]) define() modules.Kind {
 				plan, err := k.plan(ctx, siteOf(s, it.Resource, it.Spec.location()), &it.Spec, &it.Step.Step)
 				if stranger, ok := errors.AsType[unenrolled](err); ok {
 					it.Step = work[Step]{Enrol: &stranger.connection}
-					return stranger.plan(), nil
+					return modules.Plan{Action: modules.Update, Prepares: true, Reason: stranger.Error()}, nil
 				}
 				if notice, ok := enrolled.LoadAndDelete(it.ID); ok {
 					plan.Notice = joined(notice.(string), plan.Notice)
@@ -110,13 +110,6 @@ type unenrolled struct{ connection, server string }
 
 func (u unenrolled) Error() string {
 	return u.server + " does not trust the connection's certificate yet; an apply enrols it"
-}
-
-func (u unenrolled) plan() modules.Plan {
-	return modules.Plan{
-		Action: modules.Update, Provisional: true, Changes: []modules.Change{modules.Changed("connection", "not trusted", "enrolled")},
-		Reason: u.Error() + ", and only then can this resource be read",
-	}
 }
 
 // enrolled holds, by resource id, the news of an enrolment for the plan that follows it.

@@ -73,6 +73,9 @@ func (m *machine) restart(ctx context.Context) error { return m.shutDown(ctx, "r
 
 // reach takes an instance to a status, by way of running.
 func (m *machine) reach(ctx context.Context, status string) (err error) {
+	if m.status != status && status != stopped && status != frozen {
+		status = running // also for one that is to get back a status such as "error"
+	}
 	for m.status != status && err == nil {
 		switch {
 		case m.status == stopped:

@@ -34,6 +34,8 @@ type objectStep struct {
 	Delete bool    `json:"delete,omitzero"`
 	// Member is the member of a cluster that holds a volume.
 	Member string `json:"member,omitempty"`
+	// Spread is set for an object that is created on every member of a cluster.
+	Spread bool `json:"spread,omitzero"`
 	// PerMember holds the keys that each member of a cluster is to be given.
 	PerMember map[string]keys `json:"per_member,omitempty"`
 }
@@ -45,7 +47,9 @@ func objectKind(c *class) kind[objectSpec, objectStep] {
 func (c *class) check(at site, spec *objectSpec) modules.Checked {
 	checked := modules.Checked{Object: at.key(c, spec.fullName()), Absent: spec.State.Absent()}
 	c.order(at, &checked)
-	checkName(&checked, "name", c.noun, spec.Name)
+	if checkName(&checked, "name", c.noun, spec.Name); spec.Target != "" {
+		checked.Provides, checked.Object = append(checked.Provides, checked.Object), at.key(c, spec.fullName()+"@"+spec.Target)
+	}
 	switch {
 	case checked.Absent && spec.Name == "default" && (c == profiles || c == projects):
 		checked.Refuse("state", "LXD never removes the default %s", c.noun)
@@ -64,11 +68,17 @@ func (c *class) check(at site, spec *objectSpec) modules.Checked {
 	if uplink := cmp.Or(spec.Config["network"], spec.Config["parent"]); c == networks && uplink != "" {
 		checked.Prefers = append(checked.Prefers, at.in("").key(networks, uplink))
 	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(spec.Devices)), func(device keys) bool { return device == nil }) {
+		checked.Prefers = append(checked.Prefers, instances.gone(at)) // it may be their root disk
+	}
 	spec.check(at, &checked)
 	return checked
 }
 
 func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Plan, error) {
+	if c.global {
+		at = at.in("")
+	}
 	if gone, err := at.projectGone(ctx); err != nil || gone && spec.State.Absent() {
 		return modules.Plan{}, err
 	}
@@ -81,6 +91,9 @@ func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objec
 		return modules.Plan{}, modules.Fail("project", "the project %s has no %ss of its own; set its %s, or leave `project` out", at.project, c.noun, c.feature)
 	}
 	live, err := at.find(ctx, c, name)
+	if c == volumes {
+		live, err = at.findVolume(ctx, name, spec.Target)
+	}
 	foreign := c == networks && live != nil && !live.Managed
 	switch {
 	case err != nil || spec.State.Absent() && (live == nil || foreign):
@@ -90,9 +103,7 @@ func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objec
 	case live == nil || live.Status == api.NetworkStatusPending && !spec.State.Absent():
 		return c.planCreate(ctx, at, spec, live, step)
 	}
-	if c == volumes && live.Location != "none" {
-		step.Member = live.Location
-	}
+	step.Member = live.member()
 	if spec.State.Absent() {
 		users, err := at.users(ctx, c, name, live)
 		if err == nil && users != nil {
@@ -133,6 +144,7 @@ func (c *class) planCreate(ctx context.Context, at site, spec *objectSpec, begun
 	}
 	if step.Create = want; err == nil {
 		step.PerMember, err = c.spread(ctx, at, want, begun)
+		step.Spread = step.PerMember != nil
 	}
 	return modules.Plan{Action: modules.Create, Changes: changes, Effects: []modules.Effect{effect(at.key(c, spec.fullName()), &planned)}}, err
 }
@@ -167,7 +179,6 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 	for _, fixed := range []struct{ field, live, declared string }{
 		{"driver", live.Driver, spec.Driver},
 		{"type", cmp.Or(live.ContentType, live.Type), spec.Type},
-		{"target", step.Member, spec.Target},
 		{"config.source", live.Config["source"], want.Config["source"]},
 	} {
 		if fixed.declared != "" && fixed.live != "" && fixed.live != fixed.declared {
@@ -185,7 +196,7 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 	if cold := coldChanges("container", live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
 		plan.Reason = "running instances take " + strings.Join(cold, ", ") + " at their next start"
 	}
-	return plan, at.admit(ctx, live, want)
+	return plan, cmp.Or(at.admit(ctx, live, want), at.spareRoots(ctx, live, want))
 }
 
 func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
@@ -202,5 +213,13 @@ func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *obje
 	if err := c.applyMembers(ctx, at, spec.Name, step); err != nil || step.Create == nil {
 		return nil, err
 	}
-	return nil, at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create)
+	err := at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create)
+	if err != nil || c != networks || step.Create.Description == "" || !step.Spread {
+		return nil, err
+	}
+	// A cluster drops the description of a new network.
+	return nil, at.rewrite(ctx, path, func(now *object) error {
+		now.Description = step.Create.Description
+		return nil
+	})
 }

@@ -177,3 +177,23 @@ func (at site) stillUses(ctx context.Context, of *class, name string, used refer
 	}
 	return false, nil
 }
+
+// spareRoots fails if a change to a profile would take the root disk from under an instance.
+func (at site) spareRoots(ctx context.Context, from, to *object) error {
+	if rootPool(from) == "" || rootPool(from) == rootPool(to) {
+		return nil
+	}
+	all, err := at.list(ctx, instances.collection)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		// Where there are several profiles, the server is the judge.
+		if user, err := at.find(ctx, instances, name); err != nil {
+			return err
+		} else if user != nil && rootPool(user) == "" && slices.Equal(user.Profiles, []string{from.Name}) {
+			return modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", name)
+		}
+	}
+	return nil
+}

@@ -128,7 +128,7 @@ lxd.volume:
     pool: {type: string, minLength: 1, x-identity: true, description: The storage pool that holds it.}
     state: *state
     type: {type: string, enum: [filesystem, block], description: What it holds. A new volume is a `filesystem`.}
-    target: {type: string, minLength: 1, description: The member of a cluster that holds it.}
+    target: {type: string, minLength: 1, x-identity: true, description: The member of a cluster that holds it. Each member may hold one of a name.}
     description: *description
     config: *config
     exclusive: *inexact

@@ -42,11 +42,7 @@ func address(state *api.InstanceState, family string) string {
 
 // outputs costs a request only if an address or the usage is wanted.
 func (at site) outputs(ctx context.Context, live *object) (modules.Outputs, error) {
-	location := live.Location
-	if location == "none" {
-		location = ""
-	}
-	outputs := modules.Outputs{"status": modules.JSON(statusOf(live)), "location": modules.JSON(location)}
+	outputs := modules.Outputs{"status": modules.JSON(statusOf(live)), "location": modules.JSON(live.member())}
 	if !slices.ContainsFunc([]string{"ipv4", "ipv6", "usage"}, at.Wants) {
 		return outputs, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -100,7 +101,7 @@ func open(ctx context.Context, spec Spec) (*Server, error) {
 		if pin != "" {
 			pinCertificate(t.TLSClientConfig, pin)
 		}
-		return bound{inner: t}
+		return adjusted{t}
 	}}
 	var client lxd.InstanceServer
 	if spec.Address == "" {
@@ -147,30 +148,35 @@ func pinCertificate(config *tls.Config, fingerprint string) {
 	}
 }
 
-// bound is a transport whose requests end with done, if that is set. The client's image servers take no context themselves.
-type bound struct {
-	inner *http.Transport
-	done  context.Context
-}
+// adjusted is a transport in the form in which the client takes one back.
+type adjusted struct{ inner *http.Transport }
 
-func (b bound) Transport() *http.Transport { return b.inner }
+func (a adjusted) Transport() *http.Transport { return a.inner }
 
-func (b bound) RoundTrip(request *http.Request) (*http.Response, error) {
-	if b.done != nil {
-		request = request.WithContext(b.done)
-	}
-	return b.inner.RoundTrip(request)
+func (a adjusted) RoundTrip(request *http.Request) (*http.Response, error) {
+	return a.inner.RoundTrip(request)
 }
 
 // ImageServer opens a public server of images, for as long as ctx lasts. The certificate is PEM, or empty for the system's authorities.
 func ImageServer(ctx context.Context, address, protocol, certificate string) (lxd.ImageServer, error) {
-	args := &lxd.ConnectionArgs{UserAgent: "trueup", TLSServerCert: certificate, TransportWrapper: func(t *http.Transport) lxd.HTTPTransporter {
-		return bound{t, ctx}
-	}}
+	args := &lxd.ConnectionArgs{UserAgent: "trueup", TLSServerCert: certificate, HTTPClient: &http.Client{}}
 	if protocol == "lxd" {
 		return lxd.ConnectPublicLXDWithContext(ctx, address, args)
 	}
-	return lxd.ConnectSimpleStreams(address, args)
+	server, err := lxd.ConnectSimpleStreams(address, args)
+	if err != nil {
+		return nil, err
+	}
+	// This client takes no context, so its connections are closed under it.
+	transport := args.HTTPClient.Transport.(*http.Transport)
+	transport.DialTLSContext, transport.DialContext = nil, func(_ context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(ctx, func() { _ = conn.Close() }) // it has usually been closed already
+		}
+		return conn, err
+	}
+	return server, nil
 }
 
 // Place is the server's address, or its socket.
