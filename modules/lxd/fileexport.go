@@ -38,7 +38,7 @@ func exportFiles(ctx context.Context, at site, names []string) ([]modules.Export
 type unnamed struct{}
 
 func (unnamed) Error() string        { return "name the files to export, as INSTANCE/PATH" }
-func (unnamed) Is(target error) bool { return errors.Is(modules.ErrNoExport, target) }
+func (unnamed) Is(target error) bool { return errors.Is(target, modules.ErrNoExport) }
 
 func exportFile(ctx context.Context, at site, instance, name string) (out modules.Exported, err error) {
 	found, err := at.existing(ctx, "instance", instances, instance)

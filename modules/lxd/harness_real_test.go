@@ -4,6 +4,7 @@ package lxd
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json/v2"
 	"encoding/pem"
@@ -140,7 +141,7 @@ func one(kind, spec string, args ...any) string {
 }
 
 func socketClient(socket string) *http.Transport {
-	return &http.Transport{DisableKeepAlives: true, Dial: func(string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
+	return &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
 }
 
 // query reads from a daemon without the code under test. What does not exist is nil.

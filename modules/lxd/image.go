@@ -6,8 +6,6 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
-	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,17 +61,6 @@ func imageKind() kind[imageSpec, imageStep] {
 	return kind[imageSpec, imageStep]{name: images.kind, check: checkImage, plan: planImage, apply: applyImage, export: exportImages}
 }
 
-// shortFingerprint is the length at which lxc shows one.
-const shortFingerprint = 12
-
-func short(fingerprint string) string { return fingerprint[:min(len(fingerprint), shortFingerprint)] }
-
-func isFingerprint(name string) bool {
-	return len(name) >= shortFingerprint && len(name) <= 64 && strings.Trim(name, "0123456789abcdef") == ""
-}
-
-func aliasPath(name string) string { return "images/aliases/" + url.PathEscape(name) }
-
 func checkImage(at site, spec *imageSpec) modules.Checked {
 	c := modules.Checked{Absent: spec.State.Absent()}
 	images.order(at, &c)
@@ -101,54 +88,6 @@ func checkImage(at site, spec *imageSpec) modules.Checked {
 		spec.Source.check(at, spec, &c)
 	}
 	return c
-}
-
-// allImages lists the images of the site's project as they are now.
-func (at site) allImages(ctx context.Context) ([]api.Image, error) {
-	at, unborn, err := at.lister(ctx, images)
-	if err != nil || unborn {
-		return nil, err
-	}
-	return at.images.get(at.connection+"\x00"+at.project, func() (all []api.Image, err error) {
-		_, err = at.get(ctx, "images?recursion=1", &all)
-		return all, err
-	})
-}
-
-// findImage gives the image with an alias or the start of a fingerprint, through what is pending, or nil.
-// A pending image may lack its fingerprint.
-func (at site) findImage(ctx context.Context, name string) (*api.Image, error) {
-	holder, _, err := at.holder(ctx, images)
-	if err != nil {
-		return nil, err
-	}
-	key := name
-	if isFingerprint(name) {
-		key = short(name)
-	}
-	if planned, touched := at.env.Pending.Get(holder.key(images, key)); touched {
-		if planned.Gone {
-			return nil, nil
-		}
-		image := &api.Image{}
-		return image, json.Unmarshal(planned.Value, image)
-	}
-	all, err := at.allImages(ctx)
-	i := slices.IndexFunc(all, func(image api.Image) bool { return aliasOf(&image, name) != nil })
-	if i < 0 && isFingerprint(name) {
-		i = slices.IndexFunc(all, func(image api.Image) bool { return strings.HasPrefix(image.Fingerprint, name) })
-	}
-	if i < 0 {
-		return nil, err
-	}
-	return &all[i], nil
-}
-
-func aliasOf(image *api.Image, name string) *api.ImageAlias {
-	if i := slices.IndexFunc(image.Aliases, func(a api.ImageAlias) bool { return a.Name == name }); i >= 0 {
-		return &image.Aliases[i]
-	}
-	return nil
 }
 
 // named gives the image that has the first of the spec's aliases that exists.
@@ -320,42 +259,4 @@ func planImageRemoval(ctx context.Context, at site, spec *imageSpec, step *image
 		}
 	}
 	return plan, nil
-}
-
-func exportImages(ctx context.Context, at site, names []string) ([]modules.Exported, error) {
-	var out []modules.Exported
-	pick := newPicker(names)
-	err := at.eachHolder(ctx, images, func(at site) error {
-		all, err := at.allImages(ctx)
-		for _, image := range all {
-			spec := imageSpec{where: at.where(), Fingerprint: image.Fingerprint, Public: &image.Public, AutoUpdate: &image.AutoUpdate}
-			var known []string
-			for _, a := range image.Aliases {
-				known, spec.Aliases = append(known, a.Name), append(spec.Aliases, alias{a.Name, &a.Description})
-			}
-			// LXD expires what it has only cached.
-			cached := image.Cached && known == nil && len(names) == 0
-			if known = append(known, short(image.Fingerprint), image.Fingerprint); !cached && pick.wants(at, known...) {
-				exported := at.exported(images, known[0])
-				exported.Spec, exported.Note = modules.JSON(spec), "To bring this image to another server, give it a `source`."
-				out = append(out, exported)
-			}
-		}
-		return err
-	})
-	return out, cmp.Or(err, pick.missing(images.noun))
-}
-
-func applyImage(ctx context.Context, at site, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
-	for _, name := range step.Unalias {
-		if err := at.do(ctx, http.MethodDelete, aliasPath(name), nil); err != nil {
-			return nil, err
-		}
-	}
-	for _, fingerprint := range step.Delete {
-		if err := at.do(ctx, http.MethodDelete, images.path(fingerprint), nil); err != nil {
-			return nil, err
-		}
-	}
-	return nil, step.store(ctx, at, spec)
 }

@@ -23,6 +23,20 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
+func applyImage(ctx context.Context, at site, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
+	for _, name := range step.Unalias {
+		if err := at.do(ctx, http.MethodDelete, aliasPath(name), nil); err != nil {
+			return nil, err
+		}
+	}
+	for _, fingerprint := range step.Delete {
+		if err := at.do(ctx, http.MethodDelete, images.path(fingerprint), nil); err != nil {
+			return nil, err
+		}
+	}
+	return nil, step.store(ctx, at, spec)
+}
+
 // store imports the image, and only then points each alias at it, in one write, so that no alias is ever missing.
 func (step *imageStep) store(ctx context.Context, at site, spec *imageSpec) error {
 	if err := step.Import.fetch(ctx, at); err != nil {
@@ -208,7 +222,7 @@ func (o *offer) send(ctx context.Context, to *lxdconn.Server, parts []part) (*ap
 // upload posts what write streams as an image.
 func upload(ctx context.Context, to *lxdconn.Server, contentType string, write func(io.Writer) error) (*api.Operation, error) {
 	r, w := io.Pipe()
-	defer r.Close()
+	defer r.CloseWithError(io.ErrClosedPipe)
 	go func() { w.CloseWithError(write(w)) }()
 	response, err := to.Stream(ctx, http.MethodPost, images.collection, contentType, r)
 	if err != nil {

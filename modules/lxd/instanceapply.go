@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type instanceStep struct {
 	Name string `json:"name"`
 	From string `json:"from"`
 	To   string `json:"to"`
+	// Location is where it is now.
+	Location string `json:"location,omitempty"`
 
 	Delete bool `json:"delete,omitzero"`
 	// Discard removes what a rebuild that was cut short has left.
@@ -130,6 +133,14 @@ func (step *instanceStep) create(ctx context.Context, m *machine) error {
 
 // change alters an instance that exists. One that was stopped for a change that then fails is started again.
 func (step *instanceStep) change(ctx context.Context, m *machine, name string) error {
+	if step.Marked { // what the earlier run asked for may still be going on
+		if err := m.settle(ctx); err != nil {
+			return err
+		}
+		if now, err := m.read(ctx, m.name); err != nil || now == nil || statusOf(now) != step.From || now.Location != step.Location {
+			return cmp.Or(err, stale(m.name))
+		}
+	}
 	steady, cancel := lxdconn.Steady(ctx)
 	defer cancel()
 	if step.Halt {

@@ -163,7 +163,7 @@ func (d *instanceDraft) update(ctx context.Context, live *object) error {
 		return modules.Fail("type", "%s is a %s, and LXD cannot change that; declare another instance", live.Name, live.Type)
 	}
 	want := spec.onto(live)
-	step.Name, step.From, step.To = live.Name, statusOf(live), d.wantedStatus(live)
+	step.Name, step.Location, step.From, step.To = live.Name, live.Location, statusOf(live), d.wantedStatus(live)
 	cold, err := d.edit(ctx, live, want)
 	if err != nil {
 		return err

@@ -128,7 +128,8 @@ func (at site) users(ctx context.Context, c *class, name string, live *object) (
 			return nil, err
 		}
 		parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
-		of, user := map[string]*class{"instances": instances, "profiles": profiles, "images": images, "networks": networks}[parts[0]], ""
+		of := map[string]*class{"instances": instances, "profiles": profiles, "images": images, "networks": networks}[parts[0]]
+		var user string
 		switch {
 		case of != nil && len(parts) > 1:
 			user = parts[1]

@@ -301,6 +301,24 @@ resources:
 	u.equal(u.sh("web", "cat /data")+u.LXC("network", "get", "lan", "parent", "--target", "m2"), "preciousm3\n")
 	u.contains(u.LXC("info", "web"), "before")
 	u.converge(one("file", `{instance: web, path: /far, content: far}`)+"  y: {lxd.command: {instance: web, run: cp /far /near, creates: /near}}\n", "x:create y:run")
+
+	// A run that is killed while the cluster moves the instance leaves its start to the next.
+	p := newTap(t, u.LXD)
+	moved := p.connection() + one("instance", `{name: web, target: m1, allow_restart: true}`)
+	cmd, started := u.command("apply", moved), make(chan struct{})
+	p.set(nil, func(r *http.Request) {
+		if <-started; r.Method == http.MethodPost {
+			_ = cmd.Process.Kill()
+		}
+	})
+	testbed.Must(t, cmd.Start())
+	if close(started); cmd.Wait() == nil {
+		t.Fatal("the run was not killed")
+	}
+	p.set(nil, nil)
+	u.run("apply", moved, "x:update")
+	u.equal(u.instance("web").Location+u.sh("web", "cat /data"), "m1precious")
+
 	u.converge(one("volume", `{name: data, pool: main, target: m1}`), "x:create")
 	u.run("plan", testbed.Run(t, u.argv("export", "lxd")...), "")
 	u.refused(one("volume", `{name: data, pool: main, state: absent}`), "say which is meant")

@@ -74,10 +74,10 @@ func Enrol(ctx context.Context, spec Spec) (enrolled bool, err error) {
 	if err != nil || info.Auth == "trusted" {
 		return false, err
 	}
-	path, request := "certificates", api.CertificatesPost{Type: api.CertificateTypeClient, Password: cmp.Or(spec.Token, spec.Password)}
+	path, request := "certificates", api.CertificatesPost{Type: api.CertificateTypeClient, Password: cmp.Or(spec.Token, spec.Password)} //nolint:staticcheck // LXD 5.0 takes both in this field
 	if token, err := shared.CertificateTokenDecode(spec.Token); err == nil {
 		if request.Name = token.ClientName; Has(info, "explicit_trust_token") {
-			request.Password, request.TrustToken = "", spec.Token
+			request.Password, request.TrustToken = "", spec.Token //nolint:staticcheck // as above
 		}
 		if token.Type != "" {
 			path = "auth/identities/tls"
