@@ -35,7 +35,7 @@ type fetchStep struct {
 }
 
 func fetchKind() kind[fetchSpec, fetchStep] {
-	return kind[fetchSpec, fetchStep]{name: "lxd.fetch", check: checkFetch, plan: planFetch, apply: applyFetch}
+	return kind[fetchSpec, fetchStep]{name: "lxd.fetch", prune: modules.PruneDeletes, check: checkFetch, plan: planFetch, apply: applyFetch}
 }
 
 func checkFetch(at site, spec *fetchSpec) modules.Checked {

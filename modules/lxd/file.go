@@ -27,7 +27,7 @@ type fileSpec struct {
 }
 
 func fileKind() kind[fileSpec, []fileOp] {
-	return kind[fileSpec, []fileOp]{name: "lxd.file", check: checkFile, plan: planFile, apply: applyFile, export: exportFiles}
+	return kind[fileSpec, []fileOp]{name: "lxd.file", prune: modules.PruneDeletes, check: checkFile, plan: planFile, apply: applyFile, export: exportFiles}
 }
 
 func checkFile(at site, spec *fileSpec) modules.Checked {
@@ -165,7 +165,8 @@ func (d *fileDraft) remove(ctx context.Context, s spot) error {
 		}
 		for _, entry := range entries {
 			if planned, _ := d.env.Pending.Get(d.fileKey(d.spec.Instance, path.Join(s.path, entry.Name()))); !planned.Gone {
-				return modules.Fail("path", "%s is a directory that is not empty, which lxd.file does not remove; use lxd.command", s.path)
+				d.plan, err = d.spare("path", "%s is a directory that is not empty, which lxd.file does not remove; use lxd.command", s.path)
+				return err
 			}
 		}
 	}
@@ -212,11 +213,12 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 	}
 	changes := accessChanges(old, node)
 	var from *modules.Body
+	var now *content.Content
 	write := old == nil
 	if old != nil && data != nil {
-		now := &content.Content{File: name, Size: old.Size}
+		now = &content.Content{File: name, Size: old.Size}
 		// A large file of another size need not be read.
-		if write = old.Content == nil && old.Size > modules.MaxDiffBytes && data.Size >= 0 && data.Size != old.Size; !write {
+		if write = !d.env.Digests && old.Content == nil && old.Size > modules.MaxDiffBytes && data.Size >= 0 && data.Size != old.Size; !write {
 			if now, err = d.load(ctx, name, old); err != nil {
 				return err
 			}
@@ -242,8 +244,16 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 		if change.Private = source.Private() || old.Private() || node.Private(); source != nil {
 			change.CopyOf = fileplan.Key(source.Content.File)
 		}
+		for _, side := range []*content.Content{now, node.Content} {
+			if d.env.Digests && !change.Private && side != nil && !side.Unknown {
+				sum, err := d.opener.Sum(ctx, side)
+				if change.Digest += sum; err != nil {
+					return err
+				}
+			}
+		}
 		if changes = append(changes, change); old == nil && name != d.root {
-			changes = []modules.Change{{To: new("file, " + fileplan.ModeText(node.Mode)), CopyOf: change.CopyOf}}
+			changes = []modules.Change{{To: new("file, " + fileplan.ModeText(node.Mode)), CopyOf: change.CopyOf, Digest: change.Digest}}
 		}
 	}
 	if changes != nil {

@@ -3,7 +3,6 @@ package lxd
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -15,7 +14,7 @@ import (
 
 func exportFiles(ctx context.Context, at site, names []string) ([]modules.Exported, error) {
 	if len(names) == 0 {
-		return nil, unnamed{}
+		return nil, fmt.Errorf("%w, each as INSTANCE/PATH", modules.ErrNoNames)
 	}
 	var all []modules.Exported
 	for _, name := range names {
@@ -33,12 +32,6 @@ func exportFiles(ctx context.Context, at site, names []string) ([]modules.Export
 	}
 	return all, nil
 }
-
-// unnamed is the answer to an export of all files, which a whole family passes over.
-type unnamed struct{}
-
-func (unnamed) Error() string        { return "name the files to export, as INSTANCE/PATH" }
-func (unnamed) Is(target error) bool { return errors.Is(target, modules.ErrNoExport) }
 
 func exportFile(ctx context.Context, at site, instance, name string) (out modules.Exported, err error) {
 	found, err := at.existing(ctx, "instance", instances, instance)

@@ -58,7 +58,7 @@ type aliasStep struct {
 }
 
 func imageKind() kind[imageSpec, imageStep] {
-	return kind[imageSpec, imageStep]{name: images.kind, check: checkImage, plan: planImage, apply: applyImage, export: exportImages}
+	return kind[imageSpec, imageStep]{name: images.kind, prune: modules.PruneDeletes, check: checkImage, plan: planImage, apply: applyImage, export: exportImages}
 }
 
 func checkImage(at site, spec *imageSpec) modules.Checked {
@@ -79,7 +79,7 @@ func checkImage(at site, spec *imageSpec) modules.Checked {
 	case c.Object != "":
 	case spec.Fingerprint != "":
 		c.Object = key
-	case spec.Source != nil || at.Waits("source") || at.Waits("fingerprint"):
+	case spec.Source != nil || at.Waits("source") || at.Pruned:
 		c.Object = at.key(images, "of "+at.ID)
 	default:
 		c.Refuse("", "say which image is meant, with `aliases`, `fingerprint` or `source`")
@@ -102,7 +102,7 @@ func (s *imageSpec) named(ctx context.Context, at site) (*api.Image, error) {
 
 // resolve finds the image that the spec means: on the server, or else on offer from its source.
 func (s *imageSpec) resolve(ctx context.Context, at site) (live *api.Image, offered *offer, err error) {
-	if at.Waits("source") || at.Waits("fingerprint") {
+	if at.Waits("source") {
 		return nil, nil, content.ErrUnknown
 	}
 	if s.Fingerprint != "" {
@@ -228,7 +228,10 @@ func planImageRemoval(ctx context.Context, at site, spec *imageSpec, step *image
 	for _, a := range spec.Aliases {
 		names = append(names, a.Name)
 	}
-	if names == nil || spec.Fingerprint != "" {
+	if at.Pruned && names == nil {
+		return at.spare("", "an image is pruned only by its aliases, and this one was declared with none")
+	}
+	if !at.Pruned && (names == nil || spec.Fingerprint != "") {
 		live, _, err := (&imageSpec{Fingerprint: spec.Fingerprint, Source: spec.Source}).resolve(ctx, at)
 		if live == nil {
 			return plan, err

@@ -74,7 +74,7 @@ func (s *imageSource) check(at site, spec *imageSpec, c *modules.Checked) {
 		c.Refuse("source", "a source is one of {file, rootfs}, {url}, {simplestreams, alias} and {connection, image}")
 	case address != "" && !isWeb(address):
 		c.Refuse("source", "the source must be an http or https URL")
-	case s.Simplestreams != "" && s.Alias == "" && spec.Fingerprint == "" && !at.Waits("fingerprint"):
+	case s.Simplestreams != "" && s.Alias == "" && spec.Fingerprint == "":
 		c.Refuse("source", "say which image of the stream is meant, with `source.alias` or `fingerprint`")
 	case spec.AutoUpdate != nil && *spec.AutoUpdate && (spec.Fingerprint != "" || s.File+s.URL != ""):
 		c.Refuse("auto_update", "LXD can only update an image that follows an alias on a server, with no `fingerprint`")

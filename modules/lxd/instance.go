@@ -45,7 +45,7 @@ type instanceSpec struct {
 
 func instanceKind() kind[instanceSpec, instanceStep] {
 	return kind[instanceSpec, instanceStep]{
-		name: instances.kind, actions: []string{"restart"},
+		name: instances.kind, prune: modules.PruneNames, actions: []string{"restart"},
 		check: checkInstance, plan: planInstance, apply: applyInstance, export: exportInstances,
 	}
 }

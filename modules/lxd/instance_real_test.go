@@ -87,6 +87,7 @@ func TestRealInstances(t *testing.T) {
 	for name, story := range map[string]func(user){
 		"sources": everySource, "rebuild": rebuilding, "rename": renaming, "restart": restarting, "refusals": refusals, "etag": concurrentWriter,
 		"requests": requestCounts, "wait": waiting, "snapshots": rotating, "files": filesInside, "commands": commandsInside,
+		"prune": pruning,
 	} {
 		t.Run(name, func(t *testing.T) { story(newUser(t, l)) })
 	}
@@ -324,4 +325,24 @@ func commandsInside(u user) {
 	u.equal(sum(u.T, u.dir+"/out")+"  -", u.sh("shell", "seq 100000 | sha256sum"))
 	u.contains(u.run("apply", one("command", `{instance: shell, run: [sleep, 77], always: true}`)+"    timeout: 500ms\n", "x:failed").of("x").Error, "timed out")
 	u.equal(u.sh("shell", "ps | grep -c 'sleep 7[7]'; true"), "0")
+}
+
+func pruning(u user) {
+	u.run("apply", `
+name: pruned
+resources:
+  used: {lxd.profile: {name: used}}
+  unused: {lxd.profile: {name: unused}}
+  image: {lxd.image: {aliases: [spare], source: {image: busybox}}}
+  stray: {lxd.instance: {name: stray, image: spare, profiles: [default, used]}}
+  volume: {lxd.volume: {name: stray, pool: default}}
+  file: {lxd.file: {instance: stray, path: /stray}}
+`, "file:create image:update stray:create unused:create used:create volume:create")
+	testbed.Write(u.T, u.dir+"/trueup.yaml", "name: pruned\n"+one("profile", `{name: default}`), 0o644)
+	out := testbed.Run(u.T, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...)
+	u.contains(out, "is used by instance stray")
+	u.contains(out, "holds data, so it stays")
+	exists := func(path string) bool { return query[struct{}](u.T, u.LXD, path) != nil }
+	u.equal(fmt.Sprint(exists("/profiles/used"), exists("/profiles/unused"), exists("/storage-pools/default/volumes/custom/stray")), "true false true")
+	u.equal(u.sh("stray", "ls /stray; true"), "")
 }

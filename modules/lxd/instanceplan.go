@@ -58,6 +58,10 @@ func (d *instanceDraft) draft(ctx context.Context) error {
 	if spec.State.Absent() {
 		return d.remove(live)
 	}
+	if d.Waits("renamed_from") || d.Waits("moved_from") {
+		d.plan.Action = modules.Deferred
+		return nil
+	}
 	if moving, err := d.move(ctx, live); moving || err != nil {
 		return err
 	}
@@ -95,6 +99,9 @@ func (d *instanceDraft) remove(live *object) error {
 	d.step.Name, d.step.Delete, d.step.From = live.Name, true, statusOf(live)
 	d.plan = modules.Plan{Action: modules.Delete, Effects: []modules.Effect{effect(d.key(instances, live.Name), nil)}}
 	d.show(modules.Removed("status", statusOf(live)))
+	if d.Pruned { // which only names it
+		return nil
+	}
 	return deletable("state", live)
 }
 

@@ -50,6 +50,7 @@ type work[Step any] struct {
 type kind[Spec located, Step any] struct {
 	name    string
 	actions []string
+	prune   modules.Pruning
 	check   func(at site, spec *Spec) modules.Checked
 	plan    func(ctx context.Context, at site, spec *Spec, step *Step) (modules.Plan, error)
 	apply   func(ctx context.Context, at site, spec *Spec, step *Step) (modules.Outputs, error)
@@ -59,7 +60,7 @@ type kind[Spec located, Step any] struct {
 func (k kind[Spec, Step]) define() modules.Kind {
 	type item = modules.Item[Spec, work[Step]]
 	d := modules.Definition[Spec, work[Step]]{
-		Info: modules.Info{Name: k.name, Schema: schemas.Of(k.name), Actions: k.actions},
+		Info: modules.Info{Name: k.name, Schema: schemas.Of(k.name), Actions: k.actions, Prune: k.prune},
 		Check: func(it *item) modules.Checked {
 			at := siteOf(nil, it.Resource, it.Spec.location())
 			c := k.check(at, &it.Spec)

@@ -41,7 +41,11 @@ type objectStep struct {
 }
 
 func objectKind(c *class) kind[objectSpec, objectStep] {
-	return kind[objectSpec, objectStep]{name: c.kind, check: c.check, plan: c.plan, apply: c.apply, export: c.export}
+	prune := modules.PruneDeletes
+	if c == pools || c == volumes {
+		prune = modules.PruneNames
+	}
+	return kind[objectSpec, objectStep]{name: c.kind, prune: prune, check: c.check, plan: c.plan, apply: c.apply, export: c.export}
 }
 
 func (c *class) check(at site, spec *objectSpec) modules.Checked {
@@ -107,7 +111,7 @@ func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objec
 	if spec.State.Absent() {
 		users, err := at.users(ctx, c, name, live)
 		if err == nil && users != nil {
-			err = modules.Fail("state", "the %s %s is used by %s; remove or change that first", c.noun, name, strings.Join(users, ", "))
+			return at.spare("state", "the %s %s is used by %s; remove or change that first", c.noun, name, strings.Join(users, ", "))
 		}
 		step.Delete = true
 		return modules.Plan{Action: modules.Delete, Effects: []modules.Effect{effect(at.key(c, name), nil)}}, err

@@ -68,7 +68,7 @@ resources:
 resources:
   y: {lxd.project: {name: y, config: {features.images: false}}}
   net: {lxd.network: {name: shared, config: {ipv4.address: none, ipv6.address: none}}}
-  b: {lxd.trust: {certificate: b.crt, projects: [y]}}
+  b: {lxd.trust: {name: b, certificate: b.crt, projects: [y]}}
 `, "b:update net:create y:update")
 	u.converge(through("b", pinned)+one("instance",
 		`{name: own, project: y, image: copied, devices: {root: {type: disk, path: /, pool: default}, e: {type: nic, network: shared}}}`), "x:create")

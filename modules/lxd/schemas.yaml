@@ -50,6 +50,7 @@ lxd.server:
 lxd.trust:
   description: A client that the server trusts. If the name is there with another certificate, that one is replaced.
   <<: *kind
+  required: [name]
   properties:
     name: {type: string, minLength: 1, x-identity: true, description: The client's name.}
     state: &state {type: string, enum: [present, absent], default: present, x-identity: true, description: Whether it should be there.}
@@ -183,7 +184,7 @@ lxd.image:
         properties: {name: {type: string, minLength: 1}, description: {type: string}}
       description: "Names, or `{name, description}`."
     state: *state
-    fingerprint: &fingerprint {type: string, pattern: "^[0-9a-f]{12,64}$", description: "Pins the image. While the server has it, the source is not asked."}
+    fingerprint: {type: string, pattern: "^[0-9a-f]{12,64}$", x-identity: true, description: "Pins the image. While the server has it, the source is not asked."}
     source:
       type: object
       additionalProperties: false
@@ -256,8 +257,8 @@ lxd.instance:
       description: "What to wait for after a start: one or more of `address`, `ipv4`, `ipv6`, `exec` and `cloud-init`."
     wait_timeout: &wait_timeout {type: string, format: duration, default: 5m, description: The limit of that wait.}
     allow_restart: {type: boolean, default: false, description: Lets it be stopped and started for a change that LXD cannot make while it runs.}
-    renamed_from: {type: string, minLength: 1, x-identity: true, description: Its former name.}
-    moved_from: {type: string, format: connection, x-identity: true, description: The connection of the server that it is moved from.}
+    renamed_from: {type: string, minLength: 1, description: Its former name.}
+    moved_from: {type: string, format: connection, description: The connection of the server that it is moved from.}
     target: {type: string, minLength: 1, description: "The member of a cluster that it is on, or `@GROUP`."}
     rebuild: {type: boolean, default: false, description: "Replaces it, data and snapshots included, when its declared source changes."}
     connection: *connection

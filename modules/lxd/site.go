@@ -120,6 +120,9 @@ func (at site) lacks(field string, c *class, name string) error {
 
 // check adds what any resource needs of its site.
 func (at site) check(c *modules.Checked) {
+	if at.server == "" {
+		c.Endpoint = lxdconn.LocalSocket()
+	}
 	if at.project != api.ProjectDefaultName && c.Object != at.key(projects, at.project) {
 		c.Needs = append(c.Needs, at.key(projects, at.project))
 	}
@@ -182,6 +185,14 @@ func (at site) send(ctx context.Context, request lxdconn.Request) error {
 		return err
 	}
 	return server.Do(ctx, request)
+}
+
+// spare refuses a removal. One that only --prune asks for leaves the object, with a notice.
+func (at site) spare(field, format string, args ...any) (modules.Plan, error) {
+	if at.Pruned {
+		return modules.Plan{Notice: "it is no longer declared, but stays: " + fmt.Sprintf(format, args...)}, nil
+	}
+	return modules.Plan{}, modules.Fail(field, format, args...)
 }
 
 // require fails unless the server has an API extension.

@@ -3,10 +3,8 @@ package lxd
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -42,11 +40,7 @@ type trustStep struct {
 }
 
 func trustKind() kind[trustSpec, trustStep] {
-	return kind[trustSpec, trustStep]{name: "lxd.trust", check: checkTrust, plan: planTrust, apply: applyTrust, export: exportTrust}
-}
-
-func (s *trustSpec) key(at site) string {
-	return at.key(certificates, cmp.Or(s.Name, fmt.Sprintf("%.6x", sha256.Sum256([]byte(s.Certificate)))))
+	return kind[trustSpec, trustStep]{name: "lxd.trust", prune: modules.PruneDeletes, check: checkTrust, plan: planTrust, apply: applyTrust, export: exportTrust}
 }
 
 // pemPath gives the file that a certificate field names, or nothing if the field holds the certificate itself.
@@ -81,8 +75,8 @@ func (at site) readPEM(ctx context.Context, field, value string) (string, error)
 }
 
 func checkTrust(at site, spec *trustSpec) modules.Checked {
-	c := modules.Checked{Object: spec.key(at), Absent: spec.State.Absent()}
-	if spec.Certificate == "" && !at.Waits("certificate") && (!c.Absent || spec.Name == "") {
+	c := modules.Checked{Object: at.key(certificates, spec.Name), Absent: spec.State.Absent()}
+	if spec.Certificate == "" && !at.Waits("certificate") && !c.Absent {
 		c.Refuse("", "give the client's `certificate`; only a removal can go by `name` alone")
 	}
 	if spec.Projects != nil && spec.Restricted != nil && !*spec.Restricted {
@@ -120,7 +114,7 @@ func planTrust(ctx context.Context, at site, spec *trustSpec, step *trustStep) (
 	}
 	// An entry is known by its certificate; failing that, by its name, and it then gets the new certificate.
 	found := slices.DeleteFunc(slices.Clone(all), func(c api.Certificate) bool { return c.Fingerprint != fingerprint })
-	if len(found) == 0 && spec.Name != "" && (fingerprint == "" || !spec.State.Absent()) {
+	if len(found) == 0 && (fingerprint == "" || !spec.State.Absent()) {
 		found = slices.DeleteFunc(all, func(c api.Certificate) bool { return c.Name != spec.Name })
 	}
 	var plan modules.Plan
@@ -140,7 +134,7 @@ func planTrust(ctx context.Context, at site, spec *trustSpec, step *trustStep) (
 		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; remove them first with `state: absent`", len(found), spec.Name)
 	}
 	want := live
-	want.Name, want.Certificate, want.Fingerprint = cmp.Or(spec.Name, live.Name), text, fingerprint
+	want.Name, want.Certificate, want.Fingerprint = spec.Name, text, fingerprint
 	if spec.Projects != nil {
 		want.Projects, want.Restricted = spec.Projects, true
 	} else if spec.Restricted != nil {
@@ -202,7 +196,7 @@ func exportTrust(ctx context.Context, at site, names []string) ([]modules.Export
 	var out []modules.Exported
 	pick := newPicker(names)
 	for i, entry := range all {
-		if !pick.wants(at, entry.Name) {
+		if entry.Name == "" || !pick.wants(at, entry.Name) {
 			continue
 		}
 		spec := trustSpec{where: at.where(), Name: entry.Name, Certificate: entry.Certificate, Restricted: &entry.Restricted}
@@ -210,9 +204,10 @@ func exportTrust(ctx context.Context, at site, names []string) ([]modules.Export
 			spec.Projects, spec.Restricted = append([]string{}, entry.Projects...), nil
 		}
 		if i > 0 && all[i-1].Name == entry.Name {
-			spec.Name = "" // only one resource can claim a name
+			out[len(out)-1].Note += "Another client has the same name, and is left out: " + entry.Fingerprint + ".\n"
+			continue
 		}
-		out = append(out, modules.Exported{ID: "trust-" + cmp.Or(spec.Name, entry.Fingerprint[:12]), Object: spec.key(at), Spec: modules.JSON(spec)})
+		out = append(out, modules.Exported{ID: "trust-" + spec.Name, Object: at.key(certificates, spec.Name), Spec: modules.JSON(spec)})
 	}
 	return out, pick.missing(certificates.noun)
 }
