@@ -65,7 +65,7 @@ func applyInstance(ctx context.Context, at site, spec *instanceSpec, step *insta
 	default:
 		err = step.change(ctx, m, spec.Name)
 	}
-	if err == nil && step.To == running && (m.started || step.Marked || step.Move != nil) {
+	if err == nil && step.To == running && (m.started || step.Marked) {
 		err = spec.await(ctx, at)
 	}
 	if err != nil || !step.Marked {

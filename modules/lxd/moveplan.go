@@ -113,7 +113,10 @@ func (d *instanceDraft) beginMove(ctx context.Context, origin site, source *obje
 	spec := d.spec
 	plain, status := unmarked(source)
 	want := spec.onto(plain)
-	want.Name, d.step.To = spec.Name, cmp.Or(spec.Status, status)
+	want.Name, d.step.To = spec.Name, cmp.Or(spec.Status, plain.Config[resumeKey], status)
+	if d.step.Marked = plain.Config[resumeKey] != "" || spec.WaitFor != nil && d.step.To == running; d.step.Marked {
+		want.Config[resumeKey] = d.step.To
+	}
 	m := &move{Source: source, Want: want, Remains: true, Resumes: source.Config[moveIDKey] != ""}
 	d.step.Move = m
 	if source.Name != spec.Name {
@@ -181,6 +184,7 @@ func (d *instanceDraft) finishMove(source, copied *object) error {
 	}
 	plain, status := unmarked(copied)
 	want := d.spec.onto(plain)
+	d.step.Marked = copied.Config[resumeKey] != ""
 	d.step.To, d.step.Move = cmp.Or(d.spec.Status, status), &move{Want: want, Arrived: copied, Remains: source != nil, Resumes: true}
 	if d.show(differences(plain, want)...); statusOf(copied) != d.step.To {
 		d.show(modules.Changed("status", statusOf(copied), d.step.To))

@@ -57,7 +57,7 @@ func TestRealTLS(t *testing.T) {
 	u.run("apply", through("a", pinned)+`
 resources:
   image: {lxd.image: {aliases: [copied], source: {connection: near, image: busybox}}}
-  web: {lxd.instance: {name: web, moved_from: near, allow_restart: true}}
+  web: {lxd.instance: {name: web, moved_from: near, allow_restart: true, wait_for: exec}}
   file: {lxd.file: {instance: web, path: /hello, content: hello}}
   copy: {lxd.command: {instance: web, run: cp /hello /again, creates: /again}}
 `, "copy:run file:create image:create web:update")
