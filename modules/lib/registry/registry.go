@@ -1,0 +1,179 @@
+// Package registry reads and writes OCI registries. It finds credentials and
+// certificates, retries what may pass, keeps to each registry's rate limit, and
+// verifies all content against its digest.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// Connection is how one host is reached, as a state file's `registry` connection spells it.
+type Connection struct {
+	Host     string `json:"host"`
+	Username string `json:"username"`
+	Password string `json:"password"`
+	// CA, Cert and Key are paths of PEM files.
+	CA   string `json:"ca"`
+	Cert string `json:"cert"`
+	Key  string `json:"key"`
+	// Insecure allows plain HTTP, and TLS that cannot be verified.
+	Insecure bool `json:"insecure"`
+	// Concurrency is the most requests at a time; zero means DefaultConcurrency.
+	Concurrency int `json:"concurrency"`
+}
+
+// DefaultConcurrency is how many requests a registry gets at a time until it answers 429.
+const DefaultConcurrency = 16
+
+// Access is what a caller brings to a registry.
+type Access struct {
+	// Connections may be for any hosts. A host that has none uses the Docker and Podman files.
+	Connections []Connection
+	// NoExec forbids running a credential helper. A request that needs one fails with ErrNoExec.
+	NoExec bool
+}
+
+// Pool shares sockets, tokens and rate limits among all who use a registry. The zero Pool is ready for use.
+type Pool struct {
+	// Backoff is the first wait between attempts, and Stall how long a socket may be silent. Zero means the default.
+	Backoff, Stall time.Duration
+
+	mu    sync.Mutex
+	hosts map[Connection]*host
+}
+
+// Open gives a repository. It sends nothing.
+func (p *Pool) Open(repository name.Repository, access Access) (*Repository, error) {
+	connection, found := Connection{Host: repository.RegistryStr()}, false
+	for _, c := range access.Connections {
+		registry, err := name.NewRegistry(c.Host)
+		if err != nil {
+			return nil, fmt.Errorf("the registry connection for %q needs a host such as registry.example:5000, with no scheme or path", c.Host)
+		}
+		if c.Host = registry.RegistryStr(); c.Host != connection.Host {
+			continue
+		}
+		if found && c != connection {
+			return nil, fmt.Errorf("two registry connections are for %s; keep one", c.Host)
+		}
+		connection, found = c, true
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.hosts == nil {
+		p.hosts = map[Connection]*host{}
+	}
+	if p.hosts[connection] == nil {
+		p.hosts[connection] = &host{
+			Connection: connection, registry: repository.Registry,
+			backoff: cmp.Or(p.Backoff, 200*time.Millisecond), stall: cmp.Or(p.Stall, 90*time.Second),
+			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency)), greeting: newLock(), grants: map[string]*grant{},
+		}
+	}
+	return &Repository{name: repository, host: p.hosts[connection], noExec: access.NoExec}, nil
+}
+
+// host is one registry.
+type host struct {
+	Connection
+	registry       name.Registry
+	backoff, stall time.Duration
+	gate           *gate
+
+	// greeting guards scheme and wire, which do not change once scheme is set.
+	greeting lock
+	scheme   string
+	wire     http.RoundTripper
+
+	mu        sync.Mutex
+	challenge transport.Challenge
+	grants    map[string]*grant
+}
+
+// greet finds out, once, whether the host is a registry, which scheme it speaks and how it authenticates.
+func (h *host) greet(ctx context.Context) error {
+	if err := h.greeting.acquire(ctx); err != nil {
+		return err
+	}
+	defer h.greeting.release()
+	if h.scheme != "" {
+		return nil
+	}
+	var err error
+	if h.wire, err = newWire(h); err != nil {
+		return err
+	}
+	if err = h.ping(ctx, "https"); err == nil || untrusted(err) {
+		return err
+	}
+	// A host that answered in TLS is never asked again without it.
+	if _, answered := errors.AsType[*transport.Error](err); answered {
+		return err
+	}
+	if !h.Insecure && !loopback(h.Host) {
+		if speaksPlain(err) {
+			return errPlain
+		}
+		return err
+	}
+	plain := h.ping(ctx, "http")
+	if _, answered := errors.AsType[*transport.Error](plain); answered && !speaksPlain(err) {
+		return err
+	}
+	return plain
+}
+
+func (h *host) ping(ctx context.Context, scheme string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+h.Host+"/v2/", nil)
+	if err != nil {
+		return err
+	}
+	response, err := h.exchange(request, h.wire)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := transport.CheckError(response, http.StatusOK, http.StatusUnauthorized); err != nil {
+		return fmt.Errorf("it does not answer as a registry: %w", err)
+	}
+	h.scheme = scheme
+	h.challenged(ctx, response)
+	// Reading the body only keeps the socket for the next request.
+	_, _ = io.CopyN(io.Discard, response.Body, 4096)
+	return nil
+}
+
+func loopback(address string) bool {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		address = host
+	}
+	return address == "localhost" || net.ParseIP(strings.Trim(address, "[]")).IsLoopback()
+}
+
+// lock is a mutex whose waiters give up when their time is over.
+type lock chan struct{}
+
+func newLock() lock { return make(lock, 1) }
+
+func (l lock) acquire(ctx context.Context) error {
+	select {
+	case l <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l lock) release() { <-l }

@@ -1,0 +1,159 @@
+package registry
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+var errPlain = errors.New("plain HTTP is refused beyond loopback; to allow it, declare a registry connection for this host with `insecure: true`")
+
+func untrusted(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
+}
+
+func speaksPlain(err error) bool {
+	_, is := errors.AsType[tls.RecordHeaderError](err)
+	return is || errors.Is(err, http.ErrSchemeMismatch)
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// newWire makes the transport of all that is sent for a host: to it, to its token server and wherever it redirects.
+func newWire(h *host) (http.RoundTripper, error) {
+	config, err := tlsConfig(h.Connection)
+	if err != nil {
+		return nil, err
+	}
+	dialer := net.Dialer{Timeout: 15 * time.Second}
+	sockets := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 15 * time.Second,
+		MaxIdleConnsPerHost: 2 * h.gate.most, IdleConnTimeout: h.stall / 2, DisableCompression: true,
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return watched{conn, h.stall}, nil
+		},
+	}
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		if request.URL.Scheme != "https" && !h.Insecure && (!loopback(h.Host) || !loopback(request.URL.Host)) {
+			return nil, errPlain
+		}
+		request = request.Clone(request.Context())
+		request.Header.Set("User-Agent", "trueup")
+		response, err := sockets.RoundTrip(request)
+		if err == nil {
+			h.gate.observe(response, h.backoff)
+		}
+		return response, err
+	}), nil
+}
+
+// exchange sends one request within the host's limit, and follows redirects.
+func (h *host) exchange(request *http.Request, via http.RoundTripper) (*http.Response, error) {
+	if err := h.gate.enter(request.Context(), requests); err != nil {
+		return nil, err
+	}
+	defer h.gate.leave(requests)
+	response, err := (&http.Client{Transport: via}).Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		// The address may be a signed one, which is as good as a password.
+		err = failure.Err
+	}
+	return response, err
+}
+
+// watched is a socket that fails once nothing has moved in either direction for a while.
+type watched struct {
+	net.Conn
+	limit time.Duration
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	if err := w.SetDeadline(time.Now().Add(w.limit)); err != nil {
+		return 0, err
+	}
+	return w.Conn.Read(p)
+}
+
+func (w watched) Write(p []byte) (int, error) {
+	if err := w.SetDeadline(time.Now().Add(w.limit)); err != nil {
+		return 0, err
+	}
+	return w.Conn.Write(p)
+}
+
+// tlsConfig adds to the system's authorities those of the connection and of the host's certs.d folders.
+func tlsConfig(c Connection) (*tls.Config, error) {
+	var authorities []string
+	var pairs [][2]string
+	if c.CA != "" {
+		authorities = append(authorities, c.CA)
+	}
+	if c.Cert != "" || c.Key != "" {
+		pairs = append(pairs, [2]string{c.Cert, c.Key})
+	}
+	for _, top := range []string{userConfig("containers/certs.d"), "/etc/containers/certs.d", "/etc/docker/certs.d"} {
+		if top == "" {
+			continue
+		}
+		dir := filepath.Join(top, c.Host)
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if stem, ok := strings.CutSuffix(path, ".cert"); ok {
+				pairs = append(pairs, [2]string{path, stem + ".key"})
+			} else if strings.HasSuffix(path, ".crt") {
+				authorities = append(authorities, path)
+			}
+		}
+	}
+	config := &tls.Config{InsecureSkipVerify: c.Insecure}
+	for _, path := range authorities {
+		text, err := os.ReadFile(path)
+		if err == nil && config.RootCAs == nil {
+			config.RootCAs, err = x509.SystemCertPool()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !config.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", path)
+		}
+	}
+	for _, pair := range pairs {
+		certificate, err := tls.LoadX509KeyPair(pair[0], pair[1])
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate %s: %w", pair[0], err)
+		}
+		config.Certificates = append(config.Certificates, certificate)
+	}
+	return config, nil
+}
+
+// userConfig is a path in the user's configuration folder, or "" if there is no such folder.
+func userConfig(path string) string {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, path)
+}

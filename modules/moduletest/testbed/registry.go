@@ -1,0 +1,171 @@
+package testbed
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+// RegistryOptions says what a registry asks of its clients, and allows them.
+type RegistryOptions struct{ TLS, Login, NoDelete bool }
+
+// Registry is Debian's docker-registry, on loopback and with an empty store.
+type Registry struct {
+	Host string
+	// CA is the file of the authority behind its certificate, if it has one.
+	CA                 string
+	Username, Password string
+	// Transport trusts that authority.
+	Transport *http.Transport
+}
+
+// StartRegistry starts a registry, and stops it when the test ends.
+func StartRegistry(t testing.TB, options RegistryOptions) *Registry {
+	t.Helper()
+	dir := t.TempDir()
+	r := &Registry{Host: FreeAddress(t), Transport: &http.Transport{}}
+	config := fmt.Sprintf("version: 0.1\nlog: {level: error, accesslog: {disabled: true}}\n"+
+		"storage: {filesystem: {rootdirectory: %q}, delete: {enabled: %t}}\nvalidation: {disabled: true}\nhttp:\n  addr: %s\n  secret: test\n",
+		dir+"/store", !options.NoDelete, r.Host)
+	if options.TLS {
+		authority := NewAuthority(t)
+		cert, key := authority.Issue(t, "registry")
+		config += fmt.Sprintf("  tls: {certificate: %q, key: %q}\n", cert, key)
+		r.CA, r.Transport = authority.File, authority.Transport()
+	}
+	if options.Login {
+		r.Username, r.Password = "mirror", "mirror-password"
+		Write(t, dir+"/htpasswd", "mirror:$2a$04$WP9BMw1YBEYnDPqUn7zm8.2xMgoUJUe.Nc78a0yGLDpy5TEIDyamS\n", 0o600)
+		config += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}\n", dir+"/htpasswd")
+	}
+	Write(t, dir+"/config.yml", config, 0o600)
+	Serve(t, "docker-registry", "serve", dir+"/config.yml")
+	Eventually(t, 30*time.Second, "the registry", func() bool {
+		conn, err := net.Dial("tcp", r.Host)
+		return err == nil && conn.Close() == nil
+	})
+	return r
+}
+
+// Authority is a certificate authority that lasts for one test.
+type Authority struct {
+	// File holds its certificate, and is alone in its folder.
+	File string
+	cert *x509.Certificate
+	key  *ecdsa.PrivateKey
+}
+
+// NewAuthority makes an authority.
+func NewAuthority(t testing.TB) *Authority {
+	t.Helper()
+	a := &Authority{File: filepath.Join(t.TempDir(), "ca.crt")}
+	a.cert, a.key = a.sign(t, a.File, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "test authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	})
+	return a
+}
+
+// Issue gives the files of a certificate for a server on loopback, or for a client with a name and groups.
+func (a *Authority) Issue(t testing.TB, name string, groups ...string) (certFile, keyFile string) {
+	t.Helper()
+	dir := t.TempDir()
+	_, key := a.sign(t, dir+"/cert.pem", &x509.Certificate{
+		Subject: pkix.Name{CommonName: name, Organization: groups}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+	})
+	der, err := x509.MarshalECPrivateKey(key)
+	Must(t, err)
+	Write(t, dir+"/key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})), 0o600)
+	return dir + "/cert.pem", dir + "/key.pem"
+}
+
+func (a *Authority) sign(t testing.TB, path string, template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
+	t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	parent, signer := a.cert, a.key
+	if parent == nil {
+		parent, signer = template, key
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer)
+	Must(t, err)
+	Write(t, path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), 0o644)
+	cert, err := x509.ParseCertificate(der)
+	Must(t, err)
+	return cert, key
+}
+
+// Transport trusts the authority alone.
+func (a *Authority) Transport() *http.Transport {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.cert)
+	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}}
+}
+
+// Fault answers a request in place of a registry, to which it may pass the request on.
+type Fault func(w http.ResponseWriter, r *http.Request, next http.Handler)
+
+// RegistryProxy stands in front of a registry that speaks plain HTTP, to count requests and to spoil them.
+type RegistryProxy struct {
+	Host string
+
+	mu       sync.Mutex
+	fault    Fault
+	requests []string
+}
+
+// StartRegistryProxy starts a proxy that passes everything on.
+func StartRegistryProxy(t testing.TB, upstream string) *RegistryProxy {
+	t.Helper()
+	p := &RegistryProxy{}
+	next := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream})
+	next.Transport, next.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 64}, log.New(io.Discard, "", 0)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		fault := p.fault
+		p.requests = append(p.requests, r.Method+" "+r.URL.RequestURI())
+		p.mu.Unlock()
+		if fault == nil {
+			next.ServeHTTP(w, r)
+		} else {
+			fault(w, r, next)
+		}
+	}))
+	t.Cleanup(server.Close)
+	p.Host = server.Listener.Addr().String()
+	return p
+}
+
+// Inject replaces the fault. With nil there is none.
+func (p *RegistryProxy) Inject(fault Fault) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.fault = fault
+}
+
+// Requests gives the requests since the last call, each as "METHOD /path?query".
+func (p *RegistryProxy) Requests() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all := slices.Clone(p.requests)
+	p.requests = nil
+	return all
+}
