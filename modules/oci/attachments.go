@@ -1,0 +1,242 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// Two conventions attach things to a manifest by the name of a tag. Cosign keeps its
+// own under sha256-HEX.sig, .att and .sbom. Where a registry has no lists of referrers,
+// sha256-HEX is an index of them.
+func attachmentTag(subject v1.Hash) string { return subject.Algorithm + "-" + subject.Hex }
+
+// subjectOf gives the manifest that a tag is attached to, if it is.
+func subjectOf(tag string) (v1.Hash, bool) {
+	stem, _, _ := strings.Cut(tag, ".")
+	hex, ok := strings.CutPrefix(stem, "sha256-")
+	if !ok {
+		return v1.Hash{}, false
+	}
+	subject, err := v1.NewHash("sha256:" + hex)
+	return subject, err == nil
+}
+
+// IsAttachment reports whether a tag holds signatures or the like, so is no version of an image.
+func IsAttachment(tag string) bool {
+	_, is := subjectOf(tag)
+	return is
+}
+
+func withoutAttachments(tags []string) []string {
+	return slices.DeleteFunc(slices.Clone(tags), IsAttachment)
+}
+
+// startingWith is the part of a sorted list that has a prefix.
+func startingWith(sorted []string, prefix string) []string {
+	first, _ := slices.BinarySearch(sorted, prefix)
+	end, _ := slices.BinarySearch(sorted, prefix+"\xff")
+	return sorted[first:end]
+}
+
+// attachment is what the source has attached to one manifest, and the writes that give the target the same.
+type attachment struct {
+	manifests []v1.Descriptor
+	writes    []write
+}
+
+// attachments plans the copy of all that is attached to an image, to its platforms, and in turn to those attachments.
+func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, error) {
+	if !d.follow || d.source == d.target {
+		return nil, nil
+	}
+	tags, err := d.source.tagsIfAny(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w (the listing shows which images are signed; `referrers: false` does without it)", err)
+	}
+	listed, err := d.source.listsReferrers(ctx, image.Digest)
+	if err != nil || !listed && len(startingWith(tags, "sha256-")) == 0 && !d.source.changing(ctx) {
+		return nil, err
+	}
+	subjects, err := tree(ctx, d.read, image)
+	var writes []write
+	for seen := map[v1.Hash]bool{}; err == nil && len(subjects) > 0; {
+		found := make([]attachment, len(subjects))
+		err = each(ctx, len(subjects), func(ctx context.Context, i int) (err error) {
+			subject := subjects[i].Digest
+			found[i], err = d.attached.get(ctx, subject.String(), func() (attachment, error) {
+				return d.attach(ctx, subject, startingWith(tags, attachmentTag(subject)), listed)
+			})
+			return err
+		})
+		subjects = nil
+		for _, a := range found {
+			writes = append(writes, a.writes...)
+			for _, m := range a.manifests {
+				if !seen[m.Digest] {
+					subjects, seen[m.Digest] = append(subjects, m), true
+				}
+			}
+		}
+	}
+	return writes, err
+}
+
+// attach plans what is attached to one manifest, given the source's tags that are named after it.
+func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, listed bool) (a attachment, err error) {
+	referrers, err := d.source.plannedReferrers(subject)
+	if err == nil && listed {
+		var live []v1.Descriptor
+		live, _, err = d.source.store.Referrers(ctx, subject)
+		referrers = append(referrers, live...)
+	}
+	if err != nil {
+		return a, err
+	}
+	var index *v1.Descriptor
+	for _, tag := range tags {
+		found, err := d.source.resolve(ctx, tag)
+		switch {
+		case err != nil || found == nil:
+		case tag == attachmentTag(subject) && found.MediaType.IsIndex():
+			var m *manifest
+			if m, err = d.source.manifest(ctx, *found); err == nil {
+				index, referrers = found, append(referrers, m.Manifests...)
+			}
+		default:
+			a.manifests = append(a.manifests, *found)
+			err = d.copySignatures(ctx, &a, tag, *found)
+		}
+		if err != nil {
+			return a, err
+		}
+	}
+	slices.SortStableFunc(referrers, func(a, b v1.Descriptor) int { return cmp.Compare(a.Digest.Hex, b.Digest.Hex) })
+	err = d.copyReferrers(ctx, &a, subject, slices.CompactFunc(referrers, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest }), index)
+	return a, err
+}
+
+// retag plans that one of the target's attachment tags names a manifest.
+func (d *draft) retag(ctx context.Context, a *attachment, tag string, from *v1.Descriptor, to v1.Descriptor) error {
+	if from != nil && from.Digest == to.Digest {
+		return nil
+	}
+	d.move(tag, from, &to)
+	a.writes = append(a.writes, write{tag, to})
+	return d.need(ctx, to)
+}
+
+// copySignatures plans one of cosign's tags. Each layer of a .sig or .att is a signature, and those that only the target has stay.
+func (d *draft) copySignatures(ctx context.Context, a *attachment, tag string, theirs v1.Descriptor) error {
+	ours, err := d.target.resolve(ctx, tag)
+	if err != nil {
+		return err
+	}
+	if ours == nil || ours.Digest == theirs.Digest || !strings.HasSuffix(tag, ".sig") && !strings.HasSuffix(tag, ".att") {
+		return d.retag(ctx, a, tag, ours, theirs)
+	}
+	source, err := d.source.manifest(ctx, theirs)
+	if err != nil {
+		return err
+	}
+	target, err := d.target.manifest(ctx, *ours)
+	if err != nil {
+		return err
+	}
+	signature := func(layer v1.Descriptor) string { return string(modules.JSON(layer)) }
+	arrivals := lacking(source.Layers, target.Layers, signature)
+	if len(lacking(target.Layers, source.Layers, signature)) == 0 {
+		return d.retag(ctx, a, tag, ours, theirs)
+	} else if len(arrivals) == 0 {
+		return nil
+	}
+	merged := manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: slices.Concat(target.Layers, arrivals)}
+	rootfs := v1.RootFS{Type: "layers"}
+	for _, layer := range merged.Layers {
+		rootfs.DiffIDs = append(rootfs.DiffIDs, layer.Digest)
+	}
+	merged.Config = new(d.invent(types.OCIConfigJSON, modules.JSON(map[string]v1.RootFS{"rootfs": rootfs})))
+	return d.retag(ctx, a, tag, ours, d.invent(merged.MediaType, modules.JSON(merged)))
+}
+
+// lacking lists those of all that are not in have.
+func lacking(all, have []v1.Descriptor, identity func(v1.Descriptor) string) []v1.Descriptor {
+	known := map[string]bool{}
+	for _, d := range have {
+		known[identity(d)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(d v1.Descriptor) bool { return known[identity(d)] })
+}
+
+func byDigest(d v1.Descriptor) string { return d.Digest.String() }
+
+// copyReferrers plans the referrers of a subject. The source's index of them may be nil.
+func (d *draft) copyReferrers(ctx context.Context, a *attachment, subject v1.Hash, referrers []v1.Descriptor, index *v1.Descriptor) error {
+	var copied []v1.Descriptor
+	for _, referrer := range referrers {
+		key := referrer.Digest.String()
+		there, err := d.target.resolve(ctx, key)
+		if err == nil && there == nil {
+			// An index of referrers outlives those that were deleted.
+			if there, err = d.source.resolve(ctx, key); there != nil {
+				d.locked(func() {
+					d.changes["referrers."+key] = modules.Added("referrers."+key, cmp.Or(referrer.ArtifactType, string(referrer.MediaType)))
+					d.effects = append(d.effects, modules.Effect{Key: referrerKey(d.target.place, subject, key), Value: modules.JSON(referrer)})
+				})
+				a.writes, err = append(a.writes, write{Manifest: referrer}), d.need(ctx, referrer)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if there != nil {
+			copied = append(copied, referrer)
+		}
+	}
+	if a.manifests = append(a.manifests, copied...); copied == nil {
+		return nil
+	}
+	if _, local := d.target.place.folder(); !local {
+		if listed, err := d.target.listsReferrers(ctx, subject); err != nil || listed {
+			return err
+		}
+	}
+	return d.indexReferrers(ctx, a, attachmentTag(subject), copied, index)
+}
+
+// indexReferrers plans that the target's index of referrers has these beside its own.
+func (d *draft) indexReferrers(ctx context.Context, a *attachment, tag string, referrers []v1.Descriptor, theirs *v1.Descriptor) error {
+	ours, err := d.target.resolve(ctx, tag)
+	have := &manifest{}
+	if err == nil && ours != nil {
+		have, err = d.target.manifest(ctx, *ours)
+	}
+	if err != nil || len(lacking(referrers, have.Manifests, byDigest)) == 0 {
+		return err
+	}
+	merged := manifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: referrers}
+	for _, own := range lacking(have.Manifests, referrers, byDigest) {
+		if there, err := d.target.resolve(ctx, own.Digest.String()); err != nil {
+			return err
+		} else if there != nil {
+			merged.Manifests = append(merged.Manifests, own)
+		}
+	}
+	if theirs != nil {
+		source, err := d.source.manifest(ctx, *theirs)
+		if err != nil {
+			return err
+		}
+		if len(source.Manifests) == len(merged.Manifests) && len(lacking(merged.Manifests, source.Manifests, byDigest)) == 0 {
+			return d.retag(ctx, a, tag, ours, *theirs)
+		}
+	}
+	return d.retag(ctx, a, tag, ours, d.invent(merged.MediaType, modules.JSON(merged)))
+}

@@ -1,0 +1,186 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// draft is one resource's plan while it is worked out. Its methods may be called concurrently.
+type draft struct {
+	source, target *view
+	// follow is set if what is attached to an image goes with it.
+	follow bool
+	// own is the tag of a resource that has just one, whose change is shown as "digest".
+	own string
+
+	needed   tasks
+	attached memo[attachment]
+
+	mu      sync.Mutex
+	work    work
+	images  map[v1.Hash]*transfer
+	changes map[string]modules.Change
+	effects []modules.Effect
+	notices []string
+}
+
+func newDraft(open opener, source, target place) (*draft, error) {
+	d := &draft{
+		work:   work{Source: source, Target: target, Send: map[string]bool{}, Made: map[string][]byte{}},
+		images: map[v1.Hash]*transfer{}, changes: map[string]modules.Change{},
+	}
+	var err error
+	if d.target, err = open(target); err == nil {
+		d.source, err = open(cmp.Or(source, target))
+	}
+	return d, err
+}
+
+func (d *draft) locked(change func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	change()
+}
+
+func (d *draft) notice(format string, args ...any) {
+	d.locked(func() { d.notices = append(d.notices, fmt.Sprintf(format, args...)) })
+}
+
+// invent adds content that no source has.
+func (d *draft) invent(kind types.MediaType, data []byte) v1.Descriptor {
+	made := registry.Describe(kind, data)
+	d.locked(func() { d.work.Made[made.Digest.String()] = data })
+	return made
+}
+
+// read gives a manifest that is to be copied.
+func (d *draft) read(ctx context.Context, of v1.Descriptor) (*manifest, error) {
+	var data []byte
+	if d.locked(func() { data = d.work.Made[of.Digest.String()] }); data != nil {
+		return parseManifest(of.Digest, data)
+	}
+	return d.source.manifest(ctx, of)
+}
+
+// move records that a tag goes from one manifest to another. Either may be nil.
+func (d *draft) move(tag string, from, to *v1.Descriptor) {
+	change, effect := modules.Change{Path: "tags." + tag}, modules.Effect{Key: effectKey(d.target.place, tag), Gone: to == nil}
+	if tag == d.own {
+		change.Path = "digest"
+	}
+	if from != nil {
+		change.From = new(from.Digest.String())
+	}
+	if to != nil {
+		change.To, effect.Value = new(to.Digest.String()), modules.JSON(planned{Manifest: to})
+	}
+	d.locked(func() { d.changes[change.Path], d.effects = change, append(d.effects, effect) })
+}
+
+// put plans that a tag, which is now on current, names an image of the source, with all that is attached to it.
+func (d *draft) put(ctx context.Context, tag string, current *v1.Descriptor, image v1.Descriptor) error {
+	var tags []string
+	if current == nil || current.Digest != image.Digest {
+		if err := d.need(ctx, image); err != nil {
+			return err
+		}
+		d.move(tag, current, &image)
+		tags = []string{tag}
+	}
+	attached, err := d.attachments(ctx, image)
+	if err == nil && len(tags)+len(attached) > 0 {
+		d.locked(func() {
+			if d.images[image.Digest] == nil {
+				d.images[image.Digest] = &transfer{Manifest: image, Attached: attached}
+			}
+			d.images[image.Digest].Tags = append(d.images[image.Digest].Tags, tags...)
+		})
+	}
+	return err
+}
+
+// need plans to send a manifest, and all of its content that the target lacks.
+func (d *draft) need(ctx context.Context, of v1.Descriptor) error {
+	return d.needed.do(ctx, of.Digest.String(), func() error {
+		m, err := d.read(ctx, of)
+		if err != nil {
+			return err
+		}
+		blobs := m.blobs()
+		if d.source == d.target {
+			blobs = nil
+		}
+		err = each(ctx, len(m.Manifests)+len(blobs), func(ctx context.Context, i int) error {
+			if i < len(blobs) {
+				return d.needBlob(ctx, blobs[i])
+			}
+			child := m.Manifests[i-len(blobs)]
+			if there, err := d.target.resolve(ctx, child.Digest.String()); err != nil || there != nil {
+				return err
+			}
+			return d.need(ctx, child)
+		})
+		earlier, _, _ := d.source.planned(of.Digest.String())
+		value := planned{Manifest: &v1.Descriptor{MediaType: of.MediaType, Size: of.Size, Digest: of.Digest}, Raw: m.raw, Origin: cmp.Or(earlier.Origin, d.source.place)}
+		d.locked(func() {
+			d.work.Send[of.Digest.String()] = true
+			d.effects = append(d.effects, modules.Effect{Key: effectKey(d.target.place, of.Digest.String()), Value: modules.JSON(value)})
+		})
+		return err
+	})
+}
+
+func (d *draft) needBlob(ctx context.Context, blob v1.Descriptor) error {
+	there, err := d.target.hasBlob(ctx, blob)
+	d.locked(func() {
+		if key := blob.Digest.String(); !there && !d.work.Send[key] {
+			d.work.Send[key] = true
+			d.work.Bytes += blob.Size
+		}
+	})
+	return err
+}
+
+// finish gives the plan, whose action is the one given if there is any work, and fills in its step.
+func (d *draft) finish(action modules.Action, step *work) modules.Plan {
+	slices.Sort(d.notices)
+	if extra := len(d.notices) - 3; extra > 1 {
+		d.notices = append(d.notices[:3], fmt.Sprintf("and %d more like these", extra))
+	}
+	plan := modules.Plan{Action: modules.None, Notice: strings.Join(d.notices, "; ")}
+	if len(d.changes) == 0 {
+		return plan
+	}
+	if folder, ok := d.target.store.(*layout); ok {
+		if _, err := folder.locate(); err != nil {
+			return modules.Plan{Error: modules.Fail("target", "%v", err)}
+		}
+	}
+	plan.Action, plan.Effects = action, d.effects
+	for _, path := range slices.Sorted(maps.Keys(d.changes)) {
+		plan.Changes = append(plan.Changes, d.changes[path])
+	}
+	for _, image := range d.images {
+		slices.Sort(image.Tags)
+		d.work.Images = append(d.work.Images, *image)
+	}
+	slices.SortFunc(d.work.Images, func(a, b transfer) int { return cmp.Compare(a.Manifest.Digest.Hex, b.Manifest.Digest.Hex) })
+	maps.DeleteFunc(d.work.Made, func(digest string, _ []byte) bool { return !d.work.Send[digest] })
+	if d.work.Bytes > 0 {
+		plan.Reason = progress.Bytes(d.work.Bytes) + " to send"
+	}
+	*step = d.work
+	return plan
+}

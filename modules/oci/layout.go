@@ -1,0 +1,199 @@
+package oci
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// nameAnnotation holds the tag of an entry in index.json.
+const nameAnnotation = "org.opencontainers.image.ref.name"
+
+// layout is a folder in the OCI image layout, as a store. Changes to its tags wait for commit.
+type layout struct {
+	dir string
+
+	mu      sync.Mutex
+	current *catalog
+	tenure  *tenure
+	// staged holds the new manifest of each tag that changes; nil removes the tag.
+	staged map[string]*v1.Descriptor
+}
+
+// catalog is index.json, with all that other programs put there.
+type catalog struct {
+	Entries []jsontext.Value          `json:"manifests"`
+	Rest    map[string]jsontext.Value `json:",embed"`
+
+	exists    bool
+	manifests []v1.Descriptor
+	tags      map[string]v1.Descriptor
+	referrers func() (map[v1.Hash][]v1.Descriptor, error)
+}
+
+func (l *layout) blobPath(digest v1.Hash) string {
+	return filepath.Join(l.dir, blobName(digest))
+}
+
+func (l *layout) catalog() (c *catalog, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil {
+		l.current, err = l.readCatalog()
+	}
+	return l.current, err
+}
+
+func (l *layout) readCatalog() (*catalog, error) {
+	c := &catalog{tags: map[string]v1.Descriptor{}}
+	c.referrers = sync.OnceValues(func() (map[v1.Hash][]v1.Descriptor, error) { return l.findReferrers(c) })
+	path := filepath.Join(l.dir, "index.json")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		c.Rest = map[string]jsontext.Value{"schemaVersion": []byte("2"), "mediaType": []byte(`"application/vnd.oci.image.index.v1+json"`)}
+		return c, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var index manifest
+	if err := errors.Join(json.Unmarshal(data, c), json.Unmarshal(data, &index)); err != nil {
+		return nil, fmt.Errorf("%s is not the index of an OCI layout: %w", path, err)
+	} else if index.SchemaVersion != 2 {
+		return nil, fmt.Errorf("%s is not the index of an OCI layout; use a folder of its own", path)
+	}
+	c.exists, c.manifests = true, index.Manifests
+	for _, entry := range c.manifests {
+		if tag := entry.Annotations[nameAnnotation]; IsTag(tag) {
+			c.tags[tag] = v1.Descriptor{MediaType: entry.MediaType, Size: entry.Size, Digest: entry.Digest}
+		}
+	}
+	return c, nil
+}
+
+// only gives the digest of the layout's image if it has just one, and otherwise "".
+func (l *layout) only() (string, error) {
+	c, err := l.catalog()
+	if err != nil {
+		return "", err
+	}
+	images := slices.DeleteFunc(slices.Clone(c.manifests), func(entry v1.Descriptor) bool { return IsAttachment(entry.Annotations[nameAnnotation]) })
+	if _, latest := c.tags["latest"]; latest || len(images) != 1 {
+		return "", nil
+	}
+	return images[0].Digest.String(), nil
+}
+
+func (l *layout) Tags(context.Context) ([]string, error) {
+	c, err := l.catalog()
+	if err != nil {
+		return nil, err
+	} else if !c.exists {
+		return nil, registry.ErrNoRepository
+	}
+	return slices.Sorted(maps.Keys(c.tags)), nil
+}
+
+func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor, error) {
+	if !isDigest(reference) {
+		c, err := l.catalog()
+		if err != nil || c.tags[reference].Digest.Hex == "" {
+			return nil, err
+		}
+		return new(c.tags[reference]), nil
+	}
+	digest, err := v1.NewHash(reference)
+	if err != nil {
+		return nil, err
+	}
+	m, err := l.read(ctx, v1.Descriptor{Digest: digest})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &v1.Descriptor{MediaType: m.kind(), Size: int64(len(m.raw)), Digest: digest}, nil
+}
+
+func (l *layout) Manifest(_ context.Context, digest v1.Hash) ([]byte, error) {
+	f, err := os.Open(l.blobPath(digest))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, registry.MaxManifest))
+	if err == nil {
+		err = registry.Check(digest, data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Name(), err)
+	}
+	return data, nil
+}
+
+func (l *layout) read(ctx context.Context, of v1.Descriptor) (*manifest, error) {
+	data, err := l.Manifest(ctx, of.Digest)
+	if err != nil {
+		return nil, err
+	}
+	return parseManifest(of.Digest, data)
+}
+
+// Referrers finds those that are entries of index.json with no tag, as some programs write them.
+func (l *layout) Referrers(_ context.Context, subject v1.Hash) ([]v1.Descriptor, bool, error) {
+	c, err := l.catalog()
+	if err != nil {
+		return nil, false, err
+	}
+	all, err := c.referrers()
+	return all[subject], len(all) > 0, err
+}
+
+func (l *layout) findReferrers(c *catalog) (map[v1.Hash][]v1.Descriptor, error) {
+	all := map[v1.Hash][]v1.Descriptor{}
+	for _, entry := range c.manifests {
+		if entry.Annotations[nameAnnotation] != "" {
+			continue
+		}
+		m, err := l.read(context.Background(), entry)
+		if err != nil {
+			return nil, err
+		}
+		if entry.ArtifactType, entry.Annotations = m.ArtifactType, m.Annotations; m.ArtifactType == "" && m.Config != nil {
+			entry.ArtifactType = string(m.Config.MediaType)
+		}
+		if m.Subject != nil {
+			all[m.Subject.Digest] = append(all[m.Subject.Digest], entry)
+		}
+	}
+	return all, nil
+}
+
+// HasBlob takes a file of another size for one that a copy of the folder cut short.
+func (l *layout) HasBlob(_ context.Context, blob v1.Descriptor) (bool, error) {
+	info, err := os.Stat(l.blobPath(blob.Digest))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && info.Size() == blob.Size, err
+}
+
+func (l *layout) OpenBlob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
+	f, err := os.Open(l.blobPath(blob.Digest))
+	if err != nil {
+		return nil, err
+	}
+	return registry.Verified(f, blob), nil
+}

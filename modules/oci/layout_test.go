@@ -1,0 +1,126 @@
+package oci_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/trueup-dev/trueup/modules/moduletest"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+func layoutTags(dir string) map[string]string {
+	tags := map[string]string{}
+	if index, err := layout.ImageIndexFromPath(dir); err == nil {
+		for _, entry := range must(index.IndexManifest()).Manifests {
+			tags[entry.Annotations["org.opencontainers.image.ref.name"]] = entry.Digest.String()
+		}
+	}
+	return tags
+}
+
+func TestLayoutConformance(t *testing.T) {
+	from, dir := inMemory(false)(t), t.TempDir()+"/images"
+	digest := from.push("app:1", indexOf(newImage()))
+	from.push("app:2", newImage())
+	target, index := "layout:"+dir+":1", dir+"/index.json"
+	moduletest.Run(moduletest.Scenario{
+		Driver: *driver(t, "oci.image"), Spec: copySpec(from.at("app:1"), target), Absent: fmt.Sprintf("{target: %q, state: absent}", target),
+		Observe: func() string { return fmt.Sprint(layoutTags(dir)) }, Export: []string{"layout:" + dir},
+		Verify: func() error {
+			if layoutTags(dir)["1"] != digest {
+				return os.ErrNotExist
+			}
+			return validate.Index(must(layout.ImageIndexFromPath(dir)))
+		},
+		Drifts: map[string]moduletest.Drift{"source": {Paths: []string{"digest"}, Do: func() { driver(t, "oci.image").Converge(copySpec(from.at("app:2"), target)) }}},
+		Break: func() func() {
+			text := testbed.Read(t, index)
+			testbed.Write(t, index, text[:20], 0o644)
+			return func() { testbed.Write(t, index, text, 0o644) }
+		},
+	})
+	equal(t, "the folder's mode", must(os.Stat(dir)).Mode().Perm(), 0o700)
+}
+
+func TestAcrossAnAirGap(t *testing.T) {
+	from, to := inMemory(true)(t), inMemory(true)(t)
+	base := newImage()
+	old, index := grown(base, 64), indexOf(base, imageFor("linux/arm64", 1, 64))
+	from.push("app:1", old)
+	from.push("app:2", index)
+	signature, referrer := from.push("app:"+signatureTag(index), newImage()), from.refer("app", index)
+	d := driver(t, "oci.repository")
+	d.Converge(copySpec(from.at("app"), "layout:disk"))
+	blobs := func() int { return len(must(os.ReadDir(d.Dir + "/disk/blobs/sha256"))) }
+	before := blobs()
+	d.Converge(copySpec(from.at("app"), "layout:disk", "tags: {latest: 1}, purge: true"))
+	equal(t, "blobs freed: a manifest, a configuration and a layer", before-blobs(), 3)
+
+	d.Converge(copySpec("layout:disk", to.at("app")))
+	testbed.Must(t, to.whole("app:2", digestOf(index)))
+	testbed.Must(t, to.whole("app:"+signatureTag(index), signature))
+	same(t, "the referrers", to.referrers("app", digestOf(index)), digestOf(referrer))
+}
+
+func TestALayoutOfAnotherProgram(t *testing.T) {
+	to, dir, image := inMemory(false)(t), t.TempDir(), newImage()
+	folder := must(layout.Write(dir, empty.Index))
+	testbed.Must(t, folder.AppendImage(image))
+	d := driver(t, "oci.image")
+	d.Converge(copySpec("layout:"+dir, to.at("app:1")))
+	testbed.Must(t, to.whole("app:1", digestOf(image)))
+
+	referrer := mutate.Subject(newImage(), *must(partial.Descriptor(image))).(v1.Image)
+	testbed.Must(t, folder.AppendImage(referrer))
+	d.Converge(copySpec("layout:"+dir+"@"+digestOf(image), to.at("app:1")))
+	same(t, "the referrers", to.referrers("app", digestOf(image)), digestOf(referrer))
+
+	d.Converge(copySpec(to.at("app:1"), "layout:"+dir+":named", "referrers: false"))
+	equal(t, "entries", len(must(must(folder.ImageIndex()).IndexManifest()).Manifests), 3)
+}
+
+func TestADamagedLayoutIsNotPushed(t *testing.T) {
+	to, dir, image := inMemory(false)(t), t.TempDir(), newImage()
+	testbed.Must(t, must(layout.Write(dir, empty.Index)).AppendImage(image))
+	layer := filepath.Join(dir, "blobs/sha256", must(image.Manifest()).Layers[0].Digest.Hex)
+	testbed.Write(t, layer, strings.Repeat("x", len(testbed.Read(t, layer))), 0o644)
+	d, spec := driver(t, "oci.image"), copySpec("layout:"+dir, to.at("app:1"))
+	fails(t, d.Apply(spec, d.Plan(spec)).Error, "corrupt")
+	same(t, "the tags", to.tags("app"))
+}
+
+func TestWritersOfALayoutTakeTurns(t *testing.T) {
+	from, dir := inMemory(false)(t), t.TempDir()
+	from.push("app:1", newImage())
+	leftover := dir + "/blobs/sha256/.abc.trueup~"
+	testbed.Write(t, leftover, "half", 0o644)
+	var group sync.WaitGroup
+	for i := range 6 {
+		d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), fmt.Sprint("layout:", dir, ":", i))
+		plan := d.Plan(spec)
+		group.Go(func() { d.Apply(spec, plan) })
+	}
+	group.Wait()
+	equal(t, "tags", len(layoutTags(dir)), 6)
+	equal(t, "a killed writer's file is left", strings.Contains(testbed.Tree(t, dir), "trueup~"), false)
+}
+
+func TestALinkDoesNotLeadOutOfALayout(t *testing.T) {
+	from, dir, outside := inMemory(false)(t), t.TempDir(), t.TempDir()
+	from.push("app:1", newImage())
+	testbed.Must(t, os.Symlink(outside, dir+"/blobs"))
+	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), "layout:"+dir)
+	fails(t, d.Apply(spec, d.Plan(spec)).Error, "escapes")
+	equal(t, "the other folder", testbed.Tree(t, outside), "")
+}

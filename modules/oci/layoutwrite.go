@@ -1,0 +1,278 @@
+package oci
+
+import (
+	"bytes"
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// tenure is the sole right to write a layout. All writes go through root, so no link leads them out of the folder.
+type tenure struct {
+	users int
+	lock  *flock.Flock
+	root  *os.Root
+	// blobs keeps two writers from one blob's temporary file.
+	blobs locks
+}
+
+// onDisk is an overlay that changes nothing.
+type onDisk struct{}
+
+func (onDisk) Node(string) (*hostfs.Node, bool) { return nil, false }
+func (onDisk) Names(string) []string            { return nil }
+
+// locate gives the folder's real path, if this process may write there.
+func (l *layout) locate() (string, error) {
+	at, err := (&hostfs.View{Overlay: onDisk{}}).Resolve(l.dir, true)
+	if err != nil {
+		return "", err
+	}
+	nearest, node := at.Path, at.Node
+	if node == nil {
+		nearest, node = filepath.Dir(append(at.Missing, at.Path)[0]), at.Parent
+	}
+	return at.Path, errors.Join(at.CheckWritable(), hostfs.CanWriteIn(nearest, node))
+}
+
+// begin makes the folder and waits until no other process writes it. Each begin needs an end.
+func (l *layout) begin(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tenure != nil {
+		l.tenure.users++
+		return nil
+	}
+	dir, err := l.locate()
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(dir), 0o755)
+	}
+	if err == nil {
+		// The images may have come from behind a password.
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	t := &tenure{users: 1, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+	if _, err := t.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return fmt.Errorf("cannot lock %s, which another run may be writing: %w", dir, err)
+	}
+	if t.root, err = os.OpenRoot(dir); err != nil {
+		return errors.Join(err, t.lock.Close())
+	}
+	if err := t.prepare(); err != nil {
+		return errors.Join(err, t.root.Close(), t.lock.Close())
+	}
+	l.tenure, l.current, l.staged = t, nil, map[string]*v1.Descriptor{}
+	return nil
+}
+
+// prepare marks the folder as a layout, and clears what a killed writer left half done.
+func (t *tenure) prepare() error {
+	leftovers, err := fs.Glob(t.root.FS(), "blobs/*/.*"+durable.TempSuffix)
+	for _, path := range leftovers {
+		err = errors.Join(err, t.root.Remove(path))
+	}
+	if _, missing := t.root.Stat("oci-layout"); err == nil && missing != nil {
+		err = t.write("oci-layout", bytes.NewReader([]byte(`{"imageLayoutVersion":"1.0.0"}`)))
+	}
+	return err
+}
+
+func (l *layout) end() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := l.tenure
+	if t.users--; t.users > 0 {
+		return nil
+	}
+	l.tenure = nil
+	return errors.Join(t.root.Close(), t.lock.Close())
+}
+
+// write replaces a file, so that it is never seen in part. Its name is durable once its folder is synced.
+func (t *tenure) write(path string, content io.Reader) error {
+	temp := durable.TempName(path)
+	if err := t.root.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := t.root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	f, err := t.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, content)
+	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
+		err = t.root.Rename(temp, path)
+	}
+	if err != nil {
+		return errors.Join(err, t.root.Remove(temp))
+	}
+	return nil
+}
+
+func (t *tenure) sync(pattern string) error {
+	dirs, err := fs.Glob(t.root.FS(), pattern)
+	for _, dir := range dirs {
+		err = errors.Join(err, durable.SyncDir(filepath.Join(t.root.Name(), dir)))
+	}
+	return err
+}
+
+func blobName(digest v1.Hash) string { return filepath.Join("blobs", digest.Algorithm, digest.Hex) }
+
+func (l *layout) PutBlob(ctx context.Context, blob registry.Content) error {
+	lock := l.tenure.blobs.of(blob.Digest.String())
+	lock.Lock()
+	defer lock.Unlock()
+	if there, err := l.HasBlob(ctx, blob.Descriptor); there || err != nil {
+		return err
+	}
+	return blob.Consume(ctx, func(body io.Reader) error { return l.tenure.write(blobName(blob.Digest), body) })
+}
+
+// PutManifest refuses, as a registry does, a manifest whose content is not all there.
+func (l *layout) PutManifest(ctx context.Context, tag string, of v1.Descriptor, data []byte) error {
+	m, err := parseManifest(of.Digest, data)
+	if err != nil {
+		return err
+	}
+	for _, part := range slices.Concat(m.blobs(), m.Manifests) {
+		if there, err := l.HasBlob(ctx, part); err != nil {
+			return err
+		} else if !there {
+			return &modules.Failure{Stale: true, Message: fmt.Sprintf("%s lacks %s, which %s needs", l.dir, part.Digest, of.Digest)}
+		}
+	}
+	entry := v1.Descriptor{MediaType: of.MediaType, Size: int64(len(data)), Digest: of.Digest, Annotations: map[string]string{nameAnnotation: tag}}
+	if err := l.PutBlob(ctx, registry.Bytes(entry, data)); err != nil || tag == "" {
+		return err
+	}
+	l.stage(tag, &entry)
+	return nil
+}
+
+func (l *layout) stage(tag string, entry *v1.Descriptor) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.staged[tag] = entry
+}
+
+func (l *layout) Untag(_ context.Context, tag string) (bool, error) {
+	l.stage(tag, nil)
+	return true, nil
+}
+
+// Delete is never needed, since Untag always works and commit frees the content.
+func (l *layout) Delete(context.Context, v1.Hash) error { return errors.ErrUnsupported }
+
+// commit writes index.json, after all that it refers to is durable. Then it deletes
+// the content that only the removed tags led to, except that of the spared digests.
+func (l *layout) commit(ctx context.Context, spared []string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.staged) == 0 {
+		return nil
+	}
+	old, err := l.readCatalog()
+	if err != nil {
+		return err
+	}
+	next := catalog{Rest: old.Rest, Entries: []jsontext.Value{}}
+	var kept, removed []v1.Descriptor
+	for i, entry := range old.manifests {
+		if now, changes := l.staged[entry.Annotations[nameAnnotation]]; !changes {
+			next.Entries, kept = append(next.Entries, old.Entries[i]), append(kept, entry)
+		} else if now == nil {
+			removed = append(removed, entry)
+		}
+	}
+	for _, tag := range slices.Sorted(maps.Keys(l.staged)) {
+		if entry := l.staged[tag]; entry != nil {
+			next.Entries, kept = append(next.Entries, modules.JSON(entry)), append(kept, *entry)
+		}
+	}
+	t := l.tenure
+	if err = errors.Join(t.sync("blobs/*"), t.sync("blobs")); err == nil {
+		err = t.write("index.json", bytes.NewReader(modules.JSON(next)))
+	}
+	if err = errors.Join(err, t.sync(".")); err != nil {
+		return err
+	}
+	l.current = nil
+	clear(l.staged)
+	if removed == nil {
+		return nil
+	}
+	for _, digest := range spared {
+		if found, err := l.Resolve(ctx, digest); err != nil {
+			return err
+		} else if found != nil {
+			kept = append(kept, *found)
+		}
+	}
+	return l.free(ctx, removed, kept)
+}
+
+// free deletes manifests before what they refer to, so that one that is there is always whole.
+func (l *layout) free(ctx context.Context, removed, kept []v1.Descriptor) error {
+	progress.Report(ctx, "freeing unused blobs")
+	seen := map[v1.Hash]bool{}
+	if _, err := l.reach(ctx, kept, seen); err != nil {
+		return fmt.Errorf("the tags are removed, but no blob is, since it is unknown which are in use: %w", err)
+	}
+	unused, err := l.reach(ctx, removed, seen)
+	for _, digest := range slices.Backward(unused) {
+		if failure := l.tenure.root.Remove(blobName(digest)); !errors.Is(failure, fs.ErrNotExist) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// reach lists what the manifests lead to and is not yet seen, each after all that it refers to.
+func (l *layout) reach(ctx context.Context, manifests []v1.Descriptor, seen map[v1.Hash]bool) (found []v1.Hash, err error) {
+	for _, of := range manifests {
+		if seen[of.Digest] {
+			continue
+		}
+		seen[of.Digest] = true
+		m, err := l.read(ctx, of)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a layout may hold only some platforms of an index
+		} else if err != nil {
+			return nil, err
+		}
+		below, err := l.reach(ctx, m.Manifests, seen)
+		if err != nil {
+			return nil, err
+		}
+		for _, blob := range slices.Concat(m.Layers, m.blobs()) {
+			if !seen[blob.Digest] {
+				below, seen[blob.Digest] = append(below, blob.Digest), true
+			}
+		}
+		found = append(append(found, below...), of.Digest)
+	}
+	return found, nil
+}

@@ -1,0 +1,82 @@
+package oci
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// manifest is an image's manifest or an index.
+type manifest struct {
+	SchemaVersion int               `json:"schemaVersion"`
+	MediaType     types.MediaType   `json:"mediaType,omitempty"`
+	ArtifactType  string            `json:"artifactType,omitempty"`
+	Config        *v1.Descriptor    `json:"config,omitzero"`
+	Layers        []v1.Descriptor   `json:"layers,omitzero"`
+	Manifests     []v1.Descriptor   `json:"manifests,omitzero"`
+	Subject       *v1.Descriptor    `json:"subject,omitzero"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+
+	raw []byte
+}
+
+// reader gives the manifest that a descriptor names.
+type reader func(context.Context, v1.Descriptor) (*manifest, error)
+
+func parseManifest(digest v1.Hash, raw []byte) (*manifest, error) {
+	m := &manifest{raw: raw}
+	if err := json.Unmarshal(raw, m); err != nil {
+		return nil, fmt.Errorf("%s is not a valid manifest: %w", digest, err)
+	}
+	if m.SchemaVersion != 2 {
+		return nil, fmt.Errorf("%s is not a manifest of schema version 2, so cannot be copied with its digest; push the image again with a current tool", digest)
+	}
+	if slices.ContainsFunc(slices.Concat(m.blobs(), m.Manifests), func(d v1.Descriptor) bool { return d.Digest.Hex == "" }) {
+		return nil, fmt.Errorf("the manifest %s has an entry with no digest", digest)
+	}
+	return m, nil
+}
+
+// kind is the media type, which an OCI manifest need not state.
+func (m *manifest) kind() types.MediaType {
+	if m.Config == nil {
+		return cmp.Or(m.MediaType, types.OCIImageIndex)
+	}
+	return cmp.Or(m.MediaType, types.OCIManifestSchema1)
+}
+
+// blobs lists what must be stored beside the manifest. A foreign layer stays at its own address.
+func (m *manifest) blobs() []v1.Descriptor {
+	blobs := slices.DeleteFunc(slices.Clone(m.Layers), func(layer v1.Descriptor) bool {
+		return len(layer.URLs) > 0 && !layer.MediaType.IsDistributable()
+	})
+	if m.Config != nil {
+		blobs = append(blobs, *m.Config)
+	}
+	return blobs
+}
+
+// tree lists a manifest and all those below it, each once and parents first. It reads only indexes.
+func tree(ctx context.Context, read reader, root v1.Descriptor) ([]v1.Descriptor, error) {
+	all, seen := []v1.Descriptor{root}, map[v1.Hash]bool{root.Digest: true}
+	for i := 0; i < len(all); i++ {
+		if !all[i].MediaType.IsIndex() {
+			continue
+		}
+		index, err := read(ctx, all[i])
+		if err != nil {
+			return nil, err
+		}
+		for _, child := range index.Manifests {
+			if !seen[child.Digest] {
+				all, seen[child.Digest] = append(all, child), true
+			}
+		}
+	}
+	return all, nil
+}

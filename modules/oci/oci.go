@@ -1,0 +1,129 @@
+// Package oci holds the kinds that copy, tag and remove images in registries and in OCI layout folders.
+package oci
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
+
+// family is what the kinds share for the length of a run.
+type family struct {
+	pool *registry.Pool
+	// writers holds a lock for each repository. Copies share it; a removal, which must see every tag, has it alone.
+	writers locks
+}
+
+// Family lists the kinds. They reach registries through the pool.
+func Family(pool *registry.Pool) modules.Family {
+	f := &family{pool: pool}
+	return modules.Family{
+		Name: "oci",
+		Kinds: []modules.Kind{
+			define(f, "oci.image", checkImage, planImage, exportImage),
+			define(f, "oci.repository", checkRepository, planRepository, nil),
+			define(f, "oci.tag", checkTag, planTag, exportTag),
+		},
+		Connections: map[string]func() jsontext.Value{"registry": schemas.Of("registry")},
+	}
+}
+
+// define makes a kind. The kinds differ only in how they arrive at their work.
+func define[Spec any](
+	f *family, name string,
+	check func(*modules.Item[Spec, work]) modules.Checked,
+	plan func(context.Context, opener, *modules.Item[Spec, work]) (modules.Plan, error),
+	describe func(tag reference, digest string) Spec,
+) modules.Kind {
+	d := modules.Definition[Spec, work]{Info: modules.Info{Name: name, Schema: schemas.Of(name)}, Check: check}
+	d.Plan = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Plan {
+		s := &session{family: f, Env: b.Env}
+		return b.PlanEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Plan, error) {
+			p, err := plan(ctx, s.opener(it.Resource), it)
+			switch {
+			case errors.Is(err, registry.ErrNoExec):
+				return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: registry.ErrNoExec.Error()}, nil
+			case errors.Is(err, errNotKnown):
+				return modules.Plan{Action: modules.Deferred, Reason: err.Error()}, nil
+			}
+			return p, err
+		})
+	}
+	d.Apply = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Result {
+		s := &session{family: f, Env: b.Env}
+		return b.ApplyEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Outputs, error) {
+			return nil, s.apply(ctx, s.opener(&modules.Resource{Connections: it.Connections}), &it.Step)
+		})
+	}
+	if describe != nil {
+		d.Export = func(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+			open := (&session{family: f, Env: env}).opener(&modules.Resource{Connections: request.Connections})
+			return export(ctx, open, request.Names, describe)
+		}
+	}
+	return modules.Define(d)
+}
+
+// export describes the tags that are named. A repository's name stands for all its tags.
+func export[Spec any](ctx context.Context, open opener, names []string, describe func(reference, string) Spec) ([]modules.Exported, error) {
+	if len(names) == 0 {
+		return nil, fmt.Errorf("an image with no name %w; name a repository or a tag", modules.ErrNoExport)
+	}
+	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
+	defer cancel()
+	var all []modules.Exported
+	for _, name := range names {
+		ref, err := parseReference(name, "")
+		if err != nil {
+			return nil, err
+		}
+		v, err := open(ref.place)
+		if err != nil {
+			return nil, err
+		}
+		tags := []string{ref.tag}
+		if ref.tag == "" {
+			if tags, err = v.tags(ctx); err != nil {
+				return nil, fmt.Errorf("%s: %w", ref.place, err)
+			}
+			tags = withoutAttachments(tags)
+		}
+		found := make([]modules.Exported, len(tags))
+		err = each(ctx, len(tags), func(ctx context.Context, i int) error {
+			manifest, err := v.require(ctx, "", tags[i])
+			if err == nil {
+				tag := reference{place: ref.place, tag: tags[i]}
+				found[i] = modules.Exported{ID: tag.place.base() + "-" + tag.tag, Object: tag.key(), Spec: modules.JSON(describe(tag, manifest.Digest.String()))}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
+}
+
+// list is a field that takes one text or several.
+type list []string
+
+// UnmarshalJSON reads either form.
+func (l *list) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '"' {
+		*l = make(list, 1)
+		return json.Unmarshal(data, &(*l)[0])
+	}
+	return json.Unmarshal(data, (*[]string)(l))
+}

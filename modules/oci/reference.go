@@ -1,0 +1,153 @@
+package oci
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// place is a repository in its full spelling, or "layout:" and an absolute path.
+type place string
+
+func (p place) folder() (string, bool) { return strings.CutPrefix(string(p), "layout:") }
+
+func (p place) base() string { return filepath.Base(string(p)) }
+
+// The keys that order the resources of one repository: all that write tags, the
+// oci.image ones among them, and the oci.repository ones.
+func (p place) writersKey() string { return "oci-writers:" + string(p) }
+func (p place) imagesKey() string  { return "oci-images:" + string(p) }
+func (p place) mirrorsKey() string { return "oci-repository:" + string(p) }
+
+// tagPrefix starts the key of each tag, and of each declaration that a purge must respect.
+func (p place) tagPrefix() string { return "oci-tag:" + string(p) + ":" }
+
+// What may follow tagPrefix in place of a tag: a tag or a digest that a resource reads, and a mirror's selector.
+const (
+	usesMark    = "?uses "
+	selectsMark = "?selects "
+)
+
+// reads notes in c that a resource reads a tag or a digest of the place; for "", any of them.
+func (p place) reads(c *modules.Checked, target string) {
+	if dir, ok := p.folder(); ok {
+		c.Prefers, c.Spares = append(c.Prefers, "path:"+dir+"/"), append(c.Spares, "path:"+dir)
+	}
+	switch {
+	case target == "":
+		c.Prefers = append(c.Prefers, p.writersKey())
+		return
+	case isDigest(target):
+		c.Prefers = append(c.Prefers, p.imagesKey(), p.mirrorsKey())
+	default:
+		c.Needs, c.Prefers = append(c.Needs, p.tagPrefix()+target), append(c.Prefers, p.mirrorsKey())
+	}
+	c.Spares = append(c.Spares, p.tagPrefix()+usesMark+target)
+}
+
+// writes notes in c that a resource changes the place. A removal waits for the writers, whose tags it must not take.
+func (p place) writes(c *modules.Checked) {
+	if dir, ok := p.folder(); ok {
+		c.Prefers, c.Spares = append(c.Prefers, "path:"+dir), append(c.Spares, "path:"+dir)
+	}
+	if c.Absent {
+		c.Prefers, c.Surveys = append(c.Prefers, p.writersKey()), p.tagPrefix()
+	} else {
+		c.Provides = append(c.Provides, p.writersKey())
+	}
+}
+
+// reference is a place, with the tag and the digest that were given.
+type reference struct {
+	place       place
+	tag, digest string
+}
+
+func (r reference) key() string { return r.place.tagPrefix() + r.tag }
+
+func (r reference) String() string { return spell(r.place, r.tag) }
+
+// spell joins a place and a tag or a digest.
+func spell(p place, target string) string {
+	if isDigest(target) {
+		return string(p) + "@" + target
+	}
+	return string(p) + ":" + target
+}
+
+func isDigest(target string) bool { return strings.Contains(target, ":") }
+
+var tagPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]*$`) })
+
+// IsTag reports whether text can be the name of a tag.
+func IsTag(text string) bool { return len(text) <= 128 && tagPattern().MatchString(text) }
+
+// parseReference reads a reference. A relative layout path starts at dir.
+func parseReference(text, dir string) (reference, error) {
+	var ref reference
+	rest, isLayout := strings.CutPrefix(text, "layout:")
+	if strings.Contains(text, "://") {
+		return ref, fmt.Errorf("%q has a scheme; write HOST/REPOSITORY[:TAG] or layout:PATH[:TAG]", text)
+	}
+	if i := strings.LastIndexByte(rest, '@'); i > strings.LastIndexByte(rest, '/') {
+		rest, ref.digest = rest[:i], rest[i+1:]
+		if _, err := v1.NewHash(ref.digest); err != nil {
+			return ref, fmt.Errorf("%q is not a digest: it takes sha256: and 64 hexadecimal digits", ref.digest)
+		}
+	}
+	if i := strings.LastIndexByte(rest, ':'); i > strings.LastIndexByte(rest, '/') {
+		if rest, ref.tag = rest[:i], rest[i+1:]; !IsTag(ref.tag) {
+			return ref, notATag(ref.tag)
+		}
+	}
+	if isLayout {
+		path, err := absolute(rest, dir)
+		ref.place = place("layout:" + path)
+		return ref, err
+	}
+	repository, err := name.NewRepository(rest)
+	if err != nil {
+		return ref, fmt.Errorf("%q is not a repository: %w", rest, err)
+	}
+	for part := range strings.SplitSeq(rest, "/") {
+		if strings.Trim(part, ".") == "" {
+			return ref, fmt.Errorf("%q is not a repository; for a folder write layout:PATH", rest)
+		}
+	}
+	ref.place = place(repository.Name())
+	return ref, nil
+}
+
+// parsePlace reads a reference that may have no tag and no digest.
+func parsePlace(text, dir string) (place, error) {
+	ref, err := parseReference(text, dir)
+	if err == nil && (ref.tag != "" || ref.digest != "") {
+		err = fmt.Errorf("%q names one image; give the repository alone", text)
+	}
+	return ref.place, err
+}
+
+func notATag(text string) error {
+	return fmt.Errorf("%q is not a tag: that takes up to 128 letters, digits, _, . and -, and starts with neither . nor -", text)
+}
+
+func absolute(path, dir string) (string, error) {
+	switch {
+	case path == "":
+		return "", fmt.Errorf("layout: needs the path of a folder")
+	case path == "~" || strings.HasPrefix(path, "~/"):
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, path[1:]), err
+	case !filepath.IsAbs(path):
+		path = filepath.Join(dir, path)
+	}
+	return filepath.Abs(path)
+}

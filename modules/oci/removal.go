@@ -1,0 +1,121 @@
+package oci
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// removeAll removes images first and attachments after them, so that no image that stays loses a signature.
+func (c *copier) removeAll(ctx context.Context) error {
+	// The copies, and anybody else, may have put more tags on the images since the plan.
+	live := &view{place: c.target.place, store: c.target.store, session: c.target.session}
+	all, err := takeCensus(ctx, live)
+	if err != nil {
+		return err
+	}
+	left := slices.DeleteFunc(slices.Clone(c.work.Removals), func(r removal) bool { return all[r.Tag].Digest.Hex == "" })
+	for _, r := range left {
+		if now := all[r.Tag].Digest; now != r.Manifest.Digest {
+			return &modules.Failure{Stale: true, Message: fmt.Sprintf("%s has moved to %s since it was read", spell(live.place, r.Tag), now)}
+		}
+	}
+	var failures []error
+	for err == nil {
+		var round []removal
+		if round, left, err = c.nextRound(ctx, live, all, left); err != nil || len(round) == 0 {
+			break
+		}
+		var refused []error
+		refused, err = c.removeRound(ctx, live, all, round)
+		failures = append(failures, refused...)
+	}
+	return errors.Join(summary(failures), err, c.commit(ctx))
+}
+
+// nextRound splits removals into those that can be made now, and the attachments whose image is still there.
+func (c *copier) nextRound(ctx context.Context, live *view, all census, left []removal) (now, later []removal, err error) {
+	_, held, err := c.staying(ctx, live, live.manifest, all, nil)
+	for _, r := range left {
+		if subject, _ := subjectOf(r.Tag); r.Follows && (held[subject] != "" || !left[0].Follows) {
+			later = append(later, r)
+		} else {
+			now = append(now, r)
+		}
+	}
+	return now, later, err
+}
+
+// removeRound removes tags, and takes those that went out of the census. It gives the reason for each that stays.
+func (c *copier) removeRound(ctx context.Context, live *view, all census, round []removal) (refused []error, err error) {
+	rest, held, err := c.staying(ctx, live, live.manifest, all, round)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := make([]error, len(round))
+	err = each(ctx, len(round), func(ctx context.Context, i int) error {
+		outcomes[i] = c.remove(ctx, live, round[i], rest, held)
+		return nil
+	})
+	for i, r := range round {
+		if outcomes[i] != nil {
+			refused = append(refused, outcomes[i])
+		} else {
+			delete(all, r.Tag)
+		}
+	}
+	return refused, err
+}
+
+// remove removes one tag, and never a manifest that is held.
+func (c *copier) remove(ctx context.Context, live *view, r removal, rest census, held map[v1.Hash]string) error {
+	m, err := live.manifest(ctx, r.Manifest)
+	if err != nil {
+		return err
+	}
+	holder := held[r.Manifest.Digest]
+	if holder == "" && m.Subject != nil {
+		holder = held[m.Subject.Digest]
+	}
+	gone, err := live.store.Untag(ctx, r.Tag)
+	switch {
+	case err != nil:
+	case gone && holder != "":
+		err = restore(ctx, live, r, m, rest)
+	case holder != "":
+		return fmt.Errorf("%s stays: the registry deletes only by digest, and %s belongs to %s too, which stays; add the tag to `keep`, or remove both",
+			spell(live.place, r.Tag), r.Manifest.Digest, holder)
+	case !gone:
+		err = c.once(ctx, "delete "+r.Manifest.Digest.String(), func() error { return live.store.Delete(ctx, r.Manifest.Digest) })
+	}
+	// Only a refusal is sure to have changed nothing.
+	if status := registry.Status(err); gone || status < 400 || status >= 500 {
+		c.touched.Store(true)
+	}
+	return err
+}
+
+// restore undoes the removal of a tag if the registry took the whole manifest with it.
+func restore(ctx context.Context, live *view, r removal, m *manifest, rest census) error {
+	// An interruption must not leave the other tags lost.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	if there, err := live.store.Resolve(ctx, r.Manifest.Digest.String()); err != nil || there != nil {
+		return err
+	}
+	failures := []error{fmt.Errorf("%s stays: the registry deleted its whole image, which is still in use, so that is put back; add the tag to `keep`", spell(live.place, r.Tag))}
+	for _, tag := range append(slices.Collect(maps.Keys(rest)), r.Tag) {
+		if !isDigest(tag) && (tag == r.Tag || rest[tag].Digest == r.Manifest.Digest) {
+			failures = append(failures, live.store.PutManifest(ctx, tag, r.Manifest, m.raw))
+		}
+	}
+	return errors.Join(failures...)
+}

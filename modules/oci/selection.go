@@ -1,0 +1,192 @@
+package oci
+
+import (
+	"cmp"
+	"encoding/json/v2"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// selector is the `tags` field.
+type selector struct {
+	Match   list   `json:"match,omitempty"`
+	Exclude list   `json:"exclude,omitempty"`
+	Semver  string `json:"semver,omitempty"`
+	Latest  int    `json:"latest,omitzero"`
+}
+
+// selection is a selector ready for use.
+type selection struct {
+	match, exclude patterns
+	versions       *semver.Constraints
+	latest         int
+}
+
+type patterns []*regexp.Regexp
+
+func compile(field string, texts list) (patterns, error) {
+	all := make(patterns, len(texts))
+	for i, text := range texts {
+		var err error
+		if all[i], err = regexp.Compile(text); err != nil {
+			return nil, modules.Fail(field, "%q is not an RE2 pattern: %v", text, err)
+		}
+	}
+	return all, nil
+}
+
+func (ps patterns) hit(tag string) bool {
+	return slices.ContainsFunc(ps, func(p *regexp.Regexp) bool { return p.MatchString(tag) })
+}
+
+func (s selector) compile() (c selection, err error) {
+	if c.match, err = compile("tags.match", s.Match); err != nil {
+		return c, err
+	}
+	if c.exclude, err = compile("tags.exclude", s.Exclude); err != nil {
+		return c, err
+	}
+	if c.latest = s.Latest; s.Semver != "" {
+		if c.versions, err = semver.NewConstraint(s.Semver); err != nil {
+			return c, modules.Fail("tags.semver", "%q is not a range of versions such as \">=1.2 <2\"", s.Semver)
+		}
+	}
+	return c, nil
+}
+
+// version reads a tag as a version, or gives nil. A bare number of five digits or more is a date, a build or a commit.
+func version(tag string) *semver.Version {
+	v, err := semver.NewVersion(tag)
+	if err != nil || !strings.Contains(tag, ".") && v.Major() >= 10000 {
+		return nil
+	}
+	return v
+}
+
+// covers reports whether a tag is of the sort that the selection chooses among. Only such a tag may be purged.
+func (s selection) covers(tag string) bool {
+	return (len(s.match) == 0 || s.match.hit(tag)) && !s.exclude.hit(tag) && (s.versions == nil || version(tag) != nil)
+}
+
+// admits reports whether a tag is selected, if it is new enough.
+func (s selection) admits(tag string) bool {
+	return !IsAttachment(tag) && s.covers(tag) && (s.versions == nil || s.versions.Check(version(tag)))
+}
+
+// choose gives the selected tags, sorted by name.
+func (s selection) choose(tags []string) []string {
+	chosen := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !s.admits(tag) })
+	if s.latest == 0 || len(chosen) <= s.latest {
+		return chosen
+	}
+	versions := make(map[string]*semver.Version, len(chosen))
+	for _, tag := range chosen {
+		versions[tag] = version(tag)
+	}
+	// A tag with no digit, such as "latest", says nothing of its age, and comes last.
+	rank := func(tag string) int {
+		if versions[tag] != nil {
+			return 2
+		} else if strings.ContainsAny(tag, digits) {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(chosen, func(a, b string) int {
+		order := cmp.Compare(rank(a), rank(b))
+		if x, y := versions[a], versions[b]; x != nil && y != nil {
+			order = cmp.Or(cmp.Compare(x.Major(), y.Major()), cmp.Compare(x.Minor(), y.Minor()), cmp.Compare(x.Patch(), y.Patch()), comparePrerelease(x.Prerelease(), y.Prerelease()))
+		}
+		return cmp.Or(order, naturally(a, b), cmp.Compare(a, b))
+	})
+	return slices.Sorted(slices.Values(chosen[len(chosen)-s.latest:]))
+}
+
+// comparePrerelease puts a release after its candidates, and rc10 after rc9, which strict semver does not.
+func comparePrerelease(a, b string) int {
+	if a == "" || b == "" {
+		return cmp.Compare(b, a)
+	}
+	return naturally(a, b)
+}
+
+const digits = "0123456789"
+
+// naturally compares text with its runs of digits taken as numbers.
+func naturally(a, b string) int {
+	for a != "" && b != "" {
+		restA, restB := strings.TrimLeft(a, digits), strings.TrimLeft(b, digits)
+		x, y := strings.TrimLeft(a[:len(a)-len(restA)], "0"), strings.TrimLeft(b[:len(b)-len(restB)], "0")
+		order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+		if restA == a || restB == b {
+			order, restA, restB = cmp.Compare(a[0], b[0]), a[1:], b[1:]
+		}
+		if order != 0 {
+			return order
+		}
+		a, b = restA, restB
+	}
+	return cmp.Compare(a, b)
+}
+
+// declarations is what the other resources say about one repository.
+type declarations struct {
+	// owned holds the tags that they manage, and used those that they read.
+	owned, used map[string]bool
+	// absent lists the tags that they remove, and digests the manifests that they read.
+	absent, digests []string
+	selections      []selection
+	keep            patterns
+}
+
+// mirrorMark is how an oci.repository tells the others what it selects.
+type mirrorMark struct {
+	ID   string   `json:"id"`
+	Tags selector `json:"tags"`
+	Keep list     `json:"keep,omitempty"`
+}
+
+func declarationsOf(r *modules.Resource, p place) (declarations, error) {
+	all := declarations{owned: map[string]bool{}, used: map[string]bool{}}
+	for _, d := range r.Declared {
+		name := strings.TrimPrefix(d.Key, p.tagPrefix())
+		used, uses := strings.CutPrefix(name, usesMark)
+		raw, selects := strings.CutPrefix(name, selectsMark)
+		switch {
+		case uses && isDigest(used):
+			all.digests = append(all.digests, used)
+		case uses:
+			all.used[used] = true
+		case selects:
+			var mark mirrorMark
+			if err := json.Unmarshal([]byte(raw), &mark); err != nil {
+				return all, fmt.Errorf("%s: %w", d.Key, err)
+			}
+			// The other resource reports its own faults, and then nothing runs.
+			theirs, _ := mark.Tags.compile()
+			keep, _ := compile("keep", mark.Keep)
+			if mark.ID != r.ID {
+				all.selections, all.keep = append(all.selections, theirs), append(all.keep, keep...)
+			}
+		default:
+			if all.owned[name] = true; d.Absent {
+				all.absent = append(all.absent, name)
+			}
+		}
+	}
+	// Conditional resources may declare one tag both ways.
+	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool {
+		return slices.Contains(r.Declared, modules.Declaration{Key: p.tagPrefix() + tag})
+	})
+	return all, nil
+}
+
+func (d declarations) spares(tag string) bool {
+	return d.owned[tag] || d.used[tag] || d.keep.hit(tag) || slices.ContainsFunc(d.selections, func(s selection) bool { return s.admits(tag) })
+}

@@ -1,0 +1,195 @@
+package oci
+
+import (
+	"context"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// store is a registry's repository or a layout folder. registry.Repository documents the methods.
+type store interface {
+	Tags(context.Context) ([]string, error)
+	Resolve(ctx context.Context, reference string) (*v1.Descriptor, error)
+	Manifest(context.Context, v1.Hash) ([]byte, error)
+	Referrers(ctx context.Context, subject v1.Hash) (all []v1.Descriptor, kept bool, err error)
+	HasBlob(context.Context, v1.Descriptor) (bool, error)
+	OpenBlob(context.Context, v1.Descriptor) (io.ReadCloser, error)
+	PutBlob(context.Context, registry.Content) error
+	PutManifest(ctx context.Context, tag string, manifest v1.Descriptor, data []byte) error
+	Untag(ctx context.Context, tag string) (bool, error)
+	Delete(context.Context, v1.Hash) error
+}
+
+// session is one call to a kind. Its resources share what they read and what they send.
+type session struct {
+	*family
+	modules.Env
+	views     memo[*view]
+	manifests memo[*manifest]
+	sent      tasks
+}
+
+// opener gives the view of a place, with one resource's credentials.
+type opener func(place) (*view, error)
+
+func (s *session) opener(r *modules.Resource) opener {
+	var open opener
+	open = func(p place) (*view, error) {
+		return s.views.get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
+			v := &view{place: p, session: s, open: open}
+			if dir, ok := p.folder(); ok {
+				v.store = &layout{dir: dir}
+				return v, nil
+			}
+			access := registry.Access{NoExec: r.NoExec}
+			for _, raw := range r.Connections {
+				var c registry.Connection
+				if err := json.Unmarshal(raw, &c); err != nil {
+					return nil, err
+				}
+				access.Connections = append(access.Connections, c)
+			}
+			repository, err := name.NewRepository(string(p))
+			if err == nil {
+				v.store, err = s.pool.Open(repository, access)
+			}
+			return v, err
+		})
+	}
+	return open
+}
+
+// view is a place as it will be once the pending work is done. It asks its store each question once.
+type view struct {
+	place   place
+	store   store
+	session *session
+	open    opener
+
+	listing  memo[[]string]
+	resolved memo[*v1.Descriptor]
+	blobs    memo[bool]
+	probe    memo[bool]
+}
+
+// tags lists the tags, sorted. It fails with registry.ErrNoRepository if there is none, nor will be.
+func (v *view) tags(ctx context.Context) ([]string, error) {
+	return v.listing.get(ctx, "", func() ([]string, error) {
+		tags, err := v.store.Tags(ctx)
+		if planned := plannedTags(v.session.Pending, v.place); planned != nil && (err == nil || errors.Is(err, registry.ErrNoRepository)) {
+			tags, err = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tags, planned)))), nil
+			tags = slices.DeleteFunc(tags, func(tag string) bool {
+				effect, _ := v.session.Pending.Get(effectKey(v.place, tag))
+				return effect.Gone
+			})
+		}
+		return tags, err
+	})
+}
+
+// tagsIfAny is tags for a place that need not exist.
+func (v *view) tagsIfAny(ctx context.Context) ([]string, error) {
+	tags, err := v.tags(ctx)
+	if errors.Is(err, registry.ErrNoRepository) {
+		return nil, nil
+	}
+	return tags, err
+}
+
+// resolve describes what a tag or a digest names, or gives nil.
+func (v *view) resolve(ctx context.Context, target string) (*v1.Descriptor, error) {
+	if p, ok, err := v.planned(target); ok {
+		return p.Manifest, err
+	}
+	return v.resolved.get(ctx, target, func() (*v1.Descriptor, error) { return v.store.Resolve(ctx, target) })
+}
+
+// require is resolve for something that a field of the spec says is there.
+func (v *view) require(ctx context.Context, field, target string) (v1.Descriptor, error) {
+	found, err := v.resolve(ctx, target)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	if found == nil {
+		return v1.Descriptor{}, modules.Lacks(field, v.place.tagPrefix()+target, "the image "+spell(v.place, target))
+	}
+	return *found, nil
+}
+
+func (v *view) hasBlob(ctx context.Context, blob v1.Descriptor) (bool, error) {
+	return v.blobs.get(ctx, blob.Digest.String(), func() (bool, error) { return v.store.HasBlob(ctx, blob) })
+}
+
+func (v *view) manifest(ctx context.Context, d v1.Descriptor) (*manifest, error) {
+	return v.session.manifests.get(ctx, spell(v.place, d.Digest.String()), func() (*manifest, error) {
+		p, _, err := v.planned(d.Digest.String())
+		if p.Raw == nil && err == nil {
+			p.Raw, err = v.cached(d.Digest, func() ([]byte, error) { return v.store.Manifest(ctx, d.Digest) })
+		}
+		if err != nil {
+			return nil, err
+		}
+		return parseManifest(d.Digest, p.Raw)
+	})
+}
+
+// config reads the configuration of an image.
+func (v *view) config(ctx context.Context, image, config v1.Descriptor) ([]byte, error) {
+	if p, _, _ := v.planned(image.Digest.String()); p.Origin != "" {
+		var err error
+		if v, err = v.open(p.Origin); err != nil {
+			return nil, err
+		}
+	}
+	if config.Size > registry.MaxManifest {
+		return nil, fmt.Errorf("the configuration of %s is too large to read", image.Digest)
+	}
+	return v.cached(config.Digest, func() (data []byte, err error) {
+		err = v.content(config).Consume(ctx, func(body io.Reader) error {
+			data, err = io.ReadAll(body)
+			return err
+		})
+		return data, err
+	})
+}
+
+func (v *view) content(blob v1.Descriptor) registry.Content {
+	from, _ := v.store.(*registry.Repository)
+	return registry.Content{Descriptor: blob, From: from, Open: func(ctx context.Context) (io.ReadCloser, error) { return v.store.OpenBlob(ctx, blob) }}
+}
+
+// cached keeps what a registry gives under a digest. An entry is verified when it is
+// read, so it needs no lock and no sync, and a cache that cannot be written only costs time.
+func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, error) {
+	if _, local := v.place.folder(); local || v.session.CacheDir == "" {
+		return fetch()
+	}
+	path := filepath.Join(v.session.CacheDir, "manifests", digest.Algorithm, digest.Hex)
+	if data, err := os.ReadFile(path); err == nil && registry.Check(digest, data) == nil {
+		return data, nil
+	}
+	data, err := fetch()
+	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		_ = os.WriteFile(path, data, 0o600)
+	}
+	return data, err
+}
+
+// listsReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
+func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
+	return v.probe.get(ctx, "", func() (bool, error) {
+		_, kept, err := v.store.Referrers(ctx, sample)
+		return kept, err
+	})
+}

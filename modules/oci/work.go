@@ -1,0 +1,114 @@
+package oci
+
+import (
+	"context"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
+)
+
+// work is the step of every kind. It names content only by digest, so a source tag that moves cannot change it.
+type work struct {
+	Source place      `json:"source,omitempty"`
+	Target place      `json:"target"`
+	Images []transfer `json:"images,omitempty"`
+	// Send holds the digests of the manifests and blobs that the target lacks, and Bytes is the size of those blobs.
+	Send  map[string]bool `json:"send,omitempty"`
+	Bytes int64           `json:"bytes,omitzero"`
+	// Made holds, by digest, content that no source has: filtered indexes and merged signatures.
+	Made     map[string][]byte `json:"made,omitempty"`
+	Removals []removal         `json:"removals,omitempty"`
+	// Spared holds what must survive the removals beside the other tags, and Doomed the tags that other resources remove.
+	Spared []string `json:"spared,omitempty"`
+	Doomed []string `json:"doomed,omitempty"`
+}
+
+// transfer is one image: its content, then what is attached to it, then its tags.
+type transfer struct {
+	Manifest v1.Descriptor `json:"manifest"`
+	Attached []write       `json:"attached,omitempty"`
+	Tags     []string      `json:"tags,omitempty"`
+}
+
+// write is a manifest to store, under a tag unless that is empty.
+type write struct {
+	Tag      string        `json:"tag,omitempty"`
+	Manifest v1.Descriptor `json:"manifest"`
+}
+
+// removal is a tag to remove, if it is still on the manifest.
+type removal struct {
+	write
+	// Follows is set for a signature or the like, which goes only if its image does.
+	Follows bool `json:"follows,omitzero"`
+}
+
+// workers keeps two registries busy. How much each one gets is up to its own limit.
+const workers = 64
+
+// each runs the steps of a loop in parallel, and stops them at the first error.
+func each(ctx context.Context, n int, step func(ctx context.Context, i int) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	parallel.Each(n, workers, func(i int) {
+		if ctx.Err() != nil {
+			return
+		}
+		if err := step(ctx, i); err != nil {
+			cancel(err)
+		}
+	})
+	return context.Cause(ctx)
+}
+
+// memo works out each key's value once, however many ask at a time.
+type memo[T any] struct {
+	mu      sync.Mutex
+	entries map[string]*answer[T]
+}
+
+type answer[T any] struct {
+	sync.Mutex
+	known bool
+	value T
+	err   error
+}
+
+// get remembers a failure too, unless it came from the end of ctx: the next to ask may have time left.
+func (m *memo[T]) get(ctx context.Context, key string, find func() (T, error)) (T, error) {
+	m.mu.Lock()
+	if m.entries == nil {
+		m.entries = map[string]*answer[T]{}
+	}
+	a := m.entries[key]
+	if a == nil {
+		a = &answer[T]{}
+		m.entries[key] = a
+	}
+	m.mu.Unlock()
+	a.Lock()
+	defer a.Unlock()
+	if !a.known {
+		a.value, a.err = find()
+		a.known = a.err == nil || ctx.Err() == nil
+	}
+	return a.value, a.err
+}
+
+// tasks does each key's job once.
+type tasks struct{ memo[struct{}] }
+
+func (t *tasks) do(ctx context.Context, key string, job func() error) error {
+	_, err := t.get(ctx, key, func() (struct{}, error) { return struct{}{}, job() })
+	return err
+}
+
+// locks has a lock for each key.
+type locks struct{ memo[*sync.RWMutex] }
+
+func (l *locks) of(key string) *sync.RWMutex {
+	lock, _ := l.get(context.Background(), key, func() (*sync.RWMutex, error) { return &sync.RWMutex{}, nil })
+	return lock
+}
