@@ -1,0 +1,225 @@
+package openshift
+
+import (
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules/oci"
+)
+
+// The parts of image.openshift.io/v1 that are used. What is written back keeps, in Rest, the fields that are not.
+
+const apiVersion = "image.openshift.io/v1"
+
+type fields = map[string]jsontext.Value
+
+type metadata struct {
+	Name            string `json:"name"`
+	UID             string `json:"uid,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	Rest            fields `json:",embed"`
+}
+
+type stream struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   metadata `json:"metadata"`
+	Spec       struct {
+		Repository string   `json:"dockerImageRepository,omitempty"`
+		Tags       []tagRef `json:"tags,omitempty"`
+		Rest       fields   `json:",embed"`
+	} `json:"spec"`
+	Status struct {
+		Tags []struct {
+			Tag   string `json:"tag"`
+			Items []struct {
+				Image string `json:"image"`
+				Rest  fields `json:",embed"`
+			} `json:"items"`
+			Rest fields `json:",embed"`
+		} `json:"tags,omitempty"`
+		Rest fields `json:",embed"`
+	} `json:"status,omitzero"`
+}
+
+func newStream(name string) *stream {
+	return &stream{APIVersion: apiVersion, Kind: "ImageStream", Metadata: metadata{Name: name}}
+}
+
+func (s *stream) exists() bool { return s.Metadata.ResourceVersion != "" }
+
+func (s *stream) specTags() map[string]tagRef {
+	tags := make(map[string]tagRef, len(s.Spec.Tags))
+	for _, tag := range s.Spec.Tags {
+		tags[tag.Name] = tag
+	}
+	return tags
+}
+
+// digests gives the current image of each tag in the status, which is "" for one that has none.
+func (s *stream) digests() map[string]string {
+	digests := make(map[string]string, len(s.Status.Tags))
+	for _, tag := range s.Status.Tags {
+		if digests[tag.Tag] = ""; len(tag.Items) > 0 {
+			digests[tag.Tag] = tag.Items[0].Image
+		}
+	}
+	return digests
+}
+
+// The kinds of origin.
+const (
+	external = "DockerImage"
+	alias    = "ImageStreamTag"
+)
+
+type origin struct {
+	Kind      string `json:"kind"`
+	Name      string `json:"name"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+type importPolicy struct {
+	Insecure  bool   `json:"insecure,omitzero"`
+	Scheduled bool   `json:"scheduled,omitzero"`
+	Mode      string `json:"importMode,omitempty"`
+}
+
+type referencePolicy struct {
+	Type string `json:"type,omitempty"`
+}
+
+// settings is all of a tag that the kind manages.
+type settings struct {
+	From      origin          `json:"from,omitzero"`
+	Import    importPolicy    `json:"importPolicy"`
+	Reference referencePolicy `json:"referencePolicy,omitzero"`
+}
+
+type tagRef struct {
+	Name string `json:"name"`
+	settings
+	// Unimported is set on a tag that only names its image.
+	Unimported  bool              `json:"reference,omitzero"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Generation  *int64            `json:"generation,omitzero"`
+	Rest        fields            `json:",embed"`
+}
+
+func (t tagRef) imported() bool { return t.From.Kind == external && !t.Unimported }
+
+// The server's words for the values of a spec.
+var (
+	modes      = map[string]string{"legacy": "Legacy", "preserve_original": "PreserveOriginal"}
+	references = map[string]string{"source": "Source", "local": "Local"}
+)
+
+// ours gives the word of a spec for one of the server's.
+func ours(words map[string]string, theirs string) string {
+	for word, meaning := range words {
+		if meaning == theirs {
+			return word
+		}
+	}
+	return theirs
+}
+
+type imageImport struct {
+	settings
+	To struct {
+		Name string `json:"name"`
+	} `json:"to"`
+}
+
+type importSpec struct {
+	Import     bool          `json:"import"`
+	Images     []imageImport `json:"images,omitempty"`
+	Repository *settings     `json:"repository,omitzero"`
+}
+
+type importRequest struct {
+	APIVersion string     `json:"apiVersion"`
+	Kind       string     `json:"kind"`
+	Metadata   metadata   `json:"metadata"`
+	Spec       importSpec `json:"spec"`
+}
+
+type importStatus struct {
+	Images     []importedImage `json:"images"`
+	Repository struct {
+		Status         status          `json:"status"`
+		Images         []importedImage `json:"images"`
+		AdditionalTags []string        `json:"additionalTags"`
+	} `json:"repository"`
+}
+
+type importedImage struct {
+	Tag    string `json:"tag"`
+	Status status `json:"status"`
+	Image  struct {
+		Metadata struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	} `json:"image"`
+}
+
+// digest gives what was found, or why nothing was.
+func (i importedImage) digest() (string, error) {
+	if i.Status.Status != "Success" || i.Image.Metadata.Name == "" {
+		return "", &i.Status
+	}
+	return i.Image.Metadata.Name, nil
+}
+
+// status is the server's account of a failure.
+type status struct {
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	Code    int    `json:"code"`
+	Details struct {
+		Kind string `json:"kind"`
+	} `json:"details"`
+}
+
+func (s *status) Error() string {
+	if text := strings.Trim(s.Reason+": "+s.Message, ": "); text != "" {
+		return text
+	}
+	return "the server gives no reason"
+}
+
+func hasCode(err error, code int) bool {
+	s, ok := errors.AsType[*status](err)
+	return ok && s.Code == code
+}
+
+// localTag gives the tag that TAG or STREAM:TAG names, if that is in the stream.
+func localTag(stream, target string) (string, error) {
+	if other, tag, qualified := strings.Cut(target, ":"); qualified && other == stream {
+		target = tag
+	} else if qualified {
+		return "", fmt.Errorf("%s is a tag of another stream, which the cluster copies once and never follows; give the image as `source`", target)
+	}
+	if !oci.IsTag(target) {
+		return "", fmt.Errorf("%q is not the name of a tag", target)
+	}
+	return target, nil
+}
+
+// follow gives the chain of aliases from a tag to its end. For a tag that is no alias, next gives "".
+func follow(tag string, next func(string) (string, error)) ([]string, error) {
+	for chain := []string{tag}; ; {
+		target, err := next(chain[len(chain)-1])
+		if err != nil || target == "" {
+			return chain, err
+		}
+		if slices.Contains(chain, target) {
+			return nil, fmt.Errorf("the tags point to each other in a cycle: %s -> %s", strings.Join(chain, " -> "), target)
+		}
+		chain = append(chain, target)
+	}
+}

@@ -1,0 +1,94 @@
+package openshift
+
+import (
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// export describes the streams that are named, as NAME or NAMESPACE/NAME; with no name, all those of the context's namespace.
+func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
+	defer cancel()
+	link, err := connectionOf(request.Connections, request.Connection)
+	if err != nil {
+		return nil, err
+	}
+	home, err := connect(link)
+	if err != nil {
+		return nil, err
+	}
+	var all []modules.Exported
+	add := func(p project, live *stream) {
+		s, omitted := specOf(p, live)
+		s.Connection = request.Connection
+		object := modules.Exported{ID: p.namespace + "-" + s.Name, Object: objectKey(link, p.namespace, s.Name), Spec: modules.JSON(s)}
+		if omitted != nil {
+			object.Note = "these tags are neither imported nor aliases of an image in the stream, and are left out: " + strings.Join(omitted, ", ")
+		}
+		all = append(all, object)
+	}
+	if len(request.Names) == 0 {
+		streams, err := home.list(ctx)
+		for i := range streams {
+			add(home, &streams[i])
+		}
+		return all, err
+	}
+	for _, name := range request.Names {
+		p := home
+		if namespace, rest, qualified := strings.Cut(name, "/"); qualified {
+			p.namespace, name = namespace, rest
+		}
+		live, err := p.read(ctx, name)
+		if err != nil {
+			return nil, err
+		} else if !live.exists() {
+			return nil, fmt.Errorf("there is no image stream %s/%s", p.namespace, name)
+		}
+		add(p, live)
+	}
+	return all, nil
+}
+
+func (p project) list(ctx context.Context) ([]stream, error) {
+	var list struct {
+		Items []stream `json:"items"`
+	}
+	body, err := p.call(ctx, request{method: http.MethodGet, resource: "imagestreams"})
+	if err == nil {
+		err = json.Unmarshal(body, &list)
+	}
+	return list.Items, err
+}
+
+// specOf describes a stream. It says `update: never`, or the plan would not be empty once a source has moved.
+func specOf(p project, live *stream) (s spec, omitted []string) {
+	s = spec{Namespace: p.namespace, Name: live.Metadata.Name, Tags: map[string]tagSpec{}, policy: policy{Update: "never"}}
+	d := &draft{project: p, spec: &s, tags: live.specTags(), digests: live.digests()}
+	for _, tag := range live.Spec.Tags {
+		own, target := policy{ReferencePolicy: ours(references, tag.Reference.Type)}, d.hop(tag)
+		switch digest := d.digests[tag.Name]; {
+		case digest != "" && tag.imported():
+			own.ImportMode, own.Scheduled = ours(modes, tag.Import.Mode), new(tag.Import.Scheduled)
+			if tag.Import.Insecure {
+				own.Insecure = new(true)
+			}
+			s.Tags[tag.Name] = tagSpec{Source: tag.From.Name, policy: own}
+		case digest != "" && digest == d.digests[target] && d.tags[target].From.Kind != alias:
+			s.Tags[tag.Name] = tagSpec{PointsTo: target, policy: own}
+		default:
+			omitted = append(omitted, tag.Name)
+		}
+	}
+	for _, tag := range live.Status.Tags {
+		if _, inSpec := d.tags[tag.Tag]; !inSpec {
+			omitted = append(omitted, tag.Tag)
+		}
+	}
+	return s, omitted
+}

@@ -1,0 +1,250 @@
+package openshift
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/oci"
+)
+
+func plan(ctx context.Context, p project, it *item, pending *modules.Pending) (modules.Plan, error) {
+	live, err := p.read(ctx, it.Spec.Name)
+	switch {
+	case err != nil || it.Spec.State.Absent() && !live.exists():
+		return modules.Plan{}, err
+	case it.Spec.State.Absent():
+		it.Step.Delete = live.Metadata.UID
+		return modules.Plan{Action: modules.Delete, Changes: modules.DiffFields("tags.", live.digests(), map[string]string{})}, nil
+	case len(it.Unknown) > 0 && live.exists():
+		return modules.Plan{Action: modules.Deferred}, nil
+	case len(it.Unknown) > 0:
+		return modules.Plan{Action: modules.Create}, nil
+	}
+	d := &draft{
+		project: p, spec: &it.Spec, pending: pending, live: live, tags: live.specTags(), digests: live.digests(),
+		goals: map[string]*goal{}, needed: map[string]bool{},
+	}
+	for _, pattern := range it.Spec.Exclude {
+		compiled, err := regexp.Compile(pattern)
+		if err != nil {
+			return modules.Plan{}, err
+		}
+		d.exclude = append(d.exclude, compiled)
+	}
+	err = d.choose(ctx)
+	if waits, ok := errors.AsType[*postponed](err); ok {
+		return modules.Plan{Action: modules.Deferred, Reason: waits.reason}, nil
+	}
+	if err == nil {
+		err = d.checkSources()
+	}
+	if err == nil {
+		err = d.lookUp(ctx)
+	}
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	return d.finish(&it.Step)
+}
+
+func (d *draft) sortedGoals() []string { return slices.Sorted(maps.Keys(d.goals)) }
+
+// checkSources refuses to take a tag from its source. An alias may be pointed at another tag.
+func (d *draft) checkSources() error {
+	var refused []error
+	for _, tag := range d.sortedGoals() {
+		now, to := d.tags[tag], d.goals[tag].From
+		same := now.From == to && !now.Unimported || d.hop(now) != "" && to.Kind == alias
+		if now.From.Name != "" && !same && !d.spec.AllowSourceChange {
+			refused = append(refused, fmt.Errorf("the tag %s comes from %s, not %s; set `allow_source_change: true` to change that", tag, describe(now), describe(tagRef{settings: settings{From: to}})))
+		}
+	}
+	return summary(refused)
+}
+
+func describe(t tagRef) string {
+	switch {
+	case t.Unimported:
+		return "a reference to " + t.From.Name
+	case t.From.Kind == alias && t.From.Namespace != "":
+		return "the tag " + t.From.Namespace + "/" + t.From.Name
+	case t.From.Kind == alias:
+		return "the tag " + t.From.Name
+	}
+	return t.From.Name
+}
+
+// summary is one failure for the first few of many.
+func summary(failures []error) error {
+	const shown = 10
+	if len(failures) > shown+1 {
+		failures = append(failures[:shown:shown], fmt.Errorf("and %d more", len(failures)-shown))
+	}
+	return errors.Join(failures...)
+}
+
+// settled reports whether a tag has an image from the source, and in the mode, of its goal.
+func (d *draft) settled(tag string) bool {
+	now, g := d.tags[tag], d.goals[tag]
+	return d.digests[tag] != "" && now.From == g.From && now.Import.Mode == g.Import.Mode
+}
+
+func entry(tag string, s settings) imageImport {
+	e := imageImport{settings: s}
+	e.To.Name = tag
+	return e
+}
+
+func importFailure(e imageImport, err error) error {
+	return fmt.Errorf("the tag %s cannot be imported from %s: %w", e.To.Name, e.From.Name, err)
+}
+
+// lookUp has the cluster say which image each source would give.
+func (d *draft) lookUp(ctx context.Context) error {
+	var asks []imageImport
+	for _, tag := range d.sortedGoals() {
+		switch g := d.goals[tag]; {
+		case g.From.Kind != external:
+		case g.pinned && d.settled(tag):
+			g.digest = d.digests[tag]
+		case g.digest == "" && !oci.Changes(d.pending, g.From.Name, false):
+			asks = append(asks, entry(tag, g.settings))
+		}
+	}
+	batches := groups(asks)
+	replies, errs := make([]importStatus, len(batches)), make([]error, len(batches))
+	parallel.Each(len(batches), 4, func(i int) {
+		replies[i], errs[i] = d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Images: batches[i]})
+	})
+	var failures []error
+	for i, batch := range batches {
+		forbidden := hasCode(errs[i], http.StatusForbidden)
+		if errs[i] != nil && !forbidden {
+			return fmt.Errorf("cannot look up the sources: %w", errs[i])
+		}
+		for j, e := range batch {
+			var err error
+			if g := d.goals[e.To.Name]; !forbidden {
+				g.digest, err = replies[i].Images[j].digest()
+			} else if d.unchecked = true; d.settled(e.To.Name) {
+				g.digest = d.digests[e.To.Name]
+			}
+			if err != nil {
+				failures = append(failures, importFailure(e, err))
+			}
+		}
+	}
+	return summary(failures)
+}
+
+// outcome gives the digest of each tag after the imports, which is "" where it is not known.
+func (d *draft) outcome() map[string]string {
+	digests := maps.Clone(d.digests)
+	maps.DeleteFunc(digests, func(_, digest string) bool { return digest == "" })
+	for tag, g := range d.goals {
+		if g.From.Kind == external {
+			digests[tag] = g.digest
+		}
+	}
+	direct := maps.Clone(digests)
+	// An alias that is not declared moves with its target all the same.
+	for tag, now := range d.tags {
+		if target := d.hop(now); d.goals[tag] == nil && d.goals[target] != nil && d.goals[target].From.Kind == external && direct[target] != d.digests[target] {
+			digests[tag] = direct[target]
+		}
+	}
+	for tag, g := range d.goals {
+		if digest, has := direct[d.hop(tagRef{settings: g.settings})]; has {
+			digests[tag] = digest
+		}
+	}
+	return digests
+}
+
+// surplus lists the tags that a purge removes.
+func (d *draft) surplus() ([]string, error) {
+	if !d.spec.Purge || d.unlisted {
+		return nil, nil
+	}
+	if len(d.goals) == 0 {
+		return nil, modules.Fail("purge", "no tag is selected, and a purge would take all; to remove the stream use `state: absent`")
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(d.tags)), maps.Keys(d.digests)))))
+	for _, tag := range all {
+		// What a spared alias leads to stays with it, as far as the chain can be followed.
+		for link := tag; d.excluded(tag) && link != "" && !d.needed[link]; link = d.hop(d.tags[link]) {
+			d.needed[link] = true
+		}
+	}
+	return slices.DeleteFunc(all, func(tag string) bool { return d.goals[tag] != nil || d.needed[tag] }), nil
+}
+
+// visible gives a tag's settings as the fields of a spec.
+func visible(t tagRef) map[string]string {
+	all := map[string]string{"reference_policy": ours(references, t.Reference.Type)}
+	if t.From.Kind == alias {
+		all["points_to"] = t.From.Name
+	} else if t.From.Name != "" {
+		all["source"], all["import_mode"] = describe(t), ours(modes, t.Import.Mode)
+		all["scheduled"], all["insecure"] = strconv.FormatBool(t.Import.Scheduled), strconv.FormatBool(t.Import.Insecure)
+	}
+	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
+	return all
+}
+
+func (d *draft) finish(s *step) (modules.Plan, error) {
+	removals, err := d.surplus()
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	p, digests := modules.Plan{Action: modules.None}, d.outcome()
+	for _, tag := range removals {
+		delete(digests, tag)
+		p.Changes = append(p.Changes, modules.Removed("tags."+tag, cmp.Or(d.digests[tag], describe(d.tags[tag]))))
+		s.Removals = append(s.Removals, removal{tag, d.tags[tag].From, d.digests[tag]})
+	}
+	known := true
+	for tag, digest := range digests {
+		change := modules.Added("tags."+tag, cmp.Or(digest, modules.KnownAfterApply))
+		if d.digests[tag] != "" {
+			change.From = new(d.digests[tag])
+		}
+		if known = known && digest != ""; digest == "" || digest != d.digests[tag] {
+			p.Changes = append(p.Changes, change)
+		}
+	}
+	for _, tag := range d.sortedGoals() {
+		g, now := d.goals[tag], d.tags[tag]
+		digest, has := digests[tag]
+		edit := edit{Tag: tag, Was: now.From, To: g.settings, Moves: has && (digest == "" || digest != d.digests[tag])}
+		differences := modules.DiffFields("tags."+tag+".", visible(now), visible(tagRef{settings: g.settings}))
+		// A new tag's flags are news only when they are on.
+		differences = slices.DeleteFunc(differences, func(c modules.Change) bool { return c.From == nil && *c.To == "false" })
+		if p.Changes = append(p.Changes, differences...); edit.Moves || len(differences) > 0 {
+			s.Edits = append(s.Edits, edit)
+		}
+	}
+	slices.SortFunc(p.Changes, func(a, b modules.Change) int { return cmp.Compare(a.Path, b.Path) })
+	if s.Create = !d.live.exists(); s.Create {
+		p.Action, p.Changes = modules.Create, append([]modules.Change{modules.Added("name", d.namespace+"/"+d.spec.Name)}, p.Changes...)
+	} else if len(p.Changes) > 0 {
+		p.Action = modules.Update
+	}
+	if d.unchecked {
+		p.Notice = "the sources are unchecked: this account may not create imagestreamimports, so only the stream's own settings were compared"
+	}
+	if known {
+		p.Outputs = modules.Outputs{"digests": modules.JSON(digests)}
+	}
+	p.Provisional = p.Action.Works() && (d.unchecked || !known)
+	return p, nil
+}

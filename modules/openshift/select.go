@@ -1,0 +1,236 @@
+package openshift
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/oci"
+)
+
+// goal is what one tag is to be.
+type goal struct {
+	settings
+	// pinned is set if an image from the same source stays.
+	pinned bool
+	// digest is the image that the tag will have; "" if that is not known.
+	digest string
+}
+
+// draft is a stream's plan while it is worked out.
+type draft struct {
+	project
+	spec    *spec
+	pending *modules.Pending
+	live    *stream
+	// tags and digests are the stream's spec and status.
+	tags    map[string]tagRef
+	digests map[string]string
+	exclude []*regexp.Regexp
+
+	goals map[string]*goal
+	// needed holds the tags that aliases lead through.
+	needed map[string]bool
+	// unchecked is set if the account may not ask the cluster about sources, and unlisted if a repository's tags are then unknown.
+	unchecked, unlisted bool
+}
+
+func (d *draft) excluded(tag string) bool {
+	return slices.ContainsFunc(d.exclude, func(p *regexp.Regexp) bool { return p.MatchString(tag) })
+}
+
+// sameImage reports whether two references differ only in spelling.
+func sameImage(a, b string) bool {
+	x, errX := name.ParseReference(a)
+	y, errY := name.ParseReference(b)
+	return a == b || errX == nil && errY == nil && x.Name() == y.Name()
+}
+
+// importing is the goal of a tag that comes from a source.
+func (d *draft) importing(tag, source string, own policy) *goal {
+	p, now := own.over(d.spec.policy), d.tags[tag]
+	g := &goal{settings: now.settings, pinned: p.Update == "never"}
+	if !now.imported() || !sameImage(now.From.Name, source) {
+		g.From = origin{Kind: external, Name: source}
+	}
+	if p.Scheduled != nil {
+		g.Import.Scheduled = *p.Scheduled
+	}
+	g.Import.Insecure = p.Insecure != nil && *p.Insecure
+	g.Import.Mode, g.Reference.Type = cmp.Or(modes[p.ImportMode], g.Import.Mode), cmp.Or(references[p.ReferencePolicy], g.Reference.Type)
+	return g
+}
+
+// choose finds the goal of every tag that the spec selects. Each later source of goals wins over the earlier.
+func (d *draft) choose(ctx context.Context) error {
+	if legacy := d.live.Spec.Repository; d.spec.RefreshExisting && legacy != "" {
+		// A tag of the spec has a source of its own.
+		if err := d.expand(ctx, "refresh_existing", legacy, func(tag string) bool { return d.tags[tag].From.Name != "" }); err != nil {
+			return err
+		}
+	}
+	for tag, now := range d.tags {
+		if d.spec.RefreshExisting && now.imported() && !d.excluded(tag) {
+			d.goals[tag] = d.importing(tag, now.From.Name, policy{})
+		}
+	}
+	if d.spec.Repository != "" {
+		if err := d.expand(ctx, "repository", d.spec.Repository, func(string) bool { return false }); err != nil {
+			return err
+		}
+	}
+	declared := slices.Sorted(maps.Keys(d.spec.Tags))
+	for _, tag := range declared {
+		if own := d.spec.Tags[tag]; own.Source != "" {
+			d.goals[tag] = d.importing(tag, own.Source, own.policy)
+		}
+	}
+	for _, tag := range declared {
+		if own := d.spec.Tags[tag]; own.Source == "" && own.PointsTo == "" {
+			if err := d.again(tag, own.policy); err != nil {
+				return modules.Fail("tags."+tag, "the tag %s cannot be imported again: %v", tag, err)
+			}
+		}
+	}
+	for _, tag := range declared {
+		if own := d.spec.Tags[tag]; own.PointsTo != "" {
+			if err := d.point(tag, own.policy); err != nil {
+				return modules.Fail("tags."+tag+".points_to", "the tag %s: %v", tag, err)
+			}
+		}
+	}
+	return nil
+}
+
+// expand gives a goal to each tag of a repository, but those that it is to skip.
+func (d *draft) expand(ctx context.Context, field, repository string, skip func(string) bool) error {
+	if oci.Changes(d.pending, repository, true) {
+		return &postponed{reason: "the tags of " + repository + " are still to change"}
+	}
+	asked := d.importing("", repository, policy{}).settings
+	reply, err := d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Repository: &asked})
+	if hasCode(err, http.StatusForbidden) {
+		d.unchecked, d.unlisted = true, true
+		for tag, now := range d.tags {
+			if now.imported() && sameImage(now.From.Name, repository+":"+tag) && !d.excluded(tag) {
+				d.goals[tag] = d.importing(tag, now.From.Name, policy{})
+			}
+		}
+		return nil
+	}
+	listing := reply.Repository
+	if err == nil && listing.Status.Status != "Success" && len(listing.Images) == 0 {
+		err = &listing.Status
+	}
+	if err != nil {
+		return modules.Fail(field, "cannot list the tags of %s: %v", repository, err)
+	}
+	found := map[string]string{}
+	for _, tag := range listing.AdditionalTags {
+		found[tag] = ""
+	}
+	for _, image := range listing.Images {
+		// A tag that failed is asked about again, unless it is left out.
+		if found[image.Tag], err = image.digest(); image.Tag == "" {
+			return modules.Fail(field, "a tag of %s cannot be imported: %v", repository, cmp.Or(err, errors.New("the server does not name it")))
+		}
+	}
+	for tag, digest := range found {
+		if oci.IsAttachment(tag) || d.excluded(tag) || skip(tag) {
+			continue
+		}
+		g := d.importing(tag, repository+":"+tag, policy{})
+		// A tag's own mode, or annotations that prefer a platform, may choose another image.
+		if g.Import.Mode == asked.Import.Mode && len(d.tags[tag].Annotations) == 0 {
+			g.digest = digest
+		}
+		d.goals[tag] = g
+	}
+	return nil
+}
+
+// next gives the tag that a tag will point to, or "".
+func (d *draft) next(tag string) (string, error) {
+	from := d.tags[tag].From
+	switch {
+	case d.spec.Tags[tag].PointsTo != "":
+		return localTag(d.spec.Name, d.spec.Tags[tag].PointsTo)
+	case d.goals[tag] != nil || from.Kind != alias:
+		return "", nil
+	case from.Namespace != "" && from.Namespace != d.namespace:
+		return "", fmt.Errorf("%s is a tag of another stream, in the namespace %s, which the cluster copies once and never follows", from.Name, from.Namespace)
+	}
+	return localTag(d.spec.Name, from.Name)
+}
+
+// end gives the tag at the end of a chain of aliases, and keeps the chain from a purge.
+func (d *draft) end(tag string) (string, error) {
+	chain, err := follow(tag, d.next)
+	if err != nil {
+		return "", err
+	}
+	for _, link := range chain {
+		d.needed[link] = true
+	}
+	last := chain[len(chain)-1]
+	_, inSpec := d.tags[last]
+	if len(chain) > 1 && !inSpec && d.digests[last] == "" && d.goals[last] == nil && !d.unlisted {
+		return "", fmt.Errorf("%s leads to the tag %s, which the stream does not have and nothing declares", strings.Join(chain[:len(chain)-1], " -> "), last)
+	}
+	return last, nil
+}
+
+// again makes the goal of importing a tag, or what it points to, from where it came.
+func (d *draft) again(tag string, own policy) error {
+	last, err := d.end(tag)
+	if err != nil {
+		return err
+	}
+	now, inSpec := d.tags[last]
+	switch repository := cmp.Or(d.spec.Repository, d.live.Spec.Repository); {
+	case last != tag && d.spec.Tags[last].Source != "":
+	case d.goals[last] != nil:
+		d.goals[last] = d.importing(last, d.goals[last].From.Name, own)
+	case now.imported():
+		d.goals[last] = d.importing(last, now.From.Name, own)
+	case !inSpec && repository != "":
+		d.goals[last] = d.importing(last, repository+":"+last, own)
+	default:
+		return fmt.Errorf("the stream has no registry that %s is imported from; give it a `source`", last)
+	}
+	return nil
+}
+
+// point makes the goal of an alias. It names the end of its chain, since the cluster is sure to follow only one hop.
+func (d *draft) point(tag string, own policy) error {
+	last, err := d.end(tag)
+	if err != nil {
+		return err
+	}
+	now := d.tags[tag]
+	g := &goal{settings: now.settings}
+	if d.hop(now) != last {
+		g.From = origin{Kind: alias, Name: last}
+	}
+	g.Import.Scheduled, g.Reference.Type = false, cmp.Or(references[own.over(d.spec.policy).ReferencePolicy], g.Reference.Type)
+	d.goals[tag] = g
+	return nil
+}
+
+// hop gives the tag of this stream that a tag points to, or "".
+func (d *draft) hop(t tagRef) string {
+	if t.From.Kind != alias || t.From.Namespace != "" && t.From.Namespace != d.namespace {
+		return ""
+	}
+	target, _ := localTag(d.spec.Name, t.From.Name)
+	return target
+}
