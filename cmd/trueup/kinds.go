@@ -5,6 +5,9 @@ import (
 	"github.com/trueup-dev/trueup/modules/command"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+	"github.com/trueup-dev/trueup/modules/oci"
+	"github.com/trueup-dev/trueup/modules/openshift"
 )
 
 // builtin is the one list of the kinds that the program has.
@@ -13,5 +16,7 @@ func builtin() *modules.Registry {
 		files.Family(),
 		command.Family(),
 		host.Family(),
+		oci.Family(&registry.Pool{}),
+		openshift.Family(),
 	)
 }
