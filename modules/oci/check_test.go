@@ -2,10 +2,12 @@ package oci_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
 func TestBadSpecsAreRefused(t *testing.T) {
@@ -80,4 +82,27 @@ func TestPlansBuildOnPendingWork(t *testing.T) {
 	plan("oci.image", fmt.Sprintf("{target: %q}", to.at("app:later")), "source")
 	equal(t, "a tag on an unknown image", *plan("oci.tag", tag("next", "later")).Changes[0].To, modules.KnownAfterApply)
 	same(t, "the tags after planning", to.tags("app"))
+}
+
+func TestACredentialHelperRunsOnlyIfProgramsMay(t *testing.T) {
+	from, dir := inMemory(false)(t), t.TempDir()
+	from.push("app:1", newImage())
+	from.proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, password, _ := r.BasicAuth(); password == "helped" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	testbed.Write(t, dir+"/config.json", `{"credsStore": "test"}`, 0o600)
+	testbed.Write(t, dir+"/docker-credential-test", "#!/bin/sh\necho '{\"Username\": \"ann\", \"Secret\": \"helped\"}'\n", 0o755)
+	t.Setenv("DOCKER_CONFIG", dir)
+	t.Setenv("PATH", dir)
+	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), "layout:out")
+	d.Adjust = func(r *modules.Resource) { r.NoExec = true }
+	plan := d.Plan(spec)
+	equal(t, "the plan is deferred and guarded", plan.Action == modules.Deferred && plan.Guarded, true)
+	d.Adjust = nil
+	equal(t, "the action", d.Converge(spec).Action, modules.Create)
 }

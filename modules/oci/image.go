@@ -133,7 +133,9 @@ func (s single) plan(ctx context.Context, open opener, find func(*draft) (v1.Des
 	}
 	if s.absent {
 		declared, err := declarationsOf(s.Resource, s.target.place)
-		if err == nil {
+		if err == nil && s.Pruned && declared.wants(s.target.tag) {
+			return modules.Plan{Notice: "it is no longer declared, and stays because another resource reads or selects it"}, nil
+		} else if err == nil {
 			err = d.planRemovals(ctx, []string{s.target.tag}, declared)
 		}
 		return d.finish(modules.Delete, s.step), err

@@ -31,9 +31,9 @@ func Family(pool *registry.Pool) modules.Family {
 	return modules.Family{
 		Name: "oci",
 		Kinds: []modules.Kind{
-			define(f, "oci.image", checkImage, planImage, exportImage),
-			define(f, "oci.repository", checkRepository, planRepository, nil),
-			define(f, "oci.tag", checkTag, planTag, exportTag),
+			define(f, "oci.image", modules.PruneDeletes, checkImage, planImage, exportImage),
+			define(f, "oci.repository", modules.PruneNames, checkRepository, planRepository, nil),
+			define(f, "oci.tag", modules.PruneDeletes, checkTag, planTag, exportTag),
 		},
 		Connections: map[string]func() jsontext.Value{"registry": schemas.Of("registry")},
 	}
@@ -41,12 +41,12 @@ func Family(pool *registry.Pool) modules.Family {
 
 // define makes a kind. The kinds differ only in how they arrive at their work.
 func define[Spec any](
-	f *family, name string,
+	f *family, name string, prune modules.Pruning,
 	check func(*modules.Item[Spec, work]) modules.Checked,
 	plan func(context.Context, opener, *modules.Item[Spec, work]) (modules.Plan, error),
 	describe func(tag reference, digest string) Spec,
 ) modules.Kind {
-	d := modules.Definition[Spec, work]{Info: modules.Info{Name: name, Schema: schemas.Of(name)}, Check: check}
+	d := modules.Definition[Spec, work]{Info: modules.Info{Name: name, Schema: schemas.Of(name), Prune: prune}, Check: check}
 	d.Plan = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Plan {
 		s := &session{family: f, Env: b.Env}
 		return b.PlanEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Plan, error) {
@@ -78,7 +78,7 @@ func define[Spec any](
 // export describes the tags that are named. A repository's name stands for all its tags.
 func export[Spec any](ctx context.Context, open opener, names []string, describe func(reference, string) Spec) ([]modules.Exported, error) {
 	if len(names) == 0 {
-		return nil, fmt.Errorf("an image with no name %w; name a repository or a tag", modules.ErrNoExport)
+		return nil, modules.ErrNoNames
 	}
 	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
 	defer cancel()

@@ -85,7 +85,7 @@ func TestRealPeersAcceptTheCopies(t *testing.T) {
 	theirs := t.TempDir() + "/theirs"
 	testbed.Run(t, "skopeo", "copy", "--all", "--src-tls-verify=false", "docker://"+from.host+"/app:1", "oci:"+theirs+":1")
 	driver(t, "oci.repository").Converge(copySpec("layout:"+theirs, to.at("back")))
-	testbed.Must(t, to.whole("back:1", from.digest("app:1")))
+	testbed.Must(t, to.whole("back:1", layoutTags(theirs)["1"]))
 }
 
 func TestRealPurgeTakesNothingThatStays(t *testing.T) {
@@ -204,4 +204,18 @@ func TestRealAKilledCopyGoesOn(t *testing.T) {
 func (s *site) login(r *testbed.Registry) *site {
 	s.options = []remote.Option{remote.WithTransport(r.Transport), remote.WithAuth(authn.FromConfig(authn.AuthConfig{Username: r.Username, Password: r.Password}))}
 	return s
+}
+
+func TestRealPruneSparesWhatIsStillWanted(t *testing.T) {
+	from, to := distribution(t), distribution(t)
+	state := "resources:\n"
+	for _, tag := range []string{"selected", "stray"} {
+		from.push("app:"+tag, newImage())
+		state += "  " + tag + ": {oci.image: " + copySpec(from.at("app:"+tag), to.at("app:"+tag)) + "}\n"
+	}
+	argv := command(t, state)("apply")
+	testbed.Run(t, append(argv, "--name", "site")...)
+	testbed.Write(t, argv[len(argv)-1]+"/trueup.yaml", "resources: {all: {oci.repository: "+copySpec(from.at("app"), to.at("app"), "tags: {match: selected}")+"}}", 0o644)
+	testbed.Run(t, append(argv, "--name", "site", "--prune")...)
+	same(t, "the tags", to.tags("app"), "selected")
 }

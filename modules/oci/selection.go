@@ -154,6 +154,7 @@ type mirrorMark struct {
 
 func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 	all := declarations{owned: map[string]bool{}, used: map[string]bool{}}
+	present := map[string]bool{}
 	for _, d := range r.Declared {
 		name := strings.TrimPrefix(d.Key, p.tagPrefix())
 		used, uses := strings.CutPrefix(name, usesMark)
@@ -177,16 +178,20 @@ func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 		default:
 			if all.owned[name] = true; d.Absent {
 				all.absent = append(all.absent, name)
+			} else {
+				present[name] = true
 			}
 		}
 	}
-	// Conditional resources may declare one tag both ways.
-	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool {
-		return slices.Contains(r.Declared, modules.Declaration{Key: p.tagPrefix() + tag})
-	})
+	// Conditional resources may declare one tag both ways, and a prune leaves a tag that is wanted.
+	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool { return present[tag] || r.Pruned && all.wants(tag) })
 	return all, nil
 }
 
-func (d declarations) spares(tag string) bool {
-	return d.owned[tag] || d.used[tag] || d.keep.hit(tag) || slices.ContainsFunc(d.selections, func(s selection) bool { return s.admits(tag) })
+// spares reports whether a purge must leave a tag alone.
+func (d declarations) spares(tag string) bool { return d.owned[tag] || d.wants(tag) }
+
+// wants reports whether another resource reads, selects or keeps a tag.
+func (d declarations) wants(tag string) bool {
+	return d.used[tag] || d.keep.hit(tag) || slices.ContainsFunc(d.selections, func(s selection) bool { return s.admits(tag) })
 }

@@ -67,7 +67,7 @@ func Family() modules.Family {
 	return modules.Family{
 		Name: "openshift",
 		Kinds: []modules.Kind{modules.Define(modules.Definition[spec, step]{
-			Info:  modules.Info{Name: "openshift.imagestream", Schema: schemas.Of("openshift.imagestream")},
+			Info:  modules.Info{Name: "openshift.imagestream", Schema: schemas.Of("openshift.imagestream"), Prune: modules.PruneNames},
 			Check: check, Plan: planAll, Apply: applyAll, Export: export,
 		})},
 		Connections: map[string]func() jsontext.Value{"kubernetes": schemas.Of("kubernetes")},

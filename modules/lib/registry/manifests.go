@@ -137,7 +137,7 @@ func (r *Repository) delete(ctx context.Context, reference string) error {
 // Tags lists the tags, sorted.
 func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	var tags []string
-	found, err := r.list(ctx, "list the tags", "tags/list?n=1000", func(p page) { tags = append(tags, p.Tags...) })
+	found, err := r.list(ctx, "list the tags", fmt.Sprint("tags/list?n=", pageSize), func(p page) { tags = append(tags, p.Tags...) })
 	if err == nil && !found {
 		err = ErrNoRepository
 	}
@@ -153,6 +153,8 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash) (all []v1.D
 	}
 	return all, kept, err
 }
+
+const pageSize = 1000
 
 type page struct {
 	Tags      []string        `json:"tags"`
@@ -178,6 +180,13 @@ func (r *Repository) list(ctx context.Context, what, path string, add func(page)
 			}
 			if next, err = nextPage(response); next != nil && seen[next.String()] {
 				return errors.New("its pages go in a circle")
+			}
+			// A registry need not link to the next page. One that ignores the request for it repeats the page, which ends the listing.
+			if next == nil && len(p.Tags) == pageSize {
+				after := *response.Request.URL
+				if after.RawQuery = fmt.Sprintf("n=%d&last=%s", pageSize, url.QueryEscape(p.Tags[pageSize-1])); !seen[after.String()] {
+					next = &after
+				}
 			}
 			add(p)
 			found = true

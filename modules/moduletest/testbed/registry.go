@@ -56,7 +56,8 @@ func StartRegistry(t testing.TB, options RegistryOptions) *Registry {
 		config += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}\n", dir+"/htpasswd")
 	}
 	Write(t, dir+"/config.yml", config, 0o600)
-	Serve(t, "docker-registry", "serve", dir+"/config.yml")
+	// It would take Podman's variable for a setting of its own.
+	Serve(t, "env", "-u", "REGISTRY_AUTH_FILE", "docker-registry", "serve", dir+"/config.yml")
 	Eventually(t, 30*time.Second, "the registry", func() bool {
 		conn, err := net.Dial("tcp", r.Host)
 		return err == nil && conn.Close() == nil
