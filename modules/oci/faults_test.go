@@ -286,3 +286,14 @@ func pagedListing(t *testing.T, from, to *site) {
 	from.proxy.Inject(paged("c"))
 	fails(t, d.Plan(spec).Error, "404")
 }
+
+func TestACopyWithinARegistryNeedsOnlyOnePlace(t *testing.T) {
+	s := inMemory(false)(t)
+	digest := s.push("app:1", imageFor("linux/amd64", 3, 1000))
+	fresh(s, func(w http.ResponseWriter, r *http.Request, next http.Handler) { next.ServeHTTP(w, r) })
+	d := driver(t, "oci.image")
+	d.Preamble = fmt.Sprintf("connections: {a: {registry: {host: %q, concurrency: 1}}}", s.proxy.Host)
+	d.Converge(copySpec(s.at("app:1"), s.at("copy:1")))
+	equal(t, "uploads", s.count("PUT", "/blobs/"), 4)
+	testbed.Must(t, s.whole("copy:1", digest))
+}

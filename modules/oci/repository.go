@@ -128,7 +128,7 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 	}
 	// A tag that another resource manages is that resource's alone.
 	copies := slices.DeleteFunc(slices.Clone(selected), func(tag string) bool { return m.declared.owned[tag] })
-	if err := each(ctx, len(copies), func(ctx context.Context, i int) error { return m.copyTag(ctx, copies[i]) }); err != nil {
+	if err := m.copyTags(ctx, copies); err != nil {
 		return modules.Plan{}, err
 	}
 	if empty := len(m.digests) == 0 && len(copies) == len(selected) && action != modules.Delete; empty && m.spec.Purge {
@@ -147,9 +147,30 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 	return plan, err
 }
 
+// copyTags plans the tags. Meanwhile it looks them up on each side at that side's own pace, so that neither registry waits for the other.
+func (m *mirror) copyTags(ctx context.Context, tags []string) error {
+	present := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !m.has(tag) })
+	return each(ctx, 3, func(ctx context.Context, job int) error {
+		switch {
+		case job == 0:
+			return each(ctx, len(tags), func(ctx context.Context, i int) error { return m.copyTag(ctx, tags[i]) })
+		case job == 1:
+			return m.target.resolveAll(ctx, present)
+		case m.spec.Update != "never":
+			return m.source.resolveAll(ctx, tags)
+		}
+		return nil
+	})
+}
+
+func (m *mirror) has(tag string) bool {
+	_, listed := slices.BinarySearch(m.have, tag)
+	return listed
+}
+
 func (m *mirror) copyTag(ctx context.Context, tag string) (err error) {
 	var current *v1.Descriptor
-	if _, listed := slices.BinarySearch(m.have, tag); listed {
+	if m.has(tag) {
 		if current, err = m.target.resolve(ctx, tag); err != nil {
 			return err
 		}

@@ -115,6 +115,14 @@ func (v *view) resolve(ctx context.Context, target string) (*v1.Descriptor, erro
 	return v.resolved.get(ctx, target, func() (*v1.Descriptor, error) { return v.store.Resolve(ctx, target) })
 }
 
+// resolveAll looks tags up in parallel, for resolve to answer later.
+func (v *view) resolveAll(ctx context.Context, tags []string) error {
+	return each(ctx, len(tags), func(ctx context.Context, i int) error {
+		_, err := v.resolve(ctx, tags[i])
+		return err
+	})
+}
+
 // require is resolve for something that a field of the spec says is there.
 func (v *view) require(ctx context.Context, field, target string) (v1.Descriptor, error) {
 	found, err := v.resolve(ctx, target)

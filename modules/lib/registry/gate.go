@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -29,47 +30,77 @@ type gate struct {
 	limit, streak int
 	busy          [lanes]int
 	until         time.Time
-	// changed is closed, and replaced, when a waiter may have room.
-	changed chan struct{}
+	// waiting holds each lane's queue. Closing an entry gives its owner a place.
+	waiting [lanes][]chan struct{}
 }
 
-func newGate(most int) *gate { return &gate{most: most, limit: most, changed: make(chan struct{})} }
+func newGate(most int) *gate { return &gate{most: most, limit: most} }
 
+func (g *gate) room(l lane) int {
+	if l == requests {
+		return g.limit
+	}
+	return max(1, g.limit/2)
+}
+
+// enter waits for a place, in the order of arrival, and for the end of any pause.
 func (g *gate) enter(ctx context.Context, l lane) error {
-	for ctx.Err() == nil {
-		g.mu.Lock()
-		room, until, changed := g.limit, g.until, g.changed
-		if l != requests {
-			room = max(1, room/2)
+	for {
+		if err := g.queue(ctx, l); err != nil {
+			return err
 		}
+		g.mu.Lock()
+		until := g.until
+		g.mu.Unlock()
 		pause := time.Until(until)
-		if pause <= 0 && g.busy[l] < room {
-			g.busy[l]++
-			g.mu.Unlock()
+		if pause <= 0 {
 			return nil
 		}
-		g.mu.Unlock()
-		if deadline, ok := ctx.Deadline(); ok && pause > 0 && until.After(deadline) {
+		// The place was given under the limit that the pause has lowered.
+		g.leave(l)
+		if deadline, ok := ctx.Deadline(); ok && until.After(deadline) {
 			return fmt.Errorf("the registry limits the rate (429) and asks to wait %s, which is longer than the time left; try later, or raise `timeout`", pause.Round(time.Second))
 		}
-		if pause > 0 {
-			sleep(ctx, pause)
-			continue
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
+		if sleep(ctx, pause); ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
 	}
+}
+
+func (g *gate) queue(ctx context.Context, l lane) error {
+	turn := make(chan struct{})
+	g.mu.Lock()
+	g.waiting[l] = append(g.waiting[l], turn)
+	g.admit(l)
+	g.mu.Unlock()
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if i := slices.Index(g.waiting[l], turn); i >= 0 {
+		g.waiting[l] = slices.Delete(g.waiting[l], i, i+1)
+	} else {
+		g.busy[l]--
+		g.admit(l)
+	}
 	return context.Cause(ctx)
+}
+
+func (g *gate) admit(l lane) {
+	for ; len(g.waiting[l]) > 0 && g.busy[l] < g.room(l); g.waiting[l] = g.waiting[l][1:] {
+		close(g.waiting[l][0])
+		g.busy[l]++
+	}
 }
 
 func (g *gate) leave(l lane) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.busy[l]--
-	close(g.changed)
-	g.changed = make(chan struct{})
+	g.admit(l)
 }
 
 // observe adjusts the gate to an answer. A 429 that names no time gets the fallback.
