@@ -3,6 +3,7 @@ package registry
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -52,7 +53,7 @@ func (r *Repository) OpenBlob(ctx context.Context, blob v1.Descriptor) (io.ReadC
 			c.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
 		}
 		err = r.retry(ctx, "read the blob "+blob.Digest.String(), func() error {
-			response, err := r.send(ctx, c)
+			response, err := r.send(ctx, c) //nolint:bodyclose // the download ends the request by its context
 			if err != nil {
 				return err
 			}
@@ -81,7 +82,7 @@ type download struct {
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
-	if d.offset += int64(n); err == nil || err == io.EOF || d.offset == d.start || !transient(err) {
+	if d.offset += int64(n); err == nil || errors.Is(err, io.EOF) || d.offset == d.start || !transient(err) {
 		return n, err
 	}
 	body, err := d.open(d.offset)
