@@ -5,7 +5,10 @@ import (
 	"github.com/trueup-dev/trueup/modules/command"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/lxd"
+	"github.com/trueup-dev/trueup/modules/oci"
+	"github.com/trueup-dev/trueup/modules/openshift"
 )
 
 // builtin is the one list of the kinds that the program has.
@@ -15,5 +18,7 @@ func builtin() *modules.Registry {
 		command.Family(),
 		host.Family(),
 		lxd.Family(),
+		oci.Family(&registry.Pool{}),
+		openshift.Family(),
 	)
 }

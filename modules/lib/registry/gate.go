@@ -1,0 +1,147 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// lane is a kind of traffic with a count of its own. A copy holds an upload, then
+// a download, then a request, so it cannot wait for itself even at a limit of one.
+type lane int
+
+const (
+	requests lane = iota
+	downloads
+	uploads
+	lanes
+)
+
+// gate bounds what a registry is asked to do at once. A 429 halves the bound
+// and stops everybody for as long as it says; a long run of successes raises it again.
+type gate struct {
+	most int
+
+	mu            sync.Mutex
+	limit, streak int
+	busy          [lanes]int
+	until         time.Time
+	// waiting holds each lane's queue. Closing an entry gives its owner a place.
+	waiting [lanes][]chan struct{}
+}
+
+func newGate(most int) *gate { return &gate{most: most, limit: most} }
+
+func (g *gate) room(l lane) int {
+	if l == requests {
+		return g.limit
+	}
+	return max(1, g.limit/2)
+}
+
+// enter waits for a place, in the order of arrival, and for the end of any pause.
+func (g *gate) enter(ctx context.Context, l lane) error {
+	for {
+		if err := g.queue(ctx, l); err != nil {
+			return err
+		}
+		g.mu.Lock()
+		until := g.until
+		g.mu.Unlock()
+		pause := time.Until(until)
+		if pause <= 0 {
+			return nil
+		}
+		// The place was given under the limit that the pause has lowered.
+		g.leave(l)
+		if deadline, ok := ctx.Deadline(); ok && until.After(deadline) {
+			return fmt.Errorf("the registry limits the rate (429) and asks to wait %s, which is longer than the time left; try later, or raise `timeout`", pause.Round(time.Second))
+		}
+		if sleep(ctx, pause); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (g *gate) queue(ctx context.Context, l lane) error {
+	turn := make(chan struct{})
+	g.mu.Lock()
+	g.waiting[l] = append(g.waiting[l], turn)
+	g.admit(l)
+	g.mu.Unlock()
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if i := slices.Index(g.waiting[l], turn); i >= 0 {
+		g.waiting[l] = slices.Delete(g.waiting[l], i, i+1)
+	} else {
+		g.busy[l]--
+		g.admit(l)
+	}
+	return context.Cause(ctx)
+}
+
+func (g *gate) admit(l lane) {
+	for ; len(g.waiting[l]) > 0 && g.busy[l] < g.room(l); g.waiting[l] = g.waiting[l][1:] {
+		close(g.waiting[l][0])
+		g.busy[l]++
+	}
+}
+
+func (g *gate) leave(l lane) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.busy[l]--
+	g.admit(l)
+}
+
+// observe adjusts the gate to an answer. A 429 that names no time gets the fallback.
+func (g *gate) observe(response *http.Response, fallback time.Duration) {
+	const streakPerStep = 50
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := time.Now()
+	until, named := retryAfter(response.Header.Get("Retry-After"), now)
+	switch {
+	case response.StatusCode == http.StatusTooManyRequests:
+		// The other answers of one burst arrive during the pause, and count as the same warning.
+		if now.After(g.until) {
+			g.limit = max(1, g.limit/2)
+		}
+		if g.streak = 0; until.Before(now.Add(fallback)) {
+			until = now.Add(fallback)
+		}
+	case response.StatusCode == http.StatusServiceUnavailable && named:
+	default:
+		if g.streak++; g.streak >= streakPerStep {
+			g.limit, g.streak = min(g.most, g.limit+1), 0
+		}
+		return
+	}
+	if until.After(g.until) {
+		g.until = until
+	}
+}
+
+func retryAfter(header string, now time.Time) (time.Time, bool) {
+	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+		return now.Add(time.Duration(seconds) * time.Second), true
+	}
+	date, err := http.ParseTime(header)
+	return date, err == nil
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
