@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // survey reads everything at once, so that a run with nothing to do makes one
@@ -140,7 +141,7 @@ func (r *run) declare() []modules.Declaration {
 			}
 		}
 	}
-	for _, path := range append([]string{r.StateDir, r.CacheDir}, r.doc.Files...) {
+	for _, path := range slices.Concat([]string{r.StateDir, r.CacheDir, filepath.Join(r.doc.Dir, schema.LockName)}, r.doc.Files, r.secretFiles()) {
 		add(false, pathSpace+path)
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			add(false, pathSpace+resolved)

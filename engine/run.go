@@ -23,6 +23,8 @@ type Options struct {
 	FailFast bool
 	// NoExec runs none of the user's programs, and NoSecrets reads no secret.
 	NoExec, NoSecrets bool
+	// ReadSecret, if set, gets the secrets from elsewhere.
+	ReadSecret func(*schema.Secret) (string, error)
 	// Forget names watchers that are gone, whose owed triggers are to be dropped.
 	Forget []string
 	// Prune removes what the state created and no longer declares.
@@ -136,7 +138,7 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 	r := &run{
 		Graph: g, Options: options, history: journal.History{StateDir: options.StateDir}, results: make(chan func()),
 		writing: map[string]*node{}, realFiles: map[string]string{},
-		secrets: NewSecrets(ctx, g.doc, options.NoSecrets, options.NoExec),
+		secrets: NewSecrets(ctx, g.doc, options),
 		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
 	}
 	doc := report.New(options.Mode)

@@ -24,7 +24,7 @@ import (
 
 // Secrets reads each secret when it is first used, and scrubs the ones that it has seen from text.
 type Secrets struct {
-	run               func(proc.Command) (proc.Result, error)
+	read              func(*schema.Secret) (string, error)
 	noSecrets, noExec bool
 
 	files    []*schema.Secret
@@ -36,14 +36,13 @@ type Secrets struct {
 }
 
 // NewSecrets prepares to read a document's secrets.
-func NewSecrets(ctx context.Context, doc *schema.Document, noSecrets, noExec bool) *Secrets {
+func NewSecrets(ctx context.Context, doc *schema.Document, options Options) *Secrets {
 	s := &Secrets{
-		noSecrets: noSecrets, noExec: noExec, values: map[string]string{}, failures: map[string]error{}, spellings: map[string]bool{},
-		run: func(c proc.Command) (proc.Result, error) {
-			ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
-			defer cancel()
-			return proc.Run(ctx, c)
-		},
+		noSecrets: options.NoSecrets, noExec: options.NoExec, read: options.ReadSecret,
+		values: map[string]string{}, failures: map[string]error{}, spellings: map[string]bool{},
+	}
+	if s.read == nil {
+		s.read = func(secret *schema.Secret) (string, error) { return ReadSecret(ctx, secret) }
 	}
 	// Every command inherits the environment, so those secrets can leak without ever being used.
 	for _, secret := range doc.Secrets() {
@@ -82,7 +81,8 @@ func (s *Secrets) Secret(secret *schema.Secret) (value string, known bool, err e
 	return s.values[name], true, s.failures[name]
 }
 
-func (s *Secrets) read(secret *schema.Secret) (string, error) {
+// ReadSecret reads a secret from its source on this machine.
+func ReadSecret(ctx context.Context, secret *schema.Secret) (string, error) {
 	if secret.Env != "" {
 		value, set := os.LookupEnv(secret.Env)
 		if !set {
@@ -94,7 +94,9 @@ func (s *Secrets) read(secret *schema.Secret) (string, error) {
 		data, err := os.ReadFile(secret.File)
 		return strings.TrimPrefix(proc.Value(data), "\uFEFF"), err
 	}
-	result, err := s.run(proc.Command{Argv: secret.Command, Dir: secret.Dir, Limit: 16 << 20})
+	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
+	defer cancel()
+	result, err := proc.Run(ctx, proc.Command{Argv: secret.Command, Dir: secret.Dir, Limit: 16 << 20})
 	switch {
 	case err != nil:
 		return "", err

@@ -27,8 +27,10 @@ type coercion struct {
 	// connections are the names that the value holds.
 	connections []string
 	rejected    [][]string
-	blanks      []string
-	rendered    string
+	// files are the paths beside the state that the value reads.
+	files    []string
+	blanks   []string
+	rendered string
 }
 
 // fault reports a problem with the value at the current path.
@@ -92,6 +94,13 @@ func (c *coercion) array(list []any, s *Shape) any {
 	if !known || len(c.unknown) > before {
 		c.unknown = c.unknown[:before]
 		return unknown{}
+	}
+	if s.Format == "shell" {
+		words := make([]string, len(list))
+		for i, word := range list {
+			words[i], _ = word.(string)
+		}
+		c.notePrograms(words)
 	}
 	return list
 }
@@ -179,13 +188,15 @@ func (c *coercion) format(value string, s *Shape) (string, error) {
 		return value, checkEnum(value, s)
 	}
 	switch s.Format {
-	case "source":
-		if strings.Contains(value, "://") {
+	case "source", "path", "template":
+		if s.Format == "source" && strings.Contains(value, "://") {
 			return value, nil
 		}
-		return c.at.file.path(value)
-	case "path", "template":
-		return c.at.file.path(value)
+		path, err := c.at.file.path(value)
+		if err == nil {
+			c.noteInput(value, path, s)
+		}
+		return path, err
 	case "mode":
 		mode, err := strconv.ParseUint(strings.TrimPrefix(value, "0o"), 8, 12)
 		if err != nil {
@@ -199,6 +210,7 @@ func (c *coercion) format(value string, s *Shape) (string, error) {
 		_, err := regexp.Compile(value)
 		return value, err
 	case "shell":
+		c.notePrograms(strings.Fields(value))
 		return value, c.checkShell()
 	case "connection":
 		c.connections = append(c.connections, value)

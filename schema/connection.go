@@ -16,6 +16,7 @@ type connection struct {
 	schema     *compiled
 	// settled is the spec of a connection that needs nothing from a run.
 	settled jsontext.Value
+	files   []string
 }
 
 func (l *loader) declareConnection(entry pair, at *frame) {
@@ -54,6 +55,10 @@ func (l *loader) checkConnections() {
 		e.connection(c)
 		l.report(e.faults...)
 	}
+	// A connection's secrets count as used only once a resource uses the connection.
+	for _, secret := range l.doc.secrets {
+		secret.Used = false
+	}
 }
 
 // connection evaluates a connection. Its secrets do not make the resource that uses it sensitive.
@@ -68,6 +73,7 @@ func (e *evaluation) connection(conn *connection) (spec jsontext.Value, known bo
 	if spec, _ = c.spec(); !e.late && len(e.faults) == 0 {
 		conn.settled = spec
 	}
+	conn.files = c.files
 	e.usage = usage{late: e.late || outer.late, secret: outer.secret}
 	return spec, len(c.unknown) == 0
 }

@@ -27,6 +27,9 @@ type Document struct {
 	Named bool
 	// Plugins are the declared ones, by name.
 	Plugins map[string]*Plugin
+	// Anchored holds the absolute names by which files were read, and Env the variables of the environment that were.
+	Anchored []string
+	Env      map[string]string
 	// Partial is set if `when` or an empty for_each kept an include from being read.
 	Partial bool
 
@@ -37,6 +40,7 @@ type Document struct {
 
 	idle      []*Resource          // left out by `when`, or with an empty for_each
 	shapes    map[string]*compiled // of synthetic resources
+	env       environment
 	facts     factSet
 	programs  map[string]*program
 	templates map[string]*parsedTemplate

@@ -41,6 +41,7 @@ func (e *evaluation) expression(source string) (any, error) {
 		return e.failed(withoutSnippet(err), source, p)
 	}
 	if v = native(v); v == (unknown{}) {
+		e.doc.mentionSecrets(source)
 		e.mention(p.mentions)
 	}
 	if s, ok := v.(string); ok && e.secret && e.inputs != nil {
@@ -51,6 +52,7 @@ func (e *evaluation) expression(source string) (any, error) {
 
 func (e *evaluation) failed(err error, source string, p *program) (any, error) {
 	if errors.Is(err, errUnknown) {
+		e.doc.mentionSecrets(source)
 		e.mention(p.mentions)
 		return unknown{}, nil
 	}

@@ -3,7 +3,9 @@ package schema
 import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/user"
@@ -14,15 +16,25 @@ import (
 )
 
 // factSet gathers each fact about this machine when it is first used.
-type factSet struct{ gathered map[string]any }
+type factSet struct {
+	// given are those of another machine, in place of this one's.
+	given    map[string]jsontext.Value
+	gathered map[string]any
+	used     bool
+}
 
 func (*factSet) keys() []string {
 	return []string{"hostname", "arch", "cpus", "memory", "addresses", "os"}
 }
 
 func (f *factSet) get(_ *evaluation, name string) (value any, found bool, err error) {
+	f.used = true
 	if value, ok := f.gathered[name]; ok {
 		return value, true, nil
+	}
+	if raw := f.given[name]; raw != nil {
+		value, err := decodeJSON(raw)
+		return value, true, err
 	}
 	switch name {
 	case "hostname":
@@ -38,7 +50,9 @@ func (f *factSet) get(_ *evaluation, name string) (value any, found bool, err er
 	case "os":
 		var release []byte
 		release, err = os.ReadFile("/etc/os-release")
-		value = osFacts(string(release))
+		if value = osFacts(string(release)); errors.Is(err, fs.ErrNotExist) {
+			err = nil // the facts are then empty, as in a container with no distribution
+		}
 	default:
 		return nil, false, nil
 	}

@@ -177,6 +177,7 @@ func join(v, separator any) (string, error) {
 func (e *evaluation) readFile(name any) (string, error) {
 	path, err := text(name)
 	if err == nil {
+		e.doc.noteRead(path)
 		path, err = e.at.file.path(path)
 	}
 	if err != nil {
@@ -236,6 +237,9 @@ func (e *evaluation) contains(haystack, needle any) (bool, error) {
 	}
 	if c, ok := asCollection(haystack); ok {
 		key, err := text(needle)
+		if env, ok := c.(environment); ok {
+			_, _, _ = env.get(e, key) // so that it travels
+		}
 		return slices.Contains(c.keys(), key), err
 	}
 	list, err := asList(haystack)

@@ -172,6 +172,7 @@ func (l *loader) match(settings []pair, at *frame) []*file {
 	given, err := e.earlyText(node, "the path of an include")
 	var paths []string
 	if err == nil {
+		l.doc.noteRead(given)
 		paths, err = expand(at.file, given)
 	}
 	if err != nil {

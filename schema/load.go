@@ -24,6 +24,12 @@ type Options struct {
 	// Vars are NAME=VALUE, as given to --var.
 	Vars     []string
 	VarFiles []string
+	// Layers are variables between the files' own and the var-files.
+	Layers []Layer
+	// Facts and Env, if set, stand in for this machine's and this process's. DefaultName stands in for the path.
+	Facts       map[string]jsontext.Value
+	Env         map[string]string
+	DefaultName string
 	// Declarations loads all but the resources.
 	Declarations bool
 	// Name overrides the state's name.
@@ -49,7 +55,8 @@ type loader struct {
 	name         *part
 	work         int           // resources so far
 	plugins      []pluginEntry // noted, and not yet evaluated
-	given        []*scope      // of the includes that pass variables
+	undeclared   []*part
+	given        []*scope // of the includes that pass variables
 	secretPlaces map[string]Position
 	includes     int
 	edges        int
@@ -62,15 +69,20 @@ func Load(options Options) (*Document, *Problems) {
 		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
 		secretPlaces: map[string]Position{},
 		doc: &Document{
+			Env: map[string]string{}, env: options.Env, facts: factSet{given: options.Facts},
 			Plugins: map[string]*Plugin{}, secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
 			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
 		},
 	}
 	root := &scope{loaded: map[string]bool{}}
-	l.overrides = l.varFiles(root)
+	top := l.topFiles()
+	if len(top) > 0 {
+		l.doc.Dir = top[0].dir
+	}
+	l.overrides = append(l.layers(root), l.varFiles(root)...)
 	var steps []func()
-	for _, f := range l.topFiles() {
-		l.doc.Dir, steps = cmp.Or(l.doc.Dir, f.dir), append(steps, l.gather(f, root, nil)...)
+	for _, f := range top {
+		steps = append(steps, l.gather(f, root, nil)...)
 	}
 	if !l.halted {
 		l.report(l.refresh(root, nil)...)
@@ -236,6 +248,7 @@ func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
 		if find(pairs, "name").key != nil && s.parent == nil {
 			l.name = p
 		}
+		l.undeclared = append(l.undeclared, p)
 		steps = append(steps, func() { l.declare(p) })
 	}
 	return steps
@@ -253,22 +266,25 @@ func (l *loader) checkTopKeys(p *part) {
 	}
 }
 
-// declare registers the secrets, connections and resources of one document.
+// declare registers the resources of one document. What they may refer to is registered first, from every document so far.
 func (l *loader) declare(p *part) {
-	section := func(name string, declare func(pair, *frame)) {
-		pairs, errs := p.at.file.pairs(find(p.pairs, name).value, name)
-		l.report(errs...)
-		for _, entry := range pairs {
-			if !l.halted {
-				declare(entry, p.at)
-			}
-		}
-	}
 	l.declarePlugins()
-	section("secrets", l.declareSecret)
-	section("connections", l.declareConnection)
-	if !l.options.Declarations {
-		section("resources", l.declareResource)
+	for _, other := range l.undeclared {
+		l.section(other, "secrets", l.declareSecret)
+		l.section(other, "connections", l.declareConnection)
+	}
+	if l.undeclared = nil; !l.options.Declarations {
+		l.section(p, "resources", l.declareResource)
+	}
+}
+
+func (l *loader) section(p *part, name string, declare func(pair, *frame)) {
+	pairs, errs := p.at.file.pairs(find(p.pairs, name).value, name)
+	l.report(errs...)
+	for _, entry := range pairs {
+		if !l.halted {
+			declare(entry, p.at)
+		}
 	}
 }
 
@@ -290,7 +306,7 @@ func (l *loader) nameState() {
 			paths[i], pathErr = filepath.Abs(path)
 			err = errors.Join(err, pathErr)
 		}
-		l.doc.Name = strings.Join(paths, ",")
+		l.doc.Name = cmp.Or(l.options.DefaultName, strings.Join(paths, ","))
 	}
 	l.report(err)
 }

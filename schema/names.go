@@ -23,7 +23,7 @@ func (e *evaluation) name(name string, lenient bool) (any, error) {
 	case "facts":
 		return &e.doc.facts, nil
 	case "env":
-		return environment{}, nil
+		return e.doc.env, nil
 	case "resources":
 		return resourceSet{e.doc, e.at.scope}, nil
 	case "each":
@@ -48,9 +48,13 @@ func (e *evaluation) name(name string, lenient bool) (any, error) {
 	return nil, fmt.Errorf("%s is not defined%s", name, hint)
 }
 
-type environment struct{}
+// environment is `env`: the given variables, or if there are none this process's.
+type environment map[string]string
 
-func (environment) keys() []string {
+func (given environment) keys() []string {
+	if given != nil {
+		return sortedKeys(given)
+	}
 	var names []string
 	for _, entry := range os.Environ() {
 		name, _, _ := strings.Cut(entry, "=")
@@ -60,8 +64,14 @@ func (environment) keys() []string {
 	return names
 }
 
-func (environment) get(_ *evaluation, key string) (any, bool, error) {
-	value, ok := os.LookupEnv(key)
+func (given environment) get(e *evaluation, key string) (any, bool, error) {
+	value, ok := given[key]
+	if given == nil {
+		value, ok = os.LookupEnv(key)
+	}
+	if ok {
+		e.doc.Env[key] = value
+	}
 	return value, ok, nil
 }
 

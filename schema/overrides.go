@@ -9,6 +9,17 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
+// layers parses the variables that were given in memory.
+func (l *loader) layers(root *scope) (layers []source) {
+	for _, layer := range l.options.Layers {
+		f, err := parseFile("the variables from "+layer.Name, l.doc.Dir, []byte(layer.YAML))
+		for i := 0; !l.report(err) && i < len(f.docs); i++ {
+			layers = append(layers, source{node: f.docs[i], at: &frame{file: f, scope: root}})
+		}
+	}
+	return layers
+}
+
 // varFiles reads the --var-file layers. A file may wrap its variables in `vars:`, as a state file does.
 func (l *loader) varFiles(root *scope) []source {
 	var layers []source

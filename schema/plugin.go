@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// LockName is the file that pins the plugins. It lies beside the first state file.
+const LockName = "trueup.lock"
+
 // Plugin is the declaration of a program that brings more kinds: a Path, or a Source and a Version.
 type Plugin struct {
 	Name            string

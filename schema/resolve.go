@@ -32,6 +32,8 @@ type Values struct {
 	// Spec matches the kind's schema, except that the Unknown fields are missing.
 	Spec    jsontext.Value
 	Unknown []string
+	// Inputs are the files and folders beside the state that it reads.
+	Inputs []string
 	// Blank lists the fields in which an expression left a whole part of a path empty.
 	Blank []string
 	// Connections holds the connections that the resource may use, by name. The default is also under "".
@@ -84,6 +86,7 @@ func (e *evaluation) resource(r *Resource) Values {
 	})
 	for _, conn := range e.doc.connectionsOf(r.kind.Shape, c.connections) {
 		spec, known := e.connection(conn)
+		c.files = append(c.files, conn.files...)
 		if values.Connections == nil {
 			values.Connections = map[string]jsontext.Value{}
 		}
@@ -93,6 +96,7 @@ func (e *evaluation) resource(r *Resource) Values {
 		}
 		values.Unreachable = values.Unreachable || !known
 	}
+	values.Inputs = c.files
 	return values
 }
 

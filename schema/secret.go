@@ -58,7 +58,6 @@ func (l *loader) secretSource(s *Secret, p pair, at *frame) error {
 		value, err := e.earlyText(p.value, what)
 		if err == nil && p.key.Value == "file" {
 			s.File, err = at.file.path(value)
-			l.doc.Files = append(l.doc.Files, s.File)
 		} else if s.Env = value; err == nil && value == "" {
 			err = errors.New("the name of the variable is empty")
 		}

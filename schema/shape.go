@@ -44,6 +44,8 @@ type Shape struct {
 	// Identity marks a field that says which object is meant. It cannot hold a
 	// secret, and the resource cannot be read while it is unknown.
 	Identity bool `json:"x-identity"`
+	// Stays marks a path that is not read from beside the state, so does not travel with it. An Identity never does.
+	Stays bool `json:"x-stays"`
 	// Private marks a field whose value a deferred resource does not show, since
 	// only reading the object can tell whether that is safe.
 	Private bool `json:"x-private"`

@@ -43,6 +43,7 @@ func (e *evaluation) render(path string, extra map[string]any) (any, error) {
 	var out renderBuffer
 	switch err := t.template.Execute(&out, templateData{}); {
 	case errors.Is(err, errUnknown), err == nil && strings.Contains(out.String(), unknownMark):
+		e.doc.mentionSecrets(e.doc.texts[path])
 		e.mention(t.mentions)
 		return unknown{}, nil
 	case err != nil:

@@ -37,7 +37,7 @@ func exportCommand() *cobra.Command {
 			}
 			ctx, release := interruptible(cmd.Context())
 			defer release()
-			secrets := engine.NewSecrets(ctx, doc, false, false)
+			secrets := engine.NewSecrets(ctx, doc, engine.Options{})
 			export.Request.Names, export.Env.Jobs = args[1:], 16
 			export.Connections = func(kind string) (map[string]jsontext.Value, error) {
 				all, err := doc.Connections(kind, secrets)

@@ -18,7 +18,7 @@ func TestImportRules(t *testing.T) {
 		{`^modules$`, `^(schema$|modules/lib/)`},
 		{`^modules/moduletest`, `^(schema$|modules$|modules/lib/)`},
 		{`^modules/`, `^(schema|modules(/.*)?)$`},
-		{`^engine`, `^(schema$|modules$|modules/lib/|engine/)`},
+		{`^engine`, `^(schema$|modules$|modules/lib/|engine)`},
 		{`^examples/`, `^(modules|examples)`},
 		{`^cmd/`, `.`},
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"io"
 	"io/fs"
@@ -50,6 +51,9 @@ func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []strin
 	delayCollection()
 	f.registry = builtin()
 	_, plugins.CacheDir, _ = directories() // without one, the first plugin fails
+	plugins.Registries = func(doc *schema.Document) (map[string]jsontext.Value, error) {
+		return doc.Connections("registry", engine.NewSecrets(ctx, doc, engine.Options{}))
+	}
 	plugins.Attach(ctx, f.registry)
 	f.Paths, f.Catalog = paths, f.registry.Catalog
 	if f.Stdin == nil {

@@ -91,7 +91,7 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
 		historyCommand(), undoCommand(), scheduleCommand(), pluginCommand(), cacheCommand(),
-		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(),
+		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(), agentCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it was just added

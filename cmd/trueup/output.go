@@ -25,6 +25,8 @@ type outputFlags struct {
 	report.Options
 	format  string
 	reports []string
+	// relay, if set, gets the progress in place of a terminal.
+	relay func(string)
 	// edit, if set, changes the report before it is rendered.
 	edit func(*report.Document)
 }
@@ -95,7 +97,7 @@ func (f *outputFlags) write(doc *report.Document) error {
 		errs = append(errs, writeFile(path, func(w io.Writer) error { return report.Formats()[format](w, doc, options) }))
 	}
 	out := os.Stdout
-	if f.format == "text" && len(doc.Problems) > 0 && len(doc.Resources) == 0 {
+	if f.format == "text" && doc.Refused() {
 		out = os.Stderr
 	}
 	f.Color = isTerminal(out) && os.Getenv("NO_COLOR") == ""
@@ -147,11 +149,14 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Get
 
 // live starts to show progress, if there is a terminal to show it on.
 func (f *outputFlags) live(title string) *report.Live {
+	if f.relay != nil {
+		return report.NewLive(title, report.Relay(f.relay))
+	}
 	if f.Quiet || !isTerminal(os.Stderr) {
 		return nil
 	}
-	return report.NewLive(os.Stderr, func() int {
+	return report.NewLive(title, report.Terminal(os.Stderr, func() int {
 		width, _, _ := term.GetSize(int(os.Stderr.Fd())) // a terminal that tells none gets the usual
 		return cmp.Or(width, 80)
-	}, title)
+	}))
 }

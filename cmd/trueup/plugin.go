@@ -72,7 +72,7 @@ func pluginLockCommand(use, short string, upgrades bool) *cobra.Command {
 			}
 			lines = append(lines, fmt.Sprintf("%s %s%s for %s", name, was, locked.Version, strings.Join(slices.Sorted(maps.Keys(locked.SHA256)), ", ")))
 		}
-		return append(lines, "Wrote "+plugin.LockName+"."), nil
+		return append(lines, "Wrote "+schema.LockName+"."), nil
 	})
 	cmd.Flags().StringSliceVar(&platforms, "platform", nil, "also lock for this `OS_ARCH`, which must be there")
 	if upgrades {

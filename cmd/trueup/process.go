@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/trueup-dev/trueup/modules/lib/proc"
@@ -18,13 +19,13 @@ import (
 // delayCollection puts off the first garbage collection until the heap is 32
 // MiB. Most of what a run allocates stays in use, so earlier ones only cost
 // time; and later ones come sooner than usual, since a large state's heap is large.
-func delayCollection() {
+var delayCollection = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	debug.SetGCPercent(800)
 	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 65)
-}
+})
 
 // interruptible ends a context at the first signal. A second one kills the programs that are still running.
 func interruptible(parent context.Context) (context.Context, func()) {

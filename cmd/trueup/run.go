@@ -23,6 +23,7 @@ type runFlags struct {
 	loadFlags
 	output   outputFlags
 	options  engine.Options
+	push     pushFlags
 	detailed bool
 	lockWait time.Duration
 	// scheduled names the schedule that started the run, if one did.
@@ -48,6 +49,7 @@ func (f *runFlags) registerState(cmd *cobra.Command) {
 	f.register(cmd)
 	f.registerRun(cmd)
 	f.registerLimits(cmd)
+	f.push.register(cmd)
 	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "run as the schedule with this `name`: obey a pause, and record the outcome")
 }
 
@@ -72,13 +74,21 @@ var errUnnamed = errors.New("--prune needs the state to have a name of its own: 
 
 // run loads the state at paths, plans or applies it, and reports.
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
-	return f.runGraph(cmd, func(ctx context.Context) (*engine.Graph, []schema.Problem) {
-		graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, true)
-		if len(problems) == 0 && f.options.Prune && !graph.Named() {
-			problems = []schema.Problem{{Message: errUnnamed.Error()}}
-		}
-		return graph, problems
-	})
+	if elsewhere, err := f.push.wanted(cmd); err != nil {
+		return err
+	} else if elsewhere {
+		return f.runOnHosts(cmd, paths)
+	}
+	return f.runGraph(cmd, func(ctx context.Context) (*engine.Graph, []schema.Problem) { return f.checked(ctx, cmd, paths, true) })
+}
+
+// checked loads the state, and checks that it suits the flags.
+func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []string, live bool) (*engine.Graph, []schema.Problem) {
+	graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, live)
+	if len(problems) == 0 && f.options.Prune && !graph.Named() {
+		problems = []schema.Problem{{Message: errUnnamed.Error()}}
+	}
+	return graph, problems
 }
 
 func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*engine.Graph, []schema.Problem)) error {

@@ -66,12 +66,9 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err := f.state.checkOptions(); err != nil {
 		return err
 	}
-	graph, problems := f.state.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
+	_, problems := f.state.checked(cmd.Context(), cmd, paths, false)
 	if len(problems) > 0 {
 		return invalid(problems)
-	}
-	if f.state.options.Prune && !graph.Named() {
-		return errUnnamed
 	}
 	stateDir, all, err := schedules()
 	if err != nil {

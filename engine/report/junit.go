@@ -34,7 +34,7 @@ type junitMessage struct {
 
 // JUnit writes a test case for each resource and each problem. A change is no failure.
 func JUnit(w io.Writer, d *Document, _ Options) error {
-	suite := junitSuite{Name: Printable("trueup " + d.Mode + " " + d.Name), Failures: d.Summary.Failed, Skipped: d.Summary.Skipped, Time: seconds(d.DurationMS)}
+	suite := junitSuite{Name: Printable("trueup " + d.Mode + " " + d.Name), Time: seconds(d.DurationMS)}
 	fault := func(name, message, text string) {
 		suite.Errors++
 		suite.Cases = append(suite.Cases, junitCase{Name: Printable(name), Class: "trueup", Time: seconds(0), Error: &junitMessage{Printable(message), Printable(text)}})
@@ -47,10 +47,15 @@ func JUnit(w io.Writer, d *Document, _ Options) error {
 	}
 	for _, r := range d.Resources {
 		c := junitCase{Name: Printable(r.ID), Class: r.Kind, Time: seconds(r.DurationMS)}
+		if r.Hosts != nil {
+			c.Name += " on " + Printable(someHosts(r.Hosts))
+		}
 		switch {
 		case r.Status == Failed:
+			suite.Failures++
 			c.Failure = &junitMessage{Printable(r.Error), Details(r, false)}
 		case r.Status == Skipped:
+			suite.Skipped++
 			c.Skipped = &junitMessage{Message: Printable(r.Reason)}
 		case r.IsNews():
 			c.Output = r.Outcome() + "\n" + Details(r, false)

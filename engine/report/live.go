@@ -13,14 +13,12 @@ import (
 // Live shows the progress of a run on a terminal, and erases it at the end. A
 // nil Live shows nothing. It is safe for concurrent use.
 type Live struct {
-	out   io.Writer
-	width func() int
+	show  func(lines []string)
 	title string
 
 	mu          sync.Mutex
 	done, total int
 	active      map[string]*activity
-	drawn       int // lines on the screen
 	stop        chan struct{}
 	stopped     chan struct{}
 }
@@ -30,9 +28,9 @@ type activity struct {
 	status string
 }
 
-// NewLive starts to draw. A run that ends before the first frame draws nothing.
-func NewLive(out io.Writer, width func() int, title string) *Live {
-	l := &Live{out: out, width: width, title: title, active: map[string]*activity{}, stop: make(chan struct{}), stopped: make(chan struct{})}
+// NewLive starts to hand frames to show, and at the end none. A run that ends before the first frame shows nothing.
+func NewLive(title string, show func(lines []string)) *Live {
+	l := &Live{show: show, title: title, active: map[string]*activity{}, stop: make(chan struct{}), stopped: make(chan struct{})}
 	go func() {
 		defer close(l.stopped)
 		frames := time.NewTicker(120 * time.Millisecond)
@@ -40,9 +38,9 @@ func NewLive(out io.Writer, width func() int, title string) *Live {
 		for frame := 0; ; frame++ {
 			select {
 			case <-frames.C:
-				l.draw(l.lines(frame))
+				l.show(l.lines(frame))
 			case <-l.stop:
-				l.draw(nil)
+				l.show(nil)
 				return
 			}
 		}
@@ -100,15 +98,33 @@ func (l *Live) lines(frame int) []string {
 	return lines
 }
 
-func (l *Live) draw(lines []string) {
-	var frame strings.Builder
-	if l.drawn > 0 {
-		fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", l.drawn)
+// Terminal draws each frame over the one before.
+func Terminal(out io.Writer, width func() int) func(lines []string) {
+	drawn := 0
+	return func(lines []string) {
+		var frame strings.Builder
+		if drawn > 0 {
+			fmt.Fprintf(&frame, "\r\x1b[%dA\x1b[J", drawn)
+		}
+		for _, line := range lines {
+			runes := []rune(Printable(line))
+			frame.WriteString(string(runes[:min(len(runes), max(width()-1, 10))]) + "\n")
+		}
+		drawn = len(lines)
+		_, _ = io.WriteString(out, frame.String()) // progress that cannot be shown must not stop the run
 	}
-	for _, line := range lines {
-		runes := []rune(Printable(line))
-		frame.WriteString(string(runes[:min(len(runes), max(l.width()-1, 10))]) + "\n")
+}
+
+// Relay passes each frame on in one line, when that changes.
+func Relay(send func(string)) func(lines []string) {
+	last := ""
+	return func(lines []string) {
+		if len(lines) == 0 {
+			return
+		}
+		if text := strings.Join(lines[:min(len(lines), 2)], ",")[len("| "):]; text != last {
+			last = text
+			send(strings.ReplaceAll(text, ",  ", ", "))
+		}
 	}
-	l.drawn = len(lines)
-	_, _ = io.WriteString(l.out, frame.String()) // progress that cannot be shown must not stop the run
 }

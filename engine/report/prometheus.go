@@ -41,6 +41,12 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	for i, n := range []int{s.Unchanged, s.Pending, s.Changed, s.Failed, s.Skipped} {
 		fmt.Fprintf(&out, "trueup_resources{%s,status=\"%s\"} %d\n", labels, []Status{Unchanged, Pending, Changed, Failed, Skipped}[i], n)
 	}
+	if d.Hosts != nil {
+		describe("hosts", "The hosts of the last run, by status.")
+		for _, status := range hostStatuses {
+			fmt.Fprintf(&out, "trueup_hosts{%s,status=\"%s\"} %d\n", labels, status, d.hostsWith(status))
+		}
+	}
 	_, err := io.WriteString(w, out.String())
 	return err
 }

@@ -43,6 +43,8 @@ type Document struct {
 	Strays []string `json:"strays,omitempty"`
 	// Paused says why a scheduled run did nothing.
 	Paused string `json:"paused,omitempty"`
+	// Hosts is set for a run on other machines. Summary then counts each resource once for each host.
+	Hosts []Host `json:"hosts,omitzero"`
 	// Run is the run's number in the history, if it has one.
 	Run         int        `json:"run,omitzero"`
 	Interrupted bool       `json:"interrupted"`
@@ -70,6 +72,8 @@ type Resource struct {
 	Status      Status   `json:"status"`
 	Provisional bool     `json:"provisional"`
 	Changes     []Change `json:"changes"`
+	// Hosts names those on which it went just so.
+	Hosts []string `json:"hosts,omitempty"`
 	// Removes holds the keys of the other objects that it deletes.
 	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`
@@ -100,23 +104,32 @@ func New(mode string) *Document { return &Document{Format: Format, Mode: mode} }
 // Add appends a resource and counts it.
 func (d *Document) Add(r Resource) {
 	d.Resources = append(d.Resources, r)
-	switch r.Status {
+	d.Summary.count(r.Status)
+}
+
+func (s *Summary) count(status Status) {
+	switch status {
 	case Unchanged:
-		d.Summary.Unchanged++
+		s.Unchanged++
 	case Pending:
-		d.Summary.Pending++
+		s.Pending++
 	case Changed:
-		d.Summary.Changed++
+		s.Changed++
 	case Failed:
-		d.Summary.Failed++
+		s.Failed++
 	case Skipped:
-		d.Summary.Skipped++
+		s.Skipped++
 	}
 }
 
 // Succeeded reports whether nothing went wrong.
 func (d *Document) Succeeded() bool {
 	return d.Summary.Failed == 0 && len(d.Problems) == 0 && !d.Interrupted
+}
+
+// Refused reports whether problems kept the run from starting.
+func (d *Document) Refused() bool {
+	return len(d.Problems) > 0 && len(d.Resources) == 0 && d.Hosts == nil
 }
 
 // IsNews reports whether there is anything that --quiet should let through.

@@ -165,6 +165,9 @@ func (p printer) body(r Resource) {
 			p.line(p.margin, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
 		}
 	}
+	if hosts := map[bool]string{false: someHosts(r.Hosts), true: strings.Join(r.Hosts, ", ")}[p.Verbose]; hosts != "" {
+		block(dim, "# on ", hosts)
+	}
 	block(dim, "# ", r.Reason)
 	block(yellow, "# ", r.Notice)
 	p.changes(r.Changes)
@@ -242,8 +245,10 @@ func (p printer) summary(d *Document) {
 	switch headline := d.Headline(); {
 	case d.Paused != "":
 		p.line(p.paint(bold+";"+yellow, "Nothing was done: "), Printable(d.Paused), ".")
-	case len(d.Problems) > 0 && len(d.Resources) == 0:
+	case d.Refused():
 		p.line(p.paint(bold+";"+red, headline+"."), " Nothing was touched.")
+	case d.Hosts != nil:
+		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", headline, ". Resources: ", p.counts(d), took(d), ".")
 	case headline == "valid":
 		p.line(p.paint(bold+";"+green, "Valid."))
 	case headline == "nothing to change":
@@ -274,7 +279,7 @@ func (p printer) actions(d *Document) string {
 	counts := map[string]int{}
 	for _, r := range d.Resources {
 		if r.Status == Pending || r.Status == Changed {
-			counts[r.Action]++
+			counts[r.Action] += max(1, len(r.Hosts))
 		}
 	}
 	var parts []string

@@ -26,10 +26,14 @@ func (r Resource) What() string {
 
 // Outcome words what happened, as in "would create".
 func (r Resource) Outcome() string {
+	outcome := lookOf(r).verb
 	if r.Provisional {
-		return lookOf(r).verb + " (provisional)"
+		outcome += " (provisional)"
 	}
-	return lookOf(r).verb
+	if r.Hosts != nil {
+		return count(len(r.Hosts), "host") + ": " + outcome
+	}
+	return outcome
 }
 
 // Place splits Source. The file is empty for a resource that no file declares.
@@ -55,8 +59,10 @@ func (d *Document) Headline() string {
 	switch {
 	case d.Paused != "":
 		return "paused"
-	case len(d.Problems) > 0 && len(d.Resources) == 0:
+	case d.Refused():
 		return count(len(d.Problems), "problem")
+	case d.Hosts != nil:
+		return map[bool]string{true: "interrupted; "}[d.Interrupted] + d.hostCounts()
 	case d.Mode == "validate":
 		return "valid"
 	case d.Succeeded() && d.Summary == Summary{Unchanged: d.Summary.Unchanged}:

@@ -183,7 +183,18 @@ func (h host) become(ctx context.Context, command *proc.Command) error {
 	}
 	command.Env = []string{"HOME=" + user.Home, "USER=" + user.Name, "LOGNAME=" + user.Name}
 	if user.UID != os.Geteuid() {
+		// The state's folder is often one that only root can enter.
+		if h.Spec.Cwd == "" && !reachable(command.Dir, user.UID) {
+			command.Dir = "/"
+		}
 		command.As = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: groups}
 	}
 	return nil
+}
+
+// reachable reports whether a user can enter a folder, as its owner or as anyone.
+func reachable(dir string, uid int) bool {
+	var st syscall.Stat_t
+	open := syscall.Stat(dir, &st) == nil && (st.Mode&0o001 != 0 || int(st.Uid) == uid)
+	return open && (dir == "/" || reachable(filepath.Dir(dir), uid))
 }

@@ -9,11 +9,11 @@ command:
   required: [run]
   properties:
     run: {<<: &script {type: [array, string], format: shell, minItems: 1, minLength: 1, items: {type: string}}, description: What to run.}
-    creates: {type: string, format: path, description: It does not run if this path exists.}
+    creates: {type: string, format: path, x-stays: true, description: It does not run if this path exists.}
     unless: {<<: *script, description: It does not run if this succeeds.}
     only_if: {<<: *script, description: It runs only if this succeeds.}
     always: {type: boolean, default: false, description: "It runs on every apply that its guards allow, triggered or not."}
-    cwd: {type: string, format: path, description: The folder to run in; by default that of the state file.}
+    cwd: {type: string, format: path, x-stays: true, description: "The folder to run in; by default that of the state file, or / if `user` cannot enter that."}
     env:
       type: object
       x-private: true

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -26,7 +27,10 @@ type Host struct {
 	// Runs says that the state is to be planned or applied, and not just read. A
 	// plugin then starts early, and one that cannot be had fails only its own resources.
 	Runs bool
+	// Registries gives a state's registry connections, for a source in one.
+	Registries func(*schema.Document) (map[string]jsontext.Value, error)
 
+	pool   registry.Pool
 	loaded map[string]*loaded
 	errs   map[string]error
 }

@@ -37,13 +37,13 @@ func Pinned(doc *schema.Document, p *schema.Plugin) (version, sum string, err er
 	case declared != "" && !isRange(p):
 		return p.Version, declared, nil
 	case !isLocked:
-		err = fmt.Errorf("neither a `sha256` nor %s vouches for it; run `trueup plugin lock`", LockName)
+		err = fmt.Errorf("neither a `sha256` nor %s vouches for it; run `trueup plugin lock`", schema.LockName)
 	case !locked.suits(p):
-		err = fmt.Errorf("%s has it as %s %s, which is not what is declared now; run `trueup plugin lock`", LockName, locked.Source, locked.Version)
+		err = fmt.Errorf("%s has it as %s %s, which is not what is declared now; run `trueup plugin lock`", schema.LockName, locked.Source, locked.Version)
 	case sum == "":
-		err = fmt.Errorf("%s has no checksum for %s; run `trueup plugin lock --platform %[2]s`", LockName, Platform)
+		err = fmt.Errorf("%s has no checksum for %s; run `trueup plugin lock --platform %[2]s`", schema.LockName, Platform)
 	case declared != "" && declared != sum:
-		err = fmt.Errorf("its `sha256` is not the one in %s", LockName)
+		err = fmt.Errorf("its `sha256` is not the one in %s", schema.LockName)
 	default:
 		return locked.Version, sum, nil
 	}
@@ -78,11 +78,8 @@ func (h *Host) Install(ctx context.Context, doc *schema.Document, p *schema.Plug
 	}
 	ctx = progress.For(ctx, "plugin "+p.Name)
 	defer progress.Report(ctx, "")
-	label, source, err := originOf(doc, p).archive(ctx, version, Platform, sum)
-	var archive string
-	if err == nil {
-		archive, err = entry.Content(ctx, label, source)
-	}
+	label, source := h.originOf(doc, p).archive(version, Platform)
+	archive, err := entry.Content(ctx, label, source)
 	if err != nil {
 		return "", nil, err
 	}

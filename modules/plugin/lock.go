@@ -22,9 +22,6 @@ import (
 	"github.com/trueup-dev/trueup/schema"
 )
 
-// LockName is the lock file, which lies beside the first state file.
-const LockName = "trueup.lock"
-
 const (
 	lockVersion = 1
 	// anyPlatform names the checksum of an archive that serves every platform.
@@ -47,7 +44,7 @@ type Locked struct {
 
 // ReadLock reads a state's lock file. A missing one is empty.
 func ReadLock(doc *schema.Document) (*Lock, error) {
-	path := filepath.Join(doc.Dir, LockName)
+	path := filepath.Join(doc.Dir, schema.LockName)
 	lock := &Lock{Plugins: map[string]Locked{}}
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -104,14 +101,14 @@ func (h *Host) Relock(ctx context.Context, doc *schema.Document, platforms []str
 	after = &Lock{Format: lockVersion, Plugins: map[string]Locked{}}
 	for _, name := range slices.Sorted(maps.Keys(doc.Plugins)) {
 		if p := doc.Plugins[name]; p.Source != "" {
-			if after.Plugins[name], err = h.lockOne(ctx, originOf(doc, p), p, before.Plugins[name], platforms, upgrade(name)); err != nil {
+			if after.Plugins[name], err = h.lockOne(ctx, h.originOf(doc, p), p, before.Plugins[name], platforms, upgrade(name)); err != nil {
 				return nil, nil, p.Problem(err)
 			}
 		}
 	}
 	data := modules.JSON(after)
 	_ = data.Indent(jsontext.WithIndent("  ")) // it is valid
-	return before, after, durable.WriteFile(filepath.Join(doc.Dir, LockName), 0o644, append(data, '\n'))
+	return before, after, durable.WriteFile(filepath.Join(doc.Dir, schema.LockName), 0o644, append(data, '\n'))
 }
 
 func (h *Host) lockOne(ctx context.Context, from origin, p *schema.Plugin, old Locked, named []string, upgrade bool) (Locked, error) {

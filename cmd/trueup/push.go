@@ -1,0 +1,185 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/fleet"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// pushFlags say on which other machines to run.
+type pushFlags struct {
+	hosts, batches                       []string
+	inventory, limit, shard, maxFailures string
+	forks                                int
+	sudo                                 bool
+	sshConfig                            string
+}
+
+func (f *pushFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
+	flags.StringVarP(&f.inventory, "inventory", "i", "", "run on the hosts of this YAML `file` instead")
+	flags.StringVar(&f.limit, "limit", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
+	flags.StringVar(&f.shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
+	flags.IntVar(&f.forks, "forks", 20, "how many hosts are worked on at once")
+	flags.StringSliceVar(&f.batches, "batch", nil, "go through the hosts in waves of these `sizes`, the last repeating, as in 1,10%")
+	flags.StringVar(&f.maxFailures, "max-failures", "", "start no host once more than `N`, or N%, have failed; 0 with --batch")
+	flags.BoolVar(&f.sudo, "sudo", false, "become root on ssh hosts")
+	flags.StringVar(&f.sshConfig, "ssh-config", "", "give ssh this configuration `file`")
+}
+
+// wanted reports whether the run is for other machines. A flag that says so only by half must not make it run on this one.
+func (f *pushFlags) wanted(cmd *cobra.Command) (bool, error) {
+	if cmd.Flags().Changed("host") || cmd.Flags().Changed("inventory") {
+		return true, nil
+	}
+	for _, name := range []string{"limit", "shard", "forks", "batch", "max-failures", "sudo", "ssh-config"} {
+		if cmd.Flags().Changed(name) {
+			return false, fmt.Errorf("--%s goes with --host or --inventory", name)
+		}
+	}
+	return false, nil
+}
+
+// choose gives the hosts that the flags name.
+func (f *pushFlags) choose(cmd *cobra.Command) (hosts []fleet.Host, err error) {
+	add := func(h fleet.Host, hostErr error) { hosts, err = append(hosts, h), errors.Join(err, hostErr) }
+	for _, given := range f.hosts {
+		add(fleet.ParseHost(given))
+	}
+	if cmd.Flags().Changed("inventory") {
+		entries, problems := schema.LoadInventory(f.inventory)
+		if problems.Len() > 0 {
+			return nil, invalid(problems.Sorted())
+		}
+		for _, entry := range entries {
+			add(fleet.FromInventory(entry))
+		}
+	}
+	seen := map[string]bool{}
+	for _, h := range hosts {
+		if seen[h.Name] && err == nil {
+			err = fmt.Errorf("the host %s is named twice", h.Name)
+		}
+		seen[h.Name] = true
+	}
+	if cmd.Flags().Changed("limit") && err == nil {
+		hosts, err = fleet.Limit(hosts, f.limit)
+	}
+	if len(hosts) == 0 && err == nil {
+		err = errors.New("that leaves no host")
+	}
+	if f.shard != "" && err == nil {
+		hosts, err = fleet.Shard(hosts, f.shard)
+	}
+	return hosts, err
+}
+
+func (f *pushFlags) configure(cmd *cobra.Command, p *fleet.Push) (err error) {
+	if p.Hosts, err = f.choose(cmd); err != nil {
+		return err
+	}
+	p.Forks, p.Sudo, p.SSHConfig, p.MaxFailures = max(f.forks, 1), f.sudo, f.sshConfig, len(p.Hosts)
+	for _, text := range f.batches {
+		size, err := fleet.Portion(text, len(p.Hosts))
+		if p.Batches, p.MaxFailures = append(p.Batches, size), 0; err != nil {
+			return fmt.Errorf("--batch: %w", err)
+		}
+	}
+	if f.maxFailures != "" {
+		if p.MaxFailures, err = fleet.Portion(f.maxFailures, len(p.Hosts)); err != nil {
+			return fmt.Errorf("--max-failures: %w", err)
+		}
+	}
+	return nil
+}
+
+// runOnHosts plans or applies the state on other machines, and writes one report.
+func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
+	if f.first != nil || f.then != nil || f.scheduled != "" || slices.Contains(paths, "-") {
+		return errors.New("a run on other hosts needs its state in files, and has no saved plan or schedule")
+	}
+	started, o := time.Now(), f.options
+	p := &fleet.Push{Version: version(), Job: fleet.Job{
+		Apply: o.Apply, Jobs: o.Jobs, FailFast: o.FailFast, NoExec: o.NoExec, NoSecrets: o.NoSecrets, Allow: o.Allow, Forget: o.Forget, LockWait: modules.Duration(f.lockWait),
+	}}
+	if err := errors.Join(f.checkOptions(), f.push.configure(cmd, p)); err != nil {
+		return err
+	}
+	plugins.Runs, plugins.NoExec = true, o.NoExec
+	p.Load = func(h *fleet.Host, facts map[string]jsontext.Value) (*engine.Graph, []schema.Problem) {
+		f.Layers, f.Facts = h.Variables(), facts
+		return f.checked(cmd.Context(), cmd, paths, false)
+	}
+	doc, state := f.checkHosts(p)
+	if len(doc.Problems) > 0 {
+		return cmp.Or(f.output.write(doc), error(exitCode(exitInvalid)))
+	}
+	ctx, release := interruptible(cmd.Context())
+	defer release()
+	p.Job.Request = f.request(f.Paths)
+	// Secrets travel only as answers, and not as variables that ssh may be set to pass on.
+	p.SSHEnv = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return slices.ContainsFunc(state.Secrets(), func(s *schema.Secret) bool { return strings.HasPrefix(entry, s.Env+"=") })
+	})
+	p.LXDConnection = lxdConnections(ctx, state)
+	if p.Live = f.output.live("Hosts"); p.Live != nil {
+		ctx = progress.With(ctx, p.Live.Status)
+	}
+	doc = p.Run(ctx)
+	p.Live.Close()
+	doc.DurationMS = time.Since(started).Milliseconds()
+	return cmp.Or(f.output.write(doc), f.exit(doc, 0))
+}
+
+// checkHosts validates the state for each host before any is touched, as far as that takes no facts.
+func (f *runFlags) checkHosts(p *fleet.Push) (*report.Document, *schema.Document) {
+	doc, state := report.New(map[bool]string{false: "plan", true: "apply"}[f.options.Apply]), &schema.Document{}
+	for i := range p.Hosts {
+		graph, problems := p.Load(&p.Hosts[i], nil)
+		if state = graph.Document(); state.UsesFacts() {
+			continue
+		}
+		if _, _, err := graph.Luggage(); err != nil {
+			problems = append(problems, schema.Problem{Message: err.Error()})
+		}
+		for _, problem := range problems {
+			problem.Message += " (for " + p.Hosts[i].Name + ")"
+			doc.Problems = append(doc.Problems, problem)
+		}
+		if len(problems) > 0 {
+			break
+		}
+	}
+	return doc, state
+}
+
+// lxdConnections finds a connection in the state, or else among the lxc client's remotes.
+func lxdConnections(ctx context.Context, state *schema.Document) func(name string) (jsontext.Value, error) {
+	declared := sync.OnceValues(func() (map[string]jsontext.Value, error) {
+		return state.Connections("lxd", engine.NewSecrets(ctx, state, engine.Options{}))
+	})
+	return func(name string) (jsontext.Value, error) {
+		all, err := declared()
+		if all[name] == nil && name != "" {
+			return modules.JSON(map[string]string{"remote": name}), err
+		}
+		return all[name], err
+	}
+}

@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"bufio"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/pack"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// Job is a run for a host. Both ends are one release, so it needs no version.
+type Job struct {
+	// Request names its files from the top of Files.
+	Request     engine.Request    `json:"request"`
+	DefaultName string            `json:"default_name"`
+	Layers      []schema.Layer    `json:"layers"`
+	Env         map[string]string `json:"env"`
+	Files       []pack.Entry      `json:"files"`
+
+	Apply     bool             `json:"apply"`
+	Jobs      int              `json:"jobs"`
+	FailFast  bool             `json:"fail_fast"`
+	NoExec    bool             `json:"no_exec"`
+	NoSecrets bool             `json:"no_secrets"`
+	Allow     []string         `json:"allow,omitempty"`
+	Forget    []string         `json:"forget,omitempty"`
+	LockWait  modules.Duration `json:"lock_wait"`
+}
+
+// message is a line of the conversation, with one field set:
+//
+//	host: Hello                 controller: Job
+//	host: Need                  controller: the bytes of those files
+//	host: Ask                   controller: Secret
+//	host: Progress, and last Report or Fault
+//
+// The controller may send Signal at any time after the files.
+type message struct {
+	Hello    *hello           `json:"hello,omitzero"`
+	Job      *Job             `json:"job,omitzero"`
+	Need     *[]string        `json:"need,omitzero"`
+	Ask      string           `json:"ask,omitempty"`
+	Secret   *secret          `json:"secret,omitzero"`
+	Signal   int              `json:"signal,omitzero"`
+	Progress string           `json:"progress,omitempty"`
+	Report   *report.Document `json:"report,omitzero"`
+	Fault    string           `json:"fault,omitempty"`
+}
+
+type hello struct {
+	Version string                    `json:"version"`
+	Facts   map[string]jsontext.Value `json:"facts"`
+}
+
+type secret struct {
+	Value string `json:"value,omitempty"`
+	Error string `json:"error,omitempty"`
+}
+
+// wire is one end of the conversation.
+type wire struct {
+	in *bufio.Reader
+	mu sync.Mutex
+	// out is written under mu.
+	out io.Writer
+}
+
+func (w *wire) send(m message) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, err := w.out.Write(append(modules.JSON(m), '\n'))
+	return err
+}
+
+var errLost = errors.New("the connection was lost")
+
+func (w *wire) line() ([]byte, error) {
+	const longest = 512 << 20
+	var line []byte
+	for len(line) < longest {
+		part, err := w.in.ReadSlice('\n')
+		if line = append(line, part...); err == nil {
+			return line, nil
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, errLost
+		}
+	}
+	return nil, errors.New("a message is longer than 512 MiB, which is the limit")
+}
+
+func (w *wire) receive() (m message, err error) {
+	line, err := w.line()
+	if err == nil && json.Unmarshal(line, &m) != nil {
+		err = fmt.Errorf("something else wrote to the connection: %.80q", line)
+	}
+	if m.Fault != "" {
+		err = errors.New(m.Fault)
+	}
+	return m, err
+}

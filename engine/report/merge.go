@@ -1,0 +1,182 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json/v2"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// Unreachable is the status of a host on which the run never began.
+const Unreachable Status = "unreachable"
+
+// Host is how the run went on one of many hosts.
+type Host struct {
+	Name    string  `json:"name"`
+	Status  Status  `json:"status"`
+	Summary Summary `json:"summary"`
+	Error   string  `json:"error,omitempty"`
+	// Run is its number in that host's history.
+	Run int `json:"run,omitzero"`
+}
+
+// Merger makes one report of many hosts' reports. What is the same on several is kept once. It is safe for concurrent use.
+type Merger struct {
+	mu        sync.Mutex
+	doc       *Document
+	resources map[[sha256.Size]byte]*shared[Resource]
+	problems  map[schema.Problem]*shared[schema.Problem]
+	notices   map[string]*shared[string]
+	strays    map[string]*shared[string]
+}
+
+// shared is something with the hosts that have it, and its earliest place in any of their reports.
+type shared[T any] struct {
+	value    T
+	hosts    []int
+	position int
+}
+
+func share[K comparable, T any](all map[K]*shared[T], key K, value T, host, position int) *shared[T] {
+	if all[key] == nil {
+		all[key] = &shared[T]{value: value, position: position}
+	}
+	s := all[key]
+	s.hosts, s.position = append(s.hosts, host), min(s.position, position)
+	return s
+}
+
+// NewMerger starts a report in which every host is skipped.
+func NewMerger(mode string, hosts []string) *Merger {
+	m := &Merger{
+		doc: New(mode), resources: map[[sha256.Size]byte]*shared[Resource]{}, problems: map[schema.Problem]*shared[schema.Problem]{},
+		notices: map[string]*shared[string]{}, strays: map[string]*shared[string]{},
+	}
+	m.doc.Hosts = []Host{}
+	for _, name := range hosts {
+		m.doc.Hosts = append(m.doc.Hosts, Host{Name: name, Status: Skipped})
+	}
+	return m
+}
+
+// Add takes a host's report, or the error that kept it from giving one, before or after its run was reached.
+func (m *Merger) Add(host int, d *Document, reached bool, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := &m.doc.Hosts[host]
+	if err != nil {
+		h.Status, h.Error = Unreachable, err.Error()
+		problem := schema.Problem{Message: "nothing was done: " + h.Error}
+		if reached {
+			h.Status, problem.Message = Failed, "the connection was lost during the run; the host finishes the step in flight, and its history tells the rest: "+h.Error
+		}
+		share(m.problems, problem, problem, host, 0)
+		return
+	}
+	h.Summary, h.Run, m.doc.Name, m.doc.Interrupted = d.Summary, d.Run, cmp.Or(m.doc.Name, d.Name), m.doc.Interrupted || d.Interrupted
+	switch {
+	case !d.Succeeded():
+		h.Status = Failed
+	case d.Summary.Changed > 0:
+		h.Status = Changed
+	case d.Summary.Pending > 0:
+		h.Status = Pending
+	default:
+		h.Status = Unchanged
+	}
+	for i, r := range d.Resources {
+		m.doc.Summary.count(r.Status)
+		took := r.DurationMS
+		r.DurationMS = 0
+		key, _ := json.Marshal(r, json.Deterministic(true)) // it has just been decoded
+		s := share(m.resources, sha256.Sum256(key), r, host, i)
+		s.value.DurationMS = max(s.value.DurationMS, took)
+	}
+	for i, problem := range d.Problems {
+		share(m.problems, problem, problem, host, i)
+	}
+	for i, notice := range d.Notices {
+		share(m.notices, notice, notice, host, i)
+	}
+	for i, stray := range d.Strays {
+		share(m.strays, stray, stray, host, i)
+	}
+}
+
+// inOrder visits what is shared in an order that does not depend on which host finished first.
+func inOrder[K comparable, T any](m *Merger, all map[K]*shared[T], visit func(value T, hosts []string)) {
+	list := slices.Collect(maps.Values(all))
+	for _, s := range list {
+		slices.Sort(s.hosts)
+	}
+	slices.SortFunc(list, func(a, b *shared[T]) int { return cmp.Or(a.position-b.position, a.hosts[0]-b.hosts[0]) })
+	for _, s := range list {
+		names := make([]string, len(s.hosts))
+		for i, host := range s.hosts {
+			names[i] = m.doc.Hosts[host].Name
+		}
+		visit(s.value, names)
+	}
+}
+
+// Document gives the report.
+func (m *Merger) Document() *Document {
+	d := m.doc
+	inOrder(m, m.resources, func(r Resource, hosts []string) {
+		r.Hosts = hosts
+		d.Resources = append(d.Resources, r)
+	})
+	inOrder(m, m.problems, func(p schema.Problem, hosts []string) {
+		p.Message = someHosts(hosts) + ": " + p.Message
+		d.Problems = append(d.Problems, p)
+	})
+	inOrder(m, m.notices, func(text string, hosts []string) { d.Notices = append(d.Notices, someHosts(hosts)+": "+text) })
+	inOrder(m, m.strays, func(text string, hosts []string) { d.Strays = append(d.Strays, someHosts(hosts)+": "+text) })
+	var skipped []string
+	for _, h := range d.Hosts {
+		if h.Status == Skipped {
+			skipped = append(skipped, h.Name)
+		}
+	}
+	if skipped != nil {
+		d.Notices = append(d.Notices, "the run stopped before "+someHosts(skipped))
+	}
+	return d
+}
+
+func someHosts(names []string) string {
+	const shown = 8
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// hostStatuses are in the order that reports list them.
+var hostStatuses = []Status{Pending, Changed, Failed, Unreachable, Skipped, Unchanged}
+
+func (d *Document) hostsWith(status Status) (n int) {
+	for _, h := range d.Hosts {
+		if h.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+// hostCounts words how the hosts fared, as in "3 hosts: 2 changed, 1 unreachable".
+func (d *Document) hostCounts() string {
+	var parts []string
+	for _, status := range hostStatuses {
+		if n := d.hostsWith(status); n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", strings.Replace(string(status), string(Pending), "would change", 1)))
+		}
+	}
+	return strings.TrimSuffix(count(len(d.Hosts), "host")+": "+strings.Join(parts, ", "), ": ")
+}
