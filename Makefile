@@ -50,3 +50,5 @@ install: build
 
 clean:
 	rm -rf bin dist .tools
+
+-include .ci/*.mk

@@ -85,6 +85,9 @@ func DidYouMean(name string, candidates []string) string {
 			continue
 		}
 		d := levenshtein.Distance(folded, strings.ToLower(c), nil)
+		if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(name))), slices.Sorted(slices.Values([]byte(c)))) {
+			d = 1 // two letters are swapped
+		}
 		if d < len(name) && d <= limit && (best == "" || d < limit || c < best) {
 			best, limit = c, d
 		}

@@ -78,7 +78,9 @@ symlink:
       symlink: {path: /etc/nginx/sites-enabled/shop, target: ../sites-available/shop}
 
 line:
-  description: One line of a text file. All other bytes stay, and a new line gets the line ending that the file uses.
+  description: >-
+    One line of a text file. All other bytes stay, and a new line gets the line ending that the file uses. Each
+    edit reads the whole file, so for thousands of lines use one `block`.
   type: object
   additionalProperties: false
   required: [path]

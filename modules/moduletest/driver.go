@@ -64,7 +64,7 @@ func (d *Driver) load(spec string) (modules.Resource, modules.Checked) {
 	}
 	doc, problems := schema.Load(schema.Options{Paths: []string{path}, Catalog: modules.NewRegistry(d.Family).Catalog})
 	if err := os.Remove(path); err != nil || problems.Len() > 0 {
-		d.T.Fatalf("cannot load %s: %v %v", spec, problems.Sorted(), err)
+		d.T.Fatalf("cannot load %s: %s %v", spec, modules.JSON(problems.Sorted()), err)
 	}
 	r := doc.Resources[0]
 	resource := modules.Resource{ID: r.ID, Spec: r.Spec, Dir: d.Dir, Connections: r.Connections}
