@@ -42,7 +42,10 @@ func mermaid(vertices []engine.Vertex) string {
 	for i, v := range vertices {
 		fmt.Fprintf(&out, "  n%d[\"%s (%s)\"]\n", i, label(v.ID), v.Kind)
 		for _, arrow := range v.After {
-			line := map[bool]string{false: "-->", true: "==>"}[arrow.Triggers]
+			line := "-->"
+			if arrow.Triggers {
+				line = "==>"
+			}
 			fmt.Fprintf(&out, "  n%d %s|\"%s\"| n%d\n", arrow.From, line, label(arrow.Label), i)
 		}
 	}
@@ -56,7 +59,10 @@ func dot(vertices []engine.Vertex) string {
 	for i, v := range vertices {
 		fmt.Fprintf(&out, "  n%d [label=\"%s (%s)\"];\n", i, label(v.ID), v.Kind)
 		for _, arrow := range v.After {
-			style := map[bool]string{false: "solid", true: "bold"}[arrow.Triggers]
+			style := "solid"
+			if arrow.Triggers {
+				style = "bold"
+			}
 			fmt.Fprintf(&out, "  n%d -> n%d [label=\"%s\", style=%s];\n", arrow.From, i, label(arrow.Label), style)
 		}
 	}

@@ -150,7 +150,7 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 
 // checkHosts validates the state for each host before any is touched, as far as that takes no facts.
 func (f *runFlags) checkHosts(p *fleet.Push) (*report.Document, *schema.Document) {
-	doc, state := report.New(map[bool]string{false: "plan", true: "apply"}[f.options.Apply]), &schema.Document{}
+	doc, state := report.New(report.ModeOf(f.options.Apply)), &schema.Document{}
 	for i := range p.Hosts {
 		graph, problems := p.Load(&p.Hosts[i], nil)
 		if state = graph.Document(); state.UsesFacts() {

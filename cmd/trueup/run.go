@@ -154,9 +154,11 @@ func (f *runFlags) produce(ctx context.Context, load func(context.Context) (*eng
 	if f.options.Apply {
 		lock, err := journal.Lock(ctx, f.options.StateDir, graph.Name(), f.lockWait)
 		if err != nil {
-			_, locked := errors.AsType[*journal.LockedError](err)
 			doc.Problems = []schema.Problem{{Message: err.Error()}}
-			return doc, map[bool]exitCode{true: exitLocked, false: exitFailed}[locked]
+			if _, locked := errors.AsType[*journal.LockedError](err); locked {
+				return doc, exitLocked
+			}
+			return doc, exitFailed
 		}
 		defer lock.Close()
 	}

@@ -58,7 +58,7 @@ func (p *Push) Run(ctx context.Context) *report.Document {
 	for i, h := range p.Hosts {
 		names[i] = h.Name
 	}
-	merger := report.NewMerger(map[bool]string{false: "plan", true: "apply"}[p.Job.Apply], names)
+	merger := report.NewMerger(report.ModeOf(p.Job.Apply), names)
 	var failures, done atomic.Int64
 	p.Live.Count(0, len(p.Hosts))
 	for start, wave := 0, 0; start < len(p.Hosts); wave++ {

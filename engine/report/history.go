@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
@@ -48,15 +49,15 @@ func History(w io.Writer, runs []*Run, resource string, asJSON bool) error {
 	p := printer{Writer: bufio.NewWriter(w), margin: indent}
 	for _, run := range runs {
 		d := run.Report
-		repeats := map[bool]string{true: fmt.Sprintf(" (%d times)", run.Repeats+1)}[run.Repeats > 0]
-		headline := map[bool]string{false: d.Headline(), true: "killed, or still going"}[d.Interrupted && len(d.Resources) == 0]
+		repeats := only(run.Repeats > 0, fmt.Sprintf(" (%d times)", run.Repeats+1))
+		headline := cmp.Or(only(d.Interrupted && len(d.Resources) == 0, "killed, or still going"), d.Headline())
 		p.line(fmt.Sprintf("%4d  %s  %-5s  %s: %s%s", d.Run, run.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(d.Name), headline, repeats))
 		for i := 0; resource != "" && i < len(d.Resources); i++ {
 			p.resource(d.Resources[i])
 		}
 	}
 	if len(runs) == 0 {
-		p.line("No run has changed anything or failed", map[bool]string{true: " in " + Printable(resource)}[resource != ""], ".")
+		p.line("No run has changed anything or failed", only(resource != "", " in "+Printable(resource)), ".")
 	}
 	for _, notice := range notices {
 		p.line("note: ", Printable(notice))

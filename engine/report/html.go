@@ -44,7 +44,7 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 	s, slowest := d.Summary, int64(1)
 	for i, n := range []int{s.Failed, s.Pending, s.Changed, s.Skipped, s.Unchanged} {
 		if status := []Status{Failed, Pending, Changed, Skipped, Unchanged}[i]; n > 0 {
-			put(`<label><input type="checkbox" value="%s"%s> %d %[1]s</label>`, status, map[bool]string{true: " checked"}[status != Unchanged || n == len(d.Resources)], n)
+			put(`<label><input type="checkbox" value="%s"%s> %d %[1]s</label>`, status, only(status != Unchanged || n == len(d.Resources), " checked"), n)
 		}
 	}
 	put("<label><input type=\"checkbox\" id=\"slowest\"> slowest first</label></form>\n<main>\n")
@@ -54,7 +54,7 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 	for i, r := range d.Resources {
 		details := Details(r, true)
 		put(`<details data-status="%s" data-ms="%d" data-index="%d"%s><summary><span class="outcome c%s">%s</span> <b>%s</b> <span class="what">%s</span>`,
-			escapeHTML(string(r.Status)), r.DurationMS, i, map[bool]string{true: " open"}[r.IsNews() && strings.Count(details, "\n") <= 40],
+			escapeHTML(string(r.Status)), r.DurationMS, i, only(r.IsNews() && strings.Count(details, "\n") <= 40, " open"),
 			lookOf(r).style, r.Outcome(), escapeHTML(r.ID), escapeHTML(r.What()))
 		put(`<span class="dim">%s</span><meter max="%d" value="%d"></meter><span class="time">%[3]d ms</span></summary><pre>`, escapeHTML(r.Source), slowest, r.DurationMS)
 		for line := range strings.Lines(details) {

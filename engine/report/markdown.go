@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -87,7 +88,7 @@ func (p *page) deletions(d *Document, news []Resource) {
 	if len(doomed) == 0 {
 		return
 	}
-	verb := map[bool]string{true: "would delete or replace", false: "deleted or replaced"}[d.Mode == "plan"]
+	verb := cmp.Or(only(d.Mode == "plan", "would delete or replace"), "deleted or replaced")
 	p.add(fmt.Sprintf("\n> [!CAUTION]\n> **%s %s something:**\n", count(len(doomed), "resource"), verb))
 	for _, r := range doomed[:min(len(doomed), shown)] {
 		what := r.Action
@@ -128,7 +129,7 @@ func folded(r Resource) string {
 		cut := strings.LastIndexByte(body[:most], '\n') + 1
 		body = body[:cut] + fmt.Sprintf("# cut to fit: %d more lines\n", strings.Count(body[cut:], "\n"))
 	}
-	fence, open := fenceFor(body, 3), map[bool]string{true: " open"}[r.Status == Failed]
+	fence, open := fenceFor(body, 3), only(r.Status == Failed, " open")
 	return fmt.Sprintf("\n<details%s><summary><code>%s</code> %s</summary>\n\n%sdiff\n%s%s\n\n</details>\n",
 		open, escapeHTML(r.ID), r.Outcome(), fence, body, fence)
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -165,13 +164,13 @@ func (p printer) body(r Resource) {
 			p.line(p.margin, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
 		}
 	}
-	if hosts := map[bool]string{false: someHosts(r.Hosts), true: strings.Join(r.Hosts, ", ")}[p.Verbose]; hosts != "" {
+	if hosts := cmp.Or(only(p.Verbose, strings.Join(r.Hosts, ", ")), someHosts(r.Hosts)); hosts != "" {
 		block(dim, "# on ", hosts)
 	}
 	block(dim, "# ", r.Reason)
 	block(yellow, "# ", r.Notice)
 	p.changes(r.Changes)
-	block(red, map[bool]string{true: "! "}[p.flat], r.ownError())
+	block(red, only(p.flat, "! "), r.ownError())
 	block("0", "| ", r.Log)
 	if p.Verbose {
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
@@ -239,69 +238,4 @@ func (p printer) diff(c Change) {
 	if left > 0 {
 		p.line(p.inner(), p.paint(dim, fmt.Sprintf("… and %d more lines (--verbose shows them)", left)))
 	}
-}
-
-func (p printer) summary(d *Document) {
-	switch headline := d.Headline(); {
-	case d.Paused != "":
-		p.line(p.paint(bold+";"+yellow, "Nothing was done: "), Printable(d.Paused), ".")
-	case d.Refused():
-		p.line(p.paint(bold+";"+red, headline+"."), " Nothing was touched.")
-	case d.Hosts != nil:
-		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", headline, ". Resources: ", p.counts(d), took(d), ".")
-	case headline == "valid":
-		p.line(p.paint(bold+";"+green, "Valid."))
-	case headline == "nothing to change":
-		p.line(p.paint(bold+";"+green, "Nothing to change."), " ", count(d.Summary.Unchanged, "resource"), " checked", took(d), ".")
-	case d.Interrupted:
-		p.line(p.paint(bold, "Interrupted:"), " ", p.counts(d), took(d), ".")
-	default:
-		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", p.counts(d), took(d), ".")
-	}
-}
-
-func (p printer) counts(d *Document) string {
-	s := d.Summary
-	var parts []string
-	add := func(n int, style, words, more string) {
-		if n > 0 {
-			parts = append(parts, p.paint(style, fmt.Sprintf("%d %s", n, words))+more)
-		}
-	}
-	add(s.Pending, bold, "would change", " ("+p.actions(d)+")")
-	add(s.Changed, bold, "changed", " ("+p.actions(d)+")")
-	add(s.Failed, bold+";"+red, "failed", "")
-	add(s.Skipped, "0", "skipped", "")
-	return strings.Join(append(parts, fmt.Sprintf("%d unchanged", s.Unchanged)), ", ")
-}
-
-func (p printer) actions(d *Document) string {
-	counts := map[string]int{}
-	for _, r := range d.Resources {
-		if r.Status == Pending || r.Status == Changed {
-			counts[r.Action] += max(1, len(r.Hosts))
-		}
-	}
-	var parts []string
-	for _, action := range []string{"create", "update", "replace", "delete", "run", "deferred"} {
-		if counts[action] > 0 {
-			parts = append(parts, p.paint(lookOf(Resource{Action: action}).style, fmt.Sprintf("%d %s", counts[action], action)))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// took is left out of a plan, so that the same plan reads the same.
-func took(d *Document) string {
-	if d.Mode == "plan" {
-		return ""
-	}
-	return " in " + max(time.Duration(d.DurationMS)*time.Millisecond, time.Millisecond).String()
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"strconv"
 	"strings"
 )
@@ -62,7 +63,7 @@ func (d *Document) Headline() string {
 	case d.Refused():
 		return count(len(d.Problems), "problem")
 	case d.Hosts != nil:
-		return map[bool]string{true: "interrupted; "}[d.Interrupted] + d.hostCounts()
+		return only(d.Interrupted, "interrupted; ") + d.hostCounts()
 	case d.Mode == "validate":
 		return "valid"
 	case d.Succeeded() && d.Summary == Summary{Unchanged: d.Summary.Unchanged}:
@@ -105,3 +106,14 @@ func (d *Document) doubtful() string {
 	}
 	return "unchanged so far, but the changes before them may give them work: " + strings.Join(ids, ", ")
 }
+
+// only is text if a condition holds, and otherwise nothing.
+func only(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// ModeOf names a run that applies, or one that only plans.
+func ModeOf(apply bool) string { return cmp.Or(only(apply, "apply"), "plan") }

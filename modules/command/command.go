@@ -151,7 +151,7 @@ func (h host) checkStart(ctx context.Context) error {
 }
 
 func (h host) command(ctx context.Context, script Script) (proc.Command, error) {
-	command := proc.Command{Argv: script, Dir: h.dir(), Tied: true}
+	command := proc.Command{Argv: script, Dir: h.dir(), Orphaned: syscall.SIGTERM}
 	if _, err := os.Stat(command.Dir); errors.Is(err, os.ErrNotExist) {
 		return command, modules.Lacks("cwd", fileplan.Key(command.Dir), "the directory "+command.Dir)
 	}

@@ -45,8 +45,11 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 		return modules.Plan{}, err
 	}
 	if n := len(d.uncopied); n > 0 && len(step.Ops) > 0 {
-		d.Note(fmt.Sprintf("no copy is kept of %s%s: a backup takes regular files of up to 32 MiB, and 128 MiB for one resource",
-			d.uncopied[0], map[bool]string{true: fmt.Sprintf(" and %d more", n-1)}[n > 1]))
+		what := d.uncopied[0]
+		if n > 1 {
+			what += fmt.Sprintf(" and %d more", n-1)
+		}
+		d.Note("no copy is kept of " + what + ": a backup takes regular files of up to 32 MiB, and 128 MiB for one resource")
 	}
 	if len(step.Ops) > 0 {
 		d.plan.Action = cmp.Or(d.plan.Action, modules.Update)

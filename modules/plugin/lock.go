@@ -132,7 +132,10 @@ func (h *Host) lockOne(ctx context.Context, from origin, p *schema.Plugin, old L
 			continue
 		}
 		sum, serves, err := from.checksum(ctx, h.CacheDir, locked.Version, platform)
-		declared := cmp.Or(p.SHA256[platform], map[bool]string{true: p.SHA256[""]}[platform == Platform])
+		declared := p.SHA256[platform]
+		if platform == Platform {
+			declared = cmp.Or(declared, p.SHA256[""])
+		}
 		switch {
 		case err != nil:
 			return locked, err

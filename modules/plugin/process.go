@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"sync"
@@ -27,10 +28,12 @@ type process struct {
 	name, path, dir string
 	env             []string
 
-	mu     sync.Mutex // one call at a time
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	lines  chan []byte
+	mu    sync.Mutex // one call at a time
+	cmd   *exec.Cmd
+	stdin io.WriteCloser
+	lines chan []byte
+	// exited is closed once the process, and all that it started, are gone.
+	exited chan struct{}
 	stderr proc.Tail
 	// fault is set once it can answer no more.
 	fault *modules.Failure
@@ -49,18 +52,26 @@ func (p *process) start() {
 	}
 	p.stderr.Limit = 8 << 10
 	cmd := &exec.Cmd{
-		Path: p.path, Args: []string{p.path}, Dir: p.dir, Env: p.env, Stderr: &p.stderr, WaitDelay: time.Second,
+		Path: p.path, Args: []string{p.path}, Dir: p.dir, Env: p.env, Stderr: &p.stderr, WaitDelay: 200 * time.Millisecond,
 		SysProcAttr: proc.Detached(syscall.SIGKILL),
 	}
 	stdin, errIn := cmd.StdinPipe()
-	stdout, errOut := cmd.StdoutPipe()
+	stdout, its, errOut := os.Pipe()
+	cmd.Stdout = its
+	defer its.Close()
 	if err := cmp.Or(errIn, errOut, cmd.Start()); err != nil {
 		p.fault = &modules.Failure{Message: fmt.Sprintf("the plugin %s cannot start: %v", p.name, err), Untouched: true}
 		return
 	}
-	p.cmd, p.stdin, p.lines = cmd, stdin, make(chan []byte)
+	p.cmd, p.stdin, p.lines, p.exited = cmd, stdin, make(chan []byte), make(chan struct{})
+	go func() {
+		_ = cmd.Wait()                                      // its state says how it ended
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // a child that is left would keep the pipe open
+		close(p.exited)
+	}()
 	go func() {
 		defer close(p.lines)
+		defer stdout.Close()
 		scanner := bufio.NewScanner(stdout)
 		for scanner.Buffer(make([]byte, 256<<10), maxMessage); scanner.Scan(); {
 			p.lines <- append([]byte{}, scanner.Bytes()...)
@@ -70,20 +81,16 @@ func (p *process) start() {
 
 // stop ends the process and all that it started, after it has had grace to end by itself.
 func (p *process) stop(grace time.Duration) {
-	if p.cmd == nil || p.cmd.ProcessState != nil {
+	if p.cmd == nil {
 		return
 	}
 	_ = p.stdin.Close() // it may be gone
-	deadline := time.After(grace)
-	for open := true; open; {
-		select {
-		case _, open = <-p.lines:
-		case <-deadline:
-			open = false
-		}
+	select {
+	case <-p.exited:
+	case <-time.After(grace):
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+		<-p.exited
 	}
-	_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
-	_ = p.cmd.Wait() // its state says how it ended
 }
 
 func (p *process) close() {

@@ -27,8 +27,8 @@ type Command struct {
 	// As is the user to run as, if not this process's own. That user can read the
 	// program's environment, so it inherits only PATH and the locale.
 	As *syscall.Credential
-	// Tied has the program sent SIGTERM if this process is killed, so that the next run does not meet it still running.
-	Tied bool
+	// Orphaned, if set, is sent to the program if this process is killed, so that the next run does not meet it still running.
+	Orphaned syscall.Signal
 	// Limit is how many bytes are kept of each stream. The default is 1 MiB.
 	Limit int
 }
@@ -93,7 +93,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	stdout, stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}, &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
 	cmd := &exec.Cmd{
 		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
-		SysProcAttr: Detached(map[bool]syscall.Signal{true: syscall.SIGTERM}[c.Tied]),
+		SysProcAttr: Detached(c.Orphaned),
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
 	}
