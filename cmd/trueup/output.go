@@ -29,6 +29,8 @@ type outputFlags struct {
 	relay func(string)
 	// edit, if set, changes the report before it is rendered.
 	edit func(*report.Document)
+	// annotate, if set, adds to a report before it is written.
+	annotate func(*report.Document)
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(report.Formats())) }
@@ -81,6 +83,9 @@ func checkTarget(path string) error {
 func (f *outputFlags) write(doc *report.Document) error {
 	if f.edit != nil {
 		f.edit(doc)
+	}
+	if f.annotate != nil {
+		f.annotate(doc)
 	}
 	if f.Time.IsZero() {
 		f.Time = time.Now()
