@@ -187,7 +187,7 @@ func restarting(u user) {
 	u.awaitBoots("app", 5)
 
 	u.sh("app", `printf '#!/bin/sh\necho boot >> /boots; exec sleep 999\n' > /sbin/deaf; chmod +x /sbin/deaf; mv /sbin/deaf /sbin/init`)
-	u.LXC("restart", "app")
+	u.LXC("restart", "--force", "app")
 	u.contains(u.run("apply", one("instance", `{name: app, status: stopped, stop_timeout: 1s}`), "x:failed").of("x").Error, "force_stop")
 	u.converge(one("instance", `{name: app, status: stopped, stop_timeout: 1s, force_stop: true}`), "x:update")
 }
@@ -301,7 +301,7 @@ func filesInside(u user) {
 	testbed.Write(u.T, u.dir+"/secret", "hunter2", 0o600)
 	secret := "secrets: {s: {file: secret}}\n"
 	u.refused(secret+one("file", `{instance: box, path: /etc/release, content: '${{ secrets.s }}'}`), "declare its `mode`")
-	u.LXC("stop", "box")
+	u.LXC("stop", "--force", "box")
 	if plan := u.converge(secret+one("file", `{instance: box, path: /key, content: '${{ secrets.s }}'}`), "x:create"); strings.Contains(plan.raw, "hunter2") {
 		u.Fatalf("the plan shows the secret: %s", plan.raw)
 	}
