@@ -57,11 +57,20 @@ func (r *run) describeNode(n *node) report.Resource {
 		out.Error, out.Log = scrub(r.wordFailure(n)), lastLines(scrub(n.failure.Output))
 		// A program that judged a private file may well quote it.
 		private := !show && slices.ContainsFunc(n.outcome.Changes, func(c modules.Change) bool { return c.Private })
-		if (hide || private) && out.Log != "" {
+		if (hide || private || n.failure.Mixed && r.pluginHoldsSecret(n)) && out.Log != "" {
 			out.Log = "(what it printed is hidden, since it may hold a secret; `sensitive: false` shows it)"
 		}
 	}
 	return out
+}
+
+// pluginHoldsSecret reports whether any resource of a node's plugin is sensitive.
+func (r *run) pluginHoldsSecret(n *node) bool {
+	name, _, _ := strings.Cut(n.Kind, ".")
+	if _, known := r.secretPlugins[name]; !known {
+		r.secretPlugins[name] = slices.ContainsFunc(r.nodes, func(other *node) bool { return strings.HasPrefix(other.Kind, name+".") && r.holdsSecret(other) })
+	}
+	return r.secretPlugins[name]
 }
 
 func (r *run) redact(change modules.Change, whole, from bool) report.Change {

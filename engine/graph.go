@@ -18,6 +18,8 @@ import (
 type Graph struct {
 	doc      *schema.Document
 	registry *modules.Registry
+	// narrowed is set if a selection applies.
+	narrowed bool
 	// notices go into the report.
 	notices []string
 	// nodes are in written order, and sequence in the order of the run.

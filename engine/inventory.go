@@ -27,7 +27,7 @@ func (r *run) takeStock() ([]*journal.Created, error) {
 			_, _ = io.WriteString(sum, text+"\x00") // a hash takes it all
 		}
 	}
-	write(r.varFiles())
+	write(r.varFiles(), fmt.Sprint(r.doc.Several))
 	for _, n := range r.nodes {
 		write(n.ID, n.Kind, n.checked.Object, n.checked.Endpoint, n.Position().File)
 		write(n.aliases...)
@@ -63,7 +63,7 @@ func (r *run) created(n *node) *journal.Created {
 		Key: n.checked.Object, Kind: n.Kind, Identity: n.Removal(n.values), ID: n.ID,
 		Position: n.position, VarFiles: r.varFiles(), Endpoints: n.checked.Endpoint,
 	}
-	if n.Included() {
+	if c.OfSeveral = r.doc.Several; c.OfSeveral || n.Included() {
 		c.File = r.relative(n.Path())
 	}
 	for _, need := range n.needs {
@@ -84,7 +84,7 @@ func (g *Graph) relative(path string) string {
 }
 
 func (r *run) varFiles() string {
-	var names []string
+	names := slices.Clone(r.doc.LayerNames)
 	for _, path := range r.doc.VarFiles {
 		names = append(names, r.relative(path))
 	}

@@ -14,20 +14,17 @@ import (
 
 // prepare evaluates what waited for secrets and outputs, and reports whether the node can be read.
 func (r *run) prepare(ctx context.Context, n *node) bool {
-	if failure := n.checked.Unavailable; failure != nil && r.NoExec {
-		r.postpone(n, failure.Message)
-		return false
-	} else if failure != nil {
-		n.failure = failure
-		r.finish(n, report.Failed)
-		return false
-	}
 	if err := r.resolve(n); err != nil {
 		_, n.unresolvable = errors.AsType[*schema.Problem](err)
 		r.failed(ctx, n, modules.AsFailure(err))
 		return false
 	}
 	switch {
+	case n.unavailable() && r.NoExec:
+		r.postpone(n, n.checked.Unavailable.Message)
+	case n.unavailable():
+		n.failure = n.checked.Unavailable
+		r.finish(n, report.Failed)
 	case n.values.LeftOut:
 		r.finish(n, report.Unchanged)
 	case n.values.Unlocated || n.values.Unreachable:
@@ -40,7 +37,7 @@ func (r *run) prepare(ctx context.Context, n *node) bool {
 
 // resolve evaluates a late node as far as the run allows, and checks it again. It is done for good once nothing is unknown.
 func (r *run) resolve(n *node) error {
-	if !n.Late || n.resolved || n.checked.Unavailable != nil {
+	if !n.Late || n.resolved || n.unavailable() {
 		return nil
 	}
 	in := &inputs{Secrets: r.secrets, run: r, reader: n}
@@ -54,8 +51,7 @@ func (r *run) resolve(n *node) error {
 		return nil
 	}
 	checked := n.kind.Check([]modules.Resource{n.resource()})[0]
-	if checked.Unavailable != nil {
-		n.checked.Unavailable = checked.Unavailable
+	if n.checked.Unavailable = checked.Unavailable; n.unavailable() {
 		return nil
 	}
 	failures := checked.Problems
@@ -103,3 +99,6 @@ func (in *inputs) Output(from *schema.Resource, name string) (schema.Output, err
 	}
 	return schema.Output{Value: value, Sensitive: in.run.holdsSecret(n) || slices.Contains(n.outcome.SecretOutputs, name) || in.foundIn(value)}, nil
 }
+
+// unavailable reports whether the node's kind could not be asked about it.
+func (n *node) unavailable() bool { return n.checked.Unavailable != nil }

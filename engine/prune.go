@@ -36,13 +36,15 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 		switch other := cmp.Or(others[keys[0]], others[keys[1]]); {
 		case idle[c.Key] || r.leftOut(c) || slices.ContainsFunc(keys, r.declares):
 		case r.unread(c):
-			notes = append(notes, what+" stays because an include is left out, and "+c.File+" is not loaded")
+			notes = append(notes, what+" stays because "+c.File+", which declared it, is still there and is not loaded in this run")
 		case other != "":
 			notes = append(notes, what+" is no longer declared here, and stays because the state "+other+" declares it")
 		case protected:
 			notes = append(notes, what+" is no longer declared, and stays because it is protected")
 		case r.Prune && !r.doc.HasKind(c.Kind, r.registry.Catalog):
 			notes = append(notes, what+" stays because no plugin provides its kind")
+		case r.Prune && r.narrowed:
+			notes = append(notes, what+" stays because --only or a tag narrows this run")
 		case !r.Prune:
 			notes = append(notes, what+" was created by this state and is no longer declared; --prune removes it")
 		default:
@@ -75,16 +77,16 @@ func (r *run) leftOut(c *journal.Created) bool {
 	members, known := r.doc.Members(c.ID)
 	if known && len(members) == 1 {
 		n := r.nodes[members[0].Index]
-		return n.Unlocated && !r.Prune || n.checked.Unavailable != nil
+		return n.Unlocated && !r.Prune || n.unavailable()
 	}
 	return known && len(members) == 0
 }
 
-// unread reports whether an object was last declared in a file that an include which is left out may lead to.
+// unread reports whether an object was last declared in a file that is still there, and may be left out only for this run.
 func (r *run) unread(c *journal.Created) bool {
 	path := filepath.Join(r.doc.Dir, c.File)
 	_, err := os.Stat(path)
-	return r.doc.Partial && c.File != "" && !errors.Is(err, fs.ErrNotExist) && !slices.Contains(r.doc.Files, path)
+	return (r.doc.Partial || c.OfSeveral) && c.File != "" && !errors.Is(err, fs.ErrNotExist) && !slices.Contains(r.doc.Files, path)
 }
 
 // idleObjects gives the objects of the resources that `when` leaves out, as far as those can be told.

@@ -41,7 +41,7 @@ func (r *run) survey(ctx context.Context) {
 
 // resolvedEarly reports whether a node's values can be known before its turn. A failure waits for that turn.
 func (r *run) resolvedEarly(n *node) bool {
-	return n.checked.Unavailable == nil && !n.Late || r.resolve(n) == nil && n.resolved && !n.values.LeftOut
+	return r.resolve(n) == nil && !n.unavailable() && (!n.Late || n.resolved && !n.values.LeftOut)
 }
 
 func (n *node) looksSettled() bool {

@@ -100,10 +100,11 @@ type run struct {
 	digest   string
 	expected map[string]*SavedResource
 	// writing holds, by key, the last resource that was planned to change it.
-	writing   map[string]*node
-	realFiles map[string]string
-	secrets   *Secrets
-	env       modules.Env
+	writing       map[string]*node
+	secretPlugins map[string]bool
+	realFiles     map[string]string
+	secrets       *Secrets
+	env           modules.Env
 
 	ready, toRead, toApply      []*node
 	tasks                       []task
@@ -128,7 +129,7 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 	options.Jobs, options.Mode = max(options.Jobs, 1), cmp.Or(options.Mode, report.ModeOf(options.Apply))
 	r := &run{
 		Graph: g, Options: options, history: journal.History{StateDir: options.StateDir}, results: make(chan func()),
-		writing: map[string]*node{}, realFiles: map[string]string{},
+		writing: map[string]*node{}, realFiles: map[string]string{}, secretPlugins: map[string]bool{},
 		secrets: NewSecrets(ctx, g.doc, options),
 		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
 	}
@@ -164,7 +165,7 @@ func (r *run) open(doc *report.Document) (err error) {
 		r.expected = r.Expect.byID()
 	}
 	for _, n := range r.nodes {
-		if r.markSecret(n); n.Unlocated || n.checked.Unavailable != nil {
+		if r.markSecret(n); n.Unlocated || n.unavailable() {
 			r.unnamed = append(r.unnamed, n)
 		}
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -8,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -71,8 +74,9 @@ func (g *Graph) portable(text string) string {
 }
 
 // Save makes the saved form of the plan that this graph has just given.
-func (g *Graph) Save(plan *report.Document, request Request, partial bool) *Saved {
+func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request, partial bool) *Saved {
 	s := &Saved{Format: savedVersion, Request: request, Partial: partial}
+	var packer pack.Packer
 	byID := map[string]*node{}
 	for _, n := range g.nodes {
 		byID[n.ID] = n
@@ -81,7 +85,7 @@ func (g *Graph) Save(plan *report.Document, request Request, partial bool) *Save
 		if r.Status != report.Pending && !r.Provisional {
 			continue
 		}
-		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, Spec: g.doc.Fingerprint(byID[r.ID].Resource)}
+		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, Spec: g.fingerprint(ctx, &packer, byID[r.ID])}
 		for _, c := range r.Changes {
 			c.Path, c.Diff = g.portable(c.Path), g.portable(c.Diff)
 			for _, value := range []**string{&c.From, &c.To} {
@@ -98,6 +102,31 @@ func (g *Graph) Save(plan *report.Document, request Request, partial bool) *Save
 	}
 	s.withhold(g)
 	return s
+}
+
+// fingerprint stands for a resource's unexpanded spec, and for those of its sources that anyone may read.
+func (g *Graph) fingerprint(ctx context.Context, packer *pack.Packer, n *node) string {
+	paths := slices.Clone(n.Inputs)
+	for _, key := range n.checked.Needs {
+		if path, ok := strings.CutPrefix(strings.TrimSuffix(key, "/"), pathSpace); ok && strings.HasPrefix(n.checked.Object, pathSpace) {
+			paths = append(paths, path)
+		}
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return g.providers[pathSpace+path] != nil || slices.Contains(g.secretFiles(), path)
+	})
+	sums := ""
+	if sources, err := packer.Pack(ctx, "/", paths, g.secretFiles()); err == nil { // the resource reports one that cannot be read
+		for _, e := range sources.Entries {
+			if e.Mode&0o004 != 0 {
+				sums += e.SHA256 + e.Target
+			}
+		}
+	}
+	if sums == "" {
+		return g.doc.Fingerprint(n.Resource)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(g.doc.Fingerprint(n.Resource)+sums)))
 }
 
 // withhold takes out each --var whose value the plan does not show anyway, if it may have gone somewhere hidden.
@@ -168,7 +197,7 @@ func (e *SavedResource) difference(now *SavedResource, partial bool) string {
 	resolves := e.open() || e.Provisional && partial
 	switch {
 	case e.Spec != now.Spec && (resolves || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)):
-		return "its declaration has changed since the plan was saved" + now.differingFrom(e)
+		return "its declaration or a source has changed since the plan was saved" + now.differingFrom(e)
 	case resolves:
 		return e.unlisted(now.Action, now.Removes)
 	case e.Action != now.Action:

@@ -131,8 +131,8 @@ func (s *Secrets) learn(value string) {
 	if s.spellings[value] {
 		return
 	}
-	quoted := strconv.Quote(value)
-	forms := []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], url.QueryEscape(value), strings.ReplaceAll(value, "'", `'\''`)}
+	quoted, ascii := strconv.Quote(value), strconv.QuoteToASCII(value)
+	forms := []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], ascii[1 : len(ascii)-1], url.QueryEscape(value), strings.ReplaceAll(value, "'", `'\''`)}
 	for _, part := range append(strings.Split(value, "\n"), base64.RawStdEncoding.EncodeToString([]byte(value))[:len(value)*4/3]) {
 		if part = strings.TrimSpace(part); len(part) >= shortest {
 			forms = append(forms, part)

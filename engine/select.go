@@ -20,7 +20,7 @@ type Selection struct {
 
 // Select applies a selection. A pattern or a tag that matches nothing is a problem, since it is likely a typing error.
 func (g *Graph) Select(s Selection) {
-	if len(s.Only)+len(s.Tags)+len(s.SkipTags) == 0 {
+	if g.narrowed = len(s.Only)+len(s.Tags)+len(s.SkipTags) > 0; !g.narrowed {
 		return
 	}
 	named := make([]bool, len(g.nodes))

@@ -12,6 +12,12 @@ import (
 // Document is the state that the graph orders.
 func (g *Graph) Document() *schema.Document { return g.doc }
 
+// Reads reports whether a file is one of the state's own, or a source.
+func (g *Graph) Reads(path string) bool {
+	return slices.Contains(g.doc.Files, path) || slices.Contains(g.secretFiles(), path) ||
+		slices.ContainsFunc(g.nodes, func(n *node) bool { return slices.Contains(n.Inputs, path) })
+}
+
 // Luggage lists the paths that must travel with the state for it to run elsewhere, and the files of its secrets, which must not.
 func (g *Graph) Luggage() (paths, secrets []string, err error) {
 	if len(g.doc.Anchored) > 0 {

@@ -137,7 +137,7 @@ func (k defined[Spec, Step]) Plan(ctx context.Context, env Env, resources []Reso
 	}
 	plans := k.d.Plan(ctx, Batch[Spec, Step]{env, items})
 	for i := range plans {
-		if plans[i].Action.Works() {
+		if plans[i].Action = cmp.Or(plans[i].Action, None); plans[i].Action.Works() {
 			steps, err := json.Marshal(&items[i].Step)
 			if plans[i].Steps = steps; err != nil {
 				plans[i] = Plan{Error: AsFailure(err)}

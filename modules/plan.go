@@ -79,6 +79,8 @@ type Failure struct {
 	Field string `json:"field,omitempty"`
 	// Output is what a program printed. It is withheld for a sensitive resource.
 	Output string `json:"output,omitempty"`
+	// Mixed is set if Output may hold the values of any resource of the same plugin.
+	Mixed bool `json:"mixed,omitzero"`
 	// Missing is the key of a prerequisite that is neither there nor pending.
 	// Behind a pending barrier, that defers the resource instead of failing it.
 	Missing string `json:"missing,omitempty"`
@@ -88,6 +90,15 @@ type Failure struct {
 	Stale bool `json:"stale,omitzero"`
 	// NotStarted is set if the run was interrupted before the resource's turn.
 	NotStarted bool `json:"not_started,omitzero"`
+}
+
+// UnmarshalJSON also takes a message alone, as a plugin may write it.
+func (f *Failure) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '"' {
+		return json.Unmarshal(data, &f.Message)
+	}
+	type fields Failure
+	return json.Unmarshal(data, (*fields)(f))
 }
 
 func (f *Failure) Error() string { return f.Message }

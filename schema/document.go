@@ -23,6 +23,9 @@ type Document struct {
 	// Dir is the folder of the first state file. VarFiles are absolute.
 	Dir      string
 	VarFiles []string
+	// LayerNames are those of the files that Options.Layers came from. Several is set if more than one file is at the top.
+	LayerNames []string
+	Several    bool
 	// Named is set if Name was given, and is not just the path.
 	Named bool
 	// Plugins are the declared ones, by name.

@@ -37,10 +37,11 @@ type evaluation struct {
 	at     *frame
 	inputs Inputs // nil while loading
 	usage
-	node   *yaml.Node // the scalar being evaluated
-	memo   map[*variable]evaluated
-	reads  []read
-	faults []error // from the fields of an eager mapping, so that all are reported
+	node      *yaml.Node // the scalar being evaluated
+	memo      map[*variable]evaluated
+	filesRead []string
+	reads     []read
+	faults    []error // from the fields of an eager mapping, so that all are reported
 }
 
 // value evaluates a node. Mappings come back as collections when lazy is set.

@@ -181,5 +181,6 @@ func (e *evaluation) readFile(name any) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	e.filesRead = append(e.filesRead, path)
 	return e.doc.readText(path)
 }

@@ -26,11 +26,11 @@ func (c *coercion) noteInput(given, path string, s *Shape) {
 	}
 }
 
-// notePrograms records the files that a command names as ./NAME or ../NAME, and a program with a relative path.
+// notePrograms records the files that a command names as ./NAME or ../NAME, and a program or its script with a relative path.
 func (c *coercion) notePrograms(words []string) {
 	for i, word := range words {
 		word = strings.Trim(word, `"';`)
-		if strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || i == 0 && strings.Contains(word, "/") && filepath.IsLocal(word) {
+		if strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || i <= 1 && strings.Contains(word, "/") && filepath.IsLocal(word) {
 			path := filepath.Join(c.at.file.dir, word)
 			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 				c.files = append(c.files, path)

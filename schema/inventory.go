@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -47,15 +48,20 @@ type hostGroup struct {
 func LoadInventory(path string) ([]Host, *Problems) {
 	inv := &inventory{groups: map[string]*hostGroup{"all": {}}, hosts: map[string]*hostGroup{}, problem: &Problems{}}
 	var err error
-	if inv.file, err = openYAML(path); err != nil {
-		if filepath.Ext(path) != ".yaml" && filepath.Ext(path) != ".yml" {
-			inv.problem.Add(errors.New("an inventory is YAML; `ansible-inventory -i FILE --list --yaml --export` converts one from INI"))
-		}
+	inv.file, err = openYAML(path)
+	_, invalid := errors.AsType[*Problem](err)
+	if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" && (invalid || err == nil && len(inv.file.docs) > 0 && inv.file.docs[0].Kind != yaml.MappingNode) {
+		err = fmt.Errorf("%s: an inventory is YAML; `ansible-inventory -i FILE --list --yaml --export` converts one from INI", path)
+	}
+	if err != nil {
 		inv.problem.Add(err)
 		return nil, inv.problem
 	}
 	for _, doc := range inv.file.docs {
 		inv.readGroups(doc, "all")
+	}
+	if len(inv.order) == 0 && inv.problem.Len() == 0 {
+		inv.problem.Add(fmt.Errorf("the inventory %s has no host", path))
 	}
 	for _, name := range sortedKeys(inv.groups) {
 		inv.settle(inv.groups[name], "group_vars", name)
@@ -80,6 +86,9 @@ func openYAML(path string) (*file, error) {
 	data, err := readPath(path)
 	if err != nil {
 		return nil, err
+	}
+	if bytes.HasPrefix(data, []byte("$ANSIBLE_VAULT")) {
+		return nil, fmt.Errorf("%s is an Ansible vault, which trueup cannot open; declare what it holds as secrets", path)
 	}
 	return parseFile(path, filepath.Dir(path), data)
 }
@@ -195,7 +204,9 @@ func (inv *inventory) addLayer(g *hostGroup, f *file, vars []pair) {
 	for i, p := range vars {
 		switch key := p.key.Value; {
 		case strings.HasPrefix(key, "ansible_") || strings.HasPrefix(key, "trueup_"):
-			g.settings[key] = p.value.Value
+			if g.settings[key] = p.value.Value; !strings.Contains(key, "pass") {
+				inv.standalone(f, p.value)
+			}
 		case find(vars[i+1:], key).key == nil:
 			layer.Content = append(layer.Content, inv.standalone(f, p.key), inv.standalone(f, p.value))
 		}
@@ -219,7 +230,8 @@ func (inv *inventory) standalone(f *file, n *yaml.Node) *yaml.Node {
 		out.Tag = ""
 	}
 	if strings.Contains(n.Value, "{{") && regexp.MustCompile(`(^|[^$])\{\{ ?[a-zA-Z_][\w.]* ?(\||\}\})`).MatchString(n.Value) || n.Tag == "!vault" {
-		inv.problem.Add(f.problem(n, "Jinja and vaults are Ansible's; write ${{ vars.NAME }} or use a secret, and for the braces themselves ${{ '{{' }}"))
+		// The line is not shown, since an inventory's may hold a password.
+		inv.problem.Add(&Problem{Position: f.position(n), Message: "Jinja and vaults are Ansible's; write the value, ${{ vars.NAME }} or a secret, and for the braces themselves ${{ '{{' }}"})
 	}
 	for _, child := range n.Content {
 		out.Content = append(out.Content, inv.standalone(f, child))

@@ -75,7 +75,7 @@ func Load(options Options) (*Document, *Problems) {
 	root := &scope{loaded: map[string]bool{}}
 	top := l.topFiles()
 	if len(top) > 0 {
-		l.doc.Dir = top[0].dir
+		l.doc.Dir, l.doc.Several = top[0].dir, len(top) > 1
 	}
 	l.overrides = append(l.layers(root), l.varFiles(root)...)
 	var steps []func()

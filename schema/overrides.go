@@ -12,6 +12,7 @@ import (
 // layers parses the variables that were given in memory.
 func (l *loader) layers(root *scope) (layers []source) {
 	for _, layer := range l.options.Layers {
+		l.doc.LayerNames = appendNew(l.doc.LayerNames, filepath.Base(layer.Name))
 		f, err := parseFile("the variables from "+layer.Name, l.doc.Dir, []byte(layer.YAML))
 		for i := 0; !l.report(err) && i < len(f.docs); i++ {
 			layers = append(layers, source{node: f.docs[i], at: &frame{file: f, scope: root}})

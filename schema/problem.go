@@ -52,6 +52,12 @@ type Problems struct {
 
 // Add records err, which keeps its position if it is a *Problem.
 func (ps *Problems) Add(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, part := range joined.Unwrap() {
+			ps.Add(part)
+		}
+		return
+	}
 	p, ok := errors.AsType[*Problem](err)
 	if !ok {
 		p = &Problem{Message: err.Error()}

@@ -96,7 +96,7 @@ func (e *evaluation) resource(r *Resource) Values {
 		}
 		values.Unreachable = values.Unreachable || !known
 	}
-	values.Inputs = c.files
+	values.Inputs = append(c.files, e.filesRead...)
 	return values
 }
 

@@ -24,24 +24,28 @@ import (
 
 // pushFlags say on which other machines to run.
 type pushFlags struct {
-	hosts, batches                       []string
-	inventory, limit, shard, maxFailures string
-	forks                                int
-	sudo                                 bool
-	sshConfig                            string
+	hosts, inventories, batches []string
+	limit, shard, maxFailures   string
+	forks                       int
+	sudo                        bool
+	sshConfig                   string
 }
 
 func (f *pushFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
-	flags.StringVarP(&f.inventory, "inventory", "i", "", "run on the hosts of this YAML `file` instead")
-	flags.StringVar(&f.limit, "limit", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
+	f.registerInventory(cmd, "run on the hosts of this YAML `file` instead")
 	flags.StringVar(&f.shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
 	flags.IntVar(&f.forks, "forks", 20, "how many hosts are worked on at once")
 	flags.StringSliceVar(&f.batches, "batch", nil, "go through the hosts in waves of these `sizes`, the last repeating, as in 1,10%")
 	flags.StringVar(&f.maxFailures, "max-failures", "", "start no host once more than `N`, or N%, have failed; 0 with --batch")
 	flags.BoolVar(&f.sudo, "sudo", false, "become root on ssh hosts")
 	flags.StringVar(&f.sshConfig, "ssh-config", "", "give ssh this configuration `file`")
+}
+
+func (f *pushFlags) registerInventory(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringArrayVarP(&f.inventories, "inventory", "i", nil, usage)
+	cmd.Flags().StringVar(&f.limit, "limit", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
 }
 
 // wanted reports whether the run is for other machines. A flag that says so only by half must not make it run on this one.
@@ -63,10 +67,10 @@ func (f *pushFlags) choose(cmd *cobra.Command) (hosts []fleet.Host, err error) {
 	for _, given := range f.hosts {
 		add(fleet.ParseHost(given))
 	}
-	if cmd.Flags().Changed("inventory") {
-		entries, problems := schema.LoadInventory(f.inventory)
-		if problems.Len() > 0 {
-			return nil, invalid(problems.Sorted())
+	for _, path := range f.inventories {
+		entries, problems := schema.LoadInventory(path)
+		for _, problem := range problems.Sorted() {
+			err = errors.Join(err, &problem)
 		}
 		for _, entry := range entries {
 			add(fleet.FromInventory(entry))
@@ -119,15 +123,12 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 	p := &fleet.Push{Version: version(), Job: fleet.Job{
 		Apply: o.Apply, Jobs: o.Jobs, FailFast: o.FailFast, NoExec: o.NoExec, NoSecrets: o.NoSecrets, Allow: o.Allow, Forget: o.Forget, LockWait: modules.Duration(f.lockWait),
 	}}
-	if err := errors.Join(f.checkOptions(), f.push.configure(cmd, p)); err != nil {
+	if err := f.checkOptions(); err != nil {
 		return err
 	}
 	plugins.Runs, plugins.NoExec = true, o.NoExec
-	p.Load = func(h *fleet.Host, facts map[string]jsontext.Value) (*engine.Graph, []schema.Problem) {
-		f.Layers, f.Facts = h.Variables(), facts
-		return f.checked(cmd.Context(), cmd, paths, false)
-	}
-	doc, state := f.checkHosts(p)
+	p.Load = f.loaderForHosts(cmd, paths)
+	doc, state := f.checkHosts(cmd, p)
 	if len(doc.Problems) > 0 {
 		return cmp.Or(f.output.write(doc), error(exitCode(exitInvalid)))
 	}
@@ -148,12 +149,25 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 	return cmp.Or(f.output.write(doc), f.exit(doc, 0))
 }
 
+func (f *runFlags) loaderForHosts(cmd *cobra.Command, paths []string) func(*fleet.Host, map[string]jsontext.Value) (*engine.Graph, []schema.Problem) {
+	return func(h *fleet.Host, facts map[string]jsontext.Value) (*engine.Graph, []schema.Problem) {
+		f.Layers, f.Facts = h.Variables(), facts
+		return f.checked(cmd.Context(), cmd, paths, false)
+	}
+}
+
 // checkHosts validates the state for each host before any is touched, as far as that takes no facts.
-func (f *runFlags) checkHosts(p *fleet.Push) (*report.Document, *schema.Document) {
+func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push) (*report.Document, *schema.Document) {
 	doc, state := report.New(report.ModeOf(f.options.Apply)), &schema.Document{}
+	if err := f.push.configure(cmd, p); err != nil {
+		problems := &schema.Problems{}
+		problems.Add(err)
+		doc.Problems = problems.Sorted()
+		return doc, state
+	}
 	for i := range p.Hosts {
 		graph, problems := p.Load(&p.Hosts[i], nil)
-		if state = graph.Document(); state.UsesFacts() {
+		if state = graph.Document(); state.UsesFacts() && cmd.Name() != "validate" {
 			continue
 		}
 		if _, _, err := graph.Luggage(); err != nil {

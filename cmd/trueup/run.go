@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -88,6 +90,14 @@ func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []stri
 	if len(problems) == 0 && f.options.Prune && !graph.Named() {
 		problems = []schema.Problem{{Message: errUnnamed.Error()}}
 	}
+	f.output.reports = slices.DeleteFunc(f.output.reports, func(request string) bool {
+		_, path, _ := strings.Cut(request, "=")
+		path, _ = filepath.Abs(path) // it has been checked
+		if graph.Reads(path) {
+			problems = append(problems, schema.Problem{Message: "--report " + request + ": the state reads that file, which it would overwrite"})
+		}
+		return graph.Reads(path)
+	})
 	return graph, problems
 }
 

@@ -44,7 +44,7 @@ func (f *runFlags) planAndSave(cmd *cobra.Command, paths []string, out string) e
 	f.then = func(graph *engine.Graph, doc *report.Document) {
 		err := errors.New("the plan has failures, so it is not saved")
 		if doc.Succeeded() {
-			saved := graph.Save(doc, f.request(paths), f.options.NoExec || f.options.NoSecrets)
+			saved := graph.Save(cmd.Context(), doc, f.request(paths), f.options.NoExec || f.options.NoSecrets)
 			err = writeFile(out, func(w io.Writer) error {
 				_, err := w.Write(saved.Encode())
 				return err
@@ -83,7 +83,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 		options.Apply, options.Expect, options.Digests = false, nil, true
 		now := graph.Run(ctx, options)
 		doc.Problems, doc.Interrupted = now.Problems, now.Interrupted
-		differences := saved.Differences(graph.Save(now, engine.Request{}, false))
+		differences := saved.Differences(graph.Save(ctx, now, engine.Request{}, false))
 		for _, r := range now.Resources {
 			if r.Status == report.Failed {
 				differences = []string{"planning again fails: " + r.Error}

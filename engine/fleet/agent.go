@@ -61,9 +61,11 @@ func (a *Agent) serve(ctx context.Context, version, cacheDir string, run Runner)
 	waiting, cancel := context.WithTimeout(ctx, time.Duration(m.Job.LockWait)+time.Second)
 	defer cancel()
 	if _, err := lock.TryLockContext(waiting, 50*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("another run of this state is going on there; --lock-wait waits for it (%w)", err)
+		holder, _ := os.ReadFile(lock.Path())                                                                                                                              // it may be just starting
+		return &report.Document{Problems: []schema.Problem{{Message: fmt.Sprintf("another run of this state holds the lock: %s; --lock-wait waits for it", holder)}}}, nil //nolint:nilerr // the report says it
 	}
 	defer lock.Close()
+	_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "pid %d, since %s", os.Getpid(), time.Now().Format(time.RFC3339)), 0o600) // it only names the holder
 	if err := errors.Join(a.receiveFiles(ctx, dir, m.Job.Files), os.Chdir(dir)); err != nil {
 		return nil, err
 	}

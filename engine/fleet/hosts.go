@@ -56,7 +56,10 @@ func ParseHost(given string) (Host, error) {
 // FromInventory finds the way to a host of an inventory in its settings.
 func FromInventory(entry schema.Host) (Host, error) {
 	s := entry.Settings
-	address := cmp.Or(s["ansible_host"], entry.Name)
+	if err := checkSettings(s); err != nil {
+		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
+	}
+	address := cmp.Or(s["ansible_host"], s["ansible_ssh_host"], entry.Name)
 	if strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '[' {
 		address = "[" + address + "]"
 	}
@@ -68,12 +71,29 @@ func FromInventory(entry schema.Host) (Host, error) {
 	}
 	h, err := ParseHost(cmp.Or(s["trueup_host"], address))
 	if err != nil {
-		return h, err
+		return h, fmt.Errorf("%s: %w", entry.Name, err)
 	}
-	h.Name, h.Groups, h.Layers, h.Key = entry.Name, entry.Groups, entry.Layers, s["ansible_ssh_private_key_file"]
+	h.Name, h.Groups, h.Layers, h.Key = entry.Name, entry.Groups, entry.Layers, cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
 	h.User, h.Port = cmp.Or(h.User, s["ansible_user"], s["ansible_ssh_user"]), cmp.Or(h.Port, s["ansible_port"], s["ansible_ssh_port"])
 	h.Sudo = slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s["ansible_become"]))
+	if _, err := strconv.ParseUint(cmp.Or(h.Port, "22"), 10, 16); err != nil {
+		return h, fmt.Errorf("%s: %q is no port", entry.Name, h.Port)
+	}
+	h.Connection, h.Project = cmp.Or(h.Connection, s["ansible_lxd_remote"]), cmp.Or(h.Project, s["ansible_lxd_project"])
 	return h, nil
+}
+
+// checkSettings refuses those that would take Ansible to another machine or user than they take trueup.
+func checkSettings(s map[string]string) error {
+	for _, key := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable"} {
+		if s[key] != "" {
+			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
+		}
+	}
+	if user, method := cmp.Or(s["ansible_become_user"], "root"), cmp.Or(s["ansible_become_method"], "sudo"); user != "root" || method != "sudo" {
+		return fmt.Errorf("trueup becomes only root, and only by sudo, not %s by %s; log in as that user instead", user, method)
+	}
+	return nil
 }
 
 // Variables gives the host's layers, below them one with its name and groups.

@@ -117,7 +117,7 @@ type visit struct {
 	pack  *pack.Pack
 }
 
-// brief starts the program on a host, and sends it the job and the files that it lacks. It gives a report only of a state that is invalid for that host.
+// brief starts the program on a host, and sends it the job and the files that it lacks. It gives a report only if the run cannot begin there.
 func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
 	if err := v.binaries.start(ctx, &v.wire); err != nil {
 		return nil, err
@@ -138,6 +138,9 @@ func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
 	}
 	if err == nil {
 		m, err = v.receive()
+	}
+	if m.Report != nil {
+		return m.Report, nil
 	}
 	if err != nil || m.Need == nil {
 		return nil, cmp.Or(err, errLost)

@@ -45,6 +45,8 @@ type Created struct {
 	File     string   `json:"file,omitempty"`
 	Position int      `json:"position,omitzero"`
 	After    []string `json:"after,omitempty"`
+	// OfSeveral is set if the state was a folder, or several files. File is then set too.
+	OfSeveral bool `json:"of_several,omitzero"`
 	// VarFiles and Endpoints are those of the run that last declared it.
 	VarFiles  string `json:"var_files,omitempty"`
 	Endpoints string `json:"endpoints,omitempty"`

@@ -136,13 +136,16 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	return nil
 }
 
+// MaxBackup is the size of the largest file of which a copy is kept.
+const MaxBackup = 32 << 20
+
 // planBackup decides whether a copy is kept of what an operation destroys.
 func (d *Draft) planBackup(op *hostfs.Op, old *hostfs.Node) error {
-	const maxFile, maxResource = 32 << 20, 128 << 20
+	const maxResource = 4 * MaxBackup
 	if !op.Destroys() || old.Type == hostfs.Dir || old.Type == hostfs.Link {
 		return nil
 	}
-	if op.NoCopy = old.Type != hostfs.File || old.Content.Size > maxFile || d.backedUp+old.Content.Size > maxResource; op.NoCopy {
+	if op.NoCopy = old.Type != hostfs.File || old.Content.Size > MaxBackup || d.backedUp+old.Content.Size > maxResource; op.NoCopy {
 		d.uncopied = append(d.uncopied, op.Path)
 		return nil
 	}

@@ -52,8 +52,8 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	switch {
 	case err != nil:
 		return err
-	case absent && it.Pruned && place.Node != nil && place.Node.Type == hostfs.Dir:
-		return removeIfEmpty(ctx, d, place)
+	case it.Pruned:
+		return prune(ctx, d, place, hostfs.Dir)
 	case absent:
 		return removeDirectory(ctx, d, place, spec.Recursive)
 	case spec.Purge && place.Node != nil && place.Node.Type == hostfs.Link:

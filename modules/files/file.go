@@ -36,6 +36,9 @@ func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error 
 	if err != nil {
 		return err
 	}
+	if it.Pruned {
+		return prune(ctx, d, place, hostfs.File)
+	}
 	if absent {
 		if place.Node != nil && place.Node.Type != hostfs.File && place.Node.Type != hostfs.Link {
 			return modules.Fail("path", "%s is a %s, which `file` does not remove", place.Path, place.Node.Type)

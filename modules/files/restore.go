@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -60,6 +61,19 @@ func matches(ctx context.Context, d *fileplan.Draft, now, then *hostfs.Node) (bo
 	}
 	sum, err := d.Opener.Sum(ctx, now.Content)
 	return sum == then.Content.SHA256, err
+}
+
+// prune removes what a state created, unless it has become something else, or could not be had back.
+func prune(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, made hostfs.Type) error {
+	switch node := place.Node; {
+	case node != nil && node.Type != made:
+		d.Notify(fmt.Sprintf("it is a %s now, and not the %s that this state created, so it stays", node.Type, made))
+	case node != nil && node.Type == hostfs.File && node.Size > fileplan.MaxBackup:
+		d.Notify("no copy of it could be kept, so it stays; to remove it, declare `file: {path: " + string(modules.JSON(place.Path)) + ", state: absent}`")
+	default:
+		return removeIfEmpty(ctx, d, place)
+	}
+	return nil
 }
 
 // removeIfEmpty removes a node, unless it is a folder that holds anything. Then it says what to write instead.

@@ -45,6 +45,8 @@ func planSymlink(ctx context.Context, d *fileplan.Draft, it *item[symlinkSpec]) 
 	switch {
 	case err != nil:
 		return err
+	case it.Pruned:
+		return prune(ctx, d, place, hostfs.Link)
 	case spec.State.Absent() && place.Node != nil && place.Node.Type != hostfs.Link:
 		return modules.Fail("path", "%s is a %s, which `symlink` does not remove", place.Path, place.Node.Type)
 	case spec.State.Absent():

@@ -80,6 +80,9 @@ func (h *Host) Install(ctx context.Context, doc *schema.Document, p *schema.Plug
 	defer progress.Report(ctx, "")
 	label, source := h.originOf(doc, p).archive(version, Platform)
 	archive, err := entry.Content(ctx, label, source)
+	if _, swapped := errors.AsType[*download.SumError](err); swapped {
+		err = fmt.Errorf("%w; the archive has changed since it was pinned: find out why, and only then take the plugin out of %s and lock again", err, schema.LockName)
+	}
 	if err != nil {
 		return "", nil, err
 	}

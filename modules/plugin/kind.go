@@ -42,8 +42,8 @@ func (k *kind) Check(resources []modules.Resource) []modules.Checked {
 	if err != nil {
 		return unavailable(len(resources), err)
 	}
-	k.interests.mu.Lock()
-	defer k.interests.mu.Unlock()
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	for i, c := range checked {
 		k.keys[resources[i].ID] = slices.Concat([]string{c.Object}, c.Claims, c.Provides, c.Needs, c.Prefers)
 	}
@@ -91,11 +91,11 @@ func (k *kind) Plan(ctx context.Context, env modules.Env, resources []modules.Re
 	if err != nil {
 		return modules.FailPlans(len(resources), err)
 	}
-	k.interests.mu.Lock()
-	defer k.interests.mu.Unlock()
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	for i, plan := range plans {
-		if !slices.Contains([]modules.Action{"", modules.None, modules.Create, modules.Update, modules.Replace, modules.Delete, modules.Run, modules.Deferred}, plan.Action) {
-			plans[i] = modules.Plan{Error: modules.Fail("", "the plugin %s plans the action %q, which does not exist", k.process.name, plan.Action)}
+		if plan.Error == nil && !slices.Contains([]modules.Action{modules.None, modules.Create, modules.Update, modules.Replace, modules.Delete, modules.Run, modules.Deferred}, plan.Action) {
+			plans[i] = modules.Plan{Error: modules.Fail("", "the plugin %s gave a plan whose `action` is %q; with nothing to do it is \"none\"", k.process.name, plan.Action)}
 		}
 		if plans[i].Steps == nil {
 			plans[i].Steps = jsontext.Value("null")
@@ -109,8 +109,8 @@ func (k *kind) Plan(ctx context.Context, env modules.Env, resources []modules.Re
 
 // pendingFor picks the effects that concern resources. Those of other kinds lose their values, but for a path's type and access and an account's ids.
 func (k *kind) pendingFor(resources []modules.Resource, all *modules.Pending) *modules.Pending {
-	k.interests.mu.Lock()
-	defer k.interests.mu.Unlock()
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	picked := (*modules.Pending)(nil).Layer()
 	for i := 0; !all.Empty() && i < len(resources); i++ {
 		for _, named := range k.keys[resources[i].ID] {

@@ -103,7 +103,7 @@ func (p *process) close() {
 func (p *process) fail(format string, args ...any) *modules.Failure {
 	p.stop(0)
 	what := strings.ReplaceAll(fmt.Sprintf(format, args...), "{state}", p.cmd.ProcessState.String())
-	p.fault = &modules.Failure{Message: "the plugin " + p.name + " " + what, Output: strings.TrimSpace(string(p.stderr.Bytes()))}
+	p.fault = &modules.Failure{Message: "the plugin " + p.name + " " + what, Mixed: true, Output: strings.TrimSpace(string(p.stderr.Bytes()))}
 	return p.fault
 }
 
