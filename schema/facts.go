@@ -82,16 +82,6 @@ func Facts() (map[string]jsontext.Value, error) {
 	return facts, nil
 }
 
-func memoryBytes() (int, error) {
-	info, err := os.ReadFile("/proc/meminfo")
-	if err != nil {
-		return 0, err
-	}
-	var kib int
-	_, err = fmt.Sscanf(string(info), "MemTotal: %d kB", &kib)
-	return kib << 10, err
-}
-
 // addresses lists the addresses that another machine could use, IPv4 first.
 func addresses() ([]any, error) {
 	all, err := net.InterfaceAddrs()

@@ -12,9 +12,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/canonical/lxd/shared/api"
+	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -250,8 +250,8 @@ func fingerprintOf(ctx context.Context, cacheDir string, files []*content.Conten
 		}
 		defer r.Close()
 		readers, size, names = append(readers, r), size+file.Size, names+file.File+"\x00"
-		var st syscall.Stat_t
-		onDisk = onDisk && syscall.Stat(file.File, &st) == nil
+		var st unix.Stat_t
+		onDisk = onDisk && unix.Stat(file.File, &st) == nil
 		stamp += fmt.Sprintln(st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano())
 	}
 	// A small file is hashed every time: it could be rewritten within one tick of the clock.

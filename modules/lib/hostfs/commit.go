@@ -227,7 +227,7 @@ func (c *Commit) in(op Op, step func(dir int, name string) error) error {
 // inDir opens the folder of a real path without following any link, so that
 // one that was put there after the path was resolved leads nowhere.
 func inDir(path string, step func(dir int, name string) error) error {
-	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	const flags = openToSearch | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	parent, name := filepath.Split(path)
 	dir, err := unix.Open("/", flags, 0)
 	for part := range strings.FieldsFuncSeq(parent, func(r rune) bool { return r == '/' }) {
@@ -259,7 +259,7 @@ func (c *Commit) mark(path string, fd int) error {
 	if c.dirty == nil {
 		c.dirty = map[string]uint64{}
 	}
-	c.dirty[path] = st.Dev
+	c.dirty[path] = uint64(st.Dev) //nolint:unconvert // 32 bits on macOS
 	return err
 }
 
@@ -280,11 +280,9 @@ func (c *Commit) Sync() error {
 		case errors.Is(err, unix.EACCES):
 			unix.Sync()
 			continue
-		case err == nil && len(c.dirty) > many:
-			synced[device] = true
-			err = errors.Join(unix.Syncfs(fd), unix.Close(fd))
 		case err == nil:
-			err = errors.Join(unix.Fsync(fd), unix.Close(fd))
+			synced[device], err = flush(fd, len(c.dirty) > many)
+			err = errors.Join(err, unix.Close(fd))
 		}
 		if err != nil && !errors.Is(err, unix.EINVAL) { // EINVAL: the file system has nothing to sync
 			errs = multierror.Append(errs, fmt.Errorf("cannot make %s durable: %w", path, err))

@@ -96,8 +96,8 @@ func statAt(dir int, name string) (*Node, error) {
 
 func nodeOf(st *unix.Stat_t) *Node {
 	n := &Node{
-		Type: Special, Mode: st.Mode & 0o7777, UID: int(st.Uid), GID: int(st.Gid),
-		Inode: st.Ino, Device: st.Dev, Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(), //nolint:unconvert // 32 bits on arm64
+		Type: Special, Mode: uint32(st.Mode & 0o7777), UID: int(st.Uid), GID: int(st.Gid), //nolint:unconvert // 16 bits on macOS
+		Inode: st.Ino, Device: uint64(st.Dev), Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(), //nolint:unconvert // narrower on arm64 and macOS
 	}
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
@@ -112,11 +112,6 @@ func nodeOf(st *unix.Stat_t) *Node {
 
 // IsMountPoint reports whether something is mounted at path, a bind mount of the same file system included.
 func IsMountPoint(path string) bool { return mountedAt(unix.AT_FDCWD, path) }
-
-func mountedAt(dir int, name string) bool {
-	var st unix.Statx_t
-	return unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
-}
 
 // CheckReadable predicts whether this process can read a file's content.
 func (n *Node) CheckReadable() error {

@@ -1,0 +1,27 @@
+package hostfs
+
+import (
+	"errors"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// openToSearch takes permission to read the folder, since macOS has no O_PATH.
+const openToSearch = unix.O_RDONLY
+
+// mountedAt compares devices, which is enough where there are no bind mounts.
+func mountedAt(dir int, name string) bool {
+	var st, above unix.Stat_t
+	return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && unix.Fstatat(dir, filepath.Dir(name), &above, 0) == nil && st.Dev != above.Dev
+}
+
+// flush makes one open file durable, and never its whole file system: macOS has no syncfs.
+// Its fsync stops at the drive's cache, so that serves only where the full one is not supported.
+func flush(fd int, _ bool) (bool, error) {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0)
+	if errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.ENOTTY) || errors.Is(err, unix.EINVAL) {
+		err = unix.Fsync(fd)
+	}
+	return false, err
+}

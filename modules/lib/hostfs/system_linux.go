@@ -1,0 +1,19 @@
+package hostfs
+
+import "golang.org/x/sys/unix"
+
+// openToSearch opens a folder only to name its entries, which takes no permission to read it.
+const openToSearch = unix.O_PATH
+
+func mountedAt(dir int, name string) bool {
+	var st unix.Statx_t
+	return unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// flush makes an open file durable, or with wide its whole file system. It reports whether it did the latter.
+func flush(fd int, wide bool) (bool, error) {
+	if wide {
+		return true, unix.Syncfs(fd)
+	}
+	return false, unix.Fsync(fd)
+}
