@@ -3,7 +3,9 @@ export GOTOOLCHAIN := go1.27.3
 export CGO_ENABLED := 0
 
 PREFIX ?= /usr/local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+ifndef VERSION
+VERSION := $(shell .ci/version)
+endif
 LINTER_VERSION := v2.15.0
 LINTER := .tools/golangci-lint-$(LINTER_VERSION)
 
