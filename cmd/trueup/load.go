@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json/jsontext"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/bundle"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/plugin"
@@ -29,10 +31,12 @@ type loadFlags struct {
 	selection engine.Selection
 	// registry is that of the last load, with the plugins that it used.
 	registry *modules.Registry
+	bundle   pulled
 }
 
 func (f *loadFlags) register(cmd *cobra.Command) {
 	f.registerVars(cmd)
+	f.bundle.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.Name, "name", "", "the state's `name` in the journal")
 	flags.StringArrayVar(&f.selection.Only, "only", nil, "only the resources whose `id` matches (with * and ?), and their prerequisites")
@@ -46,7 +50,7 @@ func (f *loadFlags) registerVars(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.VarFiles, "var-file", nil, "read variables from a YAML or JSON `file`")
 }
 
-// document reads the state files at paths.
+// document reads the state files at paths, or those of the bundle that they name.
 func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []string) (*schema.Document, *schema.Problems) {
 	delayCollection()
 	f.registry = builtin()
@@ -62,12 +66,24 @@ func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []strin
 	if len(paths) == 0 {
 		f.Paths = []string{defaultFile}
 		if _, err := os.Stat(defaultFile); errors.Is(err, fs.ErrNotExist) {
-			problems := &schema.Problems{}
-			problems.Add(errors.New("there is no " + defaultFile + " here; name a file or a folder, or start one with `trueup init`"))
-			return &schema.Document{}, problems
+			return unloaded(errors.New("there is no " + defaultFile + " here; name a file or a folder, or start one with `trueup init`"))
 		}
 	}
+	if slices.ContainsFunc(paths, bundle.Is) {
+		var err error
+		if f.Paths, err = f.bundle.open(ctx, paths); err != nil {
+			return unloaded(err)
+		}
+		f.DefaultName = f.bundle.remote.Repository()
+	}
 	return schema.Load(f.Options)
+}
+
+// unloaded stands for a state whose files could not be found.
+func unloaded(err error) (*schema.Document, *schema.Problems) {
+	problems := &schema.Problems{}
+	problems.Add(err)
+	return &schema.Document{}, problems
 }
 
 // graph reads, checks and orders the state. With live it is made ready to run on this host.
@@ -77,6 +93,11 @@ func (f *loadFlags) graph(ctx context.Context, stdin io.Reader, paths []string, 
 	if problems.Len() == 0 {
 		graph.Select(f.selection)
 	}
+	if live && problems.Len() == 0 {
+		if err := f.bundle.keep(ctx); err != nil {
+			problems.Add(fmt.Errorf("cannot keep the bundle as the last good one: %w", err))
+		}
+	}
 	return graph, problems.Sorted()
 }
 
@@ -84,8 +105,8 @@ func (f *loadFlags) graph(ctx context.Context, stdin io.Reader, paths []string, 
 // Given a name, it looks no further than the family that this starts with.
 func (f *loadFlags) families(cmd *cobra.Command, paths []string, name string) (*schema.Document, []modules.Family, error) {
 	families := builtin().Families
-	_, noDefault := os.Stat(defaultFile)
-	if len(paths) == 0 && (noDefault != nil || name != "" && kindsOf(families, name) != nil) {
+	found, _ := os.Stat(defaultFile) // one that cannot be seen declares no plugins
+	if len(paths) == 0 && (found == nil || name != "" && kindsOf(families, name) != nil) {
 		return &schema.Document{}, families, nil
 	}
 	f.Declarations = true

@@ -90,7 +90,7 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
-		historyCommand(), undoCommand(), scheduleCommand(), pluginCommand(), cacheCommand(),
+		historyCommand(), undoCommand(), scheduleCommand(), bundleCommand(), pluginCommand(), cacheCommand(),
 		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(), agentCommand(),
 	)
 	root.InitDefaultCompletionCmd()

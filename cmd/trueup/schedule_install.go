@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trueup-dev/trueup/engine/bundle"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -29,7 +30,7 @@ type installFlags struct {
 func scheduleInstallCommand() *cobra.Command {
 	f := installFlags{every: durationFlag(5 * time.Minute)}
 	cmd := &cobra.Command{
-		Use:     "install [PATH...]",
+		Use:     "install [PATH... | oci://REF]",
 		Short:   "Install or change a schedule",
 		Example: "  trueup schedule install /srv/state/site.yaml --every 5m --metrics /var/lib/prometheus/node-exporter/trueup.prom",
 		RunE:    f.install,
@@ -74,17 +75,32 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	s, err := f.schedule(f.state.Paths)
+	if f.state.bundle.remote == nil {
+		paths = f.state.Paths
+	}
+	s, err := f.schedule(paths)
 	if err != nil {
 		return err
 	}
 	var earlier *schedule.Schedule
 	if i := slices.IndexFunc(all, func(other *schedule.Schedule) bool { return other.Name == s.Name }); i >= 0 {
-		if earlier = all[i]; f.id == "" && earlier.Argv[2] != s.Argv[2] {
+		if earlier = all[i]; f.id == "" && !sameState(earlier.Argv[2], s.Argv[2]) {
 			return fmt.Errorf("the schedule %s runs %s; name this one with --id, or pass --id %[1]s to replace it", s.Name, earlier.Argv[2])
 		}
 	}
+	if !f.preview {
+		if err := f.state.bundle.keep(cmd.Context()); err != nil {
+			return failed(err)
+		}
+	}
 	return f.run.runOwn(cmd, "schedule "+s.Name, s.Installation(stateDir, earlier), f.preview)
+}
+
+// sameState reports whether two arguments are one path, or versions of one bundle.
+func sameState(a, b string) bool {
+	first, errA := bundle.Parse(a)
+	second, errB := bundle.Parse(b)
+	return a == b || errA == nil && errB == nil && first.Repository() == second.Repository()
 }
 
 // schedule spells the flags as a command line that needs no environment and no working directory.
@@ -115,11 +131,19 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 	if f.state.options.Prune {
 		s.Argv = append(s.Argv, "--prune")
 	}
+	if f.state.bundle.insecure {
+		s.Argv = append(s.Argv, "--insecure-registry")
+	}
 	if _, statErr := os.Stat(filepath.Dir(f.out)); statErr != nil {
 		return nil, fmt.Errorf("--metrics: %w", statErr)
 	}
 	s.Env = map[string]string{}
-	for _, name := range []string{"TRUEUP_STATE_DIR", "TRUEUP_CACHE_DIR"} {
+	names := []string{"TRUEUP_STATE_DIR", "TRUEUP_CACHE_DIR"}
+	if f.state.bundle.remote != nil {
+		// These say where the registry's login and certificates are.
+		names = append(names, "HOME", "XDG_CONFIG_HOME", "DOCKER_CONFIG", "REGISTRY_AUTH_FILE")
+	}
+	for _, name := range names {
 		if dir := os.Getenv(name); dir != "" && err == nil {
 			s.Env[name], err = filepath.Abs(dir)
 		}
@@ -128,7 +152,9 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 }
 
 func defaultScheduleName(path string) string {
-	if filepath.Base(path) == defaultFile {
+	if remote, err := bundle.Parse(path); err == nil {
+		path = remote.Repository()
+	} else if filepath.Base(path) == defaultFile {
 		path = filepath.Dir(path)
 	}
 	name, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ":")

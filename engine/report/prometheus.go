@@ -36,6 +36,11 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	gauge("last_run_duration_seconds", "How long the last run took.", seconds(d.DurationMS))
 	gauge("problems", "Faults of the state files or of the last run as a whole.", fmt.Sprint(len(d.Problems)))
 	gauge("paused", "Whether the last run did nothing because the schedule is paused.", flag[d.Paused != ""])
+	if b := d.Bundle; b != nil {
+		gauge("bundle_stale", "Whether the last run used the last good bundle because the registry was down.", flag[b.Stale])
+		describe("bundle_info", "The bundle of the last run.")
+		fmt.Fprintf(&out, "trueup_bundle_info{%s,reference=%q,digest=%q} 1\n", labels, b.Reference, b.Digest)
+	}
 	describe("resources", "The resources of the last run, by status.")
 	s := d.Summary
 	for i, n := range []int{s.Unchanged, s.Pending, s.Changed, s.Failed, s.Skipped} {

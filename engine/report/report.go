@@ -43,6 +43,8 @@ type Document struct {
 	Strays []string `json:"strays,omitempty"`
 	// Paused says why a scheduled run did nothing.
 	Paused string `json:"paused,omitempty"`
+	// Bundle is set if the state came from a registry.
+	Bundle *Bundle `json:"bundle,omitzero"`
 	// Hosts is set for a run on other machines. Summary then counts each resource once for each host.
 	Hosts []Host `json:"hosts,omitzero"`
 	// Run is the run's number in the history, if it has one.
@@ -50,6 +52,14 @@ type Document struct {
 	Interrupted bool       `json:"interrupted"`
 	Resources   []Resource `json:"resources"`
 	DurationMS  int64      `json:"duration_ms"`
+}
+
+// Bundle is the version of a state that a run took from a registry.
+type Bundle struct {
+	Reference string `json:"reference"`
+	Digest    string `json:"digest"`
+	// Stale is set if the registry was down, and this is the last good version.
+	Stale bool `json:"stale"`
 }
 
 // Summary counts the resources by status.

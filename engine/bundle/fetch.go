@@ -1,0 +1,183 @@
+package bundle
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// patience is how long a registry has to say what a tag names.
+const patience = 30 * time.Second
+
+// Version is one version of a bundle, verified and in the store of downloads.
+type Version struct {
+	Digest string
+	// Archive is the file for Unpack.
+	Archive string
+	// Outage is why the registry could not be asked, if this is the last good version and maybe not the newest.
+	Outage error
+
+	remote *Remote
+	// home is the repository's own folder.
+	home     string
+	cacheDir string
+	// entries are those of the manifest and of the archive.
+	entries [2]*download.Entry
+}
+
+// Fetch gives the version that the reference names. With fallBack, it gives the last good one if the registry is down.
+func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Version, error) {
+	repository := r.ref.Context().Name()
+	home := filepath.Join(cacheDir, "bundles", fmt.Sprintf("%.40s-%.8x", path.Base(repository), sha256.Sum256([]byte(repository))))
+	v := &Version{remote: r, home: home, cacheDir: cacheDir}
+	if err := errors.Join(os.MkdirAll(cacheDir, 0o755), os.MkdirAll(filepath.Join(home, "good"), 0o700)); err != nil {
+		return nil, fmt.Errorf("cannot use the cache (TRUEUP_CACHE_DIR moves it): %w", err)
+	}
+	err := v.fetch(ctx)
+	if err != nil && fallBack && !r.Pinned() && ctx.Err() == nil && down(err) {
+		v.Outage = err
+		if err = v.lastGood(ctx); err != nil {
+			err = fmt.Errorf("%w; and there is no last good bundle to use instead: %w", v.Outage, err)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r, err)
+	}
+	return v, nil
+}
+
+// fetch starts from what the registry last said about itself, which spares a request.
+func (v *Version) fetch(ctx context.Context) error {
+	file := filepath.Join(v.home, "greeting")
+	var known registry.Greeting
+	text, _ := os.ReadFile(file) // without it, the registry is asked
+	resumed := json.Unmarshal(text, &known) == nil && known.Scheme != ""
+	repository, err := v.remote.open()
+	if err == nil && resumed {
+		err = repository.Resume(ctx, known)
+	}
+	digest := v.remote.ref.Identifier()
+	if err == nil && !v.remote.Pinned() {
+		digest, err = v.resolve(ctx, repository)
+	}
+	if err == nil {
+		err = v.load(ctx, digest, repository)
+	}
+	if err != nil && resumed && os.Remove(file) == nil && !down(err) {
+		return v.fetch(ctx) // the registry may have changed its scheme, or its way to log in
+	}
+	if err != nil || v.remote.Pinned() {
+		return err
+	}
+	if now, err := repository.Greeting(ctx); err == nil && string(modules.JSON(now)) != string(text) {
+		_ = os.WriteFile(file, modules.JSON(now), 0o600) // a torn one counts as none
+	}
+	return nil
+}
+
+func (v *Version) resolve(ctx context.Context, repository *registry.Repository) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	found, err := repository.Resolve(ctx, v.remote.ref.Identifier())
+	if err != nil {
+		return "", err
+	}
+	if found == nil {
+		return "", errors.New("the registry has no such tag; `trueup bundle push` makes it")
+	}
+	return found.Digest.String(), nil
+}
+
+// load verifies a version in the store, and fetches what is missing of it unless repository is nil.
+func (v *Version) load(ctx context.Context, digest string, repository *registry.Repository) error {
+	hash, err := v1.NewHash(digest)
+	if err != nil {
+		return err
+	}
+	v.Digest = digest
+	file, err := v.stored(ctx, 0, hash, repository, func() (io.ReadCloser, error) {
+		data, err := repository.Manifest(ctx, hash)
+		if err != nil {
+			return nil, err
+		}
+		return registry.Bytes(v1.Descriptor{}, data).Open(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	layer, err := layerOf(data)
+	if err == nil {
+		v.Archive, err = v.stored(ctx, 1, layer.Digest, repository, func() (io.ReadCloser, error) { return repository.OpenBlob(ctx, layer) })
+	}
+	return err
+}
+
+func (v *Version) stored(ctx context.Context, i int, hash v1.Hash, repository *registry.Repository, open func() (io.ReadCloser, error)) (_ string, err error) {
+	if v.entries[i], err = download.Open(v.cacheDir, hash.Hex); err != nil {
+		return "", err
+	}
+	return v.entries[i].Content(ctx, v.remote.String(), func(context.Context, int64) (io.ReadCloser, int64, int64, error) {
+		if repository == nil {
+			return nil, 0, 0, errors.New("its copy is damaged")
+		}
+		body, err := open()
+		return body, 0, -1, err
+	})
+}
+
+// link is where the reference's last good manifest, or its archive, is pinned in the store.
+func (v *Version) link(part, identifier string) string {
+	return filepath.Join(v.home, "good", identifier+"@"+part)
+}
+
+// record is the file that holds the digest of the reference's last good version.
+func (v *Version) record() string { return v.link("digest", v.remote.ref.Identifier()) }
+
+func (v *Version) lastGood(ctx context.Context) error {
+	digest, err := os.ReadFile(v.record())
+	if errors.Is(err, fs.ErrNotExist) {
+		return errors.New("this host has not run it before")
+	} else if err != nil {
+		return err
+	}
+	return v.load(ctx, string(digest), nil)
+}
+
+// Keep makes this the last good version of its tag, and shields it from `cache clean`.
+func (v *Version) Keep(ctx context.Context) error {
+	if before, _ := os.ReadFile(v.record()); string(before) == v.Digest || v.Outage != nil || v.remote.Pinned() {
+		return nil
+	}
+	lock, err := v.lock(ctx, "good.lock")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	for i, part := range []string{"manifest", "archive"} {
+		link := v.link(part, v.remote.ref.Identifier())
+		_ = os.Remove(link) // if it stays, the next line fails
+		if err := errors.Join(os.Symlink(v.entries[i].Path("content"), link), v.entries[i].Pin(link)); err != nil {
+			return err
+		}
+	}
+	return durable.WriteFile(v.record(), 0o600, []byte(v.Digest))
+}

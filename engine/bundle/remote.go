@@ -1,0 +1,132 @@
+package bundle
+
+import (
+	"context"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+const (
+	scheme = "oci://"
+
+	configType types.MediaType = "application/vnd.trueup.bundle.config.v1+json"
+	layerType  types.MediaType = "application/vnd.trueup.bundle.v1.tar+gzip"
+)
+
+// Is reports whether an argument names a bundle.
+func Is(argument string) bool { return strings.HasPrefix(argument, scheme) }
+
+// Remote is a bundle's place in a registry, and how that is reached.
+type Remote struct {
+	ref name.Reference
+	// Insecure allows plain HTTP and unverified TLS. NoExec forbids credential helpers.
+	Insecure, NoExec bool
+}
+
+// Parse reads oci://HOST/REPOSITORY, with :TAG or @DIGEST. The default tag is latest, and there is no default host.
+func Parse(argument string) (*Remote, error) {
+	ref, err := name.ParseReference(strings.TrimPrefix(argument, scheme), name.WithDefaultRegistry(""))
+	if err != nil || !Is(argument) || ref.Context().RegistryStr() == "" {
+		return nil, fmt.Errorf("%q names no bundle; write oci://HOST/REPOSITORY:TAG or oci://HOST/REPOSITORY@sha256:DIGEST", argument)
+	}
+	return &Remote{ref: ref}, nil
+}
+
+func (r *Remote) String() string { return scheme + r.ref.Name() }
+
+// Repository is the reference without its version.
+func (r *Remote) Repository() string { return scheme + r.ref.Context().Name() }
+
+// Pinned reports whether the reference is a digest.
+func (r *Remote) Pinned() bool {
+	_, pinned := r.ref.(name.Digest)
+	return pinned
+}
+
+// open waits less than a mirror would, since a host has its last good bundle to go on with.
+func (r *Remote) open() (*registry.Repository, error) {
+	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second}
+	connection := registry.Connection{Host: r.ref.Context().RegistryStr(), Insecure: r.Insecure}
+	return pool.Open(r.ref.Context(), registry.Access{Connections: []registry.Connection{connection}, NoExec: r.NoExec})
+}
+
+// Push stores an archive under the tag, and gives the bundle's digest. It sends nothing that the tag has already.
+func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
+	f, err := os.Open(archive)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	sum, size, err := content.Hash(ctx, f)
+	if err != nil {
+		return "", err
+	}
+	layer := registry.Content{
+		Descriptor: v1.Descriptor{MediaType: layerType, Size: size, Digest: v1.Hash{Algorithm: "sha256", Hex: sum}},
+		Open:       func(context.Context) (io.ReadCloser, error) { return os.Open(archive) },
+	}
+	settings := fmt.Appendf(nil, `{"trueup_bundle":%d}`, format)
+	config := registry.Bytes(registry.Describe(configType, settings), settings)
+	data := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`, types.OCIManifestSchema1, spell(config), spell(layer))
+	manifest := registry.Describe(types.OCIManifestSchema1, data)
+	repository, err := r.open()
+	if err != nil {
+		return "", err
+	}
+	if now, err := repository.Resolve(ctx, r.ref.Identifier()); err != nil || now != nil && now.Digest == manifest.Digest {
+		return manifest.Digest.String(), err
+	}
+	for _, blob := range []registry.Content{config, layer} {
+		if err := repository.PutBlob(ctx, blob); err != nil {
+			return "", err
+		}
+	}
+	return manifest.Digest.String(), repository.PutManifest(ctx, r.ref.Identifier(), manifest, data)
+}
+
+// spell fixes a descriptor's text, which the bundle's digest depends on.
+func spell(c registry.Content) string {
+	return fmt.Sprintf(`{"mediaType":%s,"digest":"%s","size":%d}`, modules.JSON(c.MediaType), c.Digest, c.Size)
+}
+
+// layerOf finds the archive in a manifest.
+func layerOf(data []byte) (v1.Descriptor, error) {
+	var manifest v1.Manifest
+	switch err := json.Unmarshal(data, &manifest); {
+	case err != nil || !strings.HasPrefix(string(manifest.Config.MediaType), "application/vnd.trueup.bundle."):
+		return v1.Descriptor{}, errors.New("it is no bundle; `trueup bundle push` makes one")
+	case len(manifest.Layers) != 1 || manifest.Layers[0].MediaType != layerType:
+		return v1.Descriptor{}, errors.New("its format is from a newer trueup; upgrade this one")
+	case manifest.Layers[0].Size > maxBytes:
+		return v1.Descriptor{}, fmt.Errorf("it is larger than %d GiB, which is the limit", maxBytes>>30)
+	}
+	return manifest.Layers[0], nil
+}
+
+// down reports whether an error means that the registry is unreachable or broken. A refusal,
+// in HTTP or in TLS, is an answer: a host whose access was taken away must not go on as before.
+func down(err error) bool {
+	if status := registry.Status(err); status != 0 {
+		return status >= http.StatusInternalServerError
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure.Op != "remote error"
+	}
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
