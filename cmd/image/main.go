@@ -1,0 +1,82 @@
+// Command image builds trueup's container image from its programs, without a container engine. `make image` runs it.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+func main() {
+	certs := flag.String("certs", "", "the PEM `file` of the authorities that the image trusts")
+	version := flag.String("version", "", "the version, for the image's label")
+	out := flag.String("out", "", "the OCI archive to write")
+	target := flag.String("push", "", "also store the image as `HOST/REPOSITORY:TAG`")
+	flag.Parse()
+	if err := run(*certs, *version, *out, *target, flag.Args()); err != nil {
+		fmt.Fprintln(os.Stderr, "image:", err)
+		os.Exit(1)
+	}
+}
+
+func run(certs, version, out, target string, programs []string) error {
+	if len(programs) == 0 || out == "" {
+		return errors.New("usage: image -certs FILE -out FILE ARCH=PROGRAM [ARCH=PROGRAM]")
+	}
+	authorities, err := os.ReadFile(certs)
+	if err != nil {
+		return fmt.Errorf("%w; name a file of certificate authorities as IMAGE_CERTS", err)
+	}
+	var image image
+	for _, given := range programs {
+		arch, path, _ := strings.Cut(given, "=")
+		program, err := os.ReadFile(path)
+		if err == nil {
+			err = image.addPlatform(arch, version, program, authorities)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", given, err)
+		}
+	}
+	if err := durable.Write(out, 0o644, image.write); err != nil {
+		return err
+	}
+	if target != "" {
+		if err := push(context.Background(), &image, target); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Println(out, image.index().Digest)
+	return err
+}
+
+func push(ctx context.Context, image *image, target string) error {
+	tag, err := name.NewTag(target, name.StrictValidation)
+	if err != nil {
+		return err
+	}
+	repository, err := new(registry.Pool).Open(tag.Repository, registry.Access{})
+	if err != nil {
+		return err
+	}
+	for _, b := range image.blobs {
+		if err := repository.PutBlob(ctx, registry.Bytes(b.Descriptor, b.data)); err != nil {
+			return err
+		}
+	}
+	for _, m := range image.manifests {
+		if err := repository.PutManifest(ctx, "", m.Descriptor, m.data); err != nil {
+			return err
+		}
+	}
+	index := image.index()
+	return repository.PutManifest(ctx, tag.TagStr(), index.Descriptor, index.data)
+}

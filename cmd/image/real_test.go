@@ -1,0 +1,82 @@
+//go:build real
+
+package main
+
+import (
+	"encoding/json/v2"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"gopkg.in/yaml.v3"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+// skopeo reads the image from the archive and from a registry, and its program then runs a bundle with nothing but the image's files.
+func TestRealImageRunsABundle(t *testing.T) {
+	dir, host := t.TempDir(), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
+	certs, programs := testbed.NewAuthority(t).File, []string{runtime.GOARCH + "=" + testbed.Trueup(t)}
+	testbed.Must(t, run(certs, "v1", dir+"/a.tar", host+"/trueup:v1", programs))
+	testbed.Must(t, run(certs, "v1", dir+"/b.tar", "", programs))
+	testbed.Run(t, "cmp", dir+"/a.tar", dir+"/b.tar")
+	testbed.Run(t, "skopeo", "--insecure-policy", "copy", "--src-tls-verify=false", "docker://"+host+"/trueup:v1", "dir:"+dir+"/image")
+	var manifest v1.Manifest
+	var config v1.ConfigFile
+	testbed.Must(t, json.Unmarshal([]byte(testbed.Read(t, dir+"/image/manifest.json")), &manifest))
+	testbed.Must(t, json.Unmarshal([]byte(testbed.Run(t, "skopeo", "inspect", "--config", "oci-archive:"+dir+"/a.tar")), &config))
+	root := dir + "/root"
+	testbed.Must(t, os.Mkdir(root, 0o755))
+	testbed.Run(t, "tar", "-xpzf", dir+"/image/"+manifest.Layers[0].Digest.Hex, "-C", root)
+
+	testbed.Write(t, dir+"/state/trueup.yaml", "resources: {f: {file: {path: /tmp/os, content: '${{ facts.os.id }}'}}}\n", 0o644)
+	testbed.Run(t, testbed.Trueup(t), "bundle", "push", dir+"/state", "oci://"+host+"/site:prod")
+	// A container runtime adds these.
+	testbed.Write(t, root+"/dev/null", "", 0o666)
+	testbed.Write(t, root+"/proc/meminfo", testbed.Read(t, "/proc/meminfo"), 0o444)
+	cmd := testbed.Command(t.Context(), config.Config.Entrypoint[0], "apply", "oci://"+host+"/site:prod")
+	cmd.Env, cmd.Dir = config.Config.Env, config.Config.WorkingDir
+	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root, Credential: &syscall.Credential{Uid: user, Gid: user}}
+	if out, err := cmd.CombinedOutput(); err != nil || testbed.Read(t, root+"/tmp/os") != "trueup" {
+		t.Fatalf("the run ended with %v:\n%s", err, out)
+	}
+}
+
+func TestRealKubernetesAcceptsTheExamples(t *testing.T) {
+	k := testbed.StartKubernetes(t)
+	const namespace = "/namespaces/trueup/"
+	places := map[string]string{
+		"Namespace": "/api/v1/namespaces", "ConfigMap": "/api/v1" + namespace + "configmaps", "PersistentVolumeClaim": "/api/v1" + namespace + "persistentvolumeclaims",
+		"CronJob": "/apis/batch/v1" + namespace + "cronjobs", "Job": "/apis/batch/v1" + namespace + "jobs",
+	}
+	accepted := ""
+	for _, file := range []string{"namespace.yaml", "cronjob.yaml", "indexed-job.yaml"} {
+		for decoder := yaml.NewDecoder(strings.NewReader(testbed.Read(t, testbed.Root(t)+"/examples/kubernetes/"+file))); ; {
+			var object map[string]any
+			err := decoder.Decode(&object)
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			testbed.Must(t, err)
+			kind, body := object["kind"].(string), string(modules.JSON(object))
+			place := places[kind] + "?fieldValidation=Strict"
+			if status, _ := k.Call(t, http.MethodPost, place, strings.Replace(body, `"metadata"`, `"stray":1,"metadata"`, 1)); status != http.StatusBadRequest {
+				t.Fatalf("%s: an unknown field gives %d, so the server is not strict", kind, status)
+			}
+			if status, answer := k.Call(t, http.MethodPost, place, body); status != http.StatusCreated {
+				t.Fatalf("%s: %s: %d %s", file, kind, status, answer)
+			}
+			accepted += kind + " "
+		}
+	}
+	if want := "Namespace PersistentVolumeClaim CronJob ConfigMap Job "; accepted != want {
+		t.Errorf("accepted %q, want %q", accepted, want)
+	}
+}
