@@ -209,7 +209,7 @@ func TestLastGoodBundle(t *testing.T) {
 			t.Errorf("the report has %+v and %q, and the metrics are\n%s", doc.Bundle, doc.Notices, metrics)
 		}
 	}
-	p.refuses(exitInvalid, "cannot look up", "validate", p.ref)
+	p.refuses(exitFailed, "cannot look up", "validate", p.ref)
 	for status, want := range map[int]string{401: "log in", 403: "permission", 404: "no such tag"} {
 		p.Inject(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
 			if r.URL.Path != "/v2/" {
