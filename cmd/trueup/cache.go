@@ -15,7 +15,8 @@ import (
 )
 
 func cacheCommand() *cobra.Command {
-	return group("cache", "Look after the downloads", cacheListCommand(), cacheCleanCommand())
+	return group("cache", "Look after the downloads, and cache Terraform and OpenTofu providers",
+		cacheListCommand(), cacheCleanCommand(), cacheRunCommand(), cacheServeCommand(), cacheConfigCommand())
 }
 
 func cacheListCommand() *cobra.Command {

@@ -1,0 +1,137 @@
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/unpack"
+)
+
+// proof names the file which says that an entry's bytes have come from a provider's own address. Checksums
+// are no secret, so without it any publisher could name that of a private package, and have a server hand it out.
+func proof(p Provider) string { return "from-" + digest(p.String())[:32] }
+
+// holdsArchive reports whether a release's zip is in the store, untouched since it was verified.
+func (c *Cache) holdsArchive(release *answer) bool {
+	return isSealed(c.stored(release.SHA256, "content")) && (!c.shared() || exists(c.stored(release.SHA256, proof(release.Package.Provider))))
+}
+
+// archive gives the path of a release's zip in its entry, fetching it if it is missing or damaged.
+func (c *Cache) archive(ctx context.Context, e *download.Entry, release *answer) (string, error) {
+	// Content takes the entry's own lock, so those who wait for the whole job queue at a folder inside it.
+	queue := &download.Entry{Dir: e.Path("queue")}
+	if err := os.MkdirAll(queue.Dir, 0o700); err != nil {
+		return "", err
+	}
+	return e.Path("content"), queue.Once(ctx, func() bool { return c.holdsArchive(release) }, func() error {
+		fromStart, source := false, c.source(release)
+		path, err := e.Content(ctx, release.Package.String(), func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
+			if c.shared() && !fromStart {
+				offset = 0 // what is staged may have come from elsewhere
+			}
+			body, start, size, err := source(ctx, offset)
+			fromStart = fromStart || err == nil && start == 0
+			return body, start, size, err
+		})
+		marker := e.Path(proof(release.Package.Provider))
+		if err == nil && !fromStart && c.shared() && !exists(marker) {
+			fromStart, err = true, checkSource(ctx, source, release)
+		}
+		if err == nil && fromStart {
+			err = replace(marker, nil)
+		}
+		if err != nil {
+			return err
+		}
+		return seal(path)
+	})
+}
+
+// source is the user's own copy of a release's zip, if there is one with its checksum, and else the origin's.
+func (c *Cache) source(release *answer) download.Source {
+	return func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
+		for _, dir := range c.localFolders() {
+			path := filepath.Join(dir, release.Package.Provider.String(), release.Package.zipName())
+			if sum, err := sumOfFile(path); err == nil && sum == release.SHA256 {
+				f, err := os.Open(path)
+				return f, 0, -1, err
+			}
+		}
+		c.downloads.Add(1)
+		return download.HTTP(release.Archive)(ctx, offset)
+	}
+}
+
+func (c *Cache) localFolders() []string {
+	if c.shared() {
+		return nil
+	}
+	return c.Settings.localFolders()
+}
+
+func checkSource(ctx context.Context, source download.Source, release *answer) error {
+	hash := sha256.New()
+	body, _, _, err := source(ctx, 0)
+	if err == nil {
+		defer body.Close()
+		_, err = io.Copy(hash, body)
+	}
+	if got := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && got != release.SHA256 {
+		err = &download.SumError{Got: got, Want: release.SHA256}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot download %s: %w", release.Package, err)
+	}
+	return nil
+}
+
+// unpacked gives the tree that a release's zip has been unpacked to, if that is intact.
+func (c *Cache) unpacked(release *answer) *tree {
+	hash, _ := os.ReadFile(c.stored(release.SHA256, "h1")) // it is missing until then
+	return c.tree(release.Package, string(hash))
+}
+
+// unpack gives the tree of a release, downloading and unpacking it once however many ask.
+func (c *Cache) unpack(ctx context.Context, release *answer) (*tree, error) {
+	t := c.unpacked(release)
+	if t != nil {
+		return t, nil
+	}
+	e, done, err := c.entry(release.SHA256)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	archive, err := c.archive(ctx, e, release)
+	if err != nil {
+		return nil, err
+	}
+	err = e.Once(ctx, func() bool { t = c.unpacked(release); return t != nil }, func() error {
+		// The tree's place depends on its hash, so it is staged here.
+		stage := durable.TempName(e.Path("tree"))
+		defer os.RemoveAll(stage) //nolint:errcheck // after success it is gone
+		err := errors.Join(os.RemoveAll(stage), os.Mkdir(stage, 0o755))
+		if err == nil {
+			err = unpack.Extract(archive, stage, unpack.Limits{Bytes: 8 << 30, Entries: 100_000})
+		}
+		var hash string
+		if err == nil {
+			hash, err = hashTree(stage)
+		}
+		if err == nil {
+			t, err = c.plant(ctx, release.Package, hash, func(dir string) error { return errors.Join(os.Remove(dir), os.Rename(stage, dir)) })
+		}
+		if err != nil {
+			return fmt.Errorf("cannot unpack %s: %w", release.Package, err)
+		}
+		return replace(e.Path("h1"), []byte(hash))
+	})
+	return t, err
+}

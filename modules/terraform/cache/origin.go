@@ -1,0 +1,161 @@
+package cache
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/download"
+)
+
+const (
+	// patience is how long an origin may take when there is an earlier answer to fall back on. Init itself waits 10s.
+	patience = 4 * time.Second
+	// askLimit is how long it may take otherwise.
+	askLimit = 30 * time.Second
+	// outage is how long an origin that could not be reached is left alone, where there is an earlier answer.
+	outage = 30 * time.Second
+
+	maxAnswerBytes = 32 << 20
+)
+
+// answer is what a registry said to one question.
+type answer struct {
+	Time time.Time      `json:"time"`
+	URL  string         `json:"url"`
+	Body jsontext.Value `json:"body"`
+	// The rest is set for a package.
+	Package   Package `json:"package,omitzero"`
+	SHA256    string  `json:"sha256,omitempty"`
+	Archive   string  `json:"archive,omitempty"`
+	Sums      []byte  `json:"sums,omitempty"`
+	Signature []byte  `json:"signature,omitempty"`
+	// Key names the file that keeps it.
+	Key string `json:"key"`
+}
+
+// resolve makes an address in the answer absolute.
+func (a *answer) resolve(reference string) (string, error) {
+	base, err := url.Parse(a.URL)
+	if err == nil {
+		base, err = base.Parse(reference)
+	}
+	if err != nil || reference == "" || base.Scheme != "https" && base.Scheme != "http" {
+		return "", fmt.Errorf("it names %q, which is no http or https URL", download.Display(reference))
+	}
+	return base.String(), nil
+}
+
+// question is something to ask of a registry, with the asker's Authorization header.
+type question struct {
+	host, subject, auth string
+}
+
+// key keeps what was said to a server's client apart from what was said to any other.
+func (c *Cache) key(q question) string {
+	if q.auth != "" && !c.shared() {
+		q.auth = "the user's own"
+	}
+	return digest(q.host, q.subject, q.auth)
+}
+
+// recall gives the last answer to the same credentials, or else to none.
+func (c *Cache) recall(q question) *answer {
+	a := load[answer](c.path("answers", c.key(q)))
+	if a == nil && q.auth != "" {
+		return c.recall(question{q.host, q.subject, ""})
+	}
+	return a
+}
+
+// ask gets an answer from the origin and keeps it. If the origin is down, the last one serves; if it refuses, that is forgotten.
+func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context) (*answer, error)) (*answer, error) {
+	old, limit := c.recall(q), askLimit
+	if old != nil {
+		limit = patience
+		if since, ok := c.down.Load(q.host); ok && time.Since(since.(time.Time)) < outage && (q.auth == "" || !c.shared()) {
+			c.staleAnswers.Add(1)
+			return old, nil
+		}
+	}
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	a, err := fetch(limited)
+	switch {
+	case err == nil:
+		a.Time, a.Key = time.Now(), c.key(q)
+		return a, save(c.path("answers", a.Key), a)
+	case refusal(err) != 0:
+		_ = os.Remove(c.path("answers", c.key(q))) // there may be none
+	case old != nil && ctx.Err() == nil:
+		if _, unreachable := errors.AsType[*networkError](err); unreachable {
+			c.down.Store(q.host, time.Now())
+		}
+		c.warn("%s: %v; using what it said before", q.host, err)
+		c.staleAnswers.Add(1)
+		return old, nil
+	}
+	return nil, fmt.Errorf("cannot get %s from %s: %w", q.subject, q.host, err)
+}
+
+// refusal is the status with which an origin that is up said no, or 0.
+func refusal(err error) int {
+	if status, ok := errors.AsType[*download.StatusError](err); ok && status.Code >= 400 && status.Code < 500 &&
+		status.Code != http.StatusTooManyRequests && status.Code != http.StatusRequestTimeout {
+		return status.Code
+	}
+	return 0
+}
+
+// networkError says that no answer came. It leaves out the URL, which may hold credentials.
+type networkError struct{ cause error }
+
+func (e *networkError) Error() string { return e.cause.Error() }
+
+// get reads a small document. The credentials go only to the address's own host.
+func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, errors.New("the URL is malformed")
+	}
+	if request.Header.Set("User-Agent", "trueup"); auth != "" {
+		request.Header.Set("Authorization", auth)
+	}
+	client := http.Client{CheckRedirect: func(next *http.Request, before []*http.Request) error {
+		if next.Header.Del("Referer"); next.URL.Host != request.URL.Host || next.URL.Scheme != request.URL.Scheme {
+			next.Header.Del("Authorization")
+		}
+		if len(before) >= 10 {
+			return errors.New("stopped after 10 redirects")
+		}
+		return nil
+	}}
+	c.originRequests.Add(1)
+	response, err := client.Do(request)
+	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+		return nil, &networkError{withAddress.Err}
+	} else if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, &download.StatusError{Code: response.StatusCode, Status: response.Status}
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
+	return &answer{URL: response.Request.URL.String(), Body: body}, err
+}
+
+// getObject is get for a JSON object.
+func (c *Cache) getObject(ctx context.Context, address, auth string) (*answer, error) {
+	a, err := c.get(ctx, address, auth)
+	if err == nil && (a.Body.Kind() != '{' || !a.Body.IsValid()) {
+		return nil, errors.New("its answer is not a JSON object")
+	}
+	return a, err
+}

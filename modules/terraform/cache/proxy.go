@@ -1,0 +1,216 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// ticketLife is how long the addresses of a package's files work.
+const ticketLife = time.Hour
+
+// Proxy answers the provider registry protocol for some registries, below /SECRET/HOST/.
+type Proxy struct {
+	cache  *Cache
+	hosts  []string
+	secret string
+	// life bounds downloads, which outlast the request that started them since others may be waiting.
+	life context.Context
+	// signingKey makes tickets. Init sends no credentials for a package's files, so their addresses are the proof that it may have them.
+	signingKey string
+	mux        *http.ServeMux
+	// served holds the release of each Package whose zip has been sent.
+	served sync.Map
+
+	requests, refused, failures, archives atomic.Int64
+}
+
+func newProxy(life context.Context, c *Cache, hosts []string, secret string) *Proxy {
+	p := &Proxy{cache: c, hosts: hosts, secret: secret, life: life, signingKey: rand.Text(), mux: http.NewServeMux()}
+	p.handle("providers/{namespace}/{type}/versions", p.versions)
+	p.handle("providers/{namespace}/{type}/{version}/download/{os}/{arch}", p.release)
+	p.handle("files/{key}/{expiry}/{mac}/{name}", p.file)
+	p.handle("modules/{rest...}", p.modules)
+	return p
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) { p.mux.ServeHTTP(w, r) }
+
+// admits checks the secret, in constant time.
+func (p *Proxy) admits(w http.ResponseWriter, secret string) bool {
+	if hmac.Equal([]byte(digest(secret)), []byte(digest(p.secret))) {
+		return true
+	}
+	p.refused.Add(1)
+	http.Error(w, "the cache's token is wrong", http.StatusForbidden)
+	return false
+}
+
+// handle routes a path below a registry. An origin's refusal is passed on, and any other error is a bad gateway.
+func (p *Proxy) handle(path string, serve func(http.ResponseWriter, *http.Request) error) {
+	p.mux.HandleFunc("GET /{secret}/{host}/"+path, func(w http.ResponseWriter, r *http.Request) {
+		if p.requests.Add(1); !p.admits(w, r.PathValue("secret")) {
+			return
+		}
+		if !slices.Contains(p.hosts, r.PathValue("host")) {
+			http.Error(w, "the cache does not front that registry", http.StatusNotFound)
+			return
+		}
+		err := serve(w, r)
+		if code := refusal(err); code != 0 {
+			http.Error(w, err.Error(), code)
+		} else if err != nil && r.Context().Err() == nil {
+			p.failures.Add(1)
+			p.cache.warn("%v", err)
+			http.Error(w, err.Error(), http.StatusBadGateway)
+		}
+	})
+}
+
+func requested(r *http.Request) (Provider, bool) {
+	p := Provider{r.PathValue("host"), strings.ToLower(r.PathValue("namespace")), strings.ToLower(r.PathValue("type"))}
+	// "-" is the namespace of a provider in a state from before there were namespaces.
+	return p, (isName(p.Namespace) || p.Namespace == "-") && isName(p.Type)
+}
+
+func sendJSON(w http.ResponseWriter, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_, _ = w.Write(body) // a client that has gone needs no answer
+}
+
+func (p *Proxy) versions(w http.ResponseWriter, r *http.Request) error {
+	provider, ok := requested(r)
+	if !ok {
+		http.NotFound(w, r)
+		return nil
+	}
+	a, err := p.cache.versions(r.Context(), provider, r.Header.Get("Authorization"))
+	if err == nil {
+		sendJSON(w, a.Body)
+	}
+	return err
+}
+
+// release passes on the origin's answer whole, but for the addresses of the three files.
+func (p *Proxy) release(w http.ResponseWriter, r *http.Request) error {
+	provider, ok := requested(r)
+	pkg := Package{provider, r.PathValue("version"), r.PathValue("os") + "_" + r.PathValue("arch")}
+	if !ok || !isVersion(pkg.Version) || !isPlatform(pkg.Platform) {
+		http.NotFound(w, r)
+		return nil
+	}
+	a, err := p.cache.release(r.Context(), pkg, r.Header.Get("Authorization"))
+	if err != nil {
+		return err
+	}
+	var fields map[string]jsontext.Value
+	if err := json.Unmarshal(a.Body, &fields); err != nil {
+		return err
+	}
+	expiry := strconv.FormatInt(time.Now().Add(ticketLife).Unix(), 10)
+	// Relative to this request, so that it holds under any name or prefix by which the proxy is reached.
+	ticket := fmt.Sprintf("../../../../../../files/%s/%s/%s/", a.Key, expiry, p.mac(a.Key, expiry))
+	for field, name := range map[string]string{"download_url": pkg.zipName(), "shasums_url": "SHA256SUMS", "shasums_signature_url": "SHA256SUMS.sig"} {
+		fields[field] = jsontext.Value(strconv.Quote(ticket + name))
+	}
+	body, err := json.Marshal(fields)
+	if err == nil {
+		sendJSON(w, body)
+	}
+	return err
+}
+
+func (p *Proxy) mac(key, expiry string) string {
+	mac := hmac.New(sha256.New, []byte(p.signingKey))
+	mac.Write([]byte(key + "/" + expiry))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func (p *Proxy) file(w http.ResponseWriter, r *http.Request) error {
+	key, expiry := r.PathValue("key"), r.PathValue("expiry")
+	var release *answer
+	if until, _ := strconv.ParseInt(expiry, 10, 64); time.Now().Unix() < until && hmac.Equal([]byte(r.PathValue("mac")), []byte(p.mac(key, expiry))) {
+		release = load[answer](p.cache.path("answers", key))
+	}
+	switch name := r.PathValue("name"); {
+	case release == nil:
+		p.refused.Add(1)
+		http.Error(w, "this address has expired, or never worked; run init again", http.StatusForbidden)
+	case name == "SHA256SUMS":
+		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(release.Sums))
+	case name == "SHA256SUMS.sig":
+		http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(release.Signature))
+	default:
+		return p.archive(w, r, release)
+	}
+	return nil
+}
+
+func (p *Proxy) archive(w http.ResponseWriter, r *http.Request, release *answer) error {
+	e, done, err := p.cache.entry(release.SHA256)
+	if err != nil {
+		return err
+	}
+	defer done()
+	path, err := p.cache.archive(p.life, e, release)
+	if err != nil {
+		return err
+	}
+	if r.Method == http.MethodGet {
+		p.archives.Add(1)
+	}
+	if !p.cache.shared() {
+		p.served.Store(release.Package, release)
+	}
+	w.Header().Set("Content-Type", "application/zip")
+	http.ServeFile(w, r, path)
+	return nil
+}
+
+// modules sends the client on to wherever the origin says that its modules are.
+func (p *Proxy) modules(w http.ResponseWriter, r *http.Request) error {
+	base, err := p.cache.service(r.Context(), r.PathValue("host"), modulesService, r.Header.Get("Authorization"))
+	if err == nil {
+		parts := strings.SplitN(r.URL.RequestURI(), "/", 5)
+		http.Redirect(w, r, base+parts[len(parts)-1], http.StatusTemporaryRedirect)
+	}
+	return err
+}
+
+// front gives the services that lead a client to a proxy at base for a host's providers, and to the origin for all else.
+// A public registry offers only modules besides, and needs no credentials, so nobody has to ask it anything in advance.
+func (c *Cache) front(ctx context.Context, host, base, auth string) ([]block, error) {
+	providers := attribute(providersService, base+"/"+host+"/providers/")
+	overridden := false
+	if !c.shared() {
+		_, overridden = c.Settings.find("host", host)
+	}
+	if isPublic(host) && !overridden {
+		return []block{attribute(modulesService, base+"/"+host+"/modules/"), providers}, nil
+	}
+	services, err := c.services(ctx, host, auth)
+	i := slices.IndexFunc(services, func(b block) bool { return b.keys[0] == providersService })
+	if err != nil {
+		return nil, err
+	} else if i < 0 {
+		return nil, fmt.Errorf("%s offers no providers", host)
+	}
+	services[i] = providers
+	return services, nil
+}
+
+func isPublic(host string) bool { return host == OpenTofuRegistry || host == TerraformRegistry }

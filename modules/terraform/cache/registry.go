@@ -1,0 +1,142 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	providersService = "providers.v1"
+	modulesService   = "modules.v1"
+
+	// discoveryAge is how long a registry's list of services is used without asking again.
+	discoveryAge = time.Hour
+)
+
+// services gives all that a host offers, with absolute URLs. A `host` block of the user's stands in for the host.
+func (c *Cache) services(ctx context.Context, host, auth string) ([]block, error) {
+	q := question{host, "the list of services", auth}
+	a := &answer{URL: "https://" + host + "/.well-known/terraform.json"}
+	own, overridden := cmp.Or(c.Settings, &Settings{}).find("host", host)
+	services := slices.Clone(own.child("services").nested(1).body)
+	if !overridden {
+		var err error
+		if old := c.recall(q); old != nil && time.Since(old.Time) < discoveryAge {
+			a = old
+		} else if a, err = c.ask(ctx, q, func(ctx context.Context) (*answer, error) { return c.getObject(ctx, a.URL, auth) }); err != nil {
+			return nil, err
+		}
+		if services, err = parseBlocks(a.Body); err != nil {
+			return nil, fmt.Errorf("%s: its list of services is malformed: %w", host, err)
+		}
+	}
+	for i, service := range services {
+		services[i] = a.absolute(service)
+	}
+	return services, nil
+}
+
+// absolute resolves a service's URL, or those of a login service.
+func (a *answer) absolute(service block) block {
+	if address, err := a.resolve(service.text()); err == nil && strings.HasPrefix(service.literal, `"`) {
+		return attribute(service.keys[0], address)
+	}
+	service.body = slices.Clone(service.body)
+	for i, item := range service.body {
+		if item.keys[0] == "authz" || item.keys[0] == "token" {
+			service.body[i] = a.absolute(item)
+		}
+	}
+	return service
+}
+
+// service gives the base URL of one service, ending in a slash.
+func (c *Cache) service(ctx context.Context, host, name, auth string) (string, error) {
+	services, err := c.services(ctx, host, auth)
+	base := block{body: services}.child(name).text()
+	if err == nil && base == "" {
+		err = fmt.Errorf("%s does not offer %s", host, name)
+	}
+	return strings.TrimSuffix(base, "/") + "/", err
+}
+
+func (c *Cache) getProviders(ctx context.Context, q question) (*answer, error) {
+	base, err := c.service(ctx, q.host, providersService, q.auth)
+	if err != nil {
+		return nil, err
+	}
+	return c.getObject(ctx, base+q.subject, q.auth)
+}
+
+func versionsOf(p Provider, auth string) question {
+	return question{p.Host, p.Namespace + "/" + p.Type + "/versions", auth}
+}
+
+func releaseOf(p Package, auth string) question {
+	return question{p.Host, p.Namespace + "/" + p.Type + "/" + p.Version + "/download/" + strings.Replace(p.Platform, "_", "/", 1), auth}
+}
+
+// versions asks for a provider's list of versions.
+func (c *Cache) versions(ctx context.Context, p Provider, auth string) (*answer, error) {
+	q := versionsOf(p, auth)
+	return c.ask(ctx, q, func(ctx context.Context) (*answer, error) { return c.getProviders(ctx, q) })
+}
+
+// offers reports whether a list of versions, which may be nil, has a version.
+func (a *answer) offers(version string) bool {
+	type entry struct {
+		Version string `json:"version"`
+	}
+	var list struct {
+		Versions []entry `json:"versions"`
+	}
+	return a != nil && json.Unmarshal(a.Body, &list) == nil &&
+		slices.ContainsFunc(list.Versions, func(e entry) bool { return strings.TrimPrefix(e.Version, "v") == version })
+}
+
+// release asks where a package is, and fetches its checksums and their signature, for init to verify.
+func (c *Cache) release(ctx context.Context, p Package, auth string) (*answer, error) {
+	q := releaseOf(p, auth)
+	return c.ask(ctx, q, func(ctx context.Context) (*answer, error) {
+		a, err := c.getProviders(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		var named struct {
+			SHA256    string `json:"shasum"`
+			Archive   string `json:"download_url"`
+			Sums      string `json:"shasums_url"`
+			Signature string `json:"shasums_signature_url"`
+		}
+		if err := json.Unmarshal(a.Body, &named); err != nil {
+			return nil, err
+		}
+		if a.Package, a.SHA256 = p, strings.ToLower(named.SHA256); !isSHA256(a.SHA256) {
+			return nil, fmt.Errorf("its checksum %q is not a sha256", named.SHA256)
+		}
+		if a.Archive, err = a.resolve(named.Archive); err != nil {
+			return nil, err
+		}
+		if a.Sums, err = c.getNamed(ctx, a, named.Sums); err == nil && named.Signature != "" {
+			a.Signature, err = c.getNamed(ctx, a, named.Signature)
+		}
+		return a, err
+	})
+}
+
+func (c *Cache) getNamed(ctx context.Context, a *answer, reference string) ([]byte, error) {
+	address, err := a.resolve(reference)
+	if err == nil {
+		a, err = c.get(ctx, address, "")
+	}
+	if err != nil {
+		// This is not the registry's refusal of the asker, so it must not be passed on as one.
+		return nil, fmt.Errorf("its checksums or their signature: %s", err.Error())
+	}
+	return a.Body, nil
+}
