@@ -1,0 +1,106 @@
+package terraform
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/terraform/cache"
+)
+
+// stampFile holds the stamp of the last init. Losing it costs one more init.
+func (r *runner) stampFile() string {
+	return filepath.Join(r.home, fmt.Sprintf("init-%.8x", sha256.Sum256([]byte(r.stack.DataDir))))
+}
+
+// stamp is a digest of all that decides what init does, and of what it has left apart from providers.
+func (r *runner) stamp() (string, error) {
+	manifest := r.manifest()
+	var installed struct {
+		Modules []struct{ Dir string }
+	}
+	if data, err := os.ReadFile(manifest); err == nil {
+		_ = json.Unmarshal(data, &installed) // a damaged one changes the stamp
+	}
+	dirs := []string{r.stack.Dir}
+	for _, module := range installed.Modules {
+		if dirs = append(dirs, module.Dir); !filepath.IsAbs(module.Dir) {
+			dirs[len(dirs)-1] = filepath.Join(r.stack.Dir, module.Dir)
+		}
+	}
+	paths := []string{manifest, filepath.Join(r.stack.DataDir, backendRecord), filepath.Join(r.stack.Dir, cache.LockFile)}
+	paths = append(paths, r.Spec.VarFiles...)
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+		for _, entry := range entries {
+			if ext := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")); !entry.IsDir() && (ext == ".tf" || ext == ".tofu") {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	hash := sha256.New()
+	hash.Write(modules.JSON([]string{r.binary, r.environ().Get("TF_WORKSPACE"), string(modules.JSON(r.Spec.BackendConfig)), string(modules.JSON(r.Spec.Vars))}))
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
+		hash.Write(fmt.Appendf(nil, "%q %x\n", path, sha256.Sum256(data)))
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+}
+
+// planInit tells from files alone whether the folder needs an init.
+func planInit(r *runner) (plan modules.Plan, err error) {
+	if r.binary, err = r.program(); err != nil {
+		return plan, err
+	}
+	stamp, err := r.stamp()
+	if err != nil {
+		return plan, err
+	}
+	missing, err := cache.New(r.cacheDir, nil, nil).Missing(r.stack)
+	if err != nil {
+		return plan, err
+	}
+	last, _ := os.ReadFile(r.stampFile()) // without it, init runs
+	if string(last) != stamp {
+		plan.Changes = []modules.Change{modules.Added("init", "up to date with the configuration")}
+	}
+	for _, l := range missing {
+		plan.Changes = append(plan.Changes, modules.Added(l.Provider.String(), l.Version))
+	}
+	if plan.Changes == nil {
+		return plan, nil
+	}
+	if plan.Action = modules.Update; last == nil {
+		plan.Action = modules.Create
+	}
+	plan.Effects = []modules.Effect{{Key: fileplan.Key(filepath.Join(r.stack.Dir, cache.LockFile)), Value: modules.JSON(hostfs.UnknownFile())}}
+	return plan, nil
+}
+
+func applyInit(ctx context.Context, r *runner) error {
+	if err := r.init(ctx); err != nil {
+		return err
+	}
+	stamp, err := r.stamp()
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(r.stampFile(), 0o600, []byte(stamp))
+}

@@ -1,0 +1,184 @@
+package terraform
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/terraform/cache"
+)
+
+type providerSpec struct {
+	Source    string        `json:"source"`
+	Versions  oneOrMore     `json:"version"`
+	LockFile  string        `json:"lock_file"`
+	Platforms []string      `json:"platforms"`
+	State     modules.State `json:"state"`
+}
+
+type oneOrMore []string
+
+func (l *oneOrMore) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '"' {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return json.Unmarshal(data, (*[]string)(l))
+}
+
+// providerStep is the packages to fetch, or to drop.
+type providerStep struct {
+	Packages []wanted `json:"packages"`
+}
+
+type wanted struct {
+	Lock     cache.Locked `json:"lock"`
+	Platform string       `json:"platform"`
+}
+
+type (
+	providerItem  = modules.Item[providerSpec, providerStep]
+	providerBatch = modules.Batch[providerSpec, providerStep]
+)
+
+func checkProvider(it *providerItem) modules.Checked {
+	spec := &it.Spec
+	c := modules.Checked{Shared: true, Absent: spec.State.Absent()}
+	refuse := func(field string, err error) {
+		if err != nil {
+			c.Refuse(field, "%v", err)
+		}
+	}
+	switch {
+	case spec.LockFile != "":
+		c.Object, c.Needs = "terraform-lock:"+spec.LockFile, []string{fileplan.Key(spec.LockFile)}
+	case spec.Source == "" || spec.Versions == nil:
+		c.Refuse("", "give `source` and `version`, or `lock_file`")
+	default:
+		_, err := cache.ParseProvider(spec.Source, cache.OpenTofuRegistry)
+		refuse("source", err)
+		c.Object = "terraform-provider:" + strings.ToLower(spec.Source) + "@" + strings.Join(spec.Versions, ",")
+	}
+	for _, version := range spec.Versions {
+		refuse("version", cache.CheckVersion(version))
+	}
+	for _, platform := range spec.Platforms {
+		refuse("platforms", cache.CheckPlatform(platform))
+	}
+	return c
+}
+
+func usersCache(env modules.Env, dir string) (*cache.Cache, error) {
+	settings, err := cache.LoadSettings(cache.DefaultBinary(), dir, os.Environ())
+	return cache.New(env.CacheDir, settings, nil), err
+}
+
+// locks gives the versions that a spec names.
+func (spec *providerSpec) locks(ctx context.Context, env modules.Env) (locks []cache.Locked, err error) {
+	if spec.LockFile == "" {
+		provider, err := cache.ParseProvider(spec.Source, cache.DefaultRegistry(cache.DefaultBinary()))
+		for _, version := range slices.Compact(slices.Sorted(slices.Values(spec.Versions))) {
+			locks = append(locks, cache.Locked{Provider: provider, Version: version})
+		}
+		return locks, err
+	}
+	place, err := fileplan.New(env).Existing("lock_file", spec.LockFile, hostfs.File)
+	if err != nil {
+		return nil, err
+	}
+	opener := content.Opener{CacheDir: env.CacheDir}
+	defer opener.Close()
+	source, err := opener.ReadAll(ctx, place.Node.Content)
+	if err != nil {
+		return nil, err
+	}
+	if locks, err = cache.ParseLock(source); err != nil {
+		return nil, modules.Fail("lock_file", "%s is not a lock file: %v", spec.LockFile, err)
+	}
+	return locks, nil
+}
+
+func planProviders(ctx context.Context, b providerBatch) []modules.Plan {
+	return b.PlanEach(ctx, func(ctx context.Context, it *providerItem) (plan modules.Plan, err error) {
+		locks, err := it.Spec.locks(ctx, b.Env)
+		if errors.Is(err, content.ErrUnknown) || len(it.Unknown) > 0 {
+			return modules.Plan{Action: modules.Deferred, Reason: "what it names is not known yet"}, nil
+		} else if err != nil {
+			return plan, err
+		}
+		store, err := usersCache(b.Env, it.Dir)
+		if err != nil {
+			return plan, err
+		}
+		platforms := slices.Compact(slices.Sorted(slices.Values(it.Spec.Platforms)))
+		if platforms == nil {
+			platforms = []string{cache.Native}
+		}
+		var excluded []string
+		plan.Action = modules.Create
+		for _, l := range locks {
+			if !store.Settings.Allows(l.Provider) && !it.Spec.State.Absent() {
+				excluded = append(excluded, l.Provider.String())
+				continue
+			}
+			for _, platform := range platforms {
+				planPackage(it, &plan, store, wanted{l, platform})
+			}
+		}
+		if excluded != nil {
+			plan.Notice = "the CLI configuration does not let " + strings.Join(slices.Compact(excluded), ", ") + " come from its registry"
+			if it.Spec.LockFile == "" {
+				return plan, modules.Fail("source", "%s; see its provider_installation block", plan.Notice)
+			}
+		}
+		if plan.Changes == nil {
+			plan.Action = modules.None
+		}
+		return plan, nil
+	})
+}
+
+func planPackage(it *providerItem, plan *modules.Plan, store *cache.Cache, w wanted) {
+	name := w.Lock.For(w.Platform).String()
+	archive, all := store.Holds(w.Lock, w.Platform)
+	switch absent := it.Spec.State.Absent(); {
+	case absent && archive:
+		plan.Action, plan.Changes = modules.Delete, append(plan.Changes, modules.Removed(name, "cached"))
+	case absent:
+		return
+	case all:
+		plan.Action = modules.Update
+		return
+	case archive:
+		plan.Action, plan.Changes = modules.Update, append(plan.Changes, modules.Changed(name, "incomplete or unverified", "cached"))
+	default:
+		plan.Changes = append(plan.Changes, modules.Added(name, "cached"))
+	}
+	it.Step.Packages = append(it.Step.Packages, w)
+}
+
+func applyProviders(ctx context.Context, b providerBatch) []modules.Result {
+	return b.ApplyEach(ctx, func(ctx context.Context, it *providerItem) (modules.Outputs, error) {
+		store, err := usersCache(b.Env, it.Dir)
+		if err != nil {
+			return nil, modules.Untouched(err)
+		}
+		errs := make([]error, len(it.Step.Packages))
+		parallel.Each(len(errs), b.Jobs, func(i int) {
+			if w := it.Step.Packages[i]; it.Spec.State.Absent() {
+				errs[i] = store.Drop(ctx, w.Lock.For(w.Platform))
+			} else {
+				errs[i] = store.Warm(ctx, w.Lock, w.Platform)
+			}
+		})
+		return nil, errors.Join(errs...)
+	})
+}

@@ -1,0 +1,272 @@
+package terraform
+
+import (
+	"crypto/sha256"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// savedPlan is what `show -json` says of a plan. It holds secrets in the clear.
+type savedPlan struct {
+	Format        string                    `json:"format_version"`
+	Version       string                    `json:"terraform_version"`
+	Variables     map[string]jsontext.Value `json:"variables"`
+	Configuration jsontext.Value            `json:"configuration"`
+	Resources     []resourceChange          `json:"resource_changes"`
+	Outputs       map[string]change         `json:"output_changes"`
+	Planned       struct {
+		Outputs map[string]struct {
+			Sensitive bool `json:"sensitive"`
+		} `json:"outputs"`
+	} `json:"planned_values"`
+
+	hasWork bool
+}
+
+type variable struct {
+	Sensitive bool `json:"sensitive"`
+	Ephemeral bool `json:"ephemeral"`
+}
+
+// declared gives the root module's variables.
+func (p *savedPlan) declared() map[string]variable {
+	var configuration struct {
+		Root struct {
+			Variables map[string]variable `json:"variables"`
+		} `json:"root_module"`
+	}
+	_ = json.Unmarshal(p.Configuration, &configuration) // then it declares none
+	return configuration.Root.Variables
+}
+
+// digest covers what decides an apply but shows in no change, such as a provider's region or a provisioner's command.
+func (p *savedPlan) digest() string {
+	values := map[string]jsontext.Value{"": p.Configuration}
+	for name, v := range p.declared() {
+		if !v.Sensitive && !v.Ephemeral {
+			values[name] = p.Variables[name]
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(modules.JSON(values)))
+}
+
+// takesVariables reports whether the binary accepts variables beside a saved plan, which holds no ephemeral ones. Older ones refuse them.
+func (p *savedPlan) takesVariables() bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // what has no version counts as old
+	return major > 1 || minor >= 11
+}
+
+type resourceChange struct {
+	Address  string `json:"address"`
+	Previous string `json:"previous_address"`
+	Deposed  string `json:"deposed"`
+	Reason   string `json:"action_reason"`
+	Change   change `json:"change"`
+}
+
+// change is a value before and after. The masks have the value's shape, with true where a part is unknown or sensitive.
+type change struct {
+	Actions         []string       `json:"actions"`
+	Before          jsontext.Value `json:"before"`
+	After           jsontext.Value `json:"after"`
+	Unknown         jsontext.Value `json:"after_unknown"`
+	BeforeSensitive jsontext.Value `json:"before_sensitive"`
+	AfterSensitive  jsontext.Value `json:"after_sensitive"`
+	Importing       *struct{}      `json:"importing"`
+}
+
+func (c *change) verb() string {
+	if len(c.Actions) == 2 && slices.Contains(c.Actions, "delete") {
+		return "replace"
+	}
+	return strings.Join(c.Actions, " and ")
+}
+
+func (r *resourceChange) name() string {
+	if r.Deposed != "" {
+		return r.Address + " (deposed " + r.Deposed + ")"
+	}
+	return r.Address
+}
+
+// destroyed words each deletion and replacement.
+func (p *savedPlan) destroyed() (lost []string) {
+	for _, r := range p.Resources {
+		if slices.Contains(r.Change.Actions, "delete") {
+			lost = append(lost, r.Change.verb()+" "+r.name())
+		}
+	}
+	return lost
+}
+
+// describe gives the plan as ours, and its outline. That leaves out values, of which some, such as a time, differ in every plan.
+func (p *savedPlan) describe(absent bool) (plan modules.Plan, outline []string) {
+	fresh := true
+	for _, r := range p.Resources {
+		verb := r.Change.verb()
+		fresh = fresh && (verb == "create" || verb == "read")
+		if changes := r.changes(); changes != nil {
+			plan.Changes, outline = append(plan.Changes, changes...), append(outline, verb+" "+r.name())
+		}
+	}
+	plan.Outputs = modules.Outputs{}
+	for _, name := range slices.Sorted(maps.Keys(p.Outputs)) {
+		output := p.Outputs[name]
+		if p.Planned.Outputs[name].Sensitive || anyTrue(output.AfterSensitive) {
+			plan.SecretOutputs, output.AfterSensitive = append(plan.SecretOutputs, name), jsontext.Value("true")
+		}
+		verb := output.verb()
+		if fresh = fresh && (verb == "create" || verb == "no-op"); verb != "no-op" {
+			plan.Changes = append(plan.Changes, output.fields("output."+name)...)
+		}
+		if verb != "delete" && !anyTrue(output.Unknown) {
+			if plan.Outputs[name] = output.After; output.After == nil {
+				plan.Outputs[name] = jsontext.Value("null")
+			}
+		}
+	}
+	switch {
+	case !p.hasWork:
+		plan.Action, plan.Changes = modules.None, nil
+		return plan, nil
+	case absent:
+		plan.Action = modules.Delete
+	case p.destroyed() != nil:
+		plan.Action = modules.Replace // which `protect` refuses
+	case fresh:
+		plan.Action = modules.Create
+	default:
+		plan.Action = modules.Update
+	}
+	if plan.Changes == nil {
+		plan.Changes = []modules.Change{modules.Added("state", "updated, with no change to any resource")}
+	}
+	for _, c := range plan.Changes {
+		outline = append(outline, c.Path)
+	}
+	return plan, append(outline, p.digest())
+}
+
+// changes is a line for the resource, and one for each value that changes.
+func (r *resourceChange) changes() []modules.Change {
+	verb := r.Change.verb()
+	var steps []string
+	if r.Previous != "" && r.Previous != r.Address {
+		steps = append(steps, "move from "+r.Previous)
+	}
+	if r.Change.Importing != nil {
+		steps = append(steps, "import")
+	}
+	if verb != "no-op" {
+		steps = append(steps, verb)
+	}
+	text := strings.Join(steps, ", ")
+	if r.Reason != "" {
+		_, why, _ := strings.Cut(r.Reason, "_")
+		text += " (" + strings.ReplaceAll(why, "_", " ") + ")"
+	}
+	switch {
+	case steps == nil:
+		return nil
+	case verb == "delete" || verb == "forget":
+		return []modules.Change{modules.Removed(r.name(), text)}
+	case verb == "read" || verb == "no-op":
+		return []modules.Change{modules.Added(r.name(), text)}
+	case verb == "create":
+		return append([]modules.Change{modules.Added(r.name(), text)}, r.Change.fields(r.name())...)
+	}
+	return append([]modules.Change{modules.Changed(r.name(), "present", text)}, r.Change.fields(r.name())...)
+}
+
+const (
+	hidden = "(sensitive)"
+	// computed is not modules.KnownAfterApply, which would tell a saved plan that the stack's changes are still open.
+	computed = "(computed)"
+)
+
+// fields lists the parts of a value that differ. What is sensitive on either side is compared whole, and shown on neither.
+func (c *change) fields(path string) []modules.Change {
+	if canonical(c.Before) == canonical(c.After) && !anyTrue(c.Unknown) {
+		return nil
+	}
+	secret, unknown := isTrue(c.BeforeSensitive) || isTrue(c.AfterSensitive), isTrue(c.Unknown)
+	before, after, unknowns := members(c.Before), members(c.After), members(c.Unknown)
+	if !secret && !unknown && len(before)+len(after)+len(unknowns) > 0 && !isScalar(c.Before) && !isScalar(c.After) {
+		var changes []modules.Change
+		wasSecret, isSecret := members(c.BeforeSensitive), members(c.AfterSensitive)
+		keys := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(unknowns)))
+		for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+			part := change{Before: before[key], After: after[key], Unknown: unknowns[key], BeforeSensitive: wasSecret[key], AfterSensitive: isSecret[key]}
+			changes = append(changes, part.fields(path+key)...)
+		}
+		return changes
+	}
+	secret = anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive)
+	out := modules.Change{Path: path, From: show(c.Before, secret), To: show(c.After, secret)}
+	if unknown {
+		out.To = new(computed)
+	} else if out.To != nil && strings.Contains(*out.To, "\n") {
+		var old *modules.Body
+		if out.From != nil {
+			old = modules.BodyOf([]byte(*out.From))
+		}
+		out = modules.ContentChange(path, old, modules.BodyOf([]byte(*out.To)))
+	}
+	return []modules.Change{out}
+}
+
+func show(value jsontext.Value, secret bool) *string {
+	text := canonical(value)
+	switch {
+	case text == "null":
+		return nil
+	case secret:
+		return new(hidden)
+	case value.Kind() == '"':
+		_ = json.Unmarshal(value, &text) // it is a string
+	}
+	return &text
+}
+
+// canonical is a value's text. The binaries sort keys and leave out white space, so equal values read the same.
+func canonical(value jsontext.Value) string {
+	if value == nil {
+		return "null"
+	}
+	return string(value)
+}
+
+func isScalar(value jsontext.Value) bool {
+	return canonical(value) != "null" && value.Kind() != '{' && value.Kind() != '['
+}
+
+// members gives the parts of an object or a list, each by what it adds to a path.
+func members(value jsontext.Value) map[string]jsontext.Value {
+	parts := map[string]jsontext.Value{}
+	var object map[string]jsontext.Value
+	var list []jsontext.Value
+	if value.Kind() == '{' && json.Unmarshal(value, &object) == nil {
+		for key, part := range object {
+			parts["."+key] = part
+		}
+	} else if value.Kind() == '[' && json.Unmarshal(value, &list) == nil {
+		for i, part := range list {
+			parts["["+strconv.Itoa(i)+"]"] = part
+		}
+	}
+	return parts
+}
+
+func isTrue(mask jsontext.Value) bool { return mask.Kind() == 't' }
+
+func anyTrue(mask jsontext.Value) bool {
+	return isTrue(mask) || slices.ContainsFunc(slices.Collect(maps.Values(members(mask))), anyTrue)
+}

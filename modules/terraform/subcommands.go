@@ -1,0 +1,92 @@
+package terraform
+
+import (
+	"context"
+	"encoding/json/v2"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/terraform/cache"
+)
+
+// init initialises the stack through the cache.
+func (r *runner) init(ctx context.Context, flags ...string) error {
+	c := r.command(slices.Concat([]string{r.binary, "init", "-input=false", "-no-color"}, flags, r.varFlags)...)
+	if len(r.Spec.BackendConfig) > 0 {
+		path, err := r.scratch.Write("backend.json", modules.JSON(r.Spec.BackendConfig))
+		if err != nil {
+			return err
+		}
+		c.Argv = append(c.Argv, "-backend-config="+path)
+	}
+	warnings := make(chan string, 32)
+	in := cache.Invocation{Argv: c.Argv, Dir: c.Dir, Env: slices.Concat(os.Environ(), c.Env), IsBinary: true, Registries: r.Spec.Registries}
+	session, err := cache.Start(ctx, r.cacheDir, in, func(message string) {
+		select {
+		case warnings <- message:
+		default:
+		}
+	})
+	if err != nil {
+		return err
+	}
+	c.Argv, c.Env = session.Argv, append(c.Env, session.Env...)
+	_, err = r.run(ctx, "init", c)
+	session.Finish(ctx, err == nil)
+	// Init knows only that the proxy failed, and these say why.
+	for failure, failed := errors.AsType[*modules.Failure](err); failed && len(warnings) > 0; {
+		failure.Output += "\n" + <-warnings
+	}
+	if err == nil && !r.Spec.InitOnly {
+		return r.relocateModules()
+	}
+	return err
+}
+
+func (r *runner) planFile() string { return filepath.Join(r.scratch.Dir, "plan") }
+
+// plan saves a plan, and reads it.
+func (r *runner) plan(ctx context.Context, locking string) (*savedPlan, error) {
+	argv := []string{r.binary, "plan", "-input=false", "-no-color", "-detailed-exitcode", locking, "-out=" + r.planFile()}
+	if r.Spec.State.Absent() {
+		argv = append(argv, "-destroy")
+	}
+	planned, err := r.run(ctx, "plan", r.command(append(argv, r.varFlags...)...), 2)
+	if err != nil {
+		return nil, err
+	}
+	show := r.command(r.binary, "show", "-json", "-no-color")
+	if strings.HasPrefix(filepath.Base(r.binary), "tofu") {
+		show.Argv = append(show.Argv, r.varFlags...) // one may be the key of an encrypted plan
+	}
+	show.Argv, show.Limit = append(show.Argv, r.planFile()), maxPlanBytes
+	shown, err := r.run(ctx, "show", show)
+	if err != nil {
+		return nil, err
+	}
+	saved := &savedPlan{hasWork: planned.ExitCode == 2}
+	if json.Unmarshal(shown.Stdout, saved) != nil || !strings.HasPrefix(saved.Format, "1.") {
+		return nil, fmt.Errorf("%s printed a plan that is not JSON of format 1; it must be OpenTofu, or Terraform 1.1 or later", r.binary)
+	}
+	return saved, nil
+}
+
+// apply runs the saved plan. It prints to a file: if trueup were killed, a pipe would end it before it had saved its state.
+func (r *runner) apply(ctx context.Context, saved *savedPlan) error {
+	log := filepath.Join(r.scratch.Dir, "errors")
+	argv := []string{"/bin/sh", "-c", `exec "$@" >/dev/null 2>"$0"`, log, r.binary, "apply", "-input=false", "-no-color", lockWait}
+	if saved.takesVariables() {
+		argv = append(argv, r.varFlags...)
+	}
+	_, err := r.run(ctx, "apply", r.command(append(argv, r.planFile())...))
+	if failure, failed := errors.AsType[*modules.Failure](err); failed {
+		printed, _ := os.ReadFile(log) // it may not have started
+		failure.Output += strings.TrimSpace(string(printed))
+	}
+	return err
+}
