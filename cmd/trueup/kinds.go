@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lxd"
 	"github.com/trueup-dev/trueup/modules/oci"
 	"github.com/trueup-dev/trueup/modules/openshift"
+	"github.com/trueup-dev/trueup/modules/terraform"
 )
 
 // builtin is the one list of the kinds that the program has.
@@ -20,5 +21,6 @@ func builtin() *modules.Registry {
 		lxd.Family(),
 		oci.Family(&registry.Pool{}),
 		openshift.Family(),
+		terraform.Family(),
 	)
 }
