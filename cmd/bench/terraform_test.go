@@ -64,7 +64,11 @@ func (f *fleet) programs() (copies, installed int) {
 	return copies, installed
 }
 
-func BenchmarkProviderCache(b *testing.B) {
+func BenchmarkProviderCacheLocked(b *testing.B) { benchmarkProviderCache(b, true) }
+
+func BenchmarkProviderCacheUnlocked(b *testing.B) { benchmarkProviderCache(b, false) }
+
+func benchmarkProviderCache(b *testing.B, withLocks bool) {
 	testbed.RequireIsolation(b)
 	origin := registrytest.New(b)
 	providers := []string{"null", "random"}
@@ -107,18 +111,22 @@ func BenchmarkProviderCache(b *testing.B) {
 		return c
 	}
 
-	times := race(b, 3, ours.atOnce(locked, true, check), terragrunt(locked, true))
-	faster("20 inits with lock files, cold", "Terragrunt", times[0], times[1], 1)
-	times = race(b, 3, ours.atOnce(locked, false, check), terragrunt(locked, false), plain.atOnce(locked, false, check))
-	faster("20 inits with lock files, warm", "Terragrunt", times[0], times[1], 2)
-	faster("20 inits with lock files, warm", "plain init", times[0], times[2], 5)
-	// Warm includes that one init has verified the signatures.
-	race(b, 1, ours.atOnce(unlocked, false, check))
-	times = race(b, 3, ours.atOnce(unlocked, false, check), terragrunt(unlocked, false))
-	faster("20 inits without lock files, warm", "Terragrunt", times[0], times[1], 1)
-	for _, f := range []*fleet{ours, peer, plain} {
-		check(f)
+	if withLocks {
+		times := race(b, 3, ours.atOnce(locked, true, check), terragrunt(locked, true))
+		faster("20 inits with lock files, cold", "Terragrunt", times[0], times[1], 1)
+		times = race(b, 3, ours.atOnce(locked, false, check), terragrunt(locked, false), plain.atOnce(locked, false, check))
+		faster("20 inits with lock files, warm", "Terragrunt", times[0], times[1], 2)
+		faster("20 inits with lock files, warm", "plain init", times[0], times[2], 5)
+		check(plain)
+	} else {
+		warm := []contender{ours.atOnce(unlocked, false, check), terragrunt(unlocked, false)}
+		cold := race(b, 1, warm...)
+		result("20 inits without lock files, cold, once", round(cold[0])+"; Terragrunt "+round(cold[1]), "none", true)
+		times := race(b, 3, warm...)
+		faster("20 inits without lock files, warm", "Terragrunt", times[0], times[1], 1)
 	}
+	check(ours)
+	check(peer)
 	copies, _ := ours.programs()
 	result("Unpacked copies of 2 providers in 20 stacks", fmt.Sprint(copies), "one of each", copies == len(providers))
 }
