@@ -82,7 +82,7 @@ func planInit(r *runner) (plan modules.Plan, err error) {
 		plan.Changes = []modules.Change{modules.Added("init", "up to date with the configuration")}
 	}
 	for _, l := range missing {
-		plan.Changes = append(plan.Changes, modules.Added(l.Provider.String(), l.Version))
+		plan.Changes = append(plan.Changes, modules.Added(l.String(), l.Version))
 	}
 	if plan.Changes == nil {
 		return plan, nil

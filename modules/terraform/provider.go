@@ -126,7 +126,7 @@ func planProviders(ctx context.Context, b providerBatch) []modules.Plan {
 		plan.Action = modules.Create
 		for _, l := range locks {
 			if !store.Settings.Allows(l.Provider) && !it.Spec.State.Absent() {
-				excluded = append(excluded, l.Provider.String())
+				excluded = append(excluded, l.String())
 				continue
 			}
 			for _, platform := range platforms {

@@ -50,7 +50,7 @@ func serve(t *testing.T, hosts ...string) server {
 	dir := t.TempDir()
 	s, err := cache.NewServer(cache.ServerOptions{CacheDir: dir, Listen: "127.0.0.1:0", Token: serverToken, Registries: hosts})
 	testbed.Must(t, err)
-	ready, ended := make(chan error), make(chan error, 1)
+	ready, ended := make(chan struct{}), make(chan error, 1)
 	go func() { ended <- s.Serve(t.Context(), func() { close(ready) }); close(ended) }()
 	select {
 	case <-ready:
