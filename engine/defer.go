@@ -36,7 +36,7 @@ func (n *node) lookBack() {
 		case pred.Resource == nil:
 			n.behind, n.unsettled = cmp.Or(n.behind, pred.behind), cmp.Or(n.unsettled, pred.unsettled)
 		case pred.status == report.Pending && pred.outcome.Action == modules.Deferred:
-			n.behind = cmp.Or(n.behind, pred)
+			n.behind = cmp.Or(n.behind, pred.behind, pred)
 		}
 	}
 	for _, need := range n.needs {

@@ -31,6 +31,9 @@ func (r *run) takeStock() ([]*journal.Created, error) {
 	for _, n := range r.nodes {
 		write(n.ID, n.Kind, n.checked.Object, n.checked.Endpoint, n.Position().File)
 		write(n.aliases...)
+		for _, w := range n.watchers {
+			write(w.ID, w.action)
+		}
 	}
 	if r.digest = fmt.Sprintf("%x", sum.Sum(nil)); r.unnamed == nil && r.inventory.IsSettled(r.digest) {
 		return nil, nil
@@ -72,6 +75,9 @@ func (r *run) created(n *node) *journal.Created {
 		}
 	}
 	c.After = slices.Compact(c.After)
+	for _, w := range n.watchers {
+		c.Watchers = append(c.Watchers, journal.Watcher{ID: w.ID, Action: w.action})
+	}
 	return c
 }
 

@@ -45,6 +45,8 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 			notes = append(notes, what+" stays because no plugin provides its kind")
 		case r.Prune && r.narrowed:
 			notes = append(notes, what+" stays because --only or a tag narrows this run")
+		case !r.Prune && r.doc.HasKind(c.Kind, r.registry.Catalog) && r.registry.Kinds[c.Kind].Info().Prune == modules.PruneNames:
+			notes = append(notes, what+" was created by this state and is no longer declared; it holds data, so only `state: absent` removes it")
 		case !r.Prune:
 			notes = append(notes, what+" was created by this state and is no longer declared; --prune removes it")
 		default:
@@ -142,6 +144,12 @@ func (r *run) removal(c *journal.Created) (*node, error) {
 	if n.checked.Object != c.Key || n.checked.Endpoint != c.Endpoints {
 		return nil, errors.New("it was made on another server than the one that this run would reach")
 	}
+	// A prune comes last, when its watchers have had their turn. So they get stand-ins, and are left owing.
+	for _, w := range c.Watchers {
+		if members, _ := r.doc.Members(w.ID); len(members) == 1 {
+			n.watchers = append(n.watchers, watcher{&node{Resource: members[0], key: r.nodes[members[0].Index].key}, w.Action})
+		}
+	}
 	return n, nil
 }
 
@@ -169,6 +177,9 @@ func prunePlan(n *node, plan modules.Plan) modules.Plan {
 		return modules.Plan{Action: modules.None, Notice: fmt.Sprintf("it is no longer declared, and holds data, so it stays; to remove it, declare `%s: %s`", n.Kind, n.Spec)}
 	case plan.Action.Works():
 		plan.Reason = strings.TrimSuffix("this state created it, and no longer declares it; "+plan.Reason, "; ")
+		for _, w := range n.watchers {
+			plan.Reason += "; " + w.ID + " watched it, and reacts in the next apply"
+		}
 	case plan.Action == modules.None && plan.Notice == "":
 		n.quiet = true
 	}

@@ -154,7 +154,11 @@ func TestRealHomelab(t *testing.T) {
 		// apt has no index yet, so a plan cannot tell what the packages will bring.
 		behindApt = "packages=%[1]s site[web]=%[1]s site[git]=%[1]s site[wiki]=%[1]s nginx=%[2]s"
 	)
-	h.expect(fmt.Sprintf(behindApt, "deferred", "deferred")+known, "plan")
+	for _, r := range h.expect(fmt.Sprintf(behindApt, "deferred", "deferred")+known, "plan").Resources {
+		if r.ID == "nginx" && !strings.Contains(r.Reason, "waits for packages") {
+			t.Errorf("nginx waits for its package, but the plan says: %s", r.Reason)
+		}
+	}
 	h.equal("the pools after a plan", h.lxd.LXC("storage", "list", "--format=csv"), "")
 	h.equal("what a plan left on the host", h.host.Run("sh", "-c", "getent passwd ada; command -v nginx; true"), "")
 	h.expect(fmt.Sprintf(behindApt, "create", "update")+known, "apply")
@@ -198,7 +202,9 @@ func TestRealHomelab(t *testing.T) {
 	t.Log("An instance and a size leave the files. Their files and the profile are pruned, and the instance is only named.")
 	h.host.Run("sed", "-i", "-e", "/wiki:/d", "-e", "/large:/d", "-e", "s/size: large/size: small/", "/srv/homelab/trueup.yaml")
 	const removals = "instance[web]=update size[large]=delete site[wiki]=delete motd[wiki]=delete"
-	h.expect("instance[web]=update", "plan")
+	if notes := strings.Join(h.expect("instance[web]=update", "plan").Strays, "\n"); strings.Count(notes, "--prune removes it") != 3 {
+		t.Errorf("a prune takes two files and a profile, but the plan says:\n%s", notes)
+	}
 	h.expect(removals, "plan", "--prune")
 	pruned := h.expect(removals, "apply", "--prune")
 	if !slices.ContainsFunc(pruned.Resources, func(r report.Resource) bool {
@@ -207,6 +213,8 @@ func TestRealHomelab(t *testing.T) {
 		t.Error("the instance is not named")
 	}
 	h.equal("the sites", h.host.Run("ls", "/etc/nginx/conf.d"), "git.conf\nweb.conf")
+	h.expect("nginx=run", "apply")
+	h.equal("nginx still serves the pruned site", fmt.Sprint(h.served("wiki.lab") == second), "false")
 	h.equal("the motd of wiki", h.inside("wiki", "test -e /etc/motd || echo gone"), "gone")
 	h.equal("the profiles", h.lxd.LXC("profile", "list", "--format=csv"), "default,Default LXD profile,0\nsmall,,3")
 	h.requireSettled(second, "3")

@@ -72,7 +72,8 @@ func (f *runFlags) checkOptions() error {
 	return nil
 }
 
-var errUnnamed = errors.New("--prune needs the state to have a name of its own: add `name:` to it, or pass --name")
+const unnamed = "--prune needs the state to have a name of its own. What it has created so far is recorded under %[1]q, " +
+	"so add `name: %[1]q` to it, or pass that as --name; any other name starts with nothing to prune"
 
 // run loads the state at paths, plans or applies it, and reports.
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
@@ -88,7 +89,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []string, live bool) (*engine.Graph, []schema.Problem) {
 	graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, live)
 	if len(problems) == 0 && f.options.Prune && !graph.Named() {
-		problems = []schema.Problem{{Message: errUnnamed.Error()}}
+		problems = []schema.Problem{{Message: fmt.Sprintf(unnamed, graph.Name())}}
 	}
 	f.output.reports = slices.DeleteFunc(f.output.reports, func(request string) bool {
 		_, path, _ := strings.Cut(request, "=")

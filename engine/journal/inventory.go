@@ -47,9 +47,17 @@ type Created struct {
 	After    []string `json:"after,omitempty"`
 	// OfSeveral is set if the state was a folder, or several files. File is then set too.
 	OfSeveral bool `json:"of_several,omitzero"`
+	// Watchers are the resources that its changes triggered.
+	Watchers []Watcher `json:"watchers,omitempty"`
 	// VarFiles and Endpoints are those of the run that last declared it.
 	VarFiles  string `json:"var_files,omitempty"`
 	Endpoints string `json:"endpoints,omitempty"`
+}
+
+// Watcher is a resource that watches an object, and the action that it asks for.
+type Watcher struct {
+	ID     string `json:"id"`
+	Action string `json:"action,omitempty"`
 }
 
 type inventoryRecord struct {
