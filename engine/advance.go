@@ -137,6 +137,9 @@ func (r *run) accept(n *node, plan modules.Plan) {
 	}
 	switch {
 	case plan.Action.Works():
+		for old, renamed := range plan.Renames {
+			r.journal.CopySecrets(old, renamed)
+		}
 		n.outcome, n.removes = plan, removalsOf(n, plan)
 		r.toApply = append(r.toApply, n)
 	case n.touched: // an attempt that failed has done the work all the same

@@ -38,7 +38,7 @@ func (r *run) queueApplies(ctx context.Context) {
 	// A full disk stops only what the journal must know of, so that a run can still clear it.
 	err := r.writeAhead(nodes)
 	nodes = slices.DeleteFunc(nodes, func(n *node) bool {
-		blocked := err != nil && (n.watchers != nil || r.holdsSecret(n))
+		blocked := err != nil && (n.watchers != nil || n.outcome.Renames != nil || r.holdsSecret(n))
 		if blocked {
 			r.applied(ctx, n, modules.Result{Error: modules.AsFailure(modules.Untouched(err))}, nil)
 		}

@@ -28,6 +28,8 @@ type Export struct {
 	Sensitive bool
 }
 
+var errPrivate = errors.New("may hold a secret, so it is left out; --sensitive exports it all the same")
+
 // Write prints the objects of the kinds, whose plan is then empty.
 func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) error {
 	j, err := journal.Open(e.Env.StateDir)
@@ -36,6 +38,7 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 	}
 	resources := &yaml.Node{Kind: yaml.MappingNode}
 	taken := map[string]bool{}
+	var omitted []string
 	for _, kind := range kinds {
 		shape, err := schema.ParseShape(kind.Info().Schema())
 		if err == nil && shape.Connection != "" {
@@ -60,7 +63,10 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 			}
 			taken[object.ID], taken[kind.Info().Name+" "+object.ID] = true, true
 			spec, err := e.spec(&object, shape, j)
-			if err != nil {
+			if errors.Is(err, errPrivate) && len(e.Request.Names) == 0 {
+				omitted = append(omitted, err.Error())
+				continue
+			} else if err != nil {
 				return err
 			}
 			id.Value, id.HeadComment = strings.ReplaceAll(id.Value, "\n", " "), strings.TrimSpace(object.Note)
@@ -69,7 +75,9 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 	}
 	encoder := yaml.NewEncoder(w)
 	encoder.SetIndent(2)
-	return encoder.Encode(mapping(text("resources"), resources))
+	top := text("resources")
+	top.HeadComment = strings.Join(omitted, "\n")
+	return encoder.Encode(mapping(top, resources))
 }
 
 // spec converts a spec to YAML, in the order of the schema's fields, less what may not be shown.
@@ -92,7 +100,7 @@ func (e Export) spec(object *modules.Exported, shape *schema.Shape, j *journal.J
 		switch {
 		case !given:
 		case hidden && !e.Sensitive && object.Whole:
-			return nil, fmt.Errorf("%s may hold a secret; --sensitive exports it all the same", nameOf(object.Object))
+			return nil, fmt.Errorf("%s %w", nameOf(object.Object), errPrivate)
 		case hidden && !e.Sensitive:
 			object.Note += leftOut(field.Name)
 		default:

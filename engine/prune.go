@@ -27,7 +27,7 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 	if err != nil {
 		return nil, err
 	}
-	idle := r.idleObjects()
+	idle, needed := r.idleObjects(), r.neededObjects()
 	var doomed []*journal.Created
 	for _, c := range strays {
 		what := fmt.Sprintf("%s (%s, once %s)", nameOf(c.Key), c.Kind, c.ID)
@@ -39,6 +39,8 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 			notes = append(notes, what+" stays because "+c.File+", which declared it, is still there and is not loaded in this run")
 		case other != "":
 			notes = append(notes, what+" is no longer declared here, and stays because the state "+other+" declares it")
+		case needed[c.Key] != "":
+			notes = append(notes, what+" is no longer declared, and stays because "+needed[c.Key]+" uses it")
 		case protected:
 			notes = append(notes, what+" is no longer declared, and stays because it is protected")
 		case r.Prune && !r.doc.HasKind(c.Kind, r.registry.Catalog):
@@ -99,6 +101,20 @@ func (r *run) idleObjects() map[string]bool {
 		objects[r.registry.Kinds[idle.Kind].Check([]modules.Resource{n.resource()})[0].Object] = true
 	}
 	return objects
+}
+
+// neededObjects gives, for each object that a present resource needs, one such resource.
+func (r *run) neededObjects() map[string]string {
+	by := map[string]string{}
+	for _, n := range slices.Backward(r.nodes) {
+		if n.checked.Absent {
+			continue
+		}
+		for _, key := range n.checked.Needs {
+			by[strings.TrimSuffix(key, "/")] = n.ID
+		}
+	}
+	return by
 }
 
 // addRemovals appends a node for each stray, in the reverse of the order that made them.

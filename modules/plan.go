@@ -38,6 +38,8 @@ type Plan struct {
 	Outputs Outputs `json:"outputs,omitempty"`
 	// SecretOutputs names the outputs that count as secrets.
 	SecretOutputs []string `json:"secret_outputs,omitempty"`
+	// Renames gives the new key for each old one of an object that changes its name. What has held a secret, there or below, still has.
+	Renames map[string]string `json:"renames,omitempty"`
 	// Reason explains the action, or what a deferred plan waits for.
 	Reason string `json:"reason,omitempty"`
 	// Notice is news for the user that is shown even if nothing changes.

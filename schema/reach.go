@@ -203,7 +203,7 @@ func (s *surveyor) field(at site, n *yaml.Node, shape, root *Shape) {
 		for _, item := range items(n) {
 			s.field(at, item, shape.Items, root)
 		}
-	case shape.Identity:
+	case shape.Identity && !shape.Bundled:
 		if shape.Format == "path" && !filepath.IsAbs(n.Value) {
 			s.made[filepath.Join(at.file.dir, n.Value)] = true
 		}

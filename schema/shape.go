@@ -46,6 +46,8 @@ type Shape struct {
 	Identity bool `json:"x-identity"`
 	// Stays marks a path that is not read from beside the state, so does not travel with it. An Identity never does.
 	Stays bool `json:"x-stays"`
+	// Bundled marks an Identity that a bundle holds all the same.
+	Bundled bool `json:"x-bundled"`
 	// Private marks a field whose value a deferred resource does not show, since
 	// only reading the object can tell whether that is safe.
 	Private bool `json:"x-private"`

@@ -146,6 +146,18 @@ func TestBundleRefusesSecretsAndFilesBeyondItsRoot(t *testing.T) {
 	p.holds("out2", "x")
 }
 
+func TestBundleHoldsAStackWithoutItsState(t *testing.T) {
+	p := newPuller(t)
+	for _, name := range []string{"main.tf", ".terraform.lock.hcl", "terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d/a/b", ".terraform/c"} {
+		p.write("site/stack/"+name, "x")
+	}
+	p.write("site/trueup.yaml", "resources: {s: {terraform.stack: {path: stack}}}")
+	const want = "stack\nstack/.terraform.lock.hcl\nstack/main.tf\ntrueup.yaml"
+	if got, _ := p.run(0, "bundle", "push", "--list", "site/trueup.yaml", p.ref); strings.TrimSpace(got) != want {
+		t.Errorf("it holds\n%s\nwant\n%s", got, want)
+	}
+}
+
 func TestBundleIsReproducible(t *testing.T) {
 	p := newPuller(t)
 	first := p.publish("1", "")

@@ -42,7 +42,7 @@ type Remote struct {
 func Parse(argument string) (*Remote, error) {
 	ref, err := name.ParseReference(strings.TrimPrefix(argument, scheme), name.WithDefaultRegistry(""))
 	if err != nil || !Is(argument) || ref.Context().RegistryStr() == "" {
-		return nil, fmt.Errorf("%q names no bundle; write oci://HOST/REPOSITORY:TAG or oci://HOST/REPOSITORY@sha256:DIGEST", argument)
+		return nil, fmt.Errorf("%q names no bundle; write oci://HOST/REPOSITORY:TAG or oci://HOST/REPOSITORY@sha256:DIGEST, with REPOSITORY in lower case", argument)
 	}
 	return &Remote{ref: ref}, nil
 }

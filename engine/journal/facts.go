@@ -36,6 +36,15 @@ func (j *Journal) MarkSecret(key string) {
 	}
 }
 
+// CopySecrets gives the marks of an object, and of all that is below it, to its new name too.
+func (j *Journal) CopySecrets(old, renamed string) {
+	for _, key := range slices.Sorted(maps.Keys(j.secrets)) {
+		if rest, ok := strings.CutPrefix(key, old); ok && (rest == "" || rest[0] == '/') {
+			j.MarkSecret(renamed + rest)
+		}
+	}
+}
+
 // HeldSecret reports whether an object, or a folder above it, has held a secret.
 func (j *Journal) HeldSecret(key string) bool {
 	for len(j.secrets) > 0 {

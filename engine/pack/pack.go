@@ -62,6 +62,7 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 			err = fmt.Errorf("%s is a secret's file, and would travel as an ordinary one; move it out of the sources, or use it as ${{ secrets.NAME }}", path)
 		case entry.Dir:
 			children, err = os.ReadDir(path)
+			children = withoutStackState(children)
 		case info.Mode().Type() == fs.ModeSymlink:
 			entry.Target, err = os.Readlink(path)
 		case info.Mode().IsRegular():
@@ -102,6 +103,23 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 		}
 	}
 	return pack, nil
+}
+
+// withoutStackState drops what belongs to one machine from the listing of a Terraform module.
+// A state holds secrets in the clear, and would take the place of the one where it arrives.
+func withoutStackState(children []os.DirEntry) []os.DirEntry {
+	named := func(patterns ...string) func(os.DirEntry) bool {
+		return func(child os.DirEntry) bool {
+			return slices.ContainsFunc(patterns, func(pattern string) bool {
+				matches, _ := filepath.Match(pattern, child.Name()) // the patterns are well formed
+				return matches
+			})
+		}
+	}
+	if !slices.ContainsFunc(children, named("*.tf", "*.tf.json", "*.tofu", "*.tofu.json")) {
+		return children
+	}
+	return slices.DeleteFunc(children, named("*.tfstate", "*.tfstate.*", ".terraform", ".git"))
 }
 
 func (p *Packer) sum(ctx context.Context, path string) (string, error) {

@@ -39,6 +39,8 @@ func TestSpecsThatCouldBeReadAsSomethingElseAreRefused(t *testing.T) {
 		{"user", `{name: "a\nb"}`, "name"},
 		{"user", `{name: a, comment: "x\nroot"}`, "comment"},
 		{"user", `{name: a, comment: "x:0"}`, "comment"},
+		{"user", `{name: a, password_hash: hunter2}`, "password_hash"},
+		{"service", `{name: a, validate: ["nginx -t"]}`, "validate"},
 		{"user", `{name: a, password_hash: "x\nroot:y"}`, "password_hash"},
 		{"user", "{name: a, groups: 'adm,sudo'}", "groups"},
 		{"user", "{name: a, group: -o}", "group"},

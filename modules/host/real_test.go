@@ -271,6 +271,10 @@ job: {cron: {name: passing, schedule: "@yearly", command: "true", user: passer}}
 knob: {sysctl: {name: net.ipv4.tcp_fin_timeout, value: 31}}
 co: {git: {repo: /srv/pruned, path: /opt/pruned}}`)
 	s.run("apply", "group=create user=create job=create knob=create co=create", "--name=pruned")
+	// The user outlives its declaration while a declared job runs as it.
+	s.set(kept+`
+group: {group: {name: passing}}
+job: {cron: {name: passing, schedule: "@yearly", command: "true", user: passer}}`).run("plan", "knob=delete", "--name=pruned", "--prune")
 	r := s.set(kept).run("apply", "knob=delete job=delete user=delete group=delete", "--name=pruned", "--prune")
 	contains(t, r.byID["co"].Notice, "holds data")
 	equal(t, sh(t, "test -d /home/passer; cat /opt/pruned/file; grep -rls -e passer -e passing -e fin_timeout /etc/passwd /etc/group /etc/cron.d /etc/sysctl.d || true"), "two")
@@ -279,6 +283,10 @@ co: {git: {repo: /srv/pruned, path: /opt/pruned}}`)
 // testAdoption exports all that the other tests have left on the machine.
 func testAdoption(t *testing.T) {
 	s := newState(t, "")
+	testbed.Write(t, "/etc/cron.d/private", "* * * * * root echo hunter2\n", 0o600)
+	if plain := sh(t, "trueup export host"); strings.Contains(plain, "hunter2") || !strings.Contains(plain, "/etc/cron.d/private may hold a secret") {
+		t.Errorf("a private file is to be named and left out:\n%s", plain)
+	}
 	sh(t, "trueup export --sensitive host >"+s.dir+"/trueup.yaml")
 	for _, kind := range []string{"package", "service", "user", "group", "authorized_key", "cron", "sysctl", "apt_repository"} {
 		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")

@@ -94,7 +94,7 @@ user:
     home: {type: string, format: path, description: The home folder. Changing it moves no files.}
     create_home: {type: boolean, description: "Whether a new user's home is made. By default it is, except for a system user with no `home`."}
     shell: {type: string, minLength: 1, description: The login shell.}
-    comment: {type: string, description: The full name.}
+    comment: {type: string, x-private: true, description: The full name.}
     system: {type: boolean, default: false, description: Gives a new user a number from the system's range.}
     password_hash: {type: string, minLength: 1, x-private: true, description: "The hash as /etc/shadow holds it, or `!` for none. No report shows it."}
     remove_home: {type: boolean, default: false, description: "Lets `state: absent` remove the home too, if it is this user's alone."}

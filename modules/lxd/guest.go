@@ -33,7 +33,12 @@ func (at site) guest(instance *object) *guest {
 
 // fileKey is a place in the tree of an instance's files. Its effect holds a hostfs.Node.
 func (at site) fileKey(instance, name string) string {
-	return "lxd-file:" + at.qualify(instance, true) + ":" + path.Clean(name)
+	return at.filesKey(instance) + path.Clean(name)
+}
+
+// filesKey starts the key of each of an instance's files.
+func (at site) filesKey(instance string) string {
+	return "lxd-file:" + at.qualify(instance, true) + ":"
 }
 
 // unreadable reports whether the files cannot be read until pending work is done. A virtual machine shows them only while it runs.

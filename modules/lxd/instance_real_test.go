@@ -154,6 +154,14 @@ func renaming(u user) {
 	u.equal(u.instance("old").Status+u.instance("taken").Status, "RunningStopped")
 	u.converge(one("instance", `{name: new, renamed_from: old, allow_restart: true, image: busybox}`), "x:update")
 	u.equal(u.sh("new", "cat /data"), "precious")
+
+	// A secret that was written under the old name stays hidden under the new one.
+	testbed.Write(u.T, u.dir+"/secret", "hunter2", 0o600)
+	u.converge("secrets: {s: {file: secret}}\n"+one("file", `{instance: new, path: /key, mode: "0644", content: '${{ secrets.s }}'}`), "x:create")
+	u.converge(one("instance", `{name: newer, renamed_from: new, allow_restart: true}`), "x:update")
+	if plan := u.run("plan", one("file", `{instance: newer, path: /key, content: other}`), "x:update"); strings.Contains(plan.raw, "hunter2") {
+		u.Fatalf("the plan shows the secret: %s", plan.raw)
+	}
 }
 
 func restarting(u user) {

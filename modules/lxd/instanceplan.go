@@ -85,11 +85,23 @@ func (d *instanceDraft) draft(ctx context.Context) error {
 	case err != nil:
 		return err
 	case live == nil:
-		return d.create(ctx, nil)
+		if err = d.create(ctx, nil); spec.RenamedFrom != "" || spec.MovedFrom != "" {
+			d.explain("there is no " + spec.formerName() + " to rename or move, so it is a new instance")
+		}
+		return err
 	case live.Config[moveIDKey] != "":
 		return modules.Fail("", "a move of %s is unfinished; declare it as it was, on the new server with `moved_from`, and apply", live.Name)
 	}
 	return d.update(ctx, live)
+}
+
+// vacates notes that the instance, with its files, leaves its former name or server.
+func (d *instanceDraft) vacates(at site, name string) {
+	d.plan.Effects = append(d.plan.Effects, effect(at.key(instances, name), nil))
+	d.plan.Renames = map[string]string{
+		at.key(instances, name): d.key(instances, d.spec.Name),
+		at.filesKey(name):       d.filesKey(d.spec.Name),
+	}
 }
 
 func (d *instanceDraft) remove(live *object) error {
@@ -177,7 +189,7 @@ func (d *instanceDraft) update(ctx context.Context, live *object) error {
 	}
 	if live.Name != spec.Name {
 		d.show(modules.Changed("name", live.Name, spec.Name))
-		d.plan.Effects = append(d.plan.Effects, effect(d.key(instances, live.Name), nil))
+		d.vacates(d.site, live.Name)
 		cold, want.Elsewhere = append(cold, "its name"), true
 	}
 	if spec.Target != "" && spec.Target != live.Location {

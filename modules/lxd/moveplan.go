@@ -3,6 +3,8 @@ package lxd
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared"
@@ -102,7 +104,7 @@ func (d *instanceDraft) move(ctx context.Context, live *object) (moving bool, er
 	}
 	d.plan.Action = modules.Update
 	d.plan.Changes = append([]modules.Change{modules.Changed("server", cmp.Or(origin.server, "local"), cmp.Or(d.server, "local"))}, d.plan.Changes...)
-	d.plan.Effects = append(d.plan.Effects, effect(origin.key(instances, spec.formerName()), nil))
+	d.vacates(origin, spec.formerName())
 	planned := *d.step.Move.Want
 	planned.Elsewhere = true
 	d.leaves(&planned, stopped)
@@ -134,6 +136,11 @@ func (d *instanceDraft) beginMove(ctx context.Context, origin site, source *obje
 	whole, err := d.expand(ctx, &object{}, want)
 	if err = cmp.Or(err, d.hosts(ctx, want), d.requireMember(ctx, spec.Target), deletable("moved_from", source)); err != nil {
 		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(whole.Devices)) {
+		if disk := whole.Devices[name]; disk["type"] == "disk" && disk["source"] != "" {
+			d.explain("what its disk " + name + " holds stays on the old server")
+		}
 	}
 	if source.Ephemeral || want.Ephemeral {
 		return modules.Fail("moved_from", "%s is ephemeral, so a move that failed would lose it; set `ephemeral: false` where it is now", source.Name)

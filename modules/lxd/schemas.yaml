@@ -70,7 +70,7 @@ lxd.project:
   properties:
     name: &name {type: string, minLength: 1, x-identity: true, description: Its name.}
     state: *state
-    description: &description {type: string, description: Its description.}
+    description: &description {type: string, x-private: true, description: Its description.}
     config: *config
     exclusive: *inexact
     connection: *connection

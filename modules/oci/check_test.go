@@ -14,6 +14,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	for _, c := range [][3]string{
 		{"oci.image", "{target: r.example/a}", `"source" is required`},
 		{"oci.image", copySpec("docker://r.example/a", "r.example/b"), "has a scheme"},
+		{"oci.image", copySpec("oci:/srv/images", "r.example/b"), "transport of skopeo"},
 		{"oci.image", copySpec("./images", "r.example/b"), "layout:PATH"},
 		{"oci.image", copySpec("r.example/a/../b", "r.example/b"), "not a repository"},
 		{"oci.image", copySpec("r.example/a@sha256:12", "r.example/b"), "not a digest"},

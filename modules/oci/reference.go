@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -90,12 +91,17 @@ var tagPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 // IsTag reports whether text can be the name of a tag.
 func IsTag(text string) bool { return len(text) <= 128 && tagPattern().MatchString(text) }
 
+var transports = []string{"dir", "oci", "oci-archive", "docker-archive", "docker-daemon", "containers-storage"}
+
 // parseReference reads a reference. A relative layout path starts at dir.
 func parseReference(text, dir string) (reference, error) {
 	var ref reference
 	rest, isLayout := strings.CutPrefix(text, "layout:")
 	if strings.Contains(text, "://") {
 		return ref, fmt.Errorf("%q has a scheme; write HOST/REPOSITORY[:TAG] or layout:PATH[:TAG]", text)
+	}
+	if transport, path, _ := strings.Cut(text, ":"); slices.Contains(transports, transport) && strings.IndexAny(path, digits) != 0 && strings.Contains(path, "/") {
+		return ref, fmt.Errorf("%q starts with a transport of skopeo; write HOST/REPOSITORY[:TAG], or layout:PATH[:TAG] for a folder in OCI layout", text)
 	}
 	if i := strings.LastIndexByte(rest, '@'); i > strings.LastIndexByte(rest, '/') {
 		rest, ref.digest = rest[:i], rest[i+1:]

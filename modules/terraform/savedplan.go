@@ -6,9 +6,11 @@ import (
 	"encoding/json/v2"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -81,6 +83,9 @@ type change struct {
 	BeforeSensitive jsontext.Value `json:"before_sensitive"`
 	AfterSensitive  jsontext.Value `json:"after_sensitive"`
 	Importing       *struct{}      `json:"importing"`
+
+	// besideSecret is set if another part of the resource is sensitive. A provider may have computed this one from it, and not say so.
+	besideSecret bool
 }
 
 func (c *change) verb() string {
@@ -96,6 +101,13 @@ func (r *resourceChange) name() string {
 	}
 	return r.Address
 }
+
+// withoutKeys hides the `for_each` keys in addresses, which a stack may have made from a secret.
+func withoutKeys(text string) string {
+	return instanceKey().ReplaceAllLiteralString(text, "["+hidden+"]")
+}
+
+var instanceKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\["(\\.|[^"\\])*"\]`) })
 
 // destroyed words each deletion and replacement.
 func (p *savedPlan) destroyed() (lost []string) {
@@ -201,15 +213,17 @@ func (c *change) fields(path string) []modules.Change {
 	before, after, unknowns := members(c.Before), members(c.After), members(c.Unknown)
 	if !secret && !unknown && len(before)+len(after)+len(unknowns) > 0 && !isScalar(c.Before) && !isScalar(c.After) {
 		var changes []modules.Change
+		besideSecret := c.besideSecret || anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive)
 		wasSecret, isSecret := members(c.BeforeSensitive), members(c.AfterSensitive)
 		keys := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(unknowns)))
 		for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
 			part := change{Before: before[key], After: after[key], Unknown: unknowns[key], BeforeSensitive: wasSecret[key], AfterSensitive: isSecret[key]}
+			part.besideSecret = besideSecret
 			changes = append(changes, part.fields(path+key)...)
 		}
 		return changes
 	}
-	secret = anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive)
+	secret = anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive) || unknown && c.besideSecret
 	out := modules.Change{Path: path, From: show(c.Before, secret), To: show(c.After, secret)}
 	if unknown {
 		out.To = new(computed)

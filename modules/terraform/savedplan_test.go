@@ -37,7 +37,7 @@ a.new: - > move from a.old
 a.gone (deposed 01): delete > -
 a.b: present > replace (because cannot update)
 a.b.becomes: (sensitive) > (sensitive)
-a.b.id: 1 > (computed)
+a.b.id: (sensitive) > (computed)
 a.b.list[0]: 1 > 2
 a.b.list[1].k: (sensitive) > -
 a.b.map: (sensitive) > (sensitive)
@@ -48,5 +48,12 @@ output.later: x > (computed)
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestKeysAreHidden(t *testing.T) {
+	const want = "module.m[(sensitive)].a.b[(sensitive)].list[0]"
+	if got := withoutKeys(`module.m["x"].a.b["SE\"]CRET"].list[0]`); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

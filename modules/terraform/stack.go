@@ -172,6 +172,9 @@ func planStack(ctx context.Context, r *runner, digests bool) (plan modules.Plan,
 	if plan.Provisional = r.inShadow(); digests && plan.Changes != nil {
 		plan.Changes[0].Digest = saved.digest()
 	}
+	for i := 0; r.Secret && i < len(plan.Changes); i++ {
+		plan.Changes[i].Path = withoutKeys(plan.Changes[i].Path)
+	}
 	return plan, r.permit(saved)
 }
 
@@ -187,7 +190,11 @@ func (r *runner) permit(saved *savedPlan) error {
 		if len(lost) > 10 {
 			lost = append(lost[:10], fmt.Sprintf("%d more", len(lost)-10))
 		}
-		return modules.Fail("", "it would %s; set `allow_destroy: true` if that is meant", strings.Join(lost, ", "))
+		what := strings.Join(lost, ", ")
+		if r.Secret {
+			what = withoutKeys(what)
+		}
+		return modules.Fail("", "it would %s; set `allow_destroy: true` if that is meant", what)
 	}
 	return nil
 }

@@ -64,6 +64,9 @@ func checkUser(it *userItem) modules.Checked {
 			c.Refuse(field[0], "%s cannot hold a colon or a line break, which end a field of the user database", field[0])
 		}
 	}
+	if s.PasswordHash != "" && !strings.ContainsAny(s.PasswordHash[:1], "$!*") && len(c.Problems) == 0 {
+		c.Refuse("password_hash", "password_hash takes a hash, not the password; make one with `openssl passwd -6`, or write `!` for none")
+	}
 	for i, group := range append([]string{cmp.Or(s.Group, s.Name)}, s.Groups...) {
 		if group == "" || strings.ContainsAny(group, ":,") || strings.ContainsAny(group[:1], "+-") || !tool.OneLine(group) {
 			c.Refuse([]string{"group", "groups"}[min(i, 1)], "%q is not the name of a group; several go in a list", group)

@@ -101,7 +101,7 @@ func (d *draft) enablement() error {
 		*want && state == "indirect" && isTemplate(d.name):
 		d.change("enabled", "false", "true")
 		d.call("enable")
-	case *want && state != "enabled":
+	case *want && state != "enabled" && state != "":
 		d.plan.Reason = fmt.Sprintf("it is %s, so there is nothing to enable", state)
 	case !*want && strings.HasPrefix(state, "enabled"):
 		if alias, _ := hostfs.Lstat(adminDir + "/" + d.name); d.id != d.name && alias != nil && d.Spec.Status == "running" { // no link, no alias to lose

@@ -117,6 +117,9 @@ func check(it *item) modules.Checked {
 			c.Prefers = append(c.Prefers, fileplan.Key(adminDir+"/"+name+".d/"))
 		}
 	}
+	if len(s.Validate) == 1 && strings.Contains(s.Validate[0], " -") {
+		c.Refuse("validate", "no shell reads this, so give each word as an item, as in [nginx, -t]")
+	}
 	if len(s.Validate) > 0 && strings.HasPrefix(s.Validate[0], "/") {
 		c.Prefers = append(c.Prefers, fileplan.Key(s.Validate[0]))
 	}
