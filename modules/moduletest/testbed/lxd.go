@@ -38,6 +38,7 @@ func StartLXD(t testing.TB) *LXD {
 		Must(t, os.RemoveAll(dir))
 	})
 	l.daemon = Serve(t, append(l.Env(), "lxd", "--group", "root")...)
+	t.Cleanup(l.removeBridges)
 	t.Cleanup(l.stopInstances)
 	Run(t, append(l.Env(), "lxd", "waitready", "--timeout", "60")...)
 	return l
@@ -47,6 +48,12 @@ func (l *LXD) stopInstances() {
 	// A test may have stopped the daemon itself.
 	const script = `for project in $(lxc project list -f csv | cut -d, -f1 | cut -d' ' -f1); do lxc stop --all --force --project "$project"; done`
 	_ = Command(context.WithoutCancel(l.t.Context()), append(l.Env(), "timeout", "30", "sh", "-c", script)...).Run()
+}
+
+// removeBridges frees the addresses for the next test, since a bridge and its dnsmasq outlive the daemon.
+func (l *LXD) removeBridges() {
+	const script = `cd "$LXD_DIR/networks" && for name in *; do kill -9 $(sed -n 's/^pid: //p' "$name/dnsmasq.pid"); ip link delete "$name"; done`
+	_ = Command(context.WithoutCancel(l.t.Context()), append(l.Env(), "sh", "-c", script)...).Run() // there may be none
 }
 
 // remountSys gives the test's mount namespace a /sys that shows its own network interfaces, since LXD looks for its bridges there.
