@@ -112,6 +112,7 @@ func (h History) write(run *report.Run) error {
 
 // End records a run that changed something or failed, numbering it if Begin has not, and trims the history.
 func (h History) End(doc *report.Document) error {
+	h.sweep()
 	if doc.Run == 0 && doc.Succeeded() {
 		return nil
 	}
@@ -136,6 +137,15 @@ func (h History) End(doc *report.Document) error {
 	}
 	h.trim(slices.DeleteFunc(numbers, func(n int) bool { return n >= kept.Run }), kept.Run)
 	return nil
+}
+
+// sweep removes the record that a killed run was writing. No later run would take its name over.
+func (h History) sweep() {
+	dir := filepath.Dir(h.path(0))
+	names, _ := fs.Glob(os.DirFS(dir), "*"+durable.TempSuffix) // the pattern is well formed
+	for _, name := range names {
+		_ = os.Remove(filepath.Join(dir, name)) // the next run tries again
+	}
 }
 
 func (h History) sameFailure(a, b *report.Document) bool {

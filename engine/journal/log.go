@@ -90,6 +90,7 @@ func (l *log) Sync() (err error) {
 // Close writes the file compactly, if it has changed.
 func (l *log) Close() error {
 	if l.file == nil && len(l.unwritten) == 0 {
+		_ = os.Remove(durable.TempName(l.path)) // a killed rewrite may have left one
 		return nil
 	}
 	var err error
