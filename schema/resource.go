@@ -2,6 +2,7 @@ package schema
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -112,6 +113,9 @@ func (l *loader) findKind(r *Resource, at *frame) {
 		case slices.Contains(resourceKeys, key.Value) || kinds[key.Value] != nil:
 		case r.kind == nil:
 			hint := DidYouMean(key.Value, append(sortedKeys(kinds), resourceKeys...))
+			if ours := knownElsewhereAs[key.Value]; ours != "" {
+				hint = fmt.Sprintf(" (did you mean %q?)", ours)
+			}
 			l.report(at.file.problem(key, "%s: unknown kind %q%s; `trueup explain` lists the kinds", r.ID, key.Value, hint))
 		case r.kind.Shape.Fields.get(key.Value) != nil:
 			l.report(at.file.problem(key, "%s: %q is a field of %s; indent it under that", r.ID, key.Value, r.Kind))
@@ -179,4 +183,14 @@ func (l *loader) complete(r *Resource) {
 		}
 		r.Edges = append(r.Edges, Edge{After: use.from, Relation: "output", file: use.file, node: use.node})
 	}
+}
+
+// knownElsewhereAs gives our kind for its name in Ansible, Salt or Puppet.
+var knownElsewhereAs = map[string]string{
+	"apt": "package", "pkg": "package", "pkg.installed": "package", "apt_key": "apt_repository",
+	"copy": "file", "template": "file", "get_url": "file", "file.managed": "file",
+	"lineinfile": "line", "blockinfile": "block", "unarchive": "archive",
+	"shell": "command", "exec": "command", "cmd.run": "command",
+	"systemd": "service", "service.running": "service",
+	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance",
 }

@@ -3,9 +3,11 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"text/template"
 	"text/template/parse"
 )
@@ -79,6 +81,12 @@ func templateError(err error) error {
 	return fmt.Errorf("%s: %s", place, cause)
 }
 
+const syntaxHint = "a template has Go's syntax, as in {{ .vars.NAME }} and {{ if .vars.NAME }}…{{ end }}"
+
+var jinjaTag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro)\s`)
+})
+
 func (d *Document) template(path string) (*parsedTemplate, error) {
 	if t := d.templates[path]; t != nil {
 		return t, nil
@@ -87,9 +95,12 @@ func (d *Document) template(path string) (*parsedTemplate, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at := jinjaTag().FindStringIndex(source); at != nil {
+		return nil, fmt.Errorf(`%s:%d: this is a tag of Jinja; %s. To print the tag as it is, start it with {{ "{%%" }}`, path, 1+strings.Count(source[:at[0]], "\n"), syntaxHint)
+	}
 	t := &parsedTemplate{}
 	if t.template, err = template.New(path).Funcs(t.functions()).Parse(source); err != nil {
-		return nil, templateError(err)
+		return nil, fmt.Errorf("%w; %s", templateError(err), syntaxHint)
 	}
 	for _, part := range t.template.Templates() {
 		t.rewriteList(part.Root)

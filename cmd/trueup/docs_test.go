@@ -104,3 +104,15 @@ func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) 
 		t.Errorf("%s: an editor would object: %#v", origin, err)
 	}
 }
+
+func TestTheReadmeShowsARealPlan(t *testing.T) {
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```.*?\\$ trueup plan\n(.*?)```").FindStringSubmatch(testbed.Read(t, "../../README.md"))
+	dir := t.TempDir()
+	testbed.Write(t, dir+"/trueup.yaml", blocks[1], 0o644)
+	testbed.Write(t, dir+"/app.conf", "port = 80\n", 0o644)
+	out, err := program(dir, "plan").Output()
+	testbed.Must(t, err)
+	if got := strings.ReplaceAll(string(out), dir, "/srv/app"); got != blocks[2] {
+		t.Errorf("the plan is\n%s", got)
+	}
+}
