@@ -174,18 +174,24 @@ func (h History) trim(older []int, latest int) {
 		}
 		h.remove(older[0])
 	}
-	// Measuring all takes longer than a small run, so room is kept for those between two measurements.
-	const every, small = 64, 256 << 10
-	total := size(h.path(latest)) + size(h.BackupDir(latest))
-	if total < small && latest%every != 0 {
+	// Measuring all takes longer than a small run, so room is kept for the runs between two measurements.
+	const every, room = 32, 16 << 20
+	var since int64
+	for number := latest; number%every != 0; number-- {
+		since += h.sizeOf(number)
+	}
+	if since <= room && latest%every != 0 {
 		return
 	}
+	total := h.sizeOf(latest)
 	for _, number := range slices.Backward(older) {
-		if total += size(h.path(number)) + size(h.BackupDir(number)); total > maxBytes-every*small {
+		if total += h.sizeOf(number); total > maxBytes-room {
 			h.remove(number)
 		}
 	}
 }
+
+func (h History) sizeOf(number int) int64 { return size(h.path(number)) + size(h.BackupDir(number)) }
 
 // size is that of a file, or of the files in a folder.
 func size(path string) (total int64) {
