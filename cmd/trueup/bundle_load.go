@@ -76,7 +76,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	run, p := cmd.RunE, &f.bundle
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		p.noExec, p.wait, p.fallBack = f.options.NoExec, f.lockWait, cmd.Name() == "plan" || cmd.Name() == "apply"
-		f.output.annotate = func(doc *report.Document) { p.annotate(cmd.Context(), doc) }
+		f.output.edits = append(f.output.edits, func(doc *report.Document) { p.annotate(cmd.Context(), doc) })
 		if f.yields(cmd.Context(), paths) {
 			return exitCode(exitLocked)
 		}

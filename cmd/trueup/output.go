@@ -27,10 +27,8 @@ type outputFlags struct {
 	reports []string
 	// relay, if set, gets the progress in place of a terminal.
 	relay func(string)
-	// edit, if set, changes the report before it is rendered.
-	edit func(*report.Document)
-	// annotate, if set, adds to a report before it is written.
-	annotate func(*report.Document)
+	// edits change the report before it is rendered.
+	edits []func(*report.Document)
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(report.Formats())) }
@@ -81,11 +79,8 @@ func checkTarget(path string) error {
 
 // write renders the report. In text, one that holds only problems is a diagnostic, and goes to standard error.
 func (f *outputFlags) write(doc *report.Document) error {
-	if f.edit != nil {
-		f.edit(doc)
-	}
-	if f.annotate != nil {
-		f.annotate(doc)
+	for _, edit := range f.edits {
+		edit(doc)
 	}
 	if f.Time.IsZero() {
 		f.Time = time.Now()

@@ -28,7 +28,7 @@ func (f *runFlags) runOwn(cmd *cobra.Command, name string, state []byte, preview
 	f.Stdin, f.StdinName, f.Name = bytes.NewReader(state), "<"+cmd.Name()+">", name
 	f.options.Apply, f.options.Transient = !preview, true
 	// Places in a file that nobody wrote are of no help.
-	f.output.edit = func(doc *report.Document) {
+	f.output.edits = append(f.output.edits, func(doc *report.Document) {
 		for i, problem := range doc.Problems {
 			doc.Problems[i] = schema.Problem{Message: problem.Message}
 		}
@@ -38,7 +38,7 @@ func (f *runFlags) runOwn(cmd *cobra.Command, name string, state []byte, preview
 				_, r.Error, _ = strings.Cut(r.Error, ": ")
 			}
 		}
-	}
+	})
 	return f.run(cmd, []string{"-"})
 }
 
