@@ -5,15 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -27,16 +26,9 @@ func recall[T any](path string) (value T, found bool) {
 	return value, err == nil && json.Unmarshal(data, &value) == nil
 }
 
-// remember keeps an answer if it can. The name appears only with the whole of it, whoever else is writing the same.
+// remember keeps an answer if it can.
 func remember[T any](path string, value T) {
-	f, err := os.CreateTemp(filepath.Dir(path), "answer-")
-	if err != nil {
-		return
-	}
-	_, err = f.Write(modules.JSON(value))
-	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), path) != nil {
-		_ = os.Remove(f.Name()) // a cleaning takes it otherwise
-	}
+	_ = durable.WriteCached(path, modules.JSON(value)) // it is asked for again
 }
 
 func (l *loaded) describe(ctx context.Context) (err error) {

@@ -40,6 +40,23 @@ func WriteFile(path string, mode fs.FileMode, data []byte) error {
 	})
 }
 
+// WriteCached writes a private file in one step, though other processes may be writing it too. It does
+// not wait for the disk, so it suits only a file that counts as missing if a power cut has damaged it.
+func WriteCached(path string, data []byte) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".new")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(f.Name()))
+	}
+	return nil
+}
+
 // SyncDir makes a folder's entries durable.
 func SyncDir(path string) error {
 	dir, err := os.Open(path)

@@ -3,7 +3,6 @@ package cache
 import (
 	"crypto/sha256"
 	"encoding/json/v2"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
 // Cache is the providers in the download store, and what their registries have said. It is safe for concurrent use.
@@ -89,24 +89,12 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-// replace writes a file in one step, though other processes may be writing it too. It
-// does not wait for the disk: a file that a power cut has damaged counts as missing.
+// replace writes a file of the cache, and the folders above it.
 func replace(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(filepath.Dir(path), ".new")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(f.Name()))
-	}
-	return nil
+	return durable.WriteCached(path, data)
 }
 
 func save[T any](path string, value *T) error {
