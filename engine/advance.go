@@ -22,6 +22,9 @@ func (r *run) advance(ctx context.Context, n *node) {
 	switch blocker := n.blocker(); {
 	case !n.selected:
 		r.finish(n, report.Unchanged)
+	case n.first != nil && n.causes == nil:
+		n.quiet = true
+		r.finish(n, report.Unchanged)
 	case n.conflict != "":
 		n.failure = &modules.Failure{Message: n.conflict}
 		r.finish(n, report.Failed)

@@ -21,6 +21,11 @@ func (r *run) describe(doc *report.Document) {
 	if slices.ContainsFunc(r.nodes, func(n *node) bool { return n.failure != nil && n.failure.Output != "" }) {
 		r.secrets.learnFiles()
 	}
+	for _, n := range r.nodes {
+		if n.standsIn() {
+			n.first.quiet = true
+		}
+	}
 	for _, n := range r.sequence {
 		if n.selected && !n.values.LeftOut && !n.quiet {
 			doc.Add(r.describeNode(n))
@@ -31,7 +36,7 @@ func (r *run) describe(doc *report.Document) {
 func (r *run) describeNode(n *node) report.Resource {
 	scrub, place := r.secrets.Scrub, n.Position()
 	out := report.Resource{
-		ID: n.ID, Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"), Object: scrub(n.checked.Object),
+		ID: n.label(), Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"), Object: scrub(n.checked.Object),
 		Action: string(cmp.Or(n.outcome.Action, modules.None)), Status: n.status, Provisional: n.outcome.Provisional,
 		Notice: scrub(n.outcome.Notice), Removes: n.removes, DurationMS: n.elapsed.Milliseconds(),
 	}
@@ -55,6 +60,9 @@ func (r *run) describeNode(n *node) report.Resource {
 	}
 	if n.status == report.Failed {
 		out.Error, out.Log = scrub(r.wordFailure(n)), lastLines(scrub(n.failure.Output))
+		if r.Apply && n.checked.Object != "" && out.Changes != nil {
+			out.Reason = strings.TrimPrefix(out.Reason+"; "+n.extent(), "; ")
+		}
 		// A program that judged a private file may well quote it.
 		private := !show && slices.ContainsFunc(n.outcome.Changes, func(c modules.Change) bool { return c.Private })
 		if (hide || private || n.failure.Mixed && r.pluginHoldsSecret(n)) && out.Log != "" {
@@ -62,6 +70,14 @@ func (r *run) describeNode(n *node) report.Resource {
 		}
 	}
 	return out
+}
+
+// extent says how far a change that has failed got.
+func (n *node) extent() string {
+	if n.touched {
+		return "some or all of this may have been done; a plan shows what is left"
+	}
+	return "none of this was done"
 }
 
 // pluginHoldsSecret reports whether any resource of a node's plugin is sensitive.

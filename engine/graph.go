@@ -18,8 +18,8 @@ import (
 type Graph struct {
 	doc      *schema.Document
 	registry *modules.Registry
-	// narrowed is set if a selection applies.
-	narrowed bool
+	// narrowed is set if a selection applies, and prunes if --prune has added a removal.
+	narrowed, prunes bool
 	// notices go into the report.
 	notices []string
 	// nodes are in written order, and sequence in the order of the run.
@@ -53,6 +53,8 @@ type node struct {
 	scope       string // of a gate
 	// stray is set if it is a removal that --prune has added.
 	stray *journal.Created
+	// first is set if it is a second turn, after a prune, of that node.
+	first *node
 	// onlyReacts is set if it is in an undo just for its reaction to a trigger.
 	onlyReacts bool
 

@@ -33,7 +33,9 @@ func (g *Graph) schedule(oneAtATime bool) []*node {
 		if !n.selected {
 			continue
 		}
-		uses.enter(n)
+		if n.first == nil {
+			uses.enter(n)
+		}
 		names := n.checked.Scopes
 		if names == nil {
 			names = []string{modules.Host}
@@ -42,7 +44,7 @@ func (g *Graph) schedule(oneAtATime bool) []*node {
 			// What a resource touches is as unknown as a command's effects while its name is.
 			enter(name, n, name == n.checked.Barrier || n.Unlocated)
 		}
-		if g.nodes[len(g.nodes)-1].stray != nil {
+		if g.prunes {
 			enter(pruneScope, n, n.stray != nil)
 		}
 		if oneAtATime {

@@ -22,7 +22,7 @@ func (r *run) checkPermission(n *node, plan modules.Plan) *modules.Failure {
 	if r.expected == nil {
 		return nil
 	}
-	e := r.expected[n.ID]
+	e := r.expected[n.label()]
 	if e == nil || !e.open() && !e.Provisional && e.Action != string(plan.Action) {
 		return modules.Fail("", "it now needs to %s, which the saved plan does not list; plan again", plan.Action)
 	}

@@ -136,7 +136,8 @@ func (r *run) addRemovals(doomed []*journal.Created) error {
 			}
 		}
 	}
-	r.nodes = append(r.nodes, added...)
+	r.nodes, r.prunes = append(r.nodes, added...), added != nil
+	r.addSecondTurns(added)
 	r.fixSequence()
 	return nil
 }
@@ -159,12 +160,6 @@ func (r *run) removal(c *journal.Created) (*node, error) {
 	}
 	if n.checked.Object != c.Key || n.checked.Endpoint != c.Endpoints {
 		return nil, errors.New("it was made on another server than the one that this run would reach")
-	}
-	// A prune comes last, when its watchers have had their turn. So they get stand-ins, and are left owing.
-	for _, w := range c.Watchers {
-		if members, _ := r.doc.Members(w.ID); len(members) == 1 {
-			n.watchers = append(n.watchers, watcher{&node{Resource: members[0], key: r.nodes[members[0].Index].key}, w.Action})
-		}
 	}
 	return n, nil
 }
@@ -193,9 +188,6 @@ func prunePlan(n *node, plan modules.Plan) modules.Plan {
 		return modules.Plan{Action: modules.None, Notice: fmt.Sprintf("it is no longer declared, and holds data, so it stays; to remove it, declare `%s: %s`", n.Kind, n.Spec)}
 	case plan.Action.Works():
 		plan.Reason = strings.TrimSuffix("this state created it, and no longer declares it; "+plan.Reason, "; ")
-		for _, w := range n.watchers {
-			plan.Reason += "; " + w.ID + " watched it, and reacts in the next apply"
-		}
 	case plan.Action == modules.None && plan.Notice == "":
 		n.quiet = true
 	}

@@ -18,7 +18,7 @@ func (r *run) survey(ctx context.Context) {
 	var readable []*node
 	for _, n := range r.sequence {
 		// A member of a group is read when its group is rehearsed.
-		if n.selected && n.conflict == "" && n.groups == nil && r.resolvedEarly(n) {
+		if n.selected && n.conflict == "" && n.groups == nil && n.first == nil && r.resolvedEarly(n) {
 			readable = append(readable, n)
 		}
 	}

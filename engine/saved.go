@@ -79,7 +79,7 @@ func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request
 	var packer pack.Packer
 	byID := map[string]*node{}
 	for _, n := range g.nodes {
-		byID[n.ID] = n
+		byID[n.label()] = n
 	}
 	for _, r := range plan.Resources {
 		if r.Status != report.Pending && !r.Provisional {
