@@ -44,9 +44,12 @@ func (r *run) queueApplies(ctx context.Context) {
 		}
 		return blocked
 	})
+	// They go ahead of the reads that are queued, so that a large run does not hold all its steps at once.
+	var tasks []task
 	for _, batch := range batches(nodes) {
-		r.tasks = append(r.tasks, r.apply(batch))
+		tasks = append(tasks, r.apply(batch))
 	}
+	r.tasks = slices.Insert(r.tasks, 0, tasks...)
 }
 
 // writeAhead makes durable all that must be known of changes before they are made.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/engine/report"
@@ -177,13 +178,15 @@ func (s *Secrets) foundIn(value jsontext.Value) bool {
 	return string(s.scrubJSON(value)) != string(value)
 }
 
+var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })
+
 // scrubJSON scrubs each string in an output.
 func (s *Secrets) scrubJSON(value jsontext.Value) jsontext.Value {
 	s.learnFiles()
 	if len(s.spellings) == 0 {
 		return value
 	}
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`).ReplaceAllFunc(value, func(quoted []byte) []byte {
+	return jsonString().ReplaceAllFunc(value, func(quoted []byte) []byte {
 		text, _ := jsontext.AppendUnquote(nil, quoted) // it is a string of valid JSON
 		if scrubbed := s.Scrub(string(text)); scrubbed != string(text) {
 			return modules.JSON(scrubbed)

@@ -1,11 +1,8 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +11,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -46,7 +44,7 @@ func (r *run) saveWatchers(nodes []*node) error {
 			if !w.Late && !w.saved {
 				w.saved, line.Resource = true, &schema.Synthetic{ID: w.ID, Kind: w.Kind, Spec: w.Spec, Dir: w.Dir(), Connections: w.Connections}
 			}
-			lines = append(append(append(lines, '\n'), modules.JSON(line)...), '\n')
+			lines = durable.AppendRecord(lines, modules.JSON(line))
 			add(w.node)
 		}
 	}
@@ -68,20 +66,11 @@ func (r *run) saveWatchers(nodes []*node) error {
 }
 
 func readWatchers(dir string) ([]watch, error) {
-	data, err := os.ReadFile(filepath.Join(dir, "watchers"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var all []watch
-	for line := range bytes.Lines(data) {
-		var w watch
-		if json.Unmarshal(line, &w) != nil {
-			continue // its write failed, and so its cause was never changed
-		}
+	all, err := durable.ReadRecords[watch](filepath.Join(dir, "watchers"))
+	for _, w := range all {
 		if w.Format != watchersVersion {
 			return nil, fmt.Errorf("the backup in %s has format %d, from a newer trueup", dir, w.Format)
 		}
-		all = append(all, w)
 	}
 	slices.SortStableFunc(all, func(a, b watch) int { return a.Position - b.Position })
 	return all, err

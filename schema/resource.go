@@ -20,6 +20,8 @@ func (l *loader) declareResource(entry pair, at *frame) {
 	if l.report(err) {
 		return
 	}
+	// The id's node outlives the others. A copy does not keep the parser's memory from being used for other things.
+	entry.key = new(*entry.key)
 	settings, errs := at.file.pairs(entry.value, id)
 	l.report(errs...)
 	id = at.scope.prefix + id

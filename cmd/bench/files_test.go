@@ -87,11 +87,14 @@ func BenchmarkFilesFirstRun(b *testing.B) {
 
 func BenchmarkFilesScale(b *testing.B) {
 	small, large := newFileWorkload(b, 10_000).ours, newFileWorkload(b, 100_000).ours
-	race(b, 1, small, large)
+	memory := func(work string) {
+		less, more := peakMB(b, small.argv), peakMB(b, large.argv)
+		result(work, fmt.Sprintf("%.0f MB; 10,000 files %.0f MB: %.1f times", more, less, more/less), "at most 12 times, under 1 GB", more <= 12*less && more < 1000)
+	}
+	memory("100,000 files, memory of the first run")
 	times := race(b, 5, small, large)
 	within("100,000 files, nothing to change", "10,000 files", times[1], times[0], 12)
-	less, more := peakMB(b, small.argv), peakMB(b, large.argv)
-	result("100,000 files, memory", fmt.Sprintf("%.0f MB; 10,000 files %.0f MB: %.1f times", more, less, more/less), "at most 12 times, under 1 GB", more <= 12*less && more < 1000)
+	memory("100,000 files, memory with nothing to change")
 }
 
 func BenchmarkLargeFile(b *testing.B) {

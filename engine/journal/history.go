@@ -4,6 +4,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -104,7 +105,8 @@ func (h History) Begin(mode, state string) (int, error) {
 func (h History) write(run *report.Run) error {
 	run.Format, run.Time = runVersion, time.Now().UTC().Truncate(time.Second)
 	path := h.path(run.Report.Run)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.WriteFile(path, 0o600, appendLine(nil, run))); err != nil {
+	fill := func(w io.Writer) error { return json.MarshalWrite(w, run, encoding()) }
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.Write(path, 0o600, fill)); err != nil {
 		return fmt.Errorf("cannot write the history: %w", err)
 	}
 	return nil
@@ -112,7 +114,6 @@ func (h History) write(run *report.Run) error {
 
 // End records a run that changed something or failed, numbering it if Begin has not, and trims the history.
 func (h History) End(doc *report.Document) error {
-	h.sweep()
 	if doc.Run == 0 && doc.Succeeded() {
 		return nil
 	}
@@ -137,15 +138,6 @@ func (h History) End(doc *report.Document) error {
 	}
 	h.trim(slices.DeleteFunc(numbers, func(n int) bool { return n >= kept.Run }), kept.Run)
 	return nil
-}
-
-// sweep removes the record that a killed run was writing. No later run would take its name over.
-func (h History) sweep() {
-	dir := filepath.Dir(h.path(0))
-	names, _ := fs.Glob(os.DirFS(dir), "*"+durable.TempSuffix) // the pattern is well formed
-	for _, name := range names {
-		_ = os.Remove(filepath.Join(dir, name)) // the next run tries again
-	}
 }
 
 func (h History) sameFailure(a, b *report.Document) bool {

@@ -124,20 +124,19 @@ func (v *Inventory) apply(r inventoryRecord) {
 
 func (v *Inventory) change(r inventoryRecord) {
 	v.apply(r)
-	v.unwritten = appendLine(v.unwritten, r)
+	v.unwritten = append(v.unwritten, lineOf(r)...)
 }
 
-func (v *Inventory) snapshot(final bool) []byte {
-	_ = os.MkdirAll(filepath.Dir(v.path), 0o700) // the write reports it
+func (v *Inventory) snapshot(final bool, line func([]byte)) {
 	header := v.header
 	if !final {
 		header.Settled = ""
 	}
-	out := appendLine(appendLine(nil, header), inventoryRecord{Declared: v.declared})
+	line(lineOf(header))
+	line(lineOf(inventoryRecord{Declared: v.declared}))
 	for _, created := range v.All() {
-		out = appendLine(out, inventoryRecord{Created: created})
+		line(lineOf(inventoryRecord{Created: created}))
 	}
-	return out
 }
 
 // All lists what the state has created, by key.
@@ -150,7 +149,7 @@ func (v *Inventory) Has(key string) bool { return v.created[key] != nil }
 
 // Add records that the state creates an object, or how it declares it now.
 func (v *Inventory) Add(c *Created) {
-	if old := v.created[c.Key]; old == nil || string(appendLine(nil, old)) != string(appendLine(nil, c)) {
+	if old := v.created[c.Key]; old == nil || string(lineOf(old)) != string(lineOf(c)) {
 		v.change(inventoryRecord{Created: c})
 	}
 }

@@ -106,26 +106,25 @@ func set[K comparable, V any](m map[K]V, key K, value V, drop bool) {
 
 func (j *Journal) change(r record) {
 	j.apply(r)
-	j.unwritten = appendLine(j.unwritten, r)
+	j.unwritten = append(j.unwritten, lineOf(r)...)
 }
 
-func (j *Journal) snapshot(bool) []byte {
-	out := appendLine(nil, header{version})
+func (j *Journal) snapshot(_ bool, line func([]byte)) {
+	line(lineOf(header{version}))
 	for _, key := range slices.Sorted(maps.Keys(j.triggers)) {
 		for _, trigger := range j.Owed(key) {
-			out = appendLine(out, record{Fact: owed, Key: key, Trigger: trigger})
+			line(lineOf(record{Fact: owed, Key: key, Trigger: trigger}))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(j.secrets)) {
-		out = appendLine(out, record{Fact: secret, Key: key})
+		line(lineOf(record{Fact: secret, Key: key}))
 	}
 	for _, key := range slices.Sorted(maps.Keys(j.protected)) {
-		out = appendLine(out, record{Fact: protected, Key: key, Trigger: Trigger{State: j.protected[key]}})
+		line(lineOf(record{Fact: protected, Key: key, Trigger: Trigger{State: j.protected[key]}}))
 	}
 	for _, key := range slices.Sorted(maps.Keys(j.outputs)) {
-		out = appendLine(out, record{Fact: outputs, Key: key, Outputs: j.outputs[key]})
+		line(lineOf(record{Fact: outputs, Key: key, Outputs: j.outputs[key]}))
 	}
-	return out
 }
 
 // Owed lists the triggers of a watcher's object, by cause.

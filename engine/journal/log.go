@@ -1,13 +1,16 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
@@ -17,19 +20,23 @@ import (
 // without its newline is a write that a crash cut short.
 type log struct {
 	path string
-	// snapshot gives the whole file for what is in memory. It is final at the end of a run.
-	snapshot func(final bool) []byte
+	// snapshot gives each line of the file for what is in memory. It is final at the end of a run.
+	snapshot func(final bool, line func([]byte))
 
 	unwritten []byte
 	file      *os.File
 }
 
-func appendLine[T any](out []byte, value T) []byte {
-	line, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+func encoding() json.Options {
+	return json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+func lineOf[T any](value T) []byte {
+	line, err := json.Marshal(value, encoding())
 	if err != nil {
 		panic(err) // the records are plain data
 	}
-	return append(append(out, line...), '\n')
+	return append(line, '\n')
 }
 
 // checkFormat judges the version in a header.
@@ -65,6 +72,17 @@ func replay[R any](path string, header func(line []byte) error, apply func(R) bo
 	return nil
 }
 
+func (l *log) rewrite(final bool) error {
+	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
+		return err
+	}
+	return durable.Write(l.path, 0o600, func(w io.Writer) error {
+		buffered := bufio.NewWriterSize(w, 64<<10)
+		l.snapshot(final, func(line []byte) { _, _ = buffered.Write(line) }) // Flush reports it
+		return buffered.Flush()
+	})
+}
+
 // Sync makes the changes so far durable. The caller must hold the lock.
 func (l *log) Sync() (err error) {
 	if len(l.unwritten) == 0 {
@@ -72,7 +90,7 @@ func (l *log) Sync() (err error) {
 	}
 	if l.file == nil {
 		// Starting from a rewrite drops what a crash, or a failed write, left half done.
-		if err = durable.WriteFile(l.path, 0o600, l.snapshot(false)); err == nil {
+		if err = l.rewrite(false); err == nil {
 			l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
 		}
 	} else if _, appendErr := l.file.Write(l.unwritten); errors.Join(appendErr, l.file.Sync()) != nil {
@@ -90,14 +108,13 @@ func (l *log) Sync() (err error) {
 // Close writes the file compactly, if it has changed.
 func (l *log) Close() error {
 	if l.file == nil && len(l.unwritten) == 0 {
-		_ = os.Remove(durable.TempName(l.path)) // a killed rewrite may have left one
 		return nil
 	}
 	var err error
 	if l.file != nil {
 		err = l.file.Close()
 	}
-	if err = errors.Join(err, durable.WriteFile(l.path, 0o600, l.snapshot(true))); err != nil {
+	if err = errors.Join(err, l.rewrite(true)); err != nil {
 		return fmt.Errorf("cannot write the journal: %w", err)
 	}
 	l.file, l.unwritten = nil, nil

@@ -1,13 +1,11 @@
 package hostfs
 
 import (
-	"bytes"
 	"context"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -52,9 +50,8 @@ func (c *Commit) record(record Saved, path string) error {
 	log, err := c.backupLog()
 	if err == nil {
 		var line []byte
-		// The first newline ends a line that a full disk may have cut short.
 		if line, err = json.Marshal(record); err == nil {
-			_, err = log.Write(append(append([]byte{'\n'}, line...), '\n'))
+			_, err = log.Write(durable.AppendRecord(nil, line))
 		}
 	}
 	return backupError(path, err)
@@ -153,23 +150,14 @@ func (c *Commit) copyOld(ctx context.Context, dir int, name, path string, old *N
 
 // ReadBackup lists the operations of a run, in order. Some may not have been carried out.
 func ReadBackup(dir string) ([]Saved, error) {
-	data, err := os.ReadFile(filepath.Join(dir, "changes"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var all []Saved
-	for line := range bytes.Lines(data) {
-		var record Saved
-		if json.Unmarshal(line, &record) != nil {
-			continue // its write failed, and so its operation never began
-		}
+	all, err := durable.ReadRecords[Saved](filepath.Join(dir, "changes"))
+	for _, record := range all {
 		if record.Format != backupVersion {
 			return nil, fmt.Errorf("the backup in %s has format %d, from a newer trueup", dir, record.Format)
 		}
 		if record.Old != nil && record.Old.Content != nil {
 			record.Old.Content.File = filepath.Join(dir, record.Old.Content.File)
 		}
-		all = append(all, record)
 	}
 	return all, err
 }
