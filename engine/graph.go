@@ -137,6 +137,9 @@ func (g *Graph) check(live bool) {
 	}
 }
 
+// maxParts bounds the resources that share one object. Each reads and writes the whole of it, so their cost is quadratic.
+const maxParts = 5000
+
 // admit registers a checked resource, and lists what is wrong with it.
 func (g *Graph) admit(n *node) []modules.Failure {
 	c := &n.checked
@@ -154,7 +157,10 @@ func (g *Graph) admit(n *node) []modules.Failure {
 		}
 	}
 	if c.Object != "" {
-		provide(c.Object, !c.Shared)
+		if provide(c.Object, !c.Shared); c.Shared && len(g.providers[c.Object]) == maxParts+1 {
+			failures = append(failures, *modules.Fail("", "more than 5,000 resources manage parts of %s, which is the limit; "+
+				"put the parts in one resource, such as a `block`", nameOf(c.Object)))
+		}
 	}
 	for _, key := range c.Claims {
 		provide(key, true)
