@@ -41,6 +41,7 @@ type evaluation struct {
 	memo      map[*variable]evaluated
 	filesRead []string
 	reads     []read
+	emptied   string  // explains a null, if the expression has met a default that was replaced by nothing
 	faults    []error // from the fields of an eager mapping, so that all are reported
 }
 
@@ -185,8 +186,11 @@ func (e *evaluation) interpolate(s string) (any, error) {
 	for i, seg := range segments {
 		piece := seg.text
 		if seg.expression {
+			e.emptied = ""
 			v, err := e.expression(seg.text)
-			if err == nil {
+			if err == nil && v == nil && e.emptied != "" {
+				err = fmt.Errorf("${{ %s }} is null, which has no text%s", seg.text, e.emptied)
+			} else if err == nil {
 				piece, err = printable(v, "${{ "+seg.text+" }}")
 			}
 			if errors.Is(err, errUnknown) {

@@ -162,6 +162,11 @@ func parseFile(name, dir string, data []byte) (*file, error) {
 				return nil, err
 			}
 		}
+		if root.Kind == yaml.MappingNode && root.Style == yaml.FlowStyle && len(root.Content) > 0 && root.Content[0].Style == yaml.DoubleQuotedStyle {
+			if err := f.checkComments(root); err != nil {
+				return nil, err
+			}
+		}
 		if !isNull(root) {
 			f.docs = append(f.docs, root)
 		}

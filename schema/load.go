@@ -108,9 +108,9 @@ func Load(options Options) (*Document, *Problems) {
 		}
 		l.complete(r)
 	}
-	l.checkOverrides(root, func(s source) bool { return s.at == nil || s.at.file.isVarFile })
+	l.checkOverrides(root.own, func(s source) bool { return s.at == nil || s.at.file.isVarFile })
 	for _, inner := range l.given {
-		l.checkOverrides(inner, func(s source) bool { return s.at == nil || s.at.scope != inner })
+		l.checkOverrides(inner.own, func(s source) bool { return s.at == nil || s.at.scope != inner })
 	}
 	return l.doc, l.problems
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"gopkg.in/yaml.v3"
 )
@@ -17,7 +18,11 @@ func (f *file) pairs(n *yaml.Node, what string) ([]pair, []error) {
 		return nil, nil
 	}
 	if n.Kind != yaml.MappingNode {
-		return nil, []error{f.problem(n, "%s must be a mapping of keys to values, not %s", what, describeNode(n))}
+		remedy := ""
+		if i := strings.IndexAny(n.Value, ":="); i > 0 && n.Style == 0 {
+			remedy = "; write each as `key: value`, with a colon and a space"
+		}
+		return nil, []error{f.problem(n, "%s must be a mapping of keys to values, not %s%s", what, describeNode(n), remedy)}
 	}
 	var errs []error
 	var merges []*yaml.Node

@@ -129,30 +129,41 @@ func parseLiteral(given string) (any, error) {
 	return value, err
 }
 
-// checkOverrides refuses a variable from a var-file or an include that nothing
-// declares or uses, if its name is a slip of the keys away from one that has a default.
-func (l *loader) checkOverrides(s *scope, overrides func(source) bool) {
+// checkOverrides refuses a variable from a var-file or an include that nothing declares or uses, at any depth,
+// if it was clearly meant to replace a default.
+func (l *loader) checkOverrides(m *varMap, overrides func(source) bool) {
 	if l.options.Declarations {
 		return
 	}
-	var defaults []string
-	for _, key := range s.own.order {
-		if !slices.ContainsFunc(s.own.vars[key].sources, overrides) {
-			defaults = append(defaults, key)
+	defaults := slices.DeleteFunc(slices.Clone(m.order), func(key string) bool { return slices.ContainsFunc(m.vars[key].sources, overrides) })
+	for _, key := range m.order {
+		v := m.vars[key]
+		if v.settled != nil && len(v.sources) > 1 {
+			if inner, ok := v.settled.value.(*varMap); ok {
+				l.checkOverrides(inner, overrides)
+			}
 		}
-	}
-	for _, key := range s.own.order {
-		if v := s.own.vars[key]; !v.used && v.sources[0].node != nil && overrides(v.sources[0]) && l.doc.hints < 100 {
-			// A name that extends another, as ports does port, is a variable of its own.
-			near := slices.DeleteFunc(slices.Clone(defaults), func(name string) bool {
-				return len(name) != len(key) && strings.HasPrefix(key, name) || endsInDigit(name)
-			})
-			if hint := DidYouMean(key, near); hint != "" {
+		if first := v.sources[0]; !v.used && first.node != nil && overrides(first) && l.doc.hints < 100 {
+			if hint := meantAs(key, m, defaults); hint != "" {
 				l.doc.hints++
-				l.report(v.sources[0].at.file.problem(v.sources[0].node, "nothing declares or uses the variable %q%s", key, hint))
+				l.report(first.at.file.problem(first.node, "nothing declares or uses the variable %q%s", strings.TrimPrefix(v.name, "vars."), hint))
 			}
 		}
 	}
+}
+
+// meantAs words what an unused variable was probably meant to be.
+func meantAs(key string, m *varMap, defaults []string) string {
+	if outer, inner, dotted := strings.Cut(key, "."); dotted && m.vars[outer] != nil {
+		return fmt.Sprintf("; to set a part of %s, nest it, as in `%[1]s: {%s: …}`", outer, inner)
+	}
+	if key == "vars" {
+		return "; a var-file has all of its variables under `vars:`, or none"
+	}
+	// A name that extends another, as ports does port, is a variable of its own.
+	return DidYouMean(key, slices.DeleteFunc(slices.Clone(defaults), func(name string) bool {
+		return len(name) != len(key) && strings.HasPrefix(key, name) || endsInDigit(name)
+	}))
 }
 
 func endsInDigit(name string) bool { return strings.TrimRight(name, "0123456789") != name }

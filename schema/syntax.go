@@ -50,6 +50,21 @@ func (f *file) checkBareTags(n *yaml.Node) error {
 	return nil
 }
 
+// checkComments refuses a comment in what looks like JSON. YAML would take it for a part of the value before it.
+func (f *file) checkComments(n *yaml.Node) error {
+	if spaced := " " + n.Value; n.Kind == yaml.ScalarNode && n.Style == 0 && (strings.Contains(spaced, " //") || strings.Contains(spaced, " /* ")) {
+		return f.problem(n, "%s", noComments)
+	}
+	for _, child := range n.Content {
+		if err := f.checkComments(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const noComments = "JSON has no comments; remove this one, or start it with #"
+
 // syntaxProblem places a parser error, and for the usual slips says what to write.
 func (f *file) syntaxProblem(err error) *Problem {
 	message, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
@@ -139,6 +154,9 @@ func quotingHint(line string) (column int, hint string) {
 	}
 	if i := strings.Index(line, "\u00a0"); i >= 0 && strings.Trim(line[:i], " -") == "" || strings.Contains(line, ":\u00a0") {
 		return i, "this is a non-breaking space, as pasted from a web page; type an ordinary one"
+	}
+	if rest := strings.TrimLeft(line, " "); strings.HasPrefix(rest, "//") {
+		return len(line) - len(rest), noComments
 	}
 	if strings.HasPrefix(line, "```") {
 		return 0, "this line is a Markdown fence; remove it"

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -82,6 +83,9 @@ func (e *evaluation) variable(v *variable) (any, error) {
 		} else {
 			e.memo[v] = result
 		}
+	}
+	if top := v.sources[len(v.sources)-1]; len(v.sources) > 1 && top.node != nil && isNull(top.node) {
+		e.emptied = fmt.Sprintf(" (%s has a default, which the empty value at %s replaces)", v.name, top.at.file.position(top.node))
 	}
 	e.add(result.usage)
 	return result.value, result.err

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"flag"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -47,22 +46,15 @@ func TestReferenceMatchesTheSchemas(t *testing.T) {
 // Every YAML block of the docs that declares resources is a whole state file.
 // Blocks whose first line is a comment with a file name are there for the others of their page.
 func TestDocumentedStatesAreValid(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	testbed.Must(t, err)
-	reference, err := filepath.Glob("../../docs/kinds/*.md")
-	testbed.Must(t, err)
 	editor := editorSchema(t)
-	for _, page := range append(append(pages, reference...), "../../README.md") {
-		if _, err := os.Stat(page); err != nil {
-			continue
-		}
+	for _, page := range pages(t) {
 		dir := t.TempDir()
 		var states []string
-		for _, block := range regexp.MustCompile("(?ms)^```(\\w*)\n(# ([\\w./-]+\\.\\w+)\n)?(.*?)^```").FindAllStringSubmatch(testbed.Read(t, page), -1) {
-			if block[3] != "" {
-				testbed.Write(t, filepath.Join(dir, block[3]), block[4], 0o644)
-			} else if block[1] == "yaml" && regexp.MustCompile(`(?m)^(resources|connections|include|plugins):`).MatchString(block[4]) {
-				states = append(states, block[4])
+		for _, example := range testbed.Examples(t, page) {
+			if example.File != "" {
+				testbed.Write(t, filepath.Join(dir, example.File), example.Text, 0o644)
+			} else if example.Language == "yaml" && regexp.MustCompile(`(?m)^(resources|connections|include|plugins):`).MatchString(example.Text) {
+				states = append(states, example.Text)
 			}
 		}
 		for _, state := range states {
@@ -102,17 +94,5 @@ func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) 
 	testbed.Must(t, yaml.Unmarshal([]byte(testbed.Read(t, path)), &typed))
 	if err := editor.Validate(typed); err != nil {
 		t.Errorf("%s: an editor would object: %#v", origin, err)
-	}
-}
-
-func TestTheReadmeShowsARealPlan(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```.*?\\$ trueup plan\n(.*?)```").FindStringSubmatch(testbed.Read(t, "../../README.md"))
-	dir := t.TempDir()
-	testbed.Write(t, dir+"/trueup.yaml", blocks[1], 0o644)
-	testbed.Write(t, dir+"/app.conf", "port = 80\n", 0o644)
-	out, err := program(dir, "plan").Output()
-	testbed.Must(t, err)
-	if got := strings.ReplaceAll(string(out), dir, "/srv/app"); got != blocks[2] {
-		t.Errorf("the plan is\n%s", got)
 	}
 }

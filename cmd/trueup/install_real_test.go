@@ -21,7 +21,8 @@ func TestRealInstall(t *testing.T) {
 	}
 	first := clone(`git clone -q "$1" "$2"; make -C "$2" dist "$3"`)
 	second := clone(`umask 077; export TZ=Asia/Tokyo GOAMD64=v2; git clone -q "$1" "$2"; make -C "$2" dist "$3"`)
-	testbed.Run(t, "env", "-u", "MAKEFLAGS", "-u", "VERSION", "make", "-C", first, "install", "PREFIX="+first+"/prefix")
+	page := testbed.Manual(t, "docs/install.md")
+	testbed.Run(t, "env", "-u", "MAKEFLAGS", "-u", "VERSION", "-C", first, "sh", "-ec", page.Take("make install", "$HOME/.local", first+"/prefix"))
 	version := strings.TrimSpace(testbed.Run(t, first+"/.ci/version"))
 	release, deb := "trueup_"+version+"_linux_"+runtime.GOARCH, "trueup_"+version+"_"+runtime.GOARCH+".deb"
 
@@ -36,11 +37,12 @@ func TestRealInstall(t *testing.T) {
 	host.Push(first+"/dist", "/srv/dist")
 	host.Push(first+"/prefix/bin/trueup", "/opt/clone/trueup")
 	testbed.Must(t, os.RemoveAll(first))
-	host.Run("apt-get", "install", "-y", "/srv/dist/"+deb)
-	host.Run("tar", "-C", "/opt", "-xf", "/srv/dist/"+release+".tar.gz")
+	for _, holding := range []string{"apt-get", "tar -xf"} {
+		host.Run("sh", "-ec", "cd /srv/dist;"+page.Take(holding, "0.1.0", version, "amd64", runtime.GOARCH, "arm64", runtime.GOARCH))
+	}
 
 	host.Write("/srv/state/trueup.yaml", "resources:\n  greeting:\n    file: {path: /etc/greeting, content: hello}\n", 0o644)
-	for _, program := range []string{"/usr/bin/trueup", "/opt/clone/trueup", "/opt/" + release + "/trueup"} {
+	for _, program := range []string{"/usr/bin/trueup", "/opt/clone/trueup", "/usr/local/bin/trueup"} {
 		const job = `cd /srv/state; rm -f /etc/greeting
 			"$0" version | cut -d ' ' -f 2
 			for step in plan apply plan; do "$0" $step --detailed-exitcode >&2; echo $step $? $(cat /etc/greeting); done`
@@ -50,6 +52,7 @@ func TestRealInstall(t *testing.T) {
 	}
 
 	for script, want := range map[string]string{
+		`cmp /usr/local/bin/trueup /usr/bin/trueup && echo equal`:                  "equal",
 		`dpkg-query -W -f '${Version}' trueup`:                                     strings.ReplaceAll(version, "-", "~"),
 		`zcat /usr/share/man/man1/trueup-apply.1.gz`:                               `\-\-prune`,
 		`. /usr/share/bash-completion/completions/trueup; complete -p trueup`:      "__start_trueup",

@@ -1,0 +1,38 @@
+//go:build real
+
+package main
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+// The examples of the reference run as they are written, on a whole host.
+func TestRealExamplesOfFilesAndCommands(t *testing.T) {
+	files, commands := testbed.Manual(t, "docs/kinds/files.md"), testbed.Manual(t, "docs/kinds/command.md")
+	host := testbed.StartDebian(t)
+	host.Run("sh", "-ec", `mkdir -p /run/sshd /etc/app/conf.d /etc/nginx/sites-enabled /srv/tool-1.4; touch /etc/app/conf.d/stray
+		echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)
+	archive := files.Take("archive:", "https://example.com", "/srv")
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(host.Run("cat", "/srv/tool-1.4.tar.gz"))))
+	for _, example := range []struct{ state, probe, want string }{
+		{files.Take("file:"), `sed "s/$(uname -n)/HOST/" /etc/motd`, "Welcome to HOST."},
+		{files.Take("directory:"), "stat -c %a /etc/app/conf.d; ls /etc/app/conf.d", "750"},
+		{files.Take("symlink:"), "readlink /etc/nginx/sites-enabled/shop", "../sites-available/shop"},
+		{files.Take("line:"), "sshd -T | grep permitroot", "permitrootlogin no"},
+		{files.Take("block:"), "getent hosts cache | cut -d ' ' -f 1", "192.0.2.11"},
+		{regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAllString(archive, sum), "cat /opt/tool/tool", "built"},
+		{commands.Take("command:"), "ssh-keygen -y -f /etc/app/key | cut -d ' ' -f 1", "ssh-ed25519"},
+	} {
+		host.Write("/srv/trueup.yaml", example.state, 0o644)
+		got := host.Run("sh", "-ec", "cd /srv; trueup apply >&2; trueup plan --detailed-exitcode >&2; "+example.probe)
+		if strings.TrimSpace(got) != example.want {
+			t.Errorf("after\n%s`%s` gives %q, want %q", example.state, example.probe, got, example.want)
+		}
+	}
+}
