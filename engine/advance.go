@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
@@ -114,14 +113,7 @@ func (r *run) collides(n *node, plan modules.Plan) bool {
 	return false
 }
 
-// listed names a few of many.
-func listed(ids []string) string {
-	const shown = 3
-	if len(ids) > shown+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(ids[:shown], ", "), len(ids)-shown)
-	}
-	return strings.Join(ids, ", ")
-}
+func listed(ids []string) string { return report.Listed(ids, 3) }
 
 // accept takes a plan as the node's outcome, and queues its work.
 func (r *run) accept(n *node, plan modules.Plan) {

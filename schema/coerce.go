@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json/v2"
 	"fmt"
 	"maps"
@@ -41,12 +42,7 @@ func (c *coercion) fault(format string, args ...any) {
 
 // coerce returns unknown for a value that is unknown or at fault.
 func (c *coercion) coerce(v any, s *Shape) any {
-	if s == nil {
-		s = &Shape{}
-	}
-	for hops := 0; hops < maxNesting && c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")] != nil; hops++ {
-		s = c.schema.Shape.Defs[strings.TrimPrefix(s.Ref, "#/$defs/")]
-	}
+	s = cmp.Or(c.schema.Shape.resolve(s), &Shape{})
 	var err error
 	switch value := v.(type) {
 	case unknown:

@@ -47,6 +47,14 @@ type evaluation struct {
 
 // value evaluates a node. Mappings come back as collections when lazy is set.
 func (e *evaluation) value(n *yaml.Node, lazy bool) (any, error) {
+	if n.Tag == "!vault" {
+		return nil, e.at.file.problem(n, "%s", noVaults)
+	}
+	if lazy {
+		if err := e.checkJinja(n); err != nil {
+			return nil, err
+		}
+	}
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}, n.Tag) {
 		return nil, e.at.file.problem(n, "the YAML tag %s is not supported; text that starts with ! needs quotes", n.Tag)
 	}

@@ -26,15 +26,27 @@ func (c *coercion) noteInput(given, path string, s *Shape) {
 	}
 }
 
-// notePrograms records the files that a command names as ./NAME or ../NAME, and a program or its script with a relative path.
-func (c *coercion) notePrograms(words []string) {
+// namedFiles picks the words of a command that may name a file beside the state: ./NAME, ../NAME, and a program or its script with a relative path.
+func namedFiles(words []string) (names []string) {
 	for i, word := range words {
 		word = strings.Trim(word, `"';`)
 		if strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../") || i <= 1 && strings.Contains(word, "/") && filepath.IsLocal(word) {
-			path := filepath.Join(c.at.file.dir, word)
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				c.files = append(c.files, path)
-			}
+			names = append(names, word)
+		}
+	}
+	return names
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+// notePrograms records the files that a command names.
+func (c *coercion) notePrograms(words []string) {
+	for _, name := range namedFiles(words) {
+		if path := filepath.Join(c.at.file.dir, name); isRegular(path) {
+			c.files = append(c.files, path)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -86,9 +85,6 @@ func openYAML(path string) (*file, error) {
 	data, err := readPath(path)
 	if err != nil {
 		return nil, err
-	}
-	if bytes.HasPrefix(data, []byte("$ANSIBLE_VAULT")) {
-		return nil, fmt.Errorf("%s is an Ansible vault, which trueup cannot open; declare what it holds as secrets", path)
 	}
 	return parseFile(path, filepath.Dir(path), data)
 }
@@ -229,7 +225,7 @@ func (inv *inventory) standalone(f *file, n *yaml.Node) *yaml.Node {
 	if n.Tag == "!!merge" {
 		out.Tag = ""
 	}
-	if strings.Contains(n.Value, "{{") && regexp.MustCompile(`(^|[^$])\{\{ ?[a-zA-Z_][\w.]* ?(\||\}\})`).MatchString(n.Value) || n.Tag == "!vault" {
+	if strings.Contains(n.Value, "{{") && jinjaValue().MatchString(n.Value) || n.Tag == "!vault" {
 		// The line is not shown, since an inventory's may hold a password.
 		inv.problem.Add(&Problem{Position: f.position(n), Message: "Jinja and vaults are Ansible's; write the value, ${{ vars.NAME }} or a secret, and for the braces themselves ${{ '{{' }}"})
 	}

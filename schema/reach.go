@@ -184,9 +184,7 @@ func (s *surveyor) resource(at site, n *yaml.Node) {
 
 // field takes the paths in a value, which its shape tells from other text.
 func (s *surveyor) field(at site, n *yaml.Node, shape, root *Shape) {
-	for hops := 0; shape != nil && shape.Ref != "" && hops < maxNesting; hops++ {
-		shape = root.Defs[strings.TrimPrefix(shape.Ref, "#/$defs/")]
-	}
+	shape = root.resolve(shape)
 	switch {
 	case shape == nil || isNull(n) || shape.Stays:
 	case shape.Format == "shell":
@@ -237,15 +235,11 @@ func (s *surveyor) words(at site, n *yaml.Node) (words []string) {
 	return words
 }
 
-// programs takes the files that a command names, by the rule of notePrograms.
+// programs takes the files that a command names.
 func (s *surveyor) programs(at site, words []string) {
-	for i, word := range words {
-		word = strings.Trim(word, `"';`)
-		if isOpen(word) || !strings.HasPrefix(word, "./") && !strings.HasPrefix(word, "../") && (i > 0 || !strings.Contains(word, "/") || !filepath.IsLocal(word)) {
-			continue
-		}
-		for _, path := range matches(at.file, word) {
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+	for _, name := range slices.DeleteFunc(namedFiles(words), isOpen) {
+		for _, path := range matches(at.file, name) {
+			if isRegular(path) {
 				s.found[path] = true
 			}
 		}

@@ -177,6 +177,8 @@ func (c *coercion) fields() (fields map[string]any, secret bool) {
 		case shape == nil:
 		case shape.Identity && c.secret:
 			c.fault("a secret cannot name an object, because reports and the journal show names")
+		case shape.Identity && c.checkJinja(p.value) != nil:
+			c.faults = append(c.faults, c.checkJinja(p.value))
 		case shape.Format == "shell" && c.late && fields[p.key.Value] == unknown{}:
 			if segments, _ := scan(p.value.Value); len(segments) > 1 {
 				c.fault("%v", c.checkShell())

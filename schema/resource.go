@@ -186,13 +186,3 @@ func (l *loader) complete(r *Resource) {
 		r.Edges = append(r.Edges, Edge{After: use.from, Relation: "output", file: use.file, node: use.node})
 	}
 }
-
-// knownElsewhereAs gives our kind for its name in Ansible, Salt or Puppet.
-var knownElsewhereAs = map[string]string{
-	"apt": "package", "pkg": "package", "pkg.installed": "package", "apt_key": "apt_repository",
-	"copy": "file", "template": "file", "get_url": "file", "file.managed": "file",
-	"lineinfile": "line", "blockinfile": "block", "unarchive": "archive",
-	"shell": "command", "exec": "command", "cmd.run": "command",
-	"systemd": "service", "service.running": "service",
-	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance",
-}

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
@@ -72,6 +73,14 @@ func (s *Shape) UnmarshalJSON(data []byte) error {
 	}
 	type plain Shape
 	return json.Unmarshal(data, (*plain)(s))
+}
+
+// resolve follows the references of a part of this schema to its $defs.
+func (s *Shape) resolve(part *Shape) *Shape {
+	for hops := 0; part != nil && part.Ref != "" && hops < maxNesting; hops++ {
+		part = cmp.Or(s.Defs[strings.TrimPrefix(part.Ref, "#/$defs/")], part)
+	}
+	return part
 }
 
 // Field is a named property.

@@ -3,11 +3,9 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"text/template"
 	"text/template/parse"
 )
@@ -82,10 +80,6 @@ func templateError(err error) error {
 }
 
 const syntaxHint = "a template has Go's syntax, as in {{ .vars.NAME }} and {{ if .vars.NAME }}…{{ end }}"
-
-var jinjaTag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro)\s`)
-})
 
 func (d *Document) template(path string) (*parsedTemplate, error) {
 	if t := d.templates[path]; t != nil {

@@ -150,13 +150,7 @@ func (m *Merger) Document() *Document {
 	return d
 }
 
-func someHosts(names []string) string {
-	const shown = 8
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func someHosts(names []string) string { return Listed(names, 8) }
 
 // hostStatuses are in the order that reports list them.
 var hostStatuses = []Status{Pending, Changed, Failed, Unreachable, Skipped, Unchanged}

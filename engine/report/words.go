@@ -3,6 +3,7 @@ package report
 import (
 	"bufio"
 	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -96,15 +97,19 @@ func (d *Document) doubtful() string {
 			others = append(others, r.ID)
 		}
 	}
-	const shown = 10
 	ids := append(commands, others...)
 	if len(ids) == 0 {
 		return ""
 	}
-	if len(ids) > shown {
-		ids = append(ids[:shown], "and "+strconv.Itoa(len(ids)-shown)+" more")
+	return "unchanged so far, but the changes before them may give them work: " + Listed(ids, 10)
+}
+
+// Listed names a few of many.
+func Listed(names []string, shown int) string {
+	if len(names) > shown+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
-	return "unchanged so far, but the changes before them may give them work: " + strings.Join(ids, ", ")
+	return strings.Join(names, ", ")
 }
 
 // only is text if a condition holds, and otherwise nothing.

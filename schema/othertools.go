@@ -1,0 +1,51 @@
+package schema
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+)
+
+// This file recognises what people bring along from other tools, which would otherwise pass for plain text.
+
+// knownElsewhereAs gives our kind for its name in Ansible, Salt or Puppet.
+var knownElsewhereAs = map[string]string{
+	"apt": "package", "pkg": "package", "pkg.installed": "package", "apt_key": "apt_repository",
+	"copy": "file", "template": "file", "get_url": "file", "file.managed": "file",
+	"lineinfile": "line", "blockinfile": "block", "unarchive": "archive",
+	"shell": "command", "exec": "command", "cmd.run": "command",
+	"systemd": "service", "service.running": "service",
+	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance",
+}
+
+const noVaults = "trueup cannot open an Ansible vault; declare what it holds under `secrets`"
+
+var (
+	jinjaTag = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro)\s`)
+	})
+	jinjaValue = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:^|[^$])(\{\{ ?([a-zA-Z_]\w*)[\w.]* ?(?:\||\}\}))`)
+	})
+)
+
+// checkJinja refuses {{ NAME }} where NAME is one that the author can only have meant to be replaced. It serves
+// variables and the names of objects. Content is spared, since it may well be another program's template.
+func (e *evaluation) checkJinja(n *yaml.Node) error {
+	if !strings.Contains(n.Value, "{{") {
+		return nil
+	}
+	for _, m := range jinjaValue().FindAllStringSubmatch(n.Value, -1) {
+		ours := map[string]string{"item": "each.value", "vars": "vars.NAME", "each": "each.value"}[m[2]]
+		if slices.Contains(e.at.scope.keys(), m[2]) {
+			ours = "vars." + m[2]
+		}
+		if ours != "" {
+			return e.at.file.problem(n, "%s would stay as it is; write ${{ %s }}, or for the braces themselves ${{ '{{' }}", m[1], ours)
+		}
+	}
+	return nil
+}
