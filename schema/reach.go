@@ -18,6 +18,10 @@ type Reach struct {
 	Top, Files []string
 	// Secrets are the files of secrets, and the keys of connections.
 	Secrets []string
+	// Without gives, for folders among Files, patterns of the names that their kinds keep from travelling.
+	Without map[string][]string
+	// Withheld are all such patterns, also of a folder that could not be told.
+	Withheld []string
 	// Doubts are the places that name a file which could not be found or told.
 	Doubts []string
 }
@@ -30,6 +34,8 @@ type surveyor struct {
 	vars                        map[string][]*yaml.Node
 	found, made, hidden, doubts map[string]bool
 	visited                     map[*file]bool
+	without                     map[string][]string
+	withheld                    []string
 }
 
 // site is where a path is written.
@@ -43,6 +49,7 @@ func (d *Document) Reach(options Options) (*Reach, *Problems) {
 	s := &surveyor{
 		loader: loader{options: options, doc: &Document{}, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{}},
 		state:  d, vars: map[string][]*yaml.Node{}, found: map[string]bool{}, made: map[string]bool{}, hidden: map[string]bool{},
+		without: map[string][]string{},
 	}
 	top := s.topFiles()
 	reach := &Reach{Top: slices.Clone(s.doc.Files)}
@@ -55,6 +62,7 @@ func (d *Document) Reach(options Options) (*Reach, *Problems) {
 	}
 	maps.DeleteFunc(s.found, func(path string, _ bool) bool { return s.made[path] })
 	reach.Files, reach.Secrets, reach.Doubts = append(sortedKeys(s.found), reach.Top...), sortedKeys(s.hidden), sortedKeys(s.doubts)
+	reach.Without, reach.Withheld = s.without, slices.Compact(slices.Sorted(slices.Values(s.withheld)))
 	return reach, s.problems
 }
 
@@ -203,7 +211,12 @@ func (s *surveyor) field(at site, n *yaml.Node, shape, root *Shape) {
 		for _, item := range items(n) {
 			s.field(at, item, shape.Items, root)
 		}
-	case shape.Identity && !shape.Bundled:
+	case shape.Bundled != nil:
+		s.withheld = append(s.withheld, shape.Bundled.Without...)
+		for _, path := range s.take(at, n) {
+			s.without[path] = append(s.without[path], shape.Bundled.Without...)
+		}
+	case shape.Identity:
 		if shape.Format == "path" && !filepath.IsAbs(n.Value) {
 			s.made[filepath.Join(at.file.dir, n.Value)] = true
 		}

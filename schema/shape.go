@@ -46,8 +46,10 @@ type Shape struct {
 	Identity bool `json:"x-identity"`
 	// Stays marks a path that is not read from beside the state, so does not travel with it. An Identity never does.
 	Stays bool `json:"x-stays"`
-	// Bundled marks an Identity that a bundle holds all the same.
-	Bundled bool `json:"x-bundled"`
+	// Bundled marks an Identity that a bundle holds all the same, without the names that match some patterns.
+	Bundled *struct {
+		Without []string `json:"without"`
+	} `json:"x-bundled"`
 	// Private marks a field whose value a deferred resource does not show, since
 	// only reading the object can tell whether that is safe.
 	Private bool `json:"x-private"`

@@ -118,12 +118,13 @@ func (f *packFlags) gather(ctx context.Context, graph *engine.Graph) (*pack.Pack
 		if paths, err = append(paths, path), cmp.Or(missing, err); err != nil {
 			return nil, nil, fmt.Errorf("--add: %w", err)
 		}
+		reach.Without[path] = reach.Withheld // it may be, or hold, a folder that only a host can tell
 	}
 	root, err := filepath.Abs(cmp.Or(f.root, doc.Dir))
 	if err != nil {
 		return nil, nil, err
 	}
-	files, err := new(pack.Packer).Pack(ctx, root, paths, append(secrets, reach.Secrets...))
+	files, err := (&pack.Packer{Without: reach.Without}).Pack(ctx, root, paths, append(secrets, reach.Secrets...))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -40,7 +40,12 @@ func (p *Pack) Rel(path string) string {
 }
 
 // Packer makes packs, and reads each file once however many packs hold it. It is safe for concurrent use.
-type Packer struct{ sums sync.Map }
+type Packer struct {
+	// Without gives, for some folders, patterns of the names to leave out anywhere below them.
+	Without map[string][]string
+
+	sums sync.Map
+}
 
 // Pack lists files and whole folders, in order. A path that does not exist is left out, and reported
 // where it is used. A link is followed if it is one of paths, and kept as a link inside a folder.
@@ -62,7 +67,7 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 			err = fmt.Errorf("%s is a secret's file, and would travel as an ordinary one; move it out of the sources, or use it as ${{ secrets.NAME }}", path)
 		case entry.Dir:
 			children, err = os.ReadDir(path)
-			children = withoutStackState(children)
+			children = slices.DeleteFunc(children, func(child os.DirEntry) bool { return p.leavesOut(path, child.Name()) })
 		case info.Mode().Type() == fs.ModeSymlink:
 			entry.Target, err = os.Readlink(path)
 		case info.Mode().IsRegular():
@@ -105,21 +110,15 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 	return pack, nil
 }
 
-// withoutStackState drops what belongs to one machine from the listing of a Terraform module.
-// A state holds secrets in the clear, and would take the place of the one where it arrives.
-func withoutStackState(children []os.DirEntry) []os.DirEntry {
-	named := func(patterns ...string) func(os.DirEntry) bool {
-		return func(child os.DirEntry) bool {
-			return slices.ContainsFunc(patterns, func(pattern string) bool {
-				matches, _ := filepath.Match(pattern, child.Name()) // the patterns are well formed
-				return matches
-			})
+func (p *Packer) leavesOut(dir, name string) bool {
+	for top, patterns := range p.Without {
+		for _, pattern := range patterns {
+			if matches, _ := filepath.Match(pattern, name); matches && strings.HasPrefix(dir+"/", top+"/") {
+				return true
+			}
 		}
 	}
-	if !slices.ContainsFunc(children, named("*.tf", "*.tf.json", "*.tofu", "*.tofu.json")) {
-		return children
-	}
-	return slices.DeleteFunc(children, named("*.tfstate", "*.tfstate.*", ".terraform", ".git"))
+	return false
 }
 
 func (p *Packer) sum(ctx context.Context, path string) (string, error) {

@@ -31,7 +31,13 @@ stack:
   additionalProperties: false
   required: [path]
   properties:
-    path: {type: string, format: path, x-identity: true, x-bundled: true, description: The module's folder.}
+    path:
+      type: string
+      format: path
+      x-identity: true
+      # A state holds secrets in the clear, and belongs to one machine.
+      x-bundled: {without: ["*.tfstate", "*.tfstate.*", .terraform, .git]}
+      description: The module's folder.
     workspace: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.-]*$", x-identity: true, description: "The workspace; by default that of TF_WORKSPACE, else `default`, whichever is selected in the folder."}
     binary: {type: string, minLength: 1, description: "The program, by name or path; by default `tofu`, else `terraform`."}
     vars: {type: object, x-private: true, additionalProperties: true, description: "Input variables, of any type. They outrank `var_files`, and reach the binary in a private file."}
