@@ -3,6 +3,8 @@
 package main
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -43,4 +45,24 @@ resources: {greeting: {kv.entry: {key: hello, value: world}}}`, 0o644)
 	require("kv 2.0.0 -> v2.10.0 for darwin_arm64, linux_"+runtime.GOARCH, "plugin", "upgrade")
 	require("Removed 1 download", "cache", "clean", "--older-than", "0s")
 	require("Nothing to change", "apply")
+}
+
+func TestRealManualOfPlugins(t *testing.T) {
+	page, dir, served := testbed.Manual(t, "docs/plugins.md"), t.TempDir(), t.TempDir()
+	registry, web := testbed.StartRegistry(t, testbed.RegistryOptions{}), httptest.NewServer(http.FileServer(http.Dir(served)))
+	defer web.Close()
+	built := filepath.Dir(kvPlugin(t))
+	testbed.Run(t, "tar", "czf", served+"/kv_1.2.0_linux_"+runtime.GOARCH+".tar.gz", "-C", built, "kv")
+	testbed.Run(t, "tar", "czf", served+"/dns.tgz", "-C", built, "--transform", "s/kv/dns/", "kv")
+	testbed.Run(t, "crane", "append", "-f", served+"/dns.tgz", "-t", registry.Host+"/plugins/dns:2.1.0")
+	testbed.Write(t, dir+"/plugins/ini.py", testbed.Read(t, "../../examples/plugins/ini.py"), 0o755)
+	testbed.Write(t, dir+"/trueup.yaml", page.Take("plugins:", "https://example.com", web.URL, "registry.example", registry.Host), 0o644)
+	for _, step := range [][2]string{{"plugin lock", "dns 2.1.0"}, {"plugin install", "kv"}, {"apply", "2 changed"}, {"plan", "Nothing to change"}, {"explain dns.entry", "key"}} {
+		if out, err := program(dir, strings.Fields(step[0])...).CombinedOutput(); err != nil || !strings.Contains(string(out), step[1]) {
+			t.Fatalf("%s gives %v, and prints\n%s\nwant %q", step[0], err, out, step[1])
+		}
+	}
+	if got := testbed.Read(t, dir+"/kv.json") + testbed.Read(t, dir+"/app.ini"); !strings.Contains(got, `"hello": "world"`) || !strings.Contains(got, "[server]\nport = 8080") {
+		t.Errorf("the plugins have written\n%s", got)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"fmt"
 	"os"
 	"regexp"
@@ -12,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -20,21 +19,15 @@ import (
 // What a plugin answers without a look at the system depends only on its own
 // bytes and the question, so it is kept beside those bytes in the store.
 
-// recall reads a remembered answer. A damaged one is asked for again.
-func recall[T any](path string) (value T, found bool) {
-	data, err := os.ReadFile(path)
-	return value, err == nil && json.Unmarshal(data, &value) == nil
-}
-
 // remember keeps an answer if it can.
 func remember[T any](path string, value T) {
-	_ = durable.WriteCached(path, modules.JSON(value)) // it is asked for again
+	_ = download.Remember(path, value) // it is asked for again
 }
 
 func (l *loaded) describe(ctx context.Context) (err error) {
 	path := l.entry.Path(fmt.Sprint("description-", sdk.Protocol))
-	var found bool
-	if l.description, found = recall[sdk.Description](path); found {
+	if known := download.Recall[*sdk.Description](path); known != nil {
+		l.description = *known
 		return nil
 	}
 	if l.host.NoExec {
@@ -58,7 +51,7 @@ func (l *loaded) describe(ctx context.Context) (err error) {
 // checkSchema validates a schema, the first time that it is seen.
 func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 	path := l.entry.Path(fmt.Sprintf("valid-%x", sha256.Sum256(raw)))
-	if _, found := recall[bool](path); found {
+	if download.Recall[bool](path) {
 		return nil
 	}
 	if err := schema.CheckSchema(name, raw); err != nil {
@@ -72,7 +65,7 @@ func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 func (l *loaded) cachedCheck(kind string, resources []modules.Resource) ([]modules.Checked, error) {
 	request := sdk.Request{Method: "check", Kind: kind, Resources: resources}
 	path := l.entry.Path(fmt.Sprintf("check-%x", sha256.Sum256(modules.JSON(request))))
-	if checked, found := recall[[]modules.Checked](path); found && len(checked) == len(resources) {
+	if checked := download.Recall[[]modules.Checked](path); len(checked) == len(resources) {
 		return checked, nil
 	}
 	checked, err := ask[modules.Checked](context.Background(), l, request, quickLimit)

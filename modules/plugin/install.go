@@ -66,9 +66,8 @@ func (h *Host) Install(ctx context.Context, doc *schema.Document, p *schema.Plug
 	}
 	executable := entry.Path("plugin/" + p.Name)
 	intact := func(string) bool {
-		then, found := recall[string](entry.Path("stamp-" + p.Name))
-		now, _ := stamp(executable) // what cannot be read is not intact
-		return found && then == now
+		now, err := stamp(executable)
+		return err == nil && now == download.Recall[string](entry.Path("stamp-"+p.Name))
 	}
 	if intact("") {
 		return executable, entry, nil
@@ -132,8 +131,7 @@ func (h *Host) localEntry(ctx context.Context, path string) (*download.Entry, er
 	if err != nil {
 		return nil, err
 	}
-	last, _ := recall[string](known.Path("checksum"))
-	sum, current := strings.CutPrefix(last, mark+"=")
+	sum, current := strings.CutPrefix(download.Recall[string](known.Path("checksum")), mark+"=")
 	if !current {
 		if sum, err = new(content.Opener).Sum(ctx, &content.Content{File: resolved}); err != nil {
 			return nil, err

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -42,15 +41,11 @@ func (r *runner) stamp() (string, error) {
 	paths := []string{manifest, filepath.Join(r.stack.DataDir, backendRecord), filepath.Join(r.stack.Dir, cache.LockFile)}
 	paths = append(paths, r.Spec.VarFiles...)
 	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
-		entries, err := os.ReadDir(dir)
+		sources, err := cache.Sources(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
-		for _, entry := range entries {
-			if ext := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")); !entry.IsDir() && (ext == ".tf" || ext == ".tofu") {
-				paths = append(paths, filepath.Join(dir, entry.Name()))
-			}
-		}
+		paths = append(paths, sources...)
 	}
 	hash := sha256.New()
 	hash.Write(modules.JSON([]string{r.binary, r.environ().Get("TF_WORKSPACE"), string(modules.JSON(r.Spec.BackendConfig)), string(modules.JSON(r.Spec.Vars))}))

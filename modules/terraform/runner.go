@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -31,8 +30,6 @@ const (
 	stopLimit = 10 * time.Minute
 
 	maxPlanBytes = 1 << 30
-	// backendRecord is the file of a data folder in which init keeps the backend's settings.
-	backendRecord = "terraform.tfstate"
 )
 
 // runner runs the binary for one stack.
@@ -46,6 +43,10 @@ type runner struct {
 	stack  cache.Stack
 	// varFlags give the variables. Init needs them too, where a backend or a module's source uses one.
 	varFlags []string
+	// locking is the flag that says whether to lock the state.
+	locking string
+	// isTofu is known after an init. A program's name would not tell, as it may be a wrapper.
+	isTofu bool
 	// home is the stack's own place in the cache: a data folder, or the stamp of init_only.
 	home    string
 	scratch *cache.Scratch
@@ -53,7 +54,7 @@ type runner struct {
 }
 
 func newRunner(env modules.Env, it *stackItem) *runner {
-	r := &runner{stackItem: it, cacheDir: env.CacheDir, binary: binaryOf(it), env: cache.Environ{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1"}}
+	r := &runner{stackItem: it, cacheDir: env.CacheDir, binary: binaryOf(it), locking: lockWait, env: cache.Environ{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1"}}
 	for _, name := range slices.Sorted(maps.Keys(it.Spec.Env)) {
 		r.env = append(r.env, name+"="+it.Spec.Env[name])
 	}
@@ -98,7 +99,7 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if _, err := r.lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return fmt.Errorf("another run is working on %s: %w", r.Spec.Path, cmp.Or(context.Cause(ctx), err))
 	}
-	if err = r.forgetBackend(); err == nil {
+	if err = cmp.Or(r.forgetBackend(), r.checkUnsaved()); err == nil {
 		r.scratch, err = cache.NewScratch(r.cacheDir)
 	}
 	if err != nil {
@@ -114,14 +115,6 @@ func (r *runner) open(ctx context.Context) (err error) {
 	}
 	for _, path := range files {
 		r.varFlags = append(r.varFlags, "-var-file="+path)
-	}
-	return nil
-}
-
-// forgetBackend keeps the backend's credentials off the disk, and lets the next init have other settings.
-func (r *runner) forgetBackend() error {
-	if err := os.Remove(filepath.Join(r.home, "data", backendRecord)); !errors.Is(err, fs.ErrNotExist) {
-		return err
 	}
 	return nil
 }

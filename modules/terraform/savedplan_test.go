@@ -14,6 +14,9 @@ func TestSavedPlanIsDescribedWithoutItsSecrets(t *testing.T) {
 	saved := &savedPlan{hasWork: true}
 	testbed.Must(t, json.Unmarshal([]byte(`{"resource_changes": [
 		{"address": "a.same", "change": {"actions": ["no-op"]}},
+		{"address": "ephemeral.a.b", "change": {"actions": ["open"]}},
+		{"address": "a.left", "action_reason": "delete_because_no_resource_config", "change": {"actions": ["forget"], "before": {"key": "SECRET"}}},
+		{"address": "a.found", "change": {"actions": ["no-op"], "importing": {"id": "SECRET"}}},
 		{"address": "a.new", "previous_address": "a.old", "change": {"actions": ["no-op"]}},
 		{"address": "a.gone", "deposed": "01", "change": {"actions": ["delete"], "before": {"key": "SECRET"}}},
 		{"address": "a.b", "action_reason": "replace_because_cannot_update", "change": {"actions": ["create", "delete"],
@@ -22,6 +25,7 @@ func TestSavedPlanIsDescribedWithoutItsSecrets(t *testing.T) {
 			"after_unknown": {"id": true},
 			"before_sensitive": {"same": true, "was": true, "map": true, "list": [false, {"k": true}], "shape": {"k": true}},
 			"after_sensitive": {"same": true, "becomes": true, "map": true}}}],
+		"action_invocations": [{"address": "action.a.reboot", "config_values": {"key": "SECRET"}, "lifecycle_action_trigger": {"triggering_resource_address": "a.b"}}],
 		"output_changes": {
 			"later": {"actions": ["update"], "before": "x", "after_unknown": true},
 			"key": {"actions": ["create"], "after": "SECRET"},
@@ -33,6 +37,8 @@ func TestSavedPlanIsDescribedWithoutItsSecrets(t *testing.T) {
 		got += fmt.Sprintf("%s: %s > %s\n", c.Path, *cmp.Or(c.From, new("-")), *cmp.Or(c.To, new("-")))
 	}
 	const want = `replace [delete a.gone (deposed 01) replace a.b] [key] {"big":12345678901234567890,"key":"SECRET"}
+a.left: forget (because no resource config) > -
+a.found: - > import
 a.new: - > move from a.old
 a.gone (deposed 01): delete > -
 a.b: present > replace (because cannot update)
@@ -43,6 +49,7 @@ a.b.list[1].k: (sensitive) > -
 a.b.map: (sensitive) > (sensitive)
 a.b.shape: (sensitive) > (sensitive)
 a.b.was: (sensitive) > (sensitive)
+action.a.reboot for a.b: - > invoke
 output.key: - > (sensitive)
 output.later: x > (computed)
 `

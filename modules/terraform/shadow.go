@@ -16,9 +16,6 @@ import (
 	"github.com/trueup-dev/trueup/modules/terraform/cache"
 )
 
-// workspaces is where the local backend keeps the states of workspaces. It makes one's folder even to plan.
-const workspaces = "terraform.tfstate.d"
-
 // readLock gives the text of a stack's lock file, or "". Init reports one that cannot be read.
 func readLock(dir string) string {
 	text, _ := os.ReadFile(filepath.Join(dir, cache.LockFile))
@@ -29,19 +26,14 @@ func readLock(dir string) string {
 // the lock file. Where init or plan would have to write there, it leaves the runner in a shadow of the folder.
 func (r *runner) initUnseen(ctx context.Context) (*modules.Change, error) {
 	home, before := r.stack, readLock(r.stack.Dir)
-	workspace := r.environ().Get("TF_WORKSPACE")
-	_, statErr := os.Stat(filepath.Join(home.Dir, workspaces, workspace))
-	newWorkspace := workspace != "" && workspace != "default" && statErr != nil
+	_, statErr := os.Stat(filepath.Join(home.Dir, workspaces, r.workspace()))
+	newWorkspace := r.workspace() != "" && statErr != nil
 	if before != "" && !newWorkspace && r.init(ctx, "-lockfile=readonly") == nil {
 		if missing, err := cache.New(r.cacheDir, nil, nil).Missing(home); err != nil || len(missing) == 0 {
 			return nil, err
 		}
 	}
-	r.stack.Dir = filepath.Join(r.scratch.Dir, "root", home.Dir)
-	err := shadow(home.Dir, r.stack.Dir, func(name string) bool { return name == cache.LockFile || newWorkspace && name == workspaces })
-	if err == nil && before != "" {
-		err = os.WriteFile(filepath.Join(r.stack.Dir, cache.LockFile), []byte(before), 0o600)
-	}
+	err := r.enterShadow(newWorkspace)
 	if err == nil {
 		err = r.init(ctx)
 	}
@@ -55,12 +47,26 @@ func (r *runner) initUnseen(ctx context.Context) (*modules.Change, error) {
 		}
 		return new(modules.ContentChange(cache.LockFile, old, modules.BodyOf([]byte(after)))), nil
 	}
-	if newWorkspace && r.hasLocalBackend() {
+	if newWorkspace && r.localBackend() != nil {
 		return nil, nil
 	}
 	// Absolute paths differ in the shadow, and may be part of what is planned.
 	r.stack = home
 	return nil, r.init(ctx, "-lockfile=readonly")
+}
+
+// enterShadow moves the runner to a new shadow of the folder, which has a lock file of its own.
+func (r *runner) enterShadow(withoutWorkspaces bool) error {
+	root, err := os.MkdirTemp(r.scratch.Dir, "root")
+	if err != nil {
+		return err
+	}
+	r.stack.Dir = filepath.Join(root, r.folder)
+	err = shadow(r.folder, r.stack.Dir, func(name string) bool { return name == cache.LockFile || withoutWorkspaces && name == workspaces })
+	if lock := readLock(r.folder); err == nil && lock != "" {
+		err = os.WriteFile(filepath.Join(r.stack.Dir, cache.LockFile), []byte(lock), 0o600)
+	}
+	return err
 }
 
 func (r *runner) inShadow() bool { return r.stack.Dir != r.folder }
@@ -88,16 +94,6 @@ func (r *runner) relocateModules() error {
 		}
 	}
 	return durable.WriteFile(r.manifest(), 0o600, modules.JSON(manifest))
-}
-
-func (r *runner) hasLocalBackend() bool {
-	var record struct {
-		Backend struct {
-			Type string `json:"type"`
-		} `json:"backend"`
-	}
-	data, err := os.ReadFile(filepath.Join(r.stack.DataDir, backendRecord))
-	return err != nil || json.Unmarshal(data, &record) != nil || record.Backend.Type == "" || record.Backend.Type == "local"
 }
 
 // shadow fills a new folder with links to the entries of dir, and each folder above it likewise, so that "../" leads where it did.

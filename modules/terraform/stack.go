@@ -52,7 +52,7 @@ func checkStack(it *stackItem) modules.Checked {
 		// A file below the folder may be made from the stack's own outputs.
 		Prefers: []string{fileplan.Key(spec.Path), fileplan.Key(spec.Path + "/")},
 	}
-	for _, name := range []string{cache.LockFile, ".terraform", "terraform.tfstate", "terraform.tfstate.backup", "terraform.tfstate.d"} {
+	for _, name := range []string{cache.LockFile, ".terraform", localState, localState + ".backup", workspaces, unsavedState} {
 		c.Spares = append(c.Spares, fileplan.Key(filepath.Join(spec.Path, name)))
 	}
 	for _, path := range spec.VarFiles {
@@ -155,11 +155,15 @@ func planStack(ctx context.Context, r *runner, digests bool) (plan modules.Plan,
 		return plan, err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
+	r.locking = "-lock=false"
 	lockChange, err := r.initUnseen(ctx)
+	if err == nil {
+		err = r.checkStatePlace()
+	}
 	if err != nil {
 		return plan, err
 	}
-	saved, err := r.plan(ctx, "-lock=false")
+	saved, err := r.plan(ctx)
 	if err != nil {
 		return plan, err
 	}
@@ -218,7 +222,7 @@ func applyStack(ctx context.Context, r *runner) error {
 	var saved *savedPlan
 	err := r.init(ctx)
 	if err == nil {
-		saved, err = r.plan(ctx, lockWait)
+		saved, err = r.plan(ctx)
 	}
 	if err == nil {
 		if _, outline := saved.describe(r.Spec.State.Absent()); !slices.Equal(outline, r.Step.Outline) {

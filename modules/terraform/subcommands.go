@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"bytes"
 	"context"
 	"encoding/json/v2"
 	"errors"
@@ -16,7 +17,15 @@ import (
 
 // init initialises the stack through the cache.
 func (r *runner) init(ctx context.Context, flags ...string) error {
-	c := r.command(slices.Concat([]string{r.binary, "init", "-input=false", "-no-color"}, flags, r.varFlags)...)
+	err := r.initOnce(ctx, flags...)
+	if r.failsAtWorkspaces(err) && r.adoptWorkspaces(ctx) {
+		return r.initOnce(ctx, flags...)
+	}
+	return err
+}
+
+func (r *runner) initOnce(ctx context.Context, flags ...string) error {
+	c := r.command(slices.Concat([]string{r.binary, "init", "-input=false", "-no-color", r.locking}, flags, r.varFlags)...)
 	if len(r.Spec.BackendConfig) > 0 {
 		path, err := r.scratch.Write("backend.json", modules.JSON(r.Spec.BackendConfig))
 		if err != nil {
@@ -36,7 +45,8 @@ func (r *runner) init(ctx context.Context, flags ...string) error {
 		return err
 	}
 	c.Argv, c.Env = session.Argv, append(c.Env, session.Env...)
-	_, err = r.run(ctx, "init", c)
+	result, err := r.run(ctx, "init", c)
+	r.isTofu = bytes.Contains(result.Stdout, []byte("OpenTofu"))
 	session.Finish(ctx, err == nil)
 	// Init knows only that the proxy failed, and these say why.
 	for failure, failed := errors.AsType[*modules.Failure](err); failed && len(warnings) > 0; {
@@ -51,8 +61,8 @@ func (r *runner) init(ctx context.Context, flags ...string) error {
 func (r *runner) planFile() string { return filepath.Join(r.scratch.Dir, "plan") }
 
 // plan saves a plan, and reads it.
-func (r *runner) plan(ctx context.Context, locking string) (*savedPlan, error) {
-	argv := []string{r.binary, "plan", "-input=false", "-no-color", "-detailed-exitcode", locking, "-out=" + r.planFile()}
+func (r *runner) plan(ctx context.Context) (*savedPlan, error) {
+	argv := []string{r.binary, "plan", "-input=false", "-no-color", "-detailed-exitcode", r.locking, "-out=" + r.planFile()}
 	if r.Spec.State.Absent() {
 		argv = append(argv, "-destroy")
 	}
@@ -61,7 +71,7 @@ func (r *runner) plan(ctx context.Context, locking string) (*savedPlan, error) {
 		return nil, err
 	}
 	show := r.command(r.binary, "show", "-json", "-no-color")
-	if strings.HasPrefix(filepath.Base(r.binary), "tofu") {
+	if r.isTofu {
 		show.Argv = append(show.Argv, r.varFlags...) // one may be the key of an encrypted plan
 	}
 	show.Argv, show.Limit = append(show.Argv, r.planFile()), maxPlanBytes
@@ -71,7 +81,7 @@ func (r *runner) plan(ctx context.Context, locking string) (*savedPlan, error) {
 	}
 	saved := &savedPlan{hasWork: planned.ExitCode == 2}
 	if json.Unmarshal(shown.Stdout, saved) != nil || !strings.HasPrefix(saved.Format, "1.") {
-		return nil, fmt.Errorf("%s printed a plan that is not JSON of format 1; it must be OpenTofu, or Terraform 1.1 or later", r.binary)
+		return nil, fmt.Errorf("%s printed a plan that is not JSON of format 1; it must be OpenTofu 1.9, Terraform 1.3 or later", r.binary)
 	}
 	return saved, nil
 }
@@ -80,7 +90,7 @@ func (r *runner) plan(ctx context.Context, locking string) (*savedPlan, error) {
 func (r *runner) apply(ctx context.Context, saved *savedPlan) error {
 	log := filepath.Join(r.scratch.Dir, "errors")
 	argv := []string{"/bin/sh", "-c", `exec "$@" >/dev/null 2>"$0"`, log, r.binary, "apply", "-input=false", "-no-color", lockWait}
-	if saved.takesVariables() {
+	if saved.takesVariables(r.isTofu) {
 		argv = append(argv, r.varFlags...)
 	}
 	_, err := r.run(ctx, "apply", r.command(append(argv, r.planFile())...))

@@ -19,6 +19,13 @@ var StallLimit = time.Minute
 type StatusError struct {
 	Code   int
 	Status string
+	// RetryAfter is that header of the response.
+	RetryAfter string
+}
+
+// Refused describes a response that is not the one that was hoped for.
+func Refused(response *http.Response) *StatusError {
+	return &StatusError{response.StatusCode, response.Status, response.Header.Get("Retry-After")}
 }
 
 func (e *StatusError) Error() string { return "the server answered " + e.Status }
@@ -59,7 +66,7 @@ func HTTP(address string) Source {
 			return source(parent, 0)
 		}
 		_ = body.Close()
-		return nil, 0, 0, &StatusError{response.StatusCode, response.Status}
+		return nil, 0, 0, Refused(response)
 	}
 	return source
 }
@@ -83,17 +90,19 @@ func get(ctx context.Context, address string, offset int64, stall *time.Timer) (
 		return wait
 	}
 	client.HTTPClient.Transport.(*http.Transport).DisableKeepAlives = true
-	client.HTTPClient.CheckRedirect = func(next *http.Request, before []*http.Request) error {
-		// Go would tell the next host the last URL's query, and give a subdomain or another port the password.
-		if next.Header.Del("Referer"); next.URL.Host != before[0].URL.Host || next.URL.Scheme != before[0].URL.Scheme {
-			next.Header.Del("Authorization")
-		}
-		if len(before) >= 10 {
-			return errors.New("stopped after 10 redirects")
-		}
-		return nil
-	}
+	client.HTTPClient.CheckRedirect = CheckRedirect
 	return client.Do(request)
+}
+
+// CheckRedirect keeps credentials at the first host. Go would tell the next one the last URL's query, and give a subdomain or another port the password.
+func CheckRedirect(next *http.Request, before []*http.Request) error {
+	if next.Header.Del("Referer"); next.URL.Host != before[0].URL.Host || next.URL.Scheme != before[0].URL.Scheme {
+		next.Header.Del("Authorization")
+	}
+	if len(before) >= 10 {
+		return errors.New("stopped after 10 redirects")
+	}
+	return nil
 }
 
 // watched is a body that restarts the stall timer whenever bytes arrive.

@@ -2,13 +2,13 @@ package cache
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/unpack"
@@ -45,7 +45,7 @@ func (c *Cache) archive(ctx context.Context, e *download.Entry, release *answer)
 			fromStart, err = true, checkSource(ctx, source, release)
 		}
 		if err == nil && fromStart {
-			err = replace(marker, nil)
+			err = download.Remember(marker, true)
 		}
 		if err != nil {
 			return err
@@ -59,13 +59,17 @@ func (c *Cache) source(release *answer) download.Source {
 	return func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
 		for _, dir := range c.localFolders() {
 			path := filepath.Join(dir, release.Package.Provider.String(), release.Package.zipName())
-			if sum, err := sumOfFile(path); err == nil && sum == release.SHA256 {
+			if sum, err := new(content.Opener).Sum(ctx, &content.Content{File: path}); err == nil && sum == release.SHA256 {
 				f, err := os.Open(path)
 				return f, 0, -1, err
 			}
 		}
 		c.downloads.Add(1)
-		return download.HTTP(release.Archive)(ctx, offset)
+		address := release.Archive
+		if !c.shared() {
+			address = c.Settings.withLogin(address)
+		}
+		return download.HTTP(address)(ctx, offset)
 	}
 }
 
@@ -77,13 +81,13 @@ func (c *Cache) localFolders() []string {
 }
 
 func checkSource(ctx context.Context, source download.Source, release *answer) error {
-	hash := sha256.New()
+	var got string
 	body, _, _, err := source(ctx, 0)
 	if err == nil {
 		defer body.Close()
-		_, err = io.Copy(hash, body)
+		got, _, err = content.Hash(ctx, body)
 	}
-	if got := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && got != release.SHA256 {
+	if err == nil && got != release.SHA256 {
 		err = &download.SumError{Got: got, Want: release.SHA256}
 	}
 	if err != nil {
@@ -94,8 +98,7 @@ func checkSource(ctx context.Context, source download.Source, release *answer) e
 
 // unpacked gives the tree that a release's zip has been unpacked to, if that is intact.
 func (c *Cache) unpacked(release *answer) *tree {
-	hash, _ := os.ReadFile(c.stored(release.SHA256, "h1")) // it is missing until then
-	return c.tree(release.Package, string(hash))
+	return c.tree(release.Package, download.Recall[string](c.stored(release.SHA256, "h1")))
 }
 
 // unpack gives the tree of a release, downloading and unpacking it once however many ask.
@@ -131,7 +134,7 @@ func (c *Cache) unpack(ctx context.Context, release *answer) (*tree, error) {
 		if err != nil {
 			return fmt.Errorf("cannot unpack %s: %w", release.Package, err)
 		}
-		return replace(e.Path("h1"), []byte(hash))
+		return download.Remember(e.Path("h1"), hash)
 	})
 	return t, err
 }

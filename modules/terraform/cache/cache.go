@@ -2,7 +2,6 @@ package cache
 
 import (
 	"crypto/sha256"
-	"encoding/json/v2"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules/lib/download"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
 // Cache is the providers in the download store, and what their registries have said. It is safe for concurrent use.
@@ -87,29 +85,4 @@ func (c *Cache) path(parts ...string) string {
 
 func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
-}
-
-// replace writes a file of the cache, and the folders above it.
-func replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return durable.WriteCached(path, data)
-}
-
-func save[T any](path string, value *T) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return replace(path, data)
-}
-
-// load reads what save wrote. It is nil if that is missing or damaged, which fetching it again mends.
-func load[T any](path string) *T {
-	var value T
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &value) != nil {
-		return nil
-	}
-	return &value
 }

@@ -1,11 +1,17 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/bgentry/go-netrc/netrc"
 
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
@@ -34,17 +40,11 @@ func (s *Settings) authorization(ctx context.Context, host string) (string, erro
 
 func (s *Settings) askHelper(ctx context.Context, helper block, host string) (string, error) {
 	name := "terraform-credentials-" + helper.keys[1]
-	var found []string
-	for _, dir := range append(s.impliedMirrors()[1:], filepath.Join(s.configDir(), "plugins")) {
-		for _, place := range []string{name, name + "_v*", Native + "/" + name, Native + "/" + name + "_v*"} {
-			matches, _ := filepath.Glob(filepath.Join(dir, place)) // a malformed name matches nothing
-			found = append(found, matches...)
-		}
-	}
-	if found == nil {
+	program := s.newestPlugin(name)
+	if program == "" {
 		return "", nil // init carries on without it, too
 	}
-	argv := append(append(found[:1:1], helper.child("args").texts...), "get", host)
+	argv := slices.Concat([]string{program}, helper.child("args").texts, []string{"get", host})
 	result, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.dir, Env: s.env})
 	var answer struct {
 		Token string `json:"token"`
@@ -53,4 +53,38 @@ func (s *Settings) askHelper(ctx context.Context, helper block, host string) (st
 		err = fmt.Errorf("%s gave no credentials for %s: %s", name, host, strings.TrimSpace(string(result.Stderr)))
 	}
 	return answer.Token, err
+}
+
+// newestPlugin finds the program NAME or NAME_vVERSION that the binary would run.
+func (s *Settings) newestPlugin(name string) (program string) {
+	var newest *semver.Version
+	for _, dir := range s.pluginDirs() {
+		for _, place := range []string{name, name + "_v*", Native + "/" + name, Native + "/" + name + "_v*"} {
+			matches, _ := filepath.Glob(filepath.Join(dir, place)) // a malformed name matches nothing
+			for _, path := range matches {
+				text, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(path)[len(name):], "_v"), "_")
+				if version, err := semver.NewVersion(cmp.Or(text, "0")); err == nil && (newest == nil || version.GreaterThan(newest)) {
+					program, newest = path, version
+				}
+			}
+		}
+	}
+	return program
+}
+
+// withLogin adds to a zip's address the login that .netrc has for its host, as Terraform does and OpenTofu does not.
+func (s *Settings) withLogin(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.User != nil || s.isTofu() {
+		return address
+	}
+	logins, err := netrc.ParseFile(absolute(s.dir, cmp.Or(s.env.Get("NETRC"), filepath.Join(s.home, ".netrc"))))
+	if err != nil {
+		return address
+	}
+	if machine := logins.FindMachine(u.Host); machine != nil {
+		u.User = url.UserPassword(machine.Login, machine.Password)
+		return u.String()
+	}
+	return address
 }

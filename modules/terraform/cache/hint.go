@@ -40,18 +40,16 @@ func (s *Session) remember(l Locked) error {
 	if !s.unlocked || !served || !l.covers(release.(*answer).Sums) {
 		return nil
 	}
-	return save(filepath.Join(s.verified(), digest(l.For(Native).String())), &l)
+	return download.Remember(filepath.Join(s.verified(), digest(l.For(Native).String())), &l)
 }
 
 // guesses picks, for each provider that the stack may use, the verified version that it is likeliest to choose.
 func (s *Session) guesses() []Locked {
 	var source strings.Builder
-	files, _ := os.ReadDir(s.stack.Dir) // init will complain
-	for _, file := range files {
-		if ext := filepath.Ext(strings.TrimSuffix(file.Name(), ".json")); ext == ".tf" || ext == ".tofu" {
-			text, _ := os.ReadFile(filepath.Join(s.stack.Dir, file.Name()))
-			source.Write(text)
-		}
+	paths, _ := Sources(s.stack.Dir) // init will complain
+	for _, path := range paths {
+		text, _ := os.ReadFile(path)
+		source.Write(text)
 	}
 	mentions := func(word string) bool { return strings.Contains(source.String(), word) }
 	type guess struct {
@@ -66,7 +64,7 @@ func (s *Session) guesses() []Locked {
 		info, err := entry.Info()
 		if err != nil || time.Since(info.ModTime()) > hintLife {
 			_ = os.Remove(path) // another process may have
-		} else if l := load[Locked](path); l != nil && (mentions(l.Type) || mentions("module")) && s.manages(l.Provider) {
+		} else if l := download.Recall[*Locked](path); l != nil && (mentions(l.Type) || mentions("module")) && s.manages(l.Provider) {
 			all = append(all, guess{*l, info.ModTime().Unix()})
 			if mentions(l.Version) {
 				all[len(all)-1].rank *= 2

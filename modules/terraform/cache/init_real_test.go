@@ -4,6 +4,7 @@ package cache_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -226,5 +227,27 @@ func TestRealScriptsAndDataFolders(t *testing.T) {
 		}
 		equal(b.T, "copies in the stack that was not fronted", b.copies(direct), 1)
 		b.linked(fronted, "1.0.0")
+	})
+}
+
+func TestRealNetrcIsUsedAsTheBinaryWould(t *testing.T) {
+	withBoth(t, func(b *bed) {
+		testbed.Write(b.T, b.home+"/.netrc", "machine "+b.Host+" login me password s:e/cret\n", 0o600)
+		b.Hook(func(w http.ResponseWriter, r *http.Request) bool {
+			if !strings.HasSuffix(r.URL.Path, ".zip") {
+				return false
+			}
+			if name, password, _ := r.BasicAuth(); name+" "+password != "me s:e/cret" {
+				w.WriteHeader(http.StatusUnauthorized)
+			} else {
+				_, _ = w.Write(registrytest.Stub(b.T, "null", "1.0.0"))
+			}
+			return true
+		})
+		plain, _ := b.try(b.plainArgv(b.Stack("", "null"))...)
+		cached, out := b.try(b.through(b.plainArgv(b.Stack("", "null"))...)...)
+		if want := map[string]int{"tofu": 1, "terraform": 0}[b.binary]; plain != want || cached != want || strings.Contains(out+testbed.Tree(b.T, b.cacheDir), "cret") {
+			b.Errorf("plain init exits with %d, and through the cache with %d; want %d, and no password kept or shown\n%s", plain, cached, want, out)
+		}
 	})
 }

@@ -17,20 +17,6 @@ import (
 // fetchJobs is how many of a stack's providers are fetched at once.
 const fetchJobs = 8
 
-// Stack is a root module's folder, and the data folder into which init installs.
-type Stack struct{ Dir, DataDir string }
-
-// StackIn is the stack of a binary that works in dir with an environment.
-func StackIn(dir string, env Environ) Stack {
-	return Stack{dir, absolute(dir, cmp.Or(env.Get("TF_DATA_DIR"), ".terraform"))}
-}
-
-func (s Stack) lockFile() string { return filepath.Join(s.Dir, LockFile) }
-
-func (s Stack) place(l Locked) string {
-	return filepath.Join(s.DataDir, "providers", l.For(Native).folder())
-}
-
 // Missing lists the providers of a stack's lock file that are not installed as it says.
 func (c *Cache) Missing(s Stack) ([]Locked, error) {
 	locks, err := ReadLock(s.lockFile())

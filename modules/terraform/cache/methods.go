@@ -63,12 +63,18 @@ func (s *Settings) direct(p Provider) bool {
 	return false
 }
 
-func (s *Settings) impliedMirrors() []string {
-	data := cmp.Or(s.env.Get("XDG_DATA_HOME"), filepath.Join(s.home, ".local/share"))
-	dirs := []string{filepath.Join(s.dir, "terraform.d/plugins"), filepath.Join(s.home, ".terraform.d/plugins")}
-	if s.isTofu() {
+// pluginDirs are the user's own folders of providers and credentials helpers.
+func (s *Settings) pluginDirs() []string {
+	dirs := []string{filepath.Join(s.home, ".terraform.d/plugins")}
+	if data := s.env.Get("XDG_DATA_HOME"); s.isTofu() && data != "" {
 		dirs = append(dirs, filepath.Join(data, "opentofu/plugins"))
 	}
+	return dirs
+}
+
+func (s *Settings) impliedMirrors() []string {
+	data := cmp.Or(s.env.Get("XDG_DATA_HOME"), filepath.Join(s.home, ".local/share"))
+	dirs := append([]string{filepath.Join(s.dir, "terraform.d/plugins")}, s.pluginDirs()...)
 	for _, dir := range filepath.SplitList(data + ":" + cmp.Or(s.env.Get("XDG_DATA_DIRS"), "/usr/local/share:/usr/share")) {
 		dirs = append(dirs, filepath.Join(dir, "terraform/plugins"))
 	}

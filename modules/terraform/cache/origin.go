@@ -67,7 +67,7 @@ func (c *Cache) key(q question) string {
 
 // recall gives the last answer to the same credentials, or else to none.
 func (c *Cache) recall(q question) *answer {
-	a := load[answer](c.path("answers", c.key(q)))
+	a := download.Recall[*answer](c.path("answers", c.key(q)))
 	if a == nil && q.auth != "" {
 		return c.recall(question{q.host, q.subject, ""})
 	}
@@ -90,7 +90,7 @@ func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context)
 	switch {
 	case err == nil:
 		a.Time, a.Key = time.Now(), c.key(q)
-		return a, save(c.path("answers", a.Key), a)
+		return a, download.Remember(c.path("answers", a.Key), a)
 	case refusal(err) != 0:
 		_ = os.Remove(c.path("answers", c.key(q))) // there may be none
 	case old != nil && ctx.Err() == nil:
@@ -127,15 +127,7 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 	if request.Header.Set("User-Agent", "trueup"); auth != "" {
 		request.Header.Set("Authorization", auth)
 	}
-	client := http.Client{CheckRedirect: func(next *http.Request, before []*http.Request) error {
-		if next.Header.Del("Referer"); next.URL.Host != request.URL.Host || next.URL.Scheme != request.URL.Scheme {
-			next.Header.Del("Authorization")
-		}
-		if len(before) >= 10 {
-			return errors.New("stopped after 10 redirects")
-		}
-		return nil
-	}}
+	client := http.Client{CheckRedirect: download.CheckRedirect}
 	c.originRequests.Add(1)
 	response, err := client.Do(request)
 	if withAddress, ok := errors.AsType[*url.Error](err); ok {
@@ -145,7 +137,7 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, &download.StatusError{Code: response.StatusCode, Status: response.Status}
+		return nil, download.Refused(response)
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswerBytes))
 	return &answer{URL: response.Request.URL.String(), Body: body}, err

@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -17,6 +18,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
 // ticketLife is how long the addresses of a package's files work.
@@ -34,12 +37,14 @@ type Proxy struct {
 	mux        *http.ServeMux
 	// served holds the release of each Package whose zip has been sent.
 	served sync.Map
+	// beforeVersions is called at each request for a list of versions, which init makes before it installs anything.
+	beforeVersions func()
 
 	requests, refused, failures, archives atomic.Int64
 }
 
 func newProxy(life context.Context, c *Cache, hosts []string, secret string) *Proxy {
-	p := &Proxy{cache: c, hosts: hosts, secret: secret, life: life, signingKey: rand.Text(), mux: http.NewServeMux()}
+	p := &Proxy{cache: c, hosts: hosts, secret: secret, life: life, signingKey: rand.Text(), mux: http.NewServeMux(), beforeVersions: func() {}}
 	p.handle("providers/{namespace}/{type}/versions", p.versions)
 	p.handle("providers/{namespace}/{type}/{version}/download/{os}/{arch}", p.release)
 	p.handle("files/{key}/{expiry}/{mac}/{name}", p.file)
@@ -59,7 +64,7 @@ func (p *Proxy) admits(w http.ResponseWriter, secret string) bool {
 	return false
 }
 
-// handle routes a path below a registry. An origin's refusal is passed on, and any other error is a bad gateway.
+// handle routes a path below a registry. An origin's refusal or its plea to wait is passed on, and any other error is a bad gateway.
 func (p *Proxy) handle(path string, serve func(http.ResponseWriter, *http.Request) error) {
 	p.mux.HandleFunc("GET /{secret}/{host}/"+path, func(w http.ResponseWriter, r *http.Request) {
 		if p.requests.Add(1); !p.admits(w, r.PathValue("secret")) {
@@ -75,7 +80,12 @@ func (p *Proxy) handle(path string, serve func(http.ResponseWriter, *http.Reques
 		} else if err != nil && r.Context().Err() == nil {
 			p.failures.Add(1)
 			p.cache.warn("%v", err)
-			http.Error(w, err.Error(), http.StatusBadGateway)
+			code = http.StatusBadGateway
+			if status, ok := errors.AsType[*download.StatusError](err); ok && status.RetryAfter != "" {
+				code = status.Code
+				w.Header().Set("Retry-After", status.RetryAfter)
+			}
+			http.Error(w, err.Error(), code)
 		}
 	})
 }
@@ -98,6 +108,7 @@ func (p *Proxy) versions(w http.ResponseWriter, r *http.Request) error {
 		http.NotFound(w, r)
 		return nil
 	}
+	p.beforeVersions()
 	a, err := p.cache.versions(r.Context(), provider, r.Header.Get("Authorization"))
 	if err == nil {
 		sendJSON(w, a.Body)
@@ -144,7 +155,7 @@ func (p *Proxy) file(w http.ResponseWriter, r *http.Request) error {
 	key, expiry := r.PathValue("key"), r.PathValue("expiry")
 	var release *answer
 	if until, _ := strconv.ParseInt(expiry, 10, 64); time.Now().Unix() < until && hmac.Equal([]byte(r.PathValue("mac")), []byte(p.mac(key, expiry))) {
-		release = load[answer](p.cache.path("answers", key))
+		release = download.Recall[*answer](p.cache.path("answers", key))
 	}
 	switch name := r.PathValue("name"); {
 	case release == nil:

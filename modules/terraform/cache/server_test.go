@@ -208,3 +208,19 @@ func TestUnsafeOptionsAreRefused(t *testing.T) {
 		t.Error("plain HTTP beyond loopback is accepted")
 	}
 }
+
+func TestAPleaToWaitReachesInit(t *testing.T) {
+	origin := registrytest.New(t)
+	origin.Hook(func(w http.ResponseWriter, _ *http.Request) bool {
+		w.Header().Set("Retry-After", "7")
+		w.WriteHeader(http.StatusTooManyRequests)
+		return true
+	})
+	address := serve(t, origin.Host).url + "/" + serverToken + "/" + origin.Host + "/providers/acme/null/versions"
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+	testbed.Must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	testbed.Must(t, err)
+	defer response.Body.Close()
+	equal(t, "the answer", response.Status+", "+response.Header.Get("Retry-After"), "429 Too Many Requests, 7")
+}

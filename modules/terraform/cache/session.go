@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
@@ -26,7 +27,8 @@ type Session struct {
 	stack   Stack
 	scratch *Scratch
 	proxy   *Proxy
-	stop    func()
+	// serve starts the proxy, and stop ends it.
+	serve, stop func()
 	// fronted holds the services that stand in for each host's, and auth the user's credentials for it.
 	fronted map[string][]block
 	auth    map[string]string
@@ -34,7 +36,7 @@ type Session struct {
 	unlocked, hinted bool
 }
 
-// Start runs a proxy on loopback, and links into the stack what its lock file names. The caller runs the command and then calls Finish.
+// Start runs a proxy on loopback, and fetches what the stack's lock file names. The caller runs the command and then calls Finish.
 func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string)) (*Session, error) {
 	hosts, err := parseHosts(in.Registries)
 	if err != nil {
@@ -68,6 +70,11 @@ func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string
 		s.stop()
 		return nil, errors.Join(err, s.scratch.Close())
 	}
+	// An init is short and its heap small, so by default much of its start goes into collecting garbage.
+	if in.installs() && in.Env.Get("GOGC") == "" {
+		s.Env = append(s.Env, "GOGC=400")
+	}
+	go s.serve()
 	return s, nil
 }
 
@@ -106,8 +113,8 @@ func (s *Session) listen(ctx context.Context, hosts []string) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	s.proxy = newProxy(life, s.cache, hosts, secret)
 	server := &http.Server{Handler: s.proxy, ReadHeaderTimeout: 10 * time.Second}
-	go func() { _ = server.Serve(listener) }() // it ends when it is closed
-	s.stop = func() { end(); _ = server.Close() }
+	s.serve = func() { _ = server.Serve(listener) } // it ends when it is closed
+	s.stop = func() { end(); _, _ = server.Close(), listener.Close() }
 	config, err := s.scratch.Write("cli.tfrc", []byte(settings.fronted(s.fronted)))
 	s.Env = Environ{"TF_CLI_CONFIG_FILE=" + config, "TF_PLUGIN_CACHE_DIR="}
 	return err
@@ -118,7 +125,7 @@ func (s *Session) manages(p Provider) bool {
 	return s.fronted[p.Host] != nil && s.cache.Settings.direct(p)
 }
 
-// prepare links what init would otherwise install just as the lock file has it. Whatever fails here is left to init.
+// prepare gets ready to link what init would otherwise install just as the lock file has it. Whatever fails here is left to init.
 func (s *Session) prepare(ctx context.Context, locks []Locked) error {
 	if s.unlocked {
 		return s.hint()
@@ -139,13 +146,19 @@ func (s *Session) prepare(ctx context.Context, locks []Locked) error {
 			s.cache.warn("%v", err)
 		}
 	})
-	err := errors.Join(context.Cause(ctx), s.cache.unlink(s.stack, locks))
-	for i, t := range trees {
-		if t != nil && err == nil {
-			err = t.link(s.stack.place(locks[i]))
+	// Init hashes each installed provider when it sets up the backend, ignores the result, and hashes it again when it comes
+	// to install. Between the two it asks for versions, so links that are made then are verified once.
+	s.proxy.beforeVersions = sync.OnceFunc(func() {
+		for i, t := range trees {
+			if t == nil {
+				continue
+			}
+			if err := t.link(s.stack.place(locks[i])); err != nil {
+				s.cache.warn("cannot link %s: %v", locks[i].Provider, err)
+			}
 		}
-	}
-	return err
+	})
+	return errors.Join(context.Cause(ctx), s.cache.unlink(s.stack, locks))
 }
 
 // Finish stops the proxy, and swaps the copies that init made for links. What goes wrong is only a warning: the stack works without.

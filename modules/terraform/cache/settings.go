@@ -112,6 +112,12 @@ func (s *Settings) merge(path string, blocks []block) error {
 				b.keys[1] = host
 			}
 			s.blocks = append(slices.DeleteFunc(s.blocks, func(old block) bool { return slices.Equal(old.keys, b.keys) }), b)
+		case "registry_protocols":
+			// A file may have only one. For each setting, the first file counts.
+			before, _ := s.find(b.keys[0])
+			b = b.nested(1)
+			b.body = append(slices.DeleteFunc(b.body, func(item block) bool { return before.child(item.keys[0]).keys != nil }), before.body...)
+			s.blocks = append(slices.DeleteFunc(s.blocks, func(old block) bool { return old.keys[0] == b.keys[0] }), b)
 		case "oci_default_credentials":
 			s.blocks = append(s.blocks, anchored(b, "docker_style_config_files", filepath.Dir(path)))
 		default:

@@ -108,3 +108,23 @@ func TestLockFilesCannotNameOtherPlaces(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNewestHelperIsAsked(t *testing.T) {
+	s := settingsOf(t, "terraform", map[string]string{".terraformrc": `credentials_helper "h" {}`})
+	for _, suffix := range []string{"", "_v1.10.0_x4", "_v1.9.0", "andy_v2.0.0"} {
+		testbed.Write(t, s.home+"/.terraform.d/plugins/terraform-credentials-h"+suffix, `#!/bin/sh`+"\n"+`echo '{"token": "h`+suffix+`"}'`, 0o755)
+	}
+	if got, err := s.authorization(t.Context(), "a.example"); err != nil || got != "Bearer h_v1.10.0_x4" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestProtocolSettingsOfTwoFilesMakeOneBlock(t *testing.T) {
+	merged := settingsOf(t, "tofu", map[string]string{
+		".tofurc":             "registry_protocols { retry_count = 1 }",
+		".terraform.d/a.tfrc": "registry_protocols {\n retry_count = 2\n request_timeout_seconds = 20\n}",
+	}).fronted(nil)
+	if want := "registry_protocols {\n  request_timeout_seconds = 20\n  retry_count = 1\n}\n"; merged != want {
+		t.Errorf("got\n%swant\n%s", merged, want)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/sumdb/dirhash"
 	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules/lib/download"
@@ -84,18 +85,18 @@ func isIntact(dir, hash string) bool {
 	if got, err := hashTree(dir); err != nil || got != hash || !runs {
 		return false
 	}
-	_ = replace(dir+sealSuffix, []byte(before)) // without it, the next look reads the files again
+	_ = download.Remember(dir+sealSuffix, before) // without it, the next look reads the files again
 	return true
 }
 
 const sealSuffix = ".seal"
 
 // seal notes that a file has been verified as it is now.
-func seal(path string) error { return replace(path+sealSuffix, []byte(fingerprint(path))) }
+func seal(path string) error { return download.Remember(path+sealSuffix, fingerprint(path)) }
 
 func isSealed(path string) bool {
-	sealed, err := os.ReadFile(path + sealSuffix)
-	return err == nil && len(sealed) > 0 && string(sealed) == fingerprint(path)
+	sealed := download.Recall[string](path + sealSuffix)
+	return sealed != "" && sealed == fingerprint(path)
 }
 
 // fingerprint changes whenever anything at or below a path is written. It is "" if that cannot be read.
@@ -114,7 +115,7 @@ func fingerprint(root string) string {
 	return digest(lines...)
 }
 
-// hashTree is a folder's h1 hash: that of the lines "SHA256  NAME" of its files, sorted by name.
+// hashTree is a folder's h1 hash, which is that of Go's modules.
 func hashTree(dir string) (string, error) {
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -128,25 +129,5 @@ func hashTree(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	slices.Sort(names)
-	hash := sha256.New()
-	for _, name := range names {
-		sum, err := sumOfFile(filepath.Join(dir, name))
-		if err != nil {
-			return "", err
-		}
-		hash.Write([]byte(sum + "  " + name + "\n"))
-	}
-	return "h1:" + base64.StdEncoding.EncodeToString(hash.Sum(nil)), nil
-}
-
-func sumOfFile(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, f)
-	return hex.EncodeToString(hash.Sum(nil)), err
+	return dirhash.Hash1(names, func(name string) (io.ReadCloser, error) { return os.Open(filepath.Join(dir, name)) })
 }
