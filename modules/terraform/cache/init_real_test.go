@@ -251,3 +251,15 @@ func TestRealNetrcIsUsedAsTheBinaryWould(t *testing.T) {
 		}
 	})
 }
+
+func TestRealLinksAreMadeBetweenTheBackendAndTheInstallation(t *testing.T) {
+	withBoth(t, func(b *bed) {
+		dir := b.locked(b.cached(b.Stack("", "null")), "null")
+		spy := filepath.Join(b.TempDir(), b.binary)
+		testbed.Write(b.T, spy, "#!/bin/sh -e\ntest ! -e "+dir+"/.terraform\nexec "+b.binary+` "$@"`, 0o755)
+		if code, out := b.try(b.through(spy, "-chdir="+dir, "init")...); code != 0 || !strings.Contains(out, "Using previously-installed") {
+			b.Errorf("init exits with %d:\n%s", code, out)
+		}
+		b.linked(dir, "1.0.0")
+	})
+}
