@@ -133,7 +133,9 @@ func (r *run) applied(ctx context.Context, n *node, result modules.Result, now *
 // unconverged is the failure of a change that did not stick.
 func unconverged(done modules.Action, now *modules.Plan) *modules.Failure {
 	if now.Error != nil {
-		return modules.Fail(now.Error.Field, "it was changed, but cannot be read back: %s", now.Error.Message)
+		failure := modules.Fail(now.Error.Field, "it was changed, but cannot be read back: %s", now.Error.Message)
+		failure.Output, failure.Mixed = now.Error.Output, now.Error.Mixed
+		return failure
 	}
 	var differing []string
 	for _, change := range now.Changes {

@@ -41,6 +41,7 @@ type Info struct {
 	Batches bool
 	// Prune says what --prune does with an object that a state created and no
 	// longer declares. It takes a `state` field, and x-identity on each field that says which object is meant.
+	// A part of an object (Checked.Shared) is never pruned.
 	Prune Pruning
 }
 

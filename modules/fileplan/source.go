@@ -1,6 +1,7 @@
 package fileplan
 
 import (
+	"bytes"
 	"context"
 	"net/url"
 	"strings"
@@ -32,6 +33,24 @@ func (o Origin) Check(r *modules.Resource, c *modules.Checked) {
 	case o.SHA256 == "" && !r.Waits("sha256"):
 		c.Refuse("source", "a URL needs `sha256`, so that the plan can know the content")
 	}
+}
+
+// Text reads the file at a place, for an edit. It is empty if nothing is there.
+func (d *Draft) Text(ctx context.Context, place *hostfs.Place) (string, error) {
+	const maxEditBytes = 64 << 20
+	switch node := place.Node; {
+	case node == nil:
+		return "", nil
+	case node.Type != hostfs.File:
+		return "", modules.Fail("path", "%s is a %s, not a file", place.Path, node.Type)
+	case node.Content.Size > maxEditBytes:
+		return "", modules.Fail("path", "%s is larger than 64 MiB, which is the limit for editing", place.Path)
+	}
+	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
+	if bytes.IndexByte(data, 0) >= 0 {
+		return "", modules.Fail("path", "%s holds NUL bytes, so it is binary or UTF-16, and has no lines to edit", place.Path)
+	}
+	return string(data), err
 }
 
 // Content gives what an origin holds, and the node that it copies if it is a file.

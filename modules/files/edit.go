@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"context"
 	"regexp"
 	"slices"
@@ -12,8 +11,6 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
-
-const maxEditBytes = 64 << 20
 
 // editSpec is the fields that line and block share.
 type editSpec struct {
@@ -44,10 +41,8 @@ func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.R
 		missing.Message += "; `create: true` makes it"
 		return missing
 	}
-	t := &text{}
-	if place.Node != nil {
-		t, err = readText(ctx, d, place)
-	} else {
+	t, err := readText(ctx, d, place)
+	if err == nil {
 		err = d.Parents(place, false)
 	}
 	want := fileplan.File{Access: s.Access, Secret: r.Secret && !absent, Content: &content.Content{Unknown: true}}
@@ -69,21 +64,11 @@ type text struct {
 }
 
 func readText(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (*text, error) {
-	node := place.Node
-	switch {
-	case node.Type != hostfs.File:
-		return nil, modules.Fail("path", "%s is a %s, not a file", place.Path, node.Type)
-	case node.Content.Size > maxEditBytes:
-		return nil, modules.Fail("path", "%s is larger than 64 MiB, which is the limit for editing", place.Path)
-	}
-	data, err := d.Opener.ReadAll(ctx, node.Content)
+	whole, err := d.Text(ctx, place)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, modules.Fail("path", "%s holds NUL bytes, so it is binary or UTF-16, and has no lines to edit", place.Path)
-	}
-	body, marked := strings.CutPrefix(string(data), "\uFEFF")
+	body, marked := strings.CutPrefix(whole, "\uFEFF")
 	t := &text{lines: slices.Collect(strings.Lines(body))}
 	if marked {
 		t.mark = "\uFEFF"

@@ -106,6 +106,9 @@ func (v *View) List(dir string, node *Node) ([]string, error) {
 
 // Resolve follows the links in a clean absolute path, the last element too if follow is set.
 func (v *View) Resolve(path string, follow bool) (*Place, error) {
+	if !filepath.IsAbs(path) {
+		return nil, fmt.Errorf("%q is not an absolute path", path)
+	}
 	if path == "/" {
 		node, err := v.Lstat(path)
 		return &Place{Path: path, Node: node, Parent: node}, err
