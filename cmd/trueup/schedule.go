@@ -1,45 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules/command"
-	"github.com/trueup-dev/trueup/schema"
 )
 
 func scheduleCommand() *cobra.Command {
 	return group("schedule", "Run a state from a systemd timer or cron",
 		scheduleInstallCommand(), scheduleStatusCommand(), scheduleRemoveCommand(), schedulePauseCommand(), scheduleResumeCommand())
-}
-
-// runOwn applies a state that trueup has written itself.
-func (f *runFlags) runOwn(cmd *cobra.Command, name string, state []byte, preview bool) error {
-	f.loadFlags = loadFlags{}
-	f.Stdin, f.StdinName, f.Name = bytes.NewReader(state), "<"+cmd.Name()+">", name
-	f.options.Apply, f.options.Transient = !preview, true
-	// Places in a file that nobody wrote are of no help.
-	f.output.edits = append(f.output.edits, func(doc *report.Document) {
-		for i, problem := range doc.Problems {
-			doc.Problems[i] = schema.Problem{Message: problem.Message}
-		}
-		for i := range doc.Resources {
-			r := &doc.Resources[i]
-			if r.Source = ""; strings.HasPrefix(r.Error, f.StdinName) {
-				_, r.Error, _ = strings.Cut(r.Error, ": ")
-			}
-		}
-	})
-	return f.run(cmd, []string{"-"})
 }
 
 func schedules() (stateDir string, all []*schedule.Schedule, err error) {
@@ -157,25 +132,3 @@ func scheduleResumeCommand() *cobra.Command {
 		},
 	}
 }
-
-// say prints lines that may hold users' text.
-func say(lines ...string) error {
-	for i, line := range lines {
-		lines[i] = report.Printable(line)
-	}
-	_, err := fmt.Fprintln(os.Stdout, strings.Join(lines, "\n"))
-	return failed(err)
-}
-
-// durationFlag is a duration as state files write one, so also in days.
-type durationFlag time.Duration
-
-func (d *durationFlag) Set(text string) error {
-	parsed, err := schema.ParseDuration(text)
-	*d = durationFlag(parsed)
-	return err
-}
-
-func (d *durationFlag) String() string { return strings.TrimPrefix(time.Duration(*d).String(), "0s") }
-
-func (*durationFlag) Type() string { return "duration" }

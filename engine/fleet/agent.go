@@ -61,8 +61,9 @@ func (a *Agent) serve(ctx context.Context, version, cacheDir string, run Runner)
 	waiting, cancel := context.WithTimeout(ctx, time.Duration(m.Job.LockWait)+time.Second)
 	defer cancel()
 	if _, err := lock.TryLockContext(waiting, 50*time.Millisecond); err != nil {
-		holder, _ := os.ReadFile(lock.Path())                                                                                                                              // it may be just starting
-		return &report.Document{Problems: []schema.Problem{{Message: fmt.Sprintf("another run of this state holds the lock: %s; --lock-wait waits for it", holder)}}}, nil //nolint:nilerr // the report says it
+		holder, _ := os.ReadFile(lock.Path()) // it may be just starting
+		message := fmt.Sprintf("another run of this state holds the lock: %s; --lock-wait waits for it", holder)
+		return &report.Document{Problems: []schema.Problem{{Message: message}}}, nil //nolint:nilerr // the report says it
 	}
 	defer lock.Close()
 	_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "pid %d, since %s", os.Getpid(), time.Now().Format(time.RFC3339)), 0o600) // it only names the holder

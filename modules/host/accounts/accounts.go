@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,16 +56,16 @@ func applyEach[Spec any](ctx context.Context, b modules.Batch[Spec, step], passw
 
 func runAll(ctx context.Context, commands []proc.Command) error {
 	for _, command := range commands {
-		result, err := tool.Try(ctx, command)
-		if err != nil {
+		switch result, err := tool.Try(ctx, command); {
+		case err != nil:
 			return err
-		}
-		if result.ExitCode != 0 {
-			failure := tool.Failed(command.Argv[0], result)
-			if reason, _, _ := strings.Cut(result.Output(), "\n"); reason != "" && command.Stdin == nil {
-				failure.Message += ": " + strings.TrimPrefix(reason, command.Argv[0]+": ")
-			}
-			return failure
+		case result.ExitCode == 0:
+		case os.Geteuid() != 0:
+			return &modules.Failure{Message: "only root can change users and groups", Untouched: true}
+		case command.Stdin != nil: // its reason may quote the hash
+			return tool.Failed(command.Argv[0], result)
+		default:
+			return tool.Refused(command.Argv[0], result)
 		}
 	}
 	return nil

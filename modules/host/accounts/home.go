@@ -3,13 +3,15 @@ package accounts
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -22,24 +24,20 @@ type defaults struct {
 
 func readDefaults(ctx context.Context, p *fileplan.Planner) (*defaults, error) {
 	settings := map[string]string{}
-	for _, path := range []string{"/etc/login.defs", "/etc/default/useradd"} {
-		place, err := p.Locate("name", path, true, true)
-		if err != nil {
-			return nil, err
-		}
-		if place.Node == nil || place.Node.Type != hostfs.File || place.Node.Content.Unknown || place.Node.CheckReadable() != nil {
-			continue
-		}
-		data, err := new(content.Opener).ReadAll(ctx, place.Node.Content)
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(string(data)) {
-			if words := strings.Fields(strings.Replace(line, "=", " ", 1)); len(words) == 2 {
-				settings[words[0]] = words[1]
+	_, err := p.Draft(&fileplan.Step{}, func(files *fileplan.Draft) error {
+		for _, path := range []string{"/etc/login.defs", "/etc/default/useradd"} {
+			text, err := tool.Settings(ctx, files, path)
+			if err != nil && !errors.Is(err, fs.ErrPermission) {
+				return err
+			}
+			for line := range strings.Lines(text) {
+				if words := strings.Fields(strings.Replace(line, "=", " ", 1)); len(words) == 2 {
+					settings[words[0]] = words[1]
+				}
 			}
 		}
-	}
+		return nil
+	})
 	d := &defaults{
 		homes: cmp.Or(settings["HOME"], "/home"), skeleton: cmp.Or(settings["SKEL"], "/etc/skel"),
 		homeMode: 0o755, userGroups: strings.EqualFold(settings["USERGROUPS_ENAB"], "yes"),
@@ -49,7 +47,7 @@ func readDefaults(ctx context.Context, p *fileplan.Planner) (*defaults, error) {
 	} else if mask, err := strconv.ParseUint(settings["UMASK"], 8, 12); err == nil {
 		d.homeMode = 0o777 &^ uint32(mask)
 	}
-	return d, nil
+	return d, err
 }
 
 // planHome tells later plans of the home that useradd makes, with the folders above it and the skeleton in it.

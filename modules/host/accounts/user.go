@@ -91,22 +91,6 @@ func checkUser(it *userItem) modules.Checked {
 	return c
 }
 
-// memberships lists the local groups that name a user as a member.
-func memberships(ctx context.Context, directory *account.Directory) (map[string][]string, error) {
-	names, err := directory.Local("group")
-	byUser := map[string][]string{}
-	for _, name := range names {
-		group, err := directory.Group(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, member := range group.Members {
-			byUser[member] = append(byUser[member], name)
-		}
-	}
-	return byUser, err
-}
-
 func exportUsers(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	p := fileplan.New(env)
 	names, err := exportNames(ctx, p, "user", request)

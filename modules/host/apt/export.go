@@ -11,26 +11,6 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 )
 
-// sourceFiles lists the files of the sources that end in one of the suffixes.
-func sourceFiles(suffixes ...string) (paths []string) {
-	for _, suffix := range suffixes {
-		found, _ := filepath.Glob(sourcesDir + "/*" + suffix) // the pattern is valid
-		paths = append(paths, found...)
-	}
-	return paths
-}
-
-// usedElsewhere reports whether any source but the one in the file at except names a keyring.
-func usedElsewhere(keyring, except string) (bool, error) {
-	for _, path := range append(sourceFiles(".sources", ".list"), sourcesFile) {
-		data, err := os.ReadFile(path)
-		if err := ignoreMissing(err); err != nil || path != except && strings.Contains(string(data), keyring) {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
 // exportRepositories passes over the files that the kind cannot describe, unless they are named.
 func exportRepositories(_ context.Context, _ modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	names := request.Names

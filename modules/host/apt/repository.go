@@ -241,12 +241,6 @@ func (r *repository) render(keyring string) string {
 	return out.String()
 }
 
-func sameSources(a, b string) bool {
-	return slices.EqualFunc(stanzas(a), stanzas(b), func(x, y map[string]string) bool {
-		return maps.EqualFunc(x, y, func(v, w string) bool { return slices.Equal(strings.Fields(v), strings.Fields(w)) })
-	})
-}
-
 // applyRepositories writes the files of all, and then refreshes the index once.
 func (m *Manager) applyRepositories(ctx context.Context, b batch) []modules.Result {
 	for _, it := range b.Items {

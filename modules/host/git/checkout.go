@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"os"
 	"slices"
@@ -55,8 +54,7 @@ func open(ctx context.Context, accounts *account.Directory, path, repo string, u
 func (c *checkout) ask(ctx context.Context, missing bool, args ...string) (string, error) {
 	result, err := tool.Try(ctx, proc.Command{Argv: append([]string{"git"}, args...), Dir: "/", Env: c.env, As: c.as})
 	if err == nil && result.ExitCode != 0 && (!missing || result.ExitCode != 1) {
-		reason, _, _ := strings.Cut(strings.TrimSpace(string(result.Stderr)), "\n")
-		err = &modules.Failure{Message: fmt.Sprintf("git %s: %s", args[0], reason), Output: result.Output()}
+		err = tool.Refused("git "+args[0], result)
 	}
 	return strings.TrimRight(string(result.Stdout), "\n"), err
 }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,8 +46,7 @@ func (u *unit) status() string {
 func systemctl(ctx context.Context, args ...string) (string, error) {
 	result, err := trySystemctl(ctx, args...)
 	if err == nil && result.ExitCode != 0 {
-		reason, _, _ := strings.Cut(strings.TrimSpace(string(result.Stderr)), "\n")
-		err = &modules.Failure{Message: fmt.Sprintf("systemctl %s: %s", args[0], reason), Output: result.Output()}
+		err = tool.Refused("systemctl "+args[0], result)
 	}
 	return string(result.Stdout), err
 }

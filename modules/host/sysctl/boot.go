@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -35,17 +36,11 @@ func readBoot(ctx context.Context, p *fileplan.Planner) (map[string]setting, err
 			if !strings.HasSuffix(name, ".conf") || name[0] == '.' {
 				continue
 			}
-			place, err := d.Locate("name", dirs[name]+"/"+name, true, true)
-			if err != nil {
-				return err
-			} else if place.Node == nil || place.Node.Type != hostfs.File || place.Node.Content.Unknown {
-				continue
-			}
-			text, err := d.Opener.ReadAll(ctx, place.Node.Content)
+			text, err := tool.Settings(ctx, d, dirs[name]+"/"+name)
 			if err != nil {
 				return err
 			}
-			for line := range strings.Lines(string(text)) {
+			for line := range strings.Lines(text) {
 				key, value, ok := strings.Cut(line, "=")
 				if key = strings.TrimPrefix(strings.TrimSpace(key), "-"); ok && namePattern().MatchString(key) {
 					settings[canonical(key)] = setting{tidy(value), dirs[name], name}

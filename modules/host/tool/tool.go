@@ -1,4 +1,4 @@
-// Package tool runs the system's own programs for the host kinds.
+// Package tool runs the system's own programs, and reads their settings, for the host kinds.
 package tool
 
 import (
@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
@@ -45,6 +47,15 @@ func Failed(program string, result proc.Result) *modules.Failure {
 	return &modules.Failure{Message: fmt.Sprintf("%s exited with %d", program, result.ExitCode), Output: result.Output()}
 }
 
+// Refused is Failed for a program whose first line of standard error gives the reason.
+func Refused(program string, result proc.Result) *modules.Failure {
+	failure := Failed(program, result)
+	if reason, _, _ := strings.Cut(strings.TrimSpace(string(result.Stderr)), "\n"); reason != "" {
+		failure.Message = program + ": " + strings.TrimPrefix(reason, program+": ")
+	}
+	return failure
+}
+
 // List is a field that takes one text or several.
 type List []string
 
@@ -60,4 +71,15 @@ func (l *List) UnmarshalJSON(data []byte) error {
 // OneLine reports whether text can go into a line of a system file without ending it.
 func OneLine(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' })
+}
+
+// Settings gives the text of one of the system's files, as pending work would leave it.
+// It is empty if there is no such file, or if its content is still to come.
+func Settings(ctx context.Context, d *fileplan.Draft, path string) (string, error) {
+	place, err := d.Locate("name", path, true, true)
+	if err != nil || place.Node == nil || place.Node.Type != hostfs.File || place.Node.Content.Unknown || place.Node.Content.URL != "" {
+		return "", err
+	}
+	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
+	return string(data), err
 }
