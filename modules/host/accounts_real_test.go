@@ -66,6 +66,11 @@ typo: {user: {name: dan, groups: [nonesuch]}}`).run("apply", "taken=failed root=
 	s.set("team: {group: {name: team, state: absent}}\nbob: {user: {name: bob, group: team, state: absent}}\nann: {user: {name: ann, state: absent}}\nown: {group: {name: ann}}")
 	s.converge("bob=delete team=delete ann=delete")
 	equal(t, sh(t, "cat /home/ann/note"), "mine")
+
+	r = s.set("root: {user: {name: root, shell: /bin/nonesuch}}\nlong: {user: {name: "+strings.Repeat("a", 33)+"}}\nadm: {user: {name: adm}}").run("plan", "root=failed long=failed adm=create")
+	contains(t, r.byID["root"].Error+r.byID["long"].Error+r.byID["adm"].Notice, "the shell /bin/nonesuch does not exist", "up to 32", "the system's group adm")
+	sh(t, "useradd -m mailed; install -o mailed /dev/null /var/mail/mailed")
+	contains(t, s.set("u: {user: {name: mailed, state: absent, remove_home: true}}").converge("u=delete").byID["u"].changes(), "mailbox: /var/mail/mailed")
 }
 
 func testDirectoryUsers(t *testing.T) {
@@ -120,6 +125,12 @@ guest: {user: {name: guest}}`, public("free"), comment, public("forced")))
 	s.converge("free=update")
 	equal(t, login("stray"), "")
 	contains(t, testbed.Read(t, "/home/guest/.ssh/authorized_keys"), "# a note\n", public("forced"))
+
+	stray := newState(t, `k: {authorized_key: {user: guest, key: "`+public("stray")+`"}}`)
+	sh(t, "chmod o+w /home/guest")
+	contains(t, stray.converge("k=update").byID["k"].Notice, "everyone can write in /home/guest")
+	equal(t, login("stray"), "")
+	sh(t, "chmod o-w /home/guest")
 
 	sh(t, "cd /home/guest/.ssh; mv authorized_keys kept; echo safe >/root/victim; ln -s /root/victim authorized_keys; chown -h guest authorized_keys")
 	defer sh(t, "cd /home/guest/.ssh; mv kept authorized_keys")

@@ -19,8 +19,8 @@ import (
 
 // deb is a package to build. Its files in /etc are configuration files.
 type deb struct {
-	name, version, fields, postinst string
-	files                           map[string]string
+	name, version, arch, fields, postinst string
+	files                                 map[string]string
 }
 
 // build adds packages to the flat repository in a folder.
@@ -30,8 +30,8 @@ func build(t *testing.T, repository string, debs ...deb) {
 	index := testbed.Read(t, repository+"/Packages")
 	for _, d := range debs {
 		root := t.TempDir()
-		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: trueup\n%sDescription: for a test\n",
-			d.name, cmp.Or(d.version, "1.0"), strings.TrimLeft(d.fields+"\n", "\n"))
+		control := fmt.Sprintf("Package: %s\nVersion: %s\nArchitecture: %s\nMaintainer: trueup\n%sDescription: for a test\n",
+			d.name, cmp.Or(d.version, "1.0"), cmp.Or(d.arch, "all"), strings.TrimLeft(d.fields+"\n", "\n"))
 		testbed.Write(t, root+"/DEBIAN/control", control, 0o644)
 		if d.postinst != "" {
 			testbed.Write(t, root+"/DEBIAN/postinst", "#!/bin/sh\nset -e\n"+d.postinst+"\n", 0o755)
@@ -47,6 +47,15 @@ func build(t *testing.T, repository string, debs ...deb) {
 		index += fmt.Sprintf("%sFilename: ./%s\nSize: %d\nSHA256: %x\n\n", control, file, len(data), sha256.Sum256([]byte(data)))
 	}
 	testbed.Write(t, repository+"/Packages", index, 0o644)
+}
+
+// sign makes a signed suite of a flat repository. The keys are /srv/signer.gpg and .asc, and /srv/stranger.gpg, which has signed nothing.
+func sign(t *testing.T, repository, suite string) {
+	sh(t, "cd "+repository+"; suite="+suite+`; mkdir -p dists/$suite/main/binary-all; mv Packages dists/$suite/main/binary-all; cd dists/$suite
+		index=main/binary-all/Packages
+		printf 'Suite: %s\nDate: %s\nComponents: main\nArchitectures: all\nSHA256:\n %s %s %s\n' $suite "$(date -Ru)" $(sha256sum <$index | cut -c-64) $(stat -c %s $index) $index >Release
+		for name in signer stranger; do gpg -q --batch --passphrase '' --quick-generate-key $name ed25519; gpg --export $name >/srv/$name.gpg; done
+		gpg -q --clearsign -u signer -o InRelease Release; gpg --armor --export signer >/srv/signer.asc`)
 }
 
 // publish adds packages to the host's own source, and refreshes the index.
@@ -228,18 +237,14 @@ p: {package: {name: [left, right]}}`)
 
 func testRepositoryConforms(t *testing.T) {
 	build(t, "/srv/signed", deb{name: "sealed"})
-	sh(t, `cd /srv/signed; mkdir -p dists/stable/main/binary-all; mv Packages dists/stable/main/binary-all; cd dists/stable
-		index=main/binary-all/Packages
-		printf 'Suite: stable\nDate: %s\nComponents: main\nArchitectures: all\nSHA256:\n %s %s %s\n' "$(date -Ru)" $(sha256sum <$index | cut -c-64) $(stat -c %s $index) $index >Release
-		for name in signer stranger; do gpg -q --batch --passphrase '' --quick-generate-key $name ed25519; gpg --export $name >/root/$name.gpg; done
-		gpg -q --clearsign -u signer -o InRelease Release; gpg --armor --export signer >/root/signer.asc`)
+	sign(t, "/srv/signed", "stable")
 	const source = `name: signed, uris: "file:/srv/signed", suites: stable, components: [main], architectures: all`
 	edit := func(script string) moduletest.Drift {
 		return moduletest.Drift{Do: shell(t, "sed -i '"+script+"' /etc/apt/sources.list.d/signed.sources"), Paths: []string{"content"}}
 	}
 	moduletest.Run(moduletest.Scenario{
 		Driver: driver(t, "apt_repository"), Absent: "{name: signed, state: absent}",
-		Spec:    fmt.Sprintf("{%s, key: %q}", source, testbed.Read(t, "/root/signer.asc")),
+		Spec:    fmt.Sprintf("{%s, key: %q}", source, testbed.Read(t, "/srv/signer.asc")),
 		Observe: observe(t, "cat /etc/apt/sources.list.d/signed.sources /etc/apt/keyrings/*"), Verify: verify(t, "apt-cache show sealed; test -e /etc/apt/keyrings/signed.asc"),
 		Drifts: map[string]moduletest.Drift{
 			"uris": edit("s/srv/usr/"), "suites": edit("s/stable/old/"), "components": edit("s/main/contrib/"), "architectures": edit("/^Arch/d"),
@@ -247,10 +252,63 @@ func testRepositoryConforms(t *testing.T) {
 		},
 		Break: unreadable(t, "/etc/apt/sources.list.d"), Export: []string{"signed"},
 	})
-	s := newState(t, "r: {apt_repository: {"+source+", key_source: /root/stranger.gpg}}")
+	s := newState(t, "r: {apt_repository: {"+source+", key_source: /srv/stranger.gpg}}")
 	sh(t, "rm /var/lib/apt/lists/*signed*")
 	contains(t, s.run("apply", "r=failed").byID["r"].Log, "NO_PUBKEY")
 	s.run("plan", "r=run")
-	s.set("r: {apt_repository: {"+source+", key_source: /root/signer.gpg}}\np: {package: {name: sealed, default_release: stable}}").run("apply", "r=update p=create")
+	s.set("r: {apt_repository: {"+source+", key_source: /srv/signer.gpg}}\np: {package: {name: sealed, default_release: stable}}").run("apply", "r=update p=create")
 	equal(t, sh(t, "ls /etc/apt/keyrings"), "signed.gpg")
+}
+
+func testPhasedUpdates(t *testing.T) {
+	const phased = "Phased-Update-Percentage: 10"
+	publish(t, deb{name: "rolling"}, deb{name: "rolling", version: "2.0", fields: phased}, deb{name: "rolled", fields: phased})
+	// With this it is never the machine's turn, whatever its id.
+	sh(t, "echo 'APT::Get::Never-Include-Phased-Updates true;' >/etc/apt/apt.conf.d/phases; apt-get -y install rolling=1.0")
+	defer sh(t, "rm /etc/apt/apt.conf.d/phases")
+	s := newState(t, "old: {package: {name: rolling, state: latest}}\nnew: {package: {name: rolled, version: 1.0}}")
+	s.converge("new=create")
+	s.set("old: {package: {name: rolling, version: 2.0}}").converge("old=update")
+	s.set("old: {package: {name: rolling, state: latest}}").run("plan", "")
+}
+
+func testForeignPackages(t *testing.T) {
+	const arch = "s390x"
+	sh(t, "dpkg --add-architecture "+arch)
+	publish(t, deb{name: "alien-lib", arch: arch}, deb{name: "alien", arch: arch, fields: "Depends: alien-lib"}, deb{name: "stranger", arch: arch, fields: "Depends: alien-lib"})
+	// The file keeps them from sharing a call, so the second is planned on top of the first.
+	s := newState(t, "a: {package: {name: 'alien:s390x'}}\nc: {file: {path: /etc/between}}\nb: {package: {name: 'stranger:s390x'}}")
+	r := s.converge("a=create c=create b=create")
+	equal(t, r.byID["a"].changes()+"; "+r.byID["b"].changes(), "alien:s390x: - -> 1.0; also alien-lib:s390x: - -> 1.0; stranger:s390x: - -> 1.0")
+	s.set("a: {package: {name: 'alien-lib:s390x', state: absent}}").converge("a=delete")
+	sh(t, "dpkg --remove-architecture "+arch)
+}
+
+func testMirrorMovesOn(t *testing.T) {
+	publish(t, deb{name: "replaced"}, deb{name: "withdrawn"}, deb{name: "bystander"})
+	// apt only links to the index of a local source, so it would see the new one without a refresh.
+	sh(t, "cd /srv/debs; rm replaced_* withdrawn_* /var/lib/apt/lists/_srv_debs_._Packages*; cp Packages /var/lib/apt/lists/_srv_debs_._Packages")
+	build(t, "/srv/debs", deb{name: "replaced", version: "2.0"})
+	s := newState(t, "a: {package: {name: replaced}}\nb: {package: {name: withdrawn}}\nc: {package: {name: bystander}}")
+	equal(t, s.run("plan", "a=create b=create c=create").byID["a"].changes(), "replaced: - -> 1.0")
+	r := s.run("apply", "a=create b=failed c=create")
+	contains(t, r.byID["b"].Error, "Failed to fetch")
+	equal(t, installed(t, "replaced"), "replaced 2.0 ii")
+}
+
+func testRepositoryNeighbours(t *testing.T) {
+	build(t, "/srv/shared", deb{name: "shared"})
+	const list, source = "/etc/apt/sources.list.d/earlier.list", `uris: "file:/srv/shared", suites: ./, trusted: true`
+	testbed.Write(t, list, "deb [ trusted=yes signed-by=/etc/earlier.gpg ] file:///srv/shared/ ./ # by hand\n", 0o644)
+	s := newState(t, "r: {apt_repository: {name: shared, "+source+"}}\ntypo: {apt_repository: {name: typo, uris: 'htps://127.0.0.1/d', suites: ./}}")
+	r := s.run("apply", "r=failed typo=failed")
+	contains(t, r.byID["r"].Error, list, "another key")
+	contains(t, r.byID["typo"].Error, "no method for htps")
+	sh(t, "apt-cache policy bash")
+	s.set("old: {file: {path: " + list + ", state: absent}}\nr: {apt_repository: {name: shared, " + source + "}, requires: old}").converge("old=delete r=create")
+
+	// A suite that is not there is no fault of the one beside it.
+	const dead = `dead: {apt_repository: {name: dead, uris: "file:/srv/shared", suites: nonesuch, components: main}}`
+	s.set(dead+"\nr: {apt_repository: {name: shared, "+source+", architectures: all}}").run("apply", "dead=failed r=update")
+	s.set("dead: {apt_repository: {name: dead, state: absent}}").converge("dead=delete")
 }

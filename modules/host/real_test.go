@@ -30,12 +30,14 @@ func TestRealHost(t *testing.T) {
 		{"Webserver", testWebserver}, {"BareMachinePlan", testBareMachinePlan},
 		{"PackageConforms", testPackageConforms}, {"PackageBatch", testPackageBatch}, {"PackageSideEffects", testPackageSideEffects},
 		{"PackageVersions", testPackageVersions}, {"PackageStates", testPackageStates}, {"PackageLocks", testPackageLocks},
-		{"PackageIndex", testPackageIndex}, {"RepositoryConforms", testRepositoryConforms},
+		{"PackageIndex", testPackageIndex}, {"PackageForeign", testForeignPackages}, {"PackagePhases", testPhasedUpdates}, {"PackageMirrorMovesOn", testMirrorMovesOn},
+		{"RepositoryConforms", testRepositoryConforms}, {"RepositoryNeighbours", testRepositoryNeighbours},
 		{"ServiceConforms", testServiceConforms}, {"ServiceTriggers", testServiceTriggers}, {"ServiceDies", testServiceDies},
-		{"ServiceVarieties", testServiceVarieties}, {"ServiceTimer", testServiceTimer},
+		{"ServiceVarieties", testServiceVarieties}, {"ServiceTimer", testServiceTimer}, {"ServiceSocket", testServiceSocket}, {"ServiceLinked", testServiceLinked},
 		{"UserConforms", testUserConforms}, {"GroupConforms", testGroupConforms}, {"UserRules", testUserRules}, {"DirectoryUsers", testDirectoryUsers},
 		{"KeyConforms", testKeyConforms}, {"KeyLogsIn", testKeyLogsIn}, {"CronConforms", testCronConforms},
 		{"SysctlConforms", testSysctlConforms}, {"GitConforms", testGitConforms}, {"GitKeepsLocalWork", testGitKeepsLocalWork},
+		{"GitSurroundings", testGitSurroundings},
 		{"WithoutRoot", testWithoutRoot}, {"ProcessCount", testProcessCount}, {"Prune", testPrune}, {"Adoption", testAdoption},
 	} {
 		t.Run(test.name, test.run)
@@ -242,6 +244,7 @@ pkg: {package: {name: [bash, unprivileged]}}`)
 	r := s.run("plan", "secret=deferred keys=failed usr=create pkg=create")
 	contains(t, r.byID["secret"].Reason, "/etc/shadow")
 	contains(t, r.byID["keys"].Error, "/root/.ssh", "permission denied")
+	contains(t, s.set("usr: {user: {name: newcomer}}").run("apply", "usr=failed").byID["usr"].Error, "only root")
 }
 
 func testProcessCount(t *testing.T) {

@@ -97,7 +97,7 @@ user:
     comment: {type: string, x-private: true, description: The full name.}
     system: {type: boolean, default: false, description: Gives a new user a number from the system's range.}
     password_hash: {type: string, minLength: 1, x-private: true, description: "The hash as /etc/shadow holds it, or `!` for none. No report shows it."}
-    remove_home: {type: boolean, default: false, description: "Lets `state: absent` remove the home too, if it is this user's alone."}
+    remove_home: {type: boolean, default: false, description: "Lets `state: absent` remove the mailbox and the home too, if that is this user's alone."}
   x-example: |
     deploy:
       user: {name: deploy, shell: /bin/bash, groups: [adm]}
@@ -185,7 +185,7 @@ sysctl:
 git:
   description: >-
     A checkout of a repository. A plan asks the remote what `ref` names, and fetches nothing. Local changes and commits
-    are never discarded without `force`. git runs as the checkout's owner. Submodules are not fetched.
+    are never discarded without `force`. git, 2.31 or later, runs as the checkout's owner. Submodules are left alone.
   type: object
   additionalProperties: false
   required: [path]

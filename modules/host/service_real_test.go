@@ -166,3 +166,29 @@ job: {file: {path: /etc/systemd/system/tick.service, state: absent}}
 schedule: {file: {path: /etc/systemd/system/tick.timer, state: absent}}`).converge("timer=update job=delete schedule=delete")
 	equal(t, sh(t, "find /etc/systemd -name 'tick*'"), "")
 }
+
+func testServiceSocket(t *testing.T) {
+	units(t, "door.service", logger)
+	s := newState(t, "")
+	set := func(listen string) *state {
+		return s.set(fmt.Sprintf(`
+unit: {file: {path: /etc/systemd/system/door.socket, content: "[Socket]\nListenStream=%s\n"}}
+door: {service: {name: door.socket, status: running}, watch: [unit]}`, listen))
+	}
+	equal(t, set("127.0.0.1:7001").converge("unit=create door=update").byID["door"].changes(), "status: stopped -> running")
+	sh(t, "systemctl start door.service")
+	contains(t, set("127.0.0.1:7002").converge("unit=update door=run").byID["door"].changes(), "also door.service: - -> restart")
+	equal(t, events(t, "door")+" "+sh(t, "ss -Hltn 'sport >= 7001 and sport <= 7002' | awk '{print $4}'"), "start start 127.0.0.1:7002")
+	set("192.0.2.99:7003").run("apply", "unit=update door=failed")
+	sh(t, "systemctl is-active door.service")
+	set("127.0.0.1:7002").converge("unit=update door=update")
+}
+
+func testServiceLinked(t *testing.T) {
+	testbed.Write(t, "/opt/elsewhere.service", sleeper, 0o644)
+	sh(t, "systemctl enable --now /opt/elsewhere.service")
+	s := newState(t, "s: {service: {name: elsewhere, status: running, enabled: false}}")
+	s.converge("s=update")
+	equal(t, sh(t, "systemctl is-enabled elsewhere || true"), "linked")
+	s.set("s: {service: {name: elsewhere, enabled: true}}").converge("s=update")
+}

@@ -138,7 +138,7 @@ func testGitKeepsLocalWork(t *testing.T) {
 
 	sh(t, "git -C /srv/source update-server-info")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); password != "hunter2" {
+		if _, password, _ := r.BasicAuth(); password != "hunter2^" {
 			w.Header().Set("WWW-Authenticate", "Basic")
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -147,7 +147,7 @@ func testGitKeepsLocalWork(t *testing.T) {
 	}))
 	defer server.Close()
 	s.set("co: {git: {repo: '"+server.URL+"', path: /opt/private}}").run("apply", "co=failed")
-	r := s.set("co: {git: {repo: 'http://me:hunter2@" + server.Listener.Addr().String() + "', path: /opt/private}}").converge("co=create")
+	r := s.set("co: {git: {repo: 'http://me:hunter2^@" + server.Listener.Addr().String() + "', path: /opt/private}}").converge("co=create")
 	if stored := observe(t, "grep -r hunter2 /opt/private")(); strings.Contains(r.raw+stored, "hunter2") {
 		t.Fatalf("the password is in the report or the checkout:\n%s%s", r.raw, stored)
 	}
@@ -156,4 +156,23 @@ func testGitKeepsLocalWork(t *testing.T) {
 	short := sh(t, "git -C /srv/source rev-parse --short v1^{}")
 	s.set("co: {git: {repo: /srv/theirs, path: /opt/theirs, user: games, ref: '" + short + "'}}").converge("co=create")
 	equal(t, sh(t, "cat /opt/theirs/file; find /opt/theirs ! -user games"), "one")
+}
+
+func testGitSurroundings(t *testing.T) {
+	upstream(t, "/srv/inner")
+	upstream(t, "/srv/outer")
+	sh(t, "cd /srv/outer; git -c protocol.file.allow=always submodule -q add /srv/inner; "+commit("/srv/outer", "file", "three"))
+	s := newState(t, "co: {git: {repo: /srv/outer, path: /opt/outer}}")
+	s.prefix = []string{"sh", "-c", `umask 077; exec "$@"`, "sh"}
+	s.converge("co=create")
+	equal(t, sh(t, "stat -c %a /opt/outer/file"), "644")
+
+	// A submodule that a move leaves behind is no local change.
+	sh(t, "git -C /opt/outer -c protocol.file.allow=always submodule -q update --init; "+commit("/srv/outer/inner", "file", "four"))
+	for _, text := range []string{"five", "six"} {
+		sh(t, commit("/srv/outer", "file", text))
+		s.converge("co=update")
+	}
+	sh(t, "git -C /opt/outer worktree add -q /opt/linked")
+	contains(t, s.set("co: {git: {repo: /srv/outer, path: /opt/linked}}").run("plan", "co=failed").byID["co"].Error, "linked work tree")
 }

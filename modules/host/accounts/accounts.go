@@ -82,6 +82,14 @@ func CheckName(c *modules.Checked, field, name string) {
 	}
 }
 
+// checkLength refuses a name that is too long for a new local account. A directory's may be longer.
+func checkLength(name string) error {
+	if len(name) > 32 {
+		return modules.Fail("name", "the name %s has %d characters, and the system takes up to 32", name, len(name))
+	}
+	return nil
+}
+
 // planned is the effect of a user or a group.
 type planned struct {
 	fileplan.Account

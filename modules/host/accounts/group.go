@@ -85,6 +85,9 @@ func planGroup(ctx context.Context, p *fileplan.Planner, env modules.Env, it *gr
 	argv := []string{"groupmod"}
 	plan = modules.Plan{Action: modules.Update, Effects: []modules.Effect{planned{Account: fileplan.Account{ID: s.GID}}.effect(key)}}
 	if live == nil {
+		if err := checkLength(s.Name); err != nil {
+			return plan, err
+		}
 		argv, plan.Action, plan.Changes = []string{"groupadd"}, modules.Create, []modules.Change{modules.Added("name", s.Name)}
 		if s.System {
 			argv, plan.Changes = append(argv, "--system"), append(plan.Changes, modules.Added("system", "true"))

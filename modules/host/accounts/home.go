@@ -17,9 +17,9 @@ import (
 
 // defaults are the settings of useradd and userdel that a plan depends on.
 type defaults struct {
-	homes, skeleton string
-	homeMode        uint32
-	userGroups      bool
+	homes, skeleton, mail string
+	homeMode              uint32
+	userGroups            bool
 }
 
 func readDefaults(ctx context.Context, p *fileplan.Planner) (*defaults, error) {
@@ -39,7 +39,7 @@ func readDefaults(ctx context.Context, p *fileplan.Planner) (*defaults, error) {
 		return nil
 	})
 	d := &defaults{
-		homes: cmp.Or(settings["HOME"], "/home"), skeleton: cmp.Or(settings["SKEL"], "/etc/skel"),
+		homes: cmp.Or(settings["HOME"], "/home"), skeleton: cmp.Or(settings["SKEL"], "/etc/skel"), mail: cmp.Or(settings["MAIL_DIR"], "/var/mail"),
 		homeMode: 0o755, userGroups: strings.EqualFold(settings["USERGROUPS_ENAB"], "yes"),
 	}
 	if mode, err := strconv.ParseUint(settings["HOME_MODE"], 8, 12); err == nil {
@@ -129,7 +129,16 @@ func (d *userDraft) removeHome(ctx context.Context) error {
 		}
 	}
 	d.options, d.plan.Changes = []string{"--remove"}, append(d.plan.Changes, modules.Removed("home", home.Path))
-	return d.expectGone(home)
+	// userdel takes the mailbox along.
+	defaults, err := d.defaults()
+	if err != nil {
+		return err
+	}
+	mailbox, err := d.Locate("remove_home", defaults.mail+"/"+d.Spec.Name, false, true)
+	if err == nil && mailbox.Node != nil {
+		d.plan.Changes, err = append(d.plan.Changes, modules.Removed("mailbox", mailbox.Path)), d.expectGone(mailbox)
+	}
+	return cmp.Or(err, d.expectGone(home))
 }
 
 // expectGone lists all that goes with a home, so that what is protected in it stops the removal.

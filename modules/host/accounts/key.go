@@ -45,7 +45,7 @@ func keyPrefix(user string) string { return "authorized_key:" + user + " " }
 // keys parses the declared keys.
 func (s *keySpec) keys() ([]keyLine, *modules.Failure) {
 	options, err := renderOptions(*cmp.Or(s.Options, &tool.List{}))
-	if err != nil {
+	if err := cmp.Or(err, checkOptions(options)); err != nil {
 		return nil, modules.Fail("options", "%v", err)
 	}
 	var keys []keyLine
@@ -55,9 +55,12 @@ func (s *keySpec) keys() ([]keyLine, *modules.Failure) {
 		case !tool.OneLine(strings.TrimSpace(text)):
 			return nil, modules.Fail("key", "key %d holds a line break; several keys go in a list", i+1)
 		case !ok:
-			return nil, modules.Fail("key", "key %d is not a public key, such as the line in id_ed25519.pub", i+1)
+			return nil, modules.Fail("key", "key %d is not a whole public key, such as the line in id_ed25519.pub; for a file's, write ${{ readFile('PATH') }}", i+1)
 		case key.options != "" && s.Options != nil:
 			return nil, modules.Fail("options", "key %d has options in front of it already", i+1)
+		}
+		if err := checkOptions(key.options); err != nil && !s.State.Absent() {
+			return nil, modules.Fail("key", "key %d: %v", i+1, err)
 		}
 		key.options += options
 		keys = append(keys, key)
@@ -165,6 +168,11 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 		d.Defer("a declared key is not known yet")
 		return nil, nil
 	}
+	if changes != nil && !s.State.Absent() {
+		if err := warnOfAccess(ctx, d, s.User, user.keyFile()); err != nil {
+			return nil, err
+		}
+	}
 	want := fileplan.File{Content: content.Of([]byte(text)), Secret: it.Secret}
 	switch {
 	case place.Node == nil && changes == nil:
@@ -180,6 +188,28 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 		want.Mode = fileplan.ModeText(place.Node.Mode &^ 0o022)
 	}
 	return changes, d.File(ctx, place, want)
+}
+
+// warnOfAccess says if sshd would pass the file over for an owner or a mode that this kind does not manage.
+func warnOfAccess(ctx context.Context, d *fileplan.Draft, user, file string) error {
+	uid, err := d.AccountID(ctx, "user", "user", user)
+	if err != nil {
+		return err
+	}
+	for _, path := range []string{file, filepath.Dir(file), filepath.Dir(filepath.Dir(file))} {
+		place, err := d.Locate("user", path, true, true)
+		if err != nil {
+			return err
+		}
+		switch node := place.Node; {
+		case node == nil:
+		case node.UID != uid && (node.UID != 0 || node.Mode&0o055 == 0):
+			d.Notify(fmt.Sprintf("sshd will not use these keys until %s belongs to %s", path, user))
+		case node.Type == hostfs.Dir && node.Mode&0o002 != 0:
+			d.Notify(fmt.Sprintf("sshd will not use these keys while everyone can write in %s", path))
+		}
+	}
+	return nil
 }
 
 // planKeyDir plans ~/.ssh if it is missing, and gives the place of the file in it.
@@ -243,11 +273,4 @@ func editKeys(old string, it *keyItem) (text string, changes []modules.Change, p
 		}
 	}
 	return out.String(), changes, purged
-}
-
-func (k keyLine) label() string {
-	if k.comment == "" {
-		return k.fingerprint
-	}
-	return fmt.Sprintf("%s %q", k.fingerprint, k.comment)
 }

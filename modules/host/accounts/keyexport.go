@@ -32,7 +32,7 @@ func exportKeys(ctx context.Context, env modules.Env, request modules.ExportRequ
 	return all, err
 }
 
-// liveKeys lists a user's keys with their options. Of a key that is there twice it gives the first entry.
+// liveKeys lists the keys that sshd takes, with their options. Of a key that is there twice it gives the first entry.
 func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name string) (keys []string, err error) {
 	user, err := owner(ctx, d.Planner, env, name)
 	if err != nil || user == nil {
@@ -45,7 +45,7 @@ func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name stri
 	text, err := readKeyFile(ctx, d, place)
 	seen := map[string]bool{}
 	for line := range strings.Lines(text) {
-		if key, ok := parseKey(line); ok && !seen[key.fingerprint] {
+		if key, ok := parseKey(line); ok && checkOptions(key.options) == nil && !seen[key.fingerprint] {
 			seen[key.fingerprint], keys = true, append(keys, key.String())
 		}
 	}

@@ -5,11 +5,14 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // keyLine is an entry of an authorized_keys file.
@@ -17,6 +20,13 @@ type keyLine struct {
 	options, algorithm, material, comment string
 	// fingerprint is that of the material, as ssh-keygen spells it. It is what the key is known by.
 	fingerprint string
+}
+
+func (k keyLine) label() string {
+	if k.comment == "" {
+		return k.fingerprint
+	}
+	return fmt.Sprintf("%s %q", k.fingerprint, k.comment)
 }
 
 func (k keyLine) String() string {
@@ -40,10 +50,8 @@ func parseBareKey(text string) (keyLine, bool) {
 	if len(words) < 2 {
 		return keyLine{}, false
 	}
-	// The material starts with the name of its algorithm, and has more after it.
 	blob, err := base64.StdEncoding.DecodeString(words[1])
-	name := append(binary.BigEndian.AppendUint32(nil, uint32(len(words[0]))), words[0]...)
-	if err != nil || len(blob) <= len(name) || !strings.HasPrefix(string(blob), string(name)) {
+	if fields := splitMaterial(blob); err != nil || len(fields) < 2 || fields[0] != words[0] {
 		return keyLine{}, false
 	}
 	_, comment, _ := strings.Cut(text, words[1])
@@ -52,6 +60,43 @@ func parseBareKey(text string) (keyLine, bool) {
 		algorithm: words[0], material: words[1], comment: strings.TrimSpace(comment),
 		fingerprint: "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:]),
 	}, true
+}
+
+// splitMaterial gives the name of a key's algorithm and then its numbers, each of which follows its length. A key that was cut short has none.
+func splitMaterial(blob []byte) (fields []string) {
+	for len(blob) > 0 {
+		if len(blob) < 4 || int(binary.BigEndian.Uint32(blob)) > len(blob)-4 {
+			return nil
+		}
+		end := 4 + int(binary.BigEndian.Uint32(blob))
+		fields, blob = append(fields, string(blob[4:end])), blob[end:]
+	}
+	return fields
+}
+
+// checkOptions refuses what sshd would: it then passes over the key, and says so only in its log.
+func checkOptions(options string) error {
+	flags := []string{"restrict", "cert-authority"}
+	for name := range strings.FieldsSeq("agent-forwarding port-forwarding x11-forwarding pty user-rc touch-required verify-required") {
+		flags = append(flags, name, "no-"+name)
+	}
+	valued := strings.Fields("command environment expiry-time from permitlisten permitopen principals tunnel")
+	for options != "" {
+		var option string
+		option, options = cutUnquoted(options, ",")
+		name, value, hasValue := strings.Cut(option, "=")
+		switch name = strings.ToLower(name); {
+		case slices.Contains(valued, name):
+			if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' {
+				return fmt.Errorf(`the option %s needs a value, which in front of a key is in quotes: %[1]s="…"`, name)
+			}
+		case !slices.Contains(flags, name):
+			return fmt.Errorf("sshd has no option %q, and would ignore the key%s", name, schema.DidYouMean(name, slices.Concat(valued, flags)))
+		case hasValue:
+			return fmt.Errorf("the option %s takes no value", name)
+		}
+	}
+	return nil
 }
 
 // cutUnquoted cuts text at the first of the separators that is outside double quotes.

@@ -78,6 +78,8 @@ func checkUser(it *userItem) modules.Checked {
 	}
 	if s.Shell != "" && s.Shell[0] != '/' {
 		c.Refuse("shell", "the shell must be an absolute path")
+	} else if s.Shell != "" && !c.Absent {
+		c.Prefers = append(c.Prefers, fileplan.Key(s.Shell))
 	}
 	if c.Absent {
 		return c

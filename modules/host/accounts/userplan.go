@@ -125,7 +125,7 @@ func (d *userDraft) primaryGroup(ctx context.Context, name string, old int) erro
 func (d *userDraft) create(ctx context.Context) error {
 	s := &d.Spec
 	defaults, err := d.defaults()
-	if err != nil {
+	if err := cmp.Or(err, checkLength(s.Name)); err != nil {
 		return err
 	}
 	d.plan.Action, d.plan.Changes = modules.Create, []modules.Change{modules.Added("name", s.Name)}
@@ -143,6 +143,8 @@ func (d *userDraft) create(ctx context.Context) error {
 		} else if failure != nil {
 			d.after.Group, d.options = s.Name, append(d.options, "--user-group")
 			d.plan.Changes, d.plan.Effects = append(d.plan.Changes, modules.Added("group", s.Name)), []modules.Effect{planned{}.effect("group:" + s.Name)}
+		} else if d.after.GID != nil && *d.after.GID < 1000 && !s.System {
+			d.plan.Notice = "the system's group " + s.Name + " becomes its primary group, with all that this allows; `group` names another"
 		}
 	}
 	homeOption := "--no-create-home"
@@ -165,6 +167,12 @@ func (d *userDraft) update(ctx context.Context) error {
 	}
 	if (d.options != nil || s.PasswordHash != "") && !d.Accounts.IsLocal("user", s.Name) {
 		return notLocal("user", s.Name)
+	}
+	if s.Shell != "" && s.Shell != live.Shell {
+		// usermod would only warn, and the user could no longer log in.
+		if shell, err := d.Locate("shell", s.Shell, true, true); err != nil || shell.Node == nil {
+			return cmp.Or[error](err, modules.Lacks("shell", fileplan.Key(s.Shell), "the shell "+s.Shell))
+		}
 	}
 	if d.options != nil {
 		d.Step.call(slices.Concat([]string{"usermod"}, d.options, []string{"--", s.Name})...)

@@ -70,7 +70,7 @@ func holder(path string) (string, error) {
 }
 
 // Commit runs apt-get so that nothing prompts, and configuration files that were changed stay.
-func (*Manager) Commit(ctx context.Context, request packages.Request) (blamed []string, err error) {
+func (m *Manager) Commit(ctx context.Context, request packages.Request) (blamed []string, err error) {
 	if err := awaitDpkg(ctx); err != nil {
 		return nil, err
 	}
@@ -93,6 +93,13 @@ func (*Manager) Commit(ctx context.Context, request packages.Request) (blamed []
 	}, installing(request)), env...)
 	if err != nil && strings.Contains(string(result.Stderr), "remove is disabled") {
 		return nil, &modules.Failure{Message: "apt would now remove packages that the plan did not list", Stale: true, Untouched: true}
+	}
+	if err != nil && strings.Contains(string(result.Stderr), "E: Unable to fetch some archives") {
+		failure := modules.AsFailure(err)
+		refreshed, _ := m.Refreshed(modules.Env{})
+		failure.Stale, failure.Untouched = !refreshed, !refreshed
+		m.behind.Store(true)
+		return nil, failure
 	}
 	if names := purged(request); err == nil && names != nil {
 		result, err = run(ctx, append([]string{"dpkg", "--purge", "--"}, names...), env...)

@@ -53,7 +53,7 @@ func changedSince(env modules.Env, since time.Time) (bool, error) {
 }
 
 // Outdated says why the index is due to be refreshed.
-func (*Manager) Outdated(env modules.Env, maxAge time.Duration) (string, error) {
+func (m *Manager) Outdated(env modules.Env, maxAge time.Duration) (string, error) {
 	refreshed, err := newest(listsDir, listsDir+"/partial")
 	changed, changeErr := changedSince(env, refreshed)
 	owed, owedErr := debt(env, "").owed()
@@ -65,6 +65,8 @@ func (*Manager) Outdated(env modules.Env, maxAge time.Duration) (string, error) 
 		return "it is empty", nil
 	case changed:
 		return "a repository has changed", nil
+	case m.behind.Load():
+		return "a file that it lists could not be fetched", nil
 	case owed:
 		return "its last refresh did not finish", nil
 	case time.Since(refreshed) > maxAge:

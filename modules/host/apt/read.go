@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -24,6 +25,8 @@ type Manager struct {
 	// refreshed is when this process last refreshed the index, and trouble what it could not fetch then.
 	refreshed time.Time
 	trouble   string
+	// behind is set once a package's file could not be fetched, as when a mirror has moved on to a newer version.
+	behind atomic.Bool
 }
 
 // Installed reads dpkg's state.
@@ -120,22 +123,40 @@ func (*Manager) Chosen(ctx context.Context, env modules.Env) ([]string, error) {
 
 // Offers asks the index.
 func (*Manager) Offers(ctx context.Context, env modules.Env, options packages.Options, names []string) (map[string]packages.Offer, error) {
-	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", options), []string{"policy", "--"}, names))
+	ask := func(settings ...string) (string, error) {
+		result, err := run(ctx, slices.Concat(reading(env, "apt-cache", options), settings, []string{"policy", "--"}, names))
+		return string(result.Stdout), err
+	}
+	out, err := ask()
+	offers := parsePolicy(out)
+	if err == nil && strings.Contains(out, " (phased ") {
+		// An install takes an update that is being rolled out. An upgrade waits until it is this machine's turn.
+		out, err = ask("-o", "APT::Get::Phase-Policy=true")
+		for name, settled := range parsePolicy(out) {
+			offer := offers[name]
+			offer.Upgrade = settled.Candidate
+			offers[name] = offer
+		}
+	}
+	return offers, err
+}
+
+// parsePolicy reads `apt-cache policy`. A version's line is "     2.0 500", with "***" in the indent if it is installed, and perhaps more after it.
+func parsePolicy(out string) map[string]packages.Offer {
 	offers := map[string]packages.Offer{}
 	var name string
-	for line := range strings.Lines(string(result.Stdout)) {
+	for line := range strings.Lines(out) {
+		line = strings.Replace(line, " *** ", "     ", 1)
 		words, offer := strings.Fields(line), offers[name]
 		switch {
 		case len(words) == 1 && line[0] != ' ':
 			name, offer = strings.TrimSuffix(words[0], ":"), packages.Offer{}
 		case len(words) == 2 && words[0] == "Candidate:" && words[1] != "(none)":
-			offer.Candidate = words[1]
-		case len(words) == 3 && words[0] == "***":
-			offer.Versions = append(offer.Versions, words[1])
-		case len(words) == 2 && strings.HasPrefix(line, "     "+words[0]) && !strings.HasPrefix(words[1], "/"):
+			offer.Candidate, offer.Upgrade = words[1], words[1]
+		case len(words) > 1 && strings.HasPrefix(line, "     "+words[0]):
 			offer.Versions = append(offer.Versions, words[0])
 		}
 		offers[name] = offer
 	}
-	return offers, err
+	return offers
 }

@@ -1,11 +1,9 @@
 package apt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json/jsontext"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -15,7 +13,6 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/modules/lib/content"
 )
 
 type repository struct {
@@ -83,7 +80,12 @@ func checkRepository(it *item) modules.Checked {
 	for _, uri := range r.URIs {
 		if u, err := url.Parse(uri); err != nil || u.Scheme == "" {
 			c.Refuse("uris", "each URI needs a scheme, as in https://example.com/debian or file:/srv/debs")
+		} else if u.Scheme == "ppa" {
+			c.Refuse("uris", "apt does not know ppa:OWNER/NAME; give the address and the key that the archive's page shows")
 		}
+	}
+	if slices.ContainsFunc(r.Types, func(word string) bool { return word != "deb" && word != "deb-src" }) {
+		c.Refuse("types", "each of types must be deb or deb-src")
 	}
 	for _, suite := range r.Suites {
 		if flat := strings.HasSuffix(suite, "/"); flat == (len(r.Components) > 0) && !it.Waits("components") {
@@ -105,123 +107,19 @@ func checkRepository(it *item) modules.Checked {
 	return c
 }
 
-func planRepositories(ctx context.Context, b batch) []modules.Plan {
-	plans := fileplan.PlanEach(ctx, b, planRepository)
-	for i, it := range b.Items {
-		plan := &plans[i]
-		if owed, err := debt(b.Env, it.Spec.Name).owed(); err != nil {
-			plan.Error = modules.AsFailure(err)
-		} else if owed && plan.Action == "" && plan.Error == nil {
-			plan.Action, plan.Reason = modules.Run, "the package index has not been refreshed since it changed"
-		}
-		if plan.Action.Works() {
-			plan.Effects = append(plan.Effects, modules.Effect{Key: refreshSpace + it.Spec.Name})
-		}
-	}
-	return plans
-}
-
-func planRepository(ctx context.Context, d *fileplan.Draft, it *item) error {
-	r := &it.Spec
-	if apt, err := d.Locate("name", "/etc/apt", true, true); err != nil || apt.Node == nil {
-		return cmp.Or(err, errors.New("this system has no apt: there is no /etc/apt"))
-	}
-	place, err := d.Target(r.path(), !r.State.Absent(), r.State.Absent())
-	if err != nil {
-		return err
-	}
-	var old []byte
-	if place.Node != nil && place.Node.Content != nil {
-		if old, err = d.Opener.ReadAll(ctx, place.Node.Content); err != nil {
-			return err
-		}
-	} else if place.Node != nil && place.Node.Target == "" {
-		return modules.Fail("name", "%s is a %s, not a file", place.Path, place.Node.Type)
-	}
-	keyring := r.SignedBy
-	if r.State.Absent() {
-		err = d.Remove(ctx, place)
-	} else if keyring, err = planKey(ctx, d, it); err == nil {
-		err = d.Parents(place, true)
-	}
-	if err != nil {
-		return err
-	}
-	if !r.State.Absent() {
-		want := fileplan.File{Secret: it.Secret || r.hasPassword()}
-		if want.Secret {
-			want.Mode = "0600"
-		}
-		// A file that says the same in other words stays as it is.
-		if text := r.render(keyring); !sameSources(string(old), text) {
-			want.Content = content.Of([]byte(text))
-		}
-		if err := d.File(ctx, place, want); err != nil {
-			return err
-		}
-	}
-	return dropKeyring(ctx, d, r, string(old), keyring)
-}
-
-// dropKeyring removes the repository's own keyring once it is no longer used, by it or by any other source.
-func dropKeyring(ctx context.Context, d *fileplan.Draft, r *repository, old, inUse string) error {
-	armoured, binary := r.keyrings()
-	for _, path := range []string{armoured, binary} {
-		if !strings.Contains(old, path) || path == inUse && !r.State.Absent() {
-			continue
-		}
-		shared, err := usedElsewhere(path, r.path())
-		if err != nil || shared {
-			return err
-		}
-		place, err := d.Locate("key", path, false, true)
-		if err != nil {
-			return err
-		}
-		if err := d.Remove(ctx, place); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// planKey plans the keyring, and gives its path, which is empty if there is none.
-func planKey(ctx context.Context, d *fileplan.Draft, it *item) (string, error) {
-	r := &it.Spec
-	key := []byte(r.Key)
-	if r.KeySource != "" && !it.Waits("key_sha256") {
-		source, _, err := d.Content(ctx, it.Resource, r.origin())
-		if err == nil {
-			key, err = d.Opener.ReadAll(ctx, source)
-		}
-		if err != nil {
-			return "", err
-		}
-	} else if r.Key == "" {
-		return r.SignedBy, nil
-	}
-	path, binary := r.keyrings()
-	if !bytes.Contains(key, []byte(armour)) {
-		// The first byte of a binary key is the tag of a public-key packet, in the old format or the new.
-		if path = binary; len(key) == 0 || key[0]&^3 != 0x98 && key[0] != 0xc6 {
-			return "", modules.Fail("key_source", "the key is not an OpenPGP public key, armoured or binary")
-		}
-	}
-	place, err := d.Locate("key", path, true, false)
-	if err == nil {
-		err = d.Parents(place, true)
-	}
-	if err != nil {
-		return "", err
-	}
-	return path, d.File(ctx, place, fileplan.File{Content: content.Of(key), Access: fileplan.Access{Mode: "0644"}})
-}
-
 func (r *repository) hasPassword() bool {
 	return slices.ContainsFunc(r.URIs, func(uri string) bool {
 		u, err := url.Parse(uri)
 		return err == nil && u.User != nil
 	})
+}
+
+// sources are those of its file, which an absent one does not have.
+func (r *repository) sources(keyring string) []source {
+	if r.State.Absent() {
+		return nil
+	}
+	return parseSources(r.path(), r.render(keyring))
 }
 
 func (r *repository) render(keyring string) string {
@@ -259,21 +157,11 @@ func (m *Manager) applyRepositories(ctx context.Context, b batch) []modules.Resu
 		case err != nil:
 			results[i].Error = modules.AsFailure(fmt.Errorf("cannot refresh the package index: %w", err))
 			results[i].Error.Untouched = false
-		case !it.Spec.State.Absent() && slices.ContainsFunc(it.Spec.URIs, func(uri string) bool { return mentions(trouble, uri) }):
+		case slices.ContainsFunc(it.Spec.sources(""), func(s source) bool { return s.failsIn(trouble) }):
 			results[i].Error = &modules.Failure{Field: "uris", Message: "apt cannot use the repository; check its address, suites and key", Output: trouble}
 		default:
 			results[i].Error = modules.AsFailure(debt(b.Env, it.Spec.Name).settle())
 		}
 	}
 	return results
-}
-
-// mentions reports whether apt's messages are about a URI, which they spell without credentials or a closing slash.
-func mentions(messages, uri string) bool {
-	u, err := url.Parse(uri)
-	if err != nil {
-		return false
-	}
-	where := u.Host + strings.TrimSuffix(u.Path, "/")
-	return strings.Contains(messages, where+" ") || strings.Contains(messages, where+"/")
 }

@@ -1,11 +1,20 @@
 package apt
 
 import (
+	"context"
+	"errors"
+	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 // stanzas reads the deb822 format. The names of fields are in lower case, and the lines of a value are trimmed.
@@ -56,4 +65,111 @@ func usedElsewhere(keyring, except string) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// source is one suite of one repository, with the options that all mentions of it must agree on.
+type source struct {
+	file, uri, suite  string
+	signedBy, trusted string
+}
+
+// parseSources reads a file in either of apt's formats.
+func parseSources(file, text string) (all []source) {
+	if strings.HasSuffix(file, ".sources") {
+		for _, fields := range stanzas(text) {
+			if slices.Contains([]string{"no", "false"}, strings.ToLower(fields["enabled"])) {
+				continue
+			}
+			for uri := range strings.FieldsSeq(fields["uris"]) {
+				for suite := range strings.FieldsSeq(fields["suites"]) {
+					all = append(all, source{file, uri, suite, fields["signed-by"], fields["trusted"]})
+				}
+			}
+		}
+		return all
+	}
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		options := map[string]string{}
+		if kind, rest, ok := strings.Cut(line, "["); ok && len(strings.Fields(kind)) == 1 {
+			listed, rest, _ := strings.Cut(rest, "]")
+			for option := range strings.FieldsSeq(listed) {
+				name, value, _ := strings.Cut(option, "=")
+				options[name] = value
+			}
+			line = kind + " " + rest
+		}
+		if words := strings.Fields(line); len(words) > 2 {
+			all = append(all, source{file, words[1], words[2], options["signed-by"], options["trusted"]})
+		}
+	}
+	return all
+}
+
+// readSources gives the machine's sources by file, as pending work would leave them.
+func readSources(ctx context.Context, env modules.Env) (map[string][]source, error) {
+	byFile := map[string][]source{}
+	_, err := fileplan.New(env).Draft(&fileplan.Step{}, func(d *fileplan.Draft) error {
+		read := func(path string) error {
+			text, err := tool.Settings(ctx, d, path)
+			if byFile[path] = parseSources(path, text); errors.Is(err, fs.ErrPermission) {
+				return nil
+			}
+			return err
+		}
+		dir, err := d.Locate("name", sourcesDir, true, true)
+		if err != nil {
+			return err
+		}
+		return errors.Join(read(sourcesFile), d.Children(dir, func(name string, _ *hostfs.Place) error {
+			if ext := filepath.Ext(name); ext != ".list" && ext != ".sources" {
+				return nil
+			}
+			return read(sourcesDir + "/" + name)
+		}))
+	})
+	return byFile, err
+}
+
+// location is what apt knows a repository by: its address without the scheme, the credentials and a closing slash.
+func location(uri string) string {
+	u, err := url.Parse(uri)
+	if err != nil {
+		return uri
+	}
+	return u.Host + strings.TrimSuffix(u.Path, "/")
+}
+
+// conflictWith names an option over which apt would refuse to read any source at all. The mention that it reads first sets it.
+func (s source) conflictWith(others []source) string {
+	for _, other := range others {
+		first, second := s, other
+		if s.file > other.file {
+			first, second = other, s
+		}
+		switch {
+		case s.file == other.file || s.suite != other.suite || location(s.uri) != location(other.uri):
+		case first.signedBy != "" && first.signedBy != second.signedBy:
+			return "key"
+		case first.trusted != "" && first.trusted != second.trusted:
+			return "`trusted`"
+		}
+	}
+	return ""
+}
+
+// failsIn reports whether the messages of a refresh say that the source could not be used. Other warnings may name it too.
+func (s source) failsIn(messages string) bool {
+	where := location(s.uri)
+	spellings := []string{where + " " + s.suite + " ", where + "/dists/" + s.suite + "/"}
+	if strings.HasSuffix(s.suite, "/") {
+		spellings[1] = where + "/" + strings.TrimPrefix(s.suite, "/")
+	}
+	for line := range strings.Lines(messages) {
+		if (strings.HasPrefix(line, "E: ") || strings.HasPrefix(line, "W: Failed to fetch ")) &&
+			slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(line, spelling) }) {
+			return true
+		}
+	}
+	return false
 }

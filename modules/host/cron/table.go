@@ -154,7 +154,7 @@ type field struct {
 
 func (f field) allows(part string) bool {
 	span, step, stepped := strings.Cut(part, "/")
-	if stepped && (field{low: 1, high: f.high}).value(step) < 0 {
+	if stepped && (field{low: 1, high: f.high + 1}).value(step) < 0 {
 		return false
 	}
 	if first, last, ranged := strings.Cut(span, "-"); ranged {

@@ -54,7 +54,7 @@ func (c *checkout) runAll(ctx context.Context, calls [][]string) error {
 }
 
 func move(ctx context.Context, c *checkout, t *target, force bool) error {
-	fetch := []string{"fetch", "--quiet", "--prune", "--no-write-fetch-head", remote, "+refs/heads/*:refs/remotes/origin/*"}
+	fetch := []string{"fetch", "--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head", remote, "+refs/heads/*:refs/remotes/origin/*"}
 	if t.Tag != "" {
 		fetch = append(fetch, "+refs/tags/"+t.Tag+":refs/tags/"+t.Tag)
 	}
@@ -65,7 +65,7 @@ func move(ctx context.Context, c *checkout, t *target, force bool) error {
 		}
 	}
 	if err == nil && commit == "" && isFull(t.Commit) { // it is on no branch
-		_, err = c.run(ctx, "fetch", "--quiet", "--no-write-fetch-head", remote, t.Commit)
+		_, err = c.run(ctx, "fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head", remote, t.Commit)
 		commit = t.Commit
 	}
 	if err != nil {
@@ -73,7 +73,7 @@ func move(ctx context.Context, c *checkout, t *target, force bool) error {
 	} else if commit == "" {
 		return modules.Fail("ref", "the repository has no branch, tag or commit %q", t.Commit)
 	}
-	checkout := []string{"checkout", "--quiet", "--no-overwrite-ignore"}
+	checkout := []string{"checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules"}
 	if force {
 		checkout[2] = "--force"
 	}

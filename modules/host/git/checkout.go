@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"errors"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -52,7 +51,12 @@ func open(ctx context.Context, accounts *account.Directory, path, repo string, u
 
 // ask runs git. If missing is set, the exit code 1 is the empty answer.
 func (c *checkout) ask(ctx context.Context, missing bool, args ...string) (string, error) {
-	result, err := tool.Try(ctx, proc.Command{Argv: append([]string{"git"}, args...), Dir: "/", Env: c.env, As: c.as})
+	argv := []string{"git"}
+	if args[0] == "checkout" {
+		// The files get the same modes by hand, under sudo and from a schedule, whose umasks differ.
+		argv = []string{"sh", "-c", `umask 022 && exec git "$@"`, "git"}
+	}
+	result, err := tool.Try(ctx, proc.Command{Argv: append(argv, args...), Dir: "/", Env: c.env, As: c.as})
 	if err == nil && result.ExitCode != 0 && (!missing || result.ExitCode != 1) {
 		err = tool.Refused("git "+args[0], result)
 	}
@@ -71,12 +75,12 @@ func (c *checkout) commit(ctx context.Context, revision string) (string, error) 
 // state is a checkout as it is. All is empty for one that is still to be made.
 type state struct {
 	commit, branch, origin string
-	// modified lists the tracked files that differ from the commit.
+	// modified lists the tracked files that differ from the commit. A checkout neither moves nor discards a submodule.
 	modified []string
 }
 
 func (c *checkout) read(ctx context.Context) (s state, err error) {
-	out, err := c.run(ctx, "status", "--porcelain=v2", "--branch", "--untracked-files=no", "--no-renames", "-z")
+	out, err := c.run(ctx, "status", "--porcelain=v2", "--branch", "--untracked-files=no", "--ignore-submodules=all", "--no-renames", "-z")
 	if err != nil {
 		return s, err
 	}
@@ -154,10 +158,12 @@ func (c *checkout) resolve(ctx context.Context, ref string) (target, error) {
 }
 
 // public is a repository's address without its credentials. The user of an ssh address is none.
+// git takes characters in a password that a URL may not hold, so this parses no more than it must.
 func public(repo string) string {
-	if u, err := url.Parse(repo); err == nil && u.User != nil && strings.HasPrefix(u.Scheme, "http") {
-		u.User = nil
-		return u.String()
+	scheme, rest, _ := strings.Cut(repo, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 && strings.HasPrefix(strings.ToLower(scheme), "http") {
+		return scheme + "://" + rest[at+1:]
 	}
 	return repo
 }

@@ -98,7 +98,9 @@ func (d *draft) locate(ctx context.Context, place *hostfs.Place) (exists bool, e
 		return false, modules.Fail("path", "%s is not a checkout, and is not empty; move it away first", place.Path)
 	}
 	repository, err := d.files.View.Child(place, ".git")
-	if err == nil && (repository.Node.UID != d.Step.UID || place.Node.UID != d.Step.UID) {
+	if err == nil && repository.Node.Type == hostfs.File {
+		err = modules.Fail("path", "%s is a linked work tree or a submodule; manage the checkout that it belongs to", place.Path)
+	} else if err == nil && (repository.Node.UID != d.Step.UID || place.Node.UID != d.Step.UID) {
 		err = modules.Fail("path", "%s and its .git must both belong to %s; change their owner first", place.Path, cmp.Or(d.Spec.User, "one user"))
 	}
 	return true, err
@@ -198,7 +200,7 @@ func some(names []string) string {
 }
 
 func (d *draft) remove(ctx context.Context, c *checkout, have state, place *hostfs.Place) error {
-	others, err := c.run(ctx, "status", "--porcelain", "--ignored", "--untracked-files=normal")
+	others, err := c.run(ctx, "status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,9 @@ type (
 // space starts the key of a package, whose effect holds a Package. A declared version is "package:NAME=VERSION".
 const space = "package:"
 
+// foreignSpace lists, as "NAME ARCH", the foreign packages with an effect. Their own keys have a second colon, so are no children of space.
+const foreignSpace = "foreign-package:"
+
 type kind struct{ Manager }
 
 // Kind is the package kind, on top of a manager.

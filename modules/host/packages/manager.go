@@ -51,8 +51,9 @@ func (p Package) present() bool { return p.Version != "" && p.Broken == "" && !p
 
 // Offer is what the index has under a name. A virtual package has no versions.
 type Offer struct {
-	Candidate string
-	Versions  []string
+	// Candidate is what an install would take, and Upgrade what an upgrade of the whole system would.
+	Candidate, Upgrade string
+	Versions           []string
 }
 
 // Options are the choices that hold for a whole call of the manager.

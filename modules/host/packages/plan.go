@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json/v2"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -77,17 +76,13 @@ func (p *planner) read(ctx context.Context) (err error) {
 	if p.inv, err = p.Installed(ctx); err != nil {
 		return err
 	}
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(p.env.Pending.Children(space)))) {
+	keys := p.env.Pending.Children(space)
+	for _, key := range p.env.Pending.Children(foreignSpace) {
+		keys = append(keys, space+strings.Replace(strings.TrimPrefix(key, foreignSpace), " ", ":", 1))
+	}
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
 		if err := p.overlay(key); err != nil {
 			return err
-		}
-	}
-	// The key of a foreign package has a second colon, so it is no child of the space.
-	for _, d := range p.declared {
-		if strings.Count(d.Key, ":") > 1 {
-			if err := p.overlay(d.Key); err != nil {
-				return err
-			}
 		}
 	}
 	p.providers = p.inv.providers()
@@ -172,9 +167,14 @@ func (p *planner) pick(d *draft, name string, offers map[string]Offer) error {
 	offer, known := offers[name]
 	virtual := len(offer.Versions) == 0 && d.Spec.Version == "" && have.Broken == ""
 	version := offer.Candidate
+	if d.Spec.latest() && have.present() {
+		version = offer.Upgrade
+	}
 	switch {
 	case virtual && (p.providers[name] != nil || have.present()):
 		return nil
+	case !known && strings.Contains(name, ":"):
+		return modules.Fail("name", "the package index has no package %s; a foreign architecture needs `dpkg --add-architecture` first", name)
 	case !known:
 		return modules.Fail("name", "the package index has no package %s", name)
 	case virtual: // the manager chooses the provider, or says which there are
@@ -210,79 +210,5 @@ func (p *planner) awaitRefresh(d *draft, unknown error) {
 	} else if reason != "" && d.plan.Error == nil {
 		*d.plan = modules.Plan{Action: modules.Update, Prepares: true, Reason: "an apply refreshes the package index first, since " + reason}
 		d.Step = step{Refresh: true}
-	}
-}
-
-// describe fills in the action, the changes and the effects.
-func (p *planner) describe(d *draft) {
-	after, own := map[string]Package{}, map[string]bool{}
-	for _, name := range d.Spec.Name {
-		own[p.inv.canonical(name)] = true
-	}
-	var others []modules.Change
-	fresh := true
-	for _, move := range d.Step.Moves {
-		change := moveChange(move, p.inv.Packages[move.Name])
-		if after[move.Name] = (Package{Version: move.To, Provides: move.Provides}); own[move.Name] {
-			d.plan.Changes, fresh = append(d.plan.Changes, change), fresh && change.From == nil
-		} else {
-			change.Path, change.Object = "also "+move.Name, space+move.Name
-			others = append(others, change)
-		}
-	}
-	d.plan.Changes = append(d.plan.Changes, others...)
-	p.describeHolds(d, after)
-	for name, state := range after {
-		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: space + name, Gone: state.Version == "", Value: modules.JSON(state)})
-	}
-	slices.SortFunc(d.plan.Effects, func(a, b modules.Effect) int { return cmp.Compare(a.Key, b.Key) })
-	switch {
-	case d.plan.Changes == nil:
-	case d.Spec.State.Absent():
-		d.plan.Action = modules.Delete
-	case fresh && d.Step.Moves != nil:
-		d.plan.Action = modules.Create
-	default:
-		d.plan.Action = modules.Update
-	}
-}
-
-func moveChange(move Move, have Package) modules.Change {
-	change := modules.Change{Path: move.Name}
-	switch {
-	case have.Broken != "":
-		change.From = new(fmt.Sprintf("%s (%s)", have.Version, have.Broken))
-	case have.Residue && move.To == "":
-		change.From = new("its configuration files")
-	case have.present():
-		change.From = &have.Version
-	}
-	if move.To != "" {
-		change.To = &move.To
-	}
-	return change
-}
-
-func (p *planner) describeHolds(d *draft, after map[string]Package) {
-	for _, name := range d.Spec.Name {
-		name = p.inv.canonical(name)
-		have := p.inv.Packages[name]
-		state, moves := after[name]
-		if !moves {
-			state = have
-		}
-		if d.Spec.Hold == nil || !state.present() {
-			continue
-		}
-		if state.Held = *d.Spec.Hold; state.Held != have.Held {
-			d.plan.Changes = append(d.plan.Changes, modules.Changed(name+" hold", fmt.Sprint(have.Held), fmt.Sprint(state.Held)))
-		} else if !moves || !state.Held { // a package that is changed loses its hold
-			continue
-		}
-		if after[name] = state; state.Held {
-			d.Step.Hold = append(d.Step.Hold, name)
-		} else {
-			d.Step.Release = append(d.Step.Release, name)
-		}
 	}
 }

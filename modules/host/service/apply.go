@@ -1,8 +1,12 @@
 package service
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -80,18 +84,63 @@ func carryOut(ctx context.Context, it *item) error {
 		}
 	}
 	for i, call := range it.Step.Calls {
-		name, starts := it.Step.Unit, it.Step.Starts && i == len(it.Step.Calls)-1
-		if starts && isTemplate(name) {
-			name = strings.Replace(name, "@", "@*", 1)
+		var err error
+		switch args := slices.Concat(call, []string{"--", it.Step.Unit}); {
+		case it.Step.Starts && i == len(it.Step.Calls)-1:
+			err = start(ctx, call[0], &it.Step)
+		case call[0] == "disable":
+			err = disable(ctx, args, it.Step.Unit)
+		case call[0] == "reset-failed":
+			_, _ = systemctl(ctx, args...) // a unit that has been unloaded since has no failure left to reset
+		default:
+			_, err = systemctl(ctx, args...)
 		}
-		// A unit that has been unloaded since has no failure left to reset.
-		if _, err := systemctl(ctx, slices.Concat(call, []string{"--", name})...); err != nil && starts {
-			return withLog(ctx, name, err)
-		} else if err != nil && call[0] != "reset-failed" {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// start starts, restarts or reloads a unit. A socket's service is started again even if the socket fails.
+func start(ctx context.Context, verb string, s *step) error {
+	do := func(ctx context.Context, verb, name string) error {
+		if _, err := systemctl(ctx, verb, "--", name); err != nil {
+			return withLog(ctx, name, err)
+		}
+		return nil
+	}
+	switch {
+	case isTemplate(s.Unit):
+		return do(ctx, verb, strings.Replace(s.Unit, "@", "@*", 1))
+	case s.Serves == "":
+		return do(ctx, verb, s.Unit)
+	}
+	err := do(ctx, "stop", s.Serves)
+	if err == nil {
+		err = do(ctx, verb, s.Unit)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), modules.ReadLimit)
+	defer cancel()
+	return cmp.Or(err, do(ctx, "start", s.Serves))
+}
+
+// disable keeps the link through which systemd knows a unit whose file is elsewhere. systemctl removes that with the others.
+func disable(ctx context.Context, args []string, unit string) error {
+	links := map[string]string{}
+	for _, name := range fileNames(unit) {
+		if target, err := os.Readlink(adminDir + "/" + name); err == nil { // most are no link
+			links[adminDir+"/"+name] = target
+		}
+	}
+	_, err := systemctl(ctx, args...)
+	for path, target := range links {
+		if linkErr := os.Symlink(target, path); !errors.Is(linkErr, fs.ErrExist) {
+			_, reloadErr := systemctl(ctx, "daemon-reload")
+			err = cmp.Or(err, linkErr, reloadErr)
+		}
+	}
+	return err
 }
 
 // alive fails unless a unit is running, and still as the given invocation, if there is one.

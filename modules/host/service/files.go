@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -94,7 +95,10 @@ func (d disk) describe(ctx context.Context, u *unit, file *hostfs.Node) error {
 		installable = keys["WantedBy"]+keys["RequiredBy"]+keys["UpheldBy"]+keys["Alias"] != ""
 		u.canReload = keys["ExecReload"] != "" || keys["Type"] == "notify-reload" || u.canReload && u.dropIns != nil
 		if u.dropIns == nil {
-			u.oneshot, u.remains = keys["Type"] == "oneshot", slices.Contains([]string{"1", "yes", "true", "on"}, strings.ToLower(keys["RemainAfterExit"]))
+			u.oneshot, u.remains = keys["Type"] == "oneshot", affirms(keys["RemainAfterExit"])
+			if u.serves = ""; strings.HasSuffix(u.id, ".socket") && !affirms(keys["Accept"]) {
+				u.serves = cmp.Or(keys["Service"], withActivated(u.id)[1])
+			}
 		}
 	}
 	switch {
@@ -105,4 +109,8 @@ func (d disk) describe(ctx context.Context, u *unit, file *hostfs.Node) error {
 		u.fileState = "static"
 	}
 	return nil
+}
+
+func affirms(value string) bool {
+	return slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(value))
 }

@@ -37,6 +37,9 @@ func plan(ctx context.Context, b batch) []modules.Plan {
 			d.stale = d.stale || u.stale
 		}
 		err := d.decide()
+		if err == nil {
+			err = d.handOver(ctx)
+		}
 		return d.plan, err
 	})
 }
@@ -140,9 +143,6 @@ func (d *draft) start() error {
 		return modules.Fail("status", "%s is a oneshot unit, which never stays running; leave `status` out and trigger it, or give it RemainAfterExit=yes", d.name)
 	case s.Status == "running" && !d.running():
 		d.change("status", d.status(), "running")
-		if d.active == "failed" {
-			d.call("reset-failed") // or its limit on starts may refuse this one
-		}
 		// One that is on its way up may have read the old configuration.
 		if d.stopped() || verb == "" && d.sub != "auto-restart" {
 			verb = "start"
@@ -169,9 +169,24 @@ func (d *draft) start() error {
 	if d.load != "loaded" && !d.masked() && !d.stale {
 		return modules.Fail("name", "systemd cannot load %s (%s); `systemd-analyze verify %[1]s` says why", d.name, d.load)
 	}
+	if d.active == "failed" {
+		d.call("reset-failed") // or its limit on starts may refuse this one
+	}
 	d.call(verb)
 	d.Step.Starts, d.Step.Stays = true, !d.momentary()
 	return nil
+}
+
+// handOver plans the restart of a running service whose socket is to be opened.
+func (d *draft) handOver(ctx context.Context) error {
+	if !d.Step.Stays || d.serves == "" {
+		return nil
+	}
+	units, err := show(ctx, []string{d.serves})
+	if err == nil && !units[d.serves].stopped() {
+		d.Step.Serves, d.plan.Changes = d.serves, append(d.plan.Changes, modules.Added("also "+d.serves, "restart"))
+	}
+	return err
 }
 
 func (d *draft) react(verb string) {

@@ -35,6 +35,8 @@ type step struct {
 	// Starts is set if the last call has the unit read its configuration, and Stays if it must be running afterwards.
 	Starts bool `json:"starts,omitzero"`
 	Stays  bool `json:"stays,omitzero"`
+	// Serves is the running service of a socket that is to be opened, which systemd does only while that is stopped.
+	Serves string `json:"serves,omitempty"`
 }
 
 type (

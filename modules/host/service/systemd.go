@@ -15,8 +15,10 @@ import (
 type unit struct {
 	id, load, active, sub, fileState string
 	fragment, source, invocation     string
-	dropIns                          []string
-	oneshot, remains, canReload      bool
+	// serves is the service that a socket hands itself to. One that starts a service for each connection has none.
+	serves                      string
+	dropIns                     []string
+	oneshot, remains, canReload bool
 	// stale is set if its files have changed since systemd read them.
 	stale bool
 	// skipped is set if a condition kept it from starting.
@@ -62,7 +64,7 @@ func show(ctx context.Context, names []string) (map[string]*unit, error) {
 		return units, nil
 	}
 	args := []string{"show", "--property=Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,SourcePath,DropInPaths,InvocationID," +
-		"Type,RemainAfterExit,CanReload,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
+		"Triggers,Accept,Type,RemainAfterExit,CanReload,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
 	for _, name := range names {
 		if isTemplate(name) {
 			name = strings.Replace(name, "@", "@trueup-probe", 1)
@@ -88,6 +90,9 @@ func show(ctx context.Context, names []string) (map[string]*unit, error) {
 			fragment: p["FragmentPath"], source: p["SourcePath"], invocation: p["InvocationID"], dropIns: strings.Fields(p["DropInPaths"]),
 			oneshot: p["Type"] == "oneshot", remains: p["RemainAfterExit"] == "yes", canReload: p["CanReload"] == "yes",
 			stale: p["NeedDaemonReload"] == "yes", skipped: p["ConditionResult"] == "no" && p["ConditionTimestampMonotonic"] != "0",
+		}
+		if p["Accept"] == "no" {
+			units[name].serves = p["Triggers"]
 		}
 		if isTemplate(name) {
 			units[name].id = templateOf(p["Id"])

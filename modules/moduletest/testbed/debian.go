@@ -109,7 +109,7 @@ func InsideDebian(t *testing.T, prepare func(*Debian)) bool {
 		prepare(host)
 	}
 	// TRUEUP_SUBTESTS narrows the run to the subtests that match it.
-	pattern := "^" + regexp.QuoteMeta(t.Name()) + "$/" + os.Getenv("TRUEUP_SUBTESTS")
+	pattern := "^" + regexp.QuoteMeta(t.Name()) + "$/(" + os.Getenv("TRUEUP_SUBTESTS") + ")"
 	out, code := host.Try("TRUEUP_INSIDE_DEBIAN="+t.Name(), "tests", "-test.v", "-test.timeout=15m", "-test.run="+pattern)
 	if t.Log(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(out, "")); code != 0 || !strings.Contains(out, "--- PASS: "+t.Name()) {
 		t.Fail()
