@@ -45,7 +45,7 @@ func (f *pushFlags) register(cmd *cobra.Command) {
 
 func (f *pushFlags) registerInventory(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringArrayVarP(&f.inventories, "inventory", "i", nil, usage)
-	cmd.Flags().StringVar(&f.limit, "limit", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
+	cmd.Flags().StringVarP(&f.limit, "limit", "l", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
 }
 
 // wanted reports whether the run is for other machines. A flag that says so only by half must not make it run on this one.
@@ -68,6 +68,11 @@ func (f *pushFlags) choose(cmd *cobra.Command) (hosts []fleet.Host, err error) {
 		add(fleet.ParseHost(given))
 	}
 	for _, path := range f.inventories {
+		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
+			return nil, fmt.Errorf("--inventory: %s is a folder; name each YAML file of hosts in it, beside which group_vars and host_vars are found", path)
+		} else if statErr != nil && strings.Contains(path, ",") {
+			return nil, fmt.Errorf("--inventory: there is no file %q; to name hosts here, give each its own --host", path)
+		}
 		entries, problems := schema.LoadInventory(path)
 		for _, problem := range problems.Sorted() {
 			err = errors.Join(err, &problem)
@@ -135,10 +140,6 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 	ctx, release := interruptible(cmd.Context())
 	defer release()
 	p.Job.Request = f.request(f.Paths)
-	// Secrets travel only as answers, and not as variables that ssh may be set to pass on.
-	p.SSHEnv = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc(state.Secrets(), func(s *schema.Secret) bool { return strings.HasPrefix(entry, s.Env+"=") })
-	})
 	p.LXDConnection = lxdConnections(ctx, state)
 	if p.Live = f.output.live("Hosts"); p.Live != nil {
 		ctx = progress.With(ctx, p.Live.Status)
@@ -165,9 +166,15 @@ func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push) (*report.Docume
 		doc.Problems = problems.Sorted()
 		return doc, state
 	}
+	p.SSHEnv = os.Environ()
 	for i := range p.Hosts {
 		graph, problems := p.Load(&p.Hosts[i], nil)
-		if state = graph.Document(); state.UsesFacts() && cmd.Name() != "validate" {
+		state = graph.Document()
+		// Secrets travel only as answers, and not as variables that ssh may be set to pass on. Each host's includes may declare others.
+		for _, secret := range state.Secrets() {
+			p.SSHEnv = slices.DeleteFunc(p.SSHEnv, func(entry string) bool { return strings.HasPrefix(entry, secret.Env+"=") })
+		}
+		if state.UsesFacts() && cmd.Name() != "validate" {
 			continue
 		}
 		if _, _, err := graph.Luggage(); err != nil {

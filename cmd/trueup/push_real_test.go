@@ -45,7 +45,16 @@ func TestRealPush(t *testing.T) {
 		}
 	}
 
-	requireOutput(1, "permission denied", "plan", "--host", "ssh://admin@two")
+	requireOutput(1, "the run was not root's; --sudo", "plan", "--host", "ssh://admin@two")
+	for _, c := range []struct{ spoil, mend, want string }{
+		{"echo 'Defaults requiretty' >/etc/sudoers.d/tty", "rm /etc/sudoers.d/tty", "!requiretty"},
+		{"usermod -s /usr/sbin/nologin admin", "usermod -s /bin/sh admin", "account is currently not available"},
+		{"chmod o+w /home/admin", "chmod o-w /home/admin", "needs a key"},
+	} {
+		two.Run("sh", "-c", c.spoil)
+		requireOutput(1, c.want, "plan", "--host", "ssh://admin@two", "--sudo")
+		two.Run("sh", "-c", c.mend)
+	}
 	requireOutput(0, "page  2 hosts: would create", "plan", "--host", "ssh://one", "--host", "ssh://admin@two", "--sudo")
 	requireOutput(0, "2 hosts: 2 changed", "apply", "--host", "ssh://one", "--host", "ssh://admin@two", "--sudo")
 	requireSeen(two, "two 1\n")
@@ -83,4 +92,32 @@ func TestRealPush(t *testing.T) {
 	two.Run("sh", "-c", "rm /etc/ssh/ssh_host_*; ssh-keygen -A; systemctl restart ssh")
 	requireOutput(1, "Host key verification failed", "apply", "--host", "two", "--var", "v=5")
 	requireSeen(two, "two 4\n")
+}
+
+func TestRealFleetsPage(t *testing.T) {
+	page, fleet, dir := testbed.Manual(t, "docs/fleets.md"), testbed.StartSSHFleet(t, "web1", "cache"), t.TempDir()
+	web, cache := fleet.Hosts[0], fleet.Hosts[1]
+	// One machine answers to the names of all the web servers.
+	testbed.Write(t, fleet.Config, "Host web0?\n  HostName 192.0.2.10\n"+testbed.Read(t, fleet.Config), 0o600)
+	testbed.Write(t, dir+"/hosts.yaml", page.Take("canary", "192.0.2.7", "192.0.2.10", "edge:cache1", "edge:cache"), 0o644)
+	testbed.Write(t, dir+"/trueup.yaml", `
+connections: {edge: {lxd: {socket: `+web.LXD.Socket()+`}}}
+vars: {port: 80}
+resources: {port: {file: {path: "/srv/${{ vars.inventory_hostname }}.port", content: "${{ vars.port }}\n"}}}`, 0o644)
+	run := func(script string, want ...string) {
+		t.Helper()
+		preamble := `cd "$1"; config=$2; trueup() { "$0" "$@" --ssh-config "$config"; }` + "\n"
+		out := testbed.Run(t, append(web.LXD.Env(), "sh", "-ec", preamble+script, testbed.Trueup(t), dir, fleet.Config)...)
+		for _, part := range want {
+			if !strings.Contains(out, part) {
+				t.Fatalf("%s\ndoes not say %q:\n%s", script, part, out)
+			}
+		}
+	}
+	run(page.Take("trueup plan"), "Plan: 2 hosts: 2 would change", "Apply: 4 hosts: 4 changed")
+	run("trueup apply -i hosts.yaml -l cache", "1 host: 1 changed")
+	if got := web.Run("sh", "-c", "cat /srv/*.port") + cache.Run("cat", "/srv/cache1.port"); got != "8081\n8080\n8080\n8080\n80\n" {
+		t.Fatalf("the ports are\n%s", got)
+	}
+	run("trueup plan -i hosts.yaml --forks 1", "5 hosts: 5 unchanged")
 }

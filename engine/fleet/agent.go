@@ -43,7 +43,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, version, cacheDir s
 func (a *Agent) serve(ctx context.Context, version, cacheDir string, run Runner) (*report.Document, error) {
 	facts, err := schema.Facts()
 	if err == nil {
-		err = a.send(message{Hello: &hello{version, facts}})
+		err = a.send(message{Hello: &hello{version, facts, os.Geteuid() == 0}})
 	}
 	var m message
 	if err == nil {

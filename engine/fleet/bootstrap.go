@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -26,7 +27,7 @@ var bootstrap = strings.Join([]string{
 	`echo; echo "trueup-host $(uname -sm)"`,
 	`read -r sum size`,
 	`[ -d "$d" ] || (umask 077; mkdir -p "$d")`,
-	`case $(ls -ldn "$d") in drwx------*) [ -O "$d" ];; *) false;; esac || { echo "$d must be a folder that only this user can use" >&2; exit 1; }`,
+	`case $(ls -ldn "$d") in drwx--[-S]---*) [ -O "$d" ];; *) false;; esac || { echo "$d must be a folder that only this user can use" >&2; exit 1; }`,
 	`[ -x "$d/$sum/trueup" ] || { echo trueup-send; head -c "$size" > "$d/.$$"`,
 	`if command -v sha256sum > /dev/null; then got=$(sha256sum < "$d/.$$"); else got=$(wc -c < "$d/.$$"); fi`,
 	`case $got in "$sum"*|"$size") ;; *) rm "$d/.$$"; echo "the program did not arrive whole" >&2; exit 1;; esac`,
@@ -78,9 +79,9 @@ func (b *binaries) find(ctx context.Context, platform string) (found binary, err
 // start takes the conversation with a host's shell to where the program runs.
 func (b *binaries) start(ctx context.Context, w *wire) error {
 	var own binary
+	var chatter string
 	for {
 		line, err := w.line()
-		// Anything else is the chatter of a login script.
 		switch word, rest, _ := strings.Cut(strings.TrimSpace(string(line)), " "); word {
 		case "trueup-host":
 			if own, err = b.forPlatform(ctx, rest); err == nil {
@@ -90,8 +91,13 @@ func (b *binaries) start(ctx context.Context, w *wire) error {
 			err = sendFile(ctx, w.out, own.path, own.size)
 		case "trueup-ready":
 			return nil
+		case "":
+		default: // a login script's, or the refusal of a forced command or of a shell such as nologin
+			chatter = strings.TrimSpace(string(line))
 		}
-		if err != nil {
+		if errors.Is(err, errLost) && own.sum == "" && chatter != "" {
+			return fmt.Errorf("its login ran no command, and said %.200q", chatter)
+		} else if err != nil {
 			return err
 		}
 	}

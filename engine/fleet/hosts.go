@@ -5,6 +5,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -57,13 +58,14 @@ func FromInventory(entry schema.Host) (Host, error) {
 	if err := checkSettings(s); err != nil {
 		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
 	}
-	address := cmp.Or(s["ansible_host"], s["ansible_ssh_host"], entry.Name)
+	// Where a setting has two names, the connection's own wins, as in Ansible.
+	address := cmp.Or(s["ansible_ssh_host"], s["ansible_host"], entry.Name)
 	if strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '[' {
 		address = "[" + address + "]"
 	}
 	switch connection := s["ansible_connection"]; {
 	case strings.HasSuffix(connection, "lxd"):
-		address = "lxd://" + address
+		address = "lxd://" + cmp.Or(s["ansible_lxd_host"], s["ansible_host"], entry.Name)
 	case !slices.Contains([]string{"", "ssh", "smart", "ansible.builtin.ssh"}, connection) && s["trueup_host"] == "":
 		return Host{}, fmt.Errorf("%s: ansible_connection %q is not supported; hosts are reached by ssh or lxd", entry.Name, connection)
 	}
@@ -72,8 +74,12 @@ func FromInventory(entry schema.Host) (Host, error) {
 		return h, fmt.Errorf("%s: %w", entry.Name, err)
 	}
 	h.Name, h.Groups, h.Layers, h.Key = entry.Name, entry.Groups, entry.Layers, cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
-	h.User, h.Port = cmp.Or(h.User, s["ansible_user"], s["ansible_ssh_user"]), cmp.Or(h.Port, s["ansible_port"], s["ansible_ssh_port"])
-	h.Sudo = slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s["ansible_become"]))
+	h.User, h.Port = cmp.Or(h.User, s["ansible_ssh_user"], s["ansible_user"]), cmp.Or(h.Port, s["ansible_ssh_port"], s["ansible_port"])
+	become := strings.ToLower(s["ansible_become"])
+	h.Sudo = slices.Contains([]string{"true", "t", "yes", "y", "on", "1"}, become)
+	if !h.Sudo && !slices.Contains([]string{"", "false", "f", "no", "n", "off", "0", "null", "~"}, become) {
+		return h, fmt.Errorf("%s: ansible_become is true or false, not %q", entry.Name, become)
+	}
 	if _, err := strconv.ParseUint(cmp.Or(h.Port, "22"), 10, 16); err != nil {
 		return h, fmt.Errorf("%s: %q is no port", entry.Name, h.Port)
 	}
@@ -88,7 +94,12 @@ func checkSettings(s map[string]string) error {
 			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
 		}
 	}
-	if user, method := cmp.Or(s["ansible_become_user"], "root"), cmp.Or(s["ansible_become_method"], "sudo"); user != "root" || method != "sudo" {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if strings.Contains(s[key], "${{") && !strings.Contains(key, "pass") {
+			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value", key)
+		}
+	}
+	if user, method := cmp.Or(s["ansible_become_user"], "root"), cmp.Or(s["ansible_become_method"], "sudo"); user != "root" || strings.TrimPrefix(method, "ansible.builtin.") != "sudo" {
 		return fmt.Errorf("trueup becomes only root, and only by sudo, not %s by %s; log in as that user instead", user, method)
 	}
 	return nil

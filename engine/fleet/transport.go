@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -44,6 +45,8 @@ func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
 	cmd := exec.Command("ssh", append(args, "--", h.Address, script)...)
 	stderr := &proc.Tail{Limit: 4 << 10}
 	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(0), 100*time.Millisecond, p.SSHEnv
+	// The ssh of a jump host does not get the options above.
+	cmd.Env = append(cmd.Environ(), "SSH_ASKPASS_REQUIRE=never")
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
 	if err := cmp.Or(errIn, errOut, cmd.Start()); err != nil {
@@ -101,17 +104,27 @@ func (p *Push) lxdServer(ctx context.Context, connection string) (*lxdconn.Serve
 	return once.(func() (*lxdconn.Server, error))()
 }
 
+// remedies pairs the usual complaints of ssh, sudo and the shell with what to do about them.
+var remedies = [][2]string{
+	{"Host key verification failed", "check the host's key, and put it in known_hosts"},
+	{"Permission denied (", "nothing prompts, so that user needs a key that is in the agent or has no passphrase"},
+	{"a password is required", "nothing prompts, so sudo needs NOPASSWD for this user"},
+	{"interactive authentication is required", "nothing prompts, so sudo needs NOPASSWD for this user"},
+	{"you must have a tty", "trueup uses no terminal, so sudoers needs `Defaults:USER !requiretty`"},
+	{"sudo: command not found", "install sudo there, or log in as root without it"},
+	{"sudo: not found", "install sudo there, or log in as root without it"},
+	{"/trueup: Permission denied", "its file system may be mounted noexec; allow programs there, or set TRUEUP_CACHE_DIR on the host"},
+}
+
 // explain adds a transport's own last words to an error, and the remedy where there is a usual one.
 func explain(err error, complaint string) error {
 	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(complaint, "\r", "")), "\n")
 	complaint = strings.Join(lines[max(0, len(lines)-3):], "; ")
-	switch {
-	case complaint == "":
+	if complaint == "" {
 		return err
-	case strings.Contains(complaint, "Host key verification failed"):
-		complaint += " (check the host's key, and put it in known_hosts)"
-	case strings.Contains(complaint, "sudo: a password is required"):
-		complaint += " (nothing prompts, so sudo needs NOPASSWD for this user)"
+	}
+	if i := slices.IndexFunc(remedies, func(r [2]string) bool { return strings.Contains(complaint, r[0]) }); i >= 0 {
+		complaint += " (" + remedies[i][1] + ")"
 	}
 	if errors.Is(err, errLost) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.EPIPE) {
 		return errors.New(complaint)

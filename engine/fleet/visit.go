@@ -26,6 +26,7 @@ type visit struct {
 	*session
 	state *schema.Document
 	pack  *pack.Pack
+	root  bool
 }
 
 // visit runs the job on one host. It reports whether the run may have begun there.
@@ -63,6 +64,7 @@ func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
 	if err != nil || m.Hello == nil || m.Hello.Version != v.Version {
 		return nil, cmp.Or(err, fmt.Errorf("the program for its platform is not version %s", v.Version))
 	}
+	v.root = m.Hello.Root
 	v.loading.Lock()
 	graph, problems := v.Load(h, m.Hello.Facts)
 	v.loading.Unlock()
@@ -138,6 +140,9 @@ func (v *visit) attend(ctx context.Context) (*report.Document, error) {
 		switch {
 		case m.Report != nil:
 			v.localise(m.Report)
+			if !v.root && slices.ContainsFunc(m.Report.Resources, lacksRoot) {
+				m.Report.Notices = append(m.Report.Notices, "the run was not root's; --sudo, or ansible_become in the inventory, makes it so")
+			}
 			return m.Report, nil
 		case m.Ask != "":
 			err = v.send(message{Secret: v.secret(ctx, m.Ask)})
@@ -148,6 +153,12 @@ func (v *visit) attend(ctx context.Context) (*report.Document, error) {
 			return nil, err
 		}
 	}
+}
+
+func lacksRoot(r report.Resource) bool {
+	return slices.ContainsFunc([]string{"permission denied", "not permitted", "only root", "access denied", "authentication required"}, func(words string) bool {
+		return strings.Contains(strings.ToLower(r.Error), words)
+	})
 }
 
 // secret reads a secret for a host, if that host's own resources use it. Each is read once for all hosts.

@@ -58,6 +58,7 @@ type message struct {
 type hello struct {
 	Version string                    `json:"version"`
 	Facts   map[string]jsontext.Value `json:"facts"`
+	Root    bool                      `json:"root"`
 }
 
 type secret struct {
