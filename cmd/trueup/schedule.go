@@ -24,6 +24,13 @@ func schedules() (stateDir string, all []*schedule.Schedule, err error) {
 	return stateDir, all, failed(err)
 }
 
+// registerPatientRun is registerRun for a change to a schedule, whose own run may hold the lock at any time.
+func (f *runFlags) registerPatientRun(cmd *cobra.Command) {
+	f.registerRun(cmd)
+	f.lockWait = time.Minute
+	cmd.Flags().Lookup("lock-wait").DefValue = f.lockWait.String()
+}
+
 func scheduleRemoveCommand() *cobra.Command {
 	var f runFlags
 	var preview bool
@@ -46,7 +53,7 @@ func scheduleRemoveCommand() *cobra.Command {
 			return f.runOwn(cmd, "schedule "+all[0].Name, all[0].Removal(stateDir), preview)
 		},
 	}
-	f.registerRun(cmd)
+	f.registerPatientRun(cmd)
 	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would change")
 	return cmd
 }

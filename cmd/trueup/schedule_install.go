@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -37,7 +38,7 @@ func scheduleInstallCommand() *cobra.Command {
 	}
 	f.state.register(cmd)
 	f.state.registerLimits(cmd)
-	f.run.registerRun(cmd)
+	f.run.registerPatientRun(cmd)
 	flags := cmd.Flags()
 	flags.Var(&f.every, "every", "the interval; it must divide a minute, an hour or a day")
 	flags.StringVar(&f.mode, "mode", "apply", "apply, or plan to watch for drift only")
@@ -105,7 +106,7 @@ func sameState(a, b string) bool {
 
 // schedule spells the flags as a command line that needs no environment and no working directory.
 func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
-	program, err := os.Executable()
+	program, err := invokedPath()
 	s := &schedule.Schedule{Backend: cmp.Or(f.backend, schedule.DefaultBackend()), Every: modules.Duration(f.every), Argv: []string{program, f.mode}}
 	add := func(flag string, values []string, isPath bool) {
 		for _, value := range slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == "" }) {
@@ -149,6 +150,16 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 		}
 	}
 	return s, cmp.Or(err, s.Check())
+}
+
+// invokedPath is the path by which this program was started. That may be a link, which an upgrade points elsewhere.
+func invokedPath() (string, error) {
+	own, err := os.Executable()
+	invoked, _ := exec.LookPath(os.Args[0]) // the program's own path will do
+	if target, _ := filepath.EvalSymlinks(invoked); err == nil && filepath.IsAbs(invoked) && target == own {
+		return invoked, nil
+	}
+	return own, err
 }
 
 func defaultScheduleName(path string) string {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,12 +59,29 @@ func TestRealSchedules(t *testing.T) {
 	await("the repair after the pause", "grep", "-q", "right", odd+"/conf")
 
 	for _, name := range []string{"timed", "/srv/watched", "by-cron"} {
-		host.Run("trueup", "schedule", "remove", name, "--lock-wait", "1m")
+		host.Run("trueup", "schedule", "remove", name)
 	}
 	if left := host.Run("sh", "-c", "find /etc/cron.d /etc/systemd -name 'trueup*'; systemctl list-timers --all --no-legend 'trueup*'"); left != "" {
 		t.Fatalf("left behind:\n%s", left)
 	}
 	if history := host.Run("trueup", "history", "-n", "0"); strings.Contains(history, "failed") {
 		t.Fatalf("overlapping runs did harm:\n%s", history)
+	}
+}
+
+func TestRealCronPage(t *testing.T) {
+	page, host := testbed.Manual(t, "docs/cron.md"), testbed.StartDebian(t)
+	host.Write("/srv/state/trueup.yaml", `resources: {home: {file: {path: /srv/home, content: "${{ env.HOME }}"}}}`, 0o644)
+	// The schedule must outlive an upgrade that points the link at another release.
+	host.Run("sh", "-ec", "mkdir -p /var/lib/prometheus/node-exporter; mv /usr/local/bin/trueup /opt/old; ln -s /opt/old /usr/local/bin/trueup")
+	checks := []string{
+		`mv /opt/old /opt/new; ln -sf /opt/new /usr/local/bin/trueup; systemctl is-active trueup-state.timer; systemctl start trueup-state.service
+			grep -x /root /srv/home; grep '^trueup_paused.* 0' /var/lib/prometheus/node-exporter/trueup.prom; HOME=/root trueup plan /srv/state --detailed-exitcode`,
+		"trueup schedule status | grep -E 'last run: .*1 (un)?changed'",
+		"rm /srv/home; systemctl start trueup-state.service; test ! -e /srv/home; trueup schedule status | grep 'disk swap'; trueup schedule resume",
+		"test -z \"$(find /etc/systemd -name 'trueup*')\"; trueup schedule status | grep 'No schedule'",
+	}
+	for i, line := range slices.Collect(strings.Lines(page.Take("schedule install"))) {
+		host.Run("sh", "-exc", line+checks[i])
 	}
 }

@@ -107,6 +107,8 @@ After=network-online.target
 
 [Service]
 Type=oneshot
+# Only a unit that names its user gets HOME.
+User=root
 %sExecStart=%s
 # 4 says that another run holds the lock.
 SuccessExitStatus=4
