@@ -4,10 +4,9 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,13 +58,14 @@ func FromInventory(entry schema.Host) (Host, error) {
 	if err := checkSettings(s); err != nil {
 		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
 	}
-	address := cmp.Or(s["ansible_host"], s["ansible_ssh_host"], entry.Name)
+	// Where a setting has two names, the connection's own wins, as in Ansible.
+	address := cmp.Or(s["ansible_ssh_host"], s["ansible_host"], entry.Name)
 	if strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '[' {
 		address = "[" + address + "]"
 	}
 	switch connection := s["ansible_connection"]; {
 	case strings.HasSuffix(connection, "lxd"):
-		address = "lxd://" + address
+		address = "lxd://" + cmp.Or(s["ansible_lxd_host"], s["ansible_host"], entry.Name)
 	case !slices.Contains([]string{"", "ssh", "smart", "ansible.builtin.ssh"}, connection) && s["trueup_host"] == "":
 		return Host{}, fmt.Errorf("%s: ansible_connection %q is not supported; hosts are reached by ssh or lxd", entry.Name, connection)
 	}
@@ -74,8 +74,12 @@ func FromInventory(entry schema.Host) (Host, error) {
 		return h, fmt.Errorf("%s: %w", entry.Name, err)
 	}
 	h.Name, h.Groups, h.Layers, h.Key = entry.Name, entry.Groups, entry.Layers, cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
-	h.User, h.Port = cmp.Or(h.User, s["ansible_user"], s["ansible_ssh_user"]), cmp.Or(h.Port, s["ansible_port"], s["ansible_ssh_port"])
-	h.Sudo = slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s["ansible_become"]))
+	h.User, h.Port = cmp.Or(h.User, s["ansible_ssh_user"], s["ansible_user"]), cmp.Or(h.Port, s["ansible_ssh_port"], s["ansible_port"])
+	become := strings.ToLower(s["ansible_become"])
+	h.Sudo = slices.Contains([]string{"true", "t", "yes", "y", "on", "1"}, become)
+	if !h.Sudo && !slices.Contains([]string{"", "false", "f", "no", "n", "off", "0", "null", "~"}, become) {
+		return h, fmt.Errorf("%s: ansible_become is true or false, not %q", entry.Name, become)
+	}
 	if _, err := strconv.ParseUint(cmp.Or(h.Port, "22"), 10, 16); err != nil {
 		return h, fmt.Errorf("%s: %q is no port", entry.Name, h.Port)
 	}
@@ -90,7 +94,12 @@ func checkSettings(s map[string]string) error {
 			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
 		}
 	}
-	if user, method := cmp.Or(s["ansible_become_user"], "root"), cmp.Or(s["ansible_become_method"], "sudo"); user != "root" || method != "sudo" {
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if strings.Contains(s[key], "${{") && !strings.Contains(key, "pass") {
+			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value", key)
+		}
+	}
+	if user, method := cmp.Or(s["ansible_become_user"], "root"), cmp.Or(s["ansible_become_method"], "sudo"); user != "root" || strings.TrimPrefix(method, "ansible.builtin.") != "sudo" {
 		return fmt.Errorf("trueup becomes only root, and only by sudo, not %s by %s; log in as that user instead", user, method)
 	}
 	return nil
@@ -101,71 +110,4 @@ func (h *Host) Variables() []schema.Layer {
 	groups := slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(h.Groups), func(g string) bool { return g == "all" })))
 	own := fmt.Sprintf(`{"inventory_hostname": %s, "group_names": %s}`, modules.JSON(h.Name), modules.JSON(groups))
 	return append([]schema.Layer{{Name: "the inventory", YAML: schema.Escape(own)}}, h.Layers...)
-}
-
-// Limit keeps the hosts that a pattern picks: names and groups with wildcards,
-// separated by commas or colons; !NAME takes away, and &NAME requires.
-func Limit(hosts []Host, pattern string) ([]Host, error) {
-	terms := strings.FieldsFunc(pattern, func(r rune) bool { return r == ',' || r == ' ' })
-	if len(terms) == 1 && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Name == pattern }) {
-		terms = strings.Split(pattern, ":")
-	}
-	if terms = slices.DeleteFunc(terms, func(term string) bool { return term == "" }); len(terms) == 0 {
-		return nil, errors.New("--limit is empty")
-	}
-	matches := func(term string) func(Host) bool {
-		return func(h Host) bool {
-			return slices.ContainsFunc(append([]string{h.Name, "all"}, h.Groups...), func(name string) bool {
-				matched, _ := path.Match(term, name) // a malformed pattern matches nothing
-				return matched || term == name
-			})
-		}
-	}
-	var names, wanted []string
-	for _, h := range hosts {
-		names = append(append(names, h.Name), h.Groups...)
-	}
-	for _, term := range terms {
-		name := strings.TrimLeft(term, "!&")
-		if !slices.ContainsFunc(hosts, matches(name)) {
-			return nil, fmt.Errorf("--limit: no host or group matches %q%s", name, schema.DidYouMean(name, names))
-		}
-		if name == term {
-			wanted = append(wanted, term)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool {
-		picked := wanted == nil || slices.ContainsFunc(wanted, func(term string) bool { return matches(term)(h) })
-		return !picked || slices.ContainsFunc(terms, func(term string) bool {
-			return term[0] == '!' && matches(term[1:])(h) || term[0] == '&' && !matches(term[1:])(h)
-		})
-	}), nil
-}
-
-// Shard keeps every Nth host from the Ith, for "I/N" with I counted from 0.
-func Shard(hosts []Host, shard string) ([]Host, error) {
-	first, second, _ := strings.Cut(shard, "/")
-	index, errA := strconv.Atoi(first)
-	count, errB := strconv.Atoi(second)
-	if errA != nil || errB != nil || index < 0 || index >= count {
-		return nil, fmt.Errorf("--shard %s: write it as I/N, with I from 0 to N-1", shard)
-	}
-	var kept []Host
-	for i := index; i < len(hosts); i += count {
-		kept = append(kept, hosts[i])
-	}
-	return kept, nil
-}
-
-// Portion reads a number of hosts, or a percentage of total that is rounded down.
-func Portion(text string, total int) (int, error) {
-	digits, percent := strings.CutSuffix(text, "%")
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 0 || percent && n > 100 {
-		return 0, fmt.Errorf("%q is neither a number of hosts nor a percentage", text)
-	}
-	if percent {
-		return total * n / 100, nil
-	}
-	return n, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json/v2"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,16 +56,16 @@ func applyEach[Spec any](ctx context.Context, b modules.Batch[Spec, step], passw
 
 func runAll(ctx context.Context, commands []proc.Command) error {
 	for _, command := range commands {
-		result, err := tool.Try(ctx, command)
-		if err != nil {
+		switch result, err := tool.Try(ctx, command); {
+		case err != nil:
 			return err
-		}
-		if result.ExitCode != 0 {
-			failure := tool.Failed(command.Argv[0], result)
-			if reason, _, _ := strings.Cut(result.Output(), "\n"); reason != "" && command.Stdin == nil {
-				failure.Message += ": " + strings.TrimPrefix(reason, command.Argv[0]+": ")
-			}
-			return failure
+		case result.ExitCode == 0:
+		case os.Geteuid() != 0:
+			return &modules.Failure{Message: "only root can change users and groups", Untouched: true}
+		case command.Stdin != nil: // its reason may quote the hash
+			return tool.Failed(command.Argv[0], result)
+		default:
+			return tool.Refused(command.Argv[0], result)
 		}
 	}
 	return nil
@@ -79,6 +80,14 @@ func CheckName(c *modules.Checked, field, name string) {
 	if !namePattern().MatchString(name) || isNumber(name) {
 		c.Refuse(field, "%q is not a name: use letters, digits, _, . and -, with no . or - first, and not only digits", name)
 	}
+}
+
+// checkLength refuses a name that is too long for a new local account. A directory's may be longer.
+func checkLength(name string) error {
+	if len(name) > 32 {
+		return modules.Fail("name", "the name %s has %d characters, and the system takes up to 32", name, len(name))
+	}
+	return nil
 }
 
 // planned is the effect of a user or a group.

@@ -78,6 +78,8 @@ func checkUser(it *userItem) modules.Checked {
 	}
 	if s.Shell != "" && s.Shell[0] != '/' {
 		c.Refuse("shell", "the shell must be an absolute path")
+	} else if s.Shell != "" && !c.Absent {
+		c.Prefers = append(c.Prefers, fileplan.Key(s.Shell))
 	}
 	if c.Absent {
 		return c
@@ -89,22 +91,6 @@ func checkUser(it *userItem) modules.Checked {
 		c.Provides, c.Prefers = append(c.Provides, fileplan.Key(home)), append(c.Prefers, fileplan.Key(filepath.Dir(home)))
 	}
 	return c
-}
-
-// memberships lists the local groups that name a user as a member.
-func memberships(ctx context.Context, directory *account.Directory) (map[string][]string, error) {
-	names, err := directory.Local("group")
-	byUser := map[string][]string{}
-	for _, name := range names {
-		group, err := directory.Group(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		for _, member := range group.Members {
-			byUser[member] = append(byUser[member], name)
-		}
-	}
-	return byUser, err
 }
 
 func exportUsers(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -24,6 +25,8 @@ type Manager struct {
 	// refreshed is when this process last refreshed the index, and trouble what it could not fetch then.
 	refreshed time.Time
 	trouble   string
+	// behind is set once a package's file could not be fetched, as when a mirror has moved on to a newer version.
+	behind atomic.Bool
 }
 
 // Installed reads dpkg's state.
@@ -120,149 +123,40 @@ func (*Manager) Chosen(ctx context.Context, env modules.Env) ([]string, error) {
 
 // Offers asks the index.
 func (*Manager) Offers(ctx context.Context, env modules.Env, options packages.Options, names []string) (map[string]packages.Offer, error) {
-	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", options), []string{"policy", "--"}, names))
+	ask := func(settings ...string) (string, error) {
+		result, err := run(ctx, slices.Concat(reading(env, "apt-cache", options), settings, []string{"policy", "--"}, names))
+		return string(result.Stdout), err
+	}
+	out, err := ask()
+	offers := parsePolicy(out)
+	if err == nil && strings.Contains(out, " (phased ") {
+		// An install takes an update that is being rolled out. An upgrade waits until it is this machine's turn.
+		out, err = ask("-o", "APT::Get::Phase-Policy=true")
+		for name, settled := range parsePolicy(out) {
+			offer := offers[name]
+			offer.Upgrade = settled.Candidate
+			offers[name] = offer
+		}
+	}
+	return offers, err
+}
+
+// parsePolicy reads `apt-cache policy`. A version's line is "     2.0 500", with "***" in the indent if it is installed, and perhaps more after it.
+func parsePolicy(out string) map[string]packages.Offer {
 	offers := map[string]packages.Offer{}
 	var name string
-	for line := range strings.Lines(string(result.Stdout)) {
+	for line := range strings.Lines(out) {
+		line = strings.Replace(line, " *** ", "     ", 1)
 		words, offer := strings.Fields(line), offers[name]
 		switch {
 		case len(words) == 1 && line[0] != ' ':
 			name, offer = strings.TrimSuffix(words[0], ":"), packages.Offer{}
 		case len(words) == 2 && words[0] == "Candidate:" && words[1] != "(none)":
-			offer.Candidate = words[1]
-		case len(words) == 3 && words[0] == "***":
-			offer.Versions = append(offer.Versions, words[1])
-		case len(words) == 2 && strings.HasPrefix(line, "     "+words[0]) && !strings.HasPrefix(words[1], "/"):
+			offer.Candidate, offer.Upgrade = words[1], words[1]
+		case len(words) > 1 && strings.HasPrefix(line, "     "+words[0]):
 			offer.Versions = append(offer.Versions, words[0])
 		}
 		offers[name] = offer
 	}
-	return offers, err
-}
-
-// installing is the arguments of apt-get that a simulation and the real call share.
-func installing(request packages.Request) []string {
-	// The plan has refused the downgrades and the changes to held packages that were not declared.
-	argv := []string{"-q", "-y", "--allow-downgrades", "--allow-change-held-packages", "-o", "APT::Get::AutomaticRemove=false", "-o", "APT::Get::Purge=false"}
-	if request.NoRecommends {
-		argv = append(argv, "--no-install-recommends")
-	}
-	if request.NoRemove {
-		argv = append(argv, "--no-remove")
-	}
-	argv = append(argv, "install", "--")
-	for _, t := range request.Targets {
-		switch {
-		case t.Remove:
-			argv = append(argv, t.Name+"-")
-		case t.Version != "":
-			argv = append(argv, t.Name+"="+t.Version)
-		default:
-			argv = append(argv, t.Name)
-		}
-	}
-	return argv
-}
-
-// Simulate has apt resolve a request.
-func (*Manager) Simulate(ctx context.Context, env modules.Env, request packages.Request) ([]packages.Move, error) {
-	result, err := run(ctx, slices.Concat(reading(env, "apt-get", request.Options), []string{"--simulate"}, installing(request)))
-	if err != nil {
-		return nil, err
-	}
-	moves := parseMoves(string(result.Stdout), request.Targets)
-	for _, name := range purged(request) { // apt has nothing to do for one that has left only its configuration
-		if !slices.ContainsFunc(moves, func(m packages.Move) bool { return m.Name == name }) {
-			moves = append(moves, packages.Move{Name: name})
-		}
-	}
-	return moves, relate(ctx, env, moves)
-}
-
-// purged lists the packages whose configuration files are to go. apt's own --purge would also take those of their dependants.
-func purged(request packages.Request) (names []string) {
-	for _, t := range request.Targets {
-		if t.Purge {
-			names = append(names, t.Name)
-		}
-	}
-	return names
-}
-
-// parseMoves reads lines such as "Inst a [1.0] (2.0 stable [all])" and "Remv b [1.0]".
-func parseMoves(out string, targets []packages.Target) (moves []packages.Move) {
-	seen, named := map[string]bool{}, map[string]bool{}
-	for _, t := range targets {
-		named[t.Name] = true
-	}
-	for line := range strings.Lines(out) {
-		words := strings.Fields(line)
-		// apt also tries to configure whatever else is half done, which is not the work of this request.
-		if len(words) < 2 || seen[words[1]] || !slices.Contains([]string{"Inst", "Remv", "Purg"}, words[0]) && (words[0] != "Conf" || !named[words[1]]) {
-			continue
-		}
-		m := packages.Move{Name: words[1]}
-		if len(words) > 2 && words[2][0] == '[' {
-			m.From = strings.Trim(words[2], "[]")
-		}
-		if _, rest, ok := strings.Cut(line, " ("); ok && (words[0] == "Inst" || words[0] == "Conf") {
-			m.To, _, _ = strings.Cut(rest, " ")
-		}
-		moves, seen[m.Name] = append(moves, m), true
-	}
-	return moves
-}
-
-// relate fills in how each package that moves is related to others.
-func relate(ctx context.Context, env modules.Env, moves []packages.Move) error {
-	var versions []string
-	byName := map[string][]*packages.Move{}
-	for i, m := range moves {
-		if m.To != "" {
-			versions = append(versions, m.Name+"="+m.To)
-		} else if m.From != "" {
-			versions = append(versions, m.Name+"="+m.From)
-		}
-		name, _, _ := strings.Cut(m.Name, ":")
-		byName[name] = append(byName[name], &moves[i])
-	}
-	if versions == nil {
-		return nil
-	}
-	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", packages.Options{}), []string{"show", "--"}, versions))
-	for _, fields := range stanzas(string(result.Stdout)) {
-		for _, m := range byName[fields["package"]] {
-			m.Provides = relations(fields["provides"])
-			m.Needs = nil
-			for need := range strings.SplitSeq(fields["pre-depends"]+","+fields["depends"]+","+fields["recommends"], ",") {
-				m.Needs = append(m.Needs, relations(need))
-			}
-			m.Excludes = relations(fields["conflicts"] + "," + fields["breaks"])
-		}
-	}
-	return err
-}
-
-// stanzas reads the deb822 format. The names of fields are in lower case, and the lines of a value are trimmed.
-func stanzas(text string) (all []map[string]string) {
-	var fields map[string]string
-	var name string
-	for line := range strings.Lines(text) {
-		switch trimmed := strings.TrimSpace(line); {
-		case trimmed == "":
-			fields = nil
-		case line[0] == '#':
-		case fields != nil && (line[0] == ' ' || line[0] == '\t'):
-			fields[name] += "\n" + trimmed
-		default:
-			if fields == nil {
-				fields = map[string]string{}
-				all = append(all, fields)
-			}
-			key, value, _ := strings.Cut(trimmed, ":")
-			name = strings.ToLower(key)
-			fields[name] = strings.TrimSpace(value)
-		}
-	}
-	return all
+	return offers
 }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,8 +15,10 @@ import (
 type unit struct {
 	id, load, active, sub, fileState string
 	fragment, source, invocation     string
-	dropIns                          []string
-	oneshot, remains, canReload      bool
+	// serves is the service that a socket hands itself to. One that starts a service for each connection has none.
+	serves                      string
+	dropIns                     []string
+	oneshot, remains, canReload bool
 	// stale is set if its files have changed since systemd read them.
 	stale bool
 	// skipped is set if a condition kept it from starting.
@@ -47,8 +48,7 @@ func (u *unit) status() string {
 func systemctl(ctx context.Context, args ...string) (string, error) {
 	result, err := trySystemctl(ctx, args...)
 	if err == nil && result.ExitCode != 0 {
-		reason, _, _ := strings.Cut(strings.TrimSpace(string(result.Stderr)), "\n")
-		err = &modules.Failure{Message: fmt.Sprintf("systemctl %s: %s", args[0], reason), Output: result.Output()}
+		err = tool.Refused("systemctl "+args[0], result)
 	}
 	return string(result.Stdout), err
 }
@@ -64,7 +64,7 @@ func show(ctx context.Context, names []string) (map[string]*unit, error) {
 		return units, nil
 	}
 	args := []string{"show", "--property=Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,SourcePath,DropInPaths,InvocationID," +
-		"Type,RemainAfterExit,CanReload,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
+		"Triggers,Accept,Type,RemainAfterExit,CanReload,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
 	for _, name := range names {
 		if isTemplate(name) {
 			name = strings.Replace(name, "@", "@trueup-probe", 1)
@@ -90,6 +90,9 @@ func show(ctx context.Context, names []string) (map[string]*unit, error) {
 			fragment: p["FragmentPath"], source: p["SourcePath"], invocation: p["InvocationID"], dropIns: strings.Fields(p["DropInPaths"]),
 			oneshot: p["Type"] == "oneshot", remains: p["RemainAfterExit"] == "yes", canReload: p["CanReload"] == "yes",
 			stale: p["NeedDaemonReload"] == "yes", skipped: p["ConditionResult"] == "no" && p["ConditionTimestampMonotonic"] != "0",
+		}
+		if p["Accept"] == "no" {
+			units[name].serves = p["Triggers"]
 		}
 		if isTemplate(name) {
 			units[name].id = templateOf(p["Id"])
