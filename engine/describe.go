@@ -38,7 +38,7 @@ func (r *run) describeNode(n *node) report.Resource {
 	out := report.Resource{
 		ID: n.label(), Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"), Object: scrub(n.checked.Object),
 		Action: string(cmp.Or(n.outcome.Action, modules.None)), Status: n.status, Provisional: n.outcome.Provisional,
-		Notice: scrub(n.outcome.Notice), Removes: n.removes, DurationMS: n.elapsed.Milliseconds(),
+		Also: n.checked.Also, Notice: scrub(n.outcome.Notice), Removes: n.removes, DurationMS: n.elapsed.Milliseconds(),
 	}
 	out.TriggeredBy, out.Reason = n.explain()
 	out.Reason = scrub(out.Reason)

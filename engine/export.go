@@ -54,6 +54,10 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 			return err
 		}
 		for _, object := range all {
+			if object.Spec == nil {
+				omitted = append(omitted, strings.ReplaceAll(object.Note, "\n", " "))
+				continue
+			}
 			if taken[kind.Info().Name+" "+object.ID] {
 				continue
 			}

@@ -77,7 +77,7 @@ func (n *node) objects() []string {
 	if n.checked.Object == "" {
 		return nil
 	}
-	return append([]string{n.checked.Object}, n.aliases...)
+	return slices.Concat([]string{n.checked.Object}, n.checked.Also, n.aliases)
 }
 
 // updateProtection sets or lifts `protect`. Only the state that set it lifts it, and not from a resource that manages a part.

@@ -143,6 +143,8 @@ type Checked struct {
 	// Object is the key of what the resource manages. Triggers, secrecy and
 	// protection are remembered under it. Only a command has none.
 	Object string `json:"object,omitempty"`
+	// Also lists those of Claims that it manages just as it does Object: they are named, and protected, with it.
+	Also []string `json:"also,omitempty"`
 	// Absent is set if the resource removes what it manages.
 	Absent bool `json:"absent,omitzero"`
 	// Shared is set if it manages only a part of Object, as other resources may too.
@@ -223,7 +225,7 @@ type Exported struct {
 	Private []string `json:"private,omitempty"`
 	// Whole is set if the spec means nothing without its private fields.
 	Whole bool `json:"whole,omitzero"`
-	// Note says what could not be described.
+	// Note says what could not be described. Without a Spec, that is the whole object.
 	Note string `json:"note,omitempty"`
 }
 

@@ -113,14 +113,15 @@ func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*eng
 	started := time.Now()
 	doc, code := f.produce(cmd.Context(), load)
 	doc.DurationMS = time.Since(started).Milliseconds()
-	if f.scheduled != "" {
-		// The run that holds the lock does the work, and reports it.
-		if code == exitLocked {
-			return code
-		}
-		err = schedule.Record(f.options.StateDir, f.scheduled, doc)
+	// The run that holds the lock does the work, and reports it.
+	if f.scheduled != "" && code == exitLocked {
+		return code
 	}
-	if err := errors.Join(f.output.write(doc), err); err != nil {
+	// Writing completes the report, with the bundle that was run.
+	if err = f.output.write(doc); f.scheduled != "" {
+		err = errors.Join(err, schedule.Record(f.options.StateDir, f.scheduled, doc))
+	}
+	if err != nil {
 		return failed(err)
 	}
 	return f.exit(doc, code)

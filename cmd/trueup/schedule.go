@@ -83,6 +83,13 @@ func scheduleStatusCommand() *cobra.Command {
 				}
 				lines = append(lines, fmt.Sprintf("%s: every %s by %s (%s)", s.Name, time.Duration(s.Every), s.Backend, s.When()),
 					"  runs:     "+command.Script(s.Argv).String(), "  last run: "+last)
+				if outcome != nil && outcome.Bundle != nil {
+					used := "  bundle:   " + outcome.Bundle.Digest
+					if outcome.Bundle.Stale {
+						used += " (stale: the last good one, since the registry was down)"
+					}
+					lines = append(lines, used)
+				}
 			}
 			if len(all) == 0 {
 				lines = []string{"No schedule is installed."}

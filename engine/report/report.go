@@ -77,7 +77,9 @@ type Resource struct {
 	Kind   string `json:"kind"`
 	Source string `json:"source"`
 	// Object is the key of what it manages, as in "path:/etc/motd".
-	Object      string   `json:"object"`
+	Object string `json:"object"`
+	// Also holds the keys of the other objects that it manages, such as further packages.
+	Also        []string `json:"also,omitempty"`
 	Action      string   `json:"action"`
 	Status      Status   `json:"status"`
 	Provisional bool     `json:"provisional"`

@@ -21,6 +21,14 @@ func (r Resource) Destroys() bool {
 // What is the kind, and the name of the object.
 func (r Resource) What() string {
 	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
+		const most = 3
+		for _, key := range r.Also[:min(len(r.Also), most)] {
+			_, other, _ := strings.Cut(key, ":")
+			name += ", " + other
+		}
+		if len(r.Also) > most {
+			name += fmt.Sprintf(" and %d more", len(r.Also)-most)
+		}
 		return r.Kind + " " + name
 	}
 	return r.Kind

@@ -37,6 +37,8 @@ type Outcome struct {
 	Time      time.Time `json:"time"`
 	Succeeded bool      `json:"succeeded"`
 	Headline  string    `json:"headline"`
+	// Bundle is the one that it ran, if its state is one.
+	Bundle *report.Bundle `json:"bundle,omitzero"`
 }
 
 // Pause holds every schedule back until a time.
@@ -107,7 +109,7 @@ func Record(stateDir, name string, doc *report.Document) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	return write(path(stateDir, name+".last"), Outcome{time.Now().UTC().Truncate(time.Second), doc.Succeeded(), doc.Headline()})
+	return write(path(stateDir, name+".last"), Outcome{time.Now().UTC().Truncate(time.Second), doc.Succeeded(), doc.Headline(), doc.Bundle})
 }
 
 // Last is the outcome of a schedule's last run, or nil.

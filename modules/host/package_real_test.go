@@ -97,6 +97,10 @@ func testPackageBatch(t *testing.T) {
 		t.Fatalf("the calls were\n%s", log)
 	}
 
+	contains(t, sh(t, "trueup plan -v "+s.dir), "package two, three")
+	s.set("b: {package: {name: [two, three]}, protect: true}").run("apply", "")
+	contains(t, s.set("c: {package: {name: three, state: absent}}").run("apply", "c=failed").byID["c"].Error, "protected")
+
 	s.set("good: {package: {name: sound}}\nneedy: {package: {name: needy}}\nbad: {package: {name: unsound}}\ntypo: {package: {name: so.nd}}")
 	r = s.run("apply", "good=create needy=failed bad=failed typo=failed")
 	contains(t, r.byID["needy"].Error+r.byID["needy"].Log, "cannot install needy", "nonesuch")

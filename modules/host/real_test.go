@@ -294,5 +294,6 @@ func testAdoption(t *testing.T) {
 	for _, kind := range []string{"package", "service", "user", "group", "authorized_key", "cron", "sysctl", "apt_repository"} {
 		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")
 	}
+	contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "# /etc/apt/sources.list is in the one-line format", "# /etc/cron.d/e2scrub_all is not one plain job")
 	s.run("plan", "")
 }

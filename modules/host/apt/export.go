@@ -2,7 +2,7 @@ package apt
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,12 +11,17 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 )
 
-// exportRepositories passes over the files that the kind cannot describe, unless they are named.
+// exportRepositories notes the files that the kind cannot describe, or fails if they are named.
 func exportRepositories(_ context.Context, _ modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	names := request.Names
 	if len(names) == 0 {
 		for _, path := range sourceFiles(".sources") {
 			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
+		}
+		for _, path := range append(sourceFiles(".list"), sourcesFile) {
+			if data, _ := os.ReadFile(path); parseSources(path, string(data)) != nil { // one that cannot be read cannot be exported
+				all = append(all, modules.Exported{Note: path + " is in the one-line format; export it as a `file`"})
+			}
 		}
 	}
 	for _, name := range names {
@@ -26,9 +31,11 @@ func exportRepositories(_ context.Context, _ modules.Env, request modules.Export
 			return nil, err
 		}
 		if !r.adopt(string(data)) {
+			note := r.path() + " holds several sources, or options that apt_repository does not have; export it as a `file`"
 			if len(request.Names) > 0 {
-				return nil, fmt.Errorf("%s holds several sources, or options that apt_repository does not have; export it as a `file`", r.path())
+				return nil, errors.New(note)
 			}
+			all = append(all, modules.Exported{Note: note})
 			continue
 		}
 		out := modules.Exported{ID: name, Object: fileplan.Key(r.path()), Spec: modules.JSON(r)}

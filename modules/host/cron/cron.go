@@ -6,7 +6,7 @@ import (
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
-	"fmt"
+	"errors"
 	"maps"
 	"os"
 	"regexp"
@@ -138,7 +138,7 @@ func requireDaemon(d *fileplan.Draft) error {
 	return modules.Lacks("name", "package:cron", "the cron daemon")
 }
 
-// export passes over the files that are not one job, unless they are named.
+// export notes the files that are not one job, or fails if they are named.
 func export(_ context.Context, _ modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	names := request.Names
 	if len(names) == 0 {
@@ -161,9 +161,11 @@ func export(_ context.Context, _ modules.Env, request modules.ExportRequest) (al
 		j, ok := parse(string(text))
 		s := spec{Name: name, Schedule: j.schedule, Command: line(j.command), User: j.user, Env: j.env}
 		if !ok || check(&item{Resource: &modules.Resource{}, Spec: s}).Problems != nil {
+			note := dir + name + " is not one plain job; export it as a `file`"
 			if len(request.Names) > 0 {
-				return nil, fmt.Errorf("%s is not one plain job; export it as a `file`", dir+name)
+				return nil, errors.New(note)
 			}
+			all = append(all, modules.Exported{Note: note})
 			continue
 		}
 		out := modules.Exported{ID: name, Object: fileplan.Key(dir + name), Spec: modules.JSON(s), Whole: true}

@@ -79,7 +79,7 @@ func check(it *item) modules.Checked {
 		if i == 0 {
 			c.Object = space + name
 		} else {
-			c.Claims = append(c.Claims, space+name)
+			c.Claims, c.Also = append(c.Claims, space+name), append(c.Also, space+name)
 		}
 		if s.Version != "" {
 			c.Spares = append(c.Spares, space+name+"="+s.Version)
