@@ -35,6 +35,8 @@ type Options struct {
 	Transient bool
 	// Mode names the run in its report, if it is no plan or apply.
 	Mode string
+	// Bundle is the one that the state came from, if any.
+	Bundle *report.Bundle
 
 	StateDir, CacheDir string
 	Live               *report.Live
@@ -134,7 +136,7 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
 	}
 	doc := report.New(options.Mode)
-	doc.Name = g.doc.Name
+	doc.Name, doc.Bundle = g.doc.Name, options.Bundle
 	fault := func(err error) {
 		if err != nil {
 			doc.Problems = append(doc.Problems, schema.Problem{Message: err.Error()})

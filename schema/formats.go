@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -58,7 +59,7 @@ func checkEnum(value string, s *Shape) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%q is not one of %s%s", value, strings.Join(names, ", "), DidYouMean(value, names))
+	return fmt.Errorf("%q is not one of %s%s", value, strings.Join(names, ", "), cmp.Or(ourValueFor(value, names), DidYouMean(value, names)))
 }
 
 // checkShell refuses an expression in text that a shell will read, where its value could become code.

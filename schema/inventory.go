@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gopkg.in/yaml.v3"
 )
@@ -129,11 +130,14 @@ func (inv *inventory) readHosts(n *yaml.Node, group string) {
 		entries = inv.pairs(inv.file, n, "hosts")
 	}
 	for _, entry := range entries {
-		names, err := expandRange(entry.key.Value)
+		pattern, vars := entry.key.Value, inv.pairs(inv.file, entry.value, "a host's variables")
+		if m := hostWithPort().FindStringSubmatch(pattern); m != nil {
+			pattern, vars = m[1], slices.Insert(vars, 0, pair{&yaml.Node{Value: "ansible_port"}, &yaml.Node{Value: m[2]}})
+		}
+		names, err := expandRange(pattern)
 		if err != nil {
 			inv.problem.Add(inv.file.place(entry.key, err))
 		}
-		vars := inv.pairs(inv.file, entry.value, "a host's variables")
 		for _, name := range names {
 			if inv.hosts[name] == nil {
 				inv.hosts[name], inv.order = &hostGroup{}, append(inv.order, name)
@@ -143,6 +147,9 @@ func (inv *inventory) readHosts(n *yaml.Node, group string) {
 		}
 	}
 }
+
+// hostWithPort matches NAME:PORT, where a colon in NAME can only be that of a range.
+var hostWithPort = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^((?:[^:\[]|\[\w+:\w+(?::\d+)?\])+):(\d+)$`) })
 
 // expandRange spells out web[01:20], db-[a:f] and n[0:10:2].
 func expandRange(name string) ([]string, error) {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,17 @@ var knownElsewhereAs = map[string]string{
 	"shell": "command", "exec": "command", "cmd.run": "command",
 	"systemd": "service", "service.running": "service",
 	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance",
+}
+
+// ourValueFor words what stands here, among the options of a field, for a value of those tools.
+func ourValueFor(value string, options []string) string {
+	if (value == "restarted" || value == "reloaded") && slices.Contains(options, "running") {
+		return "; a restart follows a change, so write `running`, and `watch` what it depends on"
+	}
+	if ours := map[string]string{"started": "running", "dead": "stopped", "installed": "present", "removed": "absent"}[value]; slices.Contains(options, ours) {
+		return fmt.Sprintf(" (did you mean %q?)", ours)
+	}
+	return ""
 }
 
 const noVaults = "trueup cannot open an Ansible vault; declare what it holds under `secrets`"

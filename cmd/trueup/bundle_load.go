@@ -101,12 +101,19 @@ func (f *runFlags) yields(ctx context.Context, paths []string) bool {
 	return errors.Is(err, bundle.ErrBusy)
 }
 
+// described is nil if no bundle has been fetched.
+func (p *pulled) described() *report.Bundle {
+	if p.version == nil {
+		return nil
+	}
+	return &report.Bundle{Reference: p.remote.String(), Digest: p.version.Digest, Stale: p.version.Outage != nil}
+}
+
 // annotate says in a report which version was run.
 func (p *pulled) annotate(ctx context.Context, doc *report.Document) {
-	if p.version == nil {
+	if doc.Bundle = p.described(); doc.Bundle == nil {
 		return
 	}
-	doc.Bundle = &report.Bundle{Reference: p.remote.String(), Digest: p.version.Digest, Stale: p.version.Outage != nil}
 	if doc.Bundle.Stale {
 		doc.Notices = append(doc.Notices, "the registry is down, so this run used the last good bundle, "+p.version.Digest+": "+p.version.Outage.Error())
 	}

@@ -84,9 +84,7 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 		SilenceUsage:  true,
 		Version:       version(),
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),

@@ -174,6 +174,7 @@ func (f *runFlags) produce(ctx context.Context, load func(context.Context) (*eng
 		}
 		defer lock.Close()
 	}
+	f.options.Bundle = f.bundle.described()
 	if f.first != nil {
 		if doc = f.first(ctx); !doc.Succeeded() {
 			return doc, 0

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine/schedule"
-	"github.com/trueup-dev/trueup/modules/command"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 func scheduleCommand() *cobra.Command {
@@ -82,7 +82,7 @@ func scheduleStatusCommand() *cobra.Command {
 					}
 				}
 				lines = append(lines, fmt.Sprintf("%s: every %s by %s (%s)", s.Name, time.Duration(s.Every), s.Backend, s.When()),
-					"  runs:     "+command.Script(s.Argv).String(), "  last run: "+last)
+					"  runs:     "+proc.ShellLine(s.Argv...), "  last run: "+last)
 				if outcome != nil && outcome.Bundle != nil {
 					used := "  bundle:   " + outcome.Bundle.Digest
 					if outcome.Bundle.Stale {

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestStatusNamesTheBundle(t *testing.T) {
+func TestStatusAndHistoryNameTheBundle(t *testing.T) {
 	p := newPuller(t)
 	_, digest, _ := strings.Cut(p.publish("good", ""), "@")
 	p.write("state/schedules/site.json", `{"trueup_schedule": 1, "name": "site", "backend": "cron", "every": "5m", "argv": ["trueup"]}`)
@@ -16,5 +16,8 @@ func TestStatusNamesTheBundle(t *testing.T) {
 			t.Errorf("the status does not end in %q:\n%s", want, status)
 		}
 		p.answer(http.StatusBadGateway)
+	}
+	if history, _ := p.run(0, "history"); !strings.Contains(history, " at "+digest[:19]+": 1 changed") {
+		t.Errorf("the history does not name the bundle:\n%s", history)
 	}
 }

@@ -51,7 +51,11 @@ func History(w io.Writer, runs []*Run, resource string, asJSON bool) error {
 		d := run.Report
 		repeats := only(run.Repeats > 0, fmt.Sprintf(" (%d times)", run.Repeats+1))
 		headline := cmp.Or(only(d.Interrupted && len(d.Resources) == 0, "killed, or still going"), d.Headline())
-		p.line(fmt.Sprintf("%4d  %s  %-5s  %s: %s%s", d.Run, run.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(d.Name), headline, repeats))
+		state := d.Name
+		if d.Bundle != nil {
+			state += fmt.Sprintf(" at %.19s", d.Bundle.Digest) + only(d.Bundle.Stale, " (stale)")
+		}
+		p.line(fmt.Sprintf("%4d  %s  %-5s  %s: %s%s", d.Run, run.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(state), headline, repeats))
 		for i := 0; resource != "" && i < len(d.Resources); i++ {
 			p.resource(d.Resources[i])
 		}

@@ -21,15 +21,12 @@ func (r Resource) Destroys() bool {
 // What is the kind, and the name of the object.
 func (r Resource) What() string {
 	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
-		const most = 3
-		for _, key := range r.Also[:min(len(r.Also), most)] {
+		names := []string{name}
+		for _, key := range r.Also {
 			_, other, _ := strings.Cut(key, ":")
-			name += ", " + other
+			names = append(names, other)
 		}
-		if len(r.Also) > most {
-			name += fmt.Sprintf(" and %d more", len(r.Also)-most)
-		}
-		return r.Kind + " " + name
+		return r.Kind + " " + Listed(names, 4)
 	}
 	return r.Kind
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -33,14 +32,7 @@ func (s Script) String() string {
 	if len(s) == 3 && s[0] == "/bin/sh" && s[1] == "-c" {
 		return strings.TrimSpace(s[2])
 	}
-	plain := regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-	words := slices.Clone(s)
-	for i, word := range words {
-		if !plain.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return proc.ShellLine(s...)
 }
 
 // Spec is the fields of a command, wherever it runs.

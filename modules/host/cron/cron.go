@@ -20,6 +20,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 const dir = "/etc/cron.d/"
@@ -41,7 +42,7 @@ func (l *line) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &words); err != nil {
 		return err
 	}
-	if *l = line(shellLine(words)); jsontext.Value(data).Kind() == '"' {
+	if *l = line(proc.ShellLine(words...)); jsontext.Value(data).Kind() == '"' {
 		*l = line(strings.TrimSpace(words[0]))
 	}
 	return nil

@@ -57,7 +57,6 @@ func unescape(text string) (command string, ok bool) {
 var (
 	variable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([A-Za-z_]\w*)\s*=\s*(.*)$`) })
 	entry    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(@\w+|(?:\S+\s+){4}\S+)\s+(\S+)\s+(.+)$`) })
-	bareWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w@%+=:,./-]+$`) })
 )
 
 func isQuoted(value string) bool {
@@ -112,18 +111,6 @@ func parse(text string) (j job, ok bool) {
 		}
 	}
 	return j, ok
-}
-
-// shellLine quotes a program and its arguments for the shell.
-func shellLine(argv []string) string {
-	words := slices.Clone(argv)
-	for i, word := range words {
-		// As the first word, an assignment or an option would not be taken for a program.
-		if !bareWord().MatchString(word) || i == 0 && (strings.Contains(word, "=") || word[0] == '-') {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // checkSchedule refuses what cron would: it then ignores the whole file, and says so only in its log.

@@ -116,9 +116,9 @@ func (s *Session) intercept() error {
 	if err != nil {
 		return err
 	}
-	words := []string{"TRUEUP_CACHE_DIR=" + shellWord(s.cache.dir), outerVariable + "=" + shellWord(s.scratch.Dir), "exec", shellWord(self), "cache", "run"}
+	words := []string{"TRUEUP_CACHE_DIR=" + proc.ShellLine(s.cache.dir), outerVariable + "=" + proc.ShellLine(s.scratch.Dir), "exec", proc.ShellLine(self), "cache", "run"}
 	for _, host := range s.in.Registries {
-		words = append(words, shellWord("--registry="+host))
+		words = append(words, proc.ShellLine("--registry="+host))
 	}
 	for _, binary := range []string{"tofu", "terraform"} {
 		if _, missing := exec.LookPath(binary); missing == nil {
@@ -132,8 +132,6 @@ func (s *Session) intercept() error {
 	s.Env = append(s.Env, outerVariable+"="+s.scratch.Dir, "PATH="+s.scratch.Dir+":"+s.in.Env.Get("PATH"))
 	return err
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // leaveOuterRun restores the user's own environment, except where the script has changed it since.
 func leaveOuterRun() error {
