@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -49,6 +48,8 @@ type SavedResource struct {
 	Removes     []string        `json:"removes,omitempty"`
 	// Spec stands for the unexpanded spec, where the changes do not show everything.
 	Spec string `json:"spec,omitempty"`
+	// private holds the fingerprints that stay out of the file.
+	private []string
 }
 
 // open reports whether the saved plan could not tell all that the resource would do.
@@ -85,7 +86,8 @@ func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request
 		if r.Status != report.Pending && !r.Provisional {
 			continue
 		}
-		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, Spec: g.fingerprint(ctx, &packer, byID[r.ID])}
+		public, private := g.fingerprints(ctx, &packer, byID[r.ID])
+		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, Spec: public, private: []string{private}}
 		for _, c := range r.Changes {
 			c.Path, c.Diff = g.portable(c.Path), g.portable(c.Diff)
 			for _, value := range []**string{&c.From, &c.To} {
@@ -102,31 +104,6 @@ func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request
 	}
 	s.withhold(g)
 	return s
-}
-
-// fingerprint stands for a resource's unexpanded spec, and for those of its sources that anyone may read.
-func (g *Graph) fingerprint(ctx context.Context, packer *pack.Packer, n *node) string {
-	paths := slices.Clone(n.Inputs)
-	for _, key := range n.checked.Needs {
-		if path, ok := strings.CutPrefix(strings.TrimSuffix(key, "/"), pathSpace); ok && strings.HasPrefix(n.checked.Object, pathSpace) {
-			paths = append(paths, path)
-		}
-	}
-	paths = slices.DeleteFunc(paths, func(path string) bool {
-		return g.providers[pathSpace+path] != nil || slices.Contains(g.secretFiles(), path)
-	})
-	sums := ""
-	if sources, err := packer.Pack(ctx, "/", paths, g.secretFiles()); err == nil { // the resource reports one that cannot be read
-		for _, e := range sources.Entries {
-			if e.Mode&0o004 != 0 {
-				sums += e.SHA256 + e.Target
-			}
-		}
-	}
-	if sums == "" {
-		return g.doc.Fingerprint(n.Resource)
-	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(g.doc.Fingerprint(n.Resource)+sums)))
 }
 
 // withhold takes out each --var whose value the plan does not show anyway, if it may have gone somewhere hidden.
@@ -196,8 +173,8 @@ func (s *Saved) Differences(now *Saved) []string {
 func (e *SavedResource) difference(now *SavedResource, partial bool) string {
 	resolves := e.open() || e.Provisional && partial
 	switch {
-	case e.Spec != now.Spec && (resolves || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)):
-		return "its declaration or a source has changed since the plan was saved" + now.differingFrom(e)
+	case !e.declaredAs(now) && (resolves || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)):
+		return "its declaration, a variable or a source has changed since the plan was saved" + now.differingFrom(e)
 	case resolves:
 		return e.unlisted(now.Action, now.Removes)
 	case e.Action != now.Action:

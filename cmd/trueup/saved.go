@@ -49,6 +49,9 @@ func (f *runFlags) planAndSave(cmd *cobra.Command, paths []string, out string) e
 				_, err := w.Write(saved.Encode())
 				return err
 			})
+			if keepErr := saved.KeepPrivate(f.options.CacheDir); keepErr != nil {
+				doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+keepErr.Error())
+			}
 		} else if _, notPlan := engine.DecodeSaved(previous(out)); notPlan == nil {
 			err = errors.Join(err, os.Remove(out)) // an earlier plan must not pass for this one
 		}
@@ -79,6 +82,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 		if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
 			return doc
 		}
+		saved.RecallPrivate(f.options.CacheDir)
 		options := f.options
 		options.Apply, options.Expect, options.Digests = false, nil, true
 		now := graph.Run(ctx, options)
@@ -90,7 +94,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 			}
 		}
 		for _, difference := range differences {
-			doc.Problems = append(doc.Problems, schema.Problem{Message: "the saved plan no longer holds: " + difference})
+			doc.Problems = append(doc.Problems, schema.Problem{Message: "the saved plan no longer holds, so plan again: " + difference})
 		}
 		return doc
 	}

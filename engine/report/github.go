@@ -25,7 +25,7 @@ func GitHub(w io.Writer, d *Document, options Options) error {
 		_, _ = fmt.Fprintf(out, "::%s %s::%s\n", level, properties, message(strings.TrimSuffix(text, "\n"))) // Flush reports it
 	}
 	for _, p := range d.Problems {
-		annotate("error", p.File, fmt.Sprintf("line=%d,col=%d", p.Line, p.Column), "trueup", Printable(p.Message))
+		annotate("error", p.File, fmt.Sprintf("line=%d,col=%d", p.Line, p.Column), "trueup", printableLines(p.Message))
 	}
 	// GitHub shows only the first ten of each level.
 	for _, r := range slices.SortedStableFunc(slices.Values(d.Resources), func(a, b Resource) int { return urgency(b) - urgency(a) }) {

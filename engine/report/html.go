@@ -33,7 +33,7 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 <h1>trueup %[2]s: %[3]s</h1><p class="dim">%[5]s · %[6]s s</p>
 `, base64.StdEncoding.EncodeToString(scriptSum[:]), escapeHTML(d.Mode), d.Headline(), pageStyle, escapeHTML(d.Name), seconds(d.DurationMS))
 	for _, problem := range d.Problems {
-		put("<pre class=\"problem\">%s\n%s</pre>\n", escapeHTML(problem.Error()), escapeHTML(problem.Excerpt))
+		put("<pre class=\"problem\">%s\n%s</pre>\n", html.EscapeString(printableLines(problem.Error())), escapeHTML(problem.Excerpt))
 	}
 	for _, notice := range slices.Concat([]string{d.Paused}, d.Notices, d.Strays) {
 		if notice != "" {

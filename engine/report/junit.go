@@ -4,6 +4,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"strings"
 )
 
 type junitSuite struct {
@@ -36,8 +37,9 @@ type junitMessage struct {
 func JUnit(w io.Writer, d *Document, _ Options) error {
 	suite := junitSuite{Name: Printable("trueup " + d.Mode + " " + d.Name), Time: seconds(d.DurationMS)}
 	fault := func(name, message, text string) {
+		message, rest, _ := strings.Cut(message, "\n")
 		suite.Errors++
-		suite.Cases = append(suite.Cases, junitCase{Name: Printable(name), Class: "trueup", Time: seconds(0), Error: &junitMessage{Printable(message), Printable(text)}})
+		suite.Cases = append(suite.Cases, junitCase{Name: Printable(name), Class: "trueup", Time: seconds(0), Error: &junitMessage{Printable(message), printableLines(rest + text)}})
 	}
 	for i, problem := range d.Problems {
 		fault(fmt.Sprintf("problem %d %s", i+1, problem.String()), problem.Error(), problem.Excerpt)

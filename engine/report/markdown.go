@@ -39,8 +39,12 @@ func markdown(d *Document, limit int) string {
 		p.add(code(d.Paused) + "\n\n")
 	}
 	for _, problem := range d.Problems {
-		p.add("- **Error:** " + code(problem.Error()) + "\n")
+		first, rest, more := strings.Cut(problem.Error(), "\n")
+		fence := fenceFor(rest, 3)
+		p.add("- **Error:** " + code(first) + "\n")
+		p.add(only(more, "\n"+fence+"\n"+printableLines(rest)+"\n"+fence+"\n\n"))
 	}
+	p.add(only(d.Refused(), "\nNothing was touched.\n"))
 	news := slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !r.IsNews() })
 	// What must not be missed comes first, since the end may be cut.
 	slices.SortStableFunc(news, func(a, b Resource) int { return urgency(b) - urgency(a) })

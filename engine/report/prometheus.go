@@ -9,7 +9,7 @@ import (
 )
 
 // Prometheus writes metrics for node_exporter's textfile collector. The time
-// of the last success, and the state's name if this run could not tell it, carry over from options.Previous.
+// of the last success, the outcome during a pause, and the state's name if this run could not tell it, carry over from options.Previous.
 func Prometheus(w io.Writer, d *Document, options Options) error {
 	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(Printable(d.Name))
 	lastSuccess := "0"
@@ -17,7 +17,10 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 		name, lastSuccess = cmp.Or(name, string(m[1])), string(m[2])
 	}
 	now := fmt.Sprint(options.Time.Unix())
-	if d.Succeeded() && d.Paused == "" {
+	succeeded := d.Succeeded()
+	if d.Paused != "" {
+		succeeded = !regexp.MustCompile(`(?m)^trueup_last_run_success\{.*\} 0$`).Match(options.Previous)
+	} else if succeeded {
 		lastSuccess = now
 	}
 	var out strings.Builder
@@ -32,7 +35,7 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	flag := map[bool]string{false: "0", true: "1"}
 	gauge("last_run_timestamp_seconds", "When the last run ended.", now)
 	gauge("last_success_timestamp_seconds", "When a run last ended without failure, or 0.", lastSuccess)
-	gauge("last_run_success", "Whether the last run ended without failure.", flag[d.Succeeded()])
+	gauge("last_run_success", "Whether the last run ended without failure.", flag[succeeded])
 	gauge("last_run_duration_seconds", "How long the last run took.", seconds(d.DurationMS))
 	gauge("problems", "Faults of the state files or of the last run as a whole.", fmt.Sprint(len(d.Problems)))
 	gauge("paused", "Whether the last run did nothing because the schedule is paused.", flag[d.Paused != ""])

@@ -41,10 +41,11 @@ func (p printer) counts(d *Document) string {
 }
 
 func (p printer) actions(d *Document) string {
-	counts := map[string]int{}
+	counts, removed := map[string]int{}, 0
 	for _, r := range d.Resources {
 		if r.Status == Pending || r.Status == Changed {
 			counts[r.Action] += max(1, len(r.Hosts))
+			removed += max(1, len(r.Hosts)) * len(r.Removes)
 		}
 	}
 	var parts []string
@@ -53,7 +54,7 @@ func (p printer) actions(d *Document) string {
 			parts = append(parts, p.paint(lookOf(Resource{Action: action}).style, fmt.Sprintf("%d %s", counts[action], action)))
 		}
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(parts, ", ") + only(removed > 0, "; "+p.paint(red, "removing "+count(removed, "object")))
 }
 
 // took is left out of a plan, so that the same plan reads the same.

@@ -69,6 +69,15 @@ func Printable(text string) string {
 	return out.String()
 }
 
+// printableLines is Printable for text whose line breaks are the report's own.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // Text writes the report for a person.
 func Text(w io.Writer, d *Document, options Options) error {
 	if options.Quiet && !d.IsNews() {

@@ -1,6 +1,7 @@
 # Goes in .github/workflows/. A pull request shows its plan; a merge plans, waits for
 # the approval that the environment asks for, and applies exactly what was approved.
-# The runner is on the managed machine, with trueup installed.
+# The runner is on the managed machine, and may run trueup through sudo. Whoever can open a pull request
+# can change this file in it, so keep the repository private, and that right to those who may be root there.
 name: trueup
 on:
   pull_request:
@@ -12,8 +13,7 @@ concurrency: trueup-${{ github.ref }}
 
 jobs:
   review:
-    # A state file can read files and the environment, so a fork's never runs here.
-    if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name == github.repository
+    if: github.event_name == 'pull_request'
     runs-on: self-hosted
     permissions:
       contents: read
@@ -22,9 +22,9 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: trueup plan --no-exec --no-secrets --format github --report markdown=plan.md
+      - run: sudo --preserve-env=GITHUB_WORKSPACE,GITHUB_STEP_SUMMARY trueup plan --no-exec --no-secrets --format github --report markdown=plan.md
       - if: ${{ !cancelled() }}
-        run: gh pr comment "$NUMBER" --edit-last --create-if-none --body-file plan.md
+        run: gh pr comment "$NUMBER" --body-file plan.md
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
@@ -34,7 +34,7 @@ jobs:
     runs-on: self-hosted
     steps:
       - uses: actions/checkout@v5
-      - run: trueup plan --out trueup.plan --format github --report html=plan.html
+      - run: sudo --preserve-env=GITHUB_WORKSPACE,GITHUB_STEP_SUMMARY trueup plan --out trueup.plan --format github --report html=plan.html
       - uses: actions/upload-artifact@v4
         with:
           name: plan
@@ -51,4 +51,4 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           name: plan
-      - run: trueup apply --plan trueup.plan --lock-wait 10m --format github
+      - run: sudo --preserve-env=GITHUB_WORKSPACE,GITHUB_STEP_SUMMARY trueup apply --plan trueup.plan --lock-wait 10m --format github
