@@ -47,6 +47,7 @@ func (r *run) describeNode(n *node) report.Resource {
 	n.hidden = hide
 	for _, change := range n.outcome.Changes {
 		whole := hide || !show && (change.Private || r.journal.HeldSecret(change.Object))
+		whole = whole && (n.outcome.Action != modules.Deferred || !n.Identifies(change.Path))
 		n.hidden = n.hidden || whole
 		out.Changes = append(out.Changes, r.redact(change, whole, !show && change.PrivateFrom))
 	}

@@ -155,6 +155,9 @@ func (r *run) orphans() []string {
 				t.State = r.doc.Name
 				r.journal.Owe(r.nodes[members[0].Index].key, t)
 			}
+		case r.likeAnotherCheckout(t, members):
+			notices = append(notices, fmt.Sprintf("%s of the state %s still owes its reaction to a change of %s. If this is another checkout of that state, "+
+				"pass that path as --name; with a `name` of its own, a state is the same in every checkout", t.Watcher, t.State, t.Cause))
 		case t.State != r.doc.Name || r.providers[key] != nil:
 		case known && (len(members) == 0 || r.nodes[members[0].Index].key == key):
 		case slices.Contains(r.Forget, t.Watcher):
@@ -169,6 +172,15 @@ func (r *run) orphans() []string {
 
 func (r *run) sameByAnotherName(t journal.Trigger, members []*schema.Resource) bool {
 	return t.State != r.doc.Name && !r.doc.Named && filepath.IsAbs(t.State) && len(members) == 1 && t.File != "" && t.File == r.realFile(r.nodes[members[0].Index])
+}
+
+// likeAnotherCheckout reports whether a command's trigger may be this state's, recorded when it was in another folder.
+func (r *run) likeAnotherCheckout(t journal.Trigger, members []*schema.Resource) bool {
+	if t.State == r.doc.Name || len(members) != 1 || t.File == "" {
+		return false
+	}
+	n := r.nodes[members[0].Index]
+	return n.checked.Object == "" && filepath.Base(t.File) == filepath.Base(r.realFile(n))
 }
 
 // realFile is the file that declares a node, if the state goes by its path.

@@ -144,7 +144,7 @@ func (r *run) addRemovals(doomed []*journal.Created) error {
 
 func (r *run) removal(c *journal.Created) (*node, error) {
 	if now := r.varFiles(); c.VarFiles != now {
-		return nil, fmt.Errorf("it was declared with the var-files [%s], and this run has [%s]", c.VarFiles, now)
+		return nil, fmt.Errorf("it was declared with the var-files [%s], and this run has [%s]; pass the former, or declare it `state: absent`", c.VarFiles, now)
 	}
 	id := c.ID
 	if _, taken := r.doc.Members(id); taken {

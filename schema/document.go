@@ -128,6 +128,11 @@ func (r *Resource) Private(field string) bool {
 	return shape != nil && shape.Private
 }
 
+// Identifies reports whether a field says which object is meant, and so can hold no secret.
+func (r *Resource) Identifies(field string) bool {
+	return r.kind != nil && r.kind.Shape.Fields.get(field) != nil && r.kind.Shape.Fields.get(field).Identity
+}
+
 // Included reports whether the resource comes from an include, and not from a file on the command line.
 func (r *Resource) Included() bool { return !r.at.file.isTop }
 

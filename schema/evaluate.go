@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -194,12 +195,9 @@ func (e *evaluation) interpolate(s string) (any, error) {
 	for i, seg := range segments {
 		piece := seg.text
 		if seg.expression {
-			e.emptied = ""
 			v, err := e.expression(seg.text)
-			if err == nil && v == nil && e.emptied != "" {
-				err = fmt.Errorf("${{ %s }} is null, which has no text%s", seg.text, e.emptied)
-			} else if err == nil {
-				piece, err = printable(v, "${{ "+seg.text+" }}")
+			if err == nil {
+				piece, err = e.printable(v, "${{ "+seg.text+" }}")
 			}
 			if errors.Is(err, errUnknown) {
 				known = false
@@ -223,13 +221,15 @@ func (e *evaluation) interpolate(s string) (any, error) {
 }
 
 // printable is the text that a value puts into a longer text.
-func printable(v any, what string) (string, error) {
+func (e *evaluation) printable(v any, what string) (string, error) {
 	s, err := text(v)
+	remedy := cmp.Or(e.emptied, "give it a default")
+	e.emptied = ""
 	switch {
 	case err == nil || errors.Is(err, errUnknown):
 		return s, err
 	case v == nil:
-		return "", fmt.Errorf("%s is null, which has no text; give it a default", what)
+		return "", fmt.Errorf("%s is null, which has no text; %s", what, remedy)
 	}
 	return "", fmt.Errorf("%s is %s, which has no text; use join or toJSON", what, describe(v))
 }

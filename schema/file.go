@@ -137,8 +137,8 @@ func parseFile(name, dir string, data []byte) (*file, error) {
 	f.lines = sync.OnceValue(func() [][]byte { return bytes.Split(text, []byte("\n")) })
 	f.entries = sync.OnceValue(f.indexEntries)
 	top := &yaml.Node{Line: 1, Column: 1}
-	if bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT")) {
-		return nil, f.problem(top, "%s", noVaults)
+	if reason := encrypted(text); reason != "" {
+		return nil, &Problem{Position: f.position(top), Message: reason}
 	}
 	if len(text) > 4*maxResources && countBlockResources(text) > maxResources {
 		return nil, f.problem(top, "%v", errTooManyResources)

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -34,6 +35,17 @@ func ourValueFor(value string, options []string) string {
 }
 
 const noVaults = "trueup cannot open an Ansible vault; declare what it holds under `secrets`"
+
+// encrypted words the refusal of a file that another tool has encrypted.
+func encrypted(text []byte) string {
+	switch {
+	case bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT")):
+		return noVaults
+	case bytes.Contains(text, []byte("ENC[AES256_GCM,")) && regexp.MustCompile(`(?m)^(sops|\t"sops"):`).Match(text):
+		return "sops has encrypted this file; declare each value under `secrets`, as {command: [sops, -d, --extract, '[\"KEY\"]', FILE]}"
+	}
+	return ""
+}
 
 var (
 	jinjaTag = sync.OnceValue(func() *regexp.Regexp {

@@ -22,7 +22,7 @@ func (t *parsedTemplate) functions() template.FuncMap {
 	}
 	return template.FuncMap{
 		"_field":     t.field,
-		"_print":     printValue,
+		"_print":     t.print,
 		"_condition": templateCondition,
 		"_range":     t.rangeOver,
 
@@ -77,11 +77,11 @@ func (t *parsedTemplate) field(v any, lenient bool, keys ...any) (value any, err
 	return v, nil
 }
 
-func printValue(v any) (string, error) {
+func (t *parsedTemplate) print(v any) (string, error) {
 	if v == (unknown{}) {
 		return unknownMark, nil
 	}
-	return printable(native(v), "the value")
+	return t.running.printable(native(v), "the value")
 }
 
 // templateCondition leaves Go's idea of truth alone, except that `no` and an empty collection are false.

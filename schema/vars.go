@@ -85,7 +85,7 @@ func (e *evaluation) variable(v *variable) (any, error) {
 		}
 	}
 	if top := v.sources[len(v.sources)-1]; len(v.sources) > 1 && top.node != nil && isNull(top.node) {
-		e.emptied = fmt.Sprintf(" (%s has a default, which the empty value at %s replaces)", v.name, top.at.file.position(top.node))
+		e.emptied = fmt.Sprintf("%s has a default, which the empty value at %s replaces", v.name, top.at.file.position(top.node))
 	}
 	e.add(result.usage)
 	return result.value, result.err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -193,7 +194,9 @@ func (f *runFlags) recordRefusal(ctx context.Context, doc *report.Document) {
 	}
 	lock, err := journal.Lock(ctx, f.options.StateDir, doc.Name, 0)
 	if err == nil {
-		err = errors.Join(journal.History{StateDir: f.options.StateDir}.End(doc), lock.Close())
+		named := *doc
+		named.Name = cmp.Or(doc.Name, "the schedule "+f.scheduled)
+		err = errors.Join(journal.History{StateDir: f.options.StateDir}.End(&named), lock.Close())
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "trueup:", report.Printable(err.Error()))

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -17,8 +18,17 @@ func scheduleCommand() *cobra.Command {
 		scheduleInstallCommand(), scheduleStatusCommand(), scheduleRemoveCommand(), schedulePauseCommand(), scheduleResumeCommand())
 }
 
+// schedulesHome is the state directory of the schedules. Another user than root has one too, in which a pause would hold nothing back.
+func schedulesHome() (string, error) {
+	if os.Geteuid() != 0 && os.Getenv("TRUEUP_STATE_DIR") == "" {
+		return "", errors.New("schedules belong to root; use sudo")
+	}
+	stateDir, _, err := directories()
+	return stateDir, err
+}
+
 func schedules() (stateDir string, all []*schedule.Schedule, err error) {
-	if stateDir, _, err = directories(); err == nil {
+	if stateDir, err = schedulesHome(); err == nil {
 		all, err = schedule.List(stateDir)
 	}
 	return stateDir, all, failed(err)
@@ -113,7 +123,7 @@ func schedulePauseCommand() *cobra.Command {
 			if length == 0 {
 				return errors.New("say how long with --for, as in --for 2h; a pause always ends by itself")
 			}
-			stateDir, _, err := directories()
+			stateDir, err := schedulesHome()
 			if err != nil {
 				return failed(err)
 			}
@@ -135,7 +145,7 @@ func scheduleResumeCommand() *cobra.Command {
 		Short: "End a pause",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			stateDir, _, err := directories()
+			stateDir, err := schedulesHome()
 			if err == nil {
 				err = schedule.Resume(stateDir)
 			}

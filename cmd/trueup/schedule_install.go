@@ -15,9 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine/bundle"
+	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules"
 )
+
+const metricsFlag = "--report=prometheus="
 
 // installFlags describe a schedule.
 type installFlags struct {
@@ -68,7 +71,7 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err := f.state.checkOptions(); err != nil {
 		return err
 	}
-	_, problems := f.state.checked(cmd.Context(), cmd, paths, false)
+	graph, problems := f.state.checked(cmd.Context(), cmd, paths, false)
 	if len(problems) > 0 {
 		return invalid(problems)
 	}
@@ -89,6 +92,18 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 			return fmt.Errorf("the schedule %s runs %s; name this one with --id, or pass --id %[1]s to replace it", s.Name, earlier.Argv[2])
 		}
 	}
+	for _, other := range all {
+		if path, _ := filepath.Abs(f.out); other.Name != s.Name && slices.Contains(other.Argv, metricsFlag+path) {
+			return fmt.Errorf("--metrics: the schedule %s writes %s; give each its own file", other.Name, path)
+		}
+	}
+	f.run.output.edits = append(f.run.output.edits, func(doc *report.Document) {
+		for _, secret := range graph.Document().Secrets() {
+			if secret.Used && secret.Env != "" {
+				doc.Notices = append(doc.Notices, fmt.Sprintf("a scheduled run will not have $%s, so what uses the secret %s will fail; read it from a file or a command", secret.Env, secret.Name))
+			}
+		}
+	})
 	if !f.preview {
 		if err := f.state.bundle.keep(cmd.Context()); err != nil {
 			return failed(err)
@@ -128,7 +143,7 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 	add("--tag=", f.state.selection.Tags, false)
 	add("--skip-tag=", f.state.selection.SkipTags, false)
 	add("--allow=", f.state.options.Allow, false)
-	add("--report=prometheus=", []string{f.out}, true)
+	add(metricsFlag, []string{f.out}, true)
 	if f.state.options.Prune {
 		s.Argv = append(s.Argv, "--prune")
 	}

@@ -2,12 +2,15 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -40,6 +43,7 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 			if err != nil {
 				return failed(err)
 			}
+			f.output.edits = append(f.output.edits, func(doc *report.Document) { warnOfSchedules(history.StateDir, doc) })
 			if f.options.Apply, f.options.Transient = !preview, true; !preview {
 				f.options.Mode = "undo"
 			}
@@ -49,4 +53,15 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 	f.registerRun(cmd)
 	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would be restored")
 	return cmd
+}
+
+// warnOfSchedules says which schedules may take an undo back at their next run.
+func warnOfSchedules(stateDir string, doc *report.Document) {
+	all, _ := schedule.List(stateDir) // `schedule status` reports a damaged one
+	for _, s := range all {
+		if s.Argv[1] == "apply" && schedule.Paused(stateDir) == "" {
+			doc.Notices = append(doc.Notices, fmt.Sprintf("the schedule %s applies every %s, and may make the same change again; "+
+				"correct its state, or run `trueup schedule pause`", s.Name, time.Duration(s.Every)))
+		}
+	}
 }

@@ -8,7 +8,9 @@ import (
 	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -70,7 +72,9 @@ func Open(dir string) (*Journal, error) {
 		err := json.Unmarshal(line, &h)
 		return checkFormat(err, h.Format, version)
 	}, j.apply)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("cannot read the journal: %w. Run as the user that it belongs to", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the journal %s: %w. It holds the triggers that are owed and what is protected or secret, "+
 			"so nothing was done. Restore it, or move it away to start without those", j.path, err)
 	}

@@ -221,7 +221,9 @@ func CanWriteIn(path string, dir *Node) error {
 	} else if dir.Inode != 0 {
 		err = unix.Access(path, unix.W_OK|unix.X_OK)
 	}
-	if err != nil {
+	if errors.Is(err, unix.EACCES) && euid != 0 {
+		return fmt.Errorf("cannot write in %s: %w; a plan needs the same rights as its apply, so run both as a user who can", path, err)
+	} else if err != nil {
 		return fmt.Errorf("cannot write in %s: %w", path, err)
 	}
 	return nil
