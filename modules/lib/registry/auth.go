@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -14,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
+
+var errNoToken = errors.New("no token was issued")
 
 // grant is the Authorization header for one set of scopes.
 type grant struct {
@@ -102,7 +105,7 @@ func (r *Repository) authorization(ctx context.Context, g *grant) (string, error
 	case strings.EqualFold(challenge.Scheme, "bearer"):
 		token, err := transport.Exchange(ctx, h.registry, authn.FromConfig(login), h.wire, g.scopes, &challenge)
 		if err != nil {
-			return "", fmt.Errorf("no token was issued: %w", err)
+			return "", fmt.Errorf("%w: %w", errNoToken, err)
 		}
 		// The protocol promises a minute where the server names no lifetime.
 		g.header, life = "Bearer "+cmp.Or(token.Token, token.AccessToken), time.Duration(cmp.Or(token.ExpiresIn, 60))*time.Second*3/4

@@ -135,16 +135,33 @@ func (r *Repository) PutBlob(ctx context.Context, blob Content) error {
 			session.RawQuery += "&"
 		}
 		session.RawQuery += "digest=" + url.QueryEscape(blob.Digest.String())
-		return blob.stream(ctx, func(body io.Reader) error {
-			if blob.Size == 0 {
-				body = http.NoBody
-			}
-			return r.once(ctx, call{
-				method: http.MethodPut, url: session, actions: "pull,push", header: http.Header{"Content-Type": {"application/octet-stream"}},
-				body: body, size: blob.Size, accept: []int{http.StatusCreated, http.StatusNoContent},
-			}, nil)
-		})
+		return r.upload(ctx, session, blob)
 	})
+}
+
+// upload follows redirects itself, since each takes the stream from its start.
+func (r *Repository) upload(ctx context.Context, address *url.URL, blob Content) error {
+	c := call{
+		method: http.MethodPut, url: address, actions: "pull,push", header: http.Header{"Content-Type": {"application/octet-stream"}}, size: blob.Size,
+		accept: []int{http.StatusCreated, http.StatusNoContent, http.StatusTemporaryRedirect, http.StatusPermanentRedirect},
+	}
+	for range maxRedirects {
+		err := blob.stream(ctx, func(body io.Reader) error {
+			if c.body = body; blob.Size == 0 {
+				c.body = http.NoBody
+			}
+			return r.once(ctx, c, func(response *http.Response) (err error) {
+				if c.url = nil; response.StatusCode >= http.StatusMultipleChoices {
+					c.url, err = response.Location()
+				}
+				return err
+			})
+		})
+		if err != nil || c.url == nil {
+			return err
+		}
+	}
+	return errRedirects
 }
 
 // startUpload gives the address to send a blob to, or nil if it was linked.

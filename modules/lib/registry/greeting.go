@@ -2,9 +2,66 @@ package registry
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
+
+// greet finds out, once, whether the host is a registry, which scheme it speaks and how it authenticates.
+func (h *host) greet(ctx context.Context) error {
+	if err := h.greeting.acquire(ctx); err != nil {
+		return err
+	}
+	defer h.greeting.release()
+	if h.scheme != "" {
+		return nil
+	}
+	var err error
+	if h.wire, err = newWire(h); err != nil {
+		return err
+	}
+	if err = h.ping(ctx, "https"); err == nil || untrusted(err) {
+		return err
+	}
+	// A host that answered in TLS is never asked again without it.
+	if _, answered := errors.AsType[*transport.Error](err); answered {
+		return err
+	}
+	if !h.Insecure && !loopback(h.Host) {
+		if speaksPlain(err) {
+			return errPlain
+		}
+		return err
+	}
+	plain := h.ping(ctx, "http")
+	if _, answered := errors.AsType[*transport.Error](plain); answered && !speaksPlain(err) {
+		return err
+	}
+	return plain
+}
+
+func (h *host) ping(ctx context.Context, scheme string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+h.Host+"/v2/", nil)
+	if err != nil {
+		return err
+	}
+	response, err := h.exchange(request, h.wire)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := transport.CheckError(response, http.StatusOK, http.StatusUnauthorized); err != nil {
+		return fmt.Errorf("it does not answer as a registry: %w", err)
+	}
+	h.scheme = scheme
+	h.challenged(ctx, response)
+	// Reading the body only keeps the socket for the next request.
+	_, _ = io.CopyN(io.Discard, response.Body, 4096)
+	return nil
+}
 
 // Greeting is what the first request to a registry finds out. It holds no credential.
 type Greeting struct {

@@ -32,20 +32,19 @@ type loginFile struct {
 	Store   string                    `json:"credsStore"`
 }
 
-// loginFiles lists where logins are kept, in the order of the search.
+// loginFiles lists where logins are kept, in Podman's order of search: a file that is named, its own, then Docker's.
 func loginFiles() []string {
-	docker := os.Getenv("DOCKER_CONFIG")
-	if home, err := os.UserHomeDir(); docker == "" && err == nil {
-		docker = filepath.Join(home, ".docker")
-	}
-	if docker != "" {
-		docker = filepath.Join(docker, "config.json")
-	}
 	session := fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		session = filepath.Join(dir, "containers/auth.json")
 	}
-	return []string{os.Getenv("REGISTRY_AUTH_FILE"), docker, session, userConfig("containers/auth.json")}
+	files := []string{os.Getenv("REGISTRY_AUTH_FILE"), session, userConfig("containers/auth.json")}
+	if dir := os.Getenv("DOCKER_CONFIG"); dir != "" {
+		return slices.Insert(files, 1, filepath.Join(dir, "config.json"))
+	} else if home, err := os.UserHomeDir(); err == nil {
+		return append(files, filepath.Join(home, ".docker/config.json"))
+	}
+	return files
 }
 
 // findLogin gives the first login that a file has for a repository. The library's
@@ -76,16 +75,17 @@ func findLogin(ctx context.Context, repository name.Repository, noExec bool) (au
 }
 
 func (f loginFile) find(ctx context.Context, repository name.Repository, noExec bool) (login authn.AuthConfig, err error) {
-	host, helper := repository.RegistryStr(), f.Store
+	host, helper, own := repository.RegistryStr(), f.Store, false
 	for _, key := range slices.Sorted(maps.Keys(f.Helpers)) {
 		if loginKey(key) == host {
-			helper = f.Helpers[key]
+			helper, own = f.Helpers[key], true
 		}
 	}
 	if helper != "" && noExec {
 		return login, ErrNoExec
 	} else if helper != "" {
-		if login, err = askHelper(ctx, helper, host); err != nil || login != (authn.AuthConfig{}) {
+		// A host's own helper has the last word, since what `auths` holds for it is stale. Podman writes there beside a store.
+		if login, err = askHelper(ctx, helper, host); own || err != nil || login != (authn.AuthConfig{}) {
 			return login, err
 		}
 	}

@@ -45,8 +45,8 @@ func TestLoginsAreFoundAsDockerAndPodmanFindThem(t *testing.T) {
 	}
 	home(t, map[string]string{
 		"named.json": `{"auths": {` + entry("both.example", "named") + `}}`,
-		".docker/config.json": `{"credHelpers": {"helped.example": "test", "token.example": "test", "unknown.example": "test", "broken.example": "test", "lost.example": "missing"},
-			"auths": {` + entry("both.example", "docker") + "," + entry("https://index.docker.io/v1/", "hub") + `}}`,
+		".docker/config.json": `{"credHelpers": {"helped.example": "test", "token.example": "test", "unknown.example": "test", "moved.example": "test", "broken.example": "test", "lost.example": "missing"},
+			"auths": {` + entry("both.example", "docker") + "," + entry("podman.example", "docker") + "," + entry("moved.example", "stale") + "," + entry("https://index.docker.io/v1/", "hub") + `}}`,
 		"run/containers/auth.json":     `{"auths": {` + entry("podman.example", "host") + "," + entry("podman.example/team", "team") + `}}`,
 		".config/containers/auth.json": `{"auths": {` + entry("unknown.example", "lasting") + `}}`,
 		"bin/docker-credential-test": `#!/bin/sh
@@ -60,6 +60,7 @@ esac`,
 	for text, want := range map[string]string{
 		"both.example/a": "named pass:word", "nginx": "hub pass:word", "podman.example/team/a": "team pass:word", "podman.example/teams": "host pass:word",
 		"helped.example/a": "helper pass:word", "token.example/a": "refresh", "unknown.example/a": "lasting pass:word", "both.example:5000/a": "",
+		"moved.example/a": "",
 	} {
 		login, err := findLogin(t.Context(), repository(t, text), false)
 		if got := strings.TrimSpace(login.Username + " " + login.Password + login.IdentityToken); got != want || err != nil {

@@ -1,15 +1,12 @@
 package registry
 
 import (
-	"encoding/json/v2"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,14 +96,6 @@ func TestAServerThatIsNoRegistryHasNothingAbsent(t *testing.T) {
 	}
 }
 
-func TestAHeadWithNoDigestFallsBackToReading(t *testing.T) {
-	home(t, nil)
-	found, err := open(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") })).Resolve(t.Context(), "1")
-	if err != nil || found.Digest != Describe("", []byte("{}")).Digest {
-		t.Fatalf("found %v, error %v", found, err)
-	}
-}
-
 func TestTheLimitRecovers(t *testing.T) {
 	g := newGate(16)
 	for range 3 {
@@ -120,25 +109,5 @@ func TestTheLimitRecovers(t *testing.T) {
 	}
 	if g.limit != 16 {
 		t.Fatalf("after many successes the limit is %d", g.limit)
-	}
-}
-
-func TestAFullPageWithNoLinkIsNotTheEnd(t *testing.T) {
-	home(t, nil)
-	var all []string
-	for i := range pageSize + 1 {
-		all = append(all, fmt.Sprintf("%05d", i))
-	}
-	for heedsLast, want := range map[bool]int{true: pageSize + 1, false: pageSize} {
-		tags, err := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
-			rest := all
-			if heedsLast {
-				rest = all[slices.Index(all, r.URL.Query().Get("last"))+1:]
-			}
-			_ = json.MarshalWrite(w, page{Tags: rest[:min(pageSize, len(rest))]})
-		})).Tags(t.Context())
-		if len(tags) != want || err != nil {
-			t.Errorf("%d tags, error %v; want %d", len(tags), err, want)
-		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -64,13 +65,29 @@ func newWire(h *host) (http.RoundTripper, error) {
 	}), nil
 }
 
-// exchange sends one request within the host's limit, and follows redirects.
-func (h *host) exchange(request *http.Request, via http.RoundTripper) (*http.Response, error) {
+const maxRedirects = 10
+
+var errRedirects = errors.New("its redirects do not end")
+
+// exchange sends one request within the host's limit, and follows redirects other than those with the given statuses.
+func (h *host) exchange(request *http.Request, via http.RoundTripper, unfollowed ...int) (*http.Response, error) {
 	if err := h.gate.enter(request.Context(), requests); err != nil {
 		return nil, err
 	}
 	defer h.gate.leave(requests)
-	response, err := (&http.Client{Transport: via}).Do(request)
+	client := http.Client{Transport: via, CheckRedirect: func(next *http.Request, before []*http.Request) error {
+		switch {
+		case slices.Contains(unfollowed, next.Response.StatusCode):
+			return http.ErrUseLastResponse
+		case next.Method != request.Method:
+			// The GET would succeed, and pass for the write.
+			return fmt.Errorf("it answers a %s with %d, which leads to a mere GET from %s; name the registry by its present address", request.Method, next.Response.StatusCode, next.URL.Host)
+		case len(before) >= maxRedirects:
+			return errRedirects
+		}
+		return nil
+	}}
+	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		// The address may be a signed one, which is as good as a password.
 		err = failure.Err
