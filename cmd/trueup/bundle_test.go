@@ -2,18 +2,14 @@ package main
 
 import (
 	"encoding/json/v2"
-	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/google/go-containerregistry/pkg/registry"
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -29,9 +25,7 @@ type puller struct {
 
 func newPuller(t *testing.T) *puller {
 	t.Parallel()
-	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
-	t.Cleanup(server.Close)
-	p := &puller{T: t, RegistryProxy: testbed.StartRegistryProxy(t, server.Listener.Addr().String()), dir: t.TempDir()}
+	p := &puller{T: t, RegistryProxy: testbed.StartRegistryProxy(t, testbed.StartMemoryRegistry(t, testbed.MemoryOptions{})), dir: t.TempDir()}
 	p.ref = "oci://" + p.Host + "/states/site:prod"
 	p.env = []string{"TRUEUP_STATE_DIR=" + p.dir + "/state", "TRUEUP_CACHE_DIR=" + p.dir + "/cache", "HOME=" + p.dir, "OUT=" + p.dir + "/out"}
 	return p
@@ -156,6 +150,20 @@ func TestBundleHoldsAStackWithoutItsState(t *testing.T) {
 	if got, _ := p.run(0, "bundle", "push", "--list", "site/trueup.yaml", p.ref); strings.TrimSpace(got) != want {
 		t.Errorf("it holds\n%s\nwant\n%s", got, want)
 	}
+}
+
+func TestTheFirstPushCreatesTheRepository(t *testing.T) {
+	p := newPuller(t)
+	var created atomic.Bool
+	p.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if created.CompareAndSwap(false, r.Method == http.MethodPost); created.Load() || r.URL.Path == "/v2/" {
+			next.ServeHTTP(w, r)
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	})
+	p.run(0, "apply", p.publish("1", ""))
+	p.holds("out", "1")
 }
 
 func TestBundleIsReproducible(t *testing.T) {

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json/v2"
@@ -85,7 +86,7 @@ func (v *Version) fetch(ctx context.Context) error {
 		return err
 	}
 	if now, err := repository.Greeting(ctx); err == nil && string(modules.JSON(now)) != string(text) {
-		_ = os.WriteFile(file, modules.JSON(now), 0o600) // a torn one counts as none
+		_ = durable.WriteCached(file, modules.JSON(now)) // without it, the registry is asked
 	}
 	return nil
 }
@@ -112,10 +113,7 @@ func (v *Version) load(ctx context.Context, digest string, repository *registry.
 	v.Digest = digest
 	file, err := v.stored(ctx, 0, hash, repository, func() (io.ReadCloser, error) {
 		data, err := repository.Manifest(ctx, hash)
-		if err != nil {
-			return nil, err
-		}
-		return registry.Bytes(v1.Descriptor{}, data).Open(ctx)
+		return io.NopCloser(bytes.NewReader(data)), err
 	})
 	if err != nil {
 		return err

@@ -88,7 +88,10 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if now, err := repository.Resolve(ctx, r.ref.Identifier()); err != nil || now != nil && now.Digest == manifest.Digest {
+	// Some registries refuse to read a repository that the first push is still to create.
+	now, err := repository.Resolve(ctx, r.ref.Identifier())
+	refused := registry.Status(err) == http.StatusUnauthorized || registry.Status(err) == http.StatusForbidden
+	if err != nil && !refused || now != nil && now.Digest == manifest.Digest {
 		return manifest.Digest.String(), err
 	}
 	for _, blob := range []registry.Content{config, layer} {

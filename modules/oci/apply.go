@@ -70,7 +70,7 @@ func (c *copier) copyAll(ctx context.Context) error {
 		}
 		return stop
 	})
-	return errors.Join(summary(failures), stopped, c.commit(ctx))
+	return errors.Join(Summary(failures), stopped, c.commit(ctx))
 }
 
 // commit makes a layout's changes take effect. A registry's have already.
@@ -81,8 +81,8 @@ func (c *copier) commit(ctx context.Context) error {
 	return nil
 }
 
-// summary joins the first few of many errors.
-func summary(failures []error) error {
+// Summary joins the first few of many errors.
+func Summary(failures []error) error {
 	const shown = 5
 	if len(failures) > shown+1 {
 		failures = append(failures[:shown:shown], fmt.Errorf("and %d more", len(failures)-shown))
@@ -115,15 +115,11 @@ func (c *copier) write(ctx context.Context, w write) error {
 		if err != nil {
 			return err
 		}
-		blobs := m.blobs()
-		err = each(ctx, len(blobs)+len(m.Manifests), func(ctx context.Context, i int) error {
-			if i < len(blobs) {
-				return c.sendBlob(ctx, blobs[i])
+		err = m.eachPart(ctx, c.sendBlob, func(ctx context.Context, child v1.Descriptor) error {
+			if !c.work.Send[child.Digest.String()] {
+				return nil
 			}
-			if child := m.Manifests[i-len(blobs)]; c.work.Send[child.Digest.String()] {
-				return c.write(ctx, write{Manifest: child})
-			}
-			return nil
+			return c.write(ctx, write{Manifest: child})
 		})
 		if err != nil {
 			return err
@@ -131,6 +127,8 @@ func (c *copier) write(ctx context.Context, w write) error {
 		if w.Tag != "" || m.Subject != nil {
 			c.touched.Store(true)
 		}
+		// A registry requires the type that the manifest states, whatever the source served it as.
+		w.Manifest.MediaType = registry.KindOf(m.raw)
 		return c.target.store.PutManifest(ctx, w.Tag, w.Manifest, m.raw)
 	})
 }
@@ -145,7 +143,7 @@ func (c *copier) sendBlob(ctx context.Context, blob v1.Descriptor) error {
 		return nil
 	}
 	content := c.source.content(blob)
-	if data := c.work.Made[blob.Digest.String()]; data != nil {
+	if data := c.made(blob.Digest); data != nil {
 		content = registry.Bytes(blob, data)
 	}
 	// An attempt that starts over takes back what the last one counted.

@@ -35,10 +35,6 @@ func IsAttachment(tag string) bool {
 	return is
 }
 
-func withoutAttachments(tags []string) []string {
-	return slices.DeleteFunc(slices.Clone(tags), IsAttachment)
-}
-
 // startingWith is the part of a sorted list that has a prefix.
 func startingWith(sorted []string, prefix string) []string {
 	first, _ := slices.BinarySearch(sorted, prefix)
@@ -58,12 +54,15 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 		return nil, nil
 	}
 	tags, err := d.source.tagsIfAny(ctx)
+	var listed bool
+	if err == nil {
+		listed, err = d.source.listsReferrers(ctx, d.original(image))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w (the listing shows which images are signed; `referrers: false` does without it)", err)
 	}
-	listed, err := d.source.listsReferrers(ctx, image.Digest)
-	if err != nil || !listed && len(startingWith(tags, "sha256-")) == 0 && !d.source.changing(ctx) {
-		return nil, err
+	if !listed && len(startingWith(tags, "sha256-")) == 0 && !d.source.changing(ctx) {
+		return nil, nil
 	}
 	subjects, err := tree(ctx, d.read, image)
 	var writes []write
@@ -89,12 +88,23 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 	return writes, err
 }
 
+// original gives a digest that the source has: an image's own, or one from within an index that was filtered.
+// Some registries answer for the referrers of any other as if they kept no lists.
+func (d *draft) original(image v1.Descriptor) v1.Hash {
+	if data := d.made(image.Digest); data != nil {
+		if m, err := parseManifest(image.Digest, data); err == nil {
+			return d.original(m.Manifests[0])
+		}
+	}
+	return image.Digest
+}
+
 // attach plans what is attached to one manifest, given the source's tags that are named after it.
 func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, listed bool) (a attachment, err error) {
 	referrers, err := d.source.plannedReferrers(subject)
 	if err == nil && listed {
 		var live []v1.Descriptor
-		live, _, err = d.source.store.Referrers(ctx, subject)
+		live, err = d.source.referrers(ctx, subject)
 		referrers = append(referrers, live...)
 	}
 	if err != nil {
@@ -105,7 +115,7 @@ func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, list
 		found, err := d.source.resolve(ctx, tag)
 		switch {
 		case err != nil || found == nil:
-		case tag == attachmentTag(subject) && found.MediaType.IsIndex():
+		case tag == attachmentTag(subject) && isReferrerIndex(*found, subject):
 			var m *manifest
 			if m, err = d.source.manifest(ctx, *found); err == nil {
 				index, referrers = found, append(referrers, m.Manifests...)
@@ -125,12 +135,11 @@ func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, list
 
 // retag plans that one of the target's attachment tags names a manifest.
 func (d *draft) retag(ctx context.Context, a *attachment, tag string, from *v1.Descriptor, to v1.Descriptor) error {
-	if from != nil && from.Digest == to.Digest {
-		return nil
+	writes, err := d.point(ctx, tag, from, to)
+	if writes {
+		a.writes = append(a.writes, write{tag, to})
 	}
-	d.move(tag, from, &to)
-	a.writes = append(a.writes, write{tag, to})
-	return d.need(ctx, to)
+	return err
 }
 
 // copySignatures plans one of cosign's tags. Each layer of a .sig or .att is a signature, and those that only the target has stay.
@@ -146,7 +155,7 @@ func (d *draft) copySignatures(ctx context.Context, a *attachment, tag string, t
 	if err != nil {
 		return err
 	}
-	target, err := d.target.manifest(ctx, *ours)
+	target, err := d.target.outline(ctx, *ours)
 	if err != nil {
 		return err
 	}
@@ -173,70 +182,4 @@ func lacking(all, have []v1.Descriptor, identity func(v1.Descriptor) string) []v
 		known[identity(d)] = true
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(d v1.Descriptor) bool { return known[identity(d)] })
-}
-
-func byDigest(d v1.Descriptor) string { return d.Digest.String() }
-
-// copyReferrers plans the referrers of a subject. The source's index of them may be nil.
-func (d *draft) copyReferrers(ctx context.Context, a *attachment, subject v1.Hash, referrers []v1.Descriptor, index *v1.Descriptor) error {
-	var copied []v1.Descriptor
-	for _, referrer := range referrers {
-		key := referrer.Digest.String()
-		there, err := d.target.resolve(ctx, key)
-		if err == nil && there == nil {
-			// An index of referrers outlives those that were deleted.
-			if there, err = d.source.resolve(ctx, key); there != nil {
-				d.locked(func() {
-					d.changes["referrers."+key] = modules.Added("referrers."+key, cmp.Or(referrer.ArtifactType, string(referrer.MediaType)))
-					d.effects = append(d.effects, modules.Effect{Key: referrerKey(d.target.place, subject, key), Value: modules.JSON(referrer)})
-				})
-				a.writes, err = append(a.writes, write{Manifest: referrer}), d.need(ctx, referrer)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if there != nil {
-			copied = append(copied, referrer)
-		}
-	}
-	if a.manifests = append(a.manifests, copied...); copied == nil {
-		return nil
-	}
-	if _, local := d.target.place.folder(); !local {
-		if listed, err := d.target.listsReferrers(ctx, subject); err != nil || listed {
-			return err
-		}
-	}
-	return d.indexReferrers(ctx, a, attachmentTag(subject), copied, index)
-}
-
-// indexReferrers plans that the target's index of referrers has these beside its own.
-func (d *draft) indexReferrers(ctx context.Context, a *attachment, tag string, referrers []v1.Descriptor, theirs *v1.Descriptor) error {
-	ours, err := d.target.resolve(ctx, tag)
-	have := &manifest{}
-	if err == nil && ours != nil {
-		have, err = d.target.manifest(ctx, *ours)
-	}
-	if err != nil || len(lacking(referrers, have.Manifests, byDigest)) == 0 {
-		return err
-	}
-	merged := manifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: referrers}
-	for _, own := range lacking(have.Manifests, referrers, byDigest) {
-		if there, err := d.target.resolve(ctx, own.Digest.String()); err != nil {
-			return err
-		} else if there != nil {
-			merged.Manifests = append(merged.Manifests, own)
-		}
-	}
-	if theirs != nil {
-		source, err := d.source.manifest(ctx, *theirs)
-		if err != nil {
-			return err
-		}
-		if len(source.Manifests) == len(merged.Manifests) && len(lacking(merged.Manifests, source.Manifests, byDigest)) == 0 {
-			return d.retag(ctx, a, tag, ours, *theirs)
-		}
-	}
-	return d.retag(ctx, a, tag, ours, d.invent(merged.MediaType, modules.JSON(merged)))
 }

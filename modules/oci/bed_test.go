@@ -2,10 +2,8 @@ package oci_test
 
 import (
 	"fmt"
-	"io"
 	"log"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	memory "github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
@@ -23,7 +20,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -55,9 +51,7 @@ type starter func(*testing.T) *site
 // inMemory is the library's registry, which deletes single tags and may keep lists of referrers.
 func inMemory(referrers bool) starter {
 	return func(t *testing.T) *site {
-		server := httptest.NewServer(memory.New(memory.Logger(log.New(io.Discard, "", 0)), memory.WithReferrersSupport(referrers)))
-		t.Cleanup(server.Close)
-		return proxied(t, server.Listener.Addr().String())
+		return proxied(t, testbed.StartMemoryRegistry(t, testbed.MemoryOptions{Referrers: referrers}))
 	}
 }
 
@@ -135,7 +129,7 @@ func (s *site) whole(rest, digest string) error {
 func (s *site) referrers(repository, subject string) (digests []string) {
 	s.t.Helper()
 	index, err := remote.Referrers(s.ref(repository).Context().Digest(subject), s.options...)
-	for _, entry := range must(must(index, err).IndexManifest()).Manifests {
+	for _, entry := range testbed.Sure(testbed.Sure(index, err).IndexManifest()).Manifests {
 		digests = append(digests, entry.Digest.String())
 	}
 	return slices.Sorted(slices.Values(digests))
@@ -146,18 +140,11 @@ func (s *site) count(method, part string) int {
 	return len(slices.DeleteFunc(s.proxy.Requests(), func(r string) bool { return !strings.HasPrefix(r, method) || !strings.Contains(r, part) }))
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // imageFor makes a new OCI image, with layers of a size.
 func imageFor(platform string, layers int, size int64) v1.Image {
-	p := must(v1.ParsePlatform(platform))
+	p := testbed.Sure(v1.ParsePlatform(platform))
 	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	image = must(mutate.ConfigFile(image, &v1.ConfigFile{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, RootFS: v1.RootFS{Type: "layers"}}))
+	image = testbed.Sure(mutate.ConfigFile(image, &v1.ConfigFile{OS: p.OS, Architecture: p.Architecture, Variant: p.Variant, RootFS: v1.RootFS{Type: "layers"}}))
 	for range layers {
 		image = grown(image, size)
 	}
@@ -165,7 +152,7 @@ func imageFor(platform string, layers int, size int64) v1.Image {
 }
 
 func grown(image v1.Image, size int64) v1.Image {
-	return must(mutate.AppendLayers(image, must(random.Layer(size, types.OCILayer))))
+	return testbed.Sure(mutate.AppendLayers(image, testbed.Sure(random.Layer(size, types.OCILayer))))
 }
 
 func newImage() v1.Image { return imageFor("linux/amd64", 1, 256) }
@@ -173,12 +160,12 @@ func newImage() v1.Image { return imageFor("linux/amd64", 1, 256) }
 func indexOf(images ...v1.Image) v1.ImageIndex {
 	var index v1.ImageIndex = empty.Index
 	for _, image := range images {
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: must(image.ConfigFile()).Platform()}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: testbed.Sure(image.ConfigFile()).Platform()}})
 	}
 	return index
 }
 
-func digestOf(image partial.Describable) string { return must(image.Digest()).String() }
+func digestOf(image partial.Describable) string { return testbed.Sure(image.Digest()).String() }
 
 func signatureTag(image partial.Describable) string {
 	return strings.Replace(digestOf(image), ":", "-", 1) + ".sig"
@@ -186,7 +173,7 @@ func signatureTag(image partial.Describable) string {
 
 // refer pushes a new referrer of a subject.
 func (s *site) refer(repository string, subject partial.Describable) v1.Image {
-	referrer := mutate.Subject(newImage(), *must(partial.Descriptor(subject))).(v1.Image)
+	referrer := mutate.Subject(newImage(), *testbed.Sure(partial.Descriptor(subject))).(v1.Image)
 	s.push(repository+"@"+digestOf(referrer), referrer)
 	return referrer
 }
@@ -198,34 +185,6 @@ func driver(t *testing.T, kind string) *moduletest.Driver {
 // copySpec is a spec with a source, a target and more fields.
 func copySpec(source, target string, more ...string) string {
 	return "{" + strings.Join(append([]string{fmt.Sprintf("source: %q, target: %q", source, target)}, more...), ", ") + "}"
-}
-
-func same[T comparable](t *testing.T, what string, got []T, want ...T) {
-	t.Helper()
-	if !slices.Equal(got, want) {
-		t.Fatalf("%s: %v; want %v", what, got, want)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	same(t, what, []T{got}, want)
-}
-
-func fails(t *testing.T, failure *modules.Failure, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if failure == nil || !strings.Contains(failure.Message, word) {
-			t.Fatalf("the failure is %v; want one with %q", failure, word)
-		}
-	}
-}
-
-func paths(plan modules.Plan) (all []string) {
-	for _, change := range plan.Changes {
-		all = append(all, change.Path)
-	}
-	return all
 }
 
 // story is a test that runs against each sort of registry.
@@ -250,5 +209,5 @@ func TestListsOfReferrers(t *testing.T) {
 }
 
 func (s *site) hasBlob(repository string, digest v1.Hash) bool {
-	return must(partial.Exists(must(remote.Layer(s.ref(repository).Context().Digest(digest.String()), s.options...))))
+	return testbed.Sure(partial.Exists(testbed.Sure(remote.Layer(s.ref(repository).Context().Digest(digest.String()), s.options...))))
 }

@@ -30,7 +30,7 @@ func takeCensus(ctx context.Context, v *view) (census, error) {
 	return all, err
 }
 
-// holders gives, for each manifest that a tag of the census leads to, one such tag.
+// holders gives, for each manifest that a tag of the census leads to, one such tag; a digest only if there is no tag.
 func (c census) holders(ctx context.Context, read reader) (map[v1.Hash]string, error) {
 	tags := slices.Sorted(maps.Keys(c))
 	trees := make([][]v1.Descriptor, len(tags))
@@ -41,7 +41,9 @@ func (c census) holders(ctx context.Context, read reader) (map[v1.Hash]string, e
 	held := map[v1.Hash]string{}
 	for i, manifests := range slices.Backward(trees) {
 		for _, m := range manifests {
-			held[m.Digest] = tags[i]
+			if held[m.Digest] == "" || !isDigest(tags[i]) {
+				held[m.Digest] = tags[i]
+			}
 		}
 	}
 	return held, err
@@ -95,7 +97,7 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 		if copied[of.Digest] || d.work.Send[of.Digest.String()] {
 			return d.read(ctx, of)
 		}
-		return d.target.manifest(ctx, of)
+		return d.target.outline(ctx, of)
 	}
 	// An attachment can have attachments, so this goes on until it finds no more.
 	var held map[v1.Hash]string
@@ -115,10 +117,9 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 			}
 		}
 	}
-	_, local := d.target.place.folder()
 	for _, r := range going {
 		d.move(r.Tag, &r.Manifest, nil)
-		if holder := held[r.Manifest.Digest]; holder != "" && !local {
+		if holder := held[r.Manifest.Digest]; holder != "" && !d.target.place.local() {
 			d.notice("%s shares its image with %s, so it can go only if the registry deletes single tags", r.Tag, holder)
 		}
 	}

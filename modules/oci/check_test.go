@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -47,13 +48,18 @@ func TestSelection(t *testing.T) {
 		"{match: '^1', latest: 1}":              "1.10",
 		"{match: [build, latest], latest: 1}":   "build-10",
 		"{match: '^[0-9]', exclude: [rc, '-']}": "1.10 1.9 20260105",
-		"{match: sha}":                          "",
+		"{latest: 2}":                           "1.10 v1.11.0",
+		"{latest: 9}":                           "1.10 1.9 v1.11.0",
+		"{match: rc, latest: 1}":                "2.0.0-rc10",
 	} {
 		plan := driver(t, "oci.repository").Plan(copySpec(from.at("app"), "layout:out", "tags: "+selector))
-		if got := strings.ReplaceAll(strings.Join(paths(plan), " "), "tags.", ""); got != want || plan.Error != nil {
+		if got := strings.ReplaceAll(strings.Join(moduletest.Paths(plan), " "), "tags.", ""); got != want || plan.Error != nil {
 			t.Errorf("%s selects %q, error %v; want %q", selector, got, plan.Error, want)
 		}
 	}
+	failure := driver(t, "oci.repository").Plan(copySpec(from.at("app"), "layout:out", "tags: {match: sha}")).Error
+	moduletest.Fails(t, failure, "none of the 11 tags")
+	testbed.Equal(t, "a pending command may still push one", failure.Missing != "", true)
 }
 
 func TestPlansBuildOnPendingWork(t *testing.T) {
@@ -66,7 +72,7 @@ func TestPlansBuildOnPendingWork(t *testing.T) {
 		d := driver(t, kind)
 		d.Env.Pending, d.Adjust = pending, func(r *modules.Resource) { r.Unknown = unknown }
 		p := d.Plan(spec)
-		equal(t, "the error of "+spec, p.Error, nil)
+		testbed.Equal(t, "the error of "+spec, p.Error, nil)
 		pending.Add(p.Effects)
 		return p
 	}
@@ -75,14 +81,14 @@ func TestPlansBuildOnPendingWork(t *testing.T) {
 	}
 	plan("oci.repository", copySpec(from.at("app"), to.at("app")))
 	plan("oci.tag", tag("stable", "1"))
-	equal(t, "the end of a chain", *plan("oci.tag", tag("prod", "stable")).Changes[0].To, digest)
-	equal(t, "a tag on a digest", *plan("oci.tag", tag("pinned", digest)).Changes[0].To, digest)
-	same(t, "a copy of the copy", paths(plan("oci.image", copySpec(to.at("app:prod"), to.at("far:1"), "platforms: linux/amd64"))),
+	testbed.Equal(t, "the end of a chain", *plan("oci.tag", tag("prod", "stable")).Changes[0].To, digest)
+	testbed.Equal(t, "a tag on a digest", *plan("oci.tag", tag("pinned", digest)).Changes[0].To, digest)
+	testbed.Same(t, "a copy of the copy", moduletest.Paths(plan("oci.image", copySpec(to.at("app:prod"), to.at("far:1"), "platforms: linux/amd64"))),
 		"digest", "referrers."+digestOf(referrer), "tags."+strings.TrimSuffix(signatureTag(image), ".sig"), "tags."+signatureTag(image))
 
 	plan("oci.image", fmt.Sprintf("{target: %q}", to.at("app:later")), "source")
-	equal(t, "a tag on an unknown image", *plan("oci.tag", tag("next", "later")).Changes[0].To, modules.KnownAfterApply)
-	same(t, "the tags after planning", to.tags("app"))
+	testbed.Equal(t, "a tag on an unknown image", *plan("oci.tag", tag("next", "later")).Changes[0].To, modules.KnownAfterApply)
+	testbed.Same(t, "the tags after planning", to.tags("app"))
 }
 
 func TestACredentialHelperRunsOnlyIfProgramsMay(t *testing.T) {
@@ -103,7 +109,7 @@ func TestACredentialHelperRunsOnlyIfProgramsMay(t *testing.T) {
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), "layout:out")
 	d.Adjust = func(r *modules.Resource) { r.NoExec = true }
 	plan := d.Plan(spec)
-	equal(t, "the plan is deferred and guarded", plan.Action == modules.Deferred && plan.Guarded, true)
+	testbed.Equal(t, "the plan is deferred and guarded", plan.Action == modules.Deferred && plan.Guarded, true)
 	d.Adjust = nil
-	equal(t, "the action", d.Converge(spec).Action, modules.Create)
+	testbed.Equal(t, "the action", d.Converge(spec).Action, modules.Create)
 }

@@ -29,6 +29,7 @@ var copies = map[string]story{
 		})
 	},
 	"an index keeps its digest":           indexKeepsDigest,
+	"an index of blobs":                   indexOfBlobs,
 	"platforms":                           platformsAreFiltered,
 	"signatures follow":                   signaturesFollow,
 	"the target's own signatures stay":    signaturesMerge,
@@ -77,13 +78,13 @@ func conform(t *testing.T, from, to *site, prepare func(*moduletest.Driver), spo
 
 func indexKeepsDigest(t *testing.T, from, to *site) {
 	for tag, image := range map[string]remote.Taggable{
-		"index": indexOf(imageFor("linux/amd64", 1, 256), imageFor("linux/arm/v7", 1, 256)), "docker": must(random.Image(256, 2)),
+		"index": indexOf(imageFor("linux/amd64", 1, 256), imageFor("linux/arm/v7", 1, 256)), "docker": testbed.Sure(random.Image(256, 2)),
 	} {
 		digest := from.push("app:"+tag, image)
 		plan := driver(t, "oci.image").Converge(copySpec(from.at("app:"+tag), to.at("app:"+tag)))
 		testbed.Must(t, to.whole("app:"+tag, digest))
-		equal(t, "the planned digest", *plan.Changes[0].To, digest)
-		equal(t, "the output", string(plan.Outputs["ref"]), `"`+to.at("app@"+digest)+`"`)
+		testbed.Equal(t, "the planned digest", *plan.Changes[0].To, digest)
+		testbed.Equal(t, "the output", string(plan.Outputs["ref"]), `"`+to.at("app@"+digest)+`"`)
 	}
 }
 
@@ -104,22 +105,22 @@ func platformsAreFiltered(t *testing.T, from, to *site) {
 	d.Converge(copySpec(from.at("app:1"), to.at("app:1"), "platforms: [linux/amd64, linux/arm64/v8]"))
 	testbed.Must(t, to.whole("app:1", to.digest("app:1")))
 	var kept []string
-	for _, child := range must(must(remote.Index(to.ref("app:1"))).IndexManifest()).Manifests {
+	for _, child := range testbed.Sure(testbed.Sure(remote.Index(to.ref("app:1"))).IndexManifest()).Manifests {
 		kept = append(kept, child.Digest.String())
 	}
-	same(t, "the entries", kept, digestOf(amd), digestOf(arm), statements[amd])
-	same(t, "the tags", to.tags("app"), "1", signatureTag(arm))
-	equal(t, "the platform that is left out", to.digest("app@"+digestOf(other)), "")
+	testbed.Same(t, "the entries", kept, digestOf(amd), digestOf(arm), statements[amd])
+	testbed.Same(t, "the tags", to.tags("app"), "1", signatureTag(arm))
+	testbed.Equal(t, "the platform that is left out", to.digest("app@"+digestOf(other)), "")
 	driver(t, "oci.image").RequireEmpty(copySpec(from.at("app:1"), to.at("app:1"), "platforms: [linux/arm64, linux/amd64]"), "in another order, with no cache")
 
 	d.Converge(copySpec(from.at("app:1"), to.at("app:all"), "platforms: [linux/amd64, linux/arm64, linux/s390x]"))
-	equal(t, "an index that loses nothing", to.digest("app:all"), whole)
-	fails(t, d.Plan(copySpec(from.at("app:1"), to.at("app:1"), "platforms: linux/riscv64")).Error, "none of the platforms", "linux/s390x")
+	testbed.Equal(t, "an index that loses nothing", to.digest("app:all"), whole)
+	moduletest.Fails(t, d.Plan(copySpec(from.at("app:1"), to.at("app:1"), "platforms: linux/riscv64")).Error, "none of the platforms", "linux/s390x")
 
 	from.push("app:old", amd)
 	plan := driver(t, "oci.repository").Converge(copySpec(from.at("app"), to.at("arm"), "platforms: linux/arm64, referrers: false"))
-	same(t, "the tags for one platform", to.tags("arm"), "1")
-	equal(t, "the notice", plan.Notice, "old is left out: it has none of the platforms; it has linux/amd64")
+	testbed.Same(t, "the tags for one platform", to.tags("arm"), "1")
+	testbed.Equal(t, "the notice", plan.Notice, "old is left out: it has none of the platforms; it has linux/amd64")
 }
 
 func signaturesFollow(t *testing.T, from, to *site) {
@@ -130,13 +131,13 @@ func signaturesFollow(t *testing.T, from, to *site) {
 	}
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "tags: {latest: 1}")
 	d.Converge(spec)
-	same(t, "the tags", to.tags("app"), "1.1.0", signatureTag(current))
+	testbed.Same(t, "the tags", to.tags("app"), "1.1.0", signatureTag(current))
 	writes := slices.DeleteFunc(to.proxy.Requests(), func(r string) bool { return !strings.HasPrefix(r, "PUT") })
-	equal(t, "the last write", writes[len(writes)-1], "PUT /v2/app/manifests/1.1.0")
+	testbed.Equal(t, "the last write", writes[len(writes)-1], "PUT /v2/app/manifests/1.1.0")
 
 	statement := strings.TrimSuffix(signatureTag(current), "sig") + "att"
 	digest := from.push("app:"+statement, newImage())
-	same(t, "the changes after a later attestation", paths(d.Converge(spec)), "tags."+statement)
+	testbed.Same(t, "the changes after a later attestation", moduletest.Paths(d.Converge(spec)), "tags."+statement)
 	testbed.Must(t, to.whole("app:"+statement, digest))
 }
 
@@ -150,14 +151,14 @@ func signaturesMerge(t *testing.T, from, to *site) {
 	second := grown(first, 64)
 	from.push(tag, second)
 	d.Converge(spec)
-	equal(t, "the signatures after one more upstream", to.digest(tag), digestOf(second))
+	testbed.Equal(t, "the signatures after one more upstream", to.digest(tag), digestOf(second))
 	to.push(tag, grown(second, 64))
 	d.RequireEmpty(spec, "with a signature of the target's own")
 	from.push(tag, grown(second, 64))
 	d.Converge(spec)
-	merged := must(remote.Image(to.ref(tag)))
-	equal(t, "the number of signatures", len(must(merged.Layers())), 4)
-	equal(t, "the layers in their configuration", len(must(merged.ConfigFile()).RootFS.DiffIDs), 4)
+	merged := testbed.Sure(remote.Image(to.ref(tag)))
+	testbed.Equal(t, "the number of signatures", len(testbed.Sure(merged.Layers())), 4)
+	testbed.Equal(t, "the layers in their configuration", len(testbed.Sure(merged.ConfigFile()).RootFS.DiffIDs), 4)
 }
 
 func referrersFollow(t *testing.T, from, to *site) {
@@ -168,13 +169,13 @@ func referrersFollow(t *testing.T, from, to *site) {
 	signature, top := from.refer("app", bill), from.refer("app", index)
 	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), to.at("app:1"))
 	d.Converge(spec)
-	same(t, "the referrers of a platform", to.referrers("app", digestOf(child)), digestOf(bill))
-	same(t, "the referrers of a referrer", to.referrers("app", digestOf(bill)), digestOf(signature))
+	testbed.Same(t, "the referrers of a platform", to.referrers("app", digestOf(child)), digestOf(bill))
+	testbed.Same(t, "the referrers of a referrer", to.referrers("app", digestOf(bill)), digestOf(signature))
 	testbed.Must(t, to.whole("app@"+digestOf(signature), digestOf(signature)))
 
 	want := []string{digestOf(top), digestOf(to.refer("app", index)), digestOf(from.refer("app", index))}
 	d.Converge(spec)
-	same(t, "the referrers of both sides", to.referrers("app", digestOf(index)), slices.Sorted(slices.Values(want))...)
+	testbed.Same(t, "the referrers of both sides", to.referrers("app", digestOf(index)), slices.Sorted(slices.Values(want))...)
 }
 
 func plannedDigestIsCopied(t *testing.T, from, to *site) {
@@ -182,7 +183,7 @@ func plannedDigestIsCopied(t *testing.T, from, to *site) {
 	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), to.at("app:1"))
 	plan := d.Plan(spec)
 	from.push("app:1", newImage())
-	equal(t, "the apply's error", driver(t, "oci.image").Apply(spec, plan).Error, nil)
+	testbed.Equal(t, "the apply's error", driver(t, "oci.image").Apply(spec, plan).Error, nil)
 	testbed.Must(t, to.whole("app:1", digest))
 }
 
@@ -192,10 +193,10 @@ func updateNever(t *testing.T, from, to *site) {
 	driver(t, "oci.repository").Converge(mirror)
 	from.push("app:1", newImage())
 	from.push("app:2", newImage())
-	same(t, "the changes", paths(driver(t, "oci.repository").Converge(mirror)), "tags.2")
+	testbed.Same(t, "the changes", moduletest.Paths(driver(t, "oci.repository").Converge(mirror)), "tags.2")
 	from.proxy.Inject(answer(http.StatusForbidden))
 	plan := driver(t, "oci.image").Converge(copySpec(from.at("app:1"), to.at("app:1"), "update: never"))
-	equal(t, "the output", string(plan.Outputs["digest"]), `"`+first+`"`)
+	testbed.Equal(t, "the output", string(plan.Outputs["digest"]), `"`+first+`"`)
 }
 
 func bytesAndProgress(t *testing.T, from, to *site) {
@@ -203,24 +204,24 @@ func bytesAndProgress(t *testing.T, from, to *site) {
 	next := grown(base, 20_000)
 	to.push("app:1", base)
 	from.push("app:2", next)
-	m := must(next.Manifest())
+	m := testbed.Sure(next.Manifest())
 	size := progress.Bytes(m.Config.Size + m.Layers[1].Size)
 	d, spec := driver(t, "oci.image"), copySpec(from.at("app:2"), to.at("app:2"))
 	plan := d.Plan(spec)
-	equal(t, "the reason", plan.Reason, size+" to send")
+	testbed.Equal(t, "the reason", plan.Reason, size+" to send")
 	var statuses sync.Map
 	ctx := progress.With(t.Context(), func(_, status string) { statuses.Store(status, true) })
 	resource := modules.Resource{Spec: modules.JSON(map[string]string{"target": to.at("app:2")})}
-	equal(t, "the apply's error", d.Family.Kinds[0].Apply(ctx, d.Env, []modules.Resource{resource}, []jsontext.Value{plan.Steps})[0].Error, nil)
+	testbed.Equal(t, "the apply's error", d.Family.Kinds[0].Apply(ctx, d.Env, []modules.Resource{resource}, []jsontext.Value{plan.Steps})[0].Error, nil)
 	_, shown := statuses.Load("copied " + size + " of " + size)
-	equal(t, "the end of the transfer is shown", shown, true)
-	equal(t, "uploads", to.count("PUT", "/blobs/"), 2)
+	testbed.Equal(t, "the end of the transfer is shown", shown, true)
+	testbed.Equal(t, "uploads", to.count("PUT", "/blobs/"), 2)
 }
 
 func blobsAreLinked(t *testing.T, from, _ *site) {
 	digest := from.push("app:1", newImage())
 	driver(t, "oci.image").Converge(copySpec(from.at("app:1"), from.at("copy:1")))
-	equal(t, "downloads", from.count("GET", "/blobs/"), 0)
+	testbed.Equal(t, "downloads", from.count("GET", "/blobs/"), 0)
 	testbed.Must(t, from.whole("copy:1", digest))
 }
 
@@ -234,12 +235,12 @@ func onlyHeads(t *testing.T, from, to *site) {
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
 	var digests map[string]string
 	testbed.Must(t, json.Unmarshal(d.Converge(spec).Outputs["digests"], &digests))
-	equal(t, "the number of digests", len(digests), 200)
+	testbed.Equal(t, "the number of digests", len(digests), 200)
 	from.proxy.Requests()
 	to.proxy.Requests()
 	d.RequireEmpty(spec, "after a copy")
 	requests := append(from.proxy.Requests(), to.proxy.Requests()...)
 	lists := slices.DeleteFunc(slices.Clone(requests), func(r string) bool { return strings.HasPrefix(r, "HEAD /v2/app/manifests/") })
-	same(t, "requests other than HEAD", lists, "GET /v2/app/tags/list?n=1000", "GET /v2/app/referrers/"+digestOf(index), "GET /v2/app/tags/list?n=1000")
-	equal(t, "HEAD requests", len(requests)-len(lists), 2*201)
+	testbed.Same(t, "requests other than HEAD", lists, "GET /v2/app/tags/list?n=1000", "GET /v2/app/referrers/"+digestOf(index), "GET /v2/app/tags/list?n=1000")
+	testbed.Equal(t, "HEAD requests", len(requests)-len(lists), 2*201)
 }

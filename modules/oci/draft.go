@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -20,8 +21,8 @@ import (
 // draft is one resource's plan while it is worked out. Its methods may be called concurrently.
 type draft struct {
 	source, target *view
-	// follow is set if what is attached to an image goes with it.
-	follow bool
+	// follow is set if what is attached to an image goes with it, and pinned if a tag that exists is never moved.
+	follow, pinned bool
 	// own is the tag of a resource that has just one, whose change is shown as "digest".
 	own string
 
@@ -65,10 +66,15 @@ func (d *draft) invent(kind types.MediaType, data []byte) v1.Descriptor {
 	return made
 }
 
+// made gives invented content, or nil.
+func (d *draft) made(digest v1.Hash) (data []byte) {
+	d.locked(func() { data = d.work.Made[digest.String()] })
+	return data
+}
+
 // read gives a manifest that is to be copied.
 func (d *draft) read(ctx context.Context, of v1.Descriptor) (*manifest, error) {
-	var data []byte
-	if d.locked(func() { data = d.work.Made[of.Digest.String()] }); data != nil {
+	if data := d.made(of.Digest); data != nil {
 		return parseManifest(of.Digest, data)
 	}
 	return d.source.manifest(ctx, of)
@@ -80,7 +86,9 @@ func (d *draft) move(tag string, from, to *v1.Descriptor) {
 	if tag == d.own {
 		change.Path = "digest"
 	}
-	if from != nil {
+	if from != nil && to != nil && from.Digest == to.Digest {
+		change.From = new(from.Digest.String() + " (incomplete)")
+	} else if from != nil {
 		change.From = new(from.Digest.String())
 	}
 	if to != nil {
@@ -89,14 +97,34 @@ func (d *draft) move(tag string, from, to *v1.Descriptor) {
 	d.locked(func() { d.changes[change.Path], d.effects = change, append(d.effects, effect) })
 }
 
+// point plans that a tag, which is now on current, names a manifest. It reports whether the tag must be written for that.
+func (d *draft) point(ctx context.Context, tag string, current *v1.Descriptor, to v1.Descriptor) (bool, error) {
+	if current != nil && current.Digest == to.Digest {
+		if whole, err := d.target.whole(ctx, *current); err != nil || whole || d.source == d.target {
+			return false, err
+		}
+	}
+	d.move(tag, current, &to)
+	return true, d.need(ctx, to)
+}
+
+// keeps reports whether `update: never` settles a tag that is on current: it does unless some of the image is gone.
+func (d *draft) keeps(ctx context.Context, current *v1.Descriptor) (bool, error) {
+	if !d.pinned || current == nil {
+		return false, nil
+	}
+	return d.target.whole(ctx, *current)
+}
+
 // put plans that a tag, which is now on current, names an image of the source, with all that is attached to it.
 func (d *draft) put(ctx context.Context, tag string, current *v1.Descriptor, image v1.Descriptor) error {
+	if d.pinned && current != nil && current.Digest != image.Digest {
+		return fmt.Errorf("%s lacks part of its image, and the source has another by now; `update: follow` copies that one", spell(d.target.place, tag))
+	}
 	var tags []string
-	if current == nil || current.Digest != image.Digest {
-		if err := d.need(ctx, image); err != nil {
-			return err
-		}
-		d.move(tag, current, &image)
+	if writes, err := d.point(ctx, tag, current, image); err != nil {
+		return err
+	} else if writes {
 		tags = []string{tag}
 	}
 	attached, err := d.attachments(ctx, image)
@@ -118,20 +146,19 @@ func (d *draft) need(ctx context.Context, of v1.Descriptor) error {
 		if err != nil {
 			return err
 		}
-		blobs := m.blobs()
-		if d.source == d.target {
-			blobs = nil
-		}
-		err = each(ctx, len(m.Manifests)+len(blobs), func(ctx context.Context, i int) error {
-			if i < len(blobs) {
-				return d.needBlob(ctx, blobs[i])
+		var lacksLayer atomic.Bool
+		err = m.eachPart(ctx, func(ctx context.Context, blob v1.Descriptor) (err error) {
+			there := d.source == d.target
+			implied := lacksLayer.Load() && blob.MediaType.IsConfig() && !d.target.place.local()
+			if !there && !implied {
+				there, err = d.target.hasBlob(ctx, blob)
 			}
-			child := m.Manifests[i-len(blobs)]
-			if there, err := d.target.resolve(ctx, child.Digest.String()); err != nil || there != nil {
-				return err
+			if !there {
+				lacksLayer.Store(true)
+				d.send(blob)
 			}
-			return d.need(ctx, child)
-		})
+			return err
+		}, d.needChild)
 		earlier, _, _ := d.source.planned(of.Digest.String())
 		value := planned{Manifest: &v1.Descriptor{MediaType: of.MediaType, Size: of.Size, Digest: of.Digest}, Raw: m.raw, Origin: cmp.Or(earlier.Origin, d.source.place)}
 		d.locked(func() {
@@ -142,15 +169,24 @@ func (d *draft) need(ctx context.Context, of v1.Descriptor) error {
 	})
 }
 
-func (d *draft) needBlob(ctx context.Context, blob v1.Descriptor) error {
-	there, err := d.target.hasBlob(ctx, blob)
+func (d *draft) needChild(ctx context.Context, child v1.Descriptor) error {
+	if whole, err := d.target.whole(ctx, child); err != nil {
+		return err
+	} else if whole {
+		if there, err := d.target.resolve(ctx, child.Digest.String()); err != nil || there != nil {
+			return err
+		}
+	}
+	return d.need(ctx, child)
+}
+
+func (d *draft) send(blob v1.Descriptor) {
 	d.locked(func() {
-		if key := blob.Digest.String(); !there && !d.work.Send[key] {
+		if key := blob.Digest.String(); !d.work.Send[key] {
 			d.work.Send[key] = true
 			d.work.Bytes += blob.Size
 		}
 	})
-	return err
 }
 
 // finish gives the plan, whose action is the one given if there is any work, and fills in its step.

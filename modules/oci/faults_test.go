@@ -16,6 +16,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
+	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
@@ -120,7 +121,7 @@ func downloadResumes(t *testing.T, from, to *site) {
 	}))
 	driver(t, "oci.image").Converge(copySpec(from.at("app:1"), to.at("app:1")))
 	testbed.Must(t, to.whole("app:1", digest))
-	equal(t, "resumed downloads", resumed.Load(), 10)
+	testbed.Equal(t, "resumed downloads", resumed.Load(), 10)
 }
 
 func wrongBytes(t *testing.T, from, to *site) {
@@ -129,12 +130,12 @@ func wrongBytes(t *testing.T, from, to *site) {
 	for _, target := range []string{to.at("app:1"), "layout:" + dir + ":1"} {
 		d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), target)
 		from.proxy.Inject(on("GET", "/manifests/", flipped))
-		fails(t, d.Plan(spec).Error, "corrupt")
+		moduletest.Fails(t, d.Plan(spec).Error, "corrupt")
 		from.proxy.Inject(on("GET", "/blobs/", flipped))
-		fails(t, d.Apply(spec, d.Plan(spec)).Error, "corrupt")
+		moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, "corrupt")
 	}
-	same(t, "the tags", to.tags("app"))
-	equal(t, "the folder has a blob or an index", strings.Contains(testbed.Tree(t, dir), "sha256/") || strings.Contains(testbed.Tree(t, dir), "index.json"), false)
+	testbed.Same(t, "the tags", to.tags("app"))
+	testbed.Equal(t, "the folder has a blob or an index", strings.Contains(testbed.Tree(t, dir), "sha256/") || strings.Contains(testbed.Tree(t, dir), "index.json"), false)
 }
 
 func failedCopy(t *testing.T, from, to *site) {
@@ -142,23 +143,23 @@ func failedCopy(t *testing.T, from, to *site) {
 	from.push("app:1", next)
 	other := from.push("app:2", newImage())
 	to.push("app:surplus", newImage())
-	m := must(next.Manifest())
+	m := testbed.Sure(next.Manifest())
 	from.proxy.Inject(on("GET", m.Layers[2].Digest.Hex, func(w http.ResponseWriter, r *http.Request, handler http.Handler) {
 		// The layer fails only once the others have arrived.
 		testbed.Eventually(t, time.Minute, "the other blobs", func() bool {
-			return to.hasBlob("app", m.Config.Digest) && to.hasBlob("app", m.Layers[0].Digest) && to.hasBlob("app", m.Layers[1].Digest)
+			return to.hasBlob("app", m.Layers[0].Digest) && to.hasBlob("app", m.Layers[1].Digest)
 		})
 		cut(w, r, handler)
 	}))
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
-	fails(t, d.Apply(spec, d.Plan(spec)).Error, m.Layers[2].Digest.Hex)
+	moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, m.Layers[2].Digest.Hex)
 	testbed.Must(t, to.whole("app:1", old))
 	testbed.Must(t, to.whole("app:2", other))
-	same(t, "the tags after a failed copy", to.tags("app"), "1", "2", "surplus")
+	testbed.Same(t, "the tags after a failed copy", to.tags("app"), "1", "2", "surplus")
 	from.proxy.Inject(nil)
 	to.proxy.Requests()
 	d.Converge(spec)
-	equal(t, "uploads in the next run", to.count("PUT", "/blobs/"), 1)
+	testbed.Equal(t, "uploads in the next run: the layer, and the configuration that follows it", to.count("PUT", "/blobs/"), 2)
 }
 
 func refusals(t *testing.T, from, to *site) {
@@ -174,13 +175,13 @@ func refusals(t *testing.T, from, to *site) {
 				}
 				s.proxy.Inject(on("HEAD", "/manifests/", fault))
 				failure := d.Plan(copySpec(from.at("app"+tag), to.at("app"+tag))).Error
-				fails(t, failure, word)
-				equal(t, "the failure says that something is missing", failure.Missing, "")
+				moduletest.Fails(t, failure, word)
+				testbed.Equal(t, "the failure says that something is missing", failure.Missing, "")
 				s.proxy.Inject(nil)
 			}
 		}
 	}
-	fails(t, driver(t, "oci.repository").Plan(copySpec(from.at("other"), to.at("app"), "purge: true")).Error, "does not exist")
+	moduletest.Fails(t, driver(t, "oci.repository").Plan(copySpec(from.at("other"), to.at("app"), "purge: true")).Error, "does not exist")
 }
 
 func rateLimit(t *testing.T, from, to *site) {
@@ -219,15 +220,15 @@ func rateLimit(t *testing.T, from, to *site) {
 	}))
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"))
 	d.Preamble = fmt.Sprintf("connections: {a: {registry: {host: %q, concurrency: 4}}}", from.proxy.Host)
-	equal(t, "changes", len(d.Plan(spec).Changes), 12)
-	equal(t, "requests before Retry-After was over", early, 0)
-	equal(t, "the limit was halved", most <= 2, true)
+	testbed.Equal(t, "changes", len(d.Plan(spec).Changes), 12)
+	testbed.Equal(t, "requests before Retry-After was over", early, 0)
+	testbed.Equal(t, "the limit was halved", most <= 2, true)
 
 	from.proxy.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Retry-After", "21600")
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
-	fails(t, d.Plan(spec).Error, "429", "6h0m0s")
+	moduletest.Fails(t, d.Plan(spec).Error, "429", "6h0m0s")
 }
 
 func tokensExpire(t *testing.T, from, to *site) {
@@ -256,11 +257,11 @@ func tokensExpire(t *testing.T, from, to *site) {
 		w.WriteHeader(http.StatusUnauthorized)
 	})
 	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), to.at("app:1"))
-	fails(t, d.Plan(spec).Error, "401", "log in")
+	moduletest.Fails(t, d.Plan(spec).Error, "401", "log in")
 	d.Preamble = fmt.Sprintf("connections: {a: {registry: {host: %q, username: ann, password: secret}}}", to.proxy.Host)
 	d.Converge(spec)
 	testbed.Must(t, to.whole("app:1", digest))
-	equal(t, "tokens: two to read and three to write", issued.Load(), 5)
+	testbed.Equal(t, "tokens: two to read and three to write", issued.Load(), 5)
 }
 
 func pagedListing(t *testing.T, from, to *site) {
@@ -282,9 +283,9 @@ func pagedListing(t *testing.T, from, to *site) {
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
 	from.proxy.Inject(paged(""))
 	d.Converge(spec)
-	same(t, "the tags", to.tags("app"), tags...)
+	testbed.Same(t, "the tags", to.tags("app"), tags...)
 	from.proxy.Inject(paged("c"))
-	fails(t, d.Plan(spec).Error, "404")
+	moduletest.Fails(t, d.Plan(spec).Error, "404")
 }
 
 func TestACopyWithinARegistryNeedsOnlyOnePlace(t *testing.T) {
@@ -294,6 +295,6 @@ func TestACopyWithinARegistryNeedsOnlyOnePlace(t *testing.T) {
 	d := driver(t, "oci.image")
 	d.Preamble = fmt.Sprintf("connections: {a: {registry: {host: %q, concurrency: 1}}}", s.proxy.Host)
 	d.Converge(copySpec(s.at("app:1"), s.at("copy:1")))
-	equal(t, "uploads", s.count("PUT", "/blobs/"), 4)
+	testbed.Equal(t, "uploads", s.count("PUT", "/blobs/"), 4)
 	testbed.Must(t, s.whole("copy:1", digest))
 }

@@ -126,7 +126,7 @@ func (s single) plan(ctx context.Context, open opener, find func(*draft) (v1.Des
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	d.own = s.target.tag
+	d.own, d.pinned = s.target.tag, s.pinned
 	current, err := d.target.resolve(ctx, s.target.tag)
 	if err != nil || s.absent && current == nil {
 		return modules.Plan{}, err
@@ -141,8 +141,10 @@ func (s single) plan(ctx context.Context, open opener, find func(*draft) (v1.Des
 		return d.finish(modules.Delete, s.step), err
 	}
 	var image v1.Descriptor
+	kept, err := d.keeps(ctx, current)
 	switch {
-	case s.pinned && current != nil:
+	case err != nil:
+	case kept:
 		image = *current
 	case len(s.Unknown) > 0:
 		err = fmt.Errorf("%s: %w", s.target, errNotKnown)

@@ -41,6 +41,8 @@ type catalog struct {
 	exists    bool
 	manifests []v1.Descriptor
 	tags      map[string]v1.Descriptor
+	// ambiguous holds the tags that several entries have, which the format allows.
+	ambiguous map[string]bool
 	referrers func() (map[v1.Hash][]v1.Descriptor, error)
 }
 
@@ -58,7 +60,7 @@ func (l *layout) catalog() (c *catalog, err error) {
 }
 
 func (l *layout) readCatalog() (*catalog, error) {
-	c := &catalog{tags: map[string]v1.Descriptor{}}
+	c := &catalog{tags: map[string]v1.Descriptor{}, ambiguous: map[string]bool{}}
 	c.referrers = sync.OnceValues(func() (map[v1.Hash][]v1.Descriptor, error) { return l.findReferrers(c) })
 	path := filepath.Join(l.dir, "index.json")
 	data, err := os.ReadFile(path)
@@ -76,7 +78,10 @@ func (l *layout) readCatalog() (*catalog, error) {
 	}
 	c.exists, c.manifests = true, index.Manifests
 	for _, entry := range c.manifests {
-		if tag := entry.Annotations[nameAnnotation]; IsTag(tag) {
+		if tag := entry.Annotations[nameAnnotation]; IsTag(tag) && isManifest(entry) {
+			if other, twice := c.tags[tag]; twice && other.Digest != entry.Digest {
+				c.ambiguous[tag] = true
+			}
 			c.tags[tag] = v1.Descriptor{MediaType: entry.MediaType, Size: entry.Size, Digest: entry.Digest}
 		}
 	}
@@ -89,7 +94,9 @@ func (l *layout) only() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	images := slices.DeleteFunc(slices.Clone(c.manifests), func(entry v1.Descriptor) bool { return IsAttachment(entry.Annotations[nameAnnotation]) })
+	images := slices.DeleteFunc(slices.Clone(c.manifests), func(entry v1.Descriptor) bool {
+		return !isManifest(entry) || IsAttachment(entry.Annotations[nameAnnotation])
+	})
 	if _, latest := c.tags["latest"]; latest || len(images) != 1 {
 		return "", nil
 	}
@@ -111,6 +118,8 @@ func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor,
 		c, err := l.catalog()
 		if err != nil || c.tags[reference].Digest.Hex == "" {
 			return nil, err
+		} else if c.ambiguous[reference] {
+			return nil, fmt.Errorf("several images in %s have the name %s; put them in one index, or name one by its digest", l.dir, reference)
 		}
 		return new(c.tags[reference]), nil
 	}
@@ -124,7 +133,7 @@ func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor,
 	} else if err != nil {
 		return nil, err
 	}
-	return &v1.Descriptor{MediaType: m.kind(), Size: int64(len(m.raw)), Digest: digest}, nil
+	return &v1.Descriptor{MediaType: registry.KindOf(m.raw), Size: int64(len(m.raw)), Digest: digest}, nil
 }
 
 func (l *layout) Manifest(_ context.Context, digest v1.Hash) ([]byte, error) {
@@ -164,7 +173,7 @@ func (l *layout) Referrers(_ context.Context, subject v1.Hash) ([]v1.Descriptor,
 func (l *layout) findReferrers(c *catalog) (map[v1.Hash][]v1.Descriptor, error) {
 	all := map[v1.Hash][]v1.Descriptor{}
 	for _, entry := range c.manifests {
-		if entry.Annotations[nameAnnotation] != "" {
+		if entry.Annotations[nameAnnotation] != "" || !isManifest(entry) {
 			continue
 		}
 		m, err := l.read(context.Background(), entry)
@@ -188,6 +197,28 @@ func (l *layout) HasBlob(_ context.Context, blob v1.Descriptor) (bool, error) {
 		return false, nil
 	}
 	return err == nil && info.Size() == blob.Size, err
+}
+
+// whole reports whether the folder has a file for a manifest and for all that it leads to.
+func (l *layout) whole(ctx context.Context, of v1.Descriptor) (bool, error) {
+	if there, err := l.HasBlob(ctx, of); !there {
+		return false, err
+	}
+	m, err := l.read(ctx, of)
+	if err != nil {
+		return false, err
+	}
+	for _, blob := range m.blobs() {
+		if there, err := l.HasBlob(ctx, blob); !there {
+			return false, err
+		}
+	}
+	for _, child := range m.children() {
+		if whole, err := l.whole(ctx, child); !whole {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (l *layout) OpenBlob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {

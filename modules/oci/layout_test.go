@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -22,7 +24,7 @@ import (
 func layoutTags(dir string) map[string]string {
 	tags := map[string]string{}
 	if index, err := layout.ImageIndexFromPath(dir); err == nil {
-		for _, entry := range must(index.IndexManifest()).Manifests {
+		for _, entry := range testbed.Sure(index.IndexManifest()).Manifests {
 			tags[entry.Annotations["org.opencontainers.image.ref.name"]] = entry.Digest.String()
 		}
 	}
@@ -41,7 +43,7 @@ func TestLayoutConformance(t *testing.T) {
 			if layoutTags(dir)["1"] != digest {
 				return os.ErrNotExist
 			}
-			return validate.Index(must(layout.ImageIndexFromPath(dir)))
+			return validate.Index(testbed.Sure(layout.ImageIndexFromPath(dir)))
 		},
 		Drifts: map[string]moduletest.Drift{"source": {Paths: []string{"digest"}, Do: func() { driver(t, "oci.image").Converge(copySpec(from.at("app:2"), target)) }}},
 		Break: func() func() {
@@ -50,7 +52,7 @@ func TestLayoutConformance(t *testing.T) {
 			return func() { testbed.Write(t, index, text, 0o644) }
 		},
 	})
-	equal(t, "the folder's mode", must(os.Stat(dir)).Mode().Perm(), 0o700)
+	testbed.Equal(t, "the folder's mode", testbed.Sure(os.Stat(dir)).Mode().Perm(), 0o700)
 }
 
 func TestAcrossAnAirGap(t *testing.T) {
@@ -62,42 +64,42 @@ func TestAcrossAnAirGap(t *testing.T) {
 	signature, referrer := from.push("app:"+signatureTag(index), newImage()), from.refer("app", index)
 	d := driver(t, "oci.repository")
 	d.Converge(copySpec(from.at("app"), "layout:disk"))
-	blobs := func() int { return len(must(os.ReadDir(d.Dir + "/disk/blobs/sha256"))) }
+	blobs := func() int { return len(testbed.Sure(os.ReadDir(d.Dir + "/disk/blobs/sha256"))) }
 	before := blobs()
 	d.Converge(copySpec(from.at("app"), "layout:disk", "tags: {latest: 1}, purge: true"))
-	equal(t, "blobs freed: a manifest, a configuration and a layer", before-blobs(), 3)
+	testbed.Equal(t, "blobs freed: a manifest, a configuration and a layer", before-blobs(), 3)
 
 	d.Converge(copySpec("layout:disk", to.at("app")))
 	testbed.Must(t, to.whole("app:2", digestOf(index)))
 	testbed.Must(t, to.whole("app:"+signatureTag(index), signature))
-	same(t, "the referrers", to.referrers("app", digestOf(index)), digestOf(referrer))
+	testbed.Same(t, "the referrers", to.referrers("app", digestOf(index)), digestOf(referrer))
 }
 
 func TestALayoutOfAnotherProgram(t *testing.T) {
 	to, dir, image := inMemory(false)(t), t.TempDir(), newImage()
-	folder := must(layout.Write(dir, empty.Index))
+	folder := testbed.Sure(layout.Write(dir, empty.Index))
 	testbed.Must(t, folder.AppendImage(image))
 	d := driver(t, "oci.image")
 	d.Converge(copySpec("layout:"+dir, to.at("app:1")))
 	testbed.Must(t, to.whole("app:1", digestOf(image)))
 
-	referrer := mutate.Subject(newImage(), *must(partial.Descriptor(image))).(v1.Image)
+	referrer := mutate.Subject(newImage(), *testbed.Sure(partial.Descriptor(image))).(v1.Image)
 	testbed.Must(t, folder.AppendImage(referrer))
 	d.Converge(copySpec("layout:"+dir+"@"+digestOf(image), to.at("app:1")))
-	same(t, "the referrers", to.referrers("app", digestOf(image)), digestOf(referrer))
+	testbed.Same(t, "the referrers", to.referrers("app", digestOf(image)), digestOf(referrer))
 
 	d.Converge(copySpec(to.at("app:1"), "layout:"+dir+":named", "referrers: false"))
-	equal(t, "entries", len(must(must(folder.ImageIndex()).IndexManifest()).Manifests), 3)
+	testbed.Equal(t, "entries", len(testbed.Sure(testbed.Sure(folder.ImageIndex()).IndexManifest()).Manifests), 3)
 }
 
 func TestADamagedLayoutIsNotPushed(t *testing.T) {
 	to, dir, image := inMemory(false)(t), t.TempDir(), newImage()
-	testbed.Must(t, must(layout.Write(dir, empty.Index)).AppendImage(image))
-	layer := filepath.Join(dir, "blobs/sha256", must(image.Manifest()).Layers[0].Digest.Hex)
+	testbed.Must(t, testbed.Sure(layout.Write(dir, empty.Index)).AppendImage(image))
+	layer := filepath.Join(dir, "blobs/sha256", testbed.Sure(image.Manifest()).Layers[0].Digest.Hex)
 	testbed.Write(t, layer, strings.Repeat("x", len(testbed.Read(t, layer))), 0o644)
 	d, spec := driver(t, "oci.image"), copySpec("layout:"+dir, to.at("app:1"))
-	fails(t, d.Apply(spec, d.Plan(spec)).Error, "corrupt")
-	same(t, "the tags", to.tags("app"))
+	moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, "corrupt")
+	testbed.Same(t, "the tags", to.tags("app"))
 }
 
 func TestWritersOfALayoutTakeTurns(t *testing.T) {
@@ -112,8 +114,8 @@ func TestWritersOfALayoutTakeTurns(t *testing.T) {
 		group.Go(func() { d.Apply(spec, plan) })
 	}
 	group.Wait()
-	equal(t, "tags", len(layoutTags(dir)), 6)
-	equal(t, "a killed writer's file is left", strings.Contains(testbed.Tree(t, dir), "trueup~"), false)
+	testbed.Equal(t, "tags", len(layoutTags(dir)), 6)
+	testbed.Equal(t, "a killed writer's file is left", strings.Contains(testbed.Tree(t, dir), "trueup~"), false)
 }
 
 func TestALinkDoesNotLeadOutOfALayout(t *testing.T) {
@@ -121,6 +123,58 @@ func TestALinkDoesNotLeadOutOfALayout(t *testing.T) {
 	from.push("app:1", newImage())
 	testbed.Must(t, os.Symlink(outside, dir+"/blobs"))
 	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), "layout:"+dir)
-	fails(t, d.Apply(spec, d.Plan(spec)).Error, "escapes")
-	equal(t, "the other folder", testbed.Tree(t, outside), "")
+	moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, "escapes")
+	testbed.Equal(t, "the other folder", testbed.Tree(t, outside), "")
+}
+
+func TestWhatIsDeletedFromALayoutComesBack(t *testing.T) {
+	from, image := inMemory(true)(t), newImage()
+	from.push("app:1", indexOf(image))
+	from.push("app:"+signatureTag(image), newImage())
+	from.refer("app", image)
+	for kind, spec := range map[string]string{
+		"oci.repository": copySpec(from.at("app"), "layout:disk"), "oci.image": copySpec(from.at("app:1"), "layout:disk:1"),
+	} {
+		d := driver(t, kind)
+		d.Converge(spec)
+		blobs := d.Dir + "/disk/blobs/sha256/"
+		whole := testbed.Tree(t, blobs)
+		for _, file := range testbed.Sure(os.ReadDir(blobs)) {
+			testbed.Must(t, os.Remove(blobs+file.Name()))
+			d.Converge(spec)
+			testbed.Equal(t, kind+" has put back "+file.Name(), testbed.Tree(t, blobs) == whole, true)
+		}
+	}
+}
+
+func TestUpdateNeverMendsALayoutOnlyWithTheSameImage(t *testing.T) {
+	from, image := inMemory(false)(t), newImage()
+	digest, layer := from.push("app:1", image), testbed.Sure(image.Manifest()).Layers[0]
+	d, spec := driver(t, "oci.image"), copySpec(from.at("app:1"), "layout:disk:1", "update: never")
+	d.Converge(spec)
+	file := d.Dir + "/disk/blobs/sha256/" + layer.Digest.Hex
+	testbed.Must(t, os.Truncate(file, 1))
+	plan := d.Converge(spec)
+	testbed.Equal(t, "the change", *plan.Changes[0].From+" "+*plan.Changes[0].To, digest+" (incomplete) "+digest)
+	testbed.Equal(t, "the reason", plan.Reason, progress.Bytes(layer.Size)+" to send")
+
+	testbed.Must(t, os.Remove(file))
+	from.push("app:1", newImage())
+	moduletest.Fails(t, d.Plan(spec).Error, "lacks part of its image")
+	testbed.Must(t, os.Remove(d.Dir+"/disk/blobs/sha256/"+strings.TrimPrefix(digest, "sha256:")))
+	d.Converge(`{target: "layout:disk:1", state: absent}`)
+}
+
+func TestEntriesThatTheLayoutFormatAllows(t *testing.T) {
+	to, dir, image := inMemory(false)(t), t.TempDir(), newImage()
+	folder := testbed.Sure(layout.Write(dir, empty.Index))
+	named := layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "1"})
+	testbed.Must(t, folder.AppendImage(image, named))
+	testbed.Must(t, folder.AppendDescriptor(registry.Describe("application/xml", []byte("<elsewhere/>"))))
+	d := driver(t, "oci.image")
+	d.Converge(copySpec("layout:"+dir, to.at("app:1")))
+	testbed.Must(t, to.whole("app:1", digestOf(image)))
+
+	testbed.Must(t, folder.AppendImage(imageFor("linux/arm64", 1, 64), named))
+	moduletest.Fails(t, d.Plan(copySpec("layout:"+dir+":1", to.at("app:1"))).Error, "several images")
 }

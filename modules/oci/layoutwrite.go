@@ -9,135 +9,15 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
-	"github.com/gofrs/flock"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
-
-// tenure is the sole right to write a layout. All writes go through root, so no link leads them out of the folder.
-type tenure struct {
-	users int
-	lock  *flock.Flock
-	root  *os.Root
-	// blobs keeps two writers from one blob's temporary file.
-	blobs locks
-}
-
-// onDisk is an overlay that changes nothing.
-type onDisk struct{}
-
-func (onDisk) Node(string) (*hostfs.Node, bool) { return nil, false }
-func (onDisk) Names(string) []string            { return nil }
-
-// locate gives the folder's real path, if this process may write there.
-func (l *layout) locate() (string, error) {
-	at, err := (&hostfs.View{Overlay: onDisk{}}).Resolve(l.dir, true)
-	if err != nil {
-		return "", err
-	}
-	nearest, node := at.Path, at.Node
-	if node == nil {
-		nearest, node = filepath.Dir(append(at.Missing, at.Path)[0]), at.Parent
-	}
-	return at.Path, errors.Join(at.CheckWritable(), hostfs.CanWriteIn(nearest, node))
-}
-
-// begin makes the folder and waits until no other process writes it. Each begin needs an end.
-func (l *layout) begin(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.tenure != nil {
-		l.tenure.users++
-		return nil
-	}
-	dir, err := l.locate()
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(dir), 0o755)
-	}
-	if err == nil {
-		// The images may have come from behind a password.
-		err = os.MkdirAll(dir, 0o700)
-	}
-	if err != nil {
-		return err
-	}
-	t := &tenure{users: 1, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
-	if _, err := t.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return fmt.Errorf("cannot lock %s, which another run may be writing: %w", dir, err)
-	}
-	if t.root, err = os.OpenRoot(dir); err != nil {
-		return errors.Join(err, t.lock.Close())
-	}
-	if err := t.prepare(); err != nil {
-		return errors.Join(err, t.root.Close(), t.lock.Close())
-	}
-	l.tenure, l.current, l.staged = t, nil, map[string]*v1.Descriptor{}
-	return nil
-}
-
-// prepare marks the folder as a layout, and clears what a killed writer left half done.
-func (t *tenure) prepare() error {
-	leftovers, err := fs.Glob(t.root.FS(), "blobs/*/.*"+durable.TempSuffix)
-	for _, path := range leftovers {
-		err = errors.Join(err, t.root.Remove(path))
-	}
-	if _, missing := t.root.Stat("oci-layout"); err == nil && missing != nil {
-		err = t.write("oci-layout", bytes.NewReader([]byte(`{"imageLayoutVersion":"1.0.0"}`)))
-	}
-	return err
-}
-
-func (l *layout) end() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	t := l.tenure
-	if t.users--; t.users > 0 {
-		return nil
-	}
-	l.tenure = nil
-	return errors.Join(t.root.Close(), t.lock.Close())
-}
-
-// write replaces a file, so that it is never seen in part. Its name is durable once its folder is synced.
-func (t *tenure) write(path string, content io.Reader) error {
-	temp := durable.TempName(path)
-	if err := t.root.Remove(temp); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := t.root.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	f, err := t.root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(f, content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = t.root.Rename(temp, path)
-	}
-	if err != nil {
-		return errors.Join(err, t.root.Remove(temp))
-	}
-	return nil
-}
-
-func (t *tenure) sync(pattern string) error {
-	dirs, err := fs.Glob(t.root.FS(), pattern)
-	for _, dir := range dirs {
-		err = errors.Join(err, durable.SyncDir(filepath.Join(t.root.Name(), dir)))
-	}
-	return err
-}
 
 func blobName(digest v1.Hash) string { return filepath.Join("blobs", digest.Algorithm, digest.Hex) }
 
@@ -157,7 +37,7 @@ func (l *layout) PutManifest(ctx context.Context, tag string, of v1.Descriptor, 
 	if err != nil {
 		return err
 	}
-	for _, part := range slices.Concat(m.blobs(), m.Manifests) {
+	for _, part := range slices.Concat(m.blobs(), m.children()) {
 		if there, err := l.HasBlob(ctx, part); err != nil {
 			return err
 		} else if !there {
@@ -256,7 +136,10 @@ func (l *layout) reach(ctx context.Context, manifests []v1.Descriptor, seen map[
 		if seen[of.Digest] {
 			continue
 		}
-		seen[of.Digest] = true
+		if seen[of.Digest] = true; !isManifest(of) {
+			found = append(found, of.Digest)
+			continue
+		}
 		m, err := l.read(ctx, of)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // a layout may hold only some platforms of an index

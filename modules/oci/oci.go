@@ -8,6 +8,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
@@ -17,13 +18,6 @@ import (
 var schemaSource []byte
 
 var schemas = modules.Schemas{Source: schemaSource}
-
-// family is what the kinds share for the length of a run.
-type family struct {
-	pool *registry.Pool
-	// writers holds a lock for each repository. Copies share it; a removal, which must see every tag, has it alone.
-	writers locks
-}
 
 // Family lists the kinds. They reach registries through the pool.
 func Family(pool *registry.Pool) modules.Family {
@@ -50,7 +44,9 @@ func define[Spec any](
 	d.Plan = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Plan {
 		s := &session{family: f, Env: b.Env}
 		return b.PlanEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Plan, error) {
-			p, err := plan(ctx, s.opener(it.Resource), it)
+			open := s.recalling(it.Resource)
+			p, err := plan(ctx, open, it)
+			s.remember(it.ID, open, &it.Step)
 			switch {
 			case errors.Is(err, registry.ErrNoExec):
 				return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: registry.ErrNoExec.Error()}, nil
@@ -63,7 +59,11 @@ func define[Spec any](
 	d.Apply = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Result {
 		s := &session{family: f, Env: b.Env}
 		return b.ApplyEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Outputs, error) {
-			return nil, s.apply(ctx, s.opener(&modules.Resource{Connections: it.Connections}), &it.Step)
+			err := s.apply(ctx, s.opener(&modules.Resource{Connections: it.Connections}), &it.Step)
+			if err == nil {
+				s.done(it.ID)
+			}
+			return nil, err
 		})
 	}
 	if describe != nil {
@@ -97,7 +97,7 @@ func export[Spec any](ctx context.Context, open opener, names []string, describe
 			if tags, err = v.tags(ctx); err != nil {
 				return nil, fmt.Errorf("%s: %w", ref.place, err)
 			}
-			tags = withoutAttachments(tags)
+			tags = slices.DeleteFunc(slices.Clone(tags), IsAttachment)
 		}
 		found := make([]modules.Exported, len(tags))
 		err = each(ctx, len(tags), func(ctx context.Context, i int) error {

@@ -48,7 +48,9 @@ func (d *draft) narrow(ctx context.Context, image v1.Descriptor, wanted platform
 	if err != nil {
 		return image, err
 	}
-	if m.Config != nil {
+	if len(m.children()) < len(m.Manifests) {
+		return image, nil // an index with blobs is an artifact
+	} else if m.Config != nil {
 		return image, d.checkPlatform(ctx, image, *m.Config, wanted)
 	}
 	kept, has := map[string]v1.Descriptor{}, []string{}

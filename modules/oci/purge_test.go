@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -35,18 +36,18 @@ func purgeSpares(t *testing.T, from, to *site) {
 		r.Declared = []modules.Declaration{{Key: "oci-tag:" + to.at("app:v1.4")}, {Key: "oci-tag:" + to.at("app:?uses v1.5")}}
 	}
 	plan := d.Converge(copySpec(from.at("app"), to.at("app"), `tags: {match: ^v, exclude: debug, semver: ">=2"}, keep: ['^v1\.3$'], purge: true`))
-	same(t, "the changes", paths(plan), "tags."+strings.TrimSuffix(signatureTag(old), ".sig"), "tags."+signatureTag(old), "tags.v1.0", "tags.v2.0")
-	same(t, "the tags", to.tags("app"), slices.Sorted(slices.Values(append(spared, "v2.0", signatureTag(current))))...)
+	testbed.Same(t, "the changes", moduletest.Paths(plan), "tags."+strings.TrimSuffix(signatureTag(old), ".sig"), "tags."+signatureTag(old), "tags.v1.0", "tags.v2.0")
+	testbed.Same(t, "the tags", to.tags("app"), slices.Sorted(slices.Values(append(spared, "v2.0", signatureTag(current))))...)
 }
 
 func purgeRefuses(t *testing.T, from, to *site) {
 	from.push("app:1", newImage())
 	to.push("app:2", newImage())
 	d := driver(t, "oci.repository")
-	fails(t, d.Plan(copySpec(from.at("app"), to.at("app"), "tags: {semver: '>5'}, purge: true")).Error, "none of the 1 tags")
-	fails(t, d.Plan(copySpec(from.at("app"), to.at("app"), "platforms: linux/arm64, purge: true")).Error, "none of the 1 tags")
+	moduletest.Fails(t, d.Plan(copySpec(from.at("app"), to.at("app"), "tags: {semver: '>5'}, purge: true")).Error, "none of the 1 tags")
+	moduletest.Fails(t, d.Plan(copySpec(from.at("app"), to.at("app"), "platforms: linux/arm64, purge: true")).Error, "none of the 1 tags")
 	d.Adjust = func(r *modules.Resource) { r.Incomplete = true }
-	equal(t, "the action while a name is unknown", d.Plan(copySpec(from.at("app"), to.at("app"), "purge: true")).Action, modules.Deferred)
+	testbed.Equal(t, "the action while a name is unknown", d.Plan(copySpec(from.at("app"), to.at("app"), "purge: true")).Action, modules.Deferred)
 }
 
 func purgeGoesStale(t *testing.T, from, to *site) {
@@ -56,16 +57,16 @@ func purgeGoesStale(t *testing.T, from, to *site) {
 	plan := d.Plan(spec)
 	moved := to.push("app:1", newImage())
 	failure := d.Apply(spec, plan).Error
-	fails(t, failure, "has moved")
-	equal(t, "the failure asks for a new plan", failure.Stale, true)
-	equal(t, "the tag", to.digest("app:1"), moved)
+	moduletest.Fails(t, failure, "has moved")
+	testbed.Equal(t, "the failure asks for a new plan", failure.Stale, true)
+	testbed.Equal(t, "the tag", to.digest("app:1"), moved)
 }
 
 func purgeFinishes(t *testing.T, from, to *site) {
 	from.push("app:2", newImage())
 	to.push("app:"+signatureTag(newImage()), newImage())
 	driver(t, "oci.repository").Converge(copySpec(from.at("app"), to.at("app"), "purge: true"))
-	same(t, "the tags", to.tags("app"), "2")
+	testbed.Same(t, "the tags", to.tags("app"), "2")
 }
 
 func TestASharedTagGoesWhereTheRegistryDeletesTags(t *testing.T) {
@@ -74,7 +75,7 @@ func TestASharedTagGoesWhereTheRegistryDeletesTags(t *testing.T) {
 	to.push("app:1", image)
 	to.push("app:"+signatureTag(image), newImage())
 	driver(t, "oci.repository").Converge(copySpec(from.at("app"), to.at("app"), "purge: true"))
-	same(t, "the tags", to.tags("app"), "2", signatureTag(image))
+	testbed.Same(t, "the tags", to.tags("app"), "2", signatureTag(image))
 	testbed.Must(t, to.whole("app:2", digest))
 }
 
@@ -89,6 +90,6 @@ func TestTagsArePutBackIfARegistryTakesTheWholeImage(t *testing.T) {
 		w.WriteHeader(http.StatusAccepted)
 	}))
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
-	fails(t, d.Apply(spec, d.Plan(spec)).Error, "put back")
-	same(t, "the tags", to.tags("app"), "1", "2")
+	moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, "put back")
+	testbed.Same(t, "the tags", to.tags("app"), "1", "2")
 }

@@ -51,7 +51,7 @@ func TestRealTLSAndLogin(t *testing.T) {
 			refused := driver(t, "oci.image")
 			var spoilt map[string]jsontext.Value
 			refused.Preamble, refused.Adjust = wrong, func(r *modules.Resource) { spoilt = r.Connections }
-			fails(t, refused.Plan(copySpec(from.at("app:1.0"), to.at("one:1.0"))).Error, word)
+			moduletest.Fails(t, refused.Plan(copySpec(from.at("app:1.0"), to.at("one:1.0"))).Error, word)
 			broken := false
 			conform(t, from, to, func(d *moduletest.Driver) {
 				d.Preamble, d.Adjust = connection(ca+login), func(r *modules.Resource) {
@@ -79,7 +79,7 @@ func TestRealPeersAcceptTheCopies(t *testing.T) {
 		testbed.Run(t, "crane", "validate", "--remote", to.host+"/app:"+tag)
 		for _, image := range []string{"docker://" + to.host + "/app:" + tag, "oci:" + dir + ":" + tag} {
 			digest := testbed.Run(t, "skopeo", "--override-arch", "arm64", "inspect", "--tls-verify=false", "--format", "{{.Digest}}", image)
-			equal(t, "the digest of "+image, strings.TrimSpace(digest), to.digest("app:"+tag))
+			testbed.Equal(t, "the digest of "+image, strings.TrimSpace(digest), to.digest("app:"+tag))
 		}
 	}
 	theirs := t.TempDir() + "/theirs"
@@ -99,20 +99,20 @@ func TestRealPurgeTakesNothingThatStays(t *testing.T) {
 	}
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
 	plan := d.Plan(spec)
-	equal(t, "the plan warns", strings.Contains(plan.Notice, "same shares its image with 3"), true)
-	fails(t, d.Apply(spec, plan).Error, "app:same stays", "app:platform stays", "only by digest")
-	same(t, "the tags", to.tags("app"), slices.Sorted(slices.Values([]string{"3", "4", "platform", "same", signatureTag(shared), signatureTag(platform)}))...)
+	testbed.Equal(t, "the plan warns", strings.Contains(plan.Notice, "same shares its image with 3"), true)
+	moduletest.Fails(t, d.Apply(spec, plan).Error, "app:same stays", "app:platform stays", "only by digest")
+	testbed.Same(t, "the tags", to.tags("app"), slices.Sorted(slices.Values([]string{"3", "4", "platform", "same", signatureTag(shared), signatureTag(platform)}))...)
 	testbed.Must(t, to.whole("app:4", index))
-	equal(t, "the next failure changed nothing", d.Apply(spec, d.Plan(spec)).Error.Untouched, true)
+	testbed.Equal(t, "the next failure changed nothing", d.Apply(spec, d.Plan(spec)).Error.Untouched, true)
 
 	// A tag that arrives after the plan keeps the image, and so its signature.
 	to.push("app:old", alone)
 	to.push("app:"+signatureTag(alone), newImage())
 	plan = d.Plan(spec)
 	to.push("app:new", alone)
-	fails(t, d.Apply(spec, plan).Error, "app:old stays")
+	moduletest.Fails(t, d.Apply(spec, plan).Error, "app:old stays")
 	testbed.Must(t, to.whole("app:new", digestOf(alone)))
-	equal(t, "the signature is there", to.digest("app:"+signatureTag(alone)) != "", true)
+	testbed.Equal(t, "the signature is there", to.digest("app:"+signatureTag(alone)) != "", true)
 }
 
 func TestRealDeletionTurnedOff(t *testing.T) {
@@ -120,8 +120,8 @@ func TestRealDeletionTurnedOff(t *testing.T) {
 	from.push("app:2", newImage())
 	to.push("app:1", newImage())
 	d, spec := driver(t, "oci.repository"), copySpec(from.at("app"), to.at("app"), "purge: true")
-	fails(t, d.Apply(spec, d.Plan(spec)).Error, "deletion is turned off")
-	same(t, "the tags", to.tags("app"), "1", "2")
+	moduletest.Fails(t, d.Apply(spec, d.Plan(spec)).Error, "deletion is turned off")
+	testbed.Same(t, "the tags", to.tags("app"), "1", "2")
 }
 
 // command is a run of the program on a state, with folders of its own.
@@ -171,13 +171,13 @@ func TestRealThePlanIsWhatIsApplied(t *testing.T) {
   y: {oci.tag: {repository: "TO", tag: y, state: absent}}
 `))
 	planned := outcomes(t, run("plan"))
-	equal(t, "the end of the chain is planned", strings.Contains(planned["disk"], digest), true)
-	same(t, "the tags after a plan", to.tags("app"), "0.8", "0.9", "x", "y")
-	equal(t, "what is applied", fmt.Sprint(outcomes(t, run("apply"))), fmt.Sprint(planned))
-	same(t, "the tags", to.tags("app"), "0.9", "1.0", "2.0", "latest", "legacy", "nightly-1", "stable")
-	equal(t, "latest", to.digest("app:latest"), digest)
+	testbed.Equal(t, "the end of the chain is planned", strings.Contains(planned["disk"], digest), true)
+	testbed.Same(t, "the tags after a plan", to.tags("app"), "0.8", "0.9", "x", "y")
+	testbed.Equal(t, "what is applied", fmt.Sprint(outcomes(t, run("apply"))), fmt.Sprint(planned))
+	testbed.Same(t, "the tags", to.tags("app"), "0.9", "1.0", "2.0", "latest", "legacy", "nightly-1", "stable")
+	testbed.Equal(t, "latest", to.digest("app:latest"), digest)
 	for id, outcome := range outcomes(t, run("apply")) {
-		equal(t, "the second apply of "+id, outcome, "none []")
+		testbed.Equal(t, "the second apply of "+id, outcome, "none []")
 	}
 }
 
@@ -185,19 +185,19 @@ func TestRealAKilledCopyGoesOn(t *testing.T) {
 	from, to := distribution(t), distribution(t)
 	old, next := to.push("app:1", newImage()), imageFor("linux/amd64", 2, 100_000)
 	from.push("app:1", next)
-	m := must(next.Manifest())
+	m := testbed.Sure(next.Manifest())
 	from.proxy.Inject(on("GET", m.Layers[1].Digest.Hex, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }))
 	run := command(t, "resources: {a: {oci.image: "+copySpec(from.at("app:1"), to.at("app:1"))+"}}")
 	process := testbed.Command(t.Context(), run("apply")...)
 	testbed.Must(t, process.Start())
-	testbed.Eventually(t, time.Minute, "the first blobs", func() bool { return to.hasBlob("app", m.Config.Digest) && to.hasBlob("app", m.Layers[0].Digest) })
+	testbed.Eventually(t, time.Minute, "the first layer", func() bool { return to.hasBlob("app", m.Layers[0].Digest) })
 	testbed.Must(t, process.Process.Kill())
-	equal(t, "the run ended well", process.Wait() == nil, false)
+	testbed.Equal(t, "the run ended well", process.Wait() == nil, false)
 	testbed.Must(t, to.whole("app:1", old))
 	from.proxy.Inject(nil)
 	to.proxy.Requests()
 	testbed.Run(t, run("apply")...)
-	equal(t, "uploads in the next run", to.count("PUT", "/blobs/"), 1)
+	testbed.Equal(t, "uploads in the next run: a layer and the configuration", to.count("PUT", "/blobs/"), 2)
 	testbed.Must(t, to.whole("app:1", digestOf(next)))
 }
 
@@ -217,5 +217,5 @@ func TestRealPruneSparesWhatIsStillWanted(t *testing.T) {
 	testbed.Run(t, append(argv, "--name", "site")...)
 	testbed.Write(t, argv[len(argv)-1]+"/trueup.yaml", "resources: {all: {oci.repository: "+copySpec(from.at("app"), to.at("app"), "tags: {match: selected}")+"}}", 0o644)
 	testbed.Run(t, append(argv, "--name", "site", "--prune")...)
-	same(t, "the tags", to.tags("app"), "selected")
+	testbed.Same(t, "the tags", to.tags("app"), "selected")
 }

@@ -20,6 +20,8 @@ type place string
 
 func (p place) folder() (string, bool) { return strings.CutPrefix(string(p), "layout:") }
 
+func (p place) local() bool { return strings.HasPrefix(string(p), "layout:") }
+
 func (p place) base() string { return filepath.Base(string(p)) }
 
 // The keys that order the resources of one repository: all that write tags, the

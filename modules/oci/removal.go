@@ -38,12 +38,12 @@ func (c *copier) removeAll(ctx context.Context) error {
 		refused, err = c.removeRound(ctx, live, all, round)
 		failures = append(failures, refused...)
 	}
-	return errors.Join(summary(failures), err, c.commit(ctx))
+	return errors.Join(Summary(failures), err, c.commit(ctx))
 }
 
 // nextRound splits removals into those that can be made now, and the attachments whose image is still there.
 func (c *copier) nextRound(ctx context.Context, live *view, all census, left []removal) (now, later []removal, err error) {
-	_, held, err := c.staying(ctx, live, live.manifest, all, nil)
+	_, held, err := c.staying(ctx, live, live.outline, all, nil)
 	for _, r := range left {
 		if subject, _ := subjectOf(r.Tag); r.Follows && (held[subject] != "" || !left[0].Follows) {
 			later = append(later, r)
@@ -56,7 +56,7 @@ func (c *copier) nextRound(ctx context.Context, live *view, all census, left []r
 
 // removeRound removes tags, and takes those that went out of the census. It gives the reason for each that stays.
 func (c *copier) removeRound(ctx context.Context, live *view, all census, round []removal) (refused []error, err error) {
-	rest, held, err := c.staying(ctx, live, live.manifest, all, round)
+	rest, held, err := c.staying(ctx, live, live.outline, all, round)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,8 @@ func (c *copier) removeRound(ctx context.Context, live *view, all census, round 
 
 // remove removes one tag, and never a manifest that is held.
 func (c *copier) remove(ctx context.Context, live *view, r removal, rest census, held map[v1.Hash]string) error {
-	m, err := live.manifest(ctx, r.Manifest)
+	// Harbor has deleted a signature with its image by now.
+	m, err := live.outline(ctx, r.Manifest)
 	if err != nil {
 		return err
 	}
@@ -85,14 +86,19 @@ func (c *copier) remove(ctx context.Context, live *view, r removal, rest census,
 	if holder == "" && m.Subject != nil {
 		holder = held[m.Subject.Digest]
 	}
+	// Harbor also deletes those platforms of an index that no tag leads to.
+	pinned := slices.IndexFunc(m.Manifests, func(child v1.Descriptor) bool { return isDigest(held[child.Digest]) })
 	gone, err := live.store.Untag(ctx, r.Tag)
 	switch {
-	case err != nil:
+	case err != nil || gone && m.raw == nil:
 	case gone && holder != "":
 		err = restore(ctx, live, r, m, rest)
 	case holder != "":
 		return fmt.Errorf("%s stays: the registry deletes only by digest, and %s belongs to %s too, which stays; add the tag to `keep`, or remove both",
 			spell(live.place, r.Tag), r.Manifest.Digest, holder)
+	case !gone && pinned >= 0:
+		return fmt.Errorf("%s stays: the registry deletes only by digest, and may take the platform %s with it, which a resource reads; add the tag to `keep`, or tag that platform",
+			spell(live.place, r.Tag), m.Manifests[pinned].Digest)
 	case !gone:
 		err = c.once(ctx, "delete "+r.Manifest.Digest.String(), func() error { return live.store.Delete(ctx, r.Manifest.Digest) })
 	}

@@ -94,7 +94,7 @@ func newMirror(open opener, it *repositoryItem) (*mirror, error) {
 	m.platforms, faults[2] = parsePlatforms(m.spec.Platforms)
 	m.declared, faults[3] = declarationsOf(it.Resource, target)
 	keep, faults[4] = compile("keep", m.spec.Keep)
-	m.follow, m.declared.keep = m.spec.follows(), append(m.declared.keep, keep...)
+	m.follow, m.pinned, m.declared.keep = m.spec.follows(), m.spec.Update == "never", append(m.declared.keep, keep...)
 	return m, cmp.Or(faults[:]...)
 }
 
@@ -131,10 +131,12 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 	if err := m.copyTags(ctx, copies); err != nil {
 		return modules.Plan{}, err
 	}
-	if empty := len(m.digests) == 0 && len(copies) == len(selected) && action != modules.Delete; empty && m.spec.Purge {
-		return modules.Plan{}, modules.Fail("purge", "none of the %d tags of %s is selected, and a purge would take all; check `tags` and `platforms`", len(offered), m.source.place)
-	} else if empty {
-		m.notice("none of the %d tags of %s is selected", len(offered), m.source.place)
+	// A mirror of nothing is a mistake, or a source that has changed its names, and a purge would take all.
+	if len(m.digests) == 0 && len(copies) == len(selected) && action != modules.Delete {
+		return modules.Plan{}, &modules.Failure{
+			Field: "source", Missing: "oci-selection:" + string(m.source.place),
+			Message: fmt.Sprintf("none of the %d tags of %s is selected; check `tags` and `platforms`", len(offered), m.source.place),
+		}
 	}
 	surplus, err := m.surplus(ctx, selected)
 	if err == nil && len(surplus) > 0 && it.Incomplete {
@@ -156,7 +158,7 @@ func (m *mirror) copyTags(ctx context.Context, tags []string) error {
 			return each(ctx, len(tags), func(ctx context.Context, i int) error { return m.copyTag(ctx, tags[i]) })
 		case job == 1:
 			return m.target.resolveAll(ctx, present)
-		case m.spec.Update != "never":
+		case !m.pinned:
 			return m.source.resolveAll(ctx, tags)
 		}
 		return nil
@@ -176,11 +178,16 @@ func (m *mirror) copyTag(ctx context.Context, tag string) (err error) {
 		}
 	}
 	image := current
-	if current == nil || m.spec.Update != "never" {
+	if kept, err := m.keeps(ctx, current); err != nil {
+		return err
+	} else if !kept {
 		if image, err = m.source.resolve(ctx, tag); err != nil {
 			return err
 		} else if image == nil {
 			m.notice("%s is left out: the source lists it, but has no such image", tag)
+			return nil
+		} else if image.MediaType.IsSchema1() {
+			m.notice("%s is left out: it %v", tag, errOldSchema)
 			return nil
 		}
 		narrowed, err := m.narrow(ctx, *image, m.platforms)

@@ -35,12 +35,12 @@ oci.repository:
     tags:
       type: object
       additionalProperties: false
-      description: Which tags to copy; by default all. A tag must pass every test that is given.
+      description: Which tags to copy; by default all. A tag must pass every test that is given, and at least one must pass.
       properties:
         match: {<<: &patterns {type: [array, string], minItems: 1, minLength: 1, items: {type: string, minLength: 1}}, description: "RE2 patterns, one of which the tag must hold. Anchor them with `^` and `$`."}
         exclude: {<<: *patterns, description: Patterns that the tag must not hold.}
         semver: {type: string, minLength: 1, description: "A range of versions, such as `>=1.25 <2` or `~1.27`."}
-        latest: {type: integer, minimum: 1, description: "Only this many, the newest by version."}
+        latest: {type: integer, minimum: 1, description: "Only this many, the newest by version. Pre-releases count only if `semver` admits them, or no release passes."}
     platforms: *platforms
     update: *update
     referrers: *referrers

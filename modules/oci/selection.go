@@ -2,8 +2,6 @@ package oci
 
 import (
 	"cmp"
-	"encoding/json/v2"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -82,12 +80,17 @@ func (s selection) admits(tag string) bool {
 // choose gives the selected tags, sorted by name.
 func (s selection) choose(tags []string) []string {
 	chosen := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !s.admits(tag) })
-	if s.latest == 0 || len(chosen) <= s.latest {
+	if s.latest == 0 {
 		return chosen
 	}
 	versions := make(map[string]*semver.Version, len(chosen))
 	for _, tag := range chosen {
 		versions[tag] = version(tag)
+	}
+	// Beside a release, other tags count only if a range has asked for them.
+	other := func(tag string) bool { return versions[tag] == nil || versions[tag].Prerelease() != "" }
+	if releases := slices.DeleteFunc(slices.Clone(chosen), other); s.versions == nil && len(releases) > 0 {
+		chosen = releases
 	}
 	// A tag with no digit, such as "latest", says nothing of its age, and comes last.
 	rank := func(tag string) int {
@@ -105,7 +108,7 @@ func (s selection) choose(tags []string) []string {
 		}
 		return cmp.Or(order, naturally(a, b), cmp.Compare(a, b))
 	})
-	return slices.Sorted(slices.Values(chosen[len(chosen)-s.latest:]))
+	return slices.Sorted(slices.Values(chosen[max(0, len(chosen)-s.latest):]))
 }
 
 // comparePrerelease puts a release after its candidates, and rc10 after rc9, which strict semver does not.
@@ -133,65 +136,4 @@ func naturally(a, b string) int {
 		a, b = restA, restB
 	}
 	return cmp.Compare(a, b)
-}
-
-// declarations is what the other resources say about one repository.
-type declarations struct {
-	// owned holds the tags that they manage, and used those that they read.
-	owned, used map[string]bool
-	// absent lists the tags that they remove, and digests the manifests that they read.
-	absent, digests []string
-	selections      []selection
-	keep            patterns
-}
-
-// mirrorMark is how an oci.repository tells the others what it selects.
-type mirrorMark struct {
-	ID   string   `json:"id"`
-	Tags selector `json:"tags"`
-	Keep list     `json:"keep,omitempty"`
-}
-
-func declarationsOf(r *modules.Resource, p place) (declarations, error) {
-	all := declarations{owned: map[string]bool{}, used: map[string]bool{}}
-	present := map[string]bool{}
-	for _, d := range r.Declared {
-		name := strings.TrimPrefix(d.Key, p.tagPrefix())
-		used, uses := strings.CutPrefix(name, usesMark)
-		raw, selects := strings.CutPrefix(name, selectsMark)
-		switch {
-		case uses && isDigest(used):
-			all.digests = append(all.digests, used)
-		case uses:
-			all.used[used] = true
-		case selects:
-			var mark mirrorMark
-			if err := json.Unmarshal([]byte(raw), &mark); err != nil {
-				return all, fmt.Errorf("%s: %w", d.Key, err)
-			}
-			// The other resource reports its own faults, and then nothing runs.
-			theirs, _ := mark.Tags.compile()
-			keep, _ := compile("keep", mark.Keep)
-			if mark.ID != r.ID {
-				all.selections, all.keep = append(all.selections, theirs), append(all.keep, keep...)
-			}
-		default:
-			if all.owned[name] = true; d.Absent {
-				all.absent = append(all.absent, name)
-			} else {
-				present[name] = true
-			}
-		}
-	}
-	// Conditional resources may declare one tag both ways, and a prune leaves a tag that is wanted.
-	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool { return present[tag] || r.Pruned && all.wants(tag) })
-	return all, nil
-}
-
-// spares reports whether a purge must leave a tag alone.
-func (d declarations) spares(tag string) bool { return d.owned[tag] || d.wants(tag) }
-
-// wants reports whether another resource reads, selects or keeps a tag.
-func (d declarations) wants(tag string) bool {
-	return d.used[tag] || d.keep.hit(tag) || slices.ContainsFunc(d.selections, func(s selection) bool { return s.admits(tag) })
 }

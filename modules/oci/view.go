@@ -2,15 +2,15 @@ package oci
 
 import (
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -31,45 +31,6 @@ type store interface {
 	Delete(context.Context, v1.Hash) error
 }
 
-// session is one call to a kind. Its resources share what they read and what they send.
-type session struct {
-	*family
-	modules.Env
-	views     memo[*view]
-	manifests memo[*manifest]
-	sent      tasks
-}
-
-// opener gives the view of a place, with one resource's credentials.
-type opener func(place) (*view, error)
-
-func (s *session) opener(r *modules.Resource) opener {
-	var open opener
-	open = func(p place) (*view, error) {
-		return s.views.get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
-			v := &view{place: p, session: s, open: open}
-			if dir, ok := p.folder(); ok {
-				v.store = &layout{dir: dir}
-				return v, nil
-			}
-			access := registry.Access{NoExec: r.NoExec}
-			for _, raw := range r.Connections {
-				var c registry.Connection
-				if err := json.Unmarshal(raw, &c); err != nil {
-					return nil, err
-				}
-				access.Connections = append(access.Connections, c)
-			}
-			repository, err := name.NewRepository(string(p))
-			if err == nil {
-				v.store, err = s.pool.Open(repository, access)
-			}
-			return v, err
-		})
-	}
-	return open
-}
-
 // view is a place as it will be once the pending work is done. It asks its store each question once.
 type view struct {
 	place   place
@@ -81,12 +42,15 @@ type view struct {
 	resolved memo[*v1.Descriptor]
 	blobs    memo[bool]
 	probe    memo[bool]
+	referred memo[[]v1.Descriptor]
 }
 
 // tags lists the tags, sorted. It fails with registry.ErrNoRepository if there is none, nor will be.
 func (v *view) tags(ctx context.Context) ([]string, error) {
 	return v.listing.get(ctx, "", func() ([]string, error) {
 		tags, err := v.store.Tags(ctx)
+		// Docker Hub has been known to list an empty name.
+		tags = slices.DeleteFunc(tags, func(tag string) bool { return !IsTag(tag) })
 		if planned := plannedTags(v.session.Pending, v.place); planned != nil && (err == nil || errors.Is(err, registry.ErrNoRepository)) {
 			tags, err = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tags, planned)))), nil
 			tags = slices.DeleteFunc(tags, func(tag string) bool {
@@ -139,7 +103,29 @@ func (v *view) hasBlob(ctx context.Context, blob v1.Descriptor) (bool, error) {
 	return v.blobs.get(ctx, blob.Digest.String(), func() (bool, error) { return v.store.HasBlob(ctx, blob) })
 }
 
+// whole reports whether no part of an image has gone missing. A registry sees to that; in a folder, anybody may delete a file.
+func (v *view) whole(ctx context.Context, image v1.Descriptor) (bool, error) {
+	folder, local := v.store.(*layout)
+	if _, pending, _ := v.planned(image.Digest.String()); !local || pending {
+		return true, nil
+	}
+	return v.probe.get(ctx, image.Digest.String(), func() (bool, error) { return folder.whole(ctx, image) })
+}
+
+// outline is manifest for those who ask what it leads to. One that is gone, or of schema 1, is empty.
+func (v *view) outline(ctx context.Context, d v1.Descriptor) (*manifest, error) {
+	m, err := v.manifest(ctx, d)
+	if registry.Status(err) == http.StatusNotFound || v.place.local() && errors.Is(err, fs.ErrNotExist) || errors.Is(err, errOldSchema) {
+		return &manifest{}, nil
+	}
+	return m, err
+}
+
 func (v *view) manifest(ctx context.Context, d v1.Descriptor) (*manifest, error) {
+	// Such a manifest is signed, and would fail the check of its digest first.
+	if d.MediaType.IsSchema1() {
+		return nil, fmt.Errorf("%s %w", d.Digest, errOldSchema)
+	}
 	return v.session.manifests.get(ctx, spell(v.place, d.Digest.String()), func() (*manifest, error) {
 		p, _, err := v.planned(d.Digest.String())
 		if p.Raw == nil && err == nil {
@@ -180,7 +166,7 @@ func (v *view) content(blob v1.Descriptor) registry.Content {
 // cached keeps what a registry gives under a digest. An entry is verified when it is
 // read, so it needs no lock and no sync, and a cache that cannot be written only costs time.
 func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, error) {
-	if _, local := v.place.folder(); local || v.session.CacheDir == "" {
+	if v.place.local() || v.session.CacheDir == "" {
 		return fetch()
 	}
 	path := filepath.Join(v.session.CacheDir, "manifests", digest.Algorithm, digest.Hex)
@@ -199,5 +185,13 @@ func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error)
 	return v.probe.get(ctx, "", func() (bool, error) {
 		_, kept, err := v.store.Referrers(ctx, sample)
 		return kept, err
+	})
+}
+
+// referrers is the store's list for a subject.
+func (v *view) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
+	return v.referred.get(ctx, subject.String(), func() ([]v1.Descriptor, error) {
+		all, _, err := v.store.Referrers(ctx, subject)
+		return all, err
 	})
 }

@@ -192,9 +192,9 @@ func (s *status) Error() string {
 	return "the server gives no reason"
 }
 
-func hasCode(err error, code int) bool {
+func hasCode(err error, codes ...int) bool {
 	s, ok := errors.AsType[*status](err)
-	return ok && s.Code == code
+	return ok && slices.Contains(codes, s.Code)
 }
 
 // localTag gives the tag that TAG or STREAM:TAG names, if that is in the stream.

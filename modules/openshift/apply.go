@@ -8,6 +8,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/oci"
 )
 
 // step is the work on one stream.
@@ -59,10 +60,7 @@ func (a *applier) run(ctx context.Context) error {
 
 // sent notes a request that writes. Only a refusal is sure to have changed nothing.
 func (a *applier) sent(err error) error {
-	refused := false
-	for _, code := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity} {
-		refused = refused || hasCode(err, code)
-	}
+	refused := hasCode(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity)
 	a.touched = a.touched || !refused
 	return err
 }
@@ -112,7 +110,7 @@ func (a *applier) importAll(ctx context.Context) error {
 			return a.sent(err)
 		})
 		if err != nil {
-			return summary(append([]error{fmt.Errorf("cannot import into %s/%s: %w", a.namespace, a.name, err)}, failures...))
+			return oci.Summary(append([]error{fmt.Errorf("cannot import into %s/%s: %w", a.namespace, a.name, err)}, failures...))
 		}
 		for i, e := range group {
 			if _, err := reply.Images[i].digest(); err != nil {
@@ -121,7 +119,7 @@ func (a *applier) importAll(ctx context.Context) error {
 		}
 		done += len(group)
 	}
-	return summary(failures)
+	return oci.Summary(failures)
 }
 
 // save writes what an import does not: aliases, a reference policy, and a source or a flag that changes with no new image.

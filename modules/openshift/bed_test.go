@@ -2,8 +2,6 @@ package openshift_test
 
 import (
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -11,11 +9,9 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
-	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 	"github.com/trueup-dev/trueup/modules/openshift"
@@ -34,15 +30,7 @@ type bed struct {
 type starter func(t *testing.T, untrusted bool) string
 
 func inMemory(t *testing.T, untrusted bool) string {
-	quiet := log.New(io.Discard, "", 0)
-	server := httptest.NewUnstartedServer(registry.New(registry.Logger(quiet)))
-	if server.Config.ErrorLog = quiet; untrusted {
-		server.StartTLS()
-	} else {
-		server.Start()
-	}
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().String()
+	return testbed.StartMemoryRegistry(t, testbed.MemoryOptions{TLS: untrusted})
 }
 
 func kubeconfig(t *testing.T, cluster, user string) string {
@@ -71,9 +59,9 @@ func (b *bed) spec(fields string) string {
 
 // push puts an image under a tag, and gives its digest. With none given, it is a new one.
 func (b *bed) push(tag string, image ...remote.Taggable) string {
-	ref := must(name.ParseReference(b.repository + ":" + tag))
-	testbed.Must(b.t, remote.Push(ref, append(image, must(random.Image(64, 1)))[0], transports[true]))
-	return must(remote.Head(ref, transports[true])).Digest.String()
+	ref := testbed.Sure(name.ParseReference(b.repository + ":" + tag))
+	testbed.Must(b.t, remote.Push(ref, append(image, testbed.Sure(random.Image(64, 1)))[0], transports[true]))
+	return testbed.Sure(remote.Head(ref, transports[true])).Digest.String()
 }
 
 func (b *bed) stream() *imageStream {
@@ -136,35 +124,6 @@ func (b *bed) refuse(code int, part string) {
 		}
 		return 0
 	}
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: %v; want %v", what, got, want)
-	}
-}
-
-func fails(t *testing.T, failure *modules.Failure, words ...string) {
-	t.Helper()
-	if failure == nil || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(failure.Message, word) }) {
-		t.Fatalf("the failure is %v; want one with %q", failure, words)
-	}
-}
-
-func paths(plan modules.Plan) string {
-	var all []string
-	for _, change := range plan.Changes {
-		all = append(all, change.Path)
-	}
-	return strings.Join(all, " ")
 }
 
 func tell(t *testing.T, start starter) {

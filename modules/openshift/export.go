@@ -2,9 +2,7 @@ package openshift
 
 import (
 	"context"
-	"encoding/json/v2"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -53,17 +51,6 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 		add(p, live)
 	}
 	return all, nil
-}
-
-func (p project) list(ctx context.Context) ([]stream, error) {
-	var list struct {
-		Items []stream `json:"items"`
-	}
-	body, err := p.call(ctx, request{method: http.MethodGet, resource: "imagestreams"})
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
-	return list.Items, err
 }
 
 // specOf describes a stream. It says `update: never`, or the plan would not be empty once a source has moved.

@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
 // bulkLimit is how many tags of a repository one import takes.
@@ -71,7 +73,7 @@ func (c *standIn) importImages(r *http.Request) (int, any) {
 		request.Status.Images = append(request.Status.Images, c.importOne(next, w, insecure))
 	}
 	if p, reply := request.Spec.Repository, &request.Status.Repository; p != nil {
-		tags, err := remote.List(must(name.NewRepository(p.From.Name)), transports[p.ImportPolicy.Insecure])
+		tags, err := remote.List(testbed.Sure(name.NewRepository(p.From.Name)), transports[p.ImportPolicy.Insecure])
 		if reply.Status.Status = "Success"; err != nil {
 			reply.Status = verdict{Status: "Failure", Reason: "NotFound", Message: err.Error()}
 		}
@@ -105,7 +107,7 @@ func byPriority(a, b string) int {
 // importOne imports a tag. The first entry for a repository decides whether all of them are insecure.
 func (c *standIn) importOne(s *imageStream, w wanted, insecure map[string]bool) result {
 	w.setDefaults()
-	ref, tag := must(name.ParseReference(w.From.Name)), s.spec(w.To.Name)
+	ref, tag := testbed.Sure(name.ParseReference(w.From.Name)), s.spec(w.To.Name)
 	if _, decided := insecure[ref.Context().Name()]; !decided {
 		insecure[ref.Context().Name()] = w.ImportPolicy.Insecure
 	}
@@ -120,7 +122,7 @@ func (c *standIn) importOne(s *imageStream, w wanted, insecure map[string]bool) 
 	}
 	digest := found.Digest
 	if found.MediaType.IsIndex() && w.ImportPolicy.ImportMode == "Legacy" {
-		children := must(must(found.ImageIndex()).IndexManifest()).Manifests
+		children := testbed.Sure(testbed.Sure(found.ImageIndex()).IndexManifest()).Manifests
 		arch := cmp.Or(tag.Annotations["importer.image.openshift.io/prefer-arch"], "amd64")
 		digest = children[max(0, slices.IndexFunc(children, func(d v1.Descriptor) bool { return d.Platform.Architecture == arch }))].Digest
 	}

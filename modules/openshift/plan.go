@@ -68,7 +68,7 @@ func (d *draft) checkSources() error {
 			refused = append(refused, fmt.Errorf("the tag %s comes from %s, not %s; set `allow_source_change: true` to change that", tag, describe(now), describe(tagRef{settings: settings{From: to}})))
 		}
 	}
-	return summary(refused)
+	return oci.Summary(refused)
 }
 
 func describe(t tagRef) string {
@@ -81,15 +81,6 @@ func describe(t tagRef) string {
 		return "the tag " + t.From.Name
 	}
 	return t.From.Name
-}
-
-// summary is one failure for the first few of many.
-func summary(failures []error) error {
-	const shown = 10
-	if len(failures) > shown+1 {
-		failures = append(failures[:shown:shown], fmt.Errorf("and %d more", len(failures)-shown))
-	}
-	return errors.Join(failures...)
 }
 
 // settled reports whether a tag has an image from the source, and in the mode, of its goal.
@@ -143,7 +134,7 @@ func (d *draft) lookUp(ctx context.Context) error {
 			}
 		}
 	}
-	return summary(failures)
+	return oci.Summary(failures)
 }
 
 // outcome gives the digest of each tag after the imports, which is "" where it is not known.

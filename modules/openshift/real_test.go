@@ -36,13 +36,13 @@ func TestRealKubeconfig(t *testing.T) {
 	}
 	create := func(path, body string) {
 		status, answer := k.Call(t, http.MethodPost, path, body)
-		equal(t, answer, status, http.StatusCreated)
+		testbed.Equal(t, answer, status, http.StatusCreated)
 	}
 	exists := func(t *testing.T, namespace, name string) bool {
 		status, _ := k.Call(t, http.MethodGet, "/apis/image.openshift.io/v1/namespaces/"+namespace+"/imagestreams/"+name, "")
 		return status == http.StatusOK
 	}
-	fails(t, as(t, cluster, admin, "").Plan("{name: app, state: absent}").Error, "is it an OpenShift cluster?")
+	moduletest.Fails(t, as(t, cluster, admin, "").Plan("{name: app, state: absent}").Error, "is it an OpenShift cluster?")
 	create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", streamsAsCustomResources)
 	create("/api/v1/namespaces", `{"metadata": {"name": "shop"}}`)
 	create("/api/v1/namespaces", `{"metadata": {"name": "yard"}}`)
@@ -59,9 +59,9 @@ func TestRealKubeconfig(t *testing.T) {
 	t.Run("a plugin that may not run", func(t *testing.T) {
 		d := as(t, cluster, plugin("0"), "")
 		d.Adjust = func(r *modules.Resource) { r.NoExec = true }
-		equal(t, "the action", d.Plan("{name: app}").Action, modules.Deferred)
+		testbed.Equal(t, "the action", d.Plan("{name: app}").Action, modules.Deferred)
 		_, err := os.Stat(dir + "/plugin.ran")
-		equal(t, "the plugin ran", err == nil, false)
+		testbed.Equal(t, "the plugin ran", err == nil, false)
 	})
 	for name, user := range map[string]string{
 		"token": admin, "token-file": fmt.Sprintf("{tokenFile: %q}", dir+"/token"), "plugin": plugin("0"),
@@ -70,17 +70,17 @@ func TestRealKubeconfig(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := as(t, cluster, user, "")
 			d.Converge("{name: " + name + "}")
-			equal(t, "the stream exists", exists(t, "shop", name), true)
+			testbed.Equal(t, "the stream exists", exists(t, "shop", name), true)
 			d.Converge("{state: absent, name: " + name + "}")
-			equal(t, "the stream exists", exists(t, "shop", name), false)
+			testbed.Equal(t, "the stream exists", exists(t, "shop", name), false)
 		})
 	}
 	t.Run("contexts", func(t *testing.T) {
 		d := as(t, cluster, admin, ", context: other")
 		d.Converge("{name: a}")
 		d.Converge("{name: b, namespace: shop}")
-		equal(t, "each stream is in its namespace", exists(t, "yard", "a") && exists(t, "shop", "b"), true)
-		fails(t, as(t, cluster, admin, ", context: nowhere").Plan("{name: a}").Error, "nowhere")
+		testbed.Equal(t, "each stream is in its namespace", exists(t, "yard", "a") && exists(t, "shop", "b"), true)
+		moduletest.Fails(t, as(t, cluster, admin, ", context: nowhere").Plan("{name: a}").Error, "nowhere")
 	})
 	t.Run("KUBECONFIG", func(t *testing.T) {
 		testbed.Write(t, dir+"/first", "current-context: other\n", 0o600)
@@ -88,22 +88,22 @@ func TestRealKubeconfig(t *testing.T) {
 		d := driver(t, "")
 		d.Preamble = ""
 		d.Converge("{name: merged}")
-		equal(t, "the stream exists", exists(t, "yard", "merged"), true)
+		testbed.Equal(t, "the stream exists", exists(t, "yard", "merged"), true)
 	})
 	t.Run("an update keeps what others wrote", func(t *testing.T) {
 		create("/apis/image.openshift.io/v1/namespaces/shop/imagestreams", `{"apiVersion": "image.openshift.io/v1", "kind": "ImageStream",
 			"metadata": {"name": "edited", "labels": {"team": "shop"}}, "spec": {"tags": [{"name": "built", "annotations": null}]}}`)
 		as(t, cluster, admin, "").Converge("{name: edited, tags: {stable: {points_to: built}}}")
 		_, answer := k.Call(t, http.MethodGet, "/apis/image.openshift.io/v1/namespaces/shop/imagestreams/edited", "")
-		equal(t, answer, strings.Contains(answer, `"team":"shop"`) && strings.Contains(answer, `"name":"stable"`), true)
+		testbed.Equal(t, answer, strings.Contains(answer, `"team":"shop"`) && strings.Contains(answer, `"name":"stable"`), true)
 	})
 	t.Run("refusals are not absence", func(t *testing.T) {
 		const absent = "{name: app, state: absent}"
-		fails(t, as(t, cluster, "{token: wrong}", "").Plan(absent).Error, "log in again")
-		fails(t, as(t, cluster, "{token: "+k.GuestToken+"}", "").Plan(absent).Error, `"guest" cannot get`)
-		fails(t, as(t, fmt.Sprintf("{server: %q}", k.URL), admin, "").Plan(absent).Error, "certificate")
+		moduletest.Fails(t, as(t, cluster, "{token: wrong}", "").Plan(absent).Error, "log in again")
+		moduletest.Fails(t, as(t, cluster, "{token: "+k.GuestToken+"}", "").Plan(absent).Error, `"guest" cannot get`)
+		moduletest.Fails(t, as(t, fmt.Sprintf("{server: %q}", k.URL), admin, "").Plan(absent).Error, "certificate")
 		slow := as(t, cluster, plugin("2"), "")
 		slow.Adjust = func(r *modules.Resource) { r.Timeout = modules.Duration(200 * time.Millisecond) }
-		fails(t, slow.Plan(absent).Error, "timed out")
+		moduletest.Fails(t, slow.Plan(absent).Error, "timed out")
 	})
 }

@@ -131,7 +131,9 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 	if err == nil && listing.Status.Status != "Success" && len(listing.Images) == 0 {
 		err = &listing.Status
 	}
-	if err != nil {
+	if lacking, ok := errors.AsType[*modules.Failure](err); ok {
+		return lacking
+	} else if err != nil {
 		return modules.Fail(field, "cannot list the tags of %s: %v", repository, err)
 	}
 	found := map[string]string{}

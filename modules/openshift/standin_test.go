@@ -157,11 +157,12 @@ func (c *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	path, served := strings.CutPrefix(r.URL.Path, "/apis/image.openshift.io/v1/namespaces/shop/")
-	if !served {
-		http.NotFound(w, r)
-		return
+	code, body := failure(http.StatusNotFound, "NotFound", "the stream is not found")
+	if served {
+		code, body = c.route(r, path)
+	} else if r.Method == http.MethodPost {
+		body = verdict{Status: "Failure", Code: code, Reason: "NotFound", Message: "the namespace is not found", Details: map[string]string{"kind": "namespaces"}}
 	}
-	code, body := c.route(r, path)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_, _ = w.Write(modules.JSON(body))

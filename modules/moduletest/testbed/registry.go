@@ -1,13 +1,6 @@
 package testbed
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -16,11 +9,11 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	memory "github.com/google/go-containerregistry/pkg/registry"
 )
 
 // RegistryOptions says what a registry asks of its clients, and allows them.
@@ -65,60 +58,20 @@ func StartRegistry(t testing.TB, options RegistryOptions) *Registry {
 	return r
 }
 
-// Authority is a certificate authority that lasts for one test.
-type Authority struct {
-	// File holds its certificate, and is alone in its folder.
-	File string
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
-}
+// MemoryOptions says whether a registry in memory has a certificate, which nobody trusts, and keeps lists of referrers.
+type MemoryOptions struct{ TLS, Referrers bool }
 
-// NewAuthority makes an authority.
-func NewAuthority(t testing.TB) *Authority {
-	t.Helper()
-	a := &Authority{File: filepath.Join(t.TempDir(), "ca.crt")}
-	a.cert, a.key = a.sign(t, a.File, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	})
-	return a
-}
-
-// Issue gives the files of a certificate for a server on loopback, or for a client with a name and groups.
-func (a *Authority) Issue(t testing.TB, name string, groups ...string) (certFile, keyFile string) {
-	t.Helper()
-	dir := t.TempDir()
-	_, key := a.sign(t, dir+"/cert.pem", &x509.Certificate{
-		Subject: pkix.Name{CommonName: name, Organization: groups}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	})
-	der, err := x509.MarshalECPrivateKey(key)
-	Must(t, err)
-	Write(t, dir+"/key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: der})), 0o600)
-	return dir + "/cert.pem", dir + "/key.pem"
-}
-
-func (a *Authority) sign(t testing.TB, path string, template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
-	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	Must(t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
-	parent, signer := a.cert, a.key
-	if parent == nil {
-		parent, signer = template, key
+// StartMemoryRegistry starts go-containerregistry's registry, which needs no isolation and deletes single tags. It gives its host.
+func StartMemoryRegistry(t testing.TB, options MemoryOptions) string {
+	quiet := log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(memory.New(memory.Logger(quiet), memory.WithReferrersSupport(options.Referrers)))
+	if server.Config.ErrorLog = quiet; options.TLS {
+		server.StartTLS()
+	} else {
+		server.Start()
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, parent, &key.PublicKey, signer)
-	Must(t, err)
-	Write(t, path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), 0o644)
-	cert, err := x509.ParseCertificate(der)
-	Must(t, err)
-	return cert, key
-}
-
-// Transport trusts the authority alone.
-func (a *Authority) Transport() *http.Transport {
-	pool := x509.NewCertPool()
-	pool.AddCert(a.cert)
-	return &http.Transport{TLSClientConfig: &tls.Config{RootCAs: pool}}
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
 }
 
 // Fault answers a request in place of a registry, to which it may pass the request on.
@@ -166,7 +119,7 @@ func (p *RegistryProxy) Inject(fault Fault) {
 func (p *RegistryProxy) Requests() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all := slices.Clone(p.requests)
+	all := p.requests
 	p.requests = nil
 	return all
 }

@@ -1,0 +1,92 @@
+package oci
+
+import (
+	"context"
+	"encoding/json/v2"
+	"fmt"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
+)
+
+// family is what the kinds share for the length of a run.
+type family struct {
+	pool *registry.Pool
+	// writers holds a lock for each repository. Copies share it; a removal, which must see every tag, has it alone.
+	writers locks
+	// planned and applied hold, by a resource's id, the view of its source from which its work was planned.
+	planned, applied sync.Map
+}
+
+// session is one call to a kind. Its resources share what they read and what they send.
+type session struct {
+	*family
+	modules.Env
+	views     memo[*view]
+	manifests memo[*manifest]
+	sent      tasks
+}
+
+// opener gives the view of a place, with one resource's credentials.
+type opener func(place) (*view, error)
+
+func (s *session) opener(r *modules.Resource) opener {
+	var open opener
+	open = func(p place) (*view, error) {
+		return s.views.get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
+			v := &view{place: p, session: s, open: open}
+			if dir, ok := p.folder(); ok {
+				v.store = &layout{dir: dir}
+				return v, nil
+			}
+			access := registry.Access{NoExec: r.NoExec}
+			for _, raw := range r.Connections {
+				var c registry.Connection
+				if err := json.Unmarshal(raw, &c); err != nil {
+					return nil, err
+				}
+				access.Connections = append(access.Connections, c)
+			}
+			repository, err := name.NewRepository(string(p))
+			if err == nil {
+				v.store, err = s.pool.Open(repository, access)
+			}
+			return v, err
+		})
+	}
+	return open
+}
+
+// recalling is the opener of a plan. The one that follows an apply checks the target against the source as it was
+// read for that apply: a tag that has moved or appeared there since is the next run's work, and no failure of this one.
+func (s *session) recalling(r *modules.Resource) opener {
+	open := s.opener(r)
+	earlier, _ := s.applied.LoadAndDelete(r.ID)
+	return func(p place) (*view, error) {
+		if source, ok := earlier.(*view); ok && source.place == p {
+			return source, nil
+		}
+		return open(p)
+	}
+}
+
+// remember keeps the view of a plan's source, unless the work will change that.
+func (s *session) remember(id string, open opener, w *work) {
+	s.planned.Delete(id)
+	if w.Source == "" || w.Source == w.Target {
+		return
+	}
+	if source, err := open(w.Source); err == nil {
+		s.planned.Store(id, source)
+	}
+}
+
+// done notes that a resource's work has been applied.
+func (s *session) done(id string) {
+	if source, ok := s.planned.LoadAndDelete(id); ok {
+		s.applied.Store(id, source)
+	}
+}
