@@ -4,19 +4,13 @@ package main
 
 import (
 	"encoding/json/v2"
-	"errors"
-	"io"
-	"net/http"
 	"os"
 	"runtime"
-	"strings"
 	"syscall"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"gopkg.in/yaml.v3"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -46,37 +40,5 @@ func TestRealImageRunsABundle(t *testing.T) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: root, Credential: &syscall.Credential{Uid: user, Gid: user}}
 	if out, err := cmd.CombinedOutput(); err != nil || testbed.Read(t, root+"/tmp/os") != "trueup" {
 		t.Fatalf("the run ended with %v:\n%s", err, out)
-	}
-}
-
-func TestRealKubernetesAcceptsTheExamples(t *testing.T) {
-	k := testbed.StartKubernetes(t)
-	const namespace = "/namespaces/trueup/"
-	places := map[string]string{
-		"Namespace": "/api/v1/namespaces", "ConfigMap": "/api/v1" + namespace + "configmaps", "PersistentVolumeClaim": "/api/v1" + namespace + "persistentvolumeclaims",
-		"CronJob": "/apis/batch/v1" + namespace + "cronjobs", "Job": "/apis/batch/v1" + namespace + "jobs",
-	}
-	accepted := ""
-	for _, file := range []string{"namespace.yaml", "cronjob.yaml", "indexed-job.yaml"} {
-		for decoder := yaml.NewDecoder(strings.NewReader(testbed.Read(t, testbed.Root(t)+"/examples/kubernetes/"+file))); ; {
-			var object map[string]any
-			err := decoder.Decode(&object)
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			testbed.Must(t, err)
-			kind, body := object["kind"].(string), string(modules.JSON(object))
-			place := places[kind] + "?fieldValidation=Strict"
-			if status, _ := k.Call(t, http.MethodPost, place, strings.Replace(body, `"metadata"`, `"stray":1,"metadata"`, 1)); status != http.StatusBadRequest {
-				t.Fatalf("%s: an unknown field gives %d, so the server is not strict", kind, status)
-			}
-			if status, answer := k.Call(t, http.MethodPost, place, body); status != http.StatusCreated {
-				t.Fatalf("%s: %s: %d %s", file, kind, status, answer)
-			}
-			accepted += kind + " "
-		}
-	}
-	if want := "Namespace PersistentVolumeClaim CronJob ConfigMap Job "; accepted != want {
-		t.Errorf("accepted %q, want %q", accepted, want)
 	}
 }

@@ -5,6 +5,8 @@ package main
 import (
 	"encoding/base64"
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -35,4 +37,51 @@ func TestRealBundleBehindTLSAndALogin(t *testing.T) {
 	p.write("out", "drift")
 	p.refuses(0, "the registry is down", "apply", p.ref)
 	p.holds("out", "2")
+}
+
+func TestRealManualBundles(t *testing.T) {
+	page, registry := testbed.Manual(t, "docs/bundles.md"), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
+	script := func(holding string) string { return page.Take(holding, "registry.example", registry) }
+
+	t.Run("a host", func(t *testing.T) {
+		host := testbed.StartDebian(t)
+		host.LXD.LXC("config", "device", "add", host.Name, "registry", "proxy", "bind=instance", "listen=tcp:"+registry, "connect=tcp:"+registry)
+		const state = "resources: {motd: {file: {path: /etc/motd, content: pulled}}}"
+		host.Write("/srv/site.yaml", state, 0o644)
+		host.Run("mkdir", "-p", "/var/lib/prometheus/node-exporter")
+		host.Run("sh", "-ec", "cd /srv\n"+script("schedule install"))
+		testbed.Equal(t, "the file, and the pulled state", host.Run("cat", "/etc/motd", "/srv/site/site.yaml"), "pulled"+state)
+		host.Run("trueup", "plan", "--detailed-exitcode", "--lock-wait=1m", "oci://"+registry+"/states/site:prod")
+		host.Run("sh", "-ec", "systemctl start --all 'trueup*.service'; grep -q ^trueup_bundle_info /var/lib/prometheus/node-exporter/trueup.prom")
+	})
+
+	t.Run("the image", func(t *testing.T) {
+		// The make that runs this test must not hand its own settings down.
+		testbed.Run(t, "env", "-u", "MAKEFLAGS", "-C", testbed.Root(t), "sh", "-ec", script("make image"))
+		for _, image := range []string{"oci-archive:" + testbed.Root(t) + "/dist/trueup-image.tar", "docker://" + registry + "/trueup:stable"} {
+			got := testbed.Run(t, "skopeo", "--override-arch=arm64", "inspect", "--tls-verify=false", "--format={{.Architecture}}", image)
+			testbed.Equal(t, image, got, "arm64\n")
+		}
+	})
+
+	// The cluster has no nodes, so it checks the workloads and starts none.
+	t.Run("Kubernetes", func(t *testing.T) {
+		k, dir := testbed.StartKubernetes(t), t.TempDir()
+		testbed.Must(t, os.CopyFS(dir, os.DirFS(testbed.Root(t)+"/examples/kubernetes")))
+		for _, name := range []string{"auth.json", "client.crt", "client.key", "server.crt"} {
+			testbed.Write(t, dir+"/"+name, "{}", 0o600)
+		}
+		testbed.Write(t, dir+"/.kube/config", fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],"+
+			" clusters: [{name: c, cluster: {server: %q, certificate-authority: %q}}], users: [{name: u, user: {token: %s}}]}", k.URL, k.Authority.File, k.AdminToken), 0o600)
+		shell := func(script string) string {
+			return testbed.Run(t, "HOME="+dir, "KUBECONFIG=", "TRUEUP_CACHE_DIR="+dir+"/.cache", "env", "-C", dir, "sh", "-ec", script)
+		}
+		shell(script("kubectl"))
+		shell("kubectl diff -f cronjob.yaml -f indexed-job.yaml")
+		testbed.Same(t, "the objects", strings.Fields(shell("kubectl -n trueup get -o name cronjobs,jobs,secrets")),
+			"cronjob.batch/trueup", "job.batch/instances", "secret/lxd-client", "secret/registry-login")
+		for _, name := range []string{"platform", "instances"} {
+			shell("trueup validate oci://" + registry + "/states/" + name + ":prod")
+		}
+	})
 }

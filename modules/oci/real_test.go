@@ -124,15 +124,6 @@ func TestRealDeletionTurnedOff(t *testing.T) {
 	testbed.Same(t, "the tags", to.tags("app"), "1", "2")
 }
 
-// command is a run of the program on a state, with folders of its own.
-func command(t *testing.T, state string) func(verb string) []string {
-	dir := t.TempDir()
-	testbed.Write(t, dir+"/trueup.yaml", state, 0o644)
-	return func(verb string) []string {
-		return []string{"TRUEUP_STATE_DIR=" + dir + "/state", "TRUEUP_CACHE_DIR=" + dir + "/cache", testbed.Trueup(t), verb, "--format", "json", dir}
-	}
-}
-
 // outcomes runs a command, and gives each resource's action and changes.
 func outcomes(t *testing.T, argv []string) map[string]string {
 	var report struct {
@@ -142,7 +133,7 @@ func outcomes(t *testing.T, argv []string) map[string]string {
 			Changes []modules.Change `json:"changes"`
 		} `json:"resources"`
 	}
-	testbed.Must(t, json.Unmarshal([]byte(testbed.Run(t, argv...)), &report))
+	testbed.Must(t, json.Unmarshal([]byte(testbed.Run(t, append(argv, "--format=json")...)), &report))
 	all := map[string]string{}
 	for _, r := range report.Resources {
 		all[r.ID] = r.Action + " " + string(modules.JSON(r.Changes))
@@ -160,7 +151,7 @@ func TestRealThePlanIsWhatIsApplied(t *testing.T) {
 	for tag, image := range map[string]v1.Image{"0.8": newImage(), "0.9": newImage(), "x": doomed, "y": doomed} {
 		to.push("app:"+tag, image)
 	}
-	run := command(t, strings.NewReplacer("FROM", from.at("app"), "TO", to.at("app")).Replace(`resources:
+	run := testbed.State(t, t.TempDir(), strings.NewReplacer("FROM", from.at("app"), "TO", to.at("app")).Replace(`resources:
   latest: {oci.tag: {repository: "TO", tag: latest, points_to: stable}}
   stable: {oci.tag: {repository: "TO", tag: stable, points_to: 2.0}}
   legacy: {oci.tag: {repository: "TO", tag: legacy, points_to: 0.9}}
@@ -187,7 +178,7 @@ func TestRealAKilledCopyGoesOn(t *testing.T) {
 	from.push("app:1", next)
 	m := testbed.Sure(next.Manifest())
 	from.proxy.Inject(on("GET", m.Layers[1].Digest.Hex, func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }))
-	run := command(t, "resources: {a: {oci.image: "+copySpec(from.at("app:1"), to.at("app:1"))+"}}")
+	run := testbed.State(t, t.TempDir(), "resources: {a: {oci.image: "+copySpec(from.at("app:1"), to.at("app:1"))+"}}")
 	process := testbed.Command(t.Context(), run("apply")...)
 	testbed.Must(t, process.Start())
 	testbed.Eventually(t, time.Minute, "the first layer", func() bool { return to.hasBlob("app", m.Layers[0].Digest) })
@@ -213,9 +204,9 @@ func TestRealPruneSparesWhatIsStillWanted(t *testing.T) {
 		from.push("app:"+tag, newImage())
 		state += "  " + tag + ": {oci.image: " + copySpec(from.at("app:"+tag), to.at("app:"+tag)) + "}\n"
 	}
-	argv := command(t, state)("apply")
-	testbed.Run(t, append(argv, "--name", "site")...)
-	testbed.Write(t, argv[len(argv)-1]+"/trueup.yaml", "resources: {all: {oci.repository: "+copySpec(from.at("app"), to.at("app"), "tags: {match: selected}")+"}}", 0o644)
-	testbed.Run(t, append(argv, "--name", "site", "--prune")...)
+	dir := t.TempDir()
+	testbed.Run(t, testbed.State(t, dir, state)("apply", "--name", "site")...)
+	state = "resources: {all: {oci.repository: " + copySpec(from.at("app"), to.at("app"), "tags: {match: selected}") + "}}"
+	testbed.Run(t, testbed.State(t, dir, state)("apply", "--name", "site", "--prune")...)
 	testbed.Same(t, "the tags", to.tags("app"), "selected")
 }

@@ -24,6 +24,7 @@ type bed struct {
 	cluster *standIn
 	// repository is in the registry.
 	repository string
+	kubeconfig string
 }
 
 // starter starts a registry, with or without a certificate that nobody trusts, and gives its host.
@@ -48,7 +49,8 @@ func newBed(t *testing.T, host string) *bed {
 	b := &bed{t: t, cluster: &standIn{streams: map[string]*imageStream{}}, repository: host + "/app"}
 	server := httptest.NewServer(b.cluster)
 	t.Cleanup(server.Close)
-	b.Driver = driver(t, "kubeconfig: "+kubeconfig(t, fmt.Sprintf("{server: %q}", server.URL), "{}"))
+	b.kubeconfig = kubeconfig(t, fmt.Sprintf("{server: %q}", server.URL), "{}")
+	b.Driver = driver(t, "kubeconfig: "+b.kubeconfig)
 	return b
 }
 
@@ -64,10 +66,12 @@ func (b *bed) push(tag string, image ...remote.Taggable) string {
 	return testbed.Sure(remote.Head(ref, transports[true])).Digest.String()
 }
 
-func (b *bed) stream() *imageStream {
+func (b *bed) stream() *imageStream { return b.named("app") }
+
+func (b *bed) named(name string) *imageStream {
 	b.cluster.mu.Lock()
 	defer b.cluster.mu.Unlock()
-	if s := b.cluster.streams["app"]; s != nil {
+	if s := b.cluster.streams[name]; s != nil {
 		return clone(s)
 	}
 	return &imageStream{}
