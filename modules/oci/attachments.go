@@ -15,8 +15,10 @@ import (
 
 // Two conventions attach things to a manifest by the name of a tag. Cosign keeps its
 // own under sha256-HEX.sig, .att and .sbom. Where a registry has no lists of referrers,
-// sha256-HEX is an index of them.
-func attachmentTag(subject v1.Hash) string { return subject.Algorithm + "-" + subject.Hex }
+// sha256-HEX is an index of them. A longer digest is cut to the same length.
+func attachmentTag(subject v1.Hash) string {
+	return fmt.Sprintf("%s-%.64s", subject.Algorithm, subject.Hex)
+}
 
 // subjectOf gives the manifest that a tag is attached to, if it is.
 func subjectOf(tag string) (v1.Hash, bool) {
@@ -31,7 +33,7 @@ func subjectOf(tag string) (v1.Hash, bool) {
 
 // IsAttachment reports whether a tag holds signatures or the like, so is no version of an image.
 func IsAttachment(tag string) bool {
-	_, is := subjectOf(tag)
+	_, is := subjectOf(strings.Replace(tag, "sha512-", "sha256-", 1))
 	return is
 }
 
@@ -61,7 +63,7 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 	if err != nil {
 		return nil, fmt.Errorf("%w (the listing shows which images are signed; `referrers: false` does without it)", err)
 	}
-	if !listed && len(startingWith(tags, "sha256-")) == 0 && !d.source.changing(ctx) {
+	if !listed && len(startingWith(tags, "sha256-"))+len(startingWith(tags, "sha512-")) == 0 && !d.source.changing(ctx) {
 		return nil, nil
 	}
 	subjects, err := tree(ctx, d.read, image)

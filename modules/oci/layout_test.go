@@ -1,6 +1,7 @@
 package oci_test
 
 import (
+	"crypto/sha512"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/trueup-dev/trueup/modules/lib/progress"
@@ -177,4 +179,20 @@ func TestEntriesThatTheLayoutFormatAllows(t *testing.T) {
 
 	testbed.Must(t, folder.AppendImage(imageFor("linux/arm64", 1, 64), named))
 	moduletest.Fails(t, d.Plan(copySpec("layout:"+dir+":1", to.at("app:1"))).Error, "several images")
+}
+
+func TestReferrersOfASHA512Digest(t *testing.T) {
+	dir, raw := t.TempDir(), []byte(`{"schemaVersion": 2, "manifests": []}`)
+	subject := v1.Descriptor{MediaType: types.OCIImageIndex, Size: int64(len(raw)), Digest: v1.Hash{Algorithm: "sha512", Hex: fmt.Sprintf("%x", sha512.Sum512(raw))}}
+	folder := testbed.Sure(layout.Write(dir, empty.Index))
+	testbed.Write(t, dir+"/blobs/sha512/"+subject.Digest.Hex, string(raw), 0o644)
+	testbed.Must(t, folder.AppendImage(mutate.Subject(newImage(), subject).(v1.Image)))
+	subject.Annotations = map[string]string{"org.opencontainers.image.ref.name": "1"}
+	testbed.Must(t, folder.AppendDescriptor(subject))
+	d := driver(t, "oci.repository")
+	for _, spec := range []string{copySpec("layout:"+dir, "layout:a", "purge: true"), copySpec("layout:a", "layout:b", "purge: true")} {
+		plan := d.Converge(spec)
+		testbed.Same(t, "the changes of tags", moduletest.Paths(plan)[1:], "tags.1", "tags.sha512-"+subject.Digest.Hex[:64])
+		testbed.Equal(t, "the selected tags", string(plan.Outputs["digests"]), `{"1":"`+subject.Digest.String()+`"}`)
+	}
 }

@@ -198,7 +198,7 @@ func (m *mirror) copyTag(ctx context.Context, tag string) (err error) {
 			err = m.put(ctx, tag, current, narrowed)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", tag, err)
+			return fmt.Errorf("the tag %s: %w", tag, err)
 		}
 	}
 	m.locked(func() { m.digests[tag] = image.Digest.String() })
@@ -224,7 +224,8 @@ func (m *mirror) surplus(ctx context.Context, selected []string) ([]string, erro
 		switch {
 		case stays || !m.selection.covers(tag) || m.declared.spares(tag):
 		case !attached:
-			goes[i] = !absent || m.selection.admits(tag)
+			// An attachment stays if its name is too short to tell its image.
+			goes[i] = !absent && !IsAttachment(tag) || m.selection.admits(tag)
 		case !kept[subject.String()] && !m.work.Send[subject.String()]:
 			// An attachment whose image is gone is what an interrupted purge leaves.
 			there, err := m.target.resolve(ctx, subject.String())

@@ -75,15 +75,15 @@ func TestAListingHasAllItsPages(t *testing.T) {
 		first, second http.HandlerFunc
 		want          int
 	}{
-		"null":                      {reply(200, `{"tags": null}`), nil, 0},
-		"a link among others":       {reply(200, `{"tags": ["a"]}`, "Link", `</before>; rel="previous", <`+next+`>; rel="next"`), last, 2},
-		"a link with no brackets":   {reply(200, `{"tags": ["a"]}`, "Link", next+`; rel="next"`), last, 2},
-		"a full page with no link":  {reply(200, string(text)), last, pageSize + 1},
-		"`last` is ignored":         {reply(200, string(text)), reply(200, string(text)), pageSize},
-		"`last` is refused": {reply(200, string(text)), reply(405, ""), pageSize},
-		"a link that is refused":    {reply(200, string(text), "Link", "<"+next+`>; rel="next"`), reply(405, ""), -1},
-		"links in a circle":         {reply(200, "{}", "Link", "<"+next+`>; rel="next"`), reply(200, "{}", "Link", "<"+next+`>; rel="next"`), -1},
-		"a web page":                {reply(200, "<html>", "Content-Type", "text/html"), nil, -1},
+		"null":                     {reply(200, `{"tags": null}`), nil, 0},
+		"a link among others":      {reply(200, `{"tags": ["a"]}`, "Link", `</before>; rel="previous", <`+next+`>; rel="next"`), last, 2},
+		"a link with no brackets":  {reply(200, `{"tags": ["a"]}`, "Link", next+`; rel="next"`), last, 2},
+		"a full page with no link": {reply(200, string(text)), last, pageSize + 1},
+		"`last` is ignored":        {reply(200, string(text)), reply(200, string(text)), pageSize},
+		"`last` is refused":        {reply(200, string(text)), reply(405, ""), pageSize},
+		"a link that is refused":   {reply(200, string(text), "Link", "<"+next+`>; rel="next"`), reply(405, ""), -1},
+		"links in a circle":        {reply(200, "{}", "Link", "<"+next+`>; rel="next"`), reply(200, "{}", "Link", "<"+next+`>; rel="next"`), -1},
+		"a web page":               {reply(200, "<html>", "Content-Type", "text/html"), nil, -1},
 	} {
 		tags, err := answering(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Has("last") {
