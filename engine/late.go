@@ -57,7 +57,7 @@ func (r *run) resolve(n *node) error {
 	failures := checked.Problems
 	if n.Unlocated && !n.admitted && len(failures) == 0 {
 		n.checked, n.admitted, r.declarations = checked, true, nil
-		n.followLinks(&hostfs.View{Overlay: plannedLinks{}})
+		n.followLinks(&hostfs.View{})
 		failures = r.admit(n)
 	}
 	if len(failures) > 0 {

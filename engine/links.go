@@ -29,7 +29,7 @@ func (g *Graph) followLinks() {
 			links.add(path, n.checked.LinksTo)
 		}
 	}
-	now, planned := &hostfs.View{Overlay: plannedLinks{}}, &hostfs.View{Overlay: links}
+	now, planned := &hostfs.View{}, &hostfs.View{Overlay: links}
 	missing := make([][]string, len(g.nodes))
 	parallel.Chunks(len(g.nodes), func(i int) {
 		n := g.nodes[i]

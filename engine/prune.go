@@ -61,7 +61,7 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 // realKey is the key of a path without the links above it.
 func realKey(key string) string {
 	if path, ok := strings.CutPrefix(key, pathSpace); ok {
-		if place, err := (&hostfs.View{Overlay: plannedLinks{}}).Resolve(path, false); err == nil {
+		if place, err := new(hostfs.View).Resolve(path, false); err == nil {
 			return pathSpace + place.Path
 		}
 	}

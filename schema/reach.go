@@ -164,9 +164,12 @@ func (s *surveyor) connection(at site, n *yaml.Node) {
 	s.reads(at, n)
 	for _, p := range at.entries(n) {
 		if raw := s.options.Catalog.Connections[p.key.Value]; raw != nil {
-			s.hide(at, find(at.entries(p.value), "key").value)
-			s.hide(at, find(at.entries(p.value), "kubeconfig").value)
 			if c := s.schema("connection."+p.key.Value, raw); c != nil {
+				for _, field := range c.Shape.Fields {
+					if field.Private && field.Format == "path" {
+						s.hide(at, find(at.entries(p.value), field.Name).value)
+					}
+				}
 				s.field(at, p.value, c.Shape, c.Shape)
 			}
 		}

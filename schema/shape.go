@@ -52,7 +52,7 @@ type Shape struct {
 		Without []string `json:"without"`
 	} `json:"x-bundled"`
 	// Private marks a field whose value a deferred resource does not show, since
-	// only reading the object can tell whether that is safe.
+	// only reading the object can tell whether that is safe. The file that such a path of a connection names is never bundled.
 	Private bool `json:"x-private"`
 	// Exclusive lists sets of fields, of each of which at most one may be given.
 	Exclusive [][]string `json:"x-exclusive"`

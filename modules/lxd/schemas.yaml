@@ -12,7 +12,7 @@ connection:
     remote: {type: string, minLength: 1, x-identity: true, description: A remote in the user's lxc configuration.}
     address: {type: string, minLength: 1, x-identity: true, description: "`https://HOST:PORT`. The port defaults to 8443."}
     cert: {type: string, format: path, description: The client's certificate; by default that of lxc.}
-    key: {type: string, format: path, description: The client's key.}
+    key: {type: string, format: path, x-private: true, description: The client's key.}
     server_cert: {type: string, format: path, description: The server's certificate.}
     server_fingerprint: {type: string, pattern: "^([0-9a-fA-F]{2}:?){32}$", description: The SHA-256 fingerprint of the server's certificate.}
     token: {type: string, minLength: 1, description: "A trust token, with which an apply enrols `cert` if the server does not trust it yet."}

@@ -57,7 +57,9 @@ func TestSelection(t *testing.T) {
 			t.Errorf("%s selects %q, error %v; want %q", selector, got, plan.Error, want)
 		}
 	}
-	failure := driver(t, "oci.repository").Plan(copySpec(from.at("app"), "layout:out", "tags: {match: sha}")).Error
+	notice := driver(t, "oci.repository").Plan(copySpec(from.at("app"), "layout:out", "tags: {match: sha}")).Notice
+	testbed.Equal(t, "without a purge", notice, "none of the 11 tags of "+from.at("app")+" is selected")
+	failure := driver(t, "oci.repository").Plan(copySpec(from.at("app"), "layout:out", "tags: {match: sha}, purge: true")).Error
 	moduletest.Fails(t, failure, "none of the 11 tags")
 	testbed.Equal(t, "a pending command may still push one", failure.Missing != "", true)
 }

@@ -131,12 +131,14 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 	if err := m.copyTags(ctx, copies); err != nil {
 		return modules.Plan{}, err
 	}
-	// A mirror of nothing is a mistake, or a source that has changed its names, and a purge would take all.
 	if len(m.digests) == 0 && len(copies) == len(selected) && action != modules.Delete {
-		return modules.Plan{}, &modules.Failure{
-			Field: "source", Missing: "oci-selection:" + string(m.source.place),
-			Message: fmt.Sprintf("none of the %d tags of %s is selected; check `tags` and `platforms`", len(offered), m.source.place),
+		none := fmt.Sprintf("none of the %d tags of %s is selected", len(offered), m.source.place)
+		if m.spec.Purge {
+			return modules.Plan{}, &modules.Failure{
+				Field: "purge", Missing: "oci-selection:" + string(m.source.place), Message: none + ", and a purge would take all; check `tags` and `platforms`",
+			}
 		}
+		m.notice("%s", none)
 	}
 	surplus, err := m.surplus(ctx, selected)
 	if err == nil && len(surplus) > 0 && it.Incomplete {

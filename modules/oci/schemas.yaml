@@ -35,7 +35,7 @@ oci.repository:
     tags:
       type: object
       additionalProperties: false
-      description: Which tags to copy; by default all. A tag must pass every test that is given, and at least one must pass.
+      description: Which tags to copy; by default all. A tag must pass every test that is given.
       properties:
         match: {<<: &patterns {type: [array, string], minItems: 1, minLength: 1, items: {type: string, minLength: 1}}, description: "RE2 patterns, one of which the tag must hold. Anchor them with `^` and `$`."}
         exclude: {<<: *patterns, description: Patterns that the tag must not hold.}
@@ -85,7 +85,7 @@ registry:
     password: {type: string, minLength: 1, description: Its password or token.}
     ca: {type: string, format: path, description: A PEM file of authorities to trust beside the system's.}
     cert: {type: string, format: path, description: A PEM client certificate.}
-    key: {type: string, format: path, description: Its key.}
+    key: {type: string, format: path, x-private: true, description: Its key.}
     insecure: {type: boolean, default: false, description: "Allow plain HTTP, and TLS that cannot be verified."}
     concurrency: {type: integer, minimum: 1, maximum: 256, default: 16, description: The most requests at a time. An answer of 429 lowers it.}
   x-example: |

@@ -27,15 +27,9 @@ type tenure struct {
 	blobs locks
 }
 
-// onDisk is an overlay that changes nothing.
-type onDisk struct{}
-
-func (onDisk) Node(string) (*hostfs.Node, bool) { return nil, false }
-func (onDisk) Names(string) []string            { return nil }
-
 // locate gives the folder's real path, if this process may write there.
 func (l *layout) locate() (string, error) {
-	at, err := (&hostfs.View{Overlay: onDisk{}}).Resolve(l.dir, true)
+	at, err := new(hostfs.View).Resolve(l.dir, true)
 	if err != nil {
 		return "", err
 	}

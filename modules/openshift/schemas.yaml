@@ -53,7 +53,7 @@ kubernetes:
   type: object
   additionalProperties: false
   properties:
-    kubeconfig: {type: string, format: path, description: "The file; by default those in `KUBECONFIG`, else `~/.kube/config`, else the pod's service account."}
+    kubeconfig: {type: string, format: path, x-private: true, description: "The file; by default those in `KUBECONFIG`, else `~/.kube/config`, else the pod's service account."}
     context: {type: string, minLength: 1, description: The context; by default the file's current one.}
   x-example: |
     connections:

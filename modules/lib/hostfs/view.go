@@ -25,6 +25,7 @@ type Overlay interface {
 // View is the file system with an overlay on top. It remembers the folders that
 // it has resolved, so use a new one after a change. It is safe for concurrent use.
 type View struct {
+	// Overlay may be nil.
 	Overlay Overlay
 	// RescueDir holds the copies that writes in place keep.
 	RescueDir string
@@ -66,9 +67,16 @@ func (e *NotDirError) Error() string {
 	return fmt.Sprintf("%s is a %s, not a directory", e.Path, e.Type)
 }
 
+func (v *View) overlaid(path string) (*Node, bool) {
+	if v.Overlay == nil {
+		return nil, false
+	}
+	return v.Overlay.Node(path)
+}
+
 // Lstat reads a real path.
 func (v *View) Lstat(path string) (*Node, error) {
-	if node, overlaid := v.Overlay.Node(path); overlaid {
+	if node, overlaid := v.overlaid(path); overlaid {
 		return node, nil
 	}
 	node, err := Lstat(path)
@@ -87,7 +95,10 @@ func (v *View) Lstat(path string) (*Node, error) {
 
 // List gives the sorted names in a real folder.
 func (v *View) List(dir string, node *Node) ([]string, error) {
-	names := v.Overlay.Names(dir)
+	var names []string
+	if v.Overlay != nil {
+		names = v.Overlay.Names(dir)
+	}
 	if node.Inode != 0 {
 		entries, err := os.ReadDir(dir)
 		if err != nil {
@@ -99,7 +110,7 @@ func (v *View) List(dir string, node *Node) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		node, overlaid := v.Overlay.Node(filepath.Join(dir, name))
+		node, overlaid := v.overlaid(filepath.Join(dir, name))
 		return overlaid && node == nil
 	}), nil
 }

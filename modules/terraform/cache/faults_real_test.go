@@ -28,10 +28,10 @@ func TestRealOutage(t *testing.T) {
 	withBoth(t, func(b *bed) {
 		want := b.cached(b.Stack("", "null"))
 		b.Down()
-		equal(b.T, "with a lock file", b.cached(b.locked(want, "null")), want)
-		equal(b.T, "without one", b.cached(b.Stack("", "null")), want)
+		testbed.Equal(b.T, "with a lock file", b.cached(b.locked(want, "null")), want)
+		testbed.Equal(b.T, "without one", b.cached(b.Stack("", "null")), want)
 		testbed.Must(b.T, os.RemoveAll(b.cacheDir+"/terraform/verified"))
-		equal(b.T, "when init verifies the signature again", b.cached(b.Stack("", "null")), want)
+		testbed.Equal(b.T, "when init verifies the signature again", b.cached(b.Stack("", "null")), want)
 		b.fails("trueup: cannot get acme/other/versions", b.through(b.plainArgv(b.Stack("", "other"))...)...)
 	})
 }
@@ -42,11 +42,11 @@ func TestRealWrongChecksumAndSignature(t *testing.T) {
 		for _, c := range []struct{ path, complaint string }{{nullZip, "not the declared"}, {"/files/null_1.0.0_SHA256SUMS.sig", "signature"}} {
 			good := b.Replace(c.path, registrytest.Stub(b.T, "null", "6.6.6"))
 			b.fails(c.complaint, b.through(b.plainArgv(dir)...)...)
-			equal(b.T, "the lock file", b.lock(dir), "no lock file")
-			equal(b.T, "unpacked copies", b.copies(dir, b.cacheDir), 0)
+			testbed.Equal(b.T, "the lock file", b.lock(dir), "no lock file")
+			testbed.Equal(b.T, "unpacked copies", b.copies(dir, b.cacheDir), 0)
 			b.Replace(c.path, good)
 		}
-		equal(b.T, "once the origin is right", b.cached(dir), b.plain(b.Stack("", "null")))
+		testbed.Equal(b.T, "once the origin is right", b.cached(dir), b.plain(b.Stack("", "null")))
 	})
 }
 
@@ -58,7 +58,7 @@ func TestRealDamagedStore(t *testing.T) {
 		intact := testbed.Tree(b.T, filepath.Dir(program))
 		overwrite := func(pattern string) {
 			paths, _ := filepath.Glob(b.cacheDir + pattern)
-			equal(b.T, pattern+" is there to be damaged", paths != nil, true)
+			testbed.Equal(b.T, pattern+" is there to be damaged", paths != nil, true)
 			for _, path := range paths {
 				testbed.Write(b.T, path, "damaged", 0o755)
 			}
@@ -76,13 +76,13 @@ func TestRealDamagedStore(t *testing.T) {
 		} {
 			for _, dir := range []string{first, b.Stack("", "null")} {
 				damage()
-				equal(b.T, name, b.cached(dir), want)
-				equal(b.T, name, testbed.Tree(b.T, filepath.Dir(b.linked(dir, "1.0.0"))), intact)
+				testbed.Equal(b.T, name, b.cached(dir), want)
+				testbed.Equal(b.T, name, testbed.Tree(b.T, filepath.Dir(b.linked(dir, "1.0.0"))), intact)
 			}
 		}
 		overwrite("/store/*/null_*/*")
 		testbed.Run(b.T, b.through(b.binary, "-chdir="+first, "version")...)
-		equal(b.T, "after a command other than init", testbed.Tree(b.T, filepath.Dir(program)), intact)
+		testbed.Equal(b.T, "after a command other than init", testbed.Tree(b.T, filepath.Dir(program)), intact)
 	})
 }
 
@@ -124,10 +124,10 @@ func TestRealKillDuringADownload(t *testing.T) {
 			}
 			return false
 		})
-		equal(b.T, "the lock file", b.cached(dir), want)
+		testbed.Equal(b.T, "the lock file", b.cached(dir), want)
 		b.linked(dir, "3.0.0")
-		equal(b.T, "the download was resumed", <-resumed != "", true)
-		equal(b.T, "private files left", names(b.T, b.cacheDir+"/terraform/scratch"), "")
+		testbed.Equal(b.T, "the download was resumed", <-resumed != "", true)
+		testbed.Equal(b.T, "private files left", names(b.T, b.cacheDir+"/terraform/scratch"), "")
 	})
 }
 
@@ -140,12 +140,12 @@ func TestRealCleanSparesWhatStacksLinkTo(t *testing.T) {
 		b.linked(dir, "1.0.0")
 		other := b.locked(want, "null")
 		b.cached(other)
-		equal(b.T, "downloads", b.Downloads(), 1)
+		testbed.Equal(b.T, "downloads", b.Downloads(), 1)
 		testbed.Must(b.T, os.RemoveAll(dir))
 		testbed.Must(b.T, os.RemoveAll(other))
 		clean()
-		equal(b.T, "the store, once no stack is left", names(b.T, b.cacheDir+"/store"), "")
-		equal(b.T, "the next init", b.cached(b.Stack("", "null")), want)
+		testbed.Equal(b.T, "the store, once no stack is left", names(b.T, b.cacheDir+"/store"), "")
+		testbed.Equal(b.T, "the next init", b.cached(b.Stack("", "null")), want)
 	})
 }
 
@@ -165,16 +165,16 @@ func TestRealServe(t *testing.T) {
 		b.fails("refuses the token", testbed.Trueup(b.T), "cache", "config", "https://"+address)
 		testbed.Write(b.T, b.home+"/.terraform.d/trueup.tfrc", testbed.Run(b.T, testbed.Trueup(b.T), "cache", "config", "https://"+address, "--token", token), 0o600)
 		for range 2 {
-			equal(b.T, "through the server", b.plain(b.Stack(body, "null")), want)
+			testbed.Equal(b.T, "through the server", b.plain(b.Stack(body, "null")), want)
 		}
 		b.Setenv("TRUEUP_CACHE_DIR", b.TempDir())
-		equal(b.T, "through a cache of the client's own, and then the server", b.cached(b.Stack(body, "null")), want)
-		equal(b.T, "downloads", b.Downloads(), 2)
+		testbed.Equal(b.T, "through a cache of the client's own, and then the server", b.cached(b.Stack(body, "null")), want)
+		testbed.Equal(b.T, "downloads", b.Downloads(), 2)
 		as("mallory")
 		b.fails("authentication credentials", b.plainArgv(b.Stack("", "null"))...)
 		b.Down()
 		as("alice")
-		equal(b.T, "in an outage", b.plain(b.Stack("", "null")), want)
+		testbed.Equal(b.T, "in an outage", b.plain(b.Stack("", "null")), want)
 		testbed.Must(b.T, server.Process.Signal(syscall.SIGTERM))
 		testbed.Must(b.T, server.Wait())
 	})
@@ -222,11 +222,11 @@ func TestRealSignalsArriveOnce(t *testing.T) {
 		time.Sleep(200 * time.Millisecond)
 		testbed.Must(t, cmd.Process.Signal(syscall.SIGTERM))
 		_ = cmd.Wait()
-		equal(t, name, fmt.Sprint(testbed.Read(t, log), cmd.ProcessState.ExitCode()), "hello\nINT\n7")
+		testbed.Equal(t, name, fmt.Sprint(testbed.Read(t, log), cmd.ProcessState.ExitCode()), "hello\nINT\n7")
 	}
 	b := &bed{T: t}
 	code, _ := b.try(testbed.Trueup(t), "cache", "run", "sh", "-c", "kill -KILL $$")
-	equal(t, "the exit code after a kill", code, 137)
+	testbed.Equal(t, "the exit code after a kill", code, 137)
 	code, _ = b.try(testbed.Trueup(t), "cache", "run", "no-such-program")
-	equal(t, "the exit code of a missing program", code, 127)
+	testbed.Equal(t, "the exit code of a missing program", code, 127)
 }

@@ -33,18 +33,18 @@ func TestRealTwentyInitsAtOnce(t *testing.T) {
 			}
 			before := b.Downloads()
 			b.together(dirs)
-			equal(b.T, round+": downloads", b.Downloads()-before, map[bool]int{true: 0, false: 1}[round == "warm"])
+			testbed.Equal(b.T, round+": downloads", b.Downloads()-before, map[bool]int{true: 0, false: 1}[round == "warm"])
 			for _, dir := range dirs {
-				equal(b.T, round+": the lock file", b.lock(dir), want)
-				equal(b.T, round+": the folder", names(b.T, dir), ".terraform .terraform.lock.hcl main.tf")
+				testbed.Equal(b.T, round+": the lock file", b.lock(dir), want)
+				testbed.Equal(b.T, round+": the folder", names(b.T, dir), ".terraform .terraform.lock.hcl main.tf")
 				if b.linked(dir, "3.0.0"); b.Failed() {
 					return
 				}
 			}
-			equal(b.T, round+": unpacked copies", b.copies(append(dirs, b.cacheDir)...), 1)
+			testbed.Equal(b.T, round+": unpacked copies", b.copies(append(dirs, b.cacheDir)...), 1)
 			testbed.Run(b.T, b.binary, "-chdir="+dirs[19], "plan")
 		}
-		equal(b.T, "private files left", names(b.T, b.cacheDir+"/terraform/scratch"), "")
+		testbed.Equal(b.T, "private files left", names(b.T, b.cacheDir+"/terraform/scratch"), "")
 	})
 }
 
@@ -55,7 +55,7 @@ func TestRealRememberedHashesGivePlainInitsResult(t *testing.T) {
 		b.cached(b.Stack("", "null", "other"))
 		sums := b.Count("SHA256SUMS")
 		b.cached(b.Stack("", "null >= 1.0"))
-		equal(b.T, "requests for checksums that were verified already", b.Count("SHA256SUMS"), sums)
+		testbed.Equal(b.T, "requests for checksums that were verified already", b.Count("SHA256SUMS"), sums)
 
 		module := fmt.Sprintf("module \"m\" { source = \"%s/acme/greeting/null\" }", b.Host)
 		for _, c := range []struct {
@@ -69,20 +69,20 @@ func TestRealRememberedHashesGivePlainInitsResult(t *testing.T) {
 			{"# null other", nil},
 		} {
 			plain, cached := b.Stack(c.body, c.providers...), b.Stack(c.body, c.providers...)
-			equal(b.T, fmt.Sprint("the lock file of ", c), b.cached(cached), b.plain(plain))
-			equal(b.T, "the folder", names(b.T, cached), names(b.T, plain))
+			testbed.Equal(b.T, fmt.Sprint("the lock file of ", c), b.cached(cached), b.plain(plain))
+			testbed.Equal(b.T, "the folder", names(b.T, cached), names(b.T, plain))
 			installed := func(dir string) string {
 				found, _ := filepath.Glob(dir + "/.terraform/providers/*/*/*/*")
 				return strings.ReplaceAll(fmt.Sprint(found), dir, "")
 			}
-			equal(b.T, "what is installed", installed(cached), installed(plain))
+			testbed.Equal(b.T, "what is installed", installed(cached), installed(plain))
 		}
 		b.publish("null", "1.2.0")
-		equal(b.T, "after a new release", b.cached(b.Stack("", "null")), b.plain(b.Stack("", "null")))
+		testbed.Equal(b.T, "after a new release", b.cached(b.Stack("", "null")), b.plain(b.Stack("", "null")))
 
 		impossible := b.Stack("", "null > 7.0")
 		b.fails("no available releases match", b.through(b.plainArgv(impossible)...)...)
-		equal(b.T, "the folder after a failure", names(b.T, impossible), "main.tf")
+		testbed.Equal(b.T, "the folder after a failure", names(b.T, impossible), "main.tf")
 	})
 }
 
@@ -102,15 +102,15 @@ func TestRealCommittedLockFilesAreInitsAlone(t *testing.T) {
 				wantCode, wantOut := b.try(b.plainArgv(plain, flags...)...)
 				code, out := b.try(b.through(b.plainArgv(cached, flags...)...)...)
 				what := fmt.Sprint(name, flags, ": ")
-				equal(b.T, what+"the exit code", code, wantCode)
-				equal(b.T, what+"the lock file", b.lock(cached), b.lock(plain))
+				testbed.Equal(b.T, what+"the exit code", code, wantCode)
+				testbed.Equal(b.T, what+"the lock file", b.lock(cached), b.lock(plain))
 				complaints := regexp.MustCompile(`(?m)^(Warning|Error): .*`)
-				equal(b.T, what+"the complaints", fmt.Sprint(complaints.FindAllString(out, -1)), fmt.Sprint(complaints.FindAllString(wantOut, -1)))
+				testbed.Equal(b.T, what+"the complaints", fmt.Sprint(complaints.FindAllString(out, -1)), fmt.Sprint(complaints.FindAllString(wantOut, -1)))
 			}
 		}
 		unlocked := b.Stack("", "null")
 		b.fails("read-only", b.through(b.plainArgv(unlocked, "-lockfile=readonly")...)...)
-		equal(b.T, "the lock file", b.lock(unlocked), "no lock file")
+		testbed.Equal(b.T, "the lock file", b.lock(unlocked), "no lock file")
 	})
 }
 
@@ -120,11 +120,11 @@ func TestRealUpgrade(t *testing.T) {
 		old := b.plain(plain)
 		b.cached(cached)
 		b.publish("null", "1.1.0")
-		equal(b.T, "without -upgrade", b.cached(cached), old)
-		equal(b.T, "with -upgrade", b.cached(cached, "-upgrade"), b.plain(plain, "-upgrade"))
+		testbed.Equal(b.T, "without -upgrade", b.cached(cached), old)
+		testbed.Equal(b.T, "with -upgrade", b.cached(cached, "-upgrade"), b.plain(plain, "-upgrade"))
 		b.linked(cached, "1.1.0")
 		testbed.Must(b.T, os.Remove(filepath.Join(cached, cache.LockFile)))
-		equal(b.T, "with the links left and the lock file gone", b.cached(cached, "-upgrade"), b.lock(plain))
+		testbed.Equal(b.T, "with the links left and the lock file gone", b.cached(cached, "-upgrade"), b.lock(plain))
 	})
 }
 
@@ -146,10 +146,10 @@ func TestRealPrivateRegistry(t *testing.T) {
 			want, before := b.plain(b.Stack(body, "null")), testbed.Tree(b.T, home)
 			for _, dir := range []string{b.Stack(body, "null"), b.locked(want, "null")} {
 				testbed.Must(b.T, os.RemoveAll(b.cacheDir))
-				equal(b.T, name, b.cached(dir), want)
+				testbed.Equal(b.T, name, b.cached(dir), want)
 				b.linked(dir, "1.0.0")
 			}
-			equal(b.T, name+": the user's files", testbed.Tree(b.T, home), before)
+			testbed.Equal(b.T, name+": the user's files", testbed.Tree(b.T, home), before)
 			if strings.Contains(testbed.Tree(b.T, b.cacheDir), "s3cret") {
 				b.Errorf("%s: the token is in the cache", name)
 			}
@@ -178,11 +178,11 @@ func TestRealMirrorsAndExclusions(t *testing.T) {
 			want, dir := b.plain(stack()), stack()
 			for range 2 {
 				testbed.Run(b.T, append([]string{testbed.Trueup(b.T), "cache", "run", "--registry", b.Host + "," + excluded.Host, "--"}, b.plainArgv(dir)...)...)
-				equal(b.T, name, b.lock(dir), want)
+				testbed.Equal(b.T, name, b.lock(dir), want)
 				b.linked(dir, "1.0.0")
 			}
 		}
-		equal(b.T, "requests to the excluded registry", excluded.Count("/"), 0)
+		testbed.Equal(b.T, "requests to the excluded registry", excluded.Count("/"), 0)
 	})
 }
 
@@ -195,14 +195,14 @@ func TestRealLocalPackagesAreReused(t *testing.T) {
 		dir := b.locked(lock, "null")
 		b.cached(dir)
 		b.linked(dir, "1.0.0")
-		equal(b.T, "downloads", b.Downloads(), 1)
-		equal(b.T, "the user's plugin cache", testbed.Tree(b.T, plugins), theirs)
+		testbed.Equal(b.T, "downloads", b.Downloads(), 1)
+		testbed.Equal(b.T, "the user's plugin cache", testbed.Tree(b.T, plugins), theirs)
 
 		testbed.Must(b.T, os.RemoveAll(b.cacheDir))
 		testbed.Write(b.T, filepath.Join(plugins, b.Host, "acme/null/1.0.0", cache.Native, "terraform-provider-null_v1.0.0"), "altered", 0o755)
 		b.cached(dir)
-		equal(b.T, "downloads after their copy was altered", b.Downloads(), 2)
-		equal(b.T, "the program", testbed.Read(b.T, b.linked(dir, "1.0.0")), "#!/bin/false\nnull1.0.0")
+		testbed.Equal(b.T, "downloads after their copy was altered", b.Downloads(), 2)
+		testbed.Equal(b.T, "the program", testbed.Read(b.T, b.linked(dir, "1.0.0")), "#!/bin/false\nnull1.0.0")
 	})
 }
 
@@ -212,20 +212,20 @@ func TestRealScriptsAndDataFolders(t *testing.T) {
 		script := `cd "$1" && "$0" init && TF_DATA_DIR="$3" "$0" -chdir="$2" init && "$0" version && exit 42`
 		relative, _ := filepath.Rel(one, two)
 		code, out := b.try(b.through("sh", "-c", script, b.binary, one, relative, data)...)
-		equal(b.T, out+"the exit code", code, 42)
-		equal(b.T, "the lock files", b.lock(one)+b.lock(two), want+want)
-		equal(b.T, "the second folder", names(b.T, two), ".terraform.lock.hcl main.tf")
+		testbed.Equal(b.T, out+"the exit code", code, 42)
+		testbed.Equal(b.T, "the lock files", b.lock(one)+b.lock(two), want+want)
+		testbed.Equal(b.T, "the second folder", names(b.T, two), ".terraform.lock.hcl main.tf")
 		target, err := os.Readlink(b.place(data, "null", "1.0.0"))
 		testbed.Must(b.T, err)
-		equal(b.T, "the link in TF_DATA_DIR", target, filepath.Dir(b.linked(one, "1.0.0")))
-		equal(b.T, "downloads", b.Downloads(), 2)
+		testbed.Equal(b.T, "the link in TF_DATA_DIR", target, filepath.Dir(b.linked(one, "1.0.0")))
+		testbed.Equal(b.T, "downloads", b.Downloads(), 2)
 
 		// Without --registry, only a lock file has a host fronted.
 		direct, fronted := b.Stack("", "null"), b.locked(want, "null")
 		for _, dir := range []string{direct, fronted} {
 			testbed.Run(b.T, append([]string{testbed.Trueup(b.T), "cache", "run", "--"}, b.plainArgv(dir)...)...)
 		}
-		equal(b.T, "copies in the stack that was not fronted", b.copies(direct), 1)
+		testbed.Equal(b.T, "copies in the stack that was not fronted", b.copies(direct), 1)
 		b.linked(fronted, "1.0.0")
 	})
 }

@@ -16,13 +16,6 @@ import (
 
 const serverToken = "0123456789abcdef"
 
-func equal[V comparable](t *testing.T, what string, got, want V) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got\n%v\nwant\n%v", what, got, want)
-	}
-}
-
 // fetch gives a response's status and body, or 0 if there is none.
 func fetch(t *testing.T, address, token string) (int, string) {
 	t.Helper()
@@ -73,7 +66,7 @@ func (s server) release(host, name, token string) (int, string) {
 		Future string `json:"future"`
 	}
 	testbed.Must(s.T, json.Unmarshal([]byte(body), &fields))
-	equal(s.T, "a field that the cache does not know", fields.Future, "kept")
+	testbed.Equal(s.T, "a field that the cache does not know", fields.Future, "kept")
 	base, _ := url.Parse(address)
 	zip, err := base.Parse(fields.Zip)
 	testbed.Must(s.T, err)
@@ -83,7 +76,7 @@ func (s server) release(host, name, token string) (int, string) {
 func (s server) expect(what, address, token string, want int) string {
 	s.Helper()
 	code, body := fetch(s.T, address, token)
-	equal(s.T, what, code, want)
+	testbed.Equal(s.T, what, code, want)
 	return body
 }
 
@@ -95,23 +88,23 @@ func TestPrivateProvidersGoOnlyToThoseTheOriginAdmits(t *testing.T) {
 	s := serve(t, origin.Host)
 	status := func(token string) int { code, _ := s.release(origin.Host, "null", token); return code }
 	_, zip := s.release(origin.Host, "null", "alice")
-	equal(t, "the zip", s.expect("alice", zip, "", http.StatusOK), string(archive))
-	equal(t, "bob", status("bob"), http.StatusOK)
-	equal(t, "a stranger", status("mallory"), http.StatusUnauthorized)
-	equal(t, "nobody", status(""), http.StatusUnauthorized)
+	testbed.Equal(t, "the zip", s.expect("alice", zip, "", http.StatusOK), string(archive))
+	testbed.Equal(t, "bob", status("bob"), http.StatusOK)
+	testbed.Equal(t, "a stranger", status("mallory"), http.StatusUnauthorized)
+	testbed.Equal(t, "nobody", status(""), http.StatusUnauthorized)
 	parts := strings.Split(zip, "/")
 	parts[len(parts)-3] = "9" + parts[len(parts)-3]
 	s.expect("an address with a later expiry", strings.Join(parts, "/"), "", http.StatusForbidden)
 
 	_, bobs := s.release(origin.Host, "null", "bob")
 	origin.Admit("alice")
-	equal(t, "bob, revoked", status("bob"), http.StatusUnauthorized)
+	testbed.Equal(t, "bob, revoked", status("bob"), http.StatusUnauthorized)
 	s.expect("bob's earlier address", bobs, "", http.StatusForbidden)
 	origin.Down()
 	for token, want := range map[string]int{"alice": http.StatusOK, "bob": http.StatusBadGateway, "mallory": http.StatusBadGateway, "": http.StatusBadGateway} {
-		equal(t, "in an outage, "+token, status(token), want)
+		testbed.Equal(t, "in an outage, "+token, status(token), want)
 	}
-	equal(t, "downloads", origin.Downloads(), 1)
+	testbed.Equal(t, "downloads", origin.Downloads(), 1)
 }
 
 func TestNamingAPrivateChecksumDoesNotGetThePackage(t *testing.T) {
@@ -138,9 +131,9 @@ func TestServerGuardsItsPaths(t *testing.T) {
 	s.expect("a wrong token", s.url+"/wrong/"+origin.Host+"/providers/acme/null/versions", "", http.StatusForbidden)
 	s.expect("another registry", base+other.Host+"/providers/acme/null/versions", "", http.StatusNotFound)
 	s.expect("a path in a name", base+origin.Host+"/providers/..%2F..%2Ffiles/null/versions", "", http.StatusNotFound)
-	equal(t, "requests that reached a registry", origin.Count("/")+other.Count("/"), 0)
+	testbed.Equal(t, "requests that reached a registry", origin.Count("/")+other.Count("/"), 0)
 	s.expect("an unknown provider", base+origin.Host+"/providers/acme/nothing/versions", "", http.StatusNotFound)
-	equal(t, "a module", s.expect("a module", base+origin.Host+"/modules/acme/greeting/null/versions", "", http.StatusOK), `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
+	testbed.Equal(t, "a module", s.expect("a module", base+origin.Host+"/modules/acme/greeting/null/versions", "", http.StatusOK), `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
 	s.expect("health", s.url+"/healthz", "", http.StatusOK)
 	s.expect("metrics without the token", s.url+"/metrics", "", http.StatusForbidden)
 	_, zip := s.release(origin.Host, "null", "")
@@ -148,11 +141,11 @@ func TestServerGuardsItsPaths(t *testing.T) {
 	s.expect("the zip again", zip, "", http.StatusOK)
 	metrics := s.expect("metrics", s.url+"/metrics", serverToken, http.StatusOK)
 	for _, line := range []string{"downloads_total 1", "packages_served_total 2", "refused_total 2"} {
-		equal(t, metrics+" has "+line, strings.Contains(metrics, "\ntrueup_cache_"+line+"\n"), true)
+		testbed.Equal(t, metrics+" has "+line, strings.Contains(metrics, "\ntrueup_cache_"+line+"\n"), true)
 	}
 	removed, _, err := download.Clean(s.dir, 0)
 	testbed.Must(t, err)
-	equal(t, "what can be cleaned beside an idle server", len(removed), 1)
+	testbed.Equal(t, "what can be cleaned beside an idle server", len(removed), 1)
 	s.expect("the zip after a cleaning", zip, "", http.StatusOK)
 }
 
@@ -168,7 +161,7 @@ func TestCredentialsDoNotFollowARedirectElsewhere(t *testing.T) {
 		return true
 	})
 	code, _ := serve(t, origin.Host).release(origin.Host, "null", "alice")
-	equal(t, "the status", code, http.StatusUnauthorized)
+	testbed.Equal(t, "the status", code, http.StatusUnauthorized)
 }
 
 func TestClientConfig(t *testing.T) {
@@ -176,7 +169,7 @@ func TestClientConfig(t *testing.T) {
 	s := serve(t, origin.Host)
 	config, err := cache.ClientConfig(t.Context(), s.url+"/", serverToken)
 	testbed.Must(t, err)
-	equal(t, "the configuration", strings.NewReplacer(origin.Host, "ORIGIN", s.url, "SERVER").Replace(config), `host "ORIGIN" {
+	testbed.Equal(t, "the configuration", strings.NewReplacer(origin.Host, "ORIGIN", s.url, "SERVER").Replace(config), `host "ORIGIN" {
   services = {
     "providers.v1" = "SERVER/0123456789abcdef/ORIGIN/providers/"
     "modules.v1" = "https://ORIGIN/m/"
@@ -222,5 +215,5 @@ func TestAPleaToWaitReachesInit(t *testing.T) {
 	response, err := http.DefaultClient.Do(request)
 	testbed.Must(t, err)
 	defer response.Body.Close()
-	equal(t, "the answer", response.Status+", "+response.Header.Get("Retry-After"), "429 Too Many Requests, 7")
+	testbed.Equal(t, "the answer", response.Status+", "+response.Header.Get("Retry-After"), "429 Too Many Requests, 7")
 }
