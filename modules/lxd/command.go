@@ -166,23 +166,23 @@ func (sh shell) run(ctx context.Context, program lxdconn.Command) (proc.Result, 
 	if err != nil {
 		return proc.Result{}, err
 	}
-	stdout, stderr := &tail{limit: command.OutputLimit(sh.Resource)}, &tail{limit: command.OutputLimit(sh.Resource)}
+	stdout, stderr := &counted{Tail: proc.Tail{Limit: command.OutputLimit(sh.Resource)}}, &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
 	program.Stdout, program.Stderr = stdout, stderr
 	code, err := server.Exec(ctx, sh.spec.Instance, program)
-	return proc.Result{Stdout: stdout.bytes(), Stderr: stderr.bytes(), ExitCode: code, Truncated: stdout.total > stdout.limit}, err
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	limit, total int
-	data         []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.total, t.data = t.total+len(p), append(t.data, p...); len(t.data) > 2*t.limit {
-		t.data = append(t.data[:0], t.bytes()...)
+	result := proc.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: code, Truncated: stdout.total > stdout.Limit}
+	if code == 127 && result.Output() == "" { // LXD prints nothing for a program that it cannot find
+		result.Stderr = fmt.Appendf(nil, "%s, or a program that it runs, was not found in %s", program.Argv[0], sh.spec.Instance)
 	}
-	return len(p), nil
+	return result, err
 }
 
-func (t *tail) bytes() []byte { return t.data[max(len(t.data)-t.limit, 0):] }
+// counted is a tail that tells how much was written to it.
+type counted struct {
+	proc.Tail
+	total int
+}
+
+func (c *counted) Write(p []byte) (int, error) {
+	c.total += len(p)
+	return c.Tail.Write(p)
+}

@@ -49,7 +49,7 @@ func (step *imageStep) store(ctx context.Context, at site, spec *imageSpec) erro
 			err = at.send(ctx, lxdconn.Request{Method: http.MethodPut, Path: images.path(step.Fingerprint), Body: image.Writable(), ETag: etag})
 		}
 		if err != nil {
-			return staleOnConflict(err, "the image")
+			return staleOnConflict(err, "the image", false)
 		}
 	}
 	for _, a := range step.Aliases {
@@ -61,20 +61,10 @@ func (step *imageStep) store(ctx context.Context, at site, spec *imageSpec) erro
 			request.Method, request.Path = http.MethodPut, aliasPath(a.Name)
 		}
 		if err := at.send(ctx, request); err != nil {
-			return staleOnConflict(err, "the alias "+a.Name)
+			return staleOnConflict(err, "the alias "+a.Name, false)
 		}
 	}
 	return nil
-}
-
-// staleOnConflict has a resource planned again, after writes that may have changed something.
-func staleOnConflict(err error, what string) error {
-	if !conflict(err) {
-		return err
-	}
-	failure := modules.AsFailure(stale(what))
-	failure.Untouched = false
-	return failure
 }
 
 // importing holds a lock for each fingerprint, since LXD refuses an image that it is already importing.

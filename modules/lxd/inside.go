@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
 // inside is the fields of a kind that works on an instance.
@@ -42,43 +41,4 @@ func (o *object) awaited() modules.Plan {
 		verb = "renamed or moved"
 	}
 	return modules.Plan{Action: modules.Deferred, Reason: "the instance " + o.Name + " is still to be " + verb}
-}
-
-type restartSpec struct {
-	inside
-	StopTimeout *modules.Duration `json:"stop_timeout"`
-	ForceStop   bool              `json:"force_stop"`
-	WaitFor     []string          `json:"wait_for"`
-	WaitTimeout modules.Duration  `json:"wait_timeout"`
-}
-
-func restartKind() kind[restartSpec, struct{}] {
-	return kind[restartSpec, struct{}]{name: "lxd.restart", actions: []string{"restart"}, check: checkRestart, plan: planRestart, apply: applyRestart}
-}
-
-func checkRestart(at site, spec *restartSpec) modules.Checked {
-	c := modules.Checked{NeedsTrigger: "a restart happens only when it is triggered: give it a `watch`"}
-	spec.check(at, &c, true)
-	return c
-}
-
-func planRestart(ctx context.Context, at site, spec *restartSpec, _ *struct{}) (modules.Plan, error) {
-	instance, err := spec.locate(ctx, at, false)
-	switch {
-	case err != nil || len(at.Triggers) == 0 || statusOf(instance) == stopped:
-		return modules.Plan{}, err
-	case statusOf(instance) != running:
-		return modules.Plan{}, modules.Fail("instance", "%s is %s, so its restart stays owed until it runs", spec.Instance, statusOf(instance))
-	}
-	return modules.Plan{Action: modules.Run, Changes: []modules.Change{modules.Added("restart", spec.Instance)}}, nil
-}
-
-func applyRestart(ctx context.Context, at site, spec *restartSpec, _ *struct{}) (modules.Outputs, error) {
-	steady, cancel := lxdconn.Steady(ctx)
-	defer cancel()
-	m := &machine{site: at, name: spec.Instance, status: running, stopping: stoppingOf(spec.StopTimeout, spec.ForceStop)}
-	if err := m.restart(steady); err != nil {
-		return nil, err
-	}
-	return nil, at.await(ctx, spec.Instance, spec.WaitFor, spec.WaitTimeout)
 }

@@ -23,24 +23,21 @@ const (
 type instanceSpec struct {
 	where
 	settings
-	Name         string            `json:"name"`
-	State        modules.State     `json:"state,omitempty"`
-	Image        string            `json:"image,omitempty"`
-	Source       *source           `json:"source,omitzero"`
-	Type         string            `json:"type,omitempty"`
-	Architecture string            `json:"architecture,omitempty"`
-	Ephemeral    *bool             `json:"ephemeral,omitzero"`
-	Profiles     []string          `json:"profiles,omitzero"`
-	Status       string            `json:"status,omitempty"`
-	StopTimeout  *modules.Duration `json:"stop_timeout,omitzero"`
-	ForceStop    bool              `json:"force_stop,omitzero"`
-	WaitFor      []string          `json:"wait_for,omitempty"`
-	WaitTimeout  modules.Duration  `json:"wait_timeout,omitzero"`
-	RenamedFrom  string            `json:"renamed_from,omitempty"`
-	MovedFrom    string            `json:"moved_from,omitempty"`
-	AllowRestart bool              `json:"allow_restart,omitzero"`
-	Target       string            `json:"target,omitempty"`
-	Rebuild      bool              `json:"rebuild,omitzero"`
+	patience
+	Name         string        `json:"name"`
+	State        modules.State `json:"state,omitempty"`
+	Image        string        `json:"image,omitempty"`
+	Source       *source       `json:"source,omitzero"`
+	Type         string        `json:"type,omitempty"`
+	Architecture string        `json:"architecture,omitempty"`
+	Ephemeral    *bool         `json:"ephemeral,omitzero"`
+	Profiles     []string      `json:"profiles,omitzero"`
+	Status       string        `json:"status,omitempty"`
+	RenamedFrom  string        `json:"renamed_from,omitempty"`
+	MovedFrom    string        `json:"moved_from,omitempty"`
+	AllowRestart bool          `json:"allow_restart,omitzero"`
+	Target       string        `json:"target,omitempty"`
+	Rebuild      bool          `json:"rebuild,omitzero"`
 }
 
 func instanceKind() kind[instanceSpec, instanceStep] {

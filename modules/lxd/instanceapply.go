@@ -66,7 +66,7 @@ func applyInstance(ctx context.Context, at site, spec *instanceSpec, step *insta
 		err = step.change(ctx, m, spec.Name)
 	}
 	if err == nil && step.To == running && (m.started || step.Marked) {
-		err = spec.await(ctx, at)
+		err = spec.await(ctx, at, spec.Name)
 	}
 	if err != nil || !step.Marked {
 		return nil, err
@@ -138,7 +138,7 @@ func (step *instanceStep) change(ctx context.Context, m *machine, name string) e
 			return err
 		}
 		if now, err := m.read(ctx, m.name); err != nil || now == nil || statusOf(now) != step.From || now.Location != step.Location {
-			return cmp.Or(err, stale(m.name))
+			return cmp.Or[error](err, stale(m.name))
 		}
 	}
 	steady, cancel := lxdconn.Steady(ctx)

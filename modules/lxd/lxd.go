@@ -128,7 +128,7 @@ func enrol(ctx context.Context, at site) error {
 	return &modules.Failure{Message: at.server + " accepted the certificate, but still does not trust it", Stale: true, Untouched: true}
 }
 
-func stale(what string) error {
+func stale(what string) *modules.Failure {
 	return &modules.Failure{Message: what + " keeps being changed by something else", Stale: true, Untouched: true}
 }
 

@@ -14,23 +14,29 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
-// stopping is how an instance is stopped: asked and given its patience, if it has any, and then killed if force is set.
+// stopping is how an instance is stopped: asked and given its grace, if it has any, and then killed if force is set.
 type stopping struct {
-	patience time.Duration
-	force    bool
+	grace time.Duration
+	force bool
 }
 
-func stoppingOf(timeout *modules.Duration, force bool) stopping {
+// patience is the fields that say how long a stop and a start may take.
+type patience struct {
+	StopTimeout *modules.Duration `json:"stop_timeout,omitzero"`
+	ForceStop   bool              `json:"force_stop,omitzero"`
+	WaitFor     []string          `json:"wait_for,omitempty"`
+	WaitTimeout modules.Duration  `json:"wait_timeout,omitzero"`
+}
+
+func (p patience) stopping() stopping {
 	switch {
-	case timeout != nil && (*timeout > 0 || force):
-		return stopping{time.Duration(*timeout), force}
-	case force:
+	case p.StopTimeout != nil && (*p.StopTimeout > 0 || p.ForceStop):
+		return stopping{time.Duration(*p.StopTimeout), p.ForceStop}
+	case p.ForceStop:
 		return stopping{force: true}
 	}
-	return stopping{patience: 30 * time.Second}
+	return stopping{grace: 30 * time.Second}
 }
-
-func (s *instanceSpec) stopping() stopping { return stoppingOf(s.StopTimeout, s.ForceStop) }
 
 // machine is an instance while an apply works on it.
 type machine struct {
@@ -52,8 +58,8 @@ func (m *machine) act(ctx context.Context, request api.InstanceStatePut, status 
 
 // shutDown stops or restarts an instance.
 func (m *machine) shutDown(ctx context.Context, action, status string) error {
-	if m.stopping.patience > 0 && m.status == running {
-		err := m.act(ctx, api.InstanceStatePut{Action: action, Timeout: int(math.Ceil(m.stopping.patience.Seconds()))}, status)
+	if m.stopping.grace > 0 && m.status == running {
+		err := m.act(ctx, api.InstanceStatePut{Action: action, Timeout: int(math.Ceil(m.stopping.grace.Seconds()))}, status)
 		if err == nil {
 			return nil
 		}
@@ -63,7 +69,7 @@ func (m *machine) shutDown(ctx context.Context, action, status string) error {
 			return m.reach(ctx, status)
 		}
 		if !m.stopping.force {
-			return fmt.Errorf("%w; allow it more than %s with `stop_timeout`, or set `force_stop: true`", err, m.stopping.patience)
+			return fmt.Errorf("%w; allow it more than %s with `stop_timeout`, or set `force_stop: true`", err, m.stopping.grace)
 		}
 	}
 	return m.act(ctx, api.InstanceStatePut{Action: action, Timeout: -1, Force: true}, status)

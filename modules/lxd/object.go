@@ -197,7 +197,7 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 		return modules.Plan{}, nil
 	}
 	plan := modules.Plan{Action: modules.Update, Changes: changes, Effects: []modules.Effect{effect(at.key(c, spec.fullName()), want)}}
-	if cold := coldChanges("container", live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
+	if cold := coldChanges(container, live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
 		plan.Reason = "running instances take " + strings.Join(cold, ", ") + " at their next start"
 	}
 	return plan, cmp.Or(at.admit(ctx, live, want), at.spareRoots(ctx, live, want))

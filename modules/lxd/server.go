@@ -93,10 +93,8 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 
 func applyServer(ctx context.Context, at site, _ *serverSpec, step *serverStep) (modules.Outputs, error) {
 	err := at.in("").send(ctx, lxdconn.Request{Method: http.MethodPatch, Body: map[string]keys{"config": step.Set}, ETag: step.ETag})
-	if conflict(err) {
-		return nil, stale("the server's configuration")
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, staleOnConflict(err, "the server's configuration", true)
 	}
 	now, _, err := readServer(ctx, at)
 	for key, value := range step.Set {

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +14,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
@@ -41,37 +38,6 @@ type trustStep struct {
 
 func trustKind() kind[trustSpec, trustStep] {
 	return kind[trustSpec, trustStep]{name: "lxd.trust", prune: modules.PruneDeletes, check: checkTrust, plan: planTrust, apply: applyTrust, export: exportTrust}
-}
-
-// pemPath gives the file that a certificate field names, or nothing if the field holds the certificate itself.
-func (at site) pemPath(value string) string {
-	switch {
-	case value == "" || strings.Contains(value, "-----BEGIN"):
-		return ""
-	case filepath.IsAbs(value):
-		return filepath.Clean(value)
-	}
-	return filepath.Join(at.Dir, value)
-}
-
-func (at site) needPEM(c *modules.Checked, value string) {
-	if path := at.pemPath(value); path != "" {
-		c.Needs = append(c.Needs, fileplan.Key(path))
-	}
-}
-
-// readPEM gives the text of a certificate field.
-func (at site) readPEM(ctx context.Context, field, value string) (string, error) {
-	path := at.pemPath(value)
-	if path == "" {
-		return value, nil
-	}
-	place, err := at.host.Existing(field, path, hostfs.File)
-	if err != nil {
-		return "", err
-	}
-	data, err := (&content.Opener{CacheDir: at.env.CacheDir}).ReadAll(ctx, place.Node.Content)
-	return string(data), err
 }
 
 func checkTrust(at site, spec *trustSpec) modules.Checked {
@@ -182,10 +148,7 @@ func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (mo
 		return nil, at.do(ctx, http.MethodPost, certificates.collection, step.New)
 	}
 	err := at.send(ctx, lxdconn.Request{Method: http.MethodPut, Path: certificates.path(step.Old[0]), Body: step.New.Writable(), ETag: step.ETag})
-	if conflict(err) {
-		return nil, stale("the client " + step.New.Name)
-	}
-	return nil, err
+	return nil, staleOnConflict(err, "the client "+step.New.Name, true)
 }
 
 func exportTrust(ctx context.Context, at site, names []string) ([]modules.Exported, error) {

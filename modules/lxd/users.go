@@ -1,0 +1,91 @@
+package lxd
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// users lists what would still use an object once the pending changes are made.
+func (at site) users(ctx context.Context, c *class, name string, live *object) ([]string, error) {
+	var users []string
+	for _, address := range live.UsedBy {
+		u, err := url.Parse(address)
+		if err != nil {
+			return nil, err
+		}
+		parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
+		of := map[string]*class{"instances": instances, "profiles": profiles, "images": images, "networks": networks}[parts[0]]
+		var user string
+		switch {
+		case of != nil && len(parts) > 1:
+			user = parts[1]
+		case len(parts) > 4 && parts[3] == "custom":
+			of, user = volumes, parts[1]+"/"+parts[4]
+		default:
+			continue // the server is the judge of what trueup has no kind for
+		}
+		// A pool takes its copies of images with it, and a project its default profile.
+		if c == pools && of == images || c == projects && of == profiles && user == "default" {
+			continue
+		}
+		there := at.in(u.Query().Get("project"))
+		if uses, err := there.stillUses(ctx, of, user, reference{class: c, name: name}); err != nil {
+			return nil, err
+		} else if uses {
+			users = append(users, of.noun+" "+there.qualify(user, true))
+		}
+	}
+	slices.Sort(users)
+	return slices.Compact(users), nil
+}
+
+// stillUses reports whether an object that uses another now would do so after the pending changes.
+func (at site) stillUses(ctx context.Context, of *class, name string, used reference) (bool, error) {
+	project, _ := at.env.Pending.Get(at.key(projects, at.project))
+	if own, _ := at.env.Pending.Get(at.key(of, name)); own.Gone || project.Gone {
+		return false, nil
+	}
+	if used.class == projects || of != instances && of != profiles || used.class == pools && of == instances {
+		return true, nil
+	}
+	user, err := at.find(ctx, of, name)
+	if user == nil {
+		return true, err
+	}
+	if used.class == profiles {
+		return slices.Contains(user.Profiles, used.name), nil
+	}
+	// What an instance only inherits is judged by its profile, which LXD lists too.
+	for _, device := range user.Devices {
+		if used.class == networks && device["parent"] == used.name ||
+			slices.ContainsFunc(referencesOf(device), func(r reference) bool { return r.class == used.class && r.name == used.name }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// spareRoots fails if a change to a profile would take the root disk from under an instance.
+func (at site) spareRoots(ctx context.Context, from, to *object) error {
+	if rootPool(from) == "" || rootPool(from) == rootPool(to) {
+		return nil
+	}
+	all, err := at.list(ctx, instances.collection)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		// Where there are several profiles, the server is the judge.
+		if user, err := at.find(ctx, instances, name); err != nil {
+			return err
+		} else if user != nil && rootPool(user) == "" && slices.Equal(user.Profiles, []string{from.Name}) {
+			return modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", name)
+		}
+	}
+	return nil
+}
