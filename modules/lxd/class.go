@@ -14,6 +14,8 @@ import (
 // class is a type of object that a server holds.
 type class struct {
 	kind, noun, space, collection string
+	// barred are the characters, besides the slash, that a name may not hold.
+	barred string
 	// global is set if its objects belong to no project.
 	global bool
 	// feature is the key without which a project shares the default project's objects.
@@ -33,24 +35,42 @@ var (
 	profiles  = &class{kind: "lxd.profile", noun: "profile", space: "lxd-profile:", collection: "profiles", feature: "features.profiles", tier: 1, exact: true}
 	images    = &class{kind: "lxd.image", noun: "image", space: "lxd-image:", collection: "images", feature: "features.images", tier: 2}
 	networks  = &class{
-		kind: "lxd.network", noun: "network", space: "lxd-network:", collection: "networks", feature: "features.networks", tier: 2,
-		chosen:    []string{"ipv4.address", "ipv6.address"},
-		perMember: []string{"bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.external_interfaces", "parent"},
+		kind: "lxd.network", noun: "network", space: "lxd-network:", collection: "networks", feature: "features.networks", tier: 2, barred: " :?&+",
+		chosen:    []string{"ipv4.address", "ipv6.address", "fan.underlay_subnet"},
+		perMember: []string{"acceleration.parent", "bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.external_interfaces", "parent"},
 	}
 	// A volume's name is POOL/NAME.
 	volumes = &class{
-		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2,
+		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2, barred: " ",
 		chosen: []string{"block.filesystem", "block.mount_options"},
 	}
-	projects = &class{kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, chosen: []string{"features."}}
-	pools    = &class{
-		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4,
+	projects = &class{
+		kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, barred: ` _'"*`,
+		chosen: []string{"features."},
+	}
+	pools = &class{
+		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4, barred: " ",
 		chosen:    []string{"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name", "ceph.cluster_name", "ceph.osd.p", "ceph.user.name"},
-		perMember: []string{"source", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
+		perMember: []string{"source", "source.recover", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
 	}
 	servers = &class{kind: "lxd.server", noun: "server", space: "lxd-server:", global: true, chosen: []string{"cluster.https_address"}}
 	members = &class{noun: "cluster member", space: "lxd-member:", collection: "cluster/members", global: true}
 )
+
+// entities names the catalog of an object's keys.
+func (c *class) entities(o *object) []string {
+	switch c {
+	case instances:
+		return []string{"instance", o.Type}
+	case profiles:
+		return []string{"instance", container, virtualMachine}
+	case networks:
+		return []string{"network-" + o.Type}
+	case pools:
+		return []string{"storage-" + o.Driver}
+	}
+	return []string{c.noun}
+}
 
 // collectionOf gives the path that lists an object, and the object's name there.
 func (c *class) collectionOf(name string) (path, last string) {
@@ -143,10 +163,16 @@ func effect(key string, o *object) modules.Effect {
 	return modules.Effect{Key: key, Value: modules.JSON(o)}
 }
 
-// checkName refuses a name that cannot be part of LXD's paths.
-func checkName(c *modules.Checked, field, noun, name string) {
-	if name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '/' }) {
-		c.Refuse(field, "%q cannot name a %s: a name holds no slash or white space", name, noun)
+// checkName refuses a name that LXD would. One that is to be removed need only fit into a path.
+func (c *class) checkName(checked *modules.Checked, field, name string) {
+	barred := "/"
+	if !checked.Absent {
+		barred += c.barred
+	}
+	if i := strings.IndexFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(barred, r) }); i >= 0 {
+		checked.Refuse(field, "%q cannot name a %s: LXD allows no %q in such a name", name, c.noun, name[i:i+1])
+	} else if name == "." || name == ".." {
+		checked.Refuse(field, "%q cannot name a %s", name, c.noun)
 	}
 }
 

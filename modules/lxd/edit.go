@@ -80,7 +80,7 @@ func conflict(err error) bool { return api.StatusErrorCheck(err, http.StatusPrec
 // mark sets or removes keys of an instance.
 func (at site) mark(ctx context.Context, name string, marks keys) error {
 	return at.rewrite(ctx, instances.path(name), func(now *object) error {
-		now.Config = marks.onto(now.Config, func(string) bool { return true })
+		now.Config = marks.onto(now.Config, keepAll)
 		return nil
 	})
 }

@@ -123,8 +123,11 @@ func describe(c *class, live *object, out *modules.Exported) settings {
 	if c.exact {
 		s.Devices = map[string]keys{}
 		for name, device := range live.Devices {
-			s.Devices[name] = device
+			if s.Devices[name] = device; slices.ContainsFunc(slices.Collect(maps.Keys(device)), private) {
+				out.Private = append(out.Private, "devices."+name)
+			}
 		}
+		slices.Sort(out.Private)
 		if out.Private != nil {
 			s.Exclusive = new(false) // the keys that are left out must stay
 		}

@@ -150,30 +150,6 @@ func (d *fileDraft) do(name string, old, node *hostfs.Node, changes ...modules.C
 	}
 }
 
-func (d *fileDraft) remove(ctx context.Context, s spot) error {
-	if s.node == nil {
-		return nil
-	}
-	if s.node.Type == hostfs.Dir {
-		client, err := d.connect(ctx)
-		if err != nil {
-			return err
-		}
-		entries, err := client.ReadDirContext(ctx, s.path)
-		if err != nil {
-			return d.fail(ctx, "read", s.path, err)
-		}
-		for _, entry := range entries {
-			if planned, _ := d.env.Pending.Get(d.fileKey(d.spec.Instance, path.Join(s.path, entry.Name()))); !planned.Gone {
-				d.plan, err = d.spare("path", "%s is a directory that is not empty, which lxd.file does not remove; use lxd.command", s.path)
-				return err
-			}
-		}
-	}
-	d.do(s.path, s.node, nil, modules.Removed("type", string(s.node.Type)))
-	return nil
-}
-
 // start gives the node that is wanted in place of old, with the declared owner. It is nil if old is to be left alone.
 func (d *fileDraft) start(name string, old *hostfs.Node, kind hostfs.Type, mode uint32) (*hostfs.Node, error) {
 	node := &hostfs.Node{Type: kind, Mode: mode}
@@ -181,7 +157,7 @@ func (d *fileDraft) start(name string, old *hostfs.Node, kind hostfs.Type, mode 
 	case old != nil && d.spec.Overwrite != nil && !*d.spec.Overwrite && (kind != hostfs.Dir || old.Type == kind):
 		return nil, nil
 	case old != nil && old.Type != kind:
-		return nil, modules.Fail("path", "%s in %s is a %s, not a %s; remove it first if it is not needed", name, d.spec.Instance, old.Type, kind)
+		return nil, modules.Fail("path", "%s in %s is a %s, not a %s; if it is not needed, %s", name, d.spec.Instance, old.Type, kind, removal(name))
 	case old != nil:
 		node.Mode, node.UID, node.GID = old.Mode, old.UID, old.GID
 	}
@@ -260,41 +236,4 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 		d.do(name, old, node, changes...)
 	}
 	return nil
-}
-
-// copy plans a tree. It follows no link on either side, and removes nothing.
-func (d *fileDraft) copy(ctx context.Context, from *hostfs.Place, name string, old *hostfs.Node) error {
-	source := from.Node
-	switch source.Type {
-	case hostfs.File:
-		return cmp.Or(source.CheckReadable(), d.file(ctx, name, old, source.Content, source))
-	case hostfs.Special:
-		return modules.Fail("source", "%s is a %s, which cannot be copied", from.Path, source.Type)
-	}
-	node, err := d.start(name, old, source.Type, 0o755&(source.Mode|0o700))
-	switch {
-	case err != nil:
-		return err
-	case node == nil:
-	case source.Type == hostfs.Link && old == nil:
-		node.Target = source.Target
-		d.do(name, old, node, modules.Added("target", source.Target))
-	case source.Type == hostfs.Link && old.Target != source.Target:
-		node.Target = source.Target
-		d.do(name, old, node, modules.Changed("target", old.Target, source.Target))
-	case old == nil && name != d.root:
-		d.do(name, old, node, modules.Added("", "directory, "+fileplan.ModeText(node.Mode)))
-	case accessChanges(old, node) != nil:
-		d.do(name, old, node, accessChanges(old, node)...)
-	}
-	return d.host.Children(from, func(entry string, child *hostfs.Place) (err error) {
-		var there *hostfs.Node
-		if old != nil {
-			there, err = d.lstat(ctx, path.Join(name, entry))
-		}
-		if err != nil || hostfs.IsLeftover(entry) {
-			return err
-		}
-		return d.copy(ctx, child, path.Join(name, entry), there)
-	})
 }

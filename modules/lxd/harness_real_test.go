@@ -24,6 +24,7 @@ import (
 	"testing"
 
 	"github.com/canonical/lxd/shared"
+	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -129,6 +130,8 @@ func (u user) equal(got, want string) {
 		u.Fatalf("got %q; want %q", got, want)
 	}
 }
+
+func (u user) server() *api.Server { return query[api.Server](u.T, u.LXD, "") }
 
 func (u user) sh(instance, script string) string {
 	u.Helper()

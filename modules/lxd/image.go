@@ -147,6 +147,9 @@ func planImage(ctx context.Context, at site, spec *imageSpec, step *imageStep) (
 	}
 	plan, now := modules.Plan{}, live
 	if live == nil {
+		if err := offered.requireArchive(ctx, at); err != nil {
+			return plan, err
+		}
 		now, step.Import = &api.Image{Fingerprint: offered.Fingerprint, Type: offered.Type}, offered
 		if plan.Action = modules.Create; old == nil {
 			plan.Changes = append(plan.Changes, modules.Added("fingerprint", cmp.Or(now.Fingerprint, modules.KnownAfterApply)))

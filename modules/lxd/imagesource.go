@@ -33,8 +33,9 @@ type imageSource struct {
 
 // offer is an image that a source holds, and the one way to get it.
 type offer struct {
-	Fingerprint string `json:"fingerprint"`
-	Type        string `json:"type,omitempty"`
+	Fingerprint  string `json:"fingerprint"`
+	Type         string `json:"type,omitempty"`
+	Architecture string `json:"architecture,omitempty"`
 	// Files are uploaded: a whole image, or its metadata and its root file system.
 	Files []*content.Content `json:"files,omitempty"`
 	// Pull has the server fetch it.
@@ -129,7 +130,7 @@ func (s *imageSource) resolve(ctx context.Context, at site, spec *imageSpec) (*o
 }
 
 func pulled(image *api.Image, source api.ImageSource, name, project string) *offer {
-	return &offer{Fingerprint: image.Fingerprint, Type: image.Type, Pull: &api.ImagesPostSource{
+	return &offer{Fingerprint: image.Fingerprint, Type: image.Type, Architecture: image.Architecture, Pull: &api.ImagesPostSource{
 		ImageSource: source, Type: api.SourceTypeImage, Mode: "pull", Fingerprint: name, Project: project,
 	}}
 }

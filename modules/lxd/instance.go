@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/osarch"
 	"github.com/canonical/lxd/shared/validate"
 
@@ -64,10 +65,18 @@ func (s *instanceSpec) onto(live *object) *object {
 	if s.Profiles != nil {
 		want.Profiles = s.Profiles
 	}
-	if id, err := osarch.ArchitectureId(s.Architecture); err == nil {
-		want.Architecture, _ = osarch.ArchitectureName(id) // every id has one
-	}
+	want.Architecture = cmp.Or(architectureName(s.Architecture), live.Architecture)
 	return want
+}
+
+// architectureName is LXD's spelling of an architecture, or empty for one that it does not know.
+func architectureName(alias string) string {
+	id, err := osarch.ArchitectureId(alias)
+	if err != nil {
+		return ""
+	}
+	name, _ := osarch.ArchitectureName(id) // every id has one
+	return name
 }
 
 func checkInstanceName(c *modules.Checked, field, name string) {
@@ -93,7 +102,7 @@ func checkInstance(at site, spec *instanceSpec) modules.Checked {
 	if spec.Ephemeral != nil && *spec.Ephemeral && spec.Status == stopped {
 		c.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
 	}
-	if _, err := osarch.ArchitectureId(spec.Architecture); err != nil && spec.Architecture != "" {
+	if spec.Architecture != "" && architectureName(spec.Architecture) == "" {
 		c.Refuse("architecture", "%q is no architecture that LXD knows, such as x86_64 or aarch64", spec.Architecture)
 	}
 	for i, name := range spec.Profiles {
@@ -120,13 +129,14 @@ func coldChanges(instanceType string, from, to *object) []string {
 		var isCold bool
 		switch {
 		case isConfig && instanceType == virtualMachine:
-			isCold = !bookkeeping(key) && key != "limits.memory" &&
-				!hasPrefix(key, "boot.", "cloud-init.", "cluster.evacuate", "environment.", "security.protection.", "snapshots.", "user.")
+			_, ignored := builtinCatalogs()[container][key] // as a profile may bring them
+			isCold = !bookkeeping(key) && !ignored && key != "limits.memory" && !hasPrefix(key, "boot.", "cloud-init.", "cluster.evacuate",
+				"environment.", "placement.", "security.agent.metrics", "security.devlxd", "snapshots.", "user.")
 		case isConfig:
 			isCold = hasPrefix(key, "limits.kernel.", "linux.sysctl.", "nvidia.", "raw.idmap", "raw.lxc", "raw.seccomp",
-				"security.idmap.", "security.privileged", "security.syscalls.") &&
-				// A switch that is off is the same as none.
-				strings.TrimSuffix(from.Config[key], "false") != strings.TrimSuffix(to.Config[key], "false")
+				"security.delegate_bpf", "security.idmap.", "security.privileged", "security.syscalls.") &&
+				// A switch has several spellings, and one that is off is the same as none.
+				(builtinCatalogs()[container][key].form != "bool" || shared.IsTrue(from.Config[key]) != shared.IsTrue(to.Config[key]))
 		case instanceType == virtualMachine:
 			for _, devices := range []map[string]map[string]string{from.Devices, to.Devices} {
 				for name, device := range devices {

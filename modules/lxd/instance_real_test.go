@@ -64,7 +64,7 @@ func TestRealBareDaemonToRunningInstanceAndBack(t *testing.T) {
 	}
 	u.run("plan", exported, "")
 	u.contains(testbed.Run(t, u.argv("export", "lxd.instance", "shop:web", "--sensitive")...), "hunter2")
-	u.contains(testbed.Run(t, u.argv("facts")...), fmt.Sprintf(`"version": %q`, strings.TrimSpace(testbed.Run(t, "lxd", "--version"))))
+	u.contains(testbed.Run(t, u.argv("facts")...), fmt.Sprintf(`"version": %q`, u.server().Environment.ServerVersion))
 
 	u.refused(one("storage_pool", `{name: main, state: absent}`), "is used by instance web in shop, profile default in shop, volume main/data in shop")
 	u.refused(one("profile", `{name: default, project: shop, devices: {root: null}}`), "web has its root disk from this profile")
@@ -128,7 +128,7 @@ func rebuilding(u user) {
 	}
 	u.converge(one("instance", `{name: db, image: busybox, rebuild: true}`), "x:update")
 	u.refused(one("instance", `{name: db, image: typo, rebuild: true}`), `the image "typo" does not exist`)
-	u.run("apply", one("instance", `{name: db, image: two, rebuild: true, config: {limits.cpu: nonsense}}`), "x:failed")
+	u.run("apply", one("instance", `{name: db, image: two, rebuild: true, config: {raw.lxc: nonsense}}`), "x:failed")
 	u.equal(u.sh("db", "cat /data"), "precious")
 
 	// A rebuild that fails before the old instance is deleted, and then after, is taken up again.
@@ -174,7 +174,7 @@ func restarting(u user) {
 	u.awaitBoots("app", 2)
 
 	// A change that LXD refuses leaves it running.
-	u.run("apply", one("instance", `{name: app, config: {security.idmap.size: nonsense}, allow_restart: true}`), "x:failed")
+	u.run("apply", one("instance", `{name: app, config: {raw.lxc: nonsense}, allow_restart: true}`), "x:failed")
 	u.awaitBoots("app", 3)
 	watching := one("instance", `{name: app}`) + "    watch: [conf]\n  conf: {file: {path: conf, content: x}}\n"
 	u.converge(watching, "conf:create x:run")
@@ -212,7 +212,7 @@ func refusals(u user) {
 		`{name: n, image: busybox, devices: {e: {type: nic, network: typo}}}`:                          `the network "typo" on `,
 		`{name: n, image: busybox, devices: {root: {type: disk, path: /, pool: typo}}}`:                `the storage pool "typo" on `,
 		`{name: n, image: busybox, devices: {d: {type: disk, path: /d, pool: default, source: typo}}}`: `the volume "default/typo" on `,
-		`{name: n, image: busybox, config: {placement.group: g}}`:                                      `needs the API extension "instance_placement_groups"`,
+		`{name: n, image: busybox, config: {no.such.key: g}}`:                                          "is no key that LXD",
 		`{name: n, image: busybox, type: virtual-machine}`:                                             "the source makes a container",
 		`{name: n, image: busybox, architecture: s390x}`:                                               "not s390x",
 		`{name: n, image: busybox, target: m1}`:                                                        "this server is in none",
@@ -275,6 +275,7 @@ func rotating(u user) {
 	names := func() string { return fmt.Sprint(*query[[]string](u.T, u.LXD, "/instances/kept/snapshots")) }
 	state := one("snapshot", `{instance: kept, every: 1h, keep: 2}`)
 	u.converge(state, "x:create")
+	u.contains(names(), "/snapshots/"+u.run("plan", state, "").of("x").Outputs["name"].(string))
 	if now := names(); strings.Count(now, "/snapshots/") != 4 || strings.Contains(now, "x-20200101") {
 		u.Fatalf("only its own oldest should have gone: %s", now)
 	}
@@ -304,7 +305,8 @@ func filesInside(u user) {
 	u.refused(one("file", `{instance: box, path: /tmp/theirs/passwd, content: x}`), "an ordinary user's link")
 	u.refused(one("file", `{instance: box, path: /no/such, content: x}`), "the directory /no in box does not exist")
 	u.refused(one("file", `{instance: box, path: /opt/app, state: absent}`), "not empty")
-	u.refused(one("file", `{instance: box, path: /opt/app, content: x}`), "is a directory, not a file")
+	u.refused(one("file", `{instance: box, path: /opt/app, content: x}`), "is a directory, not a file; if it is not needed, remove it with an lxd.command")
+	u.converge(one("command", `{instance: box, run: [rm, -r, "/opt/app"], only_if: [test, -e, "/opt/app"]}`), "x:run")
 
 	testbed.Write(u.T, u.dir+"/secret", "hunter2", 0o600)
 	secret := "secrets: {s: {file: secret}}\n"
@@ -325,6 +327,7 @@ func commandsInside(u user) {
 	u.run("plan", starting, "shell:update x:deferred")
 	u.run("apply", starting, "shell:update x:run")
 	u.run("apply", starting, "")
+	u.contains(u.run("apply", one("command", `{instance: shell, run: [typo], always: true}`), "x:failed").raw, "typo, or a program that it runs, was not found in shell")
 	u.refused(one("command", `{instance: shell, run: 'true', unless: [typo]}`), "gave no answer")
 	u.refused(one("command", `{instance: shell, run: 'true', always: true, cwd: /typo}`), "the directory /typo in shell does not exist")
 	u.refused(one("command", `{instance: shell, run: 'true', always: true, user: typo}`), `the user "typo" in shell does not exist`)
@@ -336,6 +339,7 @@ func commandsInside(u user) {
 }
 
 func pruning(u user) {
+	testbed.Write(u.T, u.dir+"/tree/leaf", "leaf", 0o644)
 	u.run("apply", `
 name: pruned
 resources:
@@ -345,11 +349,13 @@ resources:
   stray: {lxd.instance: {name: stray, image: spare, profiles: [default, used]}}
   volume: {lxd.volume: {name: stray, pool: default}}
   file: {lxd.file: {instance: stray, path: /stray}}
-`, "file:create image:update stray:create unused:create used:create volume:create")
+  tree: {lxd.file: {instance: stray, path: /tree, source: tree}}
+`, "file:create image:update stray:create tree:create unused:create used:create volume:create")
 	testbed.Write(u.T, u.dir+"/trueup.yaml", "name: pruned\n"+one("profile", `{name: default}`), 0o644)
 	out := testbed.Run(u.T, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...)
 	u.contains(out, "is used by instance stray")
 	u.contains(out, "holds data, so it stays")
+	u.contains(out, "stays: /tree in stray is a directory that is not empty")
 	exists := func(path string) bool { return query[struct{}](u.T, u.LXD, path) != nil }
 	u.equal(fmt.Sprint(exists("/profiles/used"), exists("/profiles/unused"), exists("/storage-pools/default/volumes/custom/stray")), "true false true")
 	u.equal(u.sh("stray", "ls /stray; true"), "")

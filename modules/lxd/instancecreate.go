@@ -5,30 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
 )
-
-// hosts fails unless the server can run an instance of that type and architecture.
-func (at site) hosts(ctx context.Context, want *object) error {
-	if want.Type != virtualMachine && want.Architecture == "" {
-		return nil
-	}
-	info, err := at.info(ctx)
-	switch {
-	case err != nil || info.Environment.ServerClustered: // another member may
-		return err
-	case want.Type == virtualMachine && !strings.Contains(info.Environment.Driver, "qemu"):
-		return modules.Fail("type", "the server cannot run virtual machines: it has no working QEMU and KVM")
-	case want.Architecture != "" && !slices.Contains(info.Environment.Architectures, want.Architecture):
-		return modules.Fail("architecture", "the server runs %s, not %s", strings.Join(info.Environment.Architectures, " and "), want.Architecture)
-	}
-	return nil
-}
 
 // create plans a new instance, in place of old if that is not nil.
 func (d *instanceDraft) create(ctx context.Context, old *object) error {
@@ -38,6 +20,10 @@ func (d *instanceDraft) create(ctx context.Context, old *object) error {
 		return err
 	}
 	if src == nil && !d.Waits("image") && !d.Waits("source") {
+		if spec.RenamedFrom != "" || spec.MovedFrom != "" {
+			former := d.through(cmp.Or(spec.MovedFrom, d.connection)).qualify(spec.formerName(), true)
+			return modules.Fail("", "neither %s nor %s exists; correct the names, or give it an `image` or a `source` to be made from", d.qualify(spec.Name, true), former)
+		}
 		return modules.Fail("", "the instance %s does not exist; give it an `image` or a `source`", spec.Name)
 	}
 	if _, _, err := d.holder(ctx, instances); err != nil {
@@ -71,11 +57,14 @@ func (d *instanceDraft) create(ctx context.Context, old *object) error {
 	} else if step.To != statusOf(old) {
 		d.show(modules.Changed("status", statusOf(old), step.To))
 	}
-	if _, err := d.expand(ctx, &object{}, want); err != nil {
+	if _, err := d.welcomes(ctx, base, want); err != nil {
 		return err
 	}
-	if err := cmp.Or(d.hosts(ctx, want), d.requireMember(ctx, spec.Target)); err != nil {
-		return err
+	switch {
+	case want.Architecture != "" && from.architecture != "" && want.Architecture != from.architecture:
+		return modules.Fail("architecture", "the source is for %s, not %s; leave `architecture` out, or name another image", from.architecture, want.Architecture)
+	case from.request.Type == api.SourceTypeNone && want.Type == container && step.To != stopped:
+		return modules.Fail("status", "an empty container has nothing to run; give it `status: stopped`")
 	}
 	if step.Member = spec.Target; old != nil && spec.Target == "" {
 		step.Member = old.member()

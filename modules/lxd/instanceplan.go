@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -124,39 +123,6 @@ func deletable(field string, live *object) error {
 	return nil
 }
 
-// expand gives an instance's settings with those of its profiles, and fails for what LXD would refuse about them.
-func (at site) expand(ctx context.Context, from, want *object) (*object, error) {
-	whole := &object{Config: map[string]string{}, Devices: map[string]map[string]string{}}
-	for _, name := range want.Profiles {
-		profile, err := at.existing(ctx, "profiles", profiles, name)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(whole.Config, profile.Config)
-		maps.Copy(whole.Devices, profile.Devices)
-	}
-	maps.Copy(whole.Config, want.Config)
-	maps.Copy(whole.Devices, want.Devices)
-	if err := at.admit(ctx, from, whole); err != nil {
-		return nil, err
-	}
-	if rootPool(whole) == "" && !at.Waits("devices") && !at.Waits("profiles") {
-		failure := modules.Fail("devices", "the instance has no root disk; give it or one of its profiles a device such as `root: {type: disk, path: /, pool: default}`")
-		failure.Missing = "lxd-root-disk:"
-		return nil, failure
-	}
-	return whole, nil
-}
-
-func rootPool(o *object) string {
-	for _, device := range o.Devices {
-		if isRoot(device) {
-			return device["pool"]
-		}
-	}
-	return ""
-}
-
 func (d *instanceDraft) wantedStatus(live *object) string {
 	return cmp.Or(d.spec.Status, d.resume, live.Config[resumeKey], statusOf(live))
 }
@@ -190,6 +156,9 @@ func (d *instanceDraft) update(ctx context.Context, live *object) error {
 	if live.Name != spec.Name {
 		d.show(modules.Changed("name", live.Name, spec.Name))
 		d.vacates(d.site, live.Name)
+		if err := d.acceptsName(ctx); err != nil {
+			return err
+		}
 		cold, want.Elsewhere = append(cold, "its name"), true
 	}
 	if spec.Target != "" && spec.Target != live.Location {
@@ -219,6 +188,9 @@ func (d *instanceDraft) update(ctx context.Context, live *object) error {
 		d.plan.Outputs, err = d.outputs(ctx, live)
 		return err
 	}
+	if err := d.starts(ctx, live, want); err != nil {
+		return err
+	}
 	if step.Halt && step.To == running {
 		d.leaves(want, stopped)
 	} else {
@@ -235,7 +207,13 @@ func (d *instanceDraft) edit(ctx context.Context, live, want *object) (cold []st
 	}
 	d.show(changes...)
 	d.step.Edit = &edit{live, want}
+	if err := d.vet(ctx, instances, live, want); err != nil {
+		return nil, err
+	}
 	whole, err := d.expand(ctx, live.expanded(), want)
+	if err == nil && want.Architecture != live.Architecture {
+		err = d.hosts(ctx, want)
+	}
 	if err != nil {
 		return nil, err
 	}

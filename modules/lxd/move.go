@@ -101,7 +101,7 @@ func (m *move) copy(ctx context.Context, from, to *machine, member, status strin
 	plain, was := unmarked(m.Source)
 	id := cmp.Or(m.Source.Config[moveIDKey], rand.Text())
 	marks := keys{moveIDKey: id, movePhaseKey: phaseCopying, moveStatusKey: was, moveAutostartKey: plain.Config["boot.autostart"], "boot.autostart": "false"}
-	m.Source.Config = marks.onto(plain.Config, func(string) bool { return true })
+	m.Source.Config = marks.onto(plain.Config, keepAll)
 	if err := from.mark(ctx, from.name, marks); err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (m *move) copy(ctx context.Context, from, to *machine, member, status strin
 	if m.Live {
 		marks[moveLiveKey] = "true"
 	}
-	copied.Name, copied.Config = to.name, marks.onto(copied.Config, func(string) bool { return true })
+	copied.Name, copied.Config = to.name, marks.onto(copied.Config, keepAll)
 	return transfer(ctx, from, to, &copied, member, m.Live)
 }
 

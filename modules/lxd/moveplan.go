@@ -66,7 +66,11 @@ func unmarked(o *object) (*object, string) {
 func (d *instanceDraft) move(ctx context.Context, live *object) (moving bool, err error) {
 	spec := d.spec
 	origin := d.through(spec.MovedFrom)
-	if spec.MovedFrom == "" || origin.server == d.server {
+	if spec.MovedFrom == "" {
+		return false, nil
+	}
+	if origin.server == d.server {
+		d.plan.Notice = "`moved_from` is the server that it is declared on, so nothing moves; `connection` names the new server"
 		return false, nil
 	}
 	var source *object
@@ -133,8 +137,8 @@ func (d *instanceDraft) beginMove(ctx context.Context, origin site, source *obje
 	if _, _, err := d.holder(ctx, instances); err != nil {
 		return err
 	}
-	whole, err := d.expand(ctx, &object{}, want)
-	if err = cmp.Or(err, d.hosts(ctx, want), d.requireMember(ctx, spec.Target), deletable("moved_from", source)); err != nil {
+	whole, err := d.welcomes(ctx, &object{}, want)
+	if err = cmp.Or(err, deletable("moved_from", source)); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(whole.Devices)) {
@@ -159,7 +163,7 @@ func (d *instanceDraft) beginMove(ctx context.Context, origin site, source *obje
 	default:
 		return modules.Fail("moved_from", "%s is %s and cannot move live; set `allow_restart: true`, or `status: stopped`. A live move needs %s, and no change that needs a restart",
 			source.Name, statusOf(source), map[string]string{
-				container:      "CRIU on both servers and migration.incremental.memory=true",
+				container:      "CRIU and LXD before 6.6 on both servers, migration.incremental.memory=true",
 				virtualMachine: "migration.stateful=true",
 			}[source.Type])
 	}
@@ -177,7 +181,7 @@ func (d *instanceDraft) movesLive(ctx context.Context, origin site, o *object) (
 		return false, nil
 	}
 	for _, at := range []site{origin, d.site} {
-		if info, err := at.info(ctx); err != nil || !lxdconn.Has(info, extension) {
+		if info, err := at.info(ctx); err != nil || !lxdconn.Has(info, extension) || o.Type == container && since(info, "6.6") {
 			return false, err
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 	"github.com/canonical/lxd/shared/validate"
 
@@ -28,18 +28,6 @@ type objectSpec struct {
 
 func (s *objectSpec) fullName() string { return strings.TrimPrefix(s.Pool+"/"+s.Name, "/") }
 
-type objectStep struct {
-	Create *object `json:"create,omitzero"`
-	Edit   *edit   `json:"edit,omitzero"`
-	Delete bool    `json:"delete,omitzero"`
-	// Member is the member of a cluster that holds a volume.
-	Member string `json:"member,omitempty"`
-	// Spread is set for an object that is created on every member of a cluster.
-	Spread bool `json:"spread,omitzero"`
-	// PerMember holds the keys that each member of a cluster is to be given.
-	PerMember map[string]keys `json:"per_member,omitempty"`
-}
-
 func objectKind(c *class) kind[objectSpec, objectStep] {
 	prune := modules.PruneDeletes
 	if c == pools || c == volumes {
@@ -51,7 +39,7 @@ func objectKind(c *class) kind[objectSpec, objectStep] {
 func (c *class) check(at site, spec *objectSpec) modules.Checked {
 	checked := modules.Checked{Object: at.key(c, spec.fullName()), Absent: spec.State.Absent()}
 	c.order(at, &checked)
-	if checkName(&checked, "name", c.noun, spec.Name); spec.Target != "" {
+	if c.checkName(&checked, "name", spec.Name); spec.Target != "" {
 		checked.Provides, checked.Object = append(checked.Provides, checked.Object), at.key(c, spec.fullName()+"@"+spec.Target)
 	}
 	switch {
@@ -59,14 +47,12 @@ func (c *class) check(at site, spec *objectSpec) modules.Checked {
 		checked.Refuse("state", "LXD never removes the default %s", c.noun)
 	case checked.Absent:
 		return checked
-	case c == projects && strings.ContainsAny(spec.Name, `_'"*`):
-		checked.Refuse("name", "%q cannot name a project: a name holds no underscore, asterisk or quote", spec.Name)
 	case c == networks && cmp.Or(spec.Type, "bridge") == "bridge" && !at.Waits("type"):
 		if err := validate.IsInterfaceName(spec.Name); err != nil {
 			checked.Refuse("name", "%q cannot name a bridge: %v", spec.Name, err)
 		}
 	case c == volumes:
-		checkName(&checked, "pool", pools.noun, spec.Pool)
+		pools.checkName(&checked, "pool", spec.Pool)
 		at.need(&checked, pools, spec.Pool)
 	}
 	if uplink := cmp.Or(spec.Config["network"], spec.Config["parent"]); c == networks && uplink != "" {
@@ -140,12 +126,12 @@ func (c *class) planCreate(ctx context.Context, at site, spec *objectSpec, begun
 		}
 	}
 	planned := *want
-	planned.New, planned.Config = true, maps.Clone(want.Config)
+	planned.New = true
 	if c == projects {
-		for _, shared := range []*class{images, profiles, volumes} {
-			planned.Config[shared.feature] = cmp.Or(want.Config[shared.feature], "true")
-		}
+		planned.Config = spec.Config.onto(keys{images.feature: "true", profiles.feature: "true", volumes.feature: "true"}, keepAll)
+		err = cmp.Or(err, checkRestriction(&planned))
 	}
+	err = cmp.Or(err, at.vet(ctx, c, &object{}, want))
 	if step.Create = want; err == nil {
 		step.PerMember, err = c.spread(ctx, at, want, begun)
 		step.Spread = step.PerMember != nil
@@ -200,30 +186,21 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 	if cold := coldChanges(container, live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
 		plan.Reason = "running instances take " + strings.Join(cold, ", ") + " at their next start"
 	}
-	return plan, cmp.Or(at.admit(ctx, live, want), at.spareRoots(ctx, live, want))
+	if err := cmp.Or(at.vet(ctx, c, live, want), at.admit(ctx, live, want)); err != nil {
+		return plan, err
+	}
+	switch c {
+	case projects:
+		return plan, cmp.Or(checkRestriction(want), at.spareFeatures(ctx, live, want))
+	case profiles:
+		return plan, at.spareInstances(ctx, live, want)
+	}
+	return plan, nil
 }
 
-func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
-	collection, _ := c.collectionOf(spec.fullName())
-	path := onMember(c.path(spec.fullName()), step.Member)
-	if step.Delete {
-		return nil, at.do(ctx, http.MethodDelete, path, nil)
+func checkRestriction(project *object) error {
+	if shared.IsTrue(project.Config["restricted"]) && !shared.IsTrue(project.Config[profiles.feature]) {
+		return modules.Fail("config.restricted", "a restricted project needs profiles of its own; set %s to true", profiles.feature)
 	}
-	if step.Edit != nil {
-		if err := step.Edit.write(ctx, at, path); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.applyMembers(ctx, at, spec.Name, step); err != nil || step.Create == nil {
-		return nil, err
-	}
-	err := at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create)
-	if err != nil || c != networks || step.Create.Description == "" || !step.Spread {
-		return nil, err
-	}
-	// A cluster drops the description of a new network.
-	return nil, at.rewrite(ctx, path, func(now *object) error {
-		now.Description = step.Create.Description
-		return nil
-	})
+	return nil
 }

@@ -150,6 +150,7 @@ lxd.profile:
     config: *config
     devices: &devices
       type: object
+      x-private: true
       additionalProperties: {type: [object, "null"], additionalProperties: *value}
       description: Devices by name. `null` removes a device or one of its fields.
     exclusive: &exact
@@ -293,6 +294,8 @@ lxd.snapshot:
     prefix: {type: string, minLength: 1, x-identity: true, description: What their names start with; by default `trueup-` and the resource's id.}
     connection: *connection
     project: *project
+  x-outputs:
+    name: The name of its newest snapshot, or empty.
   x-example: |
     nightly:
       lxd.snapshot: {instance: web, every: 1d, keep: 7}

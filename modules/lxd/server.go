@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"crypto/pbkdf2"
 	"crypto/rand"
@@ -14,8 +15,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -71,14 +74,30 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 		return modules.Plan{}, err
 	}
 	want := spec.onto(servers, live)
+	if maps.Equal(live.Config, want.Config) {
+		return modules.Plan{}, nil
+	}
+	known, err := at.catalog(ctx, servers.noun)
+	if err = cmp.Or(err, at.vet(ctx, servers, live, want)); err != nil {
+		return modules.Plan{}, err
+	}
 	for key, value := range spec.Config {
-		if live.Config[key] != concealed || value == "" {
-			continue
+		// The server respells a switch, and does not show a default.
+		if known[key].form == "bool" && value != "" {
+			value = strconv.FormatBool(shared.IsTrue(value))
 		}
-		if same, err := at.wasSet(key, value); err != nil {
-			return modules.Plan{}, err
-		} else if same {
-			want.Config[key] = concealed
+		if value == known[key].fallback {
+			value = ""
+		}
+		if live.Config[key] == concealed && value != "" {
+			if same, err := at.wasSet(key, value); err != nil {
+				return modules.Plan{}, err
+			} else if same {
+				value = concealed
+			}
+		}
+		if want.Config[key] != live.Config[key] {
+			want.Config = keys{key: value}.onto(want.Config, keepAll)
 		}
 	}
 	plan := modules.Plan{Changes: differences(live, want)}
@@ -86,9 +105,12 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 	for i, change := range plan.Changes {
 		key := strings.TrimPrefix(change.Path, "config.")
 		step.Set[key], plan.Action = want.Config[key], modules.Update
+		if known[key].form == "bool" { // LXD 5.0 takes a switch that is unset for one that is off
+			step.Set[key] = cmp.Or(want.Config[key], known[key].fallback)
+		}
 		plan.Changes[i].Private = private(key) && !hasPrefix(key, "user.")
 	}
-	return plan, at.admit(ctx, live, want)
+	return plan, nil
 }
 
 func applyServer(ctx context.Context, at site, _ *serverSpec, step *serverStep) (modules.Outputs, error) {

@@ -51,6 +51,8 @@ func (k keys) onto(live map[string]string, keep func(key string) bool) map[strin
 	return out
 }
 
+func keepAll(string) bool { return true }
+
 // settings is the fields that are declared key by key. A nil device is removed.
 type settings struct {
 	Description *string         `json:"description,omitzero"`
@@ -71,8 +73,8 @@ func bookkeeping(key string) bool { return hasPrefix(key, "volatile.", "image.",
 
 // private reports whether a key may hold a secret.
 func private(key string) bool {
-	return hasPrefix(key, "environment.", "user.", "cloud-init.") ||
-		slices.ContainsFunc([]string{"password", "secret", "token", "api.key", "private_key"}, func(word string) bool { return strings.Contains(key, word) })
+	return hasPrefix(key, "environment.", "user.", "cloud-init.", "core.proxy_http") ||
+		slices.ContainsFunc([]string{"password", "secret", "token", ".key", "_key"}, func(word string) bool { return strings.HasSuffix(key, word) })
 }
 
 func isRoot(device map[string]string) bool {

@@ -58,6 +58,7 @@ func TestWhatLXDChoseSatisfiesTheSpec(t *testing.T) {
 	}{
 		{networks, keys{"ipv4.address": "10.1.1.1/24", "ipv4.nat": "true", "ipv6.address": "fd42::1/64"}, keys{"ipv4.address": "auto"}, 0},
 		{networks, keys{"ipv4.address": "none"}, keys{"ipv4.address": "auto"}, 1},
+		{networks, keys{"bridge.mode": "fan", "fan.underlay_subnet": "10.0.0.0/16"}, keys{"bridge.mode": "fan", "fan.underlay_subnet": "auto"}, 0},
 		{pools, keys{"source": "tank", "volatile.initial_source": "/dev/sdb", "zfs.pool_name": "tank"}, keys{"source": "/dev/sdb"}, 0},
 		{projects, keys{"features.images": "true"}, keys{}, 0},
 	} {
@@ -81,12 +82,12 @@ func TestAnEditKeepsRecordsWrittenSinceThePlan(t *testing.T) {
 
 func TestChangesThatNeedARestart(t *testing.T) {
 	to := &object{
-		Config:  keys{"limits.cpu": "2", "limits.memory": "1GiB", "raw.idmap": "both 1 1", "security.privileged": "false", "user.a": "b"},
+		Config:  keys{"limits.cpu": "2", "limits.memory": "1GiB", "raw.idmap": "both 1 1", "security.privileged": "0", "security.devlxd": "false", "security.protection.delete": "true", "user.a": "b"},
 		Devices: map[string]map[string]string{"t": {"type": "tpm"}, "n": {"type": "nic"}},
 	}
 	for instanceType, want := range map[string][]string{
 		container:      {"config.raw.idmap"},
-		virtualMachine: {"config.limits.cpu", "config.raw.idmap", "config.security.privileged", "devices.t.type"},
+		virtualMachine: {"config.limits.cpu", "config.raw.idmap", "config.security.protection.delete", "devices.t.type"},
 	} {
 		if got := coldChanges(instanceType, &object{}, to); !slices.Equal(got, want) {
 			t.Errorf("a %s needs one for %q; want %q", instanceType, got, want)
@@ -111,6 +112,8 @@ func TestRefusedSpecs(t *testing.T) {
 		`image {aliases: [a], auto_update: true, source: {file: f}}`: "follows an alias",
 		`trust {name: a}`:                                            "`certificate`",
 		`file {instance: a, path: /a, source: "https://a.test/"}`:    "needs `sha256`",
+		`snapshot {instance: a, name: "1.0+a"}`:                      "cannot name a snapshot",
+		`network {name: "a:b", type: macvlan}`:                       "cannot name a network",
 		`snapshot {instance: a, name: "a b"}`:                        "cannot name a snapshot",
 	} {
 		kind, spec, _ := strings.Cut(line, " ")

@@ -53,12 +53,14 @@ func (m *memo[T]) each(visit func(T)) {
 
 // session is what the resources of one call share, so that a listing is read once for them all.
 type session struct {
-	env      modules.Env
-	host     *fileplan.Planner
-	servers  memo[*lxdconn.Server]
-	listings memo[map[string]*object]
-	images   memo[[]api.Image]
-	offers   memo[*offer]
+	env         modules.Env
+	host        *fileplan.Planner
+	servers     memo[*lxdconn.Server]
+	listings    memo[map[string]*object]
+	images      memo[[]api.Image]
+	offers      memo[*offer]
+	catalogs    memo[catalog]
+	keyListings memo[api.MetadataConfiguration]
 }
 
 func newSession(env modules.Env) *session { return &session{env: env, host: fileplan.New(env)} }
@@ -114,7 +116,7 @@ func (at site) qualify(name string, inProject bool) string {
 func (at site) key(c *class, name string) string { return c.space + at.qualify(name, !c.global) }
 
 // lacks is the failure of a field that names a missing object.
-func (at site) lacks(field string, c *class, name string) error {
+func (at site) lacks(field string, c *class, name string) *modules.Failure {
 	return modules.Lacks(field, at.key(c, name), "the "+c.noun+" "+at.qualify(fmt.Sprintf("%q", name), !c.global))
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // A snapshot's name is INSTANCE/NAME.
-var snapshots = &class{kind: "lxd.snapshot", noun: "snapshot", space: "lxd-snapshot:"}
+var snapshots = &class{kind: "lxd.snapshot", noun: "snapshot", space: "lxd-snapshot:", barred: " ?&+*"}
 
 // stampLayout ends the name of a timestamped snapshot. It is in UTC, so names sort by age.
 const stampLayout = "20060102-150405.000"
@@ -59,13 +59,13 @@ func (s *snapshotSpec) prefix(at site) string {
 }
 
 // shown is the snapshot's name, or the pattern of them.
-func (s *snapshotSpec) shown(at site) string { return cmp.Or(s.Name, s.prefix(at)+"TIME") }
+func (s *snapshotSpec) shown(at site) string { return cmp.Or(s.Name, s.prefix(at)+"*") }
 
 func checkSnapshot(at site, spec *snapshotSpec) modules.Checked {
 	c := modules.Checked{Object: at.key(snapshots, spec.Instance+"/"+spec.shown(at)), Absent: spec.State.Absent()}
 	// What a snapshot holds depends on all that is done in the instance before it, and none of that may overlap it.
 	spec.check(at, &c, true)
-	checkName(&c, "name", snapshots.noun, spec.Name+spec.Prefix)
+	snapshots.checkName(&c, "name", spec.Name+spec.Prefix)
 	if spec.Name == "" && spec.Every == 0 && !at.Waits("every") && !c.Absent {
 		c.NeedsTrigger = "a snapshot must say when it is taken: give it a `name`, `every` or a `watch`"
 	}
@@ -99,8 +99,18 @@ func planSnapshot(ctx context.Context, at site, spec *snapshotSpec, step *snapsh
 		step.Take = triggered || spec.Every > 0 && time.Since(newest) >= time.Duration(spec.Every)
 	}
 	if step.Take {
-		keep, plan.Action, plan.Changes = keep-1, modules.Create, []modules.Change{modules.Added("name", spec.shown(at))}
+		keep, plan.Action = keep-1, modules.Create
+		if plan.Changes = []modules.Change{modules.Added("name", spec.Name)}; spec.Name == "" {
+			plan.Changes = []modules.Change{modules.Added("prefix", spec.prefix(at))}
+			plan.Reason = "its name is the prefix and the time at which it is taken"
+		}
 		plan.Effects = []modules.Effect{{Key: at.key(snapshots, spec.Instance+"/"+spec.shown(at))}}
+	}
+	if !spec.State.Absent() && (spec.Name != "" || !step.Take) {
+		plan.Outputs = modules.Outputs{"name": modules.JSON(spec.Name)}
+		if own != nil {
+			plan.Outputs["name"] = modules.JSON(own[len(own)-1])
+		}
 	}
 	step.Delete = own[:max(len(own)-keep, 0)]
 	for _, name := range step.Delete {

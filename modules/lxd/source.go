@@ -121,8 +121,8 @@ func (s *instanceSpec) checkSource(at site, c *modules.Checked) {
 type origin struct {
 	request api.InstanceSource
 	base    *object
-	// fingerprint is that of the image, where it is known.
-	fingerprint string
+	// fingerprint and architecture are those of the image, where they are known.
+	fingerprint, architecture string
 	// doubt says why the source could not be checked.
 	doubt string
 }
@@ -153,7 +153,7 @@ func (s *source) resolve(ctx context.Context, at site, spec *instanceSpec) (orig
 			// The server may have a way there that this machine has not.
 			o.doubt = "the image could not be checked from here: " + err.Error()
 		} else {
-			o.fingerprint, o.base.Type = found.Fingerprint, found.Type
+			o.fingerprint, o.architecture, o.base.Type = found.Fingerprint, architectureName(found.Architecture), found.Type
 		}
 	default:
 		image, err := s.findLocal(ctx, at, spec.Type)
@@ -166,15 +166,27 @@ func (s *source) resolve(ctx context.Context, at site, spec *instanceSpec) (orig
 		case image == nil && s.Properties != nil:
 			return o, modules.Lacks(field, images.kept(at), s.String())
 		case image == nil:
-			return o, at.lacks(field, images, s.Alias+s.Fingerprint)
+			return o, at.lacksImage(ctx, field, s.Alias+s.Fingerprint)
 		default:
 			o.request.Fingerprint, o.fingerprint, o.base.Type = image.Fingerprint, image.Fingerprint, image.Type
+			o.architecture = architectureName(image.Architecture)
 			if len(image.Profiles) > 0 {
 				o.base.Profiles = image.Profiles
 			}
 		}
 	}
 	return o, nil
+}
+
+// lacksImage is the failure of a missing image, with the likely slip.
+func (at site) lacksImage(ctx context.Context, field, name string) error {
+	failure := at.lacks(field, images, name)
+	if remote, _, qualified := strings.Cut(name, ":"); qualified {
+		failure.Message += fmt.Sprintf("; nor has lxc a remote %q, so give that server as `source: {server, alias}`", remote)
+	} else if holder, _, err := at.holder(ctx, images); err == nil && holder.project != api.ProjectDefaultName {
+		failure.Message += "; a project sees the default project's images only with features.images set to false"
+	}
+	return failure
 }
 
 // findLocal gives the image that the source names, or the newest with its properties.

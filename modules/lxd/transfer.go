@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -97,9 +96,10 @@ func (m *machine) settle(ctx context.Context) error {
 		return err
 	}
 	for _, op := range slices.Concat(byStatus["pending"], byStatus["running"], byStatus["cancelling"]) {
-		concerns := slices.ContainsFunc(op.Resources["instances"], func(address string) bool {
+		entity, _ := op.Metadata[api.MetadataEntityURL].(string) // which LXD 6 gives in place of resources
+		concerns := slices.ContainsFunc(append(op.Resources["instances"], entity), func(address string) bool {
 			address, _, _ = strings.Cut(address, "?")
-			return path.Base(address) == m.name
+			return strings.HasSuffix(address, "/instances/"+m.name)
 		})
 		isTransfer := op.Metadata[api.SecretNameFilesystem] != nil
 		if !concerns || !isTransfer && op.Class != api.OperationClassTask {

@@ -97,14 +97,16 @@ func planTrust(ctx context.Context, at site, spec *trustSpec, step *trustStep) (
 	case 1:
 		live, plan.Action = found[0], modules.Update
 	default:
-		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; remove them first with `state: absent`", len(found), spec.Name)
+		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; to remove them all, apply it once with only its `name` and `state: absent`", len(found), spec.Name)
 	}
 	want := live
 	want.Name, want.Certificate, want.Fingerprint = spec.Name, text, fingerprint
 	if spec.Projects != nil {
 		want.Projects, want.Restricted = spec.Projects, true
 	} else if spec.Restricted != nil {
-		want.Restricted = *spec.Restricted
+		if want.Restricted = *spec.Restricted; !want.Restricted {
+			want.Projects = []string{} // LXD 6 refuses them without a restriction
+		}
 	}
 	if plan.Changes = keyDifferences("", trustFields(live), trustFields(want)); plan.Changes == nil {
 		return modules.Plan{}, nil
@@ -127,7 +129,7 @@ func trustFields(c api.Certificate) map[string]string {
 	return keys{
 		"name": c.Name, "certificate": c.Fingerprint, "restricted": strconv.FormatBool(c.Restricted),
 		"projects": strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Projects))), ", "),
-	}.onto(nil, nil)
+	}.onto(nil, keepAll)
 }
 
 func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (modules.Outputs, error) {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
+	"github.com/canonical/lxd/shared/api"
+
 	"github.com/trueup-dev/trueup/modules"
 )
 
@@ -70,9 +73,9 @@ func (at site) stillUses(ctx context.Context, of *class, name string, used refer
 	return false, nil
 }
 
-// spareRoots fails if a change to a profile would take the root disk from under an instance.
-func (at site) spareRoots(ctx context.Context, from, to *object) error {
-	if rootPool(from) == "" || rootPool(from) == rootPool(to) {
+// spareInstances fails if a change to a profile would take the root disk from under an instance, or give a running one a nic that cannot start.
+func (at site) spareInstances(ctx context.Context, from, to *object) error {
+	if maps.EqualFunc(from.Devices, to.Devices, maps.Equal) || len(from.UsedBy) == 0 {
 		return nil
 	}
 	all, err := at.list(ctx, instances.collection)
@@ -80,11 +83,45 @@ func (at site) spareRoots(ctx context.Context, from, to *object) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
+		user, err := at.find(ctx, instances, name)
+		switch {
+		case user == nil:
 		// Where there are several profiles, the server is the judge.
-		if user, err := at.find(ctx, instances, name); err != nil {
+		case rootPool(from) != "" && rootPool(from) != rootPool(to) && rootPool(user) == "" && slices.Equal(user.Profiles, []string{from.Name}):
+			err = modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", name)
+		case statusOf(user) != stopped && slices.Contains(user.Profiles, from.Name):
+			inherited := maps.Clone(to.Devices)
+			maps.DeleteFunc(inherited, func(device string, _ map[string]string) bool {
+				return !maps.Equal(user.ExpandedDevices[device], from.Devices[device]) // something overrides it
+			})
+			err = at.requireParents(ctx, from.Devices, inherited)
+		}
+		if err != nil {
 			return err
-		} else if user != nil && rootPool(user) == "" && slices.Equal(user.Profiles, []string{from.Name}) {
-			return modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", name)
+		}
+	}
+	return nil
+}
+
+// spareFeatures fails for a change to a project's features that LXD would refuse.
+func (at site) spareFeatures(ctx context.Context, from, to *object) error {
+	for _, change := range keyDifferences("", from.Config, to.Config) {
+		feature, was := change.Path, from.Config[change.Path]
+		if !strings.HasPrefix(feature, "features.") {
+			continue
+		}
+		if from.Name == api.ProjectDefaultName {
+			return modules.Fail("config."+feature, "LXD cannot change the features of the default project; declare another project")
+		}
+		// LXD lets a project that is in use set a feature that it has never set, and turn its zones on.
+		if was == "" || feature == "features.networks.zones" && !shared.IsTrue(was) {
+			continue
+		}
+		if users, err := at.users(ctx, projects, from.Name, from); err != nil {
+			return err
+		} else if users != nil {
+			return modules.Fail("config."+feature, "LXD changes %s only in an empty project, and %s holds %s; remove that first, or declare another project",
+				feature, from.Name, strings.Join(users, ", "))
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
@@ -66,10 +67,19 @@ func (s *Server) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
-		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`", s.Place(), failed.Err)
+	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
+	remedy := "check that the daemon runs, and that this is its unix.socket"
+	switch {
+	case unverified && s.spec.ServerCert != "":
+		return fmt.Errorf("cannot verify %s: %w; %s is not its certificate, or no longer valid", s.Place(), failed.Err, s.spec.ServerCert)
+	case unverified:
+		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`, which `lxc info` shows there", s.Place(), failed.Err)
+	case s.spec.Address != "":
+		remedy = "check the connection, and that server's core.https_address"
+	case errors.Is(err, fs.ErrPermission):
+		remedy = "run as root, or as a member of the socket's group"
 	}
-	return fmt.Errorf("cannot reach LXD at %s: %w", s.Place(), failed.Err)
+	return fmt.Errorf("cannot reach LXD at %s: %w; %s", s.Place(), failed.Err, remedy)
 }
 
 // Get decodes what is at a path below /1.0, and gives its ETag.

@@ -83,7 +83,9 @@ func Enrol(ctx context.Context, spec Spec) (enrolled bool, err error) {
 			path = "auth/identities/tls"
 		}
 	}
-	if err := s.Do(ctx, Request{Method: http.MethodPost, Path: path, Body: request}); err != nil {
+	if err := s.Do(ctx, Request{Method: http.MethodPost, Path: path, Body: request}); api.StatusErrorCheck(err, http.StatusNotImplemented) {
+		return false, fmt.Errorf("%s takes no passwords, as no LXD 6 does; give the connection the `token` that `lxc config trust add` prints there", s.spec.Address)
+	} else if err != nil {
 		return false, fmt.Errorf("%s refused to enrol the certificate: %w; the password may be wrong, or the token used or expired", s.spec.Address, err)
 	}
 	return true, nil
@@ -116,8 +118,11 @@ func open(ctx context.Context, spec Spec) (*Server, error) {
 				pin = cmp.Or(pin, token.Fingerprint)
 			}
 		}
-		if err := errors.Join(read(spec.Cert, &args.TLSClientCert), read(spec.Key, &args.TLSClientKey), read(spec.ServerCert, &args.TLSServerCert)); err != nil {
-			return nil, fmt.Errorf("cannot connect to %s: %w", spec.Address, err)
+		if err := cmp.Or(read(spec.Cert, &args.TLSClientCert), read(spec.Key, &args.TLSClientKey)); err != nil {
+			return nil, fmt.Errorf("cannot connect to %s: %w; set `cert` and `key` to a client's pair, which `lxc remote add` or `openssl req -x509` makes", spec.Address, err)
+		}
+		if err := read(spec.ServerCert, &args.TLSServerCert); err != nil {
+			return nil, fmt.Errorf("cannot connect to %s: %w; `server_cert` is a copy of server.crt in that server's LXD folder", spec.Address, err)
 		}
 		client, err = lxd.ConnectLXDWithContext(ctx, spec.Address, args)
 	}

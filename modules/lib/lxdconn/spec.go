@@ -60,7 +60,7 @@ func (s Spec) resolve() (Spec, error) {
 	if s.Remote != "" {
 		remote, found, err := FindRemote(s.Remote)
 		if err != nil || !found {
-			return s, cmp.Or(err, fmt.Errorf("the lxc configuration in %s has no remote %q", configDir(), s.Remote))
+			return s, cmp.Or(err, fmt.Errorf("the lxc configuration in %s has no remote %q; add it with `lxc remote add`, or give an `address`", configDir(), s.Remote))
 		}
 		if remote.Protocol == "simplestreams" {
 			return s, fmt.Errorf("the remote %q only serves images, and is no LXD server", s.Remote)
@@ -83,7 +83,7 @@ func (s Spec) resolve() (Spec, error) {
 	}
 	u, err := url.Parse(s.Address)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
-		return s, errors.New("the address must be of the form https://HOST:PORT")
+		return s, errors.New("the address must be of the form https://HOST:PORT; the path of a socket goes in `socket`")
 	}
 	s.Address = "https://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "8443"))
 	if s.Cert == "" {
@@ -154,10 +154,11 @@ func FindRemote(name string) (remote Remote, found bool, err error) {
 		}
 	}
 	address, found := map[string]string{
-		"images":         "https://images.lxd.canonical.com",
-		"ubuntu":         "https://cloud-images.ubuntu.com/releases",
-		"ubuntu-daily":   "https://cloud-images.ubuntu.com/daily",
-		"ubuntu-minimal": "https://cloud-images.ubuntu.com/minimal/releases",
+		"images":               "https://images.lxd.canonical.com",
+		"ubuntu":               "https://cloud-images.ubuntu.com/releases",
+		"ubuntu-daily":         "https://cloud-images.ubuntu.com/daily",
+		"ubuntu-minimal":       "https://cloud-images.ubuntu.com/minimal/releases",
+		"ubuntu-minimal-daily": "https://cloud-images.ubuntu.com/minimal/daily",
 	}[name]
 	return Remote{Address: address, Protocol: "simplestreams"}, found, nil
 }

@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/canonical/lxd/shared"
 	"golang.org/x/sys/unix"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
@@ -57,4 +59,22 @@ func fingerprintOf(ctx context.Context, cacheDir string, files []*content.Conten
 		_ = os.WriteFile(record, []byte(stamp+fingerprint), 0o600) // without it the next run hashes again
 	}
 	return fingerprint, nil
+}
+
+// requireArchive fails if the offer is a file of this host that LXD could not unpack.
+func (o *offer) requireArchive(ctx context.Context, at site) error {
+	if o.Files == nil || o.Files[0].File == "" || o.Files[0].URL != "" {
+		return nil
+	}
+	opener := content.Opener{CacheDir: at.env.CacheDir}
+	defer opener.Close()
+	r, err := opener.Open(ctx, o.Files[0])
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if _, _, _, err := shared.DetectCompressionFile(r); err != nil { //nolint:dogsled // only the verdict is wanted
+		return modules.Fail("source.file", "%s is no archive; give the tarball of an image, as `lxc image export` writes it", o.Files[0].File)
+	}
+	return nil
 }
