@@ -3,13 +3,15 @@ package lxd
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+	_ "embed"
 
+	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 	"github.com/canonical/lxd/shared/version"
 	"gopkg.in/yaml.v3"
@@ -30,6 +32,14 @@ type keyInfo struct {
 	form string
 	// fallback is the default. A server does not show a key of its own that has it.
 	fallback string
+}
+
+// meaning is what a value of the server's own configuration comes to, however it is spelled.
+func (k keyInfo) meaning(value string) string {
+	if value = cmp.Or(value, k.fallback); k.form == "bool" {
+		return strconv.FormatBool(shared.IsTrue(value))
+	}
+	return value
 }
 
 var builtinCatalogs = sync.OnceValue(func() map[string]catalog {
@@ -82,7 +92,10 @@ func listedCatalog(listing api.MetadataConfiguration, entity string, builtin cat
 		if name != entity && (entity != "device-nic" || !strings.HasPrefix(name, "device-nic-")) {
 			continue
 		}
-		for _, group := range groups {
+		for title, group := range groups {
+			if title == "volume-conf" { // those of a pool's volumes
+				continue
+			}
 			for _, entry := range group.Keys {
 				for key, described := range entry {
 					info := keyInfo{form: builtin[key].form, fallback: strings.Trim(described.DefaultDescription, "`")}

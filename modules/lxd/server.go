@@ -15,10 +15,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -81,23 +79,16 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 	if err = cmp.Or(err, at.vet(ctx, servers, live, want)); err != nil {
 		return modules.Plan{}, err
 	}
-	for key, value := range spec.Config {
-		// The server respells a switch, and does not show a default.
-		if known[key].form == "bool" && value != "" {
-			value = strconv.FormatBool(shared.IsTrue(value))
-		}
-		if value == known[key].fallback {
-			value = ""
-		}
-		if live.Config[key] == concealed && value != "" {
-			if same, err := at.wasSet(key, value); err != nil {
+	for _, change := range differences(live, want) {
+		key := strings.TrimPrefix(change.Path, "config.")
+		same := known[key].meaning(live.Config[key]) == known[key].meaning(want.Config[key])
+		if live.Config[key] == concealed && want.Config[key] != "" {
+			if same, err = at.wasSet(key, want.Config[key]); err != nil {
 				return modules.Plan{}, err
-			} else if same {
-				value = concealed
 			}
 		}
-		if want.Config[key] != live.Config[key] {
-			want.Config = keys{key: value}.onto(want.Config, keepAll)
+		if same {
+			want.Config = keys{key: live.Config[key]}.onto(want.Config, keepAll)
 		}
 	}
 	plan := modules.Plan{Changes: differences(live, want)}

@@ -46,7 +46,7 @@ func StartLXD(t testing.TB) *LXD {
 
 func (l *LXD) stopInstances() {
 	// A test may have stopped the daemon itself.
-	const script = `for project in $(lxc project list -f csv | cut -d, -f1 | cut -d' ' -f1); do lxc stop --all --force --project "$project"; done`
+	const script = `for project in $(lxc list --all-projects -f csv -c es | grep -v STOPPED | cut -d, -f1 | sort -u); do lxc stop --all --force --project "$project"; done`
 	_ = Command(context.WithoutCancel(l.t.Context()), append(l.Env(), "timeout", "30", "sh", "-c", script)...).Run()
 }
 
