@@ -3,13 +3,13 @@ package lxd
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	_ "embed"
 
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"

@@ -240,32 +240,30 @@ func clientCert(t testing.TB, dir, name string) string {
 	return filepath.Join(dir, name+".crt")
 }
 
-// stream is a simplestreams server with one image, busybox/stable.
+// stream is a simplestreams server with one image, under the aliases busybox/stable and debian/12.
 type stream struct {
 	*httptest.Server
-	cert  string
-	mu    sync.Mutex
-	image testbed.Busybox
+	cert     string
+	mu       sync.Mutex
+	t        *testing.T
+	image    testbed.Busybox
+	products string
 	// stall, if set, takes over the download of the root file system.
 	stall http.HandlerFunc
 }
 
 func newStream(t *testing.T, image testbed.Busybox) *stream {
-	s := &stream{image: image, cert: filepath.Join(t.TempDir(), "stream.crt")}
+	s := &stream{t: t, cert: filepath.Join(t.TempDir(), "stream.crt")}
+	s.set(image, nil)
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
-		image, stall := s.image, s.stall
+		image, products, stall := s.image, s.products, s.stall
 		s.mu.Unlock()
-		item := func(kind, path string) string {
-			return fmt.Sprintf(`"ftype": %q, "path": %q, "sha256": %q, "size": %d`, kind, filepath.Base(path), sum(t, path), len(testbed.Read(t, path)))
-		}
 		switch r.URL.Path {
 		case "/streams/v1/index.json":
 			_, _ = io.WriteString(w, `{"format": "index:1.0", "index": {"images": {"datatype": "image-downloads", "path": "images.json", "products": ["busybox"]}}}`)
 		case "/images.json":
-			_, _ = fmt.Fprintf(w, `{"format": "products:1.0", "datatype": "image-downloads", "products": {"busybox": {"aliases": "busybox/stable", "arch": %q, "os": "busybox",
-				"release": "stable", "versions": {"20240101_00:00": {"items": {"lxd.tar.xz": {%s, "combined_rootxz_sha256": %q}, "root.tar.xz": {%s}}}}}}}`,
-				strings.TrimSpace(testbed.Run(t, "uname", "-m")), item("lxd.tar.xz", image.Metadata), sum(t, image.Metadata, image.Rootfs), item("root.tar.xz", image.Rootfs))
+			_, _ = io.WriteString(w, products)
 		case "/metadata.tar":
 			http.ServeFile(w, r, image.Metadata)
 		case "/rootfs.tar":
@@ -287,5 +285,18 @@ func newStream(t *testing.T, image testbed.Busybox) *stream {
 func (s *stream) set(image testbed.Busybox, stall http.HandlerFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	item := func(kind, path string) string {
+		info, err := os.Stat(path)
+		testbed.Must(s.t, err)
+		return fmt.Sprintf(`"ftype": %q, "path": %q, "sha256": %q, "size": %d`, kind, filepath.Base(path), sum(s.t, path), info.Size())
+	}
 	s.image, s.stall = image, stall
+	s.products = fmt.Sprintf(`{"format": "products:1.0", "datatype": "image-downloads", "products": {"busybox": {"aliases": "busybox/stable,debian/12", "arch": %q,
+		"os": "busybox", "release": "stable", "versions": {"20240101_00:00": {"items": {"lxd.tar.xz": {%s, "combined_rootxz_sha256": %q}, "root.tar.xz": {%s}}}}}}}`,
+		strings.TrimSpace(testbed.Run(s.t, "uname", "-m")), item("lxd.tar.xz", image.Metadata), sum(s.t, image.Metadata, image.Rootfs), item("root.tar.xz", image.Rootfs))
+}
+
+// source is what stands in the docs for a public image server's quoted URL.
+func (s *stream) source() string {
+	return fmt.Sprintf("%q, certificate: %s", s.URL, s.cert)
 }

@@ -21,7 +21,7 @@ import (
 func TestRealTLS(t *testing.T) {
 	u, far := newUser(t, testbed.StartLXD(t).Init().WithBusybox()), testbed.StartLXD(t).Init()
 	address := far.Listen()
-	clients := func() int { return len(*query[[]string](t, far, "/certificates")) }
+	clients := func() int { return strings.Count(far.LXC("query", "/1.0/certificates"), "/1.0/") }
 	through := func(client, more string) string {
 		return fmt.Sprintf("connections: {far: {default: true, lxd: {address: %q, cert: %s.crt, key: %[2]s.key, %s}}, near: {lxd: {}}}\n", address, client, more)
 	}
@@ -42,14 +42,19 @@ func TestRealTLS(t *testing.T) {
 	u.contains(u.run("apply", state, "x:create y:create").raw, "enrolled the connection's certificate")
 	u.run("apply", state, "")
 
-	password := through("a", pinned) + one("server", `{config: {core.trust_password: first}}`)
-	u.converge(password, "x:update")
-	if plan := u.converge(strings.Replace(password, "first", "sesame", 1), "x:update"); strings.Contains(plan.raw, "sesame") {
-		t.Fatalf("the plan shows the password: %s", plan.raw)
-	}
 	verified := "server_cert: " + far.Dir + "/server.crt, password: "
-	u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "refused to enrol")
-	u.run("apply", through("b", verified+"sesame")+gone, "")
+	if since(u.server(), "6.1") {
+		u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "takes no passwords")
+		far.LXC("config", "trust", "add", u.dir+"/b.crt")
+	} else {
+		password := through("a", pinned) + one("server", `{config: {core.trust_password: first}}`)
+		u.converge(password, "x:update")
+		if plan := u.converge(strings.Replace(password, "first", "sesame", 1), "x:update"); strings.Contains(plan.raw, "sesame") {
+			t.Fatalf("the plan shows the password: %s", plan.raw)
+		}
+		u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "refused to enrol")
+		u.run("apply", through("b", verified+"sesame")+gone, "")
+	}
 	u.equal(fmt.Sprint(clients()), "2")
 
 	// Images, files, commands and moves all cross TLS.
@@ -72,9 +77,12 @@ resources:
 `, "b:update net:create y:update")
 	u.converge(through("b", pinned)+one("instance",
 		`{name: own, project: y, image: copied, devices: {root: {type: disk, path: /, pool: default}, e: {type: nic, network: shared}}}`), "x:create")
-	u.refused(through("b", pinned)+one("instance", `{name: web, state: absent}`), "not authorized")
+	u.run("apply", through("b", pinned)+one("instance", `{name: web, state: absent}`), "x:failed")
 
-	u.LXC("remote", "add", "far", address, "--accept-certificate", "--password", "sesame")
+	u.converge(through("a", pinned)+one("trust", `{name: b, certificate: b.crt, restricted: false}`), "x:update")
+
+	token = strings.Fields(far.LXC("config", "trust", "add", "--name", "lxc", "--quiet"))
+	u.LXC("remote", "add", "far", token[len(token)-1])
 	u.run("plan", "connections: {far: {default: true, lxd: {remote: far}}}\n"+one("instance", `{name: web, status: running}`), "")
 	far.LXC("query", "-X", "PATCH", "-d", `{"public": true}`, "/1.0/images/"+query[api.ImageAliasesEntry](t, far, "/images/aliases/copied").Target)
 	u.LXC("image", "delete", "busybox")
