@@ -72,7 +72,7 @@ func (at site) catalog(ctx context.Context, entities ...string) (catalog, error)
 		return nil, err
 	case strings.HasPrefix(info.Environment.ServerVersion, "5.0."):
 		return builtin, nil
-	case !since(info, "5.21") || !lxdconn.Has(info, "metadata_configuration"): // earlier listings have gaps
+	case !since(info, "5.21.2") || !lxdconn.Has(info, "metadata_configuration"): // earlier listings have gaps
 		return nil, nil
 	}
 	return at.catalogs.get(at.connection+"\x00"+strings.Join(entities, " "), func() (catalog, error) {

@@ -12,6 +12,8 @@ import (
 func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 	u := newUser(t, testbed.StartLXD(t).Init().WithBusybox())
 	u.LXC("launch", "busybox", "web")
+	u.LXC("profile", "create", "extra")
+	u.LXC("launch", "busybox", "heir", "-p", "default", "-p", "extra")
 	u.LXC("project", "create", "full")
 	u.LXC("profile", "create", "p", "--project", "full")
 	// Each slip is also made with lxc, so that nothing is refused which LXD would take.
@@ -28,14 +30,14 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 		{`instance {name: web, devices: {d: {type: nic, nictype: bridged, parent: br9}}}`, `the interface "br9"`, "config device add web d nic nictype=bridged parent=br9"},
 		{`instance {name: new, image: busybox, devices: {d: {type: nic, nictype: bridged, parent: br9}}}`, `the interface "br9"`, "launch busybox other --network br9"},
 		{`instance {name: new, source: {none: true}}`, "give it `status: stopped`", "start empty"},
-		{`server {config: {core.https_adress: x}}`, `did you mean "core.https_address"`, "config set core.https_adress=x"},
+		{`server {config: {core.http_address: x}}`, `did you mean "core.https_address"`, "config set core.http_address=x"},
 		{`network {name: br0, config: {ipv4.address: 192.0.2.1}}`, "with its prefix", "network create br0 ipv4.address=192.0.2.1 ipv6.address=none"},
 		{`storage_pool {name: big, config: {size: 5GiB}}`, "config.size is no key", "storage create big dir size=5GiB"},
 		{`project {name: default, config: {features.images: false}}`, "features of the default project", "project set default features.images=false"},
 		{`project {name: full, config: {features.images: false}}`, "full holds profile p in full", "project set full features.images=false"},
 		{`project {name: new, config: {features.profiles: false, restricted: true}}`, "profiles of its own", "project create new -c features.profiles=false -c restricted=true"},
 		{`image {aliases: [a], source: {file: trueup.yaml}}`, "is no archive", "image import " + u.dir + "/trueup.yaml"},
-		{`profile {name: default, devices: {d: {type: nic, nictype: bridged, parent: br9}}}`, `the interface "br9"`, "profile device add default d nic nictype=bridged parent=br9"},
+		{`profile {name: extra, devices: {d: {type: nic, nictype: bridged, parent: br9}}}`, `the interface "br9"`, "profile device add extra d nic nictype=bridged parent=br9"},
 	}
 	u.LXC("init", "--empty", "empty")
 	for _, slip := range slips {
@@ -45,7 +47,6 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 			t.Errorf("LXD takes %s", slip.lxc)
 		}
 	}
-	u.LXC("query", "-X", "PUT", "-d", `{"devices": {"root": {"type": "disk", "path": "/", "pool": "default"}}}`, "/1.0/profiles/default")
 
 	u.refused(one("instance", `{name: new, image: busybox, architecture: i686}`), "not i686")
 	u.refused(one("instance", `{name: web, architecture: s390x}`), "not s390x")

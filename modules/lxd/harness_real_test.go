@@ -162,9 +162,10 @@ func query[T any](t testing.TB, l *testbed.LXD, path string) *T {
 
 // tap is a socket in front of a daemon's, through which a test sees and disturbs requests.
 type tap struct {
-	socket string
-	mu     sync.Mutex
-	seen   []string
+	socket  string
+	mu      sync.Mutex
+	seen    []string
+	refusal string
 	// before runs ahead of a request, which it may refuse. After runs once the daemon has answered.
 	before func(*http.Request) bool
 	after  func(*http.Request)
@@ -173,7 +174,7 @@ type tap struct {
 func newTap(t *testing.T, l *testbed.LXD) *tap {
 	dir, err := os.MkdirTemp(l.Dir, "tap") //nolint:usetesting // a socket's path must be short
 	testbed.Must(t, err)
-	p := &tap{socket: dir + "/unix.socket"}
+	p := &tap{socket: dir + "/unix.socket", refusal: "the test refuses this"}
 	listener, err := net.Listen("unix", p.socket)
 	testbed.Must(t, err)
 	proxy := &httputil.ReverseProxy{
@@ -199,7 +200,7 @@ func newTap(t *testing.T, l *testbed.LXD) *tap {
 			return
 		}
 		w.WriteHeader(http.StatusInternalServerError)
-		_, _ = io.WriteString(w, `{"type": "error", "error": "the test refuses this", "error_code": 500}`)
+		_, _ = fmt.Fprintf(w, `{"type": "error", "error": %q, "error_code": 500}`, p.refusal)
 	})}}
 	server.Start()
 	t.Cleanup(func() { _ = server.Config.Close() })

@@ -87,7 +87,7 @@ func TestRealInstances(t *testing.T) {
 	for name, story := range map[string]func(user){
 		"sources": everySource, "rebuild": rebuilding, "rename": renaming, "restart": restarting, "refusals": refusals, "etag": concurrentWriter,
 		"requests": requestCounts, "wait": waiting, "snapshots": rotating, "files": filesInside, "commands": commandsInside,
-		"prune": pruning,
+		"prune": pruning, "busy": busyInstance,
 	} {
 		t.Run(name, func(t *testing.T) { story(newUser(t, l)) })
 	}
@@ -241,6 +241,20 @@ func concurrentWriter(u user) {
 	u.run("apply", p.connection()+one("instance", `{name: busy, config: {user.ours: 1}, exclusive: false}`), "x:update")
 	config := u.instance("busy").Config
 	u.equal(fmt.Sprint(puts, " ", config["volatile.apply_template"], config["user.theirs"], config["user.ours"]), "2 copy11")
+}
+
+func busyInstance(u user) {
+	u.LXC("init", "busybox", "locked")
+	p, puts := newTap(u.T, u.LXD), 0
+	p.refusal = "Instance is busy running a migrate operation"
+	p.set(func(r *http.Request) bool {
+		if r.Method == http.MethodPut {
+			puts++
+		}
+		return r.Method != http.MethodPut || puts > 2
+	}, nil)
+	u.converge(p.connection()+one("instance", `{name: locked, description: Free}`), "x:update")
+	u.equal(u.instance("locked").Description, "Free")
 }
 
 func requestCounts(u user) {

@@ -265,8 +265,12 @@ func TestRealMoveFailures(t *testing.T) {
 
 	// No server here has CRIU, so a live move fails, and the instance runs on.
 	p.LXC("config", "set", "web", "migration.incremental.memory=true")
-	p.contains(p.run("plan", p.state(""), "x:update").of("x").Reason, "it will move live")
-	p.contains(p.run("apply", p.state(""), "x:failed").of("x").Error, "web is as it was")
+	if since(p.server(), "6.6") {
+		p.refused(p.state(""), "cannot move live")
+	} else {
+		p.contains(p.run("plan", p.state(""), "x:update").of("x").Reason, "it will move live")
+		p.contains(p.run("apply", p.state(""), "x:failed").of("x").Error, "web is as it was")
+	}
 	p.requireOnly(0)
 
 	// Once the copy has started there is no way back, and a source that has run since is never deleted.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -181,12 +183,21 @@ func (at site) do(ctx context.Context, method, path string, body any) error {
 	return at.send(ctx, lxdconn.Request{Method: method, Path: path, Body: body})
 }
 
+// send waits out, for a while, an instance that LXD has locked for other work. The lock of a transfer that was broken off outlasts its operation.
 func (at site) send(ctx context.Context, request lxdconn.Request) error {
 	server, err := at.open(ctx)
 	if err != nil {
 		return err
 	}
-	return server.Do(ctx, request)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
+		err := server.Do(ctx, request)
+		if err == nil || !strings.HasPrefix(request.Path, instances.collection+"/") || !strings.Contains(err.Error(), "Instance is busy running") {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w; apply again once `lxc operation list` no longer shows that", err)
+		}
+	}
 }
 
 // spare refuses a removal. One that only --prune asks for leaves the object, with a notice.
