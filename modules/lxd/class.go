@@ -1,14 +1,11 @@
 package lxd
 
 import (
-	"context"
-	"encoding/json/v2"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -17,6 +14,8 @@ import (
 // class is a type of object that a server holds.
 type class struct {
 	kind, noun, space, collection string
+	// barred are the characters, besides the slash, that a name may not hold.
+	barred string
 	// global is set if its objects belong to no project.
 	global bool
 	// feature is the key without which a project shares the default project's objects.
@@ -36,24 +35,42 @@ var (
 	profiles  = &class{kind: "lxd.profile", noun: "profile", space: "lxd-profile:", collection: "profiles", feature: "features.profiles", tier: 1, exact: true}
 	images    = &class{kind: "lxd.image", noun: "image", space: "lxd-image:", collection: "images", feature: "features.images", tier: 2}
 	networks  = &class{
-		kind: "lxd.network", noun: "network", space: "lxd-network:", collection: "networks", feature: "features.networks", tier: 2,
-		chosen:    []string{"ipv4.address", "ipv6.address"},
-		perMember: []string{"bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.external_interfaces", "parent"},
+		kind: "lxd.network", noun: "network", space: "lxd-network:", collection: "networks", feature: "features.networks", tier: 2, barred: " :?&+",
+		chosen:    []string{"ipv4.address", "ipv6.address", "fan.underlay_subnet"},
+		perMember: []string{"acceleration.parent", "bgp.ipv4.nexthop", "bgp.ipv6.nexthop", "bridge.external_interfaces", "parent"},
 	}
 	// A volume's name is POOL/NAME.
 	volumes = &class{
-		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2,
+		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2, barred: " ",
 		chosen: []string{"block.filesystem", "block.mount_options"},
 	}
-	projects = &class{kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, chosen: []string{"features."}}
-	pools    = &class{
-		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4,
+	projects = &class{
+		kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, barred: ` _'"*`,
+		chosen: []string{"features."},
+	}
+	pools = &class{
+		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4, barred: " ",
 		chosen:    []string{"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name", "ceph.cluster_name", "ceph.osd.p", "ceph.user.name"},
-		perMember: []string{"source", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
+		perMember: []string{"source", "source.recover", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
 	}
 	servers = &class{kind: "lxd.server", noun: "server", space: "lxd-server:", global: true, chosen: []string{"cluster.https_address"}}
 	members = &class{noun: "cluster member", space: "lxd-member:", collection: "cluster/members", global: true}
 )
+
+// entities names the catalog of an object's keys.
+func (c *class) entities(o *object) []string {
+	switch c {
+	case instances:
+		return []string{"instance", o.Type}
+	case profiles:
+		return []string{"instance", container, virtualMachine}
+	case networks:
+		return []string{"network-" + o.Type}
+	case pools:
+		return []string{"storage-" + o.Driver}
+	}
+	return []string{c.noun}
+}
 
 // collectionOf gives the path that lists an object, and the object's name there.
 func (c *class) collectionOf(name string) (path, last string) {
@@ -146,114 +163,16 @@ func effect(key string, o *object) modules.Effect {
 	return modules.Effect{Key: key, Value: modules.JSON(o)}
 }
 
-// pending gives an object as earlier resources would leave it, if they touch it.
-func (at site) pending(key string) (o *object, touched bool, err error) {
-	planned, touched := at.env.Pending.Get(key)
-	if touched && !planned.Gone {
-		err = json.Unmarshal(planned.Value, &o)
+// checkName refuses a name that LXD would. One that is to be removed need only fit into a path.
+func (c *class) checkName(checked *modules.Checked, field, name string) {
+	barred := "/"
+	if !checked.Absent {
+		barred += c.barred
 	}
-	return o, touched, err
-}
-
-// holder gives the site whose objects of a class this one sees, and whether its project is still to be created.
-func (at site) holder(ctx context.Context, c *class) (holder site, unborn bool, err error) {
-	if c.global || at.project == api.ProjectDefaultName {
-		return at.in(""), false, nil
-	}
-	project, err := at.existing(ctx, "project", projects, at.project)
-	if err != nil {
-		return at, false, err
-	}
-	if c.feature != "" && !shared.IsTrue(project.Config[c.feature]) {
-		return at.in(""), false, nil
-	}
-	return at, project.New, nil
-}
-
-// find gives an object through what is pending, or nil. The result is shared, and must not be changed.
-func (at site) find(ctx context.Context, c *class, name string) (*object, error) {
-	holder, _, err := at.holder(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	if o, touched, err := at.pending(holder.key(c, name)); touched {
-		return o, err
-	}
-	return at.findNow(ctx, c, name)
-}
-
-// lister gives the site through which a class is listed, and whether it has nothing to list yet.
-// That is its own project wherever possible, since a restricted client may ask no other.
-func (at site) lister(ctx context.Context, c *class) (lister site, unborn bool, err error) {
-	holder, unborn, err := at.holder(ctx, c)
-	if _, changing := at.env.Pending.Get(at.key(projects, at.project)); changing || c.global {
-		return holder, unborn, err
-	}
-	return at, unborn, err
-}
-
-// findNow is find for an object that nothing pending touches.
-func (at site) findNow(ctx context.Context, c *class, name string) (*object, error) {
-	at, unborn, err := at.lister(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	if unborn && c == profiles && name == "default" {
-		return &object{Name: name, Description: "Default LXD profile for project " + at.project}, nil
-	} else if unborn {
-		return nil, nil
-	}
-	if c == volumes {
-		name, _, _ := strings.Cut(name, "/")
-		if pool, err := at.find(ctx, pools, name); pool == nil || pool.New {
-			return nil, err
-		}
-	}
-	collection, last := c.collectionOf(name)
-	all, err := at.list(ctx, collection)
-	return all[last], err
-}
-
-// existing is find for an object that a field requires.
-func (at site) existing(ctx context.Context, field string, c *class, name string) (*object, error) {
-	o, err := at.find(ctx, c, name)
-	if err == nil && (o == nil || c == networks && !o.Managed) {
-		return nil, at.lacks(field, c, name)
-	}
-	return o, err
-}
-
-// projectGone reports whether the site's project does not exist, so that nothing in it does.
-func (at site) projectGone(ctx context.Context) (bool, error) {
-	if at.project == api.ProjectDefaultName {
-		return false, nil
-	}
-	project, err := at.find(ctx, projects, at.project)
-	return project == nil, err
-}
-
-// list reads a collection as it is now, by name.
-func (at site) list(ctx context.Context, collection string) (map[string]*object, error) {
-	return at.listings.get(at.connection+"\x00"+at.project+"\x00"+collection, func() (map[string]*object, error) {
-		var all []*object
-		if _, err := at.get(ctx, collection+"?recursion=1", &all); err != nil {
-			return nil, err
-		}
-		byName := make(map[string]*object, len(all))
-		for _, o := range all {
-			if o.ServerName != "" {
-				o.Name = o.ServerName
-			}
-			byName[o.Name], o.twin = o, byName[o.Name]
-		}
-		return byName, nil
-	})
-}
-
-// checkName refuses a name that cannot be part of LXD's paths.
-func checkName(c *modules.Checked, field, noun, name string) {
-	if name == "." || name == ".." || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r == '/' }) {
-		c.Refuse(field, "%q cannot name a %s: a name holds no slash or white space", name, noun)
+	if i := strings.IndexFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(barred, r) }); i >= 0 {
+		checked.Refuse(field, "%q cannot name a %s: LXD allows no %q in such a name", name, c.noun, name[i:i+1])
+	} else if name == "." || name == ".." {
+		checked.Refuse(field, "%q cannot name a %s", name, c.noun)
 	}
 }
 

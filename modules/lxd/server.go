@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"crypto/pbkdf2"
 	"crypto/rand"
@@ -71,14 +72,23 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 		return modules.Plan{}, err
 	}
 	want := spec.onto(servers, live)
-	for key, value := range spec.Config {
-		if live.Config[key] != concealed || value == "" {
-			continue
+	if maps.Equal(live.Config, want.Config) {
+		return modules.Plan{}, nil
+	}
+	known, err := at.catalog(ctx, servers.noun)
+	if err = cmp.Or(err, at.vet(ctx, servers, live, want)); err != nil {
+		return modules.Plan{}, err
+	}
+	for _, change := range differences(live, want) {
+		key := strings.TrimPrefix(change.Path, "config.")
+		same := known[key].meaning(live.Config[key]) == known[key].meaning(want.Config[key])
+		if live.Config[key] == concealed && want.Config[key] != "" {
+			if same, err = at.wasSet(key, want.Config[key]); err != nil {
+				return modules.Plan{}, err
+			}
 		}
-		if same, err := at.wasSet(key, value); err != nil {
-			return modules.Plan{}, err
-		} else if same {
-			want.Config[key] = concealed
+		if same {
+			want.Config = keys{key: live.Config[key]}.onto(want.Config, keepAll)
 		}
 	}
 	plan := modules.Plan{Changes: differences(live, want)}
@@ -86,17 +96,18 @@ func planServer(ctx context.Context, at site, spec *serverSpec, step *serverStep
 	for i, change := range plan.Changes {
 		key := strings.TrimPrefix(change.Path, "config.")
 		step.Set[key], plan.Action = want.Config[key], modules.Update
+		if known[key].form == "bool" { // LXD 5.0 takes a switch that is unset for one that is off
+			step.Set[key] = cmp.Or(want.Config[key], known[key].fallback)
+		}
 		plan.Changes[i].Private = private(key) && !hasPrefix(key, "user.")
 	}
-	return plan, at.admit(ctx, live, want)
+	return plan, nil
 }
 
 func applyServer(ctx context.Context, at site, _ *serverSpec, step *serverStep) (modules.Outputs, error) {
 	err := at.in("").send(ctx, lxdconn.Request{Method: http.MethodPatch, Body: map[string]keys{"config": step.Set}, ETag: step.ETag})
-	if conflict(err) {
-		return nil, stale("the server's configuration")
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, staleOnConflict(err, "the server's configuration", true)
 	}
 	now, _, err := readServer(ctx, at)
 	for key, value := range step.Set {

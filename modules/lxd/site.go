@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -53,12 +55,14 @@ func (m *memo[T]) each(visit func(T)) {
 
 // session is what the resources of one call share, so that a listing is read once for them all.
 type session struct {
-	env      modules.Env
-	host     *fileplan.Planner
-	servers  memo[*lxdconn.Server]
-	listings memo[map[string]*object]
-	images   memo[[]api.Image]
-	offers   memo[*offer]
+	env         modules.Env
+	host        *fileplan.Planner
+	servers     memo[*lxdconn.Server]
+	listings    memo[map[string]*object]
+	images      memo[[]api.Image]
+	offers      memo[*offer]
+	catalogs    memo[catalog]
+	keyListings memo[api.MetadataConfiguration]
 }
 
 func newSession(env modules.Env) *session { return &session{env: env, host: fileplan.New(env)} }
@@ -114,7 +118,7 @@ func (at site) qualify(name string, inProject bool) string {
 func (at site) key(c *class, name string) string { return c.space + at.qualify(name, !c.global) }
 
 // lacks is the failure of a field that names a missing object.
-func (at site) lacks(field string, c *class, name string) error {
+func (at site) lacks(field string, c *class, name string) *modules.Failure {
 	return modules.Lacks(field, at.key(c, name), "the "+c.noun+" "+at.qualify(fmt.Sprintf("%q", name), !c.global))
 }
 
@@ -179,12 +183,21 @@ func (at site) do(ctx context.Context, method, path string, body any) error {
 	return at.send(ctx, lxdconn.Request{Method: method, Path: path, Body: body})
 }
 
+// send waits out, for a while, an instance that LXD has locked for other work. The lock of a transfer that was broken off outlasts its operation.
 func (at site) send(ctx context.Context, request lxdconn.Request) error {
 	server, err := at.open(ctx)
 	if err != nil {
 		return err
 	}
-	return server.Do(ctx, request)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
+		err := server.Do(ctx, request)
+		if err == nil || !strings.HasPrefix(request.Path, instances.collection+"/") || !strings.Contains(err.Error(), "Instance is busy running") {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("%w; apply again once `lxc operation list` no longer shows that", err)
+		}
+	}
 }
 
 // spare refuses a removal. One that only --prune asks for leaves the object, with a notice.

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,9 +14,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
@@ -41,37 +38,6 @@ type trustStep struct {
 
 func trustKind() kind[trustSpec, trustStep] {
 	return kind[trustSpec, trustStep]{name: "lxd.trust", prune: modules.PruneDeletes, check: checkTrust, plan: planTrust, apply: applyTrust, export: exportTrust}
-}
-
-// pemPath gives the file that a certificate field names, or nothing if the field holds the certificate itself.
-func (at site) pemPath(value string) string {
-	switch {
-	case value == "" || strings.Contains(value, "-----BEGIN"):
-		return ""
-	case filepath.IsAbs(value):
-		return filepath.Clean(value)
-	}
-	return filepath.Join(at.Dir, value)
-}
-
-func (at site) needPEM(c *modules.Checked, value string) {
-	if path := at.pemPath(value); path != "" {
-		c.Needs = append(c.Needs, fileplan.Key(path))
-	}
-}
-
-// readPEM gives the text of a certificate field.
-func (at site) readPEM(ctx context.Context, field, value string) (string, error) {
-	path := at.pemPath(value)
-	if path == "" {
-		return value, nil
-	}
-	place, err := at.host.Existing(field, path, hostfs.File)
-	if err != nil {
-		return "", err
-	}
-	data, err := (&content.Opener{CacheDir: at.env.CacheDir}).ReadAll(ctx, place.Node.Content)
-	return string(data), err
 }
 
 func checkTrust(at site, spec *trustSpec) modules.Checked {
@@ -131,14 +97,16 @@ func planTrust(ctx context.Context, at site, spec *trustSpec, step *trustStep) (
 	case 1:
 		live, plan.Action = found[0], modules.Update
 	default:
-		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; remove them first with `state: absent`", len(found), spec.Name)
+		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; to remove them all, apply it once with only its `name` and `state: absent`", len(found), spec.Name)
 	}
 	want := live
 	want.Name, want.Certificate, want.Fingerprint = spec.Name, text, fingerprint
 	if spec.Projects != nil {
 		want.Projects, want.Restricted = spec.Projects, true
 	} else if spec.Restricted != nil {
-		want.Restricted = *spec.Restricted
+		if want.Restricted = *spec.Restricted; !want.Restricted {
+			want.Projects = []string{} // LXD 6 refuses them without a restriction
+		}
 	}
 	if plan.Changes = keyDifferences("", trustFields(live), trustFields(want)); plan.Changes == nil {
 		return modules.Plan{}, nil
@@ -161,7 +129,7 @@ func trustFields(c api.Certificate) map[string]string {
 	return keys{
 		"name": c.Name, "certificate": c.Fingerprint, "restricted": strconv.FormatBool(c.Restricted),
 		"projects": strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Projects))), ", "),
-	}.onto(nil, nil)
+	}.onto(nil, keepAll)
 }
 
 func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (modules.Outputs, error) {
@@ -182,10 +150,7 @@ func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (mo
 		return nil, at.do(ctx, http.MethodPost, certificates.collection, step.New)
 	}
 	err := at.send(ctx, lxdconn.Request{Method: http.MethodPut, Path: certificates.path(step.Old[0]), Body: step.New.Writable(), ETag: step.ETag})
-	if conflict(err) {
-		return nil, stale("the client " + step.New.Name)
-	}
-	return nil, err
+	return nil, staleOnConflict(err, "the client "+step.New.Name, true)
 }
 
 func exportTrust(ctx context.Context, at site, names []string) ([]modules.Exported, error) {
