@@ -68,17 +68,19 @@ func (r *run) writeAhead(nodes []*node) (err error) {
 func (r *run) apply(batch []*node) task {
 	kind, env := batch[0].kind, r.env
 	resources, steps := make([]modules.Resource, len(batch)), make([]jsontext.Value, len(batch))
-	reread := make([]bool, len(batch))
+	reread, creates := make([]bool, len(batch)), make([]bool, len(batch))
 	for i, n := range batch {
 		resources[i], steps[i], reread[i] = r.request(n), n.outcome.Steps, n.checked.Object != ""
-		n.outcome.Steps, n.outcome.Effects = nil, nil
+		n.outcome.Steps, n.outcome.Effects, creates[i] = nil, nil, n.newlyOwned
 	}
 	return task{len(batch), func(ctx context.Context) func() {
 		end := r.show(batch, "applying")
 		results := call(len(batch), modules.FailResults, func() []modules.Result { return kind.Apply(ctx, env, resources, steps) })
 		var again []modules.Resource
 		for i := range batch {
-			if reread[i] = reread[i] && results[i].Error == nil; reread[i] {
+			// After a creation that has failed, only a read can tell whether the state has an object to its name.
+			failure := results[i].Error
+			if reread[i] = reread[i] && (failure == nil || creates[i] && !failure.Untouched && ctx.Err() == nil); reread[i] {
 				again = append(again, resources[i])
 				again[len(again)-1].Triggers = nil
 			}
@@ -106,7 +108,7 @@ func (r *run) apply(batch []*node) task {
 func (r *run) applied(ctx context.Context, n *node, result modules.Result, now *modules.Plan) {
 	failure := result.Error
 	outputs := modules.Outputs{}
-	if now != nil {
+	if now != nil && failure == nil {
 		failure = unconverged(n.outcome.Action, now)
 		maps.Copy(outputs, now.Outputs)
 		n.outcome.SecretOutputs = append(n.outcome.SecretOutputs, now.SecretOutputs...)
@@ -115,9 +117,9 @@ func (r *run) applied(ctx context.Context, n *node, result modules.Result, now *
 	n.outcome.Outputs = outputs
 	if n.touched = n.touched || failure == nil || !failure.Untouched; !n.touched {
 		r.withdrawTriggers(n)
-		if n.newlyOwned {
-			r.inventory.Drop(n.checked.Object)
-		}
+	}
+	if n.newlyOwned && (!n.touched || failure != nil && now != nil && now.Action == modules.Create) {
+		r.inventory.Drop(n.checked.Object)
 	}
 	r.secrets.forgetFailures()
 	switch {

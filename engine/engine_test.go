@@ -73,7 +73,7 @@ func (w *world) kind(name string, barrier bool) modules.Kind {
 		return keys
 	}
 	return modules.Define(modules.Definition[thing, struct{}]{
-		Info: modules.Info{Name: name, Batches: true, Actions: []string{"restart"}, Schema: func() jsontext.Value { return []byte(`{"type": "object"}`) }},
+		Info: modules.Info{Name: name, Batches: true, Prune: modules.PruneDeletes, Actions: []string{"restart"}, Schema: func() jsontext.Value { return []byte(`{"type": "object"}`) }},
 		Check: func(it *item) modules.Checked {
 			c := modules.Checked{Object: "thing:" + it.ID, Absent: it.Spec.State.Absent(), Needs: keys(it.Spec.Needs), Prefers: keys(it.Spec.Prefers)}
 			if c.Scopes = []string{"scope " + it.Spec.Scope}; barrier {
@@ -240,4 +240,18 @@ func TestATriggerFollowsItsObjectAndOutlivesAFailureThatTouched(t *testing.T) {
 	w.onApply = nil
 	w.run(true, "service: {other: {}}", "service=run")
 	w.run(true, "service: {other: {}}", "service=none")
+}
+
+func TestAFailedCreationIsOwnedOnlyIfTheObjectIsThere(t *testing.T) {
+	w := newWorld(t)
+	w.onApply = func(id string) error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.things[id] = id == "half"
+		return errors.New("the server says no")
+	}
+	w.run(true, "refused: {plain: {}}\nhalf: {plain: {}}", "refused=failed half=failed")
+	if strays := w.run(false, "next: {plain: {}}", "next=create").Strays; len(strays) != 1 || !strings.HasPrefix(strays[0], "thing half ") {
+		t.Errorf("the strays are %q", strays)
+	}
 }

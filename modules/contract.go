@@ -8,6 +8,7 @@
 // Objects are named by keys of the form "space:name", such as "user:app". A key
 // that holds ":/", such as "path:/etc/app", is a place in a tree, and is
 // ordered after the places above it. "path:" is this host's file system.
+// The name of an object on another server ends in " on SERVER".
 package modules
 
 import (

@@ -20,7 +20,8 @@ var knownElsewhereAs = map[string]string{
 	"lineinfile": "line", "blockinfile": "block", "unarchive": "archive",
 	"shell": "command", "exec": "command", "cmd.run": "command",
 	"systemd": "service", "service.running": "service",
-	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance",
+	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance", "lxd_container.present": "lxd.instance",
+	"lxd_container.running": "lxd.instance", "lxd_profile": "lxd.profile", "lxd_profile.present": "lxd.profile", "lxd_image.present": "lxd.image",
 }
 
 // ourValueFor words what stands here, among the options of a field, for a value of those tools.

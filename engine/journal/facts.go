@@ -29,15 +29,30 @@ func (j *Journal) Settle(key string, triggers ...Trigger) {
 	}
 }
 
+// anywhere takes the server out of a key. One server can be reached under many names, so a secret's mark holds on every server.
+func anywhere(key string) string {
+	start, path := strings.Index(key, " on "), strings.Index(key, ":/")
+	switch {
+	case start < 0 || 0 <= path && path < start:
+		return key
+	case path >= 0:
+		return key[:start] + key[path:]
+	case strings.HasSuffix(key, ":"): // the top of a tree
+		return key[:start] + ":"
+	}
+	return key[:start]
+}
+
 // MarkSecret records that an object holds a secret.
 func (j *Journal) MarkSecret(key string) {
-	if !j.secrets[key] {
+	if key = anywhere(key); !j.secrets[key] {
 		j.change(record{Fact: secret, Key: key})
 	}
 }
 
 // CopySecrets gives the marks of an object, and of all that is below it, to its new name too.
 func (j *Journal) CopySecrets(old, renamed string) {
+	old = anywhere(old)
 	for _, key := range slices.Sorted(maps.Keys(j.secrets)) {
 		if rest, ok := strings.CutPrefix(key, old); ok && (rest == "" || rest[0] == '/') {
 			j.MarkSecret(renamed + rest)
@@ -47,7 +62,7 @@ func (j *Journal) CopySecrets(old, renamed string) {
 
 // HeldSecret reports whether an object, or a folder above it, has held a secret.
 func (j *Journal) HeldSecret(key string) bool {
-	for len(j.secrets) > 0 {
+	for key = anywhere(key); len(j.secrets) > 0; {
 		if j.secrets[key] {
 			return true
 		}

@@ -140,7 +140,7 @@ func (d *Draft) start(place *hostfs.Place, kind hostfs.Type, mode uint32) (*host
 		return hostfs.NewNode(kind, mode, place.Parent), nil
 	}
 	if place.Node.Type != kind {
-		return nil, modules.Fail("path", "%s is a %s, not a %s; remove it first if it is not needed", place.Path, place.Node.Type, kind)
+		return nil, modules.Fail("path", "%s is a %s, not a %s; if it is not needed, remove it by hand, or in an earlier run with `state: absent`", place.Path, place.Node.Type, kind)
 	}
 	node := *place.Node
 	return &node, nil
@@ -234,7 +234,7 @@ func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, fo
 		return modules.Fail("path", "%s is a %s, not a symlink; replacing it with one takes a `symlink` with `force: true`", place.Path, old.Type)
 	default:
 		if names, err := d.entries(place); err != nil || len(names) > 0 {
-			return cmp.Or[error](err, modules.Fail("path", "%s is a directory that is not empty; remove it first if it is not needed", place.Path))
+			return cmp.Or[error](err, modules.Fail("path", "%s is a directory that is not empty; if it is not needed, remove it by hand, or in an earlier run with `state: absent` and `recursive: true`", place.Path))
 		}
 		d.show(place.Path, modules.Changed("type", string(old.Type), string(hostfs.Link)), modules.Added("target", target))
 	}

@@ -145,6 +145,9 @@ func (at site) vetKeys(ctx context.Context, prefix string, from, to map[string]s
 				return err
 			}
 			hint := schema.DidYouMean(key, slices.Collect(maps.Keys(known)))
+			if hint == "" && since(info, "5.0.3") && !since(info, "5.1") { // these have gained keys that keys.yaml lacks
+				continue
+			}
 			return modules.Fail(prefix+key, "%s is no key that LXD %s knows here%s", prefix+key, info.Environment.ServerVersion,
 				cmp.Or(hint, "; it may be for another type or version, and keys of your own start with user."))
 		}

@@ -166,23 +166,12 @@ func (sh shell) run(ctx context.Context, program lxdconn.Command) (proc.Result, 
 	if err != nil {
 		return proc.Result{}, err
 	}
-	stdout, stderr := &counted{Tail: proc.Tail{Limit: command.OutputLimit(sh.Resource)}}, &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
+	stdout, stderr := &proc.Tail{Limit: command.OutputLimit(sh.Resource)}, &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
 	program.Stdout, program.Stderr = stdout, stderr
 	code, err := server.Exec(ctx, sh.spec.Instance, program)
-	result := proc.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: code, Truncated: stdout.total > stdout.Limit}
+	result := proc.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: code, Truncated: stdout.Cut()}
 	if code == 127 && result.Output() == "" { // LXD prints nothing for a program that it cannot find
 		result.Stderr = fmt.Appendf(nil, "%s, or a program that it runs, was not found in %s", program.Argv[0], sh.spec.Instance)
 	}
 	return result, err
-}
-
-// counted is a tail that tells how much was written to it.
-type counted struct {
-	proc.Tail
-	total int
-}
-
-func (c *counted) Write(p []byte) (int, error) {
-	c.total += len(p)
-	return c.Tail.Write(p)
 }

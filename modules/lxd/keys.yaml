@@ -1,4 +1,4 @@
-# The keys of LXD 5.0, which cannot list its own, by the form of their values. The entities are named as in the listing
+# The keys of LXD 5.0.2, which cannot list its own, by the form of their values. The entities are named as in the listing
 # that later servers give. `*` stands for any text, and KEY=VALUE gives a default that the server does not show.
 instance:
   bool: boot.autostart security.devlxd security.protection.delete snapshots.schedule.stopped

@@ -116,7 +116,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	_ = cmd.Wait() // the state below says all that matters
 	close(exited)
 	signalled := !stop()
-	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.cut}
+	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.Cut()}
 	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
 	if signalled && !interrupted {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be gone already
@@ -194,12 +194,14 @@ func (t *Tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Cut reports whether the stream was longer than the limit.
+func (t *Tail) Cut() bool { return t.cut || len(t.data) > t.Limit }
+
 // Bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
 func (t *Tail) Bytes() []byte {
 	if len(t.data) <= t.Limit {
 		return t.data
 	}
-	t.cut = true
 	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.Limit:], []byte("\n"))
 	return rest
 }
