@@ -1,11 +1,9 @@
 package schema
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -249,70 +247,4 @@ func (s *surveyor) words(at site, n *yaml.Node) (words []string) {
 		words = append(words, s.spellings(at, item.Value, 0)...)
 	}
 	return words
-}
-
-// programs takes the files that a command names.
-func (s *surveyor) programs(at site, words []string) {
-	for _, name := range slices.DeleteFunc(namedFiles(words), isOpen) {
-		for _, path := range matches(at.file, name) {
-			if isRegular(path) {
-				s.found[path] = true
-			}
-		}
-	}
-}
-
-// take adds the files that a path may mean.
-func (s *surveyor) take(at site, n *yaml.Node) []string {
-	if isNull(n) {
-		return nil
-	}
-	return s.takeAll(at, n, s.spellings(at, n.Value, 0))
-}
-
-func (s *surveyor) takeAll(at site, n *yaml.Node, spellings []string) (paths []string) {
-	patterns := s.patterns(at, n, spellings)
-	for _, pattern := range patterns {
-		paths = append(paths, matches(at.file, pattern)...)
-	}
-	for _, path := range paths {
-		s.found[path] = true
-	}
-	if len(paths) == 0 && len(patterns) > 0 && !s.made[filepath.Join(at.file.dir, patterns[0])] {
-		s.doubt(at, n, "no file matches %s", strings.ReplaceAll(patterns[0], anyText, "*"))
-	}
-	return paths
-}
-
-// patterns keeps the spellings that name something beside the state.
-func (s *surveyor) patterns(at site, n *yaml.Node, spellings []string) []string {
-	if !slices.ContainsFunc(spellings, func(p string) bool { return !isOpen(p) }) {
-		s.doubt(at, n, "only a host can tell which file this names")
-	}
-	elsewhere := func(p string) bool {
-		return filepath.IsAbs(p) || strings.HasPrefix(p, "~") || strings.Contains(p, "://")
-	}
-	// A variable that starts an absolute path or a URL does so on other hosts too.
-	anchored := slices.ContainsFunc(spellings, elsewhere)
-	return slices.DeleteFunc(spellings, func(p string) bool { return isOpen(p) || elsewhere(p) || anchored && strings.HasPrefix(p, anyText) })
-}
-
-// templateReads takes the files that a template reads by a literal name, or by one that printf makes.
-func (s *surveyor) templateReads(at site, n *yaml.Node, path string) {
-	text, err := readPath(path)
-	if err != nil || !strings.Contains(string(text), "readFile") {
-		return // packing reports a file that cannot be read
-	}
-	call := regexp.MustCompile("[\"`]([^\"`]+)[\"`]\\s*\\|\\s*readFile|readFile(?:\\s+(\\(\\s*printf\\s+)?[\"`]([^\"`]+))?")
-	for _, m := range call.FindAllStringSubmatch(string(text), -1) {
-		name := m[1] + m[3]
-		if m[2] != "" {
-			name = regexp.MustCompile(`%[svd]`).ReplaceAllString(name, anyText)
-		}
-		s.takeAll(at, n, []string{name})
-	}
-}
-
-func (s *surveyor) doubt(at site, n *yaml.Node, format string, args ...any) {
-	s.doubts[fmt.Sprintf("%s: %s", at.file.position(n), fmt.Sprintf(format, args...))] = true
 }

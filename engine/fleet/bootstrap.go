@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -47,14 +47,13 @@ type binary struct {
 // binaries finds the binary for each platform, once.
 type binaries struct {
 	version string
-	found   sync.Map
+	found   parallel.Memo[binary]
 }
 
 func (b *binaries) forPlatform(ctx context.Context, uname string) (binary, error) {
 	system, machine, _ := strings.Cut(strings.ToLower(uname), " ")
 	platform := system + "_" + cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
-	once, _ := b.found.LoadOrStore(platform, sync.OnceValues(func() (binary, error) { return b.find(ctx, platform) }))
-	return once.(func() (binary, error))()
+	return b.found.Get(ctx, platform, func() (binary, error) { return b.find(ctx, platform) })
 }
 
 func (b *binaries) find(ctx context.Context, platform string) (found binary, err error) {

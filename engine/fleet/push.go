@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
@@ -37,8 +38,8 @@ type Push struct {
 	loading  sync.Mutex
 	binaries binaries
 	packer   pack.Packer
-	servers  sync.Map
-	secrets  sync.Map
+	servers  parallel.Memo[*lxdconn.Server]
+	secrets  parallel.Memo[string]
 }
 
 // Run gives one report for all the hosts.

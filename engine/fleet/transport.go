@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -90,7 +89,7 @@ func (p *Push) dialLXD(ctx context.Context, h *Host) (*session, error) {
 
 // lxdServer connects to a server, once.
 func (p *Push) lxdServer(ctx context.Context, connection string) (*lxdconn.Server, error) {
-	once, _ := p.servers.LoadOrStore(connection, sync.OnceValues(func() (*lxdconn.Server, error) {
+	return p.servers.Get(ctx, connection, func() (*lxdconn.Server, error) {
 		raw, err := p.LXDConnection(connection)
 		if err != nil {
 			return nil, err
@@ -100,8 +99,7 @@ func (p *Push) lxdServer(ctx context.Context, connection string) (*lxdconn.Serve
 			return nil, err
 		}
 		return lxdconn.Connect(ctx, spec)
-	}))
-	return once.(func() (*lxdconn.Server, error))()
+	})
 }
 
 // remedies pairs the usual complaints of ssh, sudo and the shell with what to do about them.

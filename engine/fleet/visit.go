@@ -165,14 +165,12 @@ func lacksRoot(r report.Resource) bool {
 func (v *visit) secret(ctx context.Context, name string) *secret {
 	for _, s := range v.state.Secrets() {
 		if s.Name == name && s.Used && !v.Job.NoSecrets && (!v.Job.NoExec || s.Command == nil) {
-			once, _ := v.secrets.LoadOrStore(fmt.Sprintf("%q", []string{s.Env, s.File, s.Dir, fmt.Sprintf("%q", s.Command)}), sync.OnceValue(func() *secret {
-				value, err := engine.ReadSecret(ctx, s)
-				if err != nil {
-					return &secret{Error: err.Error()}
-				}
-				return &secret{Value: value}
-			}))
-			return once.(func() *secret)()
+			source := fmt.Sprintf("%q %q %q %q", s.Env, s.File, s.Dir, s.Command)
+			value, err := v.secrets.Get(ctx, source, func() (string, error) { return engine.ReadSecret(ctx, s) })
+			if err != nil {
+				return &secret{Error: err.Error()}
+			}
+			return &secret{Value: value}
 		}
 	}
 	return &secret{Error: "nothing that is declared for this host uses it"}

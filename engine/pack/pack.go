@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 )
 
 // Entry is a file, a folder or a link. Its path is relative, with slashes.
@@ -44,7 +44,7 @@ type Packer struct {
 	// Without gives, for some folders, patterns of the names to leave out anywhere below them.
 	Without map[string][]string
 
-	sums sync.Map
+	sums parallel.Memo[string]
 }
 
 // Pack lists files and whole folders, in order. A path that does not exist is left out, and reported
@@ -122,6 +122,5 @@ func (p *Packer) leavesOut(dir, name string) bool {
 }
 
 func (p *Packer) sum(ctx context.Context, path string) (string, error) {
-	once, _ := p.sums.LoadOrStore(path, sync.OnceValues(func() (string, error) { return new(content.Opener).Sum(ctx, &content.Content{File: path}) }))
-	return once.(func() (string, error))()
+	return p.sums.Get(ctx, path, func() (string, error) { return new(content.Opener).Sum(ctx, &content.Content{File: path}) })
 }

@@ -75,8 +75,8 @@ func (at site) catalog(ctx context.Context, entities ...string) (catalog, error)
 	case !since(info, "5.21.2") || !lxdconn.Has(info, "metadata_configuration"): // earlier listings have gaps
 		return nil, nil
 	}
-	return at.catalogs.get(at.connection+"\x00"+strings.Join(entities, " "), func() (catalog, error) {
-		listing, err := at.keyListings.get(at.connection, func() (listing api.MetadataConfiguration, err error) {
+	return at.catalogs.Get(ctx, at.connection+"\x00"+strings.Join(entities, " "), func() (catalog, error) {
+		listing, err := at.keyListings.Get(ctx, at.connection, func() (listing api.MetadataConfiguration, err error) {
 			_, err = at.in("").get(ctx, "metadata/configuration", &listing)
 			return listing, err
 		})

@@ -30,7 +30,7 @@ func (at site) allImages(ctx context.Context) ([]api.Image, error) {
 	if err != nil || unborn {
 		return nil, err
 	}
-	return at.images.get(at.connection+"\x00"+at.project, func() (all []api.Image, err error) {
+	return at.images.Get(ctx, at.connection+"\x00"+at.project, func() (all []api.Image, err error) {
 		_, err = at.get(ctx, "images?recursion=1", &all)
 		return all, err
 	})

@@ -147,7 +147,7 @@ func (at site) lookUp(ctx context.Context, source api.ImageSource, name string) 
 	if err != nil {
 		return nil, err
 	}
-	return at.offers.get(string(modules.JSON([]string{source.Server, source.Certificate, source.ImageType, name, at.server})), func() (*offer, error) {
+	return at.offers.Get(ctx, string(modules.JSON([]string{source.Server, source.Certificate, source.ImageType, name, at.server})), func() (*offer, error) {
 		shown := download.Display(source.Server)
 		server, err := lxdconn.ImageServer(ctx, source.Server, source.Protocol, source.Certificate)
 		var all []api.Image

@@ -11,7 +11,6 @@ import (
 	"mime/multipart"
 	"net/http"
 	"os"
-	"sync"
 
 	client "github.com/canonical/lxd/client"
 	"github.com/canonical/lxd/shared/api"
@@ -20,6 +19,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -68,14 +68,14 @@ func (step *imageStep) store(ctx context.Context, at site, spec *imageSpec) erro
 }
 
 // importing holds a lock for each fingerprint, since LXD refuses an image that it is already importing.
-var importing memo[*sync.Mutex]
+var importing parallel.Locks
 
 // fetch brings an image to a site, unless it has just arrived for another resource.
 func (o *offer) fetch(ctx context.Context, at site) error {
 	if o == nil {
 		return nil
 	}
-	lock, _ := importing.get(o.Fingerprint, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
+	lock := importing.Of(o.Fingerprint)
 	lock.Lock()
 	defer lock.Unlock()
 	if _, err := at.get(ctx, images.path(o.Fingerprint), &api.Image{}); !lxdconn.IsNotFound(err) {

@@ -97,7 +97,7 @@ func (at site) projectGone(ctx context.Context) (bool, error) {
 
 // list reads a collection as it is now, by name.
 func (at site) list(ctx context.Context, collection string) (map[string]*object, error) {
-	return at.listings.get(at.connection+"\x00"+at.project+"\x00"+collection, func() (map[string]*object, error) {
+	return at.listings.Get(ctx, at.connection+"\x00"+at.project+"\x00"+collection, func() (map[string]*object, error) {
 		var all []*object
 		if _, err := at.get(ctx, collection+"?recursion=1", &all); err != nil {
 			return nil, err

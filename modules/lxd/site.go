@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/canonical/lxd/shared/api"
@@ -15,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 )
 
 // where is the fields that every kind has.
@@ -25,49 +25,21 @@ type where struct {
 
 func (w where) location() where { return w }
 
-// memo computes each of its values once.
-type memo[T any] struct {
-	mu     sync.Mutex
-	values map[string]func() (T, error)
-}
-
-func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
-	m.mu.Lock()
-	value := m.values[key]
-	if value == nil {
-		if m.values == nil {
-			m.values = map[string]func() (T, error){}
-		}
-		value = sync.OnceValues(compute)
-		m.values[key] = value
-	}
-	m.mu.Unlock()
-	return value()
-}
-
-func (m *memo[T]) each(visit func(T)) {
-	for _, value := range m.values {
-		if v, err := value(); err == nil {
-			visit(v)
-		}
-	}
-}
-
 // session is what the resources of one call share, so that a listing is read once for them all.
 type session struct {
 	env         modules.Env
 	host        *fileplan.Planner
-	servers     memo[*lxdconn.Server]
-	listings    memo[map[string]*object]
-	images      memo[[]api.Image]
-	offers      memo[*offer]
-	catalogs    memo[catalog]
-	keyListings memo[api.MetadataConfiguration]
+	servers     parallel.Memo[*lxdconn.Server]
+	listings    parallel.Memo[map[string]*object]
+	images      parallel.Memo[[]api.Image]
+	offers      parallel.Memo[*offer]
+	catalogs    parallel.Memo[catalog]
+	keyListings parallel.Memo[api.MetadataConfiguration]
 }
 
 func newSession(env modules.Env) *session { return &session{env: env, host: fileplan.New(env)} }
 
-func (s *session) close() { s.servers.each((*lxdconn.Server).Close) }
+func (s *session) close() { s.servers.Each((*lxdconn.Server).Close) }
 
 // site is a project of a server, as one resource sees it. In a check it has no session.
 type site struct {
@@ -139,7 +111,7 @@ func (at site) check(c *modules.Checked) {
 
 // open connects, once for the session. It fails with unenrolled if the server must be made to trust the connection.
 func (at site) open(ctx context.Context) (*lxdconn.Server, error) {
-	server, err := at.servers.get(string(at.Connections[at.connection]), func() (*lxdconn.Server, error) { return lxdconn.Connect(ctx, at.spec) })
+	server, err := at.servers.Get(ctx, string(at.Connections[at.connection]), func() (*lxdconn.Server, error) { return lxdconn.Connect(ctx, at.spec) })
 	if errors.Is(err, lxdconn.ErrUnenrolled) {
 		return nil, unenrolled{at.connection, at.server}
 	} else if err != nil {

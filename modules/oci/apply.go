@@ -30,7 +30,7 @@ func (s *session) apply(ctx context.Context, open opener, w *work) (err error) {
 		}
 		defer func() { err = errors.Join(err, folder.end()) }()
 	}
-	lock := s.writers.of(string(w.Target))
+	lock := s.writers.Of(string(w.Target))
 	lock.RLock()
 	err = c.copyAll(ctx)
 	lock.RUnlock()

@@ -72,7 +72,7 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 		found := make([]attachment, len(subjects))
 		err = each(ctx, len(subjects), func(ctx context.Context, i int) (err error) {
 			subject := subjects[i].Digest
-			found[i], err = d.attached.get(ctx, subject.String(), func() (attachment, error) {
+			found[i], err = d.attached.Get(ctx, subject.String(), func() (attachment, error) {
 				return d.attach(ctx, subject, startingWith(tags, attachmentTag(subject)), listed)
 			})
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
@@ -27,7 +28,7 @@ type draft struct {
 	own string
 
 	needed   tasks
-	attached memo[attachment]
+	attached parallel.Memo[attachment]
 
 	mu      sync.Mutex
 	work    work

@@ -22,7 +22,7 @@ import (
 func blobName(digest v1.Hash) string { return filepath.Join("blobs", digest.Algorithm, digest.Hex) }
 
 func (l *layout) PutBlob(ctx context.Context, blob registry.Content) error {
-	lock := l.tenure.blobs.of(blob.Digest.String())
+	lock := l.tenure.blobs.Of(blob.Digest.String())
 	lock.Lock()
 	defer lock.Unlock()
 	if there, err := l.HasBlob(ctx, blob.Descriptor); there || err != nil {

@@ -56,7 +56,7 @@ func plannedTags(pending *modules.Pending, p place) []string {
 
 // changing reports whether pending work writes to the place.
 func (v *view) changing(ctx context.Context) bool {
-	is, _ := v.probe.get(ctx, "pending", func() (bool, error) { return len(v.session.Pending.Children(effectKey(v.place, ""))) > 0, nil })
+	is, _ := v.probe.Get(ctx, "pending", func() (bool, error) { return len(v.session.Pending.Children(effectKey(v.place, ""))) > 0, nil })
 	return is
 }
 

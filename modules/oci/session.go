@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
@@ -16,7 +17,7 @@ import (
 type family struct {
 	pool *registry.Pool
 	// writers holds a lock for each repository. Copies share it; a removal, which must see every tag, has it alone.
-	writers locks
+	writers parallel.Locks
 	// planned and applied hold, by a resource's id, the view of its source from which its work was planned.
 	planned, applied sync.Map
 }
@@ -25,8 +26,8 @@ type family struct {
 type session struct {
 	*family
 	modules.Env
-	views     memo[*view]
-	manifests memo[*manifest]
+	views     parallel.Memo[*view]
+	manifests parallel.Memo[*manifest]
 	sent      tasks
 }
 
@@ -36,7 +37,7 @@ type opener func(place) (*view, error)
 func (s *session) opener(r *modules.Resource) opener {
 	var open opener
 	open = func(p place) (*view, error) {
-		return s.views.get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
+		return s.views.Get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
 			v := &view{place: p, session: s, open: open}
 			if dir, ok := p.folder(); ok {
 				v.store = &layout{dir: dir}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 )
 
 // tenure is the sole right to write a layout. All writes go through root, so no link leads them out of the folder.
@@ -24,7 +25,7 @@ type tenure struct {
 	lock  *flock.Flock
 	root  *os.Root
 	// blobs keeps two writers from one blob's temporary file.
-	blobs locks
+	blobs parallel.Locks
 }
 
 // locate gives the folder's real path, if this process may write there.

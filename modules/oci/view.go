@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
@@ -38,16 +39,16 @@ type view struct {
 	session *session
 	open    opener
 
-	listing  memo[[]string]
-	resolved memo[*v1.Descriptor]
-	blobs    memo[bool]
-	probe    memo[bool]
-	referred memo[[]v1.Descriptor]
+	listing  parallel.Memo[[]string]
+	resolved parallel.Memo[*v1.Descriptor]
+	blobs    parallel.Memo[bool]
+	probe    parallel.Memo[bool]
+	referred parallel.Memo[[]v1.Descriptor]
 }
 
 // tags lists the tags, sorted. It fails with registry.ErrNoRepository if there is none, nor will be.
 func (v *view) tags(ctx context.Context) ([]string, error) {
-	return v.listing.get(ctx, "", func() ([]string, error) {
+	return v.listing.Get(ctx, "", func() ([]string, error) {
 		tags, err := v.store.Tags(ctx)
 		// Docker Hub has been known to list an empty name.
 		tags = slices.DeleteFunc(tags, func(tag string) bool { return !IsTag(tag) })
@@ -76,7 +77,7 @@ func (v *view) resolve(ctx context.Context, target string) (*v1.Descriptor, erro
 	if p, ok, err := v.planned(target); ok {
 		return p.Manifest, err
 	}
-	return v.resolved.get(ctx, target, func() (*v1.Descriptor, error) { return v.store.Resolve(ctx, target) })
+	return v.resolved.Get(ctx, target, func() (*v1.Descriptor, error) { return v.store.Resolve(ctx, target) })
 }
 
 // resolveAll looks tags up in parallel, for resolve to answer later.
@@ -100,7 +101,7 @@ func (v *view) require(ctx context.Context, field, target string) (v1.Descriptor
 }
 
 func (v *view) hasBlob(ctx context.Context, blob v1.Descriptor) (bool, error) {
-	return v.blobs.get(ctx, blob.Digest.String(), func() (bool, error) { return v.store.HasBlob(ctx, blob) })
+	return v.blobs.Get(ctx, blob.Digest.String(), func() (bool, error) { return v.store.HasBlob(ctx, blob) })
 }
 
 // whole reports whether no part of an image has gone missing. A registry sees to that; in a folder, anybody may delete a file.
@@ -109,7 +110,7 @@ func (v *view) whole(ctx context.Context, image v1.Descriptor) (bool, error) {
 	if _, pending, _ := v.planned(image.Digest.String()); !local || pending {
 		return true, nil
 	}
-	return v.probe.get(ctx, image.Digest.String(), func() (bool, error) { return folder.whole(ctx, image) })
+	return v.probe.Get(ctx, image.Digest.String(), func() (bool, error) { return folder.whole(ctx, image) })
 }
 
 // outline is manifest for those who ask what it leads to. One that is gone, or of schema 1, is empty.
@@ -126,7 +127,7 @@ func (v *view) manifest(ctx context.Context, d v1.Descriptor) (*manifest, error)
 	if d.MediaType.IsSchema1() {
 		return nil, fmt.Errorf("%s %w", d.Digest, errOldSchema)
 	}
-	return v.session.manifests.get(ctx, spell(v.place, d.Digest.String()), func() (*manifest, error) {
+	return v.session.manifests.Get(ctx, spell(v.place, d.Digest.String()), func() (*manifest, error) {
 		p, _, err := v.planned(d.Digest.String())
 		if p.Raw == nil && err == nil {
 			p.Raw, err = v.cached(d.Digest, func() ([]byte, error) { return v.store.Manifest(ctx, d.Digest) })
@@ -182,7 +183,7 @@ func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, err
 
 // listsReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
 func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
-	return v.probe.get(ctx, "", func() (bool, error) {
+	return v.probe.Get(ctx, "", func() (bool, error) {
 		_, kept, err := v.store.Referrers(ctx, sample)
 		return kept, err
 	})
@@ -190,7 +191,7 @@ func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error)
 
 // referrers is the store's list for a subject.
 func (v *view) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
-	return v.referred.get(ctx, subject.String(), func() ([]v1.Descriptor, error) {
+	return v.referred.Get(ctx, subject.String(), func() ([]v1.Descriptor, error) {
 		all, _, err := v.store.Referrers(ctx, subject)
 		return all, err
 	})

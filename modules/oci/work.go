@@ -2,7 +2,6 @@ package oci
 
 import (
 	"context"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -63,52 +62,10 @@ func each(ctx context.Context, n int, step func(ctx context.Context, i int) erro
 	return context.Cause(ctx)
 }
 
-// memo works out each key's value once, however many ask at a time.
-type memo[T any] struct {
-	mu      sync.Mutex
-	entries map[string]*answer[T]
-}
-
-type answer[T any] struct {
-	sync.Mutex
-	known bool
-	value T
-	err   error
-}
-
-// get remembers a failure too, unless it came from the end of ctx: the next to ask may have time left.
-func (m *memo[T]) get(ctx context.Context, key string, find func() (T, error)) (T, error) {
-	m.mu.Lock()
-	if m.entries == nil {
-		m.entries = map[string]*answer[T]{}
-	}
-	a := m.entries[key]
-	if a == nil {
-		a = &answer[T]{}
-		m.entries[key] = a
-	}
-	m.mu.Unlock()
-	a.Lock()
-	defer a.Unlock()
-	if !a.known {
-		a.value, a.err = find()
-		a.known = a.err == nil || ctx.Err() == nil
-	}
-	return a.value, a.err
-}
-
 // tasks does each key's job once.
-type tasks struct{ memo[struct{}] }
+type tasks struct{ parallel.Memo[struct{}] }
 
 func (t *tasks) do(ctx context.Context, key string, job func() error) error {
-	_, err := t.get(ctx, key, func() (struct{}, error) { return struct{}{}, job() })
+	_, err := t.Get(ctx, key, func() (struct{}, error) { return struct{}{}, job() })
 	return err
-}
-
-// locks has a lock for each key.
-type locks struct{ memo[*sync.RWMutex] }
-
-func (l *locks) of(key string) *sync.RWMutex {
-	lock, _ := l.get(context.Background(), key, func() (*sync.RWMutex, error) { return &sync.RWMutex{}, nil })
-	return lock
 }
