@@ -289,6 +289,9 @@ func TestBundleOnOtherHosts(t *testing.T) {
 }
 
 func TestScheduleKeepsTheReference(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can plan a unit in /etc")
+	}
 	p := newPuller(t)
 	p.publish("1", "")
 	// The plan fails where there is no systemd, but still shows the unit.

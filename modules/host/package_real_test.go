@@ -258,7 +258,7 @@ func testRepositoryConforms(t *testing.T) {
 	})
 	s := newState(t, "r: {apt_repository: {"+source+", key_source: /srv/stranger.gpg}}")
 	sh(t, "rm /var/lib/apt/lists/*signed*")
-	contains(t, s.run("apply", "r=failed").byID["r"].Log, "NO_PUBKEY")
+	contains(t, s.run("apply", "r=failed").byID["r"].Log, "is not signed")
 	s.run("plan", "r=run")
 	s.set("r: {apt_repository: {"+source+", key_source: /srv/signer.gpg}}\np: {package: {name: sealed, default_release: stable}}").run("apply", "r=update p=create")
 	equal(t, sh(t, "ls /etc/apt/keyrings"), "signed.gpg")

@@ -285,6 +285,7 @@ job: {cron: {name: passing, schedule: "@yearly", command: "true", user: passer}}
 
 // testAdoption exports all that the other tests have left on the machine.
 func testAdoption(t *testing.T) {
+	testbed.Write(t, "/etc/cron.d/two-jobs", "@yearly root true\n@monthly root true\n", 0o644)
 	s := newState(t, "")
 	testbed.Write(t, "/etc/cron.d/private", "* * * * * root echo hunter2\n", 0o600)
 	if plain := sh(t, "trueup export host"); strings.Contains(plain, "hunter2") || !strings.Contains(plain, "/etc/cron.d/private may hold a secret") {
@@ -294,6 +295,6 @@ func testAdoption(t *testing.T) {
 	for _, kind := range []string{"package", "service", "user", "group", "authorized_key", "cron", "sysctl", "apt_repository"} {
 		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")
 	}
-	contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "# /etc/apt/sources.list is in the one-line format", "# /etc/cron.d/e2scrub_all is not one plain job")
+	contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "# /etc/apt/sources.list is in the one-line format", "# /etc/cron.d/two-jobs is not one plain job")
 	s.run("plan", "")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 const (
@@ -96,7 +97,7 @@ func (m *Manager) Refresh(ctx context.Context, env modules.Env) error {
 		return err
 	}
 	result, err := run(ctx, []string{"apt-get", "-q", "update"})
-	failed := slices.ContainsFunc(strings.Split(string(result.Stdout), "\n"), func(line string) bool { return strings.HasPrefix(line, "Err:") })
+	failed := missesASource(result)
 	if err != nil && (!failed || ctx.Err() != nil) {
 		return err
 	}
@@ -107,6 +108,17 @@ func (m *Manager) Refresh(ctx context.Context, env modules.Env) error {
 	}
 	// apt leaves the folder alone if nothing is new.
 	return errors.Join(os.Chtimes(listsDir, m.refreshed, m.refreshed), unfinished.settle())
+}
+
+// missesASource reports whether a refresh could not fetch some source. "Err:" alone does not say
+// so: apt 3 prints that for each compression that it tries in vain, and for an optional file.
+func missesASource(result proc.Result) bool {
+	return strings.Contains("\n"+string(result.Stdout), "\nErr:") && slices.ContainsFunc(strings.Split(string(result.Stderr), "\n"), isFailure)
+}
+
+// isFailure tells the messages of a refresh that has failed from its other warnings.
+func isFailure(line string) bool {
+	return strings.HasPrefix(line, "E: ") || strings.HasPrefix(line, "W: Failed to fetch ")
 }
 
 // marker is a file that records a refresh that is owed, so that a failure or a kill does not lose it.

@@ -166,8 +166,7 @@ func (s source) failsIn(messages string) bool {
 		spellings[1] = where + "/" + strings.TrimPrefix(s.suite, "/")
 	}
 	for line := range strings.Lines(messages) {
-		if (strings.HasPrefix(line, "E: ") || strings.HasPrefix(line, "W: Failed to fetch ")) &&
-			slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(line, spelling) }) {
+		if isFailure(line) && slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(line, spelling) }) {
 			return true
 		}
 	}

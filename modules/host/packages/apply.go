@@ -93,7 +93,8 @@ func (k kind) call(ctx context.Context, env modules.Env, group []*item) (blamed 
 }
 
 func (s *step) done(inv *Inventory) bool {
-	return !slices.ContainsFunc(s.Moves, func(m Move) bool {
+	unpurged := slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Purge && inv.Packages[t.Name].Residue })
+	return !unpurged && !slices.ContainsFunc(s.Moves, func(m Move) bool {
 		have := inv.Packages[m.Name]
 		return have.Broken != "" || have.present() != (m.To != "") || m.To != "" && have.Version != m.To
 	})
