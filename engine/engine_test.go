@@ -251,7 +251,7 @@ func TestAFailedCreationIsOwnedOnlyIfTheObjectIsThere(t *testing.T) {
 		return errors.New("the server says no")
 	}
 	w.run(true, "refused: {plain: {}}\nhalf: {plain: {}}", "refused=failed half=failed")
-	if strays := w.run(false, "next: {plain: {}}", "next=create").Strays; len(strays) != 1 || !strings.HasPrefix(strays[0], "thing half ") {
+	if strays := w.run(false, "next: {plain: {}}", "next=create").Strays; len(strays) != 1 || !strings.HasPrefix(strays[0], "half (plain, once half)") {
 		t.Errorf("the strays are %q", strays)
 	}
 }

@@ -30,7 +30,8 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 	idle, needed := r.idleObjects(), r.neededObjects()
 	var doomed []*journal.Created
 	for _, c := range strays {
-		what := fmt.Sprintf("%s (%s, once %s)", nameOf(c.Key), c.Kind, c.ID)
+		_, name, _ := strings.Cut(c.Key, ":")
+		what := fmt.Sprintf("%s (%s, once %s)", name, c.Kind, c.ID)
 		keys := []string{c.Key, realKey(c.Key)}
 		_, protected := r.journal.Protector(c.Key)
 		switch other := cmp.Or(others[keys[0]], others[keys[1]]); {

@@ -201,7 +201,7 @@ func TestRealHomelab(t *testing.T) {
 
 	t.Log("An instance and a size leave the files. Their files and the profile are pruned, and the instance is only named.")
 	h.host.Run("sed", "-i", "-e", "/wiki:/d", "-e", "/large:/d", "-e", "s/size: large/size: small/", "/srv/homelab/trueup.yaml")
-	const removals = "instance[web]=update size[large]=delete site[wiki]=delete motd[wiki]=delete"
+	const removals = "instance[web]=update size[large]=delete site[wiki]=delete motd[wiki]=delete nginx=run"
 	if notes := strings.Join(h.expect("instance[web]=update", "plan").Strays, "\n"); strings.Count(notes, "--prune removes it") != 3 {
 		t.Errorf("a prune takes two files and a profile, but the plan says:\n%s", notes)
 	}
@@ -213,7 +213,6 @@ func TestRealHomelab(t *testing.T) {
 		t.Error("the instance is not named")
 	}
 	h.equal("the sites", h.host.Run("ls", "/etc/nginx/conf.d"), "git.conf\nweb.conf")
-	h.expect("nginx=run", "apply")
 	h.equal("nginx still serves the pruned site", fmt.Sprint(h.served("wiki.lab") == second), "false")
 	h.equal("the motd of wiki", h.inside("wiki", "test -e /etc/motd || echo gone"), "gone")
 	h.equal("the profiles", h.lxd.LXC("profile", "list", "--format=csv"), "default,Default LXD profile,0\nsmall,,3")
