@@ -21,7 +21,7 @@ func (r *run) advance(ctx context.Context, n *node) {
 	switch blocker := n.blocker(); {
 	case !n.selected:
 		r.finish(n, report.Unchanged)
-	case n.first != nil && n.causes == nil:
+	case n.idleTurn():
 		n.quiet = true
 		r.finish(n, report.Unchanged)
 	case n.conflict != "":

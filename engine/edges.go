@@ -50,7 +50,7 @@ func (g *Graph) automaticEdges() {
 	var producers []*node // of the outputs that some name waits for
 	for _, n := range g.nodes {
 		for _, need := range n.needs {
-			if n.Unlocated && need.edge != nil && need.edge.Relation == "output" {
+			if n.Unlocated && need.usesOutput() {
 				producers = append(producers, need.on)
 			}
 		}

@@ -53,8 +53,9 @@ type node struct {
 	scope       string // of a gate
 	// stray is set if it is a removal that --prune has added.
 	stray *journal.Created
-	// first is set if it is a second turn, after a prune, of that node.
-	first *node
+	// first is set if it is a second turn, after a prune, of that node. inputs are then the second turns whose outputs it uses.
+	first  *node
+	inputs []*node
 	// onlyReacts is set if it is in an undo just for its reaction to a trigger.
 	onlyReacts bool
 
@@ -70,6 +71,8 @@ type need struct {
 	edge *schema.Edge
 	key  string
 }
+
+func (need need) usesOutput() bool { return need.edge != nil && need.edge.Relation == "output" }
 
 type watcher struct {
 	*node

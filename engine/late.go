@@ -86,7 +86,7 @@ func (in *inputs) Secret(s *schema.Secret) (string, bool, error) {
 }
 
 func (in *inputs) Output(from *schema.Resource, name string) (schema.Output, error) {
-	n := in.run.nodes[from.Index]
+	n := in.reader.latest(in.run.nodes[from.Index])
 	value := n.outcome.Outputs[name]
 	switch {
 	case !slices.ContainsFunc(in.reader.needs, func(need need) bool { return need.on == n }):

@@ -7,30 +7,25 @@ import (
 	"github.com/trueup-dev/trueup/engine/report"
 )
 
-// A prune comes last, when the watchers of what it deletes have had their turn. So each gets a second one.
+// A prune comes last, when the watchers of what it deletes have had their turn. So each gets a second one,
+// and so does what watches those in turn, or uses their outputs.
 
-// secondTurns holds them by the node of the first turn.
-type secondTurns map[*node]*node
-
-// watch makes a node trigger the second turn of another, and that the second turns of its own watchers.
-func (turns secondTurns) watch(cause, first *node, action string) {
-	second := turns[first]
-	if second == nil {
-		second = &node{
-			Resource: new(*first.Resource), kind: first.kind, checked: first.checked, key: first.key, aliases: first.aliases, first: first, selected: true,
-			needs: append(slices.Clone(first.needs), need{on: first}), progress: progress{values: first.values, admitted: true},
-		}
-		turns[first] = second
-		for _, w := range first.watchers {
-			turns.watch(second, w.node, w.action)
-		}
-	}
-	cause.watchers, second.needs = append(cause.watchers, watcher{second, action}), append(second.needs, need{on: cause})
+type secondTurns struct {
+	byFirst map[*node]*node
+	// readers holds, for each node, those that use its outputs.
+	readers map[*node][]*node
 }
 
-// addSecondTurns appends those that the removals can trigger.
+// addSecondTurns appends those that the removals can set off.
 func (r *run) addSecondTurns(removals []*node) {
-	turns := secondTurns{}
+	turns := secondTurns{map[*node]*node{}, map[*node][]*node{}}
+	for _, n := range r.nodes {
+		for _, need := range n.needs {
+			if need.usesOutput() && !n.Unlocated {
+				turns.readers[need.on] = append(turns.readers[need.on], n)
+			}
+		}
+	}
 	for _, n := range removals {
 		for _, w := range n.stray.Watchers {
 			if members, _ := r.doc.Members(w.ID); len(members) == 1 && r.nodes[members[0].Index].kind.Info().Actions != nil {
@@ -38,9 +33,50 @@ func (r *run) addSecondTurns(removals []*node) {
 			}
 		}
 	}
-	for _, first := range inSequence(slices.Collect(maps.Keys(turns))) {
-		turns[first].Index, r.nodes = len(r.nodes), append(r.nodes, turns[first])
+	for _, first := range inSequence(slices.Collect(maps.Keys(turns.byFirst))) {
+		second := turns.byFirst[first]
+		second.Index, r.nodes = len(r.nodes), append(r.nodes, second)
 	}
+}
+
+// of gives a node's second turn.
+func (turns secondTurns) of(first *node) *node {
+	if turns.byFirst[first] != nil {
+		return turns.byFirst[first]
+	}
+	second := &node{
+		Resource: new(*first.Resource), kind: first.kind, checked: first.checked, key: first.key, aliases: first.aliases, first: first, selected: true,
+		needs: append(slices.Clone(first.needs), need{on: first}), progress: progress{values: first.values, admitted: true},
+	}
+	turns.byFirst[first] = second
+	for _, w := range first.watchers {
+		turns.watch(second, w.node, w.action)
+	}
+	for _, reader := range turns.readers[first] {
+		again := turns.of(reader)
+		again.needs, again.inputs = append(again.needs, need{on: second}), append(again.inputs, second)
+	}
+	return second
+}
+
+func (turns secondTurns) watch(cause, first *node, action string) {
+	second := turns.of(first)
+	cause.watchers, second.needs = append(cause.watchers, watcher{second, action}), append(second.needs, need{on: cause})
+}
+
+// idleTurn reports whether a node is a second turn that nothing has set off.
+func (n *node) idleTurn() bool {
+	return n.first != nil && n.causes == nil && !slices.ContainsFunc(n.inputs, func(input *node) bool { return !input.quiet })
+}
+
+// latest is the turn of a resource whose outputs a node uses.
+func (n *node) latest(first *node) *node {
+	for _, input := range n.inputs {
+		if input.first == first && !input.quiet {
+			return input
+		}
+	}
+	return first
 }
 
 // standsIn reports whether a node is a second turn whose first had nothing to tell. The report then shows only the second.

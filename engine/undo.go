@@ -42,7 +42,7 @@ func (r *run) saveWatchers(nodes []*node) error {
 		for _, w := range n.watchers {
 			line := watch{Format: watchersVersion, ID: w.ID, Key: w.key, Cause: n.ID, Action: w.action, Position: w.position}
 			if !w.Late && !w.saved {
-				w.saved, line.Resource = true, &schema.Synthetic{ID: w.ID, Kind: w.Kind, Spec: w.Spec, Dir: w.Dir(), Connections: w.Connections}
+				w.saved, line.Resource = true, &schema.Synthetic{ID: w.ID, Kind: w.Kind, Spec: w.Spec, Dir: w.Dir(), Connections: w.Connections, Wanted: w.Wanted}
 			}
 			lines = durable.AppendRecord(lines, modules.JSON(line))
 			add(w.node)
@@ -102,7 +102,7 @@ func Undo(history journal.History, past *report.Document, registry *modules.Regi
 		case r.Status != report.Changed || strings.HasPrefix(r.Object, pathSpace) && byCause[r.ID] != nil:
 		case byCause[r.ID] != nil:
 			notices = append(notices, fmt.Sprintf("of %s (%s), only the files are restored", r.ID, r.What()))
-		case r.TriggeredBy == nil || r.Action != string(modules.Run):
+		case !r.OnlyReacts():
 			notices = append(notices, fmt.Sprintf("%s (%s, %s) cannot be undone", r.ID, r.What(), r.Outcome()))
 		}
 	}

@@ -15,6 +15,8 @@ type Synthetic struct {
 	Dir  string         `json:"dir"`
 	// Connections, if nil, are those that the document would give such a resource.
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
+	// Wanted names the outputs that the resources of its own state read.
+	Wanted []string `json:"wanted,omitempty"`
 	// Origin is shown in place of a file's name.
 	Origin string `json:"-"`
 }
@@ -23,7 +25,7 @@ type Synthetic struct {
 func (d *Document) Append(s Synthetic, catalog Catalog) (*Resource, error) {
 	f := &file{name: s.Origin, dir: s.Dir, lines: func() [][]byte { return nil }, entries: func() map[[2]int]pair { return nil }}
 	r := &Resource{ID: s.ID, Kind: s.Kind, Index: len(d.Resources), at: &frame{file: f}, id: &yaml.Node{}, synthetic: true}
-	r.Spec, r.Connections = s.Spec, s.Connections
+	r.Spec, r.Connections, r.Wanted = s.Spec, s.Connections, s.Wanted
 	if raw := catalog.Kinds[s.Kind]; raw != nil && s.Connections == nil {
 		var err error
 		if d.shapes[s.Kind] == nil {

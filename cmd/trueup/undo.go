@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ func undoCommand() *cobra.Command {
 		Use:   "undo [RUN]",
 		Short: "Restore the files, folders and links that a run changed",
 		Long: `Restore the files, folders and links that a run changed, and trigger what watched them.
-The default is the last apply that changed anything. An object that has changed since is left as it is.
+The default is the last apply that did more than react to triggers. An object that has changed since is left as it is.
 Correct the state too, or pause its schedule: the next apply makes the same change again.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -32,7 +33,8 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 			}
 			run, err := findRun(history, append(args, "last")[0], func(run *report.Run) bool {
 				_, noBackup := os.Stat(history.BackupDir(run.Report.Run) + "/changes")
-				return run.Report.Mode == "apply" && (run.Report.Summary.Changed > 0 || noBackup == nil)
+				changed := slices.ContainsFunc(run.Report.Resources, func(r report.Resource) bool { return r.Status == report.Changed && !r.OnlyReacts() })
+				return run.Report.Mode == "apply" && (changed || noBackup == nil)
 			})
 			if err != nil {
 				return err

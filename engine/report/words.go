@@ -18,6 +18,9 @@ func (r Resource) Destroys() bool {
 	return (r.Status == Pending || r.Status == Changed) && (r.Action == "delete" || r.Action == "replace" || len(r.Removes) > 0)
 }
 
+// OnlyReacts reports whether all that a resource does is to react to a trigger.
+func (r Resource) OnlyReacts() bool { return r.TriggeredBy != nil && r.Action == "run" }
+
 // What is the kind, and the name of the object.
 func (r Resource) What() string {
 	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
