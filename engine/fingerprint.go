@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,11 +16,17 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
-// A saved plan tells by fingerprints whether a resource whose changes it hides is still declared the same.
+// A saved plan tells by fingerprints whether what its changes do not show is still the same.
 
-// fingerprints stand for a resource's unexpanded spec and its sources. The public one leaves out what a guess could be
-// tested against: the variables of var-files, and the sources that not everyone may read.
-func (g *Graph) fingerprints(ctx context.Context, packer *pack.Packer, n *node) (public, private string) {
+// fingerprints stand for a resource's unexpanded spec, and for its sources.
+type fingerprints struct {
+	Spec    string `json:"spec,omitempty"`
+	Sources string `json:"sources,omitempty"`
+}
+
+// fingerprint gives those of a node. The public ones leave out what a guess could be tested against: the
+// variables of var-files, and the sources that not everyone may read.
+func (g *Graph) fingerprint(ctx context.Context, packer *pack.Packer, n *node) (public, private fingerprints) {
 	paths := slices.Clone(n.Inputs)
 	for _, key := range n.checked.Needs {
 		if path, ok := strings.CutPrefix(strings.TrimSuffix(key, "/"), pathSpace); ok && strings.HasPrefix(n.checked.Object, pathSpace) {
@@ -36,44 +44,67 @@ func (g *Graph) fingerprints(ctx context.Context, packer *pack.Packer, n *node) 
 			}
 		}
 	}
-	if public = g.doc.Fingerprint(n.Resource, false); readable.Len() > 0 {
-		public = hash(public + readable.String())
-	}
-	return public, hash(g.doc.Fingerprint(n.Resource, true) + all.String())
+	return fingerprints{g.doc.Fingerprint(n.Resource, false), hash(readable.String())}, fingerprints{g.doc.Fingerprint(n.Resource, true), hash(all.String())}
 }
 
-func hash(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+func hash(text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+}
 
-// privatePath is where the machine that made a plan keeps its private fingerprints. Plans that differ only in those have the same file, and share it.
+// privatePath is where the machine that made a plan keeps its private fingerprints.
 func (s *Saved) privatePath(cacheDir string) string {
 	return filepath.Join(cacheDir, "plans", hash(string(s.Encode())))
 }
 
-// KeepPrivate puts the private fingerprints in the cache, and removes those of plans that are over 90 days old.
+// KeepPrivate puts the private fingerprints in the cache, if there are any, and gives the plan the Variant that finds them.
 func (s *Saved) KeepPrivate(cacheDir string) error {
-	path := s.privatePath(cacheDir)
-	entries, _ := os.ReadDir(filepath.Dir(path)) // there may be none
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 90*24*time.Hour {
-			_ = os.Remove(filepath.Join(filepath.Dir(path), entry.Name())) // the next plan tries again
+	private := map[string]fingerprints{}
+	for _, e := range s.Entries {
+		if e.private.Sources != e.Sources || e.private.Spec != e.Spec && e.showsLess() {
+			private[e.ID] = *e.private
 		}
 	}
-	earlier, known := download.Recall[map[string][]string](path), map[string][]string{}
-	for _, e := range s.Entries {
-		known[e.ID] = appendNew(earlier[e.ID], e.private[0])
+	if len(private) == 0 {
+		return nil
 	}
-	return download.Remember(path, known)
+	for s.Variant = 1; ; s.Variant++ {
+		path := s.privatePath(cacheDir)
+		if kept := download.Recall[map[string]fingerprints](path); kept == nil || maps.Equal(kept, private) {
+			defer forgetOld(filepath.Dir(path))
+			return download.Remember(path, private)
+		}
+	}
 }
 
-// RecallPrivate gives a plan its private fingerprints back, if it was made with this cache.
-func (s *Saved) RecallPrivate(cacheDir string) {
-	known := download.Recall[map[string][]string](s.privatePath(cacheDir))
+func forgetOld(dir string) {
+	entries, _ := os.ReadDir(dir) // the next plan tries again
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > 90*24*time.Hour {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// RecallPrivate gives a plan its private fingerprints back. It reports false if it has some, and was not made with this cache.
+func (s *Saved) RecallPrivate(cacheDir string) bool {
+	kept := download.Recall[map[string]fingerprints](s.privatePath(cacheDir))
+	if s.Variant > 0 && kept == nil {
+		return false
+	}
 	for i := range s.Entries {
-		s.Entries[i].private = known[s.Entries[i].ID]
+		e := &s.Entries[i]
+		e.private = new(cmp.Or(kept[e.ID], e.fingerprints))
 	}
+	return true
 }
 
-// declaredAs reports whether an entry of a plan made now has the same fingerprints, as far as the saved ones are known.
-func (e *SavedResource) declaredAs(now *SavedResource) bool {
-	return e.Spec == now.Spec && (e.private == nil || slices.Contains(e.private, now.private[0]))
+// comparable gives the fullest fingerprints that a saved entry has, and the like ones of an entry made now.
+func (e *SavedResource) comparable(now *SavedResource) (before, after fingerprints) {
+	if e.private == nil {
+		return e.fingerprints, now.fingerprints
+	}
+	return *e.private, *now.private
 }

@@ -24,6 +24,8 @@ type Saved struct {
 	// Partial is set if the plan could not run guards or read secrets.
 	Partial bool            `json:"partial,omitzero"`
 	Entries []SavedResource `json:"resources"`
+	// Variant tells apart the plans of one machine that differ only in their private fingerprints.
+	Variant int `json:"variant,omitzero"`
 }
 
 // Request is what a command line asked to be planned.
@@ -46,15 +48,19 @@ type SavedResource struct {
 	Provisional bool            `json:"provisional,omitzero"`
 	Changes     []report.Change `json:"changes,omitempty"`
 	Removes     []string        `json:"removes,omitempty"`
-	// Spec stands for the unexpanded spec, where the changes do not show everything.
-	Spec string `json:"spec,omitempty"`
-	// private holds the fingerprints that stay out of the file.
-	private []string
+	fingerprints
+	// private stays out of the file. It is nil where it is not known.
+	private *fingerprints
 }
 
 // open reports whether the saved plan could not tell all that the resource would do.
 func (e *SavedResource) open() bool {
 	return e.Action == string(modules.Deferred) || e.shows(modules.KnownAfterApply)
+}
+
+// showsLess reports whether the declaration could change without a sign of it in the entry's changes.
+func (e *SavedResource) showsLess() bool {
+	return e.open() || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)
 }
 
 func (e *SavedResource) shows(marker string) bool {
@@ -86,8 +92,8 @@ func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request
 		if r.Status != report.Pending && !r.Provisional {
 			continue
 		}
-		public, private := g.fingerprints(ctx, &packer, byID[r.ID])
-		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, Spec: public, private: []string{private}}
+		public, private := g.fingerprint(ctx, &packer, byID[r.ID])
+		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, fingerprints: public, private: &private}
 		for _, c := range r.Changes {
 			c.Path, c.Diff = g.portable(c.Path), g.portable(c.Diff)
 			for _, value := range []**string{&c.From, &c.To} {
@@ -172,9 +178,12 @@ func (s *Saved) Differences(now *Saved) []string {
 
 func (e *SavedResource) difference(now *SavedResource, partial bool) string {
 	resolves := e.open() || e.Provisional && partial
+	before, after := e.comparable(now)
 	switch {
-	case !e.declaredAs(now) && (resolves || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)):
-		return "its declaration, a variable or a source has changed since the plan was saved" + now.differingFrom(e)
+	case before.Sources != after.Sources:
+		return "a source has changed since the plan was saved"
+	case before.Spec != after.Spec && e.showsLess():
+		return "its declaration or a variable has changed since the plan was saved" + now.differingFrom(e)
 	case resolves:
 		return e.unlisted(now.Action, now.Removes)
 	case e.Action != now.Action:

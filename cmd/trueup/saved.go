@@ -45,13 +45,13 @@ func (f *runFlags) planAndSave(cmd *cobra.Command, paths []string, out string) e
 		err := errors.New("the plan has failures, so it is not saved")
 		if doc.Succeeded() {
 			saved := graph.Save(cmd.Context(), doc, f.request(paths), f.options.NoExec || f.options.NoSecrets)
+			if err := saved.KeepPrivate(f.options.CacheDir); err != nil {
+				doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+err.Error())
+			}
 			err = writeFile(out, func(w io.Writer) error {
 				_, err := w.Write(saved.Encode())
 				return err
 			})
-			if keepErr := saved.KeepPrivate(f.options.CacheDir); keepErr != nil {
-				doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+keepErr.Error())
-			}
 		} else if _, notPlan := engine.DecodeSaved(previous(out)); notPlan == nil {
 			err = errors.Join(err, os.Remove(out)) // an earlier plan must not pass for this one
 		}
@@ -82,7 +82,11 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 		if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
 			return doc
 		}
-		saved.RecallPrivate(f.options.CacheDir)
+		if !saved.RecallPrivate(f.options.CacheDir) {
+			f.output.edits = append(f.output.edits, func(doc *report.Document) {
+				doc.Notices = append(doc.Notices, "the plan was made with another cache, so a hidden change from a var-file or a private source would not be noticed")
+			})
+		}
 		options := f.options
 		options.Apply, options.Expect, options.Digests = false, nil, true
 		now := graph.Run(ctx, options)
