@@ -53,7 +53,7 @@ var (
 		return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro)\s`)
 	})
 	jinjaValue = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^|[^$])(\{\{ ?([a-zA-Z_]\w*)[\w.]* ?(?:\||\}\}))`)
+		return regexp.MustCompile(`(?:^|[^$])(\{\{ ?([a-zA-Z_]\w*)([\w.]*) ?(?:\||\}\}))`)
 	})
 )
 
@@ -64,12 +64,12 @@ func (e *evaluation) checkJinja(n *yaml.Node) error {
 		return nil
 	}
 	for _, m := range jinjaValue().FindAllStringSubmatch(n.Value, -1) {
-		ours := map[string]string{"item": "each.value", "vars": "vars.NAME", "each": "each.value"}[m[2]]
+		ours := map[string]string{"item": "each.value", "vars": "vars", "each": "each"}[m[2]]
 		if slices.Contains(e.at.scope.keys(), m[2]) {
 			ours = "vars." + m[2]
 		}
 		if ours != "" {
-			return e.at.file.problem(n, "%s would stay as it is; write ${{ %s }}, or for the braces themselves ${{ '{{' }}", m[1], ours)
+			return e.at.file.problem(n, "%s would stay as it is; write ${{ %s }}, or for the braces themselves ${{ '{{' }}", m[1], ours+m[3])
 		}
 	}
 	return nil

@@ -160,10 +160,32 @@ func meantAs(key string, m *varMap, defaults []string) string {
 	if key == "vars" {
 		return "; a var-file has all of its variables under `vars:`, or none"
 	}
-	// A name that extends another, as ports does port, is a variable of its own.
-	return DidYouMean(key, slices.DeleteFunc(slices.Clone(defaults), func(name string) bool {
-		return len(name) != len(key) && strings.HasPrefix(key, name) || endsInDigit(name)
-	}))
+	if i := strings.IndexAny(key, ":="); i > 0 && m.vars[key[:i]] != nil {
+		return fmt.Sprintf("; write `%s: %s`, with a colon and a space", key[:i], key[i+1:])
+	}
+	for _, name := range defaults {
+		if isSlip(key, name) {
+			return fmt.Sprintf(" (did you mean %q?); if not, give it a default under `vars`", name)
+		}
+	}
+	return ""
+}
+
+// isSlip reports whether a name is another in a different spelling, with two letters swapped, or with one too few or too many.
+// One that has another letter in some place, or that extends the other, is as likely a variable of its own: lb_host, db_hosts.
+func isSlip(key, name string) bool {
+	fold := strings.NewReplacer("-", "", "_", "").Replace
+	key, name = fold(strings.ToLower(key)), fold(strings.ToLower(name))
+	if endsInDigit(name) || strings.HasPrefix(key, name) {
+		return key == name
+	}
+	same := 0
+	for same < min(len(key), len(name)) && key[same] == name[same] {
+		same++
+	}
+	key, name = key[same:], name[same:]
+	swapped := len(key) > 1 && key[1:2]+key[:1]+key[2:] == name
+	return swapped || same > 0 && (key == name[1:] || key != "" && key[1:] == name)
 }
 
 func endsInDigit(name string) bool { return strings.TrimRight(name, "0123456789") != name }

@@ -20,6 +20,7 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 	slips := []struct{ resource, message, lxc string }{
 		{`profile {name: default, config: {limits.memroy: 1GB}}`, `did you mean "limits.memory"`, "profile set default limits.memroy=1GB"},
 		{`profile {name: default, config: {limits.memory: 1G}}`, "such as 512MiB", "profile set default limits.memory=1G"},
+		{`profile {name: default, config: {image.os: x}}`, "only on an instance", "profile set default image.os=x"},
 		{`instance {name: web, config: {limits.cpu: two}}`, "config.limits.cpu must be a number", "config set web limits.cpu=two"},
 		{`instance {name: web, config: {boot.autostart: maybe}}`, "must be true or false", "config set web boot.autostart=maybe"},
 		{`instance {name: web, devices: {d: {type: disc}}}`, "needs a `type` that is one of", "config device add web d disc"},

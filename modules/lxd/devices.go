@@ -64,6 +64,11 @@ var deviceTypes = []string{"disk", "gpu", "infiniband", "nic", "none", "pci", "p
 
 // vet fails for an object's own new keys and devices if the server would refuse their form.
 func (at site) vet(ctx context.Context, c *class, from, to *object) error {
+	for key := range to.Config {
+		if c == profiles && hasPrefix(key, "volatile.", "image.") {
+			return modules.Fail("config."+key, "%s can be set only on an instance, not on a profile", key)
+		}
+	}
 	if err := at.vetKeys(ctx, "config.", from.Config, to.Config, c.entities(to)...); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules/lib/download"
@@ -126,6 +127,9 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 	}
 	if request.Header.Set("User-Agent", "trueup"); auth != "" {
 		request.Header.Set("Authorization", auth)
+	}
+	if strings.HasSuffix(address, discoveryPath) {
+		request.Header.Set("Accept", "application/json")
 	}
 	client := http.Client{CheckRedirect: download.CheckRedirect}
 	c.originRequests.Add(1)

@@ -14,6 +14,7 @@ const (
 	providersService = "providers.v1"
 	modulesService   = "modules.v1"
 
+	discoveryPath = "/.well-known/terraform.json"
 	// discoveryAge is how long a registry's list of services is used without asking again.
 	discoveryAge = time.Hour
 )
@@ -21,7 +22,7 @@ const (
 // services gives all that a host offers, with absolute URLs. A `host` block of the user's stands in for the host.
 func (c *Cache) services(ctx context.Context, host, auth string) ([]block, error) {
 	q := question{host, "the list of services", auth}
-	a := &answer{URL: "https://" + host + "/.well-known/terraform.json"}
+	a := &answer{URL: "https://" + host + discoveryPath}
 	own, overridden := cmp.Or(c.Settings, &Settings{}).find("host", host)
 	services := slices.Clone(own.child("services").nested(1).body)
 	if !overridden {
