@@ -43,7 +43,7 @@ func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
 	}
 	cmd := exec.Command("ssh", append(args, "--", h.Address, script)...)
 	stderr := &proc.Tail{Limit: 4 << 10}
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(0), 100*time.Millisecond, p.SSHEnv
+	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(), 100*time.Millisecond, p.SSHEnv
 	// The ssh of a jump host does not get the options above.
 	cmd.Env = append(cmd.Environ(), "SSH_ASKPASS_REQUIRE=never")
 	stdin, errIn := cmd.StdinPipe()

@@ -53,13 +53,14 @@ func (p *process) start() {
 	p.stderr.Limit = 8 << 10
 	cmd := &exec.Cmd{
 		Path: p.path, Args: []string{p.path}, Dir: p.dir, Env: p.env, Stderr: &p.stderr, WaitDelay: 200 * time.Millisecond,
-		SysProcAttr: proc.Detached(syscall.SIGKILL),
+		SysProcAttr: proc.Detached(),
 	}
 	stdin, errIn := cmd.StdinPipe()
 	stdout, its, errOut := os.Pipe()
 	cmd.Stdout = its
 	defer its.Close()
-	if err := cmp.Or(errIn, errOut, cmd.Start()); err != nil {
+	release, errStart := proc.Start(cmd, syscall.SIGKILL)
+	if err := cmp.Or(errIn, errOut, errStart); err != nil {
 		p.fault = &modules.Failure{Message: fmt.Sprintf("the plugin %s cannot start: %v", p.name, err), Untouched: true}
 		return
 	}
@@ -67,6 +68,7 @@ func (p *process) start() {
 	go func() {
 		_ = cmd.Wait()                                      // its state says how it ended
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // a child that is left would keep the pipe open
+		release()
 		close(p.exited)
 	}()
 	go func() {

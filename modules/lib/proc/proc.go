@@ -93,7 +93,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	stdout, stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}, &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
 	cmd := &exec.Cmd{
 		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
-		SysProcAttr: Detached(c.Orphaned),
+		SysProcAttr: Detached(),
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
 	}
@@ -101,9 +101,10 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)
 	}
+	var release func()
 	var err error
 	if cmd.Path, err = find(c); err == nil {
-		err = cmd.Start()
+		release, err = Start(cmd, c.Orphaned)
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -111,6 +112,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if err != nil {
 		return Result{}, &StartError{c.Argv[0], err}
 	}
+	defer release()
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { end(ctx, cmd.Process.Pid, exited) })
 	_ = cmd.Wait() // the state below says all that matters

@@ -77,11 +77,12 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 	}
 	// On a terminal it shares this process's group, so that prompts and job control work.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.SysProcAttr = proc.Detached(syscall.SIGTERM)
-	cmd.SysProcAttr.Setsid = !hasTerminal
-	if err := cmd.Start(); err != nil {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !hasTerminal}
+	release, err := proc.Start(cmd, syscall.SIGTERM)
+	if err != nil {
 		return 1, fmt.Errorf("cannot start %s: %w", cmd.Args[0], err)
 	}
+	defer release()
 	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // the state says all that matters
