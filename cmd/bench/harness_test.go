@@ -59,7 +59,14 @@ func peakMB(b *testing.B, argv []string) float64 {
 
 // result prints one figure. A missed target is reported, and does not stop the others from being measured.
 func result(work, measured, target string, met bool) {
-	fmt.Printf("| %s | %s | %s | %s |\n", work, measured, target, map[bool]string{true: "met", false: "MISSED"}[met])
+	verdict := "met"
+	if target == "none" {
+		verdict = ""
+	} else if !met {
+		verdict = "**missed**"
+	}
+	plain := strings.NewReplacer("at least 1 times", "no slower", " 1 requests", " 1 request")
+	fmt.Print(plain.Replace(fmt.Sprintf("| %s | %s | %s | %s |\n", work, measured, target, verdict)))
 }
 
 // faster reports how many times as fast as a peer trueup is.
