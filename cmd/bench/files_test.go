@@ -61,7 +61,7 @@ func BenchmarkFilesUnchanged(b *testing.B) {
 	for _, size := range []struct {
 		name          string
 		files, rounds int
-	}{{"1,000", 1000, 15}, {"10,000", 10_000, 5}} {
+	}{{"1,000", 1000, 15}, {"10,000", 10_000, 15}} {
 		w := newFileWorkload(b, size.files)
 		race(b, 1, w.ours, w.theirs)
 		times := race(b, size.rounds, w.ours, w.theirs)

@@ -70,7 +70,7 @@ func BenchmarkFleetLXD(b *testing.B) {
 	few, many := hosts(10), hosts(100)
 	race(b, 1, many, few)
 	few.argv, many.argv = append(slices.Clip(few.argv), "--detailed-exitcode"), append(slices.Clip(many.argv), "--detailed-exitcode")
-	times := race(b, 5, many, few)
+	times := race(b, 9, many, few)
 	within("100 LXD instances as hosts, nothing to change", "10 instances", times[0], times[1], 10)
 	more, less := peakMB(b, many.argv), peakMB(b, few.argv)
 	result("100 LXD instances as hosts, the controller's memory", fmt.Sprintf("%.0f MB; 10 instances %.0f MB: %.1f times", more, less, more/less), "at most 10 times", more <= 10*less)

@@ -52,7 +52,6 @@ func (f *loadFlags) registerVars(cmd *cobra.Command) {
 
 // document reads the state files at paths, or those of the bundle that they name.
 func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []string) (*schema.Document, *schema.Problems) {
-	delayCollection()
 	f.registry = builtin()
 	_, plugins.CacheDir, _ = directories() // without one, the first plugin fails
 	plugins.Registries = func(doc *schema.Document) (map[string]jsontext.Value, error) {
@@ -76,6 +75,7 @@ func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []strin
 		}
 		f.DefaultName = f.bundle.remote.Repository()
 	}
+	delayCollection(f.Paths)
 	return schema.Load(f.Options)
 }
 

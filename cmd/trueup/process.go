@@ -16,16 +16,27 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
-// delayCollection puts off the first garbage collection until the heap is 32
-// MiB. Most of what a run allocates stays in use, so earlier ones only cost
-// time; and later ones come sooner than usual, since a large state's heap is large.
-var delayCollection = sync.OnceFunc(func() {
+var collectionDelayed sync.Once
+
+// delayCollection puts off the first garbage collection until the heap is about what the state files at paths will take:
+// from 32 to 400 MiB. Most of what a load allocates stays in use, so earlier collections only cost time; and later
+// ones come sooner than usual, since a large state's heap is large.
+func delayCollection(paths []string) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(800)
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 65)
-})
+	collectionDelayed.Do(func() {
+		const heapPerByte, firstGoal = 32, 4 << 20 // the runtime's first goal is for a percentage of 100
+		var heap int64
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil {
+				heap += heapPerByte * info.Size()
+			}
+		}
+		debug.SetGCPercent(int(100 * min(max(heap, 32<<20), 400<<20) / firstGoal))
+		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 65)
+	})
+}
 
 // interruptible ends a context at the first signal. A second one kills the programs that are still running.
 func interruptible(parent context.Context) (context.Context, func()) {
