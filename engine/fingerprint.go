@@ -27,17 +27,17 @@ type fingerprints struct {
 // fingerprint gives those of a node. The public ones leave out what a guess could be tested against: the
 // variables of var-files, and the sources that not everyone may read.
 func (g *Graph) fingerprint(ctx context.Context, packer *pack.Packer, n *node) (public, private fingerprints) {
-	paths := slices.Clone(n.Inputs)
+	paths, secrets := slices.Clone(n.Inputs), g.secretFiles()
 	for _, key := range n.checked.Needs {
 		if path, ok := strings.CutPrefix(strings.TrimSuffix(key, "/"), pathSpace); ok && strings.HasPrefix(n.checked.Object, pathSpace) {
 			paths = append(paths, path)
 		}
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		return g.providers[pathSpace+path] != nil || slices.Contains(g.secretFiles(), path)
+		return g.providers[pathSpace+path] != nil || slices.Contains(secrets, path)
 	})
 	var readable, all strings.Builder
-	if sources, err := packer.Pack(ctx, "/", paths, g.secretFiles()); err == nil { // the resource reports one that cannot be read
+	if sources, err := packer.Pack(ctx, "/", paths, secrets); err == nil { // the resource reports one that cannot be read
 		for _, e := range sources.Entries {
 			if all.WriteString(e.SHA256 + e.Target); e.Mode&0o004 != 0 {
 				readable.WriteString(e.SHA256 + e.Target)

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"encoding/json/v2"
 	"fmt"
 	"maps"
@@ -42,7 +41,9 @@ func (c *coercion) fault(format string, args ...any) {
 
 // coerce returns unknown for a value that is unknown or at fault.
 func (c *coercion) coerce(v any, s *Shape) any {
-	s = cmp.Or(c.schema.Shape.resolve(s), &Shape{})
+	if s = c.schema.Shape.resolve(s); s == nil {
+		s = &Shape{}
+	}
 	var err error
 	switch value := v.(type) {
 	case unknown:

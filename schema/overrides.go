@@ -171,11 +171,12 @@ func meantAs(key string, m *varMap, defaults []string) string {
 	return ""
 }
 
+var withoutJoiners = strings.NewReplacer("-", "", "_", "")
+
 // isSlip reports whether a name is another in a different spelling, with two letters swapped, or with one too few or too many.
 // One that has another letter in some place, or that extends the other, is as likely a variable of its own: lb_host, db_hosts.
 func isSlip(key, name string) bool {
-	fold := strings.NewReplacer("-", "", "_", "").Replace
-	key, name = fold(strings.ToLower(key)), fold(strings.ToLower(name))
+	key, name = withoutJoiners.Replace(strings.ToLower(key)), withoutJoiners.Replace(strings.ToLower(name))
 	if endsInDigit(name) || strings.HasPrefix(key, name) {
 		return key == name
 	}

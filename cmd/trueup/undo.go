@@ -59,9 +59,12 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 
 // warnOfSchedules says which schedules may take an undo back at their next run.
 func warnOfSchedules(stateDir string, doc *report.Document) {
+	if schedule.Paused(stateDir) != "" {
+		return
+	}
 	all, _ := schedule.List(stateDir) // `schedule status` reports a damaged one
 	for _, s := range all {
-		if s.Argv[1] == "apply" && schedule.Paused(stateDir) == "" {
+		if s.Argv[1] == "apply" {
 			doc.Notices = append(doc.Notices, fmt.Sprintf("the schedule %s applies every %s, and may make the same change again; "+
 				"correct its state, or run `trueup schedule pause`", s.Name, time.Duration(s.Every)))
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -65,9 +64,8 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 // fetch starts from what the registry last said about itself, which spares a request.
 func (v *Version) fetch(ctx context.Context) error {
 	file := filepath.Join(v.home, "greeting")
-	var known registry.Greeting
-	text, _ := os.ReadFile(file) // without it, the registry is asked
-	resumed := json.Unmarshal(text, &known) == nil && known.Scheme != ""
+	known := download.Recall[registry.Greeting](file)
+	resumed := known.Scheme != ""
 	repository, err := v.remote.open()
 	if err == nil && resumed {
 		err = repository.Resume(ctx, known)
@@ -85,8 +83,8 @@ func (v *Version) fetch(ctx context.Context) error {
 	if err != nil || v.remote.Pinned() {
 		return err
 	}
-	if now, err := repository.Greeting(ctx); err == nil && string(modules.JSON(now)) != string(text) {
-		_ = durable.WriteCached(file, modules.JSON(now)) // without it, the registry is asked
+	if now, err := repository.Greeting(ctx); err == nil && string(modules.JSON(now)) != string(modules.JSON(known)) {
+		_ = download.Remember(file, now) // without it, the registry is asked
 	}
 	return nil
 }

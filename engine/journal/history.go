@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -105,7 +106,10 @@ func (h History) Begin(mode, state string) (int, error) {
 func (h History) write(run *report.Run) error {
 	run.Format, run.Time = runVersion, time.Now().UTC().Truncate(time.Second)
 	path := h.path(run.Report.Run)
-	fill := func(w io.Writer) error { return json.MarshalWrite(w, run, encoding()) }
+	// A large run is streamed, and so not held in memory twice.
+	fill := func(w io.Writer) error {
+		return json.MarshalWrite(w, run, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.Write(path, 0o600, fill)); err != nil {
 		return fmt.Errorf("cannot write the history: %w", err)
 	}

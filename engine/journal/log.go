@@ -3,7 +3,6 @@ package journal
 import (
 	"bufio"
 	"bytes"
-	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
@@ -27,17 +27,7 @@ type log struct {
 	file      *os.File
 }
 
-func encoding() json.Options {
-	return json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-}
-
-func lineOf[T any](value T) []byte {
-	line, err := json.Marshal(value, encoding())
-	if err != nil {
-		panic(err) // the records are plain data
-	}
-	return append(line, '\n')
-}
+func lineOf[T any](value T) []byte { return append(modules.JSON(value), '\n') }
 
 // checkFormat judges the version in a header.
 func checkFormat(err error, found, known int) error {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -45,18 +45,16 @@ func fingerprintOf(ctx context.Context, cacheDir string, files []*content.Conten
 	// A small file is hashed every time: it could be rewritten within one tick of the clock.
 	memorable := onDisk && size > 8<<20
 	record := filepath.Join(cacheDir, "lxd-fingerprints", fmt.Sprintf("%x", sha256.Sum256([]byte(names))))
-	if kept, err := os.ReadFile(record); err == nil && memorable {
-		if fingerprint, same := strings.CutPrefix(string(kept), stamp); same && len(fingerprint) == 64 && isFingerprint(fingerprint) {
-			return fingerprint, nil
-		}
+	if kept, same := strings.CutPrefix(download.Recall[string](record), stamp); memorable && same && len(kept) == 64 && isFingerprint(kept) {
+		return kept, nil
 	}
 	hash := sha256.New()
 	if _, err := progress.Copy(ctx, hash, io.MultiReader(readers...), "reading", size); err != nil {
 		return "", err
 	}
 	fingerprint := hex.EncodeToString(hash.Sum(nil))
-	if memorable && os.MkdirAll(filepath.Dir(record), 0o700) == nil {
-		_ = os.WriteFile(record, []byte(stamp+fingerprint), 0o600) // without it the next run hashes again
+	if memorable {
+		_ = download.Remember(record, stamp+fingerprint) // without it the next run hashes again
 	}
 	return fingerprint, nil
 }
