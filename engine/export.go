@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -22,8 +21,9 @@ import (
 type Export struct {
 	Env     modules.Env
 	Request modules.ExportRequest
-	// Connections gives the declared connections of a type.
-	Connections func(kind string) (map[string]jsontext.Value, error)
+	// Doc declares the connections, and Secrets reads what those need.
+	Doc     *schema.Document
+	Secrets *Secrets
 	// Sensitive includes what is private, or has held a secret.
 	Sensitive bool
 }
@@ -39,10 +39,11 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 	resources := &yaml.Node{Kind: yaml.MappingNode}
 	taken := map[string]bool{}
 	var omitted []string
+	needed := preamble{secrets: map[string]*yaml.Node{}, connections: map[string]*yaml.Node{}}
 	for _, kind := range kinds {
 		shape, err := schema.ParseShape(kind.Info().Schema())
 		if err == nil && shape.Connection != "" {
-			e.Request.Connections, err = e.Connections(shape.Connection)
+			e.Request.Connections, err = e.connections(shape.Connection)
 		}
 		if err != nil {
 			return err
@@ -52,6 +53,11 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 			continue
 		} else if err != nil {
 			return err
+		}
+		if shape.Connection != "" && len(all) > 0 {
+			if err := e.declareConnections(ctx, needed, shape); err != nil {
+				return err
+			}
 		}
 		for _, object := range all {
 			if object.Spec == nil {
@@ -81,7 +87,7 @@ func (e Export) Write(ctx context.Context, w io.Writer, kinds []modules.Kind) er
 	encoder.SetIndent(2)
 	top := text("resources")
 	top.HeadComment = strings.Join(omitted, "\n")
-	return encoder.Encode(mapping(top, resources))
+	return encoder.Encode(mapping(append(needed.nodes(), top, resources)...))
 }
 
 // spec converts a spec to YAML, in the order of the schema's fields, less what may not be shown.

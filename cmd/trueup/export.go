@@ -2,9 +2,7 @@ package main
 
 import (
 	"bytes"
-	"encoding/json/jsontext"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,13 +37,7 @@ func exportCommand() *cobra.Command {
 			defer release()
 			secrets := engine.NewSecrets(ctx, doc, engine.Options{})
 			export.Request.Names, export.Env.Jobs = args[1:], 16
-			export.Connections = func(kind string) (map[string]jsontext.Value, error) {
-				all, err := doc.Connections(kind, secrets)
-				if name := export.Request.Connection; err == nil && name != "" && all[name] == nil {
-					err = fmt.Errorf("no %s connection is named %q", kind, name)
-				}
-				return all, err
-			}
+			export.Doc, export.Secrets = doc, secrets
 			if export.Env.StateDir, export.Env.CacheDir, err = directories(); err != nil {
 				return failed(err)
 			}
