@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +31,53 @@ type Command struct {
 	Stdout, Stderr io.Writer
 }
 
+// sockets are those of one program.
+type sockets struct{ control, stdin, stdout, stderr *websocket.Conn }
+
+func (s *sockets) close() {
+	for _, socket := range []*websocket.Conn{s.control, s.stdin, s.stdout, s.stderr} {
+		if socket != nil {
+			_ = socket.Close() // the server may have closed it first
+		}
+	}
+}
+
+// attach connects an operation's sockets. The server starts the program once it has them all.
+func (s *Server) attach(ctx context.Context, op *api.Operation) (*sockets, error) {
+	secrets, _ := op.Metadata["fds"].(map[string]any)
+	all := &sockets{}
+	for _, each := range []struct {
+		name string
+		into **websocket.Conn
+	}{{api.SecretNameControl, &all.control}, {"0", &all.stdin}, {"1", &all.stdout}, {"2", &all.stderr}} {
+		secret, _ := secrets[each.name].(string)
+		socket, err := s.Client(ctx).GetOperationWebsocket(op.ID, secret)
+		if err != nil {
+			all.close()
+			return nil, err
+		}
+		// LXD pings only to keep TCP busy, and waits for no pong. One that took over a second to write, as on a
+		// starved machine, would break the socket for all later writes: the program would never see its input end.
+		socket.SetPingHandler(func(string) error { return nil })
+		*each.into = socket
+	}
+	return all, nil
+}
+
+// drain reads a socket on which nothing but pings is expected. The channel is closed when the socket is.
+func drain(socket *websocket.Conn) <-chan struct{} {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		for {
+			if _, _, err := socket.NextReader(); err != nil {
+				return
+			}
+		}
+	}()
+	return closed
+}
+
 // Exec runs a program and gives its exit code. As with proc.Run, an interrupt
 // is passed on as its signal, and a program that runs out of time is killed.
 func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode int, err error) {
@@ -39,36 +87,34 @@ func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode
 	if op == nil {
 		return 0, &proc.StartError{Program: c.Argv[0], Err: cmp.Or(err, errors.New("the server began no operation"))}
 	}
-	secrets, _ := op.Metadata["fds"].(map[string]any)
-	sockets := map[string]*websocket.Conn{}
-	for _, name := range []string{api.SecretNameControl, "0", "1", "2"} {
-		secret, _ := secrets[name].(string)
-		socket, err := s.Client(ctx).GetOperationWebsocket(op.ID, secret)
-		if err != nil {
-			return 0, &proc.StartError{Program: c.Argv[0], Err: err}
-		}
-		defer func() { _ = socket.Close() }() // the server may have closed it first
-		sockets[name] = socket
+	sockets, err := s.attach(ctx, op)
+	if err != nil {
+		return 0, &proc.StartError{Program: c.Argv[0], Err: err}
 	}
-	for _, name := range []string{api.SecretNameControl, "0"} {
-		go func() { _, _, _ = sockets[name].ReadMessage() }() // reading is what answers the server's pings
-	}
-	ws.MirrorRead(sockets["0"], cmp.Or[io.Reader](c.Stdin, strings.NewReader("")))
-	stdout, stderr := ws.MirrorWrite(sockets["1"], cmp.Or(c.Stdout, io.Discard)), ws.MirrorWrite(sockets["2"], cmp.Or(c.Stderr, io.Discard))
+	defer sockets.close()
+	drain(sockets.stdin)
+	programEnded := drain(sockets.control)
+	ws.MirrorRead(sockets.stdin, cmp.Or[io.Reader](c.Stdin, strings.NewReader("")))
+	stdout := ws.MirrorWrite(sockets.stdout, cmp.Or(c.Stdout, io.Discard))
+	stderr := ws.MirrorWrite(sockets.stderr, cmp.Or(c.Stderr, io.Discard))
 
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	defer ended()
-	defer context.AfterFunc(ctx, func() { stopProgram(ctx, running, ended, sockets[api.SecretNameControl]) })()
+	var outlived atomic.Bool // set if only its children were left when ctx ended
+	defer context.AfterFunc(ctx, func() {
+		outlived.Store(isClosed(programEnded))
+		stopProgram(ctx, running, ended, sockets.control)
+	})()
 	op, err = s.Wait(running, op)
 	code, exited := op.Metadata["return"].(float64)
-	for _, name := range []string{"1", "2"} {
-		if !exited || ctx.Err() != nil {
-			_ = sockets[name].Close() // nothing more is wanted from it
-		}
+	if !exited {
+		sockets.close() // nothing more is wanted from them
 	}
-	defer context.AfterFunc(ctx, func() { _, _ = sockets["1"].Close(), sockets["2"].Close() })()
+	defer context.AfterFunc(ctx, sockets.close)()
 	lost := errors.Join(<-stdout, <-stderr)
 	switch {
+	case !exited && outlived.Load():
+		return 0, fmt.Errorf("%w; the program has ended, but LXD waits for something that it started to close its output: redirect that, as with `>/dev/null 2>&1`", context.Cause(ctx))
 	case ctx.Err() != nil && (!exited || code != 0):
 		return int(code), context.Cause(ctx)
 	case !exited || code < 0:
@@ -77,6 +123,15 @@ func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode
 		return 0, fmt.Errorf("some of what it printed was lost: %w", lost)
 	}
 	return int(code), nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // stopProgram signals a program whose context has ended, and gives up on one that cannot even be killed.

@@ -82,9 +82,20 @@ func (s *Server) explain(ctx context.Context, err error) error {
 	return fmt.Errorf("cannot reach LXD at %s: %w; %s", s.Place(), failed.Err, remedy)
 }
 
+// unanswered is the error of a request whose context has ended. If time ran out, it names what the server was stuck on.
+func (s *Server) unanswered(ctx context.Context, request string) error {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return context.Cause(ctx)
+	}
+	return fmt.Errorf("%w: %s did not answer %s", context.Cause(ctx), s.Place(), request)
+}
+
 // Get decodes what is at a path below /1.0, and gives its ETag.
 func (s *Server) Get(ctx context.Context, path string, into any) (etag string, err error) {
 	response, etag, err := s.client.WithContext(ctx).RawQuery(http.MethodGet, s.url(path), nil, "")
+	if err != nil && ctx.Err() != nil {
+		return "", s.unanswered(ctx, "GET "+s.url(path))
+	}
 	if err != nil {
 		return "", s.explain(ctx, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/url"
@@ -123,6 +124,30 @@ func configDir() string {
 	return filepath.Join(home, ".config/lxc")
 }
 
+// MaxSettingsBytes limits a certificate, a key, and the configuration of lxc.
+const MaxSettingsBytes = 1 << 20
+
+// readSettings reads a small regular file. It neither waits for a FIFO nor reads a device.
+func readSettings(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, MaxSettingsBytes+1))
+	if len(data) > MaxSettingsBytes {
+		return nil, fmt.Errorf("%s is larger than 1 MiB, which is the limit", path)
+	}
+	return data, err
+}
+
 // Remote is a server that the lxc client knows by name.
 type Remote struct {
 	Address  string `yaml:"addr"`
@@ -139,7 +164,7 @@ func FindRemote(name string) (remote Remote, found bool, err error) {
 	for _, dir := range []string{configDir(), cmp.Or(os.Getenv("LXD_GLOBAL_CONF"), "/etc/lxd")} {
 		var config struct{ Remotes map[string]Remote }
 		path := filepath.Join(dir, "config.yml")
-		data, err := os.ReadFile(path)
+		data, err := readSettings(path)
 		if err == nil {
 			err = yaml.Unmarshal(data, &config)
 		}
