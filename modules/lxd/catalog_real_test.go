@@ -82,3 +82,12 @@ func TestRealValuesThatLXDRespells(t *testing.T) {
 	u.equal(u.LXC("config", "get", "images.auto_update_cached")+u.LXC("config", "get", "images.auto_update_interval"), "\n\n")
 	u.converge(one("project", `{name: shared, config: {features.images: null}}`), "x:create")
 }
+
+func TestRealAVolumeIsMadeWithoutTheDefaultsThatItRefuses(t *testing.T) {
+	u := newUser(t, testbed.StartLXD(t).Init())
+	u.LXC("storage", "set", "default", "volume.size=1GiB")
+	u.converge(one("volume", `{name: unset, pool: default, config: {size: null}}`), "x:create")
+	u.converge(one("volume", `{name: exact, pool: default, exclusive: true, config: {user.a: b}}`), "x:create")
+	u.equal(u.LXC("storage", "volume", "get", "default", "exact", "size"), "")
+	u.converge(one("storage_pool", `{name: chosen, config: {source: null}}`), "x:create")
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
+	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -42,7 +43,7 @@ var (
 	// A volume's name is POOL/NAME.
 	volumes = &class{
 		kind: "lxd.volume", noun: "volume", space: "lxd-volume:", feature: "features.storage.volumes", tier: 2, barred: " ",
-		chosen: []string{"block.filesystem", "block.mount_options"},
+		chosen: []string{"block.filesystem", "block.mount_options", "lvm.stripes", "zfs.block_mode"},
 	}
 	projects = &class{
 		kind: "lxd.project", noun: "project", space: "lxd-project:", collection: "projects", global: true, tier: 3, barred: ` _'"*`,
@@ -50,8 +51,13 @@ var (
 	}
 	pools = &class{
 		kind: "lxd.storage_pool", noun: "storage pool", space: "lxd-pool:", collection: "storage-pools", global: true, tier: 4, barred: " ",
-		chosen:    []string{"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name", "ceph.cluster_name", "ceph.osd.p", "ceph.user.name"},
-		perMember: []string{"source", "source.recover", "source.wipe", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
+		chosen: []string{
+			"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name",
+			"ceph.cluster_name", "ceph.osd.p", "ceph.user.name", "cephfs.cluster_name", "cephfs.osd_p", "cephfs.path", "cephfs.user.name",
+			"cephobject.cluster_name", "cephobject.user.name",
+			"alletra.mode", "powerflex.mode", "powerflex.user.name", "powerstore.mode", "powerstore.user.name", "pure.mode",
+		},
+		perMember: []string{"source", "source.recover", "source.wipe", "size", "volatile.initial_source", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name"},
 	}
 	servers = &class{kind: "lxd.server", noun: "server", space: "lxd-server:", global: true, chosen: []string{"cluster.https_address"}}
 	members = &class{noun: "cluster member", space: "lxd-member:", collection: "cluster/members", global: true}
@@ -173,6 +179,14 @@ func (c *class) checkName(checked *modules.Checked, field, name string) {
 		checked.Refuse(field, "%q cannot name a %s: LXD allows no %q in such a name", name, c.noun, name[i:i+1])
 	} else if name == "." || name == ".." {
 		checked.Refuse(field, "%q cannot name a %s", name, c.noun)
+	}
+}
+
+// checkStored refuses a name for which LXD could not make a folder. Extra is what LXD adds to it there.
+func (c *class) checkStored(checked *modules.Checked, field, name, extra string) {
+	room := unix.NAME_MAX - len(extra)
+	if len(name) > room && !checked.Absent {
+		checked.Refuse(field, "the name of this %s has %d bytes, and LXD can store %d; shorten it", c.noun, len(name), max(room, 0))
 	}
 }
 

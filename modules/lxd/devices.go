@@ -64,6 +64,9 @@ var deviceTypes = []string{"disk", "gpu", "infiniband", "nic", "none", "pci", "p
 
 // vet fails for an object's own new keys and devices if the server would refuse their form.
 func (at site) vet(ctx context.Context, c *class, from, to *object) error {
+	if err := vetValues(from, to); err != nil {
+		return err
+	}
 	for key := range to.Config {
 		if c == profiles && hasPrefix(key, "volatile.", "image.") {
 			return modules.Fail("config."+key, "%s can be set only on an instance, not on a profile", key)
@@ -82,6 +85,22 @@ func (at site) vet(ctx context.Context, c *class, from, to *object) error {
 		}
 		if lack := deviceLacks(device); lack != "" {
 			return modules.Fail(field, "the device %s needs %s", name, lack)
+		}
+	}
+	return nil
+}
+
+// vetValues fails for new text that LXD would cut short, or could not hand to a container.
+func vetValues(from, to *object) error {
+	for _, change := range differences(from, to) {
+		if change.To == nil {
+			continue
+		}
+		if strings.ContainsRune(change.Path+*change.To, 0) {
+			return modules.Fail(change.Path, "%q holds a NUL, at which LXD would cut it short", change.Path)
+		}
+		if strings.HasPrefix(change.Path, "config.environment.") && strings.Contains(*change.To, "\n") && to.Type != virtualMachine {
+			return modules.Fail(change.Path, "%s holds a line break, which LXD cannot pass to a container; put it in a file with lxd.file", change.Path)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/osarch"
 	"github.com/canonical/lxd/shared/validate"
 
@@ -91,6 +90,7 @@ func checkInstance(at site, spec *instanceSpec) modules.Checked {
 	if checkInstanceName(&c, "name", spec.Name); c.Absent {
 		return c
 	}
+	instances.checkStored(&c, "name", spec.Name, at.project+"_")
 	if spec.RenamedFrom != "" {
 		checkInstanceName(&c, "renamed_from", spec.RenamedFrom)
 	}
@@ -119,35 +119,4 @@ func checkInstance(at site, spec *instanceSpec) modules.Checked {
 	spec.check(at, &c)
 	spec.checkSource(at, &c)
 	return c
-}
-
-// coldChanges lists the changes that LXD cannot make to a running instance of a type, or makes only at its next start.
-func coldChanges(instanceType string, from, to *object) []string {
-	var cold []string
-	for _, change := range differences(&object{Config: from.Config, Devices: from.Devices}, &object{Config: to.Config, Devices: to.Devices}) {
-		key, isConfig := strings.CutPrefix(change.Path, "config.")
-		var isCold bool
-		switch {
-		case isConfig && instanceType == virtualMachine:
-			_, ignored := builtinCatalogs()[container][key] // as a profile may bring them
-			isCold = !bookkeeping(key) && !ignored && key != "limits.memory" && !hasPrefix(key, "boot.", "cloud-init.", "cluster.evacuate",
-				"environment.", "placement.", "security.agent.metrics", "security.devlxd", "snapshots.", "user.")
-		case isConfig:
-			isCold = hasPrefix(key, "limits.kernel.", "linux.sysctl.", "nvidia.", "raw.idmap", "raw.lxc", "raw.seccomp",
-				"security.delegate_bpf", "security.idmap.", "security.privileged", "security.syscalls.") &&
-				// A switch has several spellings, and one that is off is the same as none.
-				(builtinCatalogs()[container][key].form != "bool" || shared.IsTrue(from.Config[key]) != shared.IsTrue(to.Config[key]))
-		case instanceType == virtualMachine:
-			for _, devices := range []map[string]map[string]string{from.Devices, to.Devices} {
-				for name, device := range devices {
-					isCold = isCold || strings.HasPrefix(change.Path, "devices."+name+".") &&
-						(isRoot(device) || slices.Contains([]string{"gpu", "pci", "tpm", "infiniband"}, device["type"]))
-				}
-			}
-		}
-		if isCold {
-			cold = append(cold, change.Path)
-		}
-	}
-	return cold
 }

@@ -119,6 +119,9 @@ func (step *instanceStep) create(ctx context.Context, m *machine) error {
 			maps.DeleteFunc(now.Config, func(key, _ string) bool { return hasPrefix(key, ownPrefix) })
 			(&edit{step.Edit.From, want}).replay(now)
 			now.Architecture = architecture
+			for _, device := range now.Devices {
+				dropInitial(device)
+			}
 			return nil
 		})
 		if err != nil {

@@ -40,6 +40,7 @@ func (d *instanceDraft) create(ctx context.Context, old *object) error {
 		base = before
 	}
 	want := spec.onto(base)
+	want.Devices = spec.withInitial(want.Devices)
 	want.Name, want.Type = spec.Name, cmp.Or(spec.Type, from.base.Type, container)
 	if from.base.Type != "" && from.base.Type != want.Type {
 		return modules.Fail("type", "the source makes a %s, not a %s", from.base.Type, want.Type)

@@ -227,7 +227,11 @@ func (d *instanceDraft) edit(ctx context.Context, live, want *object) (cold []st
 			before = live.expanded()
 		}
 	}
-	return coldChanges(live.Type, before, whole), nil
+	cold, err = d.coldChanges(ctx, live, before, whole)
+	if cold == nil && statusOf(live) != stopped {
+		recordBootMemory(live, want, whole)
+	}
+	return cold, err
 }
 
 // power plans the stops, starts and restarts. Cold lists the changes that need the instance stopped.

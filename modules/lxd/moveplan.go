@@ -155,7 +155,12 @@ func (d *instanceDraft) beginMove(ctx context.Context, origin site, source *obje
 	if m.Live, err = d.movesLive(ctx, origin, source); err != nil {
 		return err
 	}
-	switch m.Live = m.Live && coldChanges(source.Type, source.expanded(), whole) == nil; {
+	cold, err := d.coldChanges(ctx, source, source.expanded(), whole)
+	if err != nil {
+		return err
+	}
+	m.Live = m.Live && cold == nil
+	switch {
 	case m.Live:
 		d.explain("it will move live")
 	case spec.AllowRestart:

@@ -51,7 +51,10 @@ func (c *class) check(at site, spec *objectSpec) modules.Checked {
 		if err := validate.IsInterfaceName(spec.Name); err != nil {
 			checked.Refuse("name", "%q cannot name a bridge: %v", spec.Name, err)
 		}
+	case c == pools:
+		c.checkStored(&checked, "name", spec.Name, "")
 	case c == volumes:
+		c.checkStored(&checked, "name", spec.Name, at.project+"_")
 		pools.checkName(&checked, "pool", spec.Pool)
 		at.need(&checked, pools, spec.Pool)
 	}
@@ -108,12 +111,14 @@ func (c *class) plan(ctx context.Context, at site, spec *objectSpec, step *objec
 // planCreate also finishes an object that only some members of a cluster were told of.
 func (c *class) planCreate(ctx context.Context, at site, spec *objectSpec, begun *object, step *objectStep) (modules.Plan, error) {
 	want := spec.onto(c, &object{Name: spec.Name})
+	want.Config = spec.Config.onto(nil, keepAll) // with the keys that only a creation takes
 	changes := append([]modules.Change{modules.Added("name", spec.Name)}, differences(&object{}, want)...)
 	err := at.admit(ctx, &object{}, want)
 	switch c {
 	case pools:
 		want.Driver = cmp.Or(spec.Driver, "dir")
-		changes, err = append(changes, modules.Added("driver", want.Driver)), cmp.Or(err, at.requireDriver(ctx, want.Driver))
+		changes = append(changes, modules.Added("driver", want.Driver))
+		err = cmp.Or(err, at.requireDriver(ctx, want.Driver), checkPoolName(want))
 	case networks:
 		if want.Type, want.Managed = cmp.Or(spec.Type, "bridge"), true; want.Type != "bridge" && err == nil {
 			err = at.require(ctx, "type", "network_type_"+want.Type)
@@ -179,13 +184,15 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 	if own := differences(live, want); own != nil {
 		changes, step.Edit = append(changes, own...), &edit{live, want}
 	}
+	var plan modules.Plan
+	if c == pools && spec.Config["size"] != "" && fillsItsSource(live) {
+		plan.Notice = "config.size has no effect, since the pool takes all of its source"
+	}
 	if changes == nil {
-		return modules.Plan{}, nil
+		return plan, nil
 	}
-	plan := modules.Plan{Action: modules.Update, Changes: changes, Effects: []modules.Effect{effect(at.key(c, spec.fullName()), want)}}
-	if cold := coldChanges(container, live, want); c == profiles && cold != nil && len(live.UsedBy) > 0 {
-		plan.Reason = "running instances take " + strings.Join(cold, ", ") + " at their next start"
-	}
+	plan.Action, plan.Changes = modules.Update, changes
+	plan.Effects = []modules.Effect{effect(at.key(c, spec.fullName()), want)}
 	if err := cmp.Or(at.vet(ctx, c, live, want), at.admit(ctx, live, want)); err != nil {
 		return plan, err
 	}
@@ -193,7 +200,10 @@ func (c *class) planUpdate(ctx context.Context, at site, spec *objectSpec, live 
 	case projects:
 		return plan, cmp.Or(checkRestriction(want), at.spareFeatures(ctx, live, want))
 	case profiles:
-		return plan, at.spareInstances(ctx, live, want)
+		plan.Reason, err = at.lagging(ctx, live, want)
+		return plan, cmp.Or(err, at.spareInstances(ctx, live, want))
+	case volumes:
+		return plan, at.spareRunning(ctx, spec.fullName(), live, want)
 	}
 	return plan, nil
 }

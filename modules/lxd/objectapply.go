@@ -2,9 +2,7 @@ package lxd
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -28,25 +26,19 @@ func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *obje
 		return nil, at.do(ctx, http.MethodDelete, path, nil)
 	}
 	if step.Edit != nil {
-		if err := step.Edit.write(ctx, at, path); err != nil {
+		err := step.Edit.write(ctx, at, path)
+		if err != nil && !onlyLags(err) {
 			return nil, err
 		}
 	}
 	if err := c.applyMembers(ctx, at, spec.Name, step); err != nil || step.Create == nil {
 		return nil, err
 	}
-	err := at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create)
-	// LXD fills in keys that are declared null, and a cluster drops the description of a new network.
-	unsets := slices.Contains(slices.Collect(maps.Values(spec.Config)), "")
-	if err != nil || c != networks && c != projects || !unsets && (step.Create.Description == "" || !step.Spread) {
+	if err := at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create); err != nil {
 		return nil, err
 	}
-	return nil, at.rewrite(ctx, path, func(now *object) error {
-		maps.DeleteFunc(now.Config, func(key, _ string) bool {
-			value, declared := spec.Config[key]
-			return declared && value == ""
-		})
-		now.Description = step.Create.Description
-		return nil
-	})
+	if c == profiles { // LXD stores one as it is given
+		return nil, nil
+	}
+	return nil, c.correct(ctx, at, spec, path)
 }

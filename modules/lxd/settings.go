@@ -81,7 +81,7 @@ func isRoot(device map[string]string) bool {
 	return device["type"] == "disk" && device["path"] == "/" && device["source"] == ""
 }
 
-// onto gives a copy of an object with the settings applied.
+// onto gives a copy of an object with the settings applied, less what LXD takes only at creation.
 func (s *settings) onto(c *class, live *object) *object {
 	want, exact := *live, c.exact
 	if s.Exclusive != nil {
@@ -91,12 +91,12 @@ func (s *settings) onto(c *class, live *object) *object {
 		want.Description = *s.Description
 	}
 	want.Config = s.Config.onto(live.Config, func(key string) bool {
-		return !exact || s.Config == nil || bookkeeping(key) || hasPrefix(key, "security.protection.") || hasPrefix(key, c.chosen...) ||
-			c == networks && s.choosesNAT(key)
+		alwaysKept := bookkeeping(key) || hasPrefix(key, "security.protection.") || s.chooses(c, live, key)
+		return !exact || s.Config == nil || alwaysKept
 	})
 	for key, value := range s.Config {
-		if now := live.Config[key]; now != "" && standsFor(c, live, key, value) {
-			want.Config[key] = now
+		if standsFor(c, live, key, value) {
+			want.Config = keys{key: live.Config[key]}.onto(want.Config, keepAll)
 		}
 	}
 	if s.Devices == nil {
@@ -105,36 +105,26 @@ func (s *settings) onto(c *class, live *object) *object {
 	want.Devices = map[string]map[string]string{}
 	declaresRoot := slices.ContainsFunc(slices.Collect(maps.Values(s.Devices)), func(device keys) bool { return isRoot(device) })
 	for name, device := range live.Devices {
-		if !exact || isRoot(device) && !declaresRoot || device["type"] == "disk" && !isRoot(device) && s.Exclusive == nil {
+		keepRoot := isRoot(device) && !declaresRoot
+		dataDisk := device["type"] == "disk" && !isRoot(device)
+		keepData := dataDisk && s.Exclusive == nil
+		if !exact || keepRoot || keepData {
 			want.Devices[name] = device
 		}
 	}
 	for name, device := range s.Devices {
+		if device == nil {
+			delete(want.Devices, name)
+			continue
+		}
 		old := live.Devices[name]
 		merges := !exact && (device["type"] == "" || device["type"] == old["type"])
-		if want.Devices[name] = device.onto(old, func(string) bool { return merges }); device == nil {
-			delete(want.Devices, name)
+		want.Devices[name] = device.onto(old, func(string) bool { return merges })
+		if c == instances {
+			dropInitial(want.Devices[name])
 		}
 	}
 	return &want
-}
-
-// choosesNAT reports whether a key is one that LXD sets when it chooses a network's address.
-func (s *settings) choosesNAT(key string) bool {
-	family, nat := strings.CutSuffix(key, ".nat")
-	address := s.Config[family+".address"]
-	return nat && (address == "" || address == "auto")
-}
-
-// standsFor reports whether a live value is what LXD makes of a declared one.
-func standsFor(c *class, live *object, key, declared string) bool {
-	switch {
-	case c == networks && declared == "auto":
-		return hasPrefix(key, c.chosen...) && live.Config[key] != "none"
-	case c == pools && key == "source":
-		return declared != "" && declared == live.Config["volatile.initial_source"]
-	}
-	return false
 }
 
 // differences lists the changes between two states of an object, key by key and field by field.
@@ -152,9 +142,7 @@ func differences(from, to *object) []modules.Change {
 	field("ephemeral", strconv.FormatBool(from.Ephemeral), strconv.FormatBool(to.Ephemeral))
 	field("profiles", strings.Join(from.Profiles, ", "), strings.Join(to.Profiles, ", "))
 	changes = append(changes, keyDifferences("config.", from.Config, to.Config)...)
-	names := slices.AppendSeq(slices.Collect(maps.Keys(from.Devices)), maps.Keys(to.Devices))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range deviceNames(from, to) {
 		changes = append(changes, keyDifferences("devices."+name+".", from.Devices[name], to.Devices[name])...)
 	}
 	return changes

@@ -3,7 +3,6 @@ package lxd
 import (
 	"encoding/json/v2"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +59,10 @@ func TestWhatLXDChoseSatisfiesTheSpec(t *testing.T) {
 		{networks, keys{"ipv4.address": "none"}, keys{"ipv4.address": "auto"}, 1},
 		{networks, keys{"bridge.mode": "fan", "fan.underlay_subnet": "10.0.0.0/16"}, keys{"bridge.mode": "fan", "fan.underlay_subnet": "auto"}, 0},
 		{pools, keys{"source": "tank", "volatile.initial_source": "/dev/sdb", "zfs.pool_name": "tank"}, keys{"source": "/dev/sdb"}, 0},
+		{pools, keys{"source": "tank", "size": "5GiB"}, keys{"source": "", "size": ""}, 0},
+		{pools, keys{"source": "fs", "cephfs.path": "fs", "cephfs.user.name": "admin"}, keys{"source": "fs"}, 0},
+		{pools, keys{"source": "/d", "source.wipe": "true"}, keys{"source.wipe": ""}, 1},
+		{volumes, keys{"block.filesystem": "ext4", "zfs.block_mode": "true"}, keys{"block.filesystem": ""}, 0},
 		{projects, keys{"features.images": "true"}, keys{}, 0},
 	} {
 		live := &object{Config: c.live}
@@ -80,41 +83,31 @@ func TestAnEditKeepsRecordsWrittenSinceThePlan(t *testing.T) {
 	}
 }
 
-func TestChangesThatNeedARestart(t *testing.T) {
-	to := &object{
-		Config:  keys{"limits.cpu": "2", "limits.memory": "1GiB", "raw.idmap": "both 1 1", "security.privileged": "0", "security.devlxd": "false", "security.protection.delete": "true", "user.a": "b"},
-		Devices: map[string]map[string]string{"t": {"type": "tpm"}, "n": {"type": "nic"}},
-	}
-	for instanceType, want := range map[string][]string{
-		container:      {"config.raw.idmap"},
-		virtualMachine: {"config.limits.cpu", "config.raw.idmap", "config.security.protection.delete", "devices.t.type"},
-	} {
-		if got := coldChanges(instanceType, &object{}, to); !slices.Equal(got, want) {
-			t.Errorf("a %s needs one for %q; want %q", instanceType, got, want)
-		}
-	}
-}
-
 func TestRefusedSpecs(t *testing.T) {
+	long := strings.Repeat("a", 250)
 	for line, want := range map[string]string{
-		`instance {name: web_1, image: a}`:                           "cannot name an instance",
-		`instance {name: a, ephemeral: true, status: stopped}`:       "cannot be stopped",
-		`instance {name: a, rebuild: true}`:                          "needs an `image`",
-		`instance {name: a, source: {server: "https://a.test"}}`:     "an `alias` or a `fingerprint`",
-		`instance {name: a, config: {user.trueup.source: x}}`:        "cannot be declared",
-		`instance {name: a, config: [{key: a}, {key: a}]}`:           "listed twice",
-		`instance {name: a, architecture: z80}`:                      "no architecture",
-		`network {name: far-too-long-for-a-bridge}`:                  "cannot name a bridge",
-		`profile {name: a/b}`:                                        "cannot name a profile",
-		`profile {name: default, state: absent}`:                     "never removes",
-		`project {name: a_b}`:                                        "cannot name a project",
-		`image {public: true}`:                                       "say which image",
-		`image {aliases: [a], auto_update: true, source: {file: f}}`: "follows an alias",
-		`trust {name: a}`:                                            "`certificate`",
-		`file {instance: a, path: /a, source: "https://a.test/"}`:    "needs `sha256`",
-		`snapshot {instance: a, name: "1.0+a"}`:                      "cannot name a snapshot",
-		`network {name: "a:b", type: macvlan}`:                       "cannot name a network",
-		`snapshot {instance: a, name: "a b"}`:                        "cannot name a snapshot",
+		`storage_pool {name: pool-a` + long + `}`:                        "LXD can store 255",
+		`volume {pool: p, name: ` + long + `}`:                           "LXD can store 247",
+		`instance {name: webserver, project: ` + long + `}`:              "LXD can store 4",
+		`snapshot {instance: a, every: 1d, prefix: ` + long + `}`:        "LXD can store 236",
+		`instance {name: web_1, image: a}`:                               "cannot name an instance",
+		`instance {name: a, ephemeral: true, status: stopped}`:           "cannot be stopped",
+		`instance {name: a, rebuild: true}`:                              "needs an `image`",
+		`instance {name: a, source: {server: "https://a.test"}}`:         "an `alias` or a `fingerprint`",
+		`instance {name: a, config: {user.trueup.source: x}}`:            "cannot be declared",
+		`instance {name: a, config: [{key: a}, {key: a}]}`:               "listed twice",
+		`instance {name: a, architecture: z80}`:                          "no architecture",
+		`network {name: far-too-long-for-a-bridge}`:                      "cannot name a bridge",
+		`profile {name: a/b}`:                                            "cannot name a profile",
+		`profile {name: default, state: absent}`:                         "never removes",
+		`project {name: a_b}`:                                            "cannot name a project",
+		`image {public: true}`:                                           "say which image",
+		`image {aliases: [a], auto_update: true, source: {file: f}}`:     "follows an alias",
+		`trust {name: a}`:                                                "`certificate`",
+		`file {instance: a, path: /a, source: "https://a.test/"}`:        "needs `sha256`",
+		`snapshot {instance: a, name: "1.0+a"}`:                          "cannot name a snapshot",
+		`network {name: "a:b", type: macvlan}`:                           "cannot name a network",
+		`snapshot {instance: a, name: "a b"}`:                            "cannot name a snapshot",
 	} {
 		kind, spec, _ := strings.Cut(line, " ")
 		problems := (&moduletest.Driver{T: t, Family: Family(), Kind: "lxd." + kind}).Check(spec).Problems

@@ -66,6 +66,11 @@ func checkSnapshot(at site, spec *snapshotSpec) modules.Checked {
 	// What a snapshot holds depends on all that is done in the instance before it, and none of that may overlap it.
 	spec.check(at, &c, true)
 	snapshots.checkName(&c, "name", spec.Name+spec.Prefix)
+	if spec.Name != "" {
+		snapshots.checkStored(&c, "name", spec.Name, "")
+	} else {
+		snapshots.checkStored(&c, "prefix", spec.prefix(at), stampLayout)
+	}
 	if spec.Name == "" && spec.Every == 0 && !at.Waits("every") && !c.Absent {
 		c.NeedsTrigger = "a snapshot must say when it is taken: give it a `name`, `every` or a `watch`"
 	}

@@ -126,3 +126,51 @@ func (at site) spareFeatures(ctx context.Context, from, to *object) error {
 	}
 	return nil
 }
+
+// runningInstances lists the instances of the site's project that are not stopped, nor will be by pending work.
+func (at site) runningInstances(ctx context.Context) ([]*object, error) {
+	all, err := at.list(ctx, instances.collection)
+	if err != nil {
+		return nil, err
+	}
+	var found []*object
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		instance, err := at.find(ctx, instances, name)
+		if err != nil {
+			return nil, err
+		}
+		if instance != nil && statusOf(instance) != stopped {
+			found = append(found, instance)
+		}
+	}
+	return found, nil
+}
+
+// spareRunning fails for a change to a volume that LXD refuses while a running instance has it attached.
+func (at site) spareRunning(ctx context.Context, name string, from, to *object) error {
+	poolName, _, _ := strings.Cut(name, "/")
+	pool, err := at.existing(ctx, "pool", pools, poolName)
+	if err != nil {
+		return err
+	}
+	sets := func(key string) bool { return to.Config[key] != "" && to.Config[key] != from.Config[key] }
+	growsLive := from.ContentType != "block" || pool.Driver == "pure"
+	var key string
+	switch {
+	case sets("size") && !growsLive:
+		key = "size"
+	case sets("security.shifted"):
+		key = "security.shifted"
+	default:
+		return nil
+	}
+	users, err := at.runningInstances(ctx)
+	for _, user := range users {
+		for _, device := range user.ExpandedDevices {
+			if slices.Contains(referencesOf(device), reference{"source", volumes, name}) {
+				return modules.Fail("config."+key, "LXD cannot change the %s of the volume %s while %s runs; stop that first, in an apply of its own", key, name, user.Name)
+			}
+		}
+	}
+	return err
+}
