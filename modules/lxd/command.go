@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,10 +72,11 @@ func applyCommand(ctx context.Context, at site, spec *commandSpec, _ *struct{}) 
 	if err != nil {
 		return nil, modules.Untouched(err)
 	}
+	stdin := ""
 	if spec.Stdin != nil {
-		program.Stdin = strings.NewReader(*spec.Stdin)
+		stdin = *spec.Stdin
 	}
-	result, err := sh.run(ctx, program)
+	result, err := sh.run(ctx, program, stdin)
 	return command.Outcome(at.Resource, result, err)
 }
 
@@ -101,7 +103,7 @@ func (sh shell) Probe(ctx context.Context, guard command.Script) (proc.Result, e
 	if err != nil {
 		return proc.Result{}, err
 	}
-	return sh.run(ctx, program)
+	return sh.run(ctx, program, "")
 }
 
 // prepare finds the user, and requires the folder: LXD would quietly run the program in another.
@@ -110,6 +112,9 @@ func (sh shell) prepare(ctx context.Context, script command.Script) (lxdconn.Com
 	program := lxdconn.Command{Argv: script, Dir: spec.Cwd, Env: map[string]string{}}
 	if status := statusOf(sh.instance); status != running {
 		return program, modules.Fail("instance", "%s is %s, so nothing can run in it; give it `status: running`", spec.Instance, status)
+	}
+	if err := checkArguments(script, spec.Env); err != nil {
+		return program, err
 	}
 	if sh.unstarted() {
 		return program, errUnstarted
@@ -124,8 +129,39 @@ func (sh shell) prepare(ctx context.Context, script command.Script) (lxdconn.Com
 			return program, err
 		}
 	}
+	if !sh.instance.maps(int(program.UID), false) || !sh.instance.maps(int(program.GID), true) {
+		return program, modules.Fail("user", "the user %s is outside the id map of %s; choose another, or raise security.idmap.size", spec.User, spec.Instance)
+	}
 	maps.Copy(program.Env, spec.Env)
 	return program, nil
+}
+
+// The kernel's limits on what a program is started with: on each text with its NUL, and on all of them under the usual limit of the stack.
+const (
+	maxArgumentBytes  = 128 << 10
+	maxArgumentsBytes = 2 << 20
+)
+
+// checkArguments fails for arguments or variables with which no program can be started.
+func checkArguments(argv []string, env map[string]string) error {
+	texts := slices.Clone(argv)
+	for name, value := range env {
+		texts = append(texts, name+"="+value)
+	}
+	total := 0
+	for _, text := range texts {
+		if strings.ContainsRune(text, 0) {
+			return modules.Fail("", "an argument holds a NUL, which no program can be given; pass it in `stdin`")
+		}
+		if len(text) >= maxArgumentBytes {
+			return modules.Fail("", "an argument or a variable has %d bytes, and the kernel allows %d; pass it in `stdin`", len(text), maxArgumentBytes-1)
+		}
+		total += len(text) + 1
+	}
+	if total > maxArgumentsBytes {
+		return modules.Fail("", "the arguments and variables have %d bytes, and the kernel allows %d; pass them in `stdin`", total, maxArgumentsBytes)
+	}
+	return nil
 }
 
 // become sets a program up to run as the spec's user, who is a number or in the instance's /etc/passwd.
@@ -159,16 +195,20 @@ func (sh shell) become(ctx context.Context, program *lxdconn.Command) error {
 	return modules.Lacks("user", "lxd-user:"+name, fmt.Sprintf("the user %q in %s", name, sh.spec.Instance))
 }
 
-func (sh shell) run(ctx context.Context, program lxdconn.Command) (proc.Result, error) {
+func (sh shell) run(ctx context.Context, program lxdconn.Command, stdin string) (proc.Result, error) {
 	sh.close() // an open session would keep the program from stopping its own instance
-	sh.client = nil
 	server, err := sh.open(ctx)
 	if err != nil {
 		return proc.Result{}, err
 	}
 	stdout, stderr := &proc.Tail{Limit: command.OutputLimit(sh.Resource)}, &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
 	program.Stdout, program.Stderr = stdout, stderr
-	code, err := server.Exec(ctx, sh.spec.Instance, program)
+	var code int
+	err = sh.throughAgent(ctx, sh.spec.Instance, func() (err error) {
+		program.Stdin = strings.NewReader(stdin)
+		code, err = server.Exec(ctx, sh.spec.Instance, program)
+		return err
+	})
 	result := proc.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: code, Truncated: stdout.Cut()}
 	if code == 127 && result.Output() == "" { // LXD prints nothing for a program that it cannot find
 		result.Stderr = fmt.Appendf(nil, "%s, or a program that it runs, was not found in %s", program.Argv[0], sh.spec.Instance)

@@ -35,6 +35,9 @@ func checkFile(at site, spec *fileSpec) modules.Checked {
 	if spec.check(at, &c, false); c.Absent && path.Clean(spec.Path) == "/" {
 		c.Refuse("path", "the path is /, which is never removed")
 	}
+	if failure := checkPath("path", spec.Path); failure != nil {
+		c.Problems = append(c.Problems, *failure)
+	}
 	if !c.Absent {
 		spec.Check(at.Resource, &c)
 		if spec.Source != "" && !spec.IsURL() {
@@ -67,7 +70,10 @@ func planFile(ctx context.Context, at site, spec *fileSpec, ops *[]fileOp) (modu
 	}
 	deferred, err := at.host.Draft(&fileplan.Step{}, func(host *fileplan.Draft) error {
 		d.host = host
-		return d.draft(ctx)
+		if err := d.draft(ctx); err != nil {
+			return err
+		}
+		return d.vet(ctx)
 	})
 	if deferred.Action == modules.Deferred {
 		return deferred, nil
@@ -137,7 +143,7 @@ func (d *fileDraft) do(name string, old, node *hostfs.Node, changes ...modules.C
 	}
 	planned := modules.Effect{Key: key, Gone: node == nil}
 	if node != nil {
-		planned.Value = modules.JSON(node)
+		planned.Value = modules.JSON(encodeNode(node))
 	}
 	*d.ops, d.plan.Effects = append(*d.ops, fileOp{Path: name, Old: old, New: node}), append(d.plan.Effects, planned)
 	switch {

@@ -3,31 +3,22 @@ package lxd
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/pkg/sftp"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
-
-// fileOp puts New in place of Old. Either may be nil, and a file is written only if New has Content.
-type fileOp struct {
-	Path string       `json:"path"`
-	Old  *hostfs.Node `json:"old,omitzero"`
-	New  *hostfs.Node `json:"new,omitzero"`
-	// Parent is set for a folder that another resource may be making too.
-	Parent bool `json:"parent,omitzero"`
-}
 
 func applyFile(ctx context.Context, at site, spec *fileSpec, ops *[]fileOp) (modules.Outputs, error) {
 	g := at.guest(&object{Name: spec.Instance})
@@ -48,7 +39,7 @@ func (op fileOp) apply(ctx context.Context, g *guest, client *sftp.Client) error
 	switch {
 	case op.New == nil:
 		return client.Remove(op.Path)
-	case op.New.Type == hostfs.Link || op.New.Content != nil:
+	case op.replaces():
 		return op.replace(ctx, g, client)
 	case op.Old == nil:
 		if err := client.Mkdir(op.Path); err != nil {
@@ -83,7 +74,12 @@ func (g *guest) grant(ctx context.Context, name string, node *hostfs.Node) error
 		return err
 	}
 	mode := fileplan.ModeText(node.Mode)
-	if code, err := server.Exec(ctx, g.instance.Name, lxdconn.Command{Argv: []string{"chmod", mode, name}}); err != nil || code != 0 {
+	chmod := lxdconn.Command{Argv: []string{"chmod", mode, name}}
+	if !utf8.ValidString(name) { // the arguments travel as JSON
+		chmod = lxdconn.Command{Argv: []string{"xargs", "-0", "chmod", mode}, Stdin: strings.NewReader(name)}
+	}
+	code, err := server.Exec(ctx, g.instance.Name, chmod)
+	if err != nil || code != 0 {
 		return fmt.Errorf("this LXD can set the mode %s only through chmod in the running instance: %w", mode, cmp.Or(err, fmt.Errorf("it exited with %d", code)))
 	}
 	return nil
@@ -92,8 +88,8 @@ func (g *guest) grant(ctx context.Context, name string, node *hostfs.Node) error
 // replace builds a file or a link in a closed folder beside its place, and renames it there. So nobody
 // sees it half written, or can open it before it has its mode, which SFTP cannot set at creation.
 func (op fileOp) replace(ctx context.Context, g *guest, client *sftp.Client) (err error) {
-	dir := path.Join(path.Dir(op.Path), fmt.Sprintf(".%.8x%s", sha256.Sum256([]byte(op.Path)), durable.TempSuffix))
-	staged := dir + "/new"
+	staged := op.stagedPath()
+	dir := path.Dir(staged)
 	if client.Mkdir(dir) != nil { // a run that was killed may have left it
 		if info, err := client.Lstat(dir); err == nil && info.IsDir() {
 			_ = client.Remove(staged) // if it stays, so does the folder, and that is the error

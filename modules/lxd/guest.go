@@ -23,7 +23,7 @@ type guest struct {
 	instance *object
 	opener   content.Opener
 	client   *sftp.Client
-	release  func() bool
+	release  func()
 	nodes    map[string]*hostfs.Node
 }
 
@@ -31,7 +31,7 @@ func (at site) guest(instance *object) *guest {
 	return &guest{site: at, instance: instance, opener: content.Opener{CacheDir: at.env.CacheDir}, nodes: map[string]*hostfs.Node{}}
 }
 
-// fileKey is a place in the tree of an instance's files. Its effect holds a hostfs.Node.
+// fileKey is a place in the tree of an instance's files. Its effect holds an encodedNode.
 func (at site) fileKey(instance, name string) string {
 	return at.filesKey(instance) + path.Clean(name)
 }
@@ -46,9 +46,12 @@ func (g *guest) unreadable() bool {
 	return g.instance.Elsewhere || !g.instance.New && g.instance.Starts && g.instance.Type == virtualMachine
 }
 
+// close ends the session, if there is one. The next read begins another.
 func (g *guest) close() {
-	if g.opener.Close(); g.client != nil && g.release() {
-		_ = g.client.Close() // every write was confirmed when its file was closed
+	g.opener.Close()
+	if g.client != nil {
+		g.release()
+		g.client = nil
 	}
 }
 
@@ -60,11 +63,10 @@ func (g *guest) connect(ctx context.Context) (*sftp.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := server.Client(ctx).GetInstanceFileSFTPConn(g.instance.Name)
-	if err == nil {
-		g.release = context.AfterFunc(ctx, func() { _ = conn.Close() }) // which fails the calls that wait
-		g.client, err = sftp.NewClientPipe(conn, conn, sftp.UseConcurrentWrites(true))
-	}
+	err = g.throughAgent(ctx, g.instance.Name, func() (err error) {
+		g.client, g.release, err = server.Files(ctx, g.instance.Name)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the files of %s: %w", g.instance.Name, err)
 	}
@@ -87,10 +89,11 @@ func (g *guest) lstat(ctx context.Context, name string) (node *hostfs.Node, err 
 		return node, nil
 	}
 	if planned, touched := g.env.Pending.Get(g.fileKey(g.instance.Name, name)); touched || g.instance.New {
+		var encoded *encodedNode
 		if touched && !planned.Gone {
-			err = json.Unmarshal(planned.Value, &node)
+			err = json.Unmarshal(planned.Value, &encoded)
 		}
-		return node, err
+		return encoded.decode(), err
 	}
 	client, err := g.connect(ctx)
 	if err != nil {

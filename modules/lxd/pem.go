@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
 // pemPath gives the file that a certificate field names, or nothing if the field holds the certificate itself.
@@ -37,6 +38,9 @@ func (at site) readPEM(ctx context.Context, field, value string) (string, error)
 	place, err := at.host.Existing(field, path, hostfs.File)
 	if err != nil {
 		return "", err
+	}
+	if place.Node.Size > lxdconn.MaxSettingsBytes {
+		return "", modules.Fail(field, "%s has %d bytes, which is too many for a certificate", path, place.Node.Size)
 	}
 	data, err := (&content.Opener{CacheDir: at.env.CacheDir}).ReadAll(ctx, place.Node.Content)
 	return string(data), err

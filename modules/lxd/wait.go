@@ -1,7 +1,6 @@
 package lxd
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -62,7 +62,7 @@ func (at site) probe(ctx context.Context, name, condition string) error {
 		return err
 	}
 	argv := map[string][]string{"exec": {"/bin/sh", "-c", ":"}, "cloud-init": {"cloud-init", "status", "--wait"}}[condition]
-	var printed bytes.Buffer
+	printed := proc.Tail{Limit: 64 << 10}
 	switch code, err := server.Exec(ctx, name, lxdconn.Command{Argv: argv, Stdout: &printed}); {
 	case err != nil: // a virtual machine's agent is not up yet
 		return errNotYet
@@ -71,6 +71,6 @@ func (at site) probe(ctx context.Context, name, condition string) error {
 	case code == 127:
 		return modules.Fail("wait_for", "%s has no cloud-init; use an image that has", name)
 	default:
-		return &modules.Failure{Field: "wait_for", Message: fmt.Sprintf("cloud-init failed in %s, with the exit code %d", name, code), Output: strings.TrimLeft(printed.String(), ".\n")}
+		return &modules.Failure{Field: "wait_for", Message: fmt.Sprintf("cloud-init failed in %s, with the exit code %d", name, code), Output: strings.TrimLeft(string(printed.Bytes()), ".\n")}
 	}
 }
