@@ -150,6 +150,11 @@ func planImage(ctx context.Context, at site, spec *imageSpec, step *imageStep) (
 		if err := offered.requireArchive(ctx, at); err != nil {
 			return plan, err
 		}
+		follows := spec.AutoUpdate != nil && *spec.AutoUpdate
+		offered, plan.Reason, err = offered.routed(ctx, at, follows)
+		if err != nil {
+			return plan, err
+		}
 		now, step.Import = &api.Image{Fingerprint: offered.Fingerprint, Type: offered.Type}, offered
 		if plan.Action = modules.Create; old == nil {
 			plan.Changes = append(plan.Changes, modules.Added("fingerprint", cmp.Or(now.Fingerprint, modules.KnownAfterApply)))

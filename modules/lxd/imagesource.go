@@ -40,6 +40,8 @@ type offer struct {
 	Files []*content.Content `json:"files,omitempty"`
 	// Pull has the server fetch it.
 	Pull *api.ImagesPostSource `json:"pull,omitzero"`
+	// Carried is set if the server cannot, so that this process fetches what Pull names.
+	Carried bool `json:"carried,omitzero"`
 	// Relay streams it from another server through this process.
 	Relay *where `json:"relay,omitzero"`
 }

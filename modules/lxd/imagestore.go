@@ -90,6 +90,8 @@ func (o *offer) fetch(ctx context.Context, at site) error {
 		return o.await(ctx, server)(o.relay(ctx, at.through(o.Relay.Connection).in(o.Relay.Project), server))
 	case o.Pull == nil:
 		return o.await(ctx, server)(o.push(ctx, at, server))
+	case o.Carried:
+		return o.await(ctx, server)(o.carry(ctx, at, server))
 	}
 	err = o.await(ctx, server)(server.Start(ctx, lxdconn.Request{Method: http.MethodPost, Path: images.collection, Body: api.ImagesPost{Source: o.Pull}}))
 	if err == nil || ctx.Err() != nil {

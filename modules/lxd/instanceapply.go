@@ -44,6 +44,8 @@ type instanceStep struct {
 type creation struct {
 	Instance *object            `json:"instance"`
 	Source   api.InstanceSource `json:"source"`
+	// Import is the image, if that must be brought to the server first.
+	Import *offer `json:"import,omitzero"`
 	// Replaces is the status of the instance that has the name now, if one does.
 	Replaces string `json:"replaces,omitempty"`
 }
@@ -85,6 +87,9 @@ func posted(o *object, source api.InstanceSource) api.InstancesPost {
 
 // create makes the instance. A replacement is built under another name first, so that the old one goes only once the new one exists.
 func (step *instanceStep) create(ctx context.Context, m *machine) error {
+	if err := step.Create.Import.fetch(ctx, m.site); err != nil {
+		return err
+	}
 	name, want := m.name, step.Create.Instance
 	request := posted(want, step.Create.Source)
 	if step.Create.Replaces != "" {

@@ -79,13 +79,14 @@ func (d *instanceDraft) create(ctx context.Context, old *object) error {
 	if step.Marked = old != nil || step.To != stopped && (spec.Status == "" || spec.WaitFor != nil); step.Marked {
 		want.Config[resumeKey] = step.To
 	}
-	step.Name, step.From, step.Create = spec.Name, stopped, &creation{Instance: want, Source: from.request}
+	step.Name, step.From, step.Create = spec.Name, stopped, &creation{Instance: want, Source: from.request, Import: from.carried}
 	if from.request.Type == api.SourceTypeCopy { // LXD adds the original's keys and devices
 		step.Edit = &edit{from.base, want}
 	}
 	if old != nil {
 		step.Create.Replaces = statusOf(old)
 	}
+	d.explain(from.reason)
 	d.explain(from.doubt)
 	d.plan.Provisional = from.doubt != ""
 	planned := *want

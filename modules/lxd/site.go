@@ -35,6 +35,8 @@ type session struct {
 	offers      parallel.Memo[*offer]
 	catalogs    parallel.Memo[catalog]
 	keyListings parallel.Memo[api.MetadataConfiguration]
+
+	registryListings parallel.Memo[[]api.ImageRegistry]
 }
 
 func newSession(env modules.Env) *session { return &session{env: env, host: fileplan.New(env)} }

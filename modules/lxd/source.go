@@ -125,10 +125,17 @@ type origin struct {
 	fingerprint, architecture string
 	// doubt says why the source could not be checked.
 	doubt string
+	// carried is an image that must be brought to the server first, and reason says why.
+	carried *offer
+	reason  string
+}
+
+func imageOrigin() origin {
+	return origin{request: api.InstanceSource{Type: api.SourceTypeImage}, base: &object{Profiles: []string{"default"}}}
 }
 
 func (s *source) resolve(ctx context.Context, at site, spec *instanceSpec) (origin, error) {
-	o := origin{request: api.InstanceSource{Type: api.SourceTypeImage}, base: &object{Profiles: []string{"default"}}}
+	o := imageOrigin()
 	field := "source"
 	if spec.Image != "" {
 		field = "image"
@@ -140,21 +147,7 @@ func (s *source) resolve(ctx context.Context, at site, spec *instanceSpec) (orig
 	case s.Copy != "":
 		return s.resolveCopy(ctx, at)
 	case s.Server != "":
-		certificate, err := at.readPEM(ctx, "source.certificate", s.Certificate)
-		if err != nil {
-			return o, err
-		}
-		o.request.Mode, o.request.Alias, o.request.Fingerprint = "pull", s.Alias, s.Fingerprint
-		o.request.Server, o.request.Protocol, o.request.Certificate = s.Server, s.Protocol, certificate                                                              //nolint:staticcheck // LXD 5 knows no other way
-		found, err := at.lookUp(ctx, api.ImageSource{Server: s.Server, Protocol: s.Protocol, Certificate: certificate, ImageType: spec.Type}, s.Alias+s.Fingerprint) //nolint:staticcheck // as above
-		if _, definite := errors.AsType[unlisted](err); definite {
-			return o, modules.Fail(field, "%v", err)
-		} else if err != nil {
-			// The server may have a way there that this machine has not.
-			o.doubt = "the image could not be checked from here: " + err.Error()
-		} else {
-			o.fingerprint, o.architecture, o.base.Type = found.Fingerprint, architectureName(found.Architecture), found.Type
-		}
+		return s.resolveRemote(ctx, at, field, spec.Type)
 	default:
 		image, err := s.findLocal(ctx, at, spec.Type)
 		_, arriving := at.env.Pending.Get(images.kept(at))
@@ -175,6 +168,51 @@ func (s *source) resolve(ctx context.Context, at site, spec *instanceSpec) (orig
 			}
 		}
 	}
+	return o, nil
+}
+
+// resolveRemote finds an image on a public server.
+//
+//nolint:staticcheck // LXD 5 knows no other way to name a server
+func (s *source) resolveRemote(ctx context.Context, at site, field, instanceType string) (origin, error) {
+	o := imageOrigin()
+	certificate, err := at.readPEM(ctx, "source.certificate", s.Certificate)
+	if err != nil {
+		return o, err
+	}
+	from := imageServer{address: s.Server, protocol: s.Protocol}
+	way, err := at.routeFrom(ctx, field, from)
+	if err != nil {
+		return o, err
+	}
+	o.request.Mode, o.request.Alias, o.request.Fingerprint = "pull", s.Alias, s.Fingerprint
+	o.request.Server, o.request.Protocol, o.request.Certificate = s.Server, s.Protocol, certificate
+	o.request.ImageRegistry = way.registry
+
+	wanted := api.ImageSource{Server: s.Server, Protocol: s.Protocol, Certificate: certificate, ImageType: instanceType}
+	found, err := at.lookUp(ctx, wanted, s.Alias+s.Fingerprint)
+	_, definite := errors.AsType[unlisted](err)
+	switch {
+	case definite:
+		return o, modules.Fail(field, "%v", err)
+	case err != nil && way.carried:
+		return o, modules.Fail(field, "%s, nor can trueup fetch the image for it (%v); %s", from.undeclared(), err, from.remedy())
+	case err != nil: // the server may have a way there that this machine has not
+		o.doubt = "the image could not be checked from here: " + err.Error()
+		return o, nil
+	}
+	o.fingerprint, o.architecture, o.base.Type = found.Fingerprint, architectureName(found.Architecture), found.Type
+	switch {
+	case way.carried:
+		o.reason = from.undeclared() + carrying
+	case way.registry != "" && certificate != "" && s.Protocol == api.ImageRegistryProtocolSimpleStreams:
+		o.reason = "an image registry cannot be told a stream's certificate" + carrying
+	default:
+		return o, nil
+	}
+	carried := *found // an offer is shared
+	carried.Carried = true
+	o.carried, o.request = &carried, api.InstanceSource{Type: api.SourceTypeImage, Fingerprint: found.Fingerprint}
 	return o, nil
 }
 
