@@ -142,6 +142,10 @@ func (c *class) export(ctx context.Context, at site, names []string) ([]modules.
 		if !pick.wants(at, name, o.Name) {
 			return nil
 		}
+		if o.ContentType == "iso" {
+			all = append(all, omission("the ISO volume %s", at.exportName(name)))
+			return nil
+		}
 		out := at.exported(c, name)
 		spec := objectSpec{where: at.where(), settings: describe(c, o, &out), Name: o.Name, Driver: o.Driver, Type: o.Type}
 		if c == volumes {
@@ -150,8 +154,9 @@ func (c *class) export(ctx context.Context, at site, names []string) ([]modules.
 			out.ID = strings.TrimSuffix(out.ID+"-"+spec.Target, "-")
 		}
 		out.Spec = modules.JSON(spec)
-		all = append(all, out)
-		return nil
+		notes, err := at.omittedParts(ctx, c, name, o)
+		all = append(append(all, out), notes...)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -178,8 +183,9 @@ func exportInstances(ctx context.Context, at site, names []string) ([]modules.Ex
 			spec.Image = o.Config["volatile.base_image"]
 		}
 		out.Spec = modules.JSON(spec)
-		all = append(all, out)
-		return nil
+		notes, err := at.omittedParts(ctx, instances, name, o)
+		all = append(append(all, out), notes...)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -85,7 +85,11 @@ func exportImages(ctx context.Context, at site, names []string) ([]modules.Expor
 			}
 			// LXD expires what it has only cached.
 			cached := image.Cached && known == nil && len(names) == 0
-			if known = append(known, short(image.Fingerprint), image.Fingerprint); !cached && pick.wants(at, known...) {
+			known = append(known, short(image.Fingerprint), image.Fingerprint)
+			switch {
+			case cached:
+				out = append(out, modules.Exported{Note: "Left out, since LXD has only cached it: the image " + at.exportName(known[0]) + "."})
+			case pick.wants(at, known...):
 				exported := at.exported(images, known[0])
 				exported.Spec, exported.Note = modules.JSON(spec), "To bring this image to another server, give it a `source`."
 				out = append(out, exported)

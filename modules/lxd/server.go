@@ -150,6 +150,9 @@ func (at site) recordSet(key, value string) error {
 
 func exportServer(ctx context.Context, at site, _ []string) ([]modules.Exported, error) {
 	live, _, err := readServer(ctx, at)
+	if err != nil {
+		return nil, err
+	}
 	out := modules.Exported{ID: "server", Object: at.key(servers, "config")}
 	for _, key := range slices.Sorted(maps.Keys(live.Config)) {
 		if live.Config[key] == concealed {
@@ -158,5 +161,6 @@ func exportServer(ctx context.Context, at site, _ []string) ([]modules.Exported,
 		}
 	}
 	out.Spec = modules.JSON(serverSpec{at.where(), describe(servers, live, &out)})
-	return []modules.Exported{out}, err
+	notes, err := at.omittedOfServer(ctx)
+	return append(notes, out), err
 }

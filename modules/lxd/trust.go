@@ -56,10 +56,18 @@ func checkTrust(at site, spec *trustSpec) modules.Checked {
 	return c
 }
 
-func (at site) clients(ctx context.Context) ([]api.Certificate, error) {
+// trusted lists the certificates of every type, by name.
+func (at site) trusted(ctx context.Context) ([]api.Certificate, error) {
 	var all []api.Certificate
 	_, err := at.in("").get(ctx, "certificates?recursion=1", &all)
-	slices.SortFunc(all, func(a, b api.Certificate) int { return cmp.Compare(a.Name+a.Fingerprint, b.Name+b.Fingerprint) })
+	slices.SortFunc(all, func(a, b api.Certificate) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Fingerprint, b.Fingerprint))
+	})
+	return all, err
+}
+
+func (at site) clients(ctx context.Context) ([]api.Certificate, error) {
+	all, err := at.trusted(ctx)
 	return slices.DeleteFunc(all, func(c api.Certificate) bool { return c.Type != api.CertificateTypeClient }), err
 }
 
@@ -154,25 +162,27 @@ func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (mo
 }
 
 func exportTrust(ctx context.Context, at site, names []string) ([]modules.Exported, error) {
-	all, err := at.clients(ctx)
+	all, err := at.trusted(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var out []modules.Exported
-	pick := newPicker(names)
-	for i, entry := range all {
-		if entry.Name == "" || !pick.wants(at, entry.Name) {
-			continue
+	pick, taken := newPicker(names), map[string]bool{}
+	for _, entry := range all {
+		switch {
+		case entry.Type == api.CertificateTypeServer || !pick.wants(at, entry.Name): // the cluster's members are named with the server
+		case entry.Type != api.CertificateTypeClient || entry.Name == "":
+			out = append(out, omission("the %s certificate %s", entry.Type, cmp.Or(entry.Name, entry.Fingerprint)))
+		case taken[entry.Name]:
+			out = append(out, modules.Exported{Note: "Another client is named " + entry.Name + ", and is left out: " + entry.Fingerprint + "."})
+		default:
+			taken[entry.Name] = true
+			spec := trustSpec{where: at.where(), Name: entry.Name, Certificate: entry.Certificate, Restricted: &entry.Restricted}
+			if entry.Restricted {
+				spec.Projects, spec.Restricted = append([]string{}, entry.Projects...), nil
+			}
+			out = append(out, modules.Exported{ID: "trust-" + spec.Name, Object: at.key(certificates, spec.Name), Spec: modules.JSON(spec)})
 		}
-		spec := trustSpec{where: at.where(), Name: entry.Name, Certificate: entry.Certificate, Restricted: &entry.Restricted}
-		if entry.Restricted {
-			spec.Projects, spec.Restricted = append([]string{}, entry.Projects...), nil
-		}
-		if i > 0 && all[i-1].Name == entry.Name {
-			out[len(out)-1].Note += "Another client has the same name, and is left out: " + entry.Fingerprint + ".\n"
-			continue
-		}
-		out = append(out, modules.Exported{ID: "trust-" + spec.Name, Object: at.key(certificates, spec.Name), Spec: modules.JSON(spec)})
 	}
 	return out, pick.missing(certificates.noun)
 }
