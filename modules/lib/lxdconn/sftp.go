@@ -10,9 +10,12 @@ import (
 	"github.com/pkg/sftp"
 )
 
+// heldBack is the known reason why a session does not open. The helper then takes no new one, yet LXD keeps its socket listening.
+const heldBack = "which it holds back while a snapshot, a start or a stop waits for an older session to end; `lxc operation list` shows those"
+
 // Files opens an SFTP session with an instance. The end of ctx fails the calls that wait. The caller ends the session with release.
 func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Client, release func(), err error) {
-	// LXD's helper for a container exits when it is idle, and drops a session that arrives just then.
+	// LXD's helper for a container exits when it is idle or in the way, and drops the sessions that have arrived meanwhile.
 	for range 3 {
 		client, release, err = s.openFiles(ctx, instance)
 		if !dropped(err) || ctx.Err() != nil {
@@ -20,7 +23,7 @@ func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Clien
 		}
 	}
 	if err != nil && ctx.Err() != nil {
-		return nil, nil, s.unanswered(ctx, "the opening of an SFTP session")
+		return nil, nil, s.unanswered(ctx, "the opening of an SFTP session, "+heldBack)
 	}
 	return client, release, err
 }
