@@ -109,7 +109,14 @@ func (step *fetchStep) read(ctx context.Context, g *guest, spec *fetchSpec) (*ho
 	case s.misled != "":
 		return nil, s.trusted("source")
 	}
+	enclosed, err := g.enclosed(ctx, s.path)
+	if err != nil {
+		return nil, err
+	}
 	node := *s.node
+	if enclosed { // its copy has no such folder above it
+		node.Mode &^= 0o077
+	}
 	if node.Content, err = g.load(ctx, s.path, s.node); err == nil && s.node.Content == nil && !node.Content.InMemory() {
 		node.Content.File = filepath.Join(g.env.CacheDir, "lxd-fetch", fmt.Sprintf("%x", sha256.Sum256([]byte(spec.Path))))
 		step.Large, step.Spool = []byte(s.path), node.Content

@@ -222,8 +222,13 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 		if err != nil {
 			return err
 		}
+		enclosed, err := d.enclosed(ctx, name)
+		if err != nil {
+			return err
+		}
 		change := modules.ContentChange("content", from, to)
-		if change.Private = source.Private() || old.Private() || node.Private(); source != nil {
+		change.Private = enclosed || source.Private() || old.Private() || node.Private()
+		if source != nil {
 			change.CopyOf = fileplan.Key(source.Content.File)
 		}
 		for _, side := range []*content.Content{now, node.Content} {

@@ -54,8 +54,10 @@ func exportFile(ctx context.Context, at site, instance, name string) (out module
 	} else {
 		out.Note = "Its content is not text of up to 1 MiB: fetch it, and name the copy in `source`."
 	}
-	if out.Object, out.Spec = at.fileKey(instance, name), modules.JSON(spec); s.node.Private() {
+	out.Object, out.Spec = at.fileKey(instance, name), modules.JSON(spec)
+	enclosed, err := g.enclosed(ctx, s.path)
+	if enclosed || s.node.Private() {
 		out.Private = []string{"content"}
 	}
-	return out, nil
+	return out, err
 }

@@ -119,6 +119,20 @@ func (g *guest) lstat(ctx context.Context, name string) (node *hostfs.Node, err 
 	return node, g.fail(ctx, "read", name, err)
 }
 
+// enclosed reports whether a folder above a real path keeps others from reaching it.
+func (g *guest) enclosed(ctx context.Context, name string) (bool, error) {
+	for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+		node, err := g.lstat(ctx, dir)
+		if err != nil {
+			return false, err
+		}
+		if node != nil && node.Mode&0o001 == 0 {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // spot is a real path in a guest.
 type spot struct {
 	path string

@@ -26,3 +26,17 @@ resources:
 		t.Fatalf("the secret is shown:\n%s", shown)
 	}
 }
+
+func TestRealAFileInAClosedFolderIsPrivate(t *testing.T) {
+	u := newUser(t, testbed.StartLXD(t).Init().WithBusybox())
+	u.LXC("launch", "busybox", "web")
+	u.sh("web", "mkdir -m 700 /closed; mkdir /closed/app; echo hunter2 > /closed/app/conf; ln -s /closed/app /app; echo plain > /open")
+	shown := u.run("plan", one("file", `{instance: web, path: /app/conf, content: other}`), "x:update").raw +
+		u.converge(one("fetch", `{instance: web, source: /app/conf, path: copy}`), "x:create").raw +
+		testbed.Run(t, u.argv("export", "lxd.file", "web/app/conf")...)
+	if strings.Contains(shown, "hunter2") {
+		t.Errorf("the content is shown:\n%s", shown)
+	}
+	u.equal(testbed.Run(t, "stat", "--printf=%a", u.dir+"/copy"), "600")
+	u.contains(u.run("plan", one("file", `{instance: web, path: /open, content: other}`), "x:update").raw, "plain")
+}
