@@ -3,6 +3,7 @@ package lxd
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -76,7 +77,14 @@ func applyCommand(ctx context.Context, at site, spec *commandSpec, _ *struct{}) 
 	if spec.Stdin != nil {
 		stdin = *spec.Stdin
 	}
-	result, err := sh.run(ctx, program, stdin)
+	tag, err := sh.begin(ctx)
+	if err != nil {
+		return nil, modules.Untouched(err)
+	}
+	result, err := sh.run(ctx, program, stdin, tag)
+	if err == nil {
+		err = sh.finish()
+	}
 	return command.Outcome(at.Resource, result, err)
 }
 
@@ -103,7 +111,7 @@ func (sh shell) Probe(ctx context.Context, guard command.Script) (proc.Result, e
 	if err != nil {
 		return proc.Result{}, err
 	}
-	return sh.run(ctx, program, "")
+	return sh.run(ctx, program, "", rand.Text())
 }
 
 // prepare finds the user, and requires the folder: LXD would quietly run the program in another.
@@ -195,23 +203,35 @@ func (sh shell) become(ctx context.Context, program *lxdconn.Command) error {
 	return modules.Lacks("user", "lxd-user:"+name, fmt.Sprintf("the user %q in %s", name, sh.spec.Instance))
 }
 
-func (sh shell) run(ctx context.Context, program lxdconn.Command, stdin string) (proc.Result, error) {
-	sh.close() // an open session would keep the program from stopping its own instance
-	server, err := sh.open(ctx)
-	if err != nil {
-		return proc.Result{}, err
-	}
-	stdout, stderr := &proc.Tail{Limit: command.OutputLimit(sh.Resource)}, &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
+// run runs a command or a guard, whose processes then bear a tag. If it is cut short, so are they.
+func (sh shell) run(ctx context.Context, program lxdconn.Command, stdin, tag string) (proc.Result, error) {
+	stdout := &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
+	stderr := &proc.Tail{Limit: command.OutputLimit(sh.Resource)}
 	program.Stdout, program.Stderr = stdout, stderr
-	var code int
-	err = sh.throughAgent(ctx, sh.spec.Instance, func() (err error) {
-		program.Stdin = strings.NewReader(stdin)
-		code, err = server.Exec(ctx, sh.spec.Instance, program)
-		return err
-	})
+	program.Env[tagVariable] = tag
+	code, err := sh.exec(ctx, program, stdin)
+	if err != nil && ctx.Err() != nil {
+		late, cancel := context.WithTimeout(context.WithoutCancel(ctx), orphansLimit)
+		defer cancel()
+		err = errors.Join(err, sh.endOrphans(late, tag))
+	}
 	result := proc.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: code, Truncated: stdout.Cut()}
 	if code == 127 && result.Output() == "" { // LXD prints nothing for a program that it cannot find
 		result.Stderr = fmt.Appendf(nil, "%s, or a program that it runs, was not found in %s", program.Argv[0], sh.spec.Instance)
 	}
 	return result, err
+}
+
+func (sh shell) exec(ctx context.Context, program lxdconn.Command, stdin string) (exitCode int, err error) {
+	sh.close() // an open session would keep the program from stopping its own instance
+	server, err := sh.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	err = sh.throughAgent(ctx, sh.spec.Instance, func() (err error) {
+		program.Stdin = strings.NewReader(stdin)
+		exitCode, err = server.Exec(ctx, sh.spec.Instance, program)
+		return err
+	})
+	return exitCode, err
 }
