@@ -22,6 +22,8 @@ type Graph struct {
 	narrowed, prunes bool
 	// notices go into the report.
 	notices []string
+	// shortfall, if set, is why the run cannot succeed even if all its resources do.
+	shortfall error
 	// nodes are in written order, and sequence in the order of the run.
 	nodes, sequence []*node
 	problems        *schema.Problems
@@ -42,6 +44,8 @@ type node struct {
 	key string
 	// aliases are the other keys of its object, by way of links; via are the links, and the aliases of what it needs.
 	aliases, via []string
+	// inode is the key that its file shares with its other hard links, if it has any.
+	inode string
 
 	needs    []need
 	watchers []watcher

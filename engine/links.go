@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,15 +22,52 @@ func (p plannedLinks) Node(path string) (*hostfs.Node, bool) {
 
 func (plannedLinks) Names(string) []string { return nil }
 
+func (plannedLinks) Inode(string) *hostfs.Node { return nil }
+
+// planLinks finds where each declared link will be. One may lie behind another, in any order
+// of declaration, so they are placed again until none moves.
+func (g *Graph) planLinks() plannedLinks {
+	const mostRounds = 40 // the kernel follows no more links in one path
+	links := plannedLinks{}
+	for range mostRounds {
+		next := g.placeLinks(links)
+		if maps.EqualFunc(links, next, func(a, b *hostfs.Node) bool { return a.Target == b.Target }) {
+			break
+		}
+		links = next
+	}
+	return links
+}
+
+// placeLinks places the declared links as they lie behind those of the round before.
+func (g *Graph) placeLinks(before plannedLinks) plannedLinks {
+	view := &hostfs.View{Overlay: before}
+	links := plannedLinks{}
+	for _, n := range g.nodes {
+		path, isPath := strings.CutPrefix(n.checked.Object, pathSpace)
+		if !isPath || n.checked.LinksTo == "" {
+			continue
+		}
+		place, err := view.Resolve(path, false)
+		if err != nil {
+			continue // the resource reports it, when it is read
+		}
+		links[place.Path] = &hostfs.Node{Type: hostfs.Link, Target: n.checked.LinksTo}
+		for dir := filepath.Dir(place.Path); links[dir] == nil; dir = filepath.Dir(dir) {
+			planned := before[dir] != nil || slices.Contains(place.Missing, dir)
+			if !planned {
+				break
+			}
+			links[dir] = &hostfs.Node{Type: hostfs.Dir}
+		}
+	}
+	return links
+}
+
 // followLinks finds the other names of each declared path. Two resources that
 // reach one file by different names must be ordered, and a purge must spare both.
 func (g *Graph) followLinks() {
-	links := plannedLinks{}
-	for _, n := range g.nodes {
-		if path, ok := strings.CutPrefix(n.checked.Object, pathSpace); ok && n.checked.LinksTo != "" {
-			links.add(path, n.checked.LinksTo)
-		}
-	}
+	links := g.planLinks()
 	now, planned := &hostfs.View{}, &hostfs.View{Overlay: links}
 	missing := make([][]string, len(g.nodes))
 	parallel.Chunks(len(g.nodes), func(i int) {
@@ -57,21 +96,10 @@ func (g *Graph) followLinks() {
 	}
 }
 
-func (p plannedLinks) add(path, target string) {
-	place, err := (&hostfs.View{Overlay: p}).Resolve(path, false)
-	if err != nil {
-		return // the resource reports it, when it is read
-	}
-	for _, dir := range place.Missing {
-		p[dir] = &hostfs.Node{Type: hostfs.Dir}
-	}
-	p[place.Path] = &hostfs.Node{Type: hostfs.Link, Target: target}
-}
-
 // followLinks notes where a node's paths lead, and lists the missing folders above its object.
 func (n *node) followLinks(view *hostfs.View) (missing []string) {
 	c := &n.checked
-	resolve := func(key string, follow bool, aliases *[]string) []string {
+	resolve := func(key string, follow bool, aliases *[]string) *hostfs.Place {
 		path, ok := strings.CutPrefix(key, pathSpace)
 		if !ok {
 			return nil
@@ -90,9 +118,14 @@ func (n *node) followLinks(view *hostfs.View) (missing []string) {
 		if len(place.Via) > 0 {
 			*aliases = appendNew(*aliases, pathSpace+place.Path)
 		}
-		return place.Missing
+		return place
 	}
-	missing = resolve(c.Object, c.LinksTo == "" && !c.NoFollow && (c.Shared || !c.Absent), &n.aliases)
+	linkIsObject := c.LinksTo != "" || c.NoFollow || (c.Absent && !c.Shared)
+	place := resolve(c.Object, !linkIsObject, &n.aliases)
+	if place != nil {
+		missing = place.Missing
+		n.inode = place.Node.InodeKey()
+	}
 	for _, key := range c.Needs {
 		resolve(key, true, &n.via)
 	}

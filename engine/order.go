@@ -115,6 +115,9 @@ func (u *usage) enter(n *node) {
 	if c.Object != "" {
 		written = append([]string{c.Object}, written...)
 	}
+	if n.inode != "" {
+		written = append(slices.Clip(written), n.inode)
+	}
 	for _, key := range written {
 		for dir := range modules.Above(key) {
 			a := u.byKey[dir]

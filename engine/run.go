@@ -147,6 +147,7 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 		if r.describe(doc); options.Apply {
 			fault(errors.Join(r.journal.Close(), r.closeInventory()))
 		}
+		fault(g.shortfall)
 	}
 	doc.Run, doc.Interrupted, doc.DurationMS = r.number, ctx.Err() != nil, time.Since(started).Milliseconds()
 	if options.Apply {

@@ -1,86 +1,24 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/schema"
 )
 
-const watchersVersion = 1
-
-// watch is a line of a backup's file "watchers": a resource, or one of the causes that it watches.
-type watch struct {
-	Format int    `json:"trueup_watchers"`
-	ID     string `json:"id"`
-	Key    string `json:"key"`
-	Cause  string `json:"cause,omitempty"`
-	Action string `json:"action,omitempty"`
-	// Resource is missing if it needs secrets or outputs, which only its own state can supply.
-	Resource *schema.Synthetic `json:"resource,omitempty"`
-	Position int               `json:"position,omitzero"`
-}
-
-// saveWatchers keeps what watches the nodes beside their backups, so that an undo needs no state file.
-func (r *run) saveWatchers(nodes []*node) error {
-	var lines []byte
-	var add func(n *node)
-	add = func(n *node) {
-		if n.watchersSaved {
-			return
-		}
-		n.watchersSaved = true
-		for _, w := range n.watchers {
-			line := watch{Format: watchersVersion, ID: w.ID, Key: w.key, Cause: n.ID, Action: w.action, Position: w.position}
-			if !w.Late && !w.saved {
-				w.saved, line.Resource = true, &schema.Synthetic{ID: w.ID, Kind: w.Kind, Spec: w.Spec, Dir: w.Dir(), Connections: w.Connections, Wanted: w.Wanted}
-			}
-			lines = durable.AppendRecord(lines, modules.JSON(line))
-			add(w.node)
-		}
-	}
-	for _, n := range nodes {
-		add(n)
-	}
-	if lines == nil {
-		return nil
-	}
-	if err := os.MkdirAll(r.env.BackupDir, 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(filepath.Join(r.env.BackupDir, "watchers"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(lines)
-	return errors.Join(err, f.Sync(), f.Close())
-}
-
-func readWatchers(dir string) ([]watch, error) {
-	all, err := durable.ReadRecords[watch](filepath.Join(dir, "watchers"))
-	for _, w := range all {
-		if w.Format != watchersVersion {
-			return nil, fmt.Errorf("the backup in %s has format %d, from a newer trueup", dir, w.Format)
-		}
-	}
-	slices.SortStableFunc(all, func(a, b watch) int { return a.Position - b.Position })
-	return all, err
-}
-
 // Undo makes the graph that takes back what a run did to files, and triggers
 // what watched them. The registry must have the kind "restore".
-func Undo(history journal.History, past *report.Document, registry *modules.Registry) (*Graph, error) {
+func Undo(history journal.History, run *report.Run, registry *modules.Registry) (*Graph, error) {
+	past := run.Report
 	dir := history.BackupDir(past.Run)
-	saved, err := hostfs.ReadBackup(dir)
+	backup, err := hostfs.ReadBackup(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +28,8 @@ func Undo(history journal.History, past *report.Document, registry *modules.Regi
 	}
 	doc, origin := &schema.Document{Name: past.Name}, fmt.Sprint("run ", past.Run)
 	byCause := map[string][]*schema.Resource{}
-	for _, h := range hostfs.Histories(saved) {
-		r, _ := doc.Append(schema.Synthetic{ID: h.Path, Kind: "restore", Spec: modules.JSON(h), Dir: "/", Origin: origin}, schema.Catalog{}) // with no catalog it cannot fail
+	for _, h := range backup.Paths {
+		r, _ := doc.Append(schema.Synthetic{ID: lossless.Readable(h.Path), Kind: "restore", Spec: modules.JSON(h), Dir: "/", Origin: origin}, schema.Catalog{}) // with no catalog it cannot fail
 		for _, id := range slices.Compact(h.Resources) {
 			byCause[id] = append(byCause[id], r)
 		}
@@ -136,5 +74,8 @@ func Undo(history journal.History, past *report.Document, registry *modules.Regi
 		}
 	}
 	g.notices = notices
+	if !history.BackupIsWhole(run) {
+		g.shortfall = fmt.Errorf("the backup of run %d in %s is damaged or gone, so only what it still lists is restored; `trueup history %[1]d` shows all that the run changed", past.Run, dir)
+	}
 	return g, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
@@ -110,7 +111,7 @@ func (k defined[Spec, Step]) decode(resources []Resource, steps []jsontext.Value
 		items[i] = &Item[Spec, Step]{Resource: &resources[i]}
 		err := json.Unmarshal(resources[i].Spec, &items[i].Spec)
 		if err == nil && steps != nil {
-			err = json.Unmarshal(steps[i], &items[i].Step)
+			err = lossless.Unmarshal(steps[i], &items[i].Step)
 		}
 		failures[i] = AsFailure(Untouched(err))
 	})
@@ -138,7 +139,7 @@ func (k defined[Spec, Step]) Plan(ctx context.Context, env Env, resources []Reso
 	plans := k.d.Plan(ctx, Batch[Spec, Step]{env, items})
 	for i := range plans {
 		if plans[i].Action = cmp.Or(plans[i].Action, None); plans[i].Action.Works() {
-			steps, err := json.Marshal(&items[i].Step)
+			steps, err := lossless.Marshal(&items[i].Step)
 			if plans[i].Steps = steps; err != nil {
 				plans[i] = Plan{Error: AsFailure(err)}
 			}

@@ -2,10 +2,11 @@ package modules
 
 import (
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"iter"
 	"strings"
 	"sync"
+
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // Effect is an object as a plan would leave it. The kinds that share a key
@@ -111,13 +112,13 @@ func (p *Pending) MarshalJSON() ([]byte, error) {
 		p.mu.RUnlock()
 		all = append(layer, all...)
 	}
-	return json.Marshal(all)
+	return lossless.Marshal(all)
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (p *Pending) UnmarshalJSON(data []byte) error {
 	var all []Effect
-	err := json.Unmarshal(data, &all)
+	err := lossless.Unmarshal(data, &all)
 	p.effects, p.children = map[string]Effect{}, map[string][]string{}
 	p.Add(all)
 	return err

@@ -3,6 +3,7 @@ package schema
 import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"time"
 
 	"gopkg.in/yaml.v3"
 )
@@ -17,8 +18,21 @@ type Synthetic struct {
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
 	// Wanted names the outputs that the resources of its own state read.
 	Wanted []string `json:"wanted,omitempty"`
+	// Timeout, Attempts, Delay and Sensitive are those of a Resource.
+	Timeout   int64 `json:"timeout_ns,omitzero"`
+	Attempts  int   `json:"attempts,omitzero"`
+	Delay     int64 `json:"delay_ns,omitzero"`
+	Sensitive *bool `json:"sensitive,omitzero"`
 	// Origin is shown in place of a file's name.
 	Origin string `json:"-"`
+}
+
+// AsSynthetic describes a resource that is not Late so that it can be run without its state.
+func (r *Resource) AsSynthetic() *Synthetic {
+	return &Synthetic{
+		ID: r.ID, Kind: r.Kind, Spec: r.Spec, Dir: r.Dir(), Connections: r.Connections, Wanted: r.Wanted,
+		Timeout: int64(r.Timeout), Attempts: r.Attempts, Delay: int64(r.Delay), Sensitive: r.Sensitive,
+	}
 }
 
 // Append adds a synthetic resource.
@@ -26,6 +40,8 @@ func (d *Document) Append(s Synthetic, catalog Catalog) (*Resource, error) {
 	f := &file{name: s.Origin, dir: s.Dir, lines: func() [][]byte { return nil }, entries: func() map[[2]int]pair { return nil }}
 	r := &Resource{ID: s.ID, Kind: s.Kind, Index: len(d.Resources), at: &frame{file: f}, id: &yaml.Node{}, synthetic: true}
 	r.Spec, r.Connections, r.Wanted = s.Spec, s.Connections, s.Wanted
+	r.Timeout, r.Attempts, r.Delay = time.Duration(s.Timeout), s.Attempts, time.Duration(s.Delay)
+	r.Sensitive = s.Sensitive
 	if raw := catalog.Kinds[s.Kind]; raw != nil && s.Connections == nil {
 		var err error
 		if d.shapes[s.Kind] == nil {

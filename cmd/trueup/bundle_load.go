@@ -94,7 +94,11 @@ func (f *runFlags) register(cmd *cobra.Command) {
 // yields reports whether a scheduled run leaves the work, and the report, to a run that holds its bundle's folder.
 func (f *runFlags) yields(ctx context.Context, paths []string) bool {
 	stateDir, _, err := directories()
-	if f.scheduled == "" || !slices.ContainsFunc(paths, bundle.Is) || err != nil || schedule.Paused(stateDir) != "" {
+	if f.scheduled == "" || !slices.ContainsFunc(paths, bundle.Is) || err != nil {
+		return false
+	}
+	paused, _ := schedule.Paused(stateDir) // the run reports a damaged one
+	if paused != "" {
 		return false
 	}
 	_, err = f.bundle.open(ctx, paths)

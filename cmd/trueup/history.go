@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -29,21 +28,19 @@ func historyCommand() *cobra.Command {
 				return err
 			}
 			if len(args) > 0 {
-				run, err := findRun(history, args[0], func(*report.Run) bool { return true })
+				run, err := findRun(history, args[0])
 				if err != nil {
 					return err
 				}
 				output.Time = run.Time
 				return output.write(run.Only(resource).Report)
 			}
-			runs, err := history.Recent(resource, limit)
-			if err != nil {
-				return failed(err)
-			}
 			if output.format != "text" && output.format != "json" {
 				return fmt.Errorf("the list comes as text or json; for %s, name a run", output.format)
 			}
-			return failed(report.History(os.Stdout, runs, resource, output.format == "json"))
+			runs, damage := history.Recent(resource, limit)
+			err = report.History(os.Stdout, runs, resource, output.format == "json")
+			return failed(errors.Join(err, damage))
 		},
 	}
 	output.register(cmd)
@@ -57,20 +54,33 @@ func openHistory() (journal.History, error) {
 	return journal.History{StateDir: state}, failed(err)
 }
 
-// findRun gives the run with a number, or for "last" the latest that suits.
-func findRun(history journal.History, name string, suits func(*report.Run) bool) (*report.Run, error) {
-	if name != "last" {
-		number, err := strconv.Atoi(name)
+// findRun gives the run with a number, or for "last" the latest.
+func findRun(history journal.History, name string) (*report.Run, error) {
+	if name == "last" {
+		numbers, err := history.Numbers()
 		if err != nil {
-			return nil, fmt.Errorf("%q is no run; give its number, or \"last\"", name)
+			return nil, failed(err)
 		}
-		return history.Read(number)
-	}
-	numbers, err := history.Numbers()
-	for _, number := range slices.Backward(numbers) {
-		if run, err := history.Read(number); err != nil || suits(run) {
-			return run, failed(err)
+		if len(numbers) == 0 {
+			return nil, errors.New("the history has no run")
 		}
+		name = strconv.Itoa(slices.Max(numbers))
 	}
-	return nil, cmp.Or(failed(err), errors.New("the history has no such run"))
+	number, err := runNumber(name)
+	if err != nil {
+		return nil, err
+	}
+	run, err := history.Read(number)
+	if errors.Is(err, journal.ErrNoRun) {
+		return nil, err
+	}
+	return run, failed(err)
+}
+
+func runNumber(name string) (int, error) {
+	number, err := strconv.Atoi(name)
+	if err != nil {
+		return 0, fmt.Errorf("%q is no run; give its number, or \"last\"", name)
+	}
+	return number, nil
 }

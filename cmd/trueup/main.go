@@ -62,13 +62,18 @@ func execute() (code int) {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	for line := range strings.Lines("trueup: " + err.Error()) {
-		fmt.Fprintln(os.Stderr, report.Printable(strings.TrimSuffix(line, "\n")))
-	}
+	complain(err)
 	if _, ok := errors.AsType[failure](err); ok {
 		return exitFailed
 	}
 	return exitInvalid
+}
+
+// complain prints an error to standard error.
+func complain(err error) {
+	for line := range strings.Lines("trueup: " + err.Error()) {
+		fmt.Fprintln(os.Stderr, report.Printable(strings.TrimSuffix(line, "\n")))
+	}
 }
 
 func rootCommand() *cobra.Command {

@@ -64,6 +64,11 @@ func (f *outputFlags) check() error {
 	return nil
 }
 
+// notify adds a notice to the report, whichever way the run ends.
+func (f *outputFlags) notify(notice string) {
+	f.edits = append(f.edits, func(doc *report.Document) { doc.Notices = append(doc.Notices, notice) })
+}
+
 // checkTarget refuses a file for a report or a plan that cannot be meant.
 func checkTarget(path string) error {
 	if path == "-" {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -148,7 +147,12 @@ func (f *runFlags) produce(ctx context.Context, load func(context.Context) (*eng
 		doc, title = report.New("apply"), "Applying"
 	}
 	if f.scheduled != "" {
-		if doc.Paused = schedule.Paused(f.options.StateDir); doc.Paused != "" {
+		paused, err := schedule.Paused(f.options.StateDir)
+		if err != nil {
+			f.output.notify(err.Error())
+		}
+		if paused != "" {
+			doc.Paused = paused
 			return doc, 0
 		}
 	}
@@ -199,6 +203,6 @@ func (f *runFlags) recordRefusal(ctx context.Context, doc *report.Document) {
 		err = errors.Join(journal.History{StateDir: f.options.StateDir}.End(&named), lock.Close())
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "trueup:", report.Printable(err.Error()))
+		complain(err)
 	}
 }

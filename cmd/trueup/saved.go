@@ -83,9 +83,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 			return doc
 		}
 		if !saved.RecallPrivate(f.options.CacheDir) {
-			f.output.edits = append(f.output.edits, func(doc *report.Document) {
-				doc.Notices = append(doc.Notices, "the plan was made with another cache, so a hidden change from a var-file or a private source would not be noticed")
-			})
+			f.output.notify("the plan was made with another cache, so a hidden change from a var-file or a private source would not be noticed")
 		}
 		options := f.options
 		options.Apply, options.Expect, options.Digests = false, nil, true

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
@@ -27,11 +29,17 @@ func schedulesHome() (string, error) {
 	return stateDir, err
 }
 
+// schedules lists those that can be read, for a command that changes one. It names the others on standard error.
 func schedules() (stateDir string, all []*schedule.Schedule, err error) {
-	if stateDir, err = schedulesHome(); err == nil {
-		all, err = schedule.List(stateDir)
+	stateDir, err = schedulesHome()
+	if err != nil {
+		return "", nil, failed(err)
 	}
-	return stateDir, all, failed(err)
+	all, damage := schedule.List(stateDir)
+	if damage != nil {
+		complain(damage)
+	}
+	return stateDir, all, nil
 }
 
 // registerPatientRun is registerRun for a change to a schedule, whose own run may hold the lock at any time.
@@ -60,7 +68,7 @@ func scheduleRemoveCommand() *cobra.Command {
 			if len(all) != 1 {
 				return fmt.Errorf("%d schedules match; `trueup schedule status` lists them", len(all))
 			}
-			return f.runOwn(cmd, "schedule "+all[0].Name, all[0].Removal(stateDir), preview)
+			return f.runOwn(cmd, journal.SchedulePrefix+all[0].Name, all[0].Removal(stateDir), preview)
 		},
 	}
 	f.registerPatientRun(cmd)
@@ -74,17 +82,19 @@ func scheduleStatusCommand() *cobra.Command {
 		Short: "Show the schedules, how their last runs went, and any pause",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			stateDir, all, err := schedules()
+			stateDir, err := schedulesHome()
 			if err != nil {
-				return err
+				return failed(err)
 			}
+			all, damage := schedule.List(stateDir)
 			var lines []string
 			for _, s := range all {
+				last := "not yet"
 				outcome, err := s.Last(stateDir)
 				if err != nil {
-					return failed(err)
+					last = "unknown"
+					damage = errors.Join(damage, err)
 				}
-				last := "not yet"
 				if outcome != nil {
 					last = outcome.Time.Local().Format(time.DateTime) + ", " + outcome.Headline
 					if time.Since(outcome.Time) > 3*time.Duration(s.Every)+time.Minute {
@@ -101,13 +111,14 @@ func scheduleStatusCommand() *cobra.Command {
 					lines = append(lines, used)
 				}
 			}
-			if len(all) == 0 {
+			if len(all) == 0 && damage == nil {
 				lines = []string{"No schedule is installed."}
 			}
-			if paused := schedule.Paused(stateDir); paused != "" {
+			paused, err := schedule.Paused(stateDir)
+			if paused != "" {
 				lines = append(lines, "Scheduled runs are "+paused)
 			}
-			return say(lines...)
+			return cmp.Or(say(lines...), failed(errors.Join(damage, err)))
 		},
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine/bundle"
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules"
@@ -109,7 +110,7 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 			return failed(err)
 		}
 	}
-	return f.run.runOwn(cmd, "schedule "+s.Name, s.Installation(stateDir, earlier), f.preview)
+	return f.run.runOwn(cmd, journal.SchedulePrefix+s.Name, s.Installation(stateDir, earlier), f.preview)
 }
 
 // sameState reports whether two arguments are one path, or versions of one bundle.

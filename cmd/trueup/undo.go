@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules/files"
@@ -23,7 +23,7 @@ func undoCommand() *cobra.Command {
 		Use:   "undo [RUN]",
 		Short: "Restore the files, folders and links that a run changed",
 		Long: `Restore the files, folders and links that a run changed, and trigger what watched them.
-The default is the last apply that did more than react to triggers. An object that has changed since is left as it is.
+The default is the last apply of a state that changed a file. An object that has changed since is left as it is.
 Correct the state too, or pause its schedule: the next apply makes the same change again.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,17 +31,13 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 			if err != nil {
 				return err
 			}
-			run, err := findRun(history, append(args, "last")[0], func(run *report.Run) bool {
-				_, noBackup := os.Stat(history.BackupDir(run.Report.Run) + "/changes")
-				changed := slices.ContainsFunc(run.Report.Resources, func(r report.Resource) bool { return r.Status == report.Changed && !r.OnlyReacts() })
-				return run.Report.Mode == "apply" && (changed || noBackup == nil)
-			})
+			run, err := runToUndo(history, append(args, "last")[0])
 			if err != nil {
 				return err
 			}
 			registry := builtin()
 			registry.Kinds["restore"] = files.Restore()
-			graph, err := engine.Undo(history, run.Report, registry)
+			graph, err := engine.Undo(history, run, registry)
 			if err != nil {
 				return failed(err)
 			}
@@ -57,9 +53,32 @@ Correct the state too, or pause its schedule: the next apply makes the same chan
 	return cmd
 }
 
+// runToUndo gives the run with a number, or for "last" the one that a bare undo means.
+func runToUndo(history journal.History, name string) (*report.Run, error) {
+	if name == "last" {
+		run, err := history.LastUndoable()
+		if errors.Is(err, journal.ErrNothingToUndo) {
+			return nil, err
+		}
+		return run, failed(err)
+	}
+	number, err := runNumber(name)
+	if err != nil {
+		return nil, err
+	}
+	run, err := history.Read(number)
+	if err == nil || errors.Is(err, journal.ErrNoRun) {
+		return run, err
+	}
+	// The backup alone is enough to restore the files.
+	complain(err)
+	return &report.Run{Report: &report.Document{Run: number}}, nil
+}
+
 // warnOfSchedules says which schedules may take an undo back at their next run.
 func warnOfSchedules(stateDir string, doc *report.Document) {
-	if schedule.Paused(stateDir) != "" {
+	paused, _ := schedule.Paused(stateDir) // a damaged pause holds nothing back
+	if paused != "" {
 		return
 	}
 	all, _ := schedule.List(stateDir) // `schedule status` reports a damaged one

@@ -3,7 +3,6 @@ package fleet
 import (
 	"bufio"
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -77,7 +77,7 @@ type wire struct {
 func (w *wire) send(m message) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, err := w.out.Write(append(modules.JSON(m), '\n'))
+	_, err := w.out.Write(append(lossless.JSON(m), '\n'))
 	return err
 }
 
@@ -99,7 +99,7 @@ func (w *wire) line() ([]byte, error) {
 
 func (w *wire) receive() (m message, err error) {
 	line, err := w.line()
-	if err == nil && json.Unmarshal(line, &m) != nil {
+	if err == nil && lossless.Unmarshal(line, &m) != nil {
 		err = fmt.Errorf("something else wrote to the connection: %.80q", line)
 	}
 	if m.Fault != "" {

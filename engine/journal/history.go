@@ -11,20 +11,15 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
-const runVersion = 1
-
-// The bounds of the history and the backups together. The latest run is always kept.
-const (
-	maxAge   = 90 * 24 * time.Hour
-	maxRuns  = 1000
-	maxBytes = 256 << 20
-)
+// runVersion 2 has the checksum of the run's backup.
+const runVersion = 2
 
 // History is the runs in a state directory. Only the holder of the lock may change it.
 type History struct{ StateDir string }
@@ -58,33 +53,45 @@ func (h History) Numbers() ([]int, error) {
 	return numbers, err
 }
 
+// ErrNoRun is the error of asking for a run that the history does not have.
+var ErrNoRun = errors.New("the history has no run")
+
 // Read gives a run.
 func (h History) Read(number int) (*report.Run, error) {
 	data, err := os.ReadFile(h.path(number))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the history has no run %d; `trueup history` lists them", number)
+		return nil, fmt.Errorf("%w %d; `trueup history` lists them", ErrNoRun, number)
 	}
 	var run report.Run
 	if err == nil {
 		err = json.Unmarshal(data, &run)
 		err = checkFormat(err, run.Format, runVersion)
 	}
-	if err != nil || run.Report == nil {
-		return nil, fmt.Errorf("cannot read %s: %w", h.path(number), err)
+	if err == nil && (run.Report == nil || run.Report.Run != number) {
+		err = errors.New("it is damaged")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read run %d from %s: %w", number, h.path(number), err)
 	}
 	return &run, nil
 }
 
 // Recent gives up to limit runs, newest first, or with 0 all. With an id, it gives those in which that resource took part.
+// A record that cannot be read costs only itself: the error names it, and the other runs are given all the same.
 func (h History) Recent(id string, limit int) ([]*report.Run, error) {
 	numbers, err := h.Numbers()
 	runs := []*report.Run{}
-	for i := len(numbers) - 1; i >= 0 && (limit <= 0 || len(runs) < limit); i-- {
-		run, err := h.Read(numbers[i])
-		if err != nil {
-			return nil, err
+	for _, number := range slices.Backward(numbers) {
+		if limit > 0 && len(runs) == limit {
+			break
 		}
-		if run = run.Only(id); id == "" || len(run.Report.Resources) > 0 {
+		run, readErr := h.Read(number)
+		if readErr != nil {
+			err = errors.Join(err, readErr)
+			continue
+		}
+		run = run.Only(id)
+		if id == "" || len(run.Report.Resources) > 0 {
 			runs = append(runs, run)
 		}
 	}
@@ -118,12 +125,13 @@ func (h History) write(run *report.Run) error {
 
 // End records a run that changed something or failed, numbering it if Begin has not, and trims the history.
 func (h History) End(doc *report.Document) error {
-	if doc.Run == 0 && doc.Succeeded() {
-		return nil
-	}
 	numbers, err := h.Numbers()
 	if err != nil {
 		return err
+	}
+	if doc.Run == 0 && doc.Succeeded() {
+		h.expire(numbers)
+		return nil
 	}
 	kept := *doc
 	kept.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), func(r report.Resource) bool { return r.Status == report.Unchanged })
@@ -134,68 +142,28 @@ func (h History) End(doc *report.Document) error {
 	// A failure that recurs every minute must not push all else out.
 	if before, err := h.Read(kept.Run - 1); err == nil && h.sameFailure(before.Report, &kept) {
 		h.remove(kept.Run)
+		_ = os.RemoveAll(h.BackupDir(before.Report.Run)) // it holds nothing to restore
 		kept.Run, run.Repeats = kept.Run-1, before.Repeats+1
 	}
 	doc.Run = kept.Run
+	run.Backup = h.backupSum(kept.Run)
 	if err := h.write(run); err != nil {
 		return err
 	}
-	h.trim(slices.DeleteFunc(numbers, func(n int) bool { return n >= kept.Run }), kept.Run)
+	older := slices.DeleteFunc(numbers, func(n int) bool { return n >= kept.Run })
+	h.trim(older, run)
 	return nil
 }
 
 func (h History) sameFailure(a, b *report.Document) bool {
 	words := func(d *report.Document) string {
-		text := fmt.Sprint(d.Name, d.Problems, d.Interrupted)
+		var text strings.Builder
+		fmt.Fprint(&text, d.Name, d.Problems, d.Interrupted)
 		for _, r := range d.Resources {
-			text += r.ID + r.Error + string(r.Status)
+			text.WriteString(r.ID + r.Error + string(r.Status))
 		}
-		return text
+		return text.String()
 	}
-	return a.Summary.Changed+b.Summary.Changed == 0 && !a.Interrupted && size(h.BackupDir(b.Run)) == 0 && words(a) == words(b)
-}
-
-// remove drops a run, its backups first, so that none is ever left without its run. The next run tries again what fails.
-func (h History) remove(number int) {
-	if os.RemoveAll(h.BackupDir(number)) == nil {
-		_ = os.Remove(h.path(number))
-	}
-}
-
-// trim removes the oldest runs that are past a bound.
-func (h History) trim(older []int, latest int) {
-	for ; len(older) > 0; older = older[1:] {
-		if info, err := os.Stat(h.path(older[0])); len(older) < maxRuns && err == nil && time.Since(info.ModTime()) < maxAge {
-			break
-		}
-		h.remove(older[0])
-	}
-	// Measuring all takes longer than a small run, so room is kept for the runs between two measurements.
-	const every, room = 32, 16 << 20
-	var since int64
-	for number := latest; number%every != 0; number-- {
-		since += h.sizeOf(number)
-	}
-	if since <= room && latest%every != 0 {
-		return
-	}
-	total := h.sizeOf(latest)
-	for _, number := range slices.Backward(older) {
-		if total += h.sizeOf(number); total > maxBytes-room {
-			h.remove(number)
-		}
-	}
-}
-
-func (h History) sizeOf(number int) int64 { return size(h.path(number)) + size(h.BackupDir(number)) }
-
-// size is that of a file, or of the files in a folder.
-func size(path string) (total int64) {
-	_ = filepath.Walk(path, func(_ string, info fs.FileInfo, err error) error { // what cannot be read counts as nothing
-		if err == nil && !info.IsDir() {
-			total += info.Size()
-		}
-		return nil
-	})
-	return total
+	changedNothing := a.Summary.Changed+b.Summary.Changed == 0 && !h.hasBackup(a.Run) && !h.hasBackup(b.Run)
+	return changedNothing && !a.Interrupted && words(a) == words(b)
 }

@@ -13,10 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 // LockedError says that another run holds the lock.
@@ -26,53 +27,80 @@ func (e *LockedError) Error() string {
 	return fmt.Sprintf("another run holds the lock %s: %s; --lock-wait waits for it", e.Path, e.Holder)
 }
 
-// Lock makes the state directory and takes its lock, waiting up to wait. The
-// kernel releases the lock when its holder ends, however that happens.
+// Lock makes the state directory and takes its lock, waiting up to wait. The kernel releases
+// the lock when its holder ends, however that happens, and the programs that it was running have too.
 func Lock(ctx context.Context, dir, state string, wait time.Duration) (io.Closer, error) {
 	if err := makePrivate(dir); err != nil {
 		return nil, fmt.Errorf("cannot use the state directory (TRUEUP_STATE_DIR moves it): %w", err)
 	}
 	path := filepath.Join(dir, "lock")
-	lock := flock.New(path, flock.SetPermissions(0o600))
-	held, err := lock.TryLock()
-	if err == nil && !held && wait > 0 {
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		if held, err = lock.TryLockContext(ctx, 50*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-			err = nil
-		}
-	}
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, fmt.Errorf("cannot lock %s: %w", path, cmp.Or(context.Cause(ctx), err))
+		return nil, fmt.Errorf("cannot lock %s: %w", path, err)
 	}
-	// The text only names the holder to others, so a full disk must not stop the run that may clear it.
-	if !held {
-		holder, _ := os.ReadFile(path)
-		return nil, &LockedError{path, cmp.Or(strings.TrimSpace(string(holder)), "it is just starting")}
+	if err := acquire(ctx, f, wait); err != nil {
+		f.Close()
+		return nil, err
 	}
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	if before, _ := io.ReadAll(f); len(bytes.TrimSpace(before)) > 0 {
+	proc.HoldLock(f)
+	if holderOf(f) != "" {
 		removeLeftovers(dir)
 	}
-	// The text is overwritten and never cut to nothing, which would make ext4 flush the file on every run.
+	// The text only names the holder to others, so a full disk must not stop the run that may clear it.
+	// It is overwritten and never cut to nothing, which would make ext4 flush the file on every run.
 	n, _ := fmt.Fprintf(io.NewOffsetWriter(f, 0), "pid %d, applying %s since %s\n", os.Getpid(), state, time.Now().Format(time.RFC3339))
 	_ = f.Truncate(int64(n))
-	return &holding{lock, f, n}, nil
+	return &holding{f, n}, nil
+}
+
+// acquire locks an open file. That is done by hand, since the file must be shared with what outlives a killed run.
+func acquire(ctx context.Context, f *os.File, wait time.Duration) error {
+	// The commands of a killed run usually end within this time, so it is always worth waiting for.
+	const orphansEnd = 2 * time.Second
+	started := time.Now()
+	for {
+		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) || ctx.Err() != nil {
+			return fmt.Errorf("cannot lock %s: %w", f.Name(), cmp.Or(context.Cause(ctx), err))
+		}
+		holder := holderOf(f)
+		limit := wait
+		if wasKilled(holder) {
+			holder += ", was killed, and a program that it started is still running"
+			limit = max(wait, orphansEnd)
+		}
+		if time.Since(started) >= limit {
+			return &LockedError{f.Name(), cmp.Or(holder, "it is just starting")}
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// holderOf is the text that names the run which has the lock, or was killed with it.
+func holderOf(f *os.File) string {
+	text, _ := io.ReadAll(io.NewSectionReader(f, 0, 1<<20)) // without it the holder is just not named
+	return strings.TrimSpace(string(text))
+}
+
+func wasKilled(holder string) bool {
+	var pid int
+	_, err := fmt.Sscanf(holder, "pid %d,", &pid)
+	return err == nil && errors.Is(unix.Kill(pid, 0), unix.ESRCH)
 }
 
 type holding struct {
-	lock *flock.Flock
 	file *os.File
 	size int
 }
 
-// Close blanks the holder's name, so that only a killed run leaves one, and releases the lock.
+// Close blanks the holder's name, so that only a killed run leaves one, and releases the lock for all who share it.
 func (h *holding) Close() error {
+	proc.HoldLock(nil)
 	_, err := h.file.WriteAt(bytes.Repeat([]byte(" "), h.size), 0)
-	return errors.Join(err, h.file.Close(), h.lock.Close())
+	return errors.Join(err, unix.Flock(int(h.file.Fd()), unix.LOCK_UN), h.file.Close())
 }
 
 // removeLeftovers clears away what a killed run was writing. What stays is harmless.

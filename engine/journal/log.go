@@ -31,10 +31,10 @@ func lineOf[T any](value T) []byte { return append(modules.JSON(value), '\n') }
 
 // checkFormat judges the version in a header.
 func checkFormat(err error, found, known int) error {
-	if err != nil || found == 0 {
+	if err != nil || found < 1 {
 		return errors.New("line 1 is damaged")
 	}
-	if found != known {
+	if found > known {
 		return fmt.Errorf("it has format %d, from a newer trueup", found)
 	}
 	return nil

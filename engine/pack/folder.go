@@ -2,7 +2,6 @@ package pack
 
 import (
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +10,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // listName is the file in a Folder that lists what the last pack put there.
@@ -38,10 +37,10 @@ func (f *Folder) Close() { _ = f.root.Close() } // it is only a handle
 func (f *Folder) Prepare(ctx context.Context, entries []Entry) (needed []Entry, err error) {
 	var before []Entry
 	list, _ := f.root.ReadFile(listName) // a new folder has none
-	_ = json.Unmarshal(list, &before)
+	_ = lossless.Unmarshal(list, &before)
 	kept := map[string]Entry{}
 	for _, e := range entries {
-		if !fs.ValidPath(e.Path) || e.Path == "." || e.Path == listName {
+		if !e.StaysInside() || e.Path == listName {
 			return nil, fmt.Errorf("the entry %q would land outside the folder", e.Path)
 		}
 		kept[e.Path] = e
@@ -51,7 +50,7 @@ func (f *Folder) Prepare(ctx context.Context, entries []Entry) (needed []Entry, 
 			_ = f.root.Remove(old.Path) // a folder that holds something else stays
 		}
 	}
-	if now := modules.JSON(entries); string(now) != string(list) {
+	if now := lossless.JSON(entries); string(now) != string(list) {
 		err = errors.Join(f.root.WriteFile(listName+"~", now, 0o600), f.root.Rename(listName+"~", listName))
 	}
 	for _, e := range entries {

@@ -26,6 +26,11 @@ type Entry struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
+// StaysInside reports whether the entry's path is clean, and names something below the pack's folder.
+func (e Entry) StaysInside() bool {
+	return filepath.IsLocal(e.Path) && filepath.Clean(e.Path) == e.Path && e.Path != "."
+}
+
 // Pack is entries below the lowest folder that holds them all.
 type Pack struct {
 	Base    string

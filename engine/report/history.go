@@ -19,6 +19,8 @@ type Run struct {
 	Time   time.Time `json:"time"`
 	// Repeats counts the earlier runs that failed in just the same way, and that this one stands for.
 	Repeats int `json:"repeats,omitzero"`
+	// Backup is the checksum of the lists in the run's backup, as they were when it ended.
+	Backup string `json:"backup,omitempty"`
 	// Report leaves out the unchanged resources.
 	Report *Document `json:"report"`
 }

@@ -81,7 +81,7 @@ func write[T any](path string, value T) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), durable.WriteFile(path, 0o600, modules.JSON(value)))
 }
 
-// List gives the installed schedules.
+// List gives the installed schedules. One that cannot be read costs only itself: the error names it, and the others are given all the same.
 func List(stateDir string) ([]*Schedule, error) {
 	entries, err := os.ReadDir(path(stateDir, ""))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -92,16 +92,28 @@ func List(stateDir string) ([]*Schedule, error) {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue
 		}
-		s, err := read[Schedule](path(stateDir, entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		if s.Format != version {
-			return nil, fmt.Errorf("the schedule %s has format %d, from a newer trueup", entry.Name(), s.Format)
+		s, readErr := readSchedule(path(stateDir, entry.Name()))
+		if readErr != nil {
+			err = errors.Join(err, readErr)
+			continue
 		}
 		all = append(all, s)
 	}
 	return all, err
+}
+
+func readSchedule(path string) (*Schedule, error) {
+	const remedy = "`trueup schedule install` with that --id writes it again"
+	s, err := read[Schedule](path)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w; %s", err, remedy)
+	case s != nil && s.Format > version:
+		return nil, fmt.Errorf("%s has format %d, from a newer trueup", path, s.Format)
+	case s == nil || len(s.Argv) < 3 || s.Every <= 0:
+		return nil, fmt.Errorf("%s is damaged; %s", path, remedy)
+	}
+	return s, nil
 }
 
 // Record keeps the outcome of a scheduled run, in place of the one before.
@@ -117,16 +129,21 @@ func (s *Schedule) Last(stateDir string) (*Outcome, error) {
 	return read[Outcome](path(stateDir, s.Name+".last"))
 }
 
-// Paused says why scheduled runs are to do nothing now, if they are. A pause that cannot be read holds.
-func Paused(stateDir string) string {
-	pause, err := read[Pause](path(stateDir, "pause"))
+// Paused says why scheduled runs are to do nothing now, if they are.
+// A pause that cannot be read has no known end, so it holds nothing back, and gives an error to report.
+func Paused(stateDir string) (string, error) {
+	file := path(stateDir, "pause")
+	pause, err := read[Pause](file)
+	if pause != nil && pause.Until.IsZero() {
+		err = fmt.Errorf("%s does not say when it ends", file)
+	}
 	switch {
 	case err != nil:
-		return fmt.Sprintf("paused, since %v; `trueup schedule resume` clears that", err)
+		return "", fmt.Errorf("a damaged pause is ignored: %w; `trueup schedule pause` replaces it, and `resume` removes it", err)
 	case pause == nil || time.Now().After(pause.Until):
-		return ""
+		return "", nil
 	}
-	return pause.String()
+	return pause.String(), nil
 }
 
 // SetPause pauses every schedule.

@@ -129,6 +129,10 @@ func (h host) checkStart(ctx context.Context) error {
 			return modules.Fail("user", "only root can run a command as another user")
 		}
 	}
+	command := proc.Command{Argv: h.Spec.Run, Env: h.Spec.environment()}
+	if err := command.CheckSize(); err != nil {
+		return modules.Fail("run", "%v", err)
+	}
 	program := h.Spec.Run[0]
 	candidates := []string{h.absolute(program)}
 	if !strings.Contains(program, "/") {
@@ -160,9 +164,7 @@ func (h host) command(ctx context.Context, script Script) (proc.Command, error) 
 			return command, err
 		}
 	}
-	for name, value := range h.Spec.Env {
-		command.Env = append(command.Env, name+"="+value)
-	}
+	command.Env = append(command.Env, h.Spec.environment()...)
 	return command, nil
 }
 

@@ -66,6 +66,15 @@ func (s *Spec) guarded(r *modules.Resource) bool {
 	return s.Creates != "" || s.Unless != nil || s.OnlyIf != nil || slices.ContainsFunc([]string{"creates", "unless", "only_if"}, r.Waits)
 }
 
+// environment gives the spec's variables as NAME=VALUE.
+func (s *Spec) environment() []string {
+	var entries []string
+	for name, value := range s.Env {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}
+
 // Place is where a command runs.
 type Place interface {
 	Exists(ctx context.Context, path string) (bool, error)
@@ -115,7 +124,11 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 		}
 		plan.Reason = fmt.Sprintf("`%s` exited with %d", guard.field, result.ExitCode)
 	}
-	if plan.Action = modules.Run; s.Run != nil {
+	if err := proc.CheckArguments(slices.Concat(s.Run, s.environment())); err != nil {
+		return plan, modules.Fail("run", "%v", err)
+	}
+	plan.Action = modules.Run
+	if s.Run != nil {
 		plan.Changes = []modules.Change{modules.Added("run", s.Run.String())}
 	}
 	return plan, nil

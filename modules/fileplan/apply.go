@@ -47,7 +47,7 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 		if errs[i] == nil {
 			errs[i] = markStale(commit.Publish(&changes[i]))
 		}
-		errs[i] = errors.Join(errs[i], changes[i].Discard())
+		errs[i] = errors.Join(errs[i], commit.Discard(&changes[i]))
 	})
 	sync()
 	results := make([]modules.Result, len(steps))
@@ -72,6 +72,9 @@ func CheckValidate(argv []string, c *modules.Checked) {
 		c.Refuse("validate", `validate is a list of a program and its arguments, as in [visudo, -cf, "{}"]`)
 	} else if len(argv) > 0 && !slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") }) {
 		c.Refuse("validate", `validate must name the new file as "{}", as in [visudo, -cf, "{}"]`)
+	}
+	if err := proc.CheckArguments(argv); err != nil {
+		c.Refuse("validate", "%v", err)
 	}
 	if len(argv) > 0 && strings.HasPrefix(argv[0], "/") {
 		c.Prefers = append(c.Prefers, Key(argv[0]))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // Step is the work on files of one resource.
@@ -28,11 +28,12 @@ type Draft struct {
 	// Root is the real path of the resource's own object. Changes to any other path are named after it.
 	Root string
 
-	step     *Step
-	plan     modules.Plan
-	backedUp int64
-	uncopied []string
-	allowed  string // the folder that was last found writable
+	step    *Step
+	plan    modules.Plan
+	backups backups
+	allowed string // the folder that was last found writable
+	// folders holds those that the draft makes or changes, by path.
+	folders map[string]*hostfs.Node
 }
 
 // Draft runs plan, which describes a resource's changes to the draft, and gives the result.
@@ -44,14 +45,8 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 	} else if err != nil {
 		return modules.Plan{}, err
 	}
-	if n := len(d.uncopied); n > 0 && len(step.Ops) > 0 {
-		what := d.uncopied[0]
-		if n > 1 {
-			what += fmt.Sprintf(" and %d more", n-1)
-		}
-		d.Note("no copy is kept of " + what + ": a backup takes regular files of up to 32 MiB, and 128 MiB for one resource")
-	}
 	if len(step.Ops) > 0 {
+		d.noteBackups()
 		d.plan.Action = cmp.Or(d.plan.Action, modules.Update)
 	}
 	return d.plan, nil
@@ -113,17 +108,15 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	if err := d.permit(place, node, write); err != nil {
 		return modules.Fail("path", "%v", err)
 	}
-	op, effect := hostfs.Op{Path: place.Path, Old: bare(old), New: node}, modules.Effect{Key: Key(place.Path), Gone: node == nil}
+	op := hostfs.Op{Path: place.Path, Old: bare(old), New: node}
 	if !write {
 		op.New = bare(node)
 	}
 	if err := d.planBackup(&op, old); err != nil {
 		return modules.Fail("path", "no backup could be kept: %v", err)
 	}
-	if node != nil {
-		effect.Value = modules.JSON(node)
-	}
-	d.step.Ops, d.plan.Effects = append(d.step.Ops, op), append(d.plan.Effects, effect)
+	d.step.Ops = append(d.step.Ops, op)
+	d.addEffects(place.Path, node, write)
 	switch {
 	case place.Path != d.Root:
 	case node == nil:
@@ -136,29 +129,40 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	return nil
 }
 
-// MaxBackup is the size of the largest file of which a copy is kept.
-const MaxBackup = 32 << 20
-
-// planBackup decides whether a copy is kept of what an operation destroys.
-func (d *Draft) planBackup(op *hostfs.Op, old *hostfs.Node) error {
-	const maxResource = 4 * MaxBackup
-	if !op.Destroys() || old.Type == hostfs.Dir || old.Type == hostfs.Link {
-		return nil
+// addEffects tells later plans what will be at a path.
+func (d *Draft) addEffects(path string, node *hostfs.Node, write bool) {
+	if node == nil {
+		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: Key(path), Gone: true})
+		return
 	}
-	if op.NoCopy = old.Type != hostfs.File || old.Content.Size > MaxBackup || d.backedUp+old.Content.Size > maxResource; op.NoCopy {
-		d.uncopied = append(d.uncopied, op.Path)
-		return nil
+	switch {
+	case node.Type == hostfs.Dir:
+		if d.folders == nil {
+			d.folders = map[string]*hostfs.Node{}
+		}
+		d.folders[path] = node
+	case node.InodeKey() == "":
+	case write:
+		node.Links = 1 // it is replaced, and so parted from its other names
+	default:
+		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: node.InodeKey(), Value: lossless.JSON(bare(node))})
 	}
-	d.backedUp += old.Content.Size
-	return old.CheckReadable()
+	d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: Key(path), Value: lossless.JSON(node)})
 }
 
+// permit predicts whether the system will let node take the place of what is there.
 func (d *Draft) permit(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	old := place.Node
 	if err := place.CheckWritable(); err != nil {
 		return err
 	}
-	renames := node == nil || old == nil || write || node.Type == hostfs.Link
+	if err := hostfs.CheckNames(place.Path, node); err != nil {
+		return err
+	}
+	if err := hostfs.CheckMutable(place.Path, old); err != nil {
+		return err
+	}
+	renames := node == nil || old == nil || write || node.Type == hostfs.Link || node.Type != old.Type
 	if renames && old != nil && old.Inode != 0 && hostfs.IsMountPoint(place.Path) {
 		if renames = false; !write {
 			return errors.New(place.Path + " is a mount point; unmount it first")
@@ -211,9 +215,13 @@ func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) (er
 	return err
 }
 
+func sameAccess(a, b *hostfs.Node) bool {
+	return a.Mode == b.Mode && a.UID == b.UID && a.GID == b.GID && a.Owner == b.Owner && a.Group == b.Group
+}
+
 // accessChanges lists how the mode and ownership of a node differ from those of old.
 func (d *Draft) accessChanges(ctx context.Context, old, node *hostfs.Node) []modules.Change {
-	if old.Mode == node.Mode && old.UID == node.UID && old.GID == node.GID && old.Owner == node.Owner && old.Group == node.Group {
+	if sameAccess(old, node) {
 		return nil
 	}
 	fields := func(n *hostfs.Node) map[string]string {

@@ -79,7 +79,9 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		if err != nil {
 			return err
 		}
-		write = !same
+		// An entry of a tree gets a file of its own, since a new mode would also be that of its other names.
+		sharesAccess := old.InodeKey() != "" && place.Path != d.Root && !sameAccess(old, node)
+		write = !same || sharesAccess
 	}
 	if write && want.Secret && want.Mode == "" && !node.Private() {
 		return modules.Fail("path", "everyone can read %s, and this would write a secret into it; declare its `mode`", place.Path)
@@ -119,7 +121,7 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 // Restore plans a node from a backup, in place of what is there. The content of a backup is never shown.
 func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.Node) error {
 	node, old := *saved, place.Node
-	node.Inode, node.Torn = 0, false
+	node.Inode, node.Links, node.Torn = 0, 0, false
 	if old == nil || old.Type != node.Type {
 		d.show(place.Path, modules.Added("type", describe(&node)))
 	} else {

@@ -17,6 +17,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/account"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // Key is the key of a path.
@@ -45,13 +46,22 @@ func (o overlay) Node(path string) (*hostfs.Node, bool) {
 	}
 	// A kind that does not describe its file leaves one of unknown content.
 	node := &hostfs.Node{}
-	if json.Unmarshal(effect.Value, node) != nil || node.Type == "" {
+	if lossless.Unmarshal(effect.Value, node) != nil || node.Type == "" {
 		return hostfs.UnknownFile(), true
 	}
 	if node.Type == hostfs.File && node.Content == nil {
 		node.Content = hostfs.UnknownFile().Content
 	}
 	return node, true
+}
+
+func (o overlay) Inode(key string) *hostfs.Node {
+	effect, ok := o.pending.Get(key)
+	node := &hostfs.Node{}
+	if !ok || lossless.Unmarshal(effect.Value, node) != nil {
+		return nil
+	}
+	return node
 }
 
 func (o overlay) Names(dir string) []string {

@@ -5,9 +5,6 @@ import (
 	"context"
 	"encoding/json/v2"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -17,10 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
-	"github.com/trueup-dev/trueup/modules/lib/unpack"
 )
-
-const maxArchiveEntries = 500_000
 
 type archiveSpec struct {
 	location
@@ -53,7 +47,12 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 	} else if err != nil {
 		return modules.Fail("source", "cannot unpack the archive: %v", err)
 	}
-	u := &unpacking{tree: tree{Draft: d, declared: it.Declared, owners: spec.Access}, members: members, dirs: map[string]*hostfs.Place{".": root}}
+	u := &unpacking{
+		tree:    tree{Draft: d, declared: it.Declared, owners: spec.Access},
+		members: members,
+		dirs:    map[string]*hostfs.Place{".": root},
+		claimed: map[string]string{root.Path: "."},
+	}
 	if spec.State.Absent() {
 		_, err := u.remove(ctx, root, ".")
 		return err
@@ -101,84 +100,45 @@ func (t *tree) keepArchives(ctx context.Context, r *modules.Resource, dir string
 				return false, err
 			}
 			for name := range members {
-				t.kept[path.Join(top, name)] = true
+				t.keep(path.Join(top, name))
 			}
 		}
 	}
 	return true, nil
 }
 
-// member is an entry of an archive. A folder that the archive only implies has no entry.
-type member struct {
-	entry   int
-	mode    fs.FileMode
-	target  string
-	content *content.Content
-}
-
-// readArchive lists an archive by name, with the checksum of each file. A later entry replaces an earlier one.
-func readArchive(ctx context.Context, opener *content.Opener, archive *content.Content, strip int) (map[string]member, error) {
-	file, err := opener.Path(ctx, archive)
+// keep spares a path from the purge, with the links that lead to it.
+func (t *tree) keep(name string) {
+	t.kept[name] = true
+	place, err := t.View.Resolve(name, false)
 	if err != nil {
-		return nil, err
+		return // the archive reports it
 	}
-	reader, err := unpack.Open(file)
-	if err != nil {
-		return nil, err
+	t.kept[place.Path] = true
+	for _, hop := range place.Via {
+		t.kept[hop.Path] = true
 	}
-	defer reader.Close()
-	whole, members := map[string]member{}, map[string]member{}
-	for count := 1; ; count++ {
-		entry, err := reader.Next()
-		switch {
-		case errors.Is(err, io.EOF) && len(members) == 0 && len(whole) > 0:
-			return nil, fmt.Errorf("`strip: %d` leaves none of its entries", strip)
-		case errors.Is(err, io.EOF):
-			return members, implyFolders(members)
-		case err != nil:
-			return nil, err
-		case count > maxArchiveEntries:
-			return nil, errors.New("it has more than 500,000 entries, which is the limit")
-		}
-		m := member{entry: count, mode: entry.Mode, target: entry.Target}
-		if entry.SameAs != "" {
-			if m = whole[entry.SameAs]; m.entry == 0 || m.mode.IsDir() {
-				return nil, fmt.Errorf("the hard link %q names no earlier file", entry.Name)
-			}
-		} else if entry.Mode.IsRegular() {
-			m.content = &content.Content{Archive: archive, Entry: count}
-			if m.content.SHA256, m.content.Size, err = content.Hash(ctx, reader); err != nil {
-				return nil, err
-			}
-		}
-		if parts := strings.Split(entry.Name, "/"); entry.Name != "." && entry.Name != "" {
-			if whole[entry.Name] = m; len(parts) > strip {
-				members[path.Join(parts[strip:]...)] = m
-			}
-		}
-	}
-}
-
-// implyFolders adds the folders that have no entry, and refuses an entry below a link or a file.
-func implyFolders(members map[string]member) error {
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			above, ok := members[dir]
-			if ok && !above.mode.IsDir() {
-				return fmt.Errorf("the entry %q lies below %q, which is no folder, so it could land outside", name, dir)
-			} else if ok {
-				break
-			}
-			members[dir] = member{mode: fs.ModeDir | 0o755}
-		}
-	}
-	return nil
 }
 
 type unpacking struct {
 	tree
 	members map[string]member
-	dirs    map[string]*hostfs.Place
+	// dirs holds where each folder of the archive is.
+	dirs map[string]*hostfs.Place
+	// claimed holds, by real path, the member that goes there. Links can lead two members to one path.
+	claimed map[string]string
+}
+
+// throughLink gives the folder that a link stands for, as bin does for usr/bin, if that lies inside the archive's own folder.
+func (u *unpacking) throughLink(place *hostfs.Place) (dir *hostfs.Place, ok bool) {
+	if place.Node == nil || place.Node.Type != hostfs.Link {
+		return nil, false
+	}
+	dir, err := u.View.Resolve(place.Path, true)
+	if err != nil || dir.Node == nil || dir.Node.Type != hostfs.Dir {
+		return nil, false
+	}
+	return dir, strings.HasPrefix(dir.Path+"/", u.Root+"/")
 }
 
 // place plans a member, after the folders above it.
@@ -195,6 +155,18 @@ func (u *unpacking) place(ctx context.Context, name string) (*hostfs.Place, erro
 		return nil, err
 	}
 	m := u.members[name]
+	if m.mode.IsDir() {
+		target, isLink := u.throughLink(place)
+		if isLink {
+			u.dirs[name] = target
+			return target, nil
+		}
+	}
+	first, taken := u.claimed[place.Path]
+	if taken {
+		return u.placeAgain(name, first)
+	}
+	u.claimed[place.Path] = name
 	mode := uint32(m.mode.Perm()) &^ 0o022
 	if m.mode.IsDir() {
 		access, _ := u.access(place, "")
@@ -208,20 +180,46 @@ func (u *unpacking) place(ctx context.Context, name string) (*hostfs.Place, erro
 	return place, u.File(ctx, place, fileplan.File{Content: m.content, Access: access})
 }
 
+// placeAgain deals with a member that a link leads to where an earlier one goes.
+func (u *unpacking) placeAgain(name, first string) (*hostfs.Place, error) {
+	if !u.members[name].sameAs(u.members[first]) {
+		return nil, modules.Fail("source", "the entries %q and %q differ, and a link in %s leads both to one place", first, name, u.Root)
+	}
+	u.dirs[name] = u.dirs[first]
+	return u.dirs[name], nil
+}
+
 // remove takes the archive's members out of a folder, and reports whether that empties it.
 func (u *unpacking) remove(ctx context.Context, dir *hostfs.Place, dirName string) (emptied bool, err error) {
 	emptied = true
-	err = u.Children(dir, func(name string, child *hostfs.Place) (err error) {
-		name = path.Join(dirName, name)
-		m, goes := u.members[name]
-		if goes = goes && !u.declares(child.Path) && m.mode.IsDir() == (child.Node.Type == hostfs.Dir) && !isMount(child); goes && m.mode.IsDir() {
-			goes, err = u.remove(ctx, child, name)
-		}
-		if err != nil || !goes {
-			emptied = false
-			return err
-		}
-		return u.Remove(ctx, child)
+	err = u.Children(dir, func(name string, child *hostfs.Place) error {
+		gone, err := u.removeMember(ctx, child, path.Join(dirName, name))
+		emptied = emptied && gone
+		return err
 	})
 	return emptied, err
+}
+
+func (u *unpacking) removeMember(ctx context.Context, place *hostfs.Place, name string) (gone bool, err error) {
+	m, isMember := u.members[name]
+	if u.claimed[place.Path] != "" {
+		return true, nil
+	}
+	if !isMember || u.declares(place.Path) || isMount(place) {
+		return false, nil
+	}
+	target, isLink := u.throughLink(place)
+	if isLink && m.mode.IsDir() {
+		_, err := u.remove(ctx, target, name)
+		return false, err
+	}
+	if m.mode.IsDir() != (place.Node.Type == hostfs.Dir) {
+		return false, nil
+	}
+	emptied, err := u.remove(ctx, place, name)
+	if err != nil || !emptied {
+		return false, err
+	}
+	u.claimed[place.Path] = name
+	return true, u.Remove(ctx, place)
 }

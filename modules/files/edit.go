@@ -94,12 +94,25 @@ func (t *text) find(test func(line string) bool) []int {
 	return found
 }
 
-// splice replaces the lines from start up to end. New lines end as the file's first one does.
-func (t *text) splice(start, end int, lines []string) {
-	ending := "\n"
+// ending is that of a new line: the one that the file's first line has.
+func (t *text) ending() string {
 	if len(t.lines) > 0 && strings.HasSuffix(t.lines[0], "\r\n") {
-		ending = "\r\n"
+		return "\r\n"
 	}
+	return "\n"
+}
+
+// replace changes the text of a line. Its ending stays, but an empty line needs one to be a line at all.
+func (t *text) replace(i int, line string) {
+	t.lines[i] = line + t.lines[i][len(t.line(i)):]
+	if t.lines[i] == "" {
+		t.lines[i] = t.ending()
+	}
+}
+
+// splice replaces the lines from start up to end.
+func (t *text) splice(start, end int, lines []string) {
+	ending := t.ending()
 	if start > 0 && len(lines) > 0 && !strings.HasSuffix(t.lines[start-1], "\n") {
 		t.lines[start-1] += ending
 	}

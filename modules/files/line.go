@@ -70,7 +70,7 @@ func (s *lineSpec) edit(t *text) error {
 		chosen = all[len(all)-1:]
 	}
 	for _, i := range chosen {
-		t.lines[i] = s.wanted() + t.lines[i][len(t.line(i)):]
+		t.replace(i, s.wanted())
 	}
 	return nil
 }

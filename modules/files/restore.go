@@ -2,10 +2,11 @@ package files
 
 import (
 	"context"
-	"fmt"
+	"os"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -22,25 +23,25 @@ func planRestore(ctx context.Context, d *fileplan.Draft, it *item[hostfs.History
 	if err != nil {
 		return err
 	}
-	left := false
-	for _, after := range h.After {
-		same, err := matches(ctx, d, place.Node, after)
-		if left = left || same; err != nil {
-			return err
-		}
+	if h.Lost {
+		return modules.Fail("", "no copy of %s was kept, so it cannot be restored", h.Path)
 	}
-	if restored, err := matches(ctx, d, place.Node, h.Before); err != nil || restored && !h.Lost {
+	if err := checkKept(ctx, d, h); err != nil {
 		return err
 	}
-	switch {
-	case h.Lost:
-		return modules.Fail("", "no copy of %s was kept, so it cannot be restored", h.Path)
-	case !left:
-		return modules.Fail("", "%s has changed since that run, so it is left as it is", h.Path)
-	case h.Before == nil:
-		return removeIfEmpty(ctx, d, place)
-	case h.Before.Type == hostfs.Dir && place.Node != nil && place.Node.Type != hostfs.Dir:
-		return modules.Fail("", "%s was an empty directory; remove the %s, and make it again", h.Path, place.Node.Type)
+	restored, err := matches(ctx, d, place.Node, h.Before)
+	if err != nil || restored {
+		return err
+	}
+	if err := checkOnlyOurs(ctx, d, place.Node, h); err != nil {
+		return err
+	}
+	if h.Before == nil {
+		removed, err := removeIfEmpty(ctx, d, place)
+		if err != nil || removed {
+			return err
+		}
+		return modules.Fail("", "%s", notEmpty(place))
 	}
 	if err := d.Parents(place, false); err != nil {
 		return err
@@ -48,7 +49,48 @@ func planRestore(ctx context.Context, d *fileplan.Draft, it *item[hostfs.History
 	return d.Restore(ctx, place, h.Before)
 }
 
-// matches reports whether a node is as it was recorded. The bytes count only if the record has a checksum.
+// checkKept requires that the backup still holds the old bytes.
+func checkKept(ctx context.Context, d *fileplan.Draft, h *hostfs.History) error {
+	if h.Before == nil || h.Before.Content == nil {
+		return nil
+	}
+	kept := h.Before.Content
+	info, err := os.Stat(kept.File)
+	if err != nil {
+		return modules.Fail("", "the backup of %s is gone, so it cannot be restored: %v", h.Path, err)
+	}
+	if kept.SHA256 == "" {
+		kept.Size = info.Size() // a link also has what a program wrote to the old file later
+		return nil
+	}
+	sum, err := d.Opener.Sum(ctx, &content.Content{File: kept.File})
+	if err == nil && sum != kept.SHA256 {
+		return modules.Fail("", "the backup of %s is damaged, so it cannot be restored; what is left of it is %s", h.Path, kept.File)
+	}
+	return err
+}
+
+// checkOnlyOurs refuses a path that anyone else has changed, during the run or since. Restoring it would lose that.
+func checkOnlyOurs(ctx context.Context, d *fileplan.Draft, now *hostfs.Node, h *hostfs.History) error {
+	for i, found := range h.Between {
+		same, err := matches(ctx, d, found, h.After[i])
+		if err != nil {
+			return err
+		}
+		if !same {
+			return modules.Fail("", "something else changed %s between %s and %s of that run, so it is left as it is", h.Path, h.Resources[i], h.Resources[i+1])
+		}
+	}
+	for _, after := range h.After {
+		same, err := matches(ctx, d, now, after)
+		if err != nil || same {
+			return err
+		}
+	}
+	return modules.Fail("", "%s has changed since that run, so it is left as it is", h.Path)
+}
+
+// matches reports whether a node is as it was recorded. The bytes count only where both sides tell of them.
 func matches(ctx context.Context, d *fileplan.Draft, now, then *hostfs.Node) (bool, error) {
 	if now == nil || then == nil {
 		return now == then, nil
@@ -56,40 +98,8 @@ func matches(ctx context.Context, d *fileplan.Draft, now, then *hostfs.Node) (bo
 	if now.Type != then.Type || now.Mode != then.Mode || now.UID != then.UID || now.GID != then.GID || now.Target != then.Target {
 		return false, nil
 	}
-	if then.Content == nil {
+	if now.Content == nil || then.Content == nil {
 		return true, nil
 	}
-	sum, err := d.Opener.Sum(ctx, now.Content)
-	return sum == then.Content.SHA256, err
-}
-
-// prune removes what a state created, unless it has become something else, or could not be had back.
-func prune(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, made hostfs.Type) error {
-	switch node := place.Node; {
-	case node != nil && node.Type != made:
-		d.Notify(fmt.Sprintf("it is a %s now, and not the %s that this state created, so it stays", node.Type, made))
-	case node != nil && node.Type == hostfs.File && node.Size > fileplan.MaxBackup:
-		d.Notify("no copy of it could be kept, so it stays; to remove it, declare `file: {path: " + string(modules.JSON(place.Path)) + ", state: absent}`")
-	default:
-		return removeIfEmpty(ctx, d, place)
-	}
-	return nil
-}
-
-// removeIfEmpty removes a node, unless it is a folder that holds anything. Then it says what to write instead.
-func removeIfEmpty(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) error {
-	if place.Node == nil || place.Node.Type != hostfs.Dir {
-		return d.Remove(ctx, place)
-	}
-	empty := true
-	err := d.Children(place, func(name string, _ *hostfs.Place) error {
-		empty = empty && hostfs.IsLeftover(name)
-		return nil
-	})
-	if err == nil && empty {
-		return removeDirectory(ctx, d, place, false)
-	}
-	d.Notify("it is not empty, so it stays; to remove it with all that it holds, declare `directory: " +
-		"{path: " + string(modules.JSON(place.Path)) + ", state: absent, recursive: true}`")
-	return err
+	return d.Opener.Equal(ctx, now.Content, then.Content)
 }

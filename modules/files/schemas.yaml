@@ -26,6 +26,7 @@ file:
     parents: &parents {type: boolean, default: false, description: "Makes missing folders above it, with mode 0755."}
     validate: &validate
       type: array
+      format: shell
       minItems: 1
       items: {type: string}
       description: A command that judges the new content during an apply; `"{}"` stands for the file. If it fails, the old file stays.
@@ -140,7 +141,8 @@ archive:
   description: >-
     The contents of a tar (plain, gzip, bzip2, xz, zstd) or zip archive, unpacked in a folder. Every run compares each
     entry with the disk, and files that the archive lacks stay. An archive with an entry that would land outside the
-    folder is refused whole. Entries keep their modes, less setuid, setgid and write permission for group and others.
+    folder is refused whole. A link that stands where the archive has a folder is followed and stays, if it leads to a
+    folder inside `path`. Entries keep their modes, less setuid, setgid and write permission for group and others.
   type: object
   additionalProperties: false
   required: [source, path]

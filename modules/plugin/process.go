@@ -59,7 +59,7 @@ func (p *process) start() {
 	stdout, its, errOut := os.Pipe()
 	cmd.Stdout = its
 	defer its.Close()
-	release, errStart := proc.Start(cmd, syscall.SIGKILL)
+	release, errStart := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGKILL})
 	if err := cmp.Or(errIn, errOut, errStart); err != nil {
 		p.fault = &modules.Failure{Message: fmt.Sprintf("the plugin %s cannot start: %v", p.name, err), Untouched: true}
 		return

@@ -2,30 +2,37 @@ package durable
 
 import (
 	"bytes"
-	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // AppendRecord adds a line of JSON to what is about to be appended to a file. It starts
 // with a newline too, which ends a line that a crash or a full disk has cut short.
-func AppendRecord(out, record []byte) []byte {
-	return append(append(append(out, '\n'), record...), '\n')
+func AppendRecord[T any](out []byte, record T) []byte {
+	out = append(out, '\n')
+	out = append(out, lossless.JSON(record)...)
+	return append(out, '\n')
 }
 
-// ReadRecords reads such a file, less the lines that were cut short. A missing one has none.
-func ReadRecords[T any](path string) ([]T, error) {
+// ReadRecords reads such a file, and counts the lines that are cut short or damaged. A missing file has no records.
+func ReadRecords[T any](path string) (records []T, unreadable int, err error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil, 0, nil
 	}
-	var all []T
 	for line := range bytes.Lines(data) {
-		var record T
-		if json.Unmarshal(line, &record) == nil {
-			all = append(all, record)
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
 		}
+		var record T
+		if lossless.Unmarshal(line, &record) != nil {
+			unreadable++
+			continue
+		}
+		records = append(records, record)
 	}
-	return all, err
+	return records, unreadable, err
 }

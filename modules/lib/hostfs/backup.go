@@ -2,7 +2,7 @@ package hostfs
 
 import (
 	"context"
-	"encoding/json/v2"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +15,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
-const backupVersion = 1
+// backupVersion 2 has withdrawals, links in place of large copies, and names that are not UTF-8.
+const backupVersion = 2
+
+// ChangesFile is the name of a backup's list of operations.
+const ChangesFile = "changes"
 
 // Saved is one operation in a run's backup. The folder holds them as the lines
 // of the file "changes", beside a file for each old content.
@@ -23,13 +27,16 @@ type Saved struct {
 	Format   int    `json:"trueup_backup"`
 	Resource string `json:"resource,omitempty"`
 	Path     string `json:"path,omitempty"`
-	// Old has its attributes, and its Content if a copy was kept. New has only the checksum of what was written.
+	// Old has its attributes, and its Content if that was kept: a copy with its checksum, or a link with none.
+	// New has only the checksum of what was written.
 	Old *Node `json:"old,omitempty"`
 	New *Node `json:"new,omitempty"`
 	// Lost is set if the old content went, and no copy was kept.
 	Lost bool `json:"lost,omitzero"`
 	// Staging, in a line that is no operation, lists paths that are about to get temporary files beside them.
 	Staging []string `json:"staging,omitempty"`
+	// Withdrawn, in a line that is no operation, says that the last one on Path was not carried out.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 }
 
 // announce records where a change will stage, for RemoveLeftovers.
@@ -48,13 +55,23 @@ func (c *Commit) announce(change *Change) error {
 
 func (c *Commit) record(record Saved, path string) error {
 	log, err := c.backupLog()
-	if err == nil {
-		var line []byte
-		if line, err = json.Marshal(record); err == nil {
-			_, err = log.Write(durable.AppendRecord(nil, line))
+	if err != nil {
+		return backupError(path, err)
+	}
+	if _, err := log.Write(durable.AppendRecord(nil, record)); err != nil {
+		return backupError(path, err)
+	}
+	return backupError(path, c.mark(log.Name(), int(log.Fd())))
+}
+
+// withdraw takes back the records of a change's operations that were not carried out.
+func (c *Commit) withdraw(change *Change) error {
+	for path := range change.undone {
+		if err := c.record(Saved{Format: backupVersion, Path: path, Withdrawn: true}, path); err != nil {
+			return err
 		}
 	}
-	return backupError(path, err)
+	return nil
 }
 
 func backupError(path string, err error) error {
@@ -66,7 +83,7 @@ func backupError(path string, err error) error {
 
 // RemoveLeftovers removes the temporary files of the killed run that has this backup. What stays is harmless.
 func RemoveLeftovers(backupDir string) {
-	saved, _ := ReadBackup(backupDir)
+	saved, _, _ := durable.ReadRecords[Saved](filepath.Join(backupDir, ChangesFile))
 	for _, record := range saved {
 		for _, path := range record.Staging {
 			_ = inDir(durable.TempName(path), func(dir int, name string) error {
@@ -81,19 +98,20 @@ func (c *Commit) save(ctx context.Context, change *Change, op Op) error {
 	if c.BackupDir == "" {
 		return nil
 	}
-	record := Saved{Format: backupVersion, Resource: change.Resource, Path: op.Path, Old: op.Old, New: op.New, Lost: op.NoCopy}
+	record := Saved{Format: backupVersion, Resource: change.Resource, Path: op.Path, Old: op.Old, New: op.New, Lost: op.Destroys() && op.Old.Type == Special}
 	if file := change.staged[op.Path]; file != nil {
 		record.New = new(*op.New)
 		record.New.Content = &content.Content{SHA256: file.sum}
 	}
 	_, err := c.backupLog()
-	if err == nil && op.Destroys() && !op.NoCopy && op.Old.Type != Link {
+	if err == nil && op.Destroys() && (op.Old.Type == File || op.Old.Type == Dir) {
 		record.Old = new(*op.Old)
-		err = inDir(op.Path, func(dir int, name string) error { return c.copyOld(ctx, dir, name, op.Path, record.Old) })
+		err = inDir(op.Path, func(dir int, name string) error { return c.keepOld(ctx, dir, name, op, record.Old) })
 	}
 	if err != nil {
 		return backupError(op.Path, err)
 	}
+	change.undone[op.Path] = true
 	return c.record(record, op.Path)
 }
 
@@ -102,7 +120,7 @@ func (c *Commit) backupLog() (*os.File, error) {
 		if c.backupErr = os.MkdirAll(c.BackupDir, 0o700); c.backupErr != nil {
 			return
 		}
-		path := filepath.Join(c.BackupDir, "changes")
+		path := filepath.Join(c.BackupDir, ChangesFile)
 		c.backup, c.backupErr = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		for ; c.backupErr == nil && len(path) >= len(filepath.Dir(c.BackupDir)); path = filepath.Dir(path) {
 			c.backupErr = c.mark(path, int(c.backup.Fd()))
@@ -118,8 +136,8 @@ func (c *Commit) Close() {
 	}
 }
 
-// copyOld gives a node the attributes of what is at name, and for a file a copy of its bytes.
-func (c *Commit) copyOld(ctx context.Context, dir int, name, path string, old *Node) error {
+// keepOld gives a node the attributes of what is at name, and for a file its bytes.
+func (c *Commit) keepOld(ctx context.Context, dir int, name string, op Op, old *Node) error {
 	source, err := openAt(dir, name, unix.O_RDONLY)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) {
 		return ErrStale
@@ -127,71 +145,39 @@ func (c *Commit) copyOld(ctx context.Context, dir int, name, path string, old *N
 		return err
 	}
 	defer source.Close()
-	if old.Attributes, err = attributes(int(source.Fd())); err != nil || old.Type != File {
+	old.Attributes, err = attributes(int(source.Fd()))
+	if err != nil || old.Type != File {
 		return err
 	}
 	if old.Torn {
-		if source, err = os.Open(rescuePath(c.RescueDir, path, old)); err != nil {
+		source, err = os.Open(rescuePath(c.RescueDir, op.Path, old))
+		if err != nil {
 			return err
 		}
 		defer source.Close()
 	}
-	kept, err := os.CreateTemp(c.BackupDir, "content-")
+	if op.KeepByLink && !old.Torn {
+		kept := "linked-" + rand.Text()
+		// A link cannot cross a mount, and some file systems have none. The file is then copied.
+		if unix.Linkat(dir, name, unix.AT_FDCWD, filepath.Join(c.BackupDir, kept), 0) == nil {
+			old.Content = &content.Content{File: kept, Size: old.Size}
+			return c.mark(c.BackupDir, int(source.Fd()))
+		}
+	}
+	old.Content, err = c.keepCopy(ctx, source)
+	return err
+}
+
+func (c *Commit) keepCopy(ctx context.Context, source io.Reader) (*content.Content, error) {
+	file, err := os.CreateTemp(c.BackupDir, "content-")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	old.Content = &content.Content{File: filepath.Base(kept.Name())}
-	old.Content.SHA256, old.Content.Size, err = content.Hash(ctx, io.TeeReader(source, kept))
-	if err = errors.Join(err, c.mark(kept.Name(), int(kept.Fd())), kept.Close()); err != nil {
-		return errors.Join(err, os.Remove(kept.Name()))
+	kept := &content.Content{File: filepath.Base(file.Name())}
+	kept.SHA256, kept.Size, err = content.Hash(ctx, io.TeeReader(source, file))
+	err = errors.Join(err, c.mark(file.Name(), int(file.Fd())), file.Close())
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(file.Name()))
 	}
-	return nil
-}
-
-// ReadBackup lists the operations of a run, in order. Some may not have been carried out.
-func ReadBackup(dir string) ([]Saved, error) {
-	all, err := durable.ReadRecords[Saved](filepath.Join(dir, "changes"))
-	for _, record := range all {
-		if record.Format != backupVersion {
-			return nil, fmt.Errorf("the backup in %s has format %d, from a newer trueup", dir, record.Format)
-		}
-		if record.Old != nil && record.Old.Content != nil {
-			record.Old.Content.File = filepath.Join(dir, record.Old.Content.File)
-		}
-	}
-	return all, err
-}
-
-// History is what one run did to one path: what it found, and each state that it may have left.
-type History struct {
-	Path   string  `json:"path"`
-	Before *Node   `json:"before"`
-	After  []*Node `json:"after"`
-	Lost   bool    `json:"lost,omitzero"`
-	// Resources are those that changed it.
-	Resources []string `json:"resources"`
-}
-
-// Histories gathers operations by path.
-func Histories(saved []Saved) []*History {
-	var all []*History
-	byPath := map[string]*History{}
-	for _, s := range saved {
-		if s.Staging != nil {
-			continue
-		}
-		h := byPath[s.Path]
-		if h == nil {
-			h = &History{Path: s.Path, Before: s.Old}
-			byPath[s.Path], all = h, append(all, h)
-		} else if last := h.After[len(h.After)-1]; s.New != nil && s.New.Content == nil && last != nil {
-			s.New.Content = last.Content
-		}
-		// The first operation may have changed only the mode, and a later one the bytes.
-		if h.Before != nil && h.Before.Content == nil && !h.Lost && s.Old != nil {
-			h.Before.Content, h.Before.Attributes, h.Lost = s.Old.Content, s.Old.Attributes, s.Lost
-		}
-		h.After, h.Resources = append(h.After, s.New), append(h.Resources, s.Resource)
-	}
-	return all
+	return kept, nil
 }

@@ -22,8 +22,8 @@ type Op struct {
 	Path string `json:"path"`
 	Old  *Node  `json:"old,omitempty"`
 	New  *Node  `json:"new,omitempty"`
-	// NoCopy is set if what it destroys is not to be backed up.
-	NoCopy bool `json:"no_copy,omitzero"`
+	// KeepByLink asks that the backup of the file it destroys be a hard link, where one can be made, and not a copy.
+	KeepByLink bool `json:"keep_by_link,omitzero"`
 }
 
 // Destroys reports whether the operation does away with what was there, and not just with its mode or owner.
@@ -64,6 +64,7 @@ type Change struct {
 
 	staged  map[string]*staged // by Op.Path
 	entries map[int]string     // the staged copy of each archive entry
+	undone  map[string]bool    // the paths whose operation is in the backup, and is not carried out yet
 }
 
 type staged struct {
@@ -77,7 +78,9 @@ type staged struct {
 func (c *Commit) Stage(ctx context.Context, change *Change) error {
 	opener := content.Opener{CacheDir: c.CacheDir}
 	defer opener.Close()
-	change.staged, change.entries = map[string]*staged{}, map[int]string{}
+	change.staged = map[string]*staged{}
+	change.entries = map[int]string{}
+	change.undone = map[string]bool{}
 	if err := c.announce(change); err != nil {
 		return err
 	}
@@ -94,7 +97,9 @@ func (c *Commit) Stage(ctx context.Context, change *Change) error {
 		}
 		if err == nil && op.Old == nil && op.New.Type == Dir {
 			err = c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) })
-			change.Touched = change.Touched || err == nil
+			if err == nil {
+				change.touch(op)
+			}
 		}
 		if err != nil {
 			return err
@@ -112,14 +117,20 @@ func (c *Commit) Publish(change *Change) error {
 		if err := c.in(op, func(dir int, name string) error { return c.publish(change, dir, name, op) }); err != nil {
 			return err
 		}
-		change.Touched = true
+		change.touch(op)
 	}
 	return nil
 }
 
-// Discard removes what was staged and not published.
-func (change *Change) Discard() error {
-	var errs *multierror.Error
+// touch notes that an operation has taken effect.
+func (change *Change) touch(op Op) {
+	change.Touched = true
+	delete(change.undone, op.Path)
+}
+
+// Discard removes what was staged and not published, and says in the backup what was not carried out.
+func (c *Commit) Discard(change *Change) error {
+	errs := multierror.Append(nil, c.withdraw(change))
 	for _, s := range change.staged {
 		err := inDir(s.path, func(dir int, name string) error { return unix.Unlinkat(dir, name, 0) })
 		if !errors.Is(err, unix.ENOENT) {
@@ -146,6 +157,12 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 		err = unix.Unlinkat(dir, name, 0)
 	case op.New.Type == Link:
 		err = putLink(dir, name, op)
+	case op.New.Type == Dir && op.Old.Type != Dir:
+		if err := unix.Unlinkat(dir, name, 0); err != nil {
+			return err
+		}
+		change.touch(op)
+		return c.makeDir(dir, name, op)
 	case file == nil:
 		return c.changeMetadata(dir, name, op)
 	case file.inPlace:

@@ -4,6 +4,7 @@ package hostfs
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 
@@ -59,6 +60,17 @@ func UnknownFile() *Node {
 
 // Private reports whether others cannot read the node.
 func (n *Node) Private() bool { return n != nil && n.Mode&0o004 == 0 }
+
+// InodeSpace starts the key of a file that has several names.
+const InodeSpace = "inode:"
+
+// InodeKey is the key that all the hard links of a file share. It is empty for anything with one name.
+func (n *Node) InodeKey() string {
+	if n == nil || n.Type != File || n.Links < 2 {
+		return ""
+	}
+	return fmt.Sprintf("%s%d.%d", InodeSpace, n.Device, n.Inode)
+}
 
 // same reports whether two reads saw the same thing. Either may be nil.
 func (n *Node) same(other *Node) bool {

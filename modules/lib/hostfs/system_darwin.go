@@ -25,3 +25,16 @@ func flush(fd int, _ bool) (bool, error) {
 	}
 	return false, err
 }
+
+// lockFlag names the flag that keeps a file or a folder from being changed, if it has one.
+func lockFlag(path string) string {
+	var st unix.Stat_t
+	_ = unix.Lstat(path, &st) // what cannot be read has none
+	switch {
+	case st.Flags&(unix.UF_IMMUTABLE|unix.SF_IMMUTABLE) != 0:
+		return "immutable"
+	case st.Flags&(unix.UF_APPEND|unix.SF_APPEND) != 0:
+		return "append-only"
+	}
+	return ""
+}

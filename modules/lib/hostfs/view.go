@@ -1,7 +1,6 @@
 package hostfs
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,6 +19,8 @@ type Overlay interface {
 	// Node is nil for a path that is to be removed.
 	Node(path string) (node *Node, overlaid bool)
 	Names(dir string) []string
+	// Inode gives a file with several names as it will be, if its mode or owner is to change by any of them.
+	Inode(key string) *Node
 }
 
 // View is the file system with an overlay on top. It remembers the folders that
@@ -76,6 +77,21 @@ func (v *View) overlaid(path string) (*Node, bool) {
 
 // Lstat reads a real path.
 func (v *View) Lstat(path string) (*Node, error) {
+	node, err := v.lstatName(path)
+	if node.InodeKey() == "" || v.Overlay == nil {
+		return node, err
+	}
+	shared := v.Overlay.Inode(node.InodeKey())
+	if shared != nil {
+		node.Mode = shared.Mode
+		node.UID, node.Owner = shared.UID, shared.Owner
+		node.GID, node.Group = shared.GID, shared.Group
+	}
+	return node, err
+}
+
+// lstatName is Lstat without the changes that are made by way of a file's other names.
+func (v *View) lstatName(path string) (*Node, error) {
 	if node, overlaid := v.overlaid(path); overlaid {
 		return node, nil
 	}
@@ -191,64 +207,4 @@ func (v *View) followLink(dir, link *Place) (*Place, error) {
 		}
 	}
 	return at, err
-}
-
-// CheckWritable refuses a place that root was led to by another user's link,
-// unless that user could write there anyway.
-func (p *Place) CheckWritable() error {
-	if euid != 0 {
-		return nil
-	}
-	for _, hop := range p.Via {
-		if hop.Planter != 0 && !slices.Contains(p.owners, hop.Planter) && (p.Node == nil || p.Node.UID != hop.Planter) {
-			return fmt.Errorf("the link %s, which another user controls, leads to %s, which that user could not write; "+
-				"if that is meant, declare the real path", hop.Path, p.Path)
-		}
-	}
-	return nil
-}
-
-var euid, egid = os.Geteuid(), os.Getegid()
-
-// NewNode is a node as the kernel would make it in a folder.
-func NewNode(kind Type, mode uint32, parent *Node) *Node {
-	node := &Node{Type: kind, Mode: mode, UID: euid, GID: egid}
-	if parent.Mode&unix.S_ISGID != 0 {
-		node.GID, node.Group = parent.GID, parent.Group
-		if kind == Dir {
-			node.Mode |= unix.S_ISGID
-		}
-	}
-	return node
-}
-
-// CanWriteIn predicts whether this process may change the entries of a folder.
-func CanWriteIn(path string, dir *Node) error {
-	var err error
-	if euid != 0 && dir.UID == euid {
-		if dir.Mode&0o300 != 0o300 {
-			err = unix.EACCES
-		}
-	} else if dir.Inode != 0 {
-		err = unix.Access(path, unix.W_OK|unix.X_OK)
-	}
-	if errors.Is(err, unix.EACCES) && euid != 0 {
-		return fmt.Errorf("cannot write in %s: %w; a plan needs the same rights as its apply, so run both as a user who can", path, err)
-	} else if err != nil {
-		return fmt.Errorf("cannot write in %s: %w", path, err)
-	}
-	return nil
-}
-
-// CanOwn predicts whether this process may give a node its owner, group and mode.
-func CanOwn(old, node *Node) error {
-	if euid == 0 {
-		return nil
-	}
-	groups, err := os.Getgroups()
-	inherited := old != nil && old.GID == node.GID
-	if node.UID != euid || old != nil && old.UID != euid || !inherited && node.GID != egid && !slices.Contains(groups, node.GID) {
-		err = errors.New("only root can set or keep that owner and group")
-	}
-	return err
 }

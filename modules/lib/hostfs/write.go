@@ -139,7 +139,7 @@ func (c *Commit) writeInPlace(change *Change, dir int, name string, op Op, candi
 			return fmt.Errorf("cannot keep a copy of it: %w", err)
 		}
 	}
-	change.Touched = true
+	change.touch(op)
 	// Permissions are narrowed before the new bytes arrive, and widened only after.
 	if err = unix.Fchmod(int(f.Fd()), op.Old.Mode&op.New.Mode); err == nil {
 		err = overwrite(f, candidate)

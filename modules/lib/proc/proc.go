@@ -27,7 +27,7 @@ type Command struct {
 	// As is the user to run as, if not this process's own. That user can read the
 	// program's environment, so it inherits only PATH and the locale.
 	As *syscall.Credential
-	// Orphaned, if set, is sent to the program if this process is killed, so that the next run does not meet it still running.
+	// Orphaned, if set, is sent to the program and its children if this process is killed. Without it they are left to finish.
 	Orphaned syscall.Signal
 	// Limit is how many bytes are kept of each stream. The default is 1 MiB.
 	Limit int
@@ -104,7 +104,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	var release func()
 	var err error
 	if cmd.Path, err = find(c); err == nil {
-		release, err = Start(cmd, c.Orphaned)
+		release, err = Start(cmd, Orphan{Signal: c.Orphaned, Patience: timeLeft(ctx)})
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -120,10 +120,8 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	signalled := !stop()
 	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.Cut()}
 	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
-	if signalled && !interrupted {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group may be gone already
-	}
 	if signalled && (!interrupted || result.ExitCode != 0) {
+		endChildren(cmd.Process.Pid)
 		return result, context.Cause(ctx)
 	}
 	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
@@ -150,6 +148,28 @@ func end(ctx context.Context, pid int, exited <-chan struct{}) {
 	case <-time.After(wait):
 	}
 	_ = syscall.Kill(-pid, syscall.SIGKILL)
+}
+
+// endChildren ends what is left of the group of a program that was cut short, so that the next run does not meet it.
+func endChildren(pid int) {
+	const poll = 20 * time.Millisecond
+	err := syscall.Kill(-pid, syscall.SIGTERM)
+	for waited := time.Duration(0); err == nil && waited < grace; waited += poll {
+		time.Sleep(poll)
+		err = syscall.Kill(-pid, 0)
+	}
+	if err == nil {
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // the group may be gone by now
+	}
+}
+
+// timeLeft is how long a program may still run.
+func timeLeft(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return time.Hour
+	}
+	return max(time.Until(deadline), grace)
 }
 
 // find looks a program up on the PATH that it will run with.

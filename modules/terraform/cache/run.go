@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -78,7 +79,7 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 	// On a terminal it shares this process's group, so that prompts and job control work.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !hasTerminal}
-	release, err := proc.Start(cmd, syscall.SIGTERM)
+	release, err := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGTERM, Patience: time.Hour})
 	if err != nil {
 		return 1, fmt.Errorf("cannot start %s: %w", cmd.Args[0], err)
 	}

@@ -1,0 +1,96 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/unpack"
+)
+
+const maxArchiveEntries = 500_000
+
+// member is an entry of an archive. A folder that the archive only implies has no entry.
+type member struct {
+	entry   int
+	mode    fs.FileMode
+	target  string
+	content *content.Content
+}
+
+// sameAs reports whether two members give the same file, link or folder.
+func (m member) sameAs(other member) bool {
+	if m.mode.IsDir() || other.mode.IsDir() {
+		return m.mode.IsDir() == other.mode.IsDir()
+	}
+	if m.content == nil || other.content == nil {
+		return m.target == other.target
+	}
+	return m.mode == other.mode && m.content.SHA256 == other.content.SHA256
+}
+
+// readArchive lists an archive by name, with the checksum of each file. A later entry replaces an earlier one.
+func readArchive(ctx context.Context, opener *content.Opener, archive *content.Content, strip int) (map[string]member, error) {
+	file, err := opener.Path(ctx, archive)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := unpack.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	whole, members := map[string]member{}, map[string]member{}
+	for count := 1; ; count++ {
+		entry, err := reader.Next()
+		switch {
+		case errors.Is(err, io.EOF) && len(members) == 0 && len(whole) > 0:
+			return nil, fmt.Errorf("`strip: %d` leaves none of its entries", strip)
+		case errors.Is(err, io.EOF):
+			return members, implyFolders(members)
+		case err != nil:
+			return nil, err
+		case count > maxArchiveEntries:
+			return nil, errors.New("it has more than 500,000 entries, which is the limit")
+		}
+		m := member{entry: count, mode: entry.Mode, target: entry.Target}
+		if entry.SameAs != "" {
+			if m = whole[entry.SameAs]; m.entry == 0 || m.mode.IsDir() {
+				return nil, fmt.Errorf("the hard link %q names no earlier file", entry.Name)
+			}
+		} else if entry.Mode.IsRegular() {
+			m.content = &content.Content{Archive: archive, Entry: count}
+			if m.content.SHA256, m.content.Size, err = content.Hash(ctx, reader); err != nil {
+				return nil, err
+			}
+		}
+		if parts := strings.Split(entry.Name, "/"); entry.Name != "." && entry.Name != "" {
+			if whole[entry.Name] = m; len(parts) > strip {
+				members[path.Join(parts[strip:]...)] = m
+			}
+		}
+	}
+}
+
+// implyFolders adds the folders that have no entry, and refuses an entry below a link or a file.
+func implyFolders(members map[string]member) error {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+			above, ok := members[dir]
+			if ok && !above.mode.IsDir() {
+				return fmt.Errorf("the entry %q lies below %q, which is no folder, so it could land outside", name, dir)
+			} else if ok {
+				break
+			}
+			members[dir] = member{mode: fs.ModeDir | 0o755}
+		}
+	}
+	return nil
+}
