@@ -17,10 +17,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules/lib/registry"
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 // nameAnnotation holds the tag of an entry in index.json.
 const nameAnnotation = "org.opencontainers.image.ref.name"
+
+// maxCatalog is the size of the largest index.json, which is room for some 250,000 tags.
+const maxCatalog = 64 << 20
 
 // layout is a folder in the OCI image layout, as a store. Changes to its tags wait for commit.
 type layout struct {
@@ -63,7 +67,7 @@ func (l *layout) readCatalog() (*catalog, error) {
 	c := &catalog{tags: map[string]v1.Descriptor{}, ambiguous: map[string]bool{}}
 	c.referrers = sync.OnceValues(func() (map[v1.Hash][]v1.Descriptor, error) { return l.findReferrers(c) })
 	path := filepath.Join(l.dir, "index.json")
-	data, err := os.ReadFile(path)
+	data, err := regular.Read(path, maxCatalog)
 	if errors.Is(err, fs.ErrNotExist) {
 		c.Rest = map[string]jsontext.Value{"schemaVersion": []byte("2"), "mediaType": []byte(`"application/vnd.oci.image.index.v1+json"`)}
 		return c, nil
@@ -137,7 +141,7 @@ func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor,
 }
 
 func (l *layout) Manifest(_ context.Context, digest v1.Hash) ([]byte, error) {
-	f, err := os.Open(l.blobPath(digest))
+	f, err := regular.Open(l.blobPath(digest))
 	if err != nil {
 		return nil, err
 	}
@@ -196,7 +200,7 @@ func (l *layout) HasBlob(_ context.Context, blob v1.Descriptor) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && info.Size() == blob.Size, err
+	return err == nil && info.Mode().IsRegular() && info.Size() == blob.Size, err
 }
 
 // whole reports whether the folder has a file for a manifest and for all that it leads to.
@@ -222,7 +226,7 @@ func (l *layout) whole(ctx context.Context, of v1.Descriptor) (bool, error) {
 }
 
 func (l *layout) OpenBlob(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
-	f, err := os.Open(l.blobPath(blob.Digest))
+	f, err := regular.Open(l.blobPath(blob.Digest))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -194,5 +195,34 @@ func TestReferrersOfASHA512Digest(t *testing.T) {
 		plan := d.Converge(spec)
 		testbed.Same(t, "the changes of tags", moduletest.Paths(plan)[1:], "tags.1", "tags.sha512-"+subject.Digest.Hex[:64])
 		testbed.Equal(t, "the selected tags", string(plan.Outputs["digests"]), `{"1":"`+subject.Digest.String()+`"}`)
+	}
+}
+
+func TestAFIFOInALayoutHoldsNothingUp(t *testing.T) {
+	s, image := inMemory(false)(t), newImage()
+	s.push("app:1", image)
+	manifest := "blobs/sha256/" + testbed.Sure(image.Digest()).Hex
+	layer := "blobs/sha256/" + testbed.Sure(image.Manifest()).Layers[0].Digest.Hex
+	d := driver(t, "oci.image")
+	// spoiled makes a layout of the image, with a FIFO at a path.
+	spoiled := func(path string) string {
+		dir := t.TempDir()
+		d.Converge(copySpec(s.at("app:1"), "layout:"+dir+":1"))
+		testbed.Must(t, os.RemoveAll(dir+"/"+path))
+		testbed.Must(t, syscall.Mkfifo(dir+"/"+path, 0o600))
+		return "layout:" + dir
+	}
+	for _, path := range []string{"index.json", manifest, layer} {
+		spec := copySpec(spoiled(path)+":1", "layout:"+t.TempDir()+":1")
+		plan := d.Plan(spec)
+		failure := plan.Error
+		if failure == nil {
+			failure = d.Apply(spec, plan).Error
+		}
+		moduletest.Fails(t, failure, path, "not a regular file")
+	}
+	// In a target, one is replaced or passed over.
+	for _, path := range []string{layer, "blobs/other", "oci-layout"} {
+		d.Converge(copySpec(s.at("app:1"), spoiled(path)+":2"))
 	}
 }

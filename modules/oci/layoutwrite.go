@@ -93,7 +93,7 @@ func (l *layout) commit(ctx context.Context, spared []string) error {
 		}
 	}
 	t := l.tenure
-	if err = errors.Join(t.sync("blobs/*"), t.sync("blobs")); err == nil {
+	if err = t.syncBlobs(); err == nil {
 		err = t.write("index.json", bytes.NewReader(modules.JSON(next)))
 	}
 	if err = errors.Join(err, t.sync(".")); err != nil {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -76,14 +77,39 @@ func (l *layout) begin(ctx context.Context) error {
 
 // prepare marks the folder as a layout, and clears what a killed writer left half done.
 func (t *tenure) prepare() error {
-	leftovers, err := fs.Glob(t.root.FS(), "blobs/*/.*"+durable.TempSuffix)
-	for _, path := range leftovers {
-		err = errors.Join(err, t.root.Remove(path))
+	folders, err := t.blobFolders()
+	if err != nil {
+		return err
 	}
-	if _, missing := t.root.Stat("oci-layout"); err == nil && missing != nil {
-		err = t.write("oci-layout", bytes.NewReader([]byte(`{"imageLayoutVersion":"1.0.0"}`)))
+	for _, folder := range folders {
+		leftovers, err := fs.Glob(t.root.FS(), folder+"/.*"+durable.TempSuffix)
+		for _, path := range leftovers {
+			err = errors.Join(err, t.root.Remove(path))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	if _, err := t.root.Stat("oci-layout"); err == nil {
+		return nil
+	}
+	return t.write("oci-layout", bytes.NewReader([]byte(`{"imageLayoutVersion":"1.0.0"}`)))
+}
+
+// blobFolders lists the folder of each digest algorithm, and then the one above them.
+// It leaves out whatever is no folder: to open a FIFO would wait for ever.
+func (t *tenure) blobFolders() ([]string, error) {
+	if !t.isFolder("blobs") {
+		return nil, nil
+	}
+	entries, err := fs.Glob(t.root.FS(), "blobs/*")
+	folders := slices.DeleteFunc(entries, func(path string) bool { return !t.isFolder(path) })
+	return append(folders, "blobs"), err
+}
+
+func (t *tenure) isFolder(path string) bool {
+	info, err := t.root.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func (l *layout) end() error {
@@ -120,10 +146,15 @@ func (t *tenure) write(path string, content io.Reader) error {
 	return nil
 }
 
-func (t *tenure) sync(pattern string) error {
-	dirs, err := fs.Glob(t.root.FS(), pattern)
-	for _, dir := range dirs {
-		err = errors.Join(err, durable.SyncDir(filepath.Join(t.root.Name(), dir)))
+func (t *tenure) sync(folder string) error {
+	return durable.SyncDir(filepath.Join(t.root.Name(), folder))
+}
+
+// syncBlobs makes the names of all the blobs durable.
+func (t *tenure) syncBlobs() error {
+	folders, err := t.blobFolders()
+	for _, folder := range folders {
+		err = errors.Join(err, t.sync(folder))
 	}
 	return err
 }

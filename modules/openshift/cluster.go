@@ -88,7 +88,14 @@ func connect(link connection) (project, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// A migration would write to the user's folder.
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = link.Kubeconfig, nil, false
+	if err := checkFiles(rules.GetLoadingPrecedence()); err != nil {
+		return project{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
+	}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: link.Context})
+	raw, _ := loader.RawConfig() // ClientConfig reports its faults
+	if err := checkFiles(filesOf(&raw, link.Context)); err != nil {
+		return project{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
+	}
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return project{}, &modules.Failure{

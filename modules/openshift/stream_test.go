@@ -4,7 +4,9 @@ import (
 	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -281,5 +283,20 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		if problems := d.Check("{name: app, " + fields + "}").Problems; len(problems) != 1 || !strings.Contains(problems[0].Message, want) {
 			t.Errorf("%s: %v; want a problem with %q", fields, problems, want)
 		}
+	}
+}
+
+func TestAFIFOIsNoKubeconfigNorAFileThatOneNames(t *testing.T) {
+	fifo := t.TempDir() + "/fifo"
+	testbed.Must(t, syscall.Mkfifo(fifo, 0o600))
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	for _, path := range []string{
+		fifo,
+		kubeconfig(t, fmt.Sprintf("{server: %q, certificate-authority: %q}", server.URL, fifo), "{}"),
+		kubeconfig(t, fmt.Sprintf("{server: %q}", server.URL), fmt.Sprintf("{tokenFile: %q}", fifo)),
+	} {
+		d := driver(t, "kubeconfig: "+path)
+		moduletest.Fails(t, d.Plan("{name: app}").Error, fifo, "not a regular file")
 	}
 }

@@ -20,10 +20,14 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 // ErrNoExec says that the credentials are with a helper program, which Access.NoExec forbids running.
 var ErrNoExec = errors.New("the credentials come from a helper program, which may not be run now")
+
+// maxConfigFile is the size of the largest file of logins or certificates.
+const maxConfigFile = 16 << 20
 
 // loginFile is Docker's config.json or Podman's auth.json.
 type loginFile struct {
@@ -51,7 +55,7 @@ func loginFiles() []string {
 // keychain stops at the first file that exists, and puts no time limit on a helper.
 func findLogin(ctx context.Context, repository name.Repository, noExec bool) (authn.AuthConfig, error) {
 	for _, place := range loginFiles() {
-		text, err := os.ReadFile(place)
+		text, err := regular.Read(place, maxConfigFile)
 		// Root's logins make /run/containers unreadable to other users, who then have none there.
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && strings.HasPrefix(place, "/run/containers/") || err == nil && len(text) == 0 {
 			continue

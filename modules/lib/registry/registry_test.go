@@ -7,9 +7,13 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 func open(t *testing.T, server *httptest.Server, connections ...Connection) *Repository {
@@ -109,5 +113,21 @@ func TestTheLimitRecovers(t *testing.T) {
 	}
 	if g.limit != 16 {
 		t.Fatalf("after many successes the limit is %d", g.limit)
+	}
+}
+
+func TestAFIFOIsNoFileOfCertificatesOrLogins(t *testing.T) {
+	home(t, nil)
+	fifo := t.TempDir() + "/fifo"
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("REGISTRY_AUTH_FILE", fifo)
+	server := serve(t, reply(401, "", "WWW-Authenticate", `Basic realm="test"`))
+	host := server.Listener.Addr().String()
+	for _, c := range []Connection{{Host: host}, {Host: host, CA: fifo}, {Host: host, Cert: fifo}, {Host: host, Cert: os.DevNull, Key: fifo}} {
+		if _, err := open(t, server, c).Tags(t.Context()); !errors.Is(err, regular.ErrNotRegular) {
+			t.Errorf("%+v gives %v", c, err)
+		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 var errPlain = errors.New("plain HTTP is refused beyond loopback; to allow it, declare a registry connection for this host with `insecure: true`")
@@ -145,7 +147,7 @@ func tlsConfig(c Connection) (*tls.Config, error) {
 	}
 	config := &tls.Config{InsecureSkipVerify: c.Insecure}
 	for _, path := range authorities {
-		text, err := os.ReadFile(path)
+		text, err := regular.Read(path, maxConfigFile)
 		if err == nil && config.RootCAs == nil {
 			config.RootCAs, err = x509.SystemCertPool()
 		}
@@ -157,13 +159,25 @@ func tlsConfig(c Connection) (*tls.Config, error) {
 		}
 	}
 	for _, pair := range pairs {
-		certificate, err := tls.LoadX509KeyPair(pair[0], pair[1])
+		certificate, err := readKeyPair(pair[0], pair[1])
 		if err != nil {
 			return nil, fmt.Errorf("the client certificate %s: %w", pair[0], err)
 		}
 		config.Certificates = append(config.Certificates, certificate)
 	}
 	return config, nil
+}
+
+func readKeyPair(certificatePath, keyPath string) (tls.Certificate, error) {
+	certificate, err := regular.Read(certificatePath, maxConfigFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := regular.Read(keyPath, maxConfigFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 // userConfig is a path in the user's configuration folder, or "" if there is no such folder.
