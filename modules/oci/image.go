@@ -22,7 +22,7 @@ type copying struct {
 }
 
 // check refuses what is wrong with the shared fields, and reports whether there is a source to look at.
-func (s *copying) check(r *modules.Resource, c *modules.Checked) bool {
+func (s copying) check(r *modules.Resource, c *modules.Checked) bool {
 	if _, err := parsePlatforms(s.Platforms); err != nil && !r.Waits("platforms") {
 		c.Refuse("platforms", "%v", err)
 	}
@@ -32,7 +32,12 @@ func (s *copying) check(r *modules.Resource, c *modules.Checked) bool {
 	return s.Source != "" && !c.Absent
 }
 
-func (s *copying) follows() bool { return s.Referrers == nil || *s.Referrers }
+func (s copying) follows() bool { return s.Referrers == nil || *s.Referrers }
+
+func (s copying) target(dir string) place {
+	ref, _ := parseReference(s.Target, dir) // Check reports its faults
+	return ref.place
+}
 
 type imageItem = modules.Item[copying, work]
 

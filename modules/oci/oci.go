@@ -33,8 +33,14 @@ func Family(pool *registry.Pool) modules.Family {
 	}
 }
 
+// targeted is a spec, which names the place that it writes.
+type targeted interface {
+	// target is "" if the spec names none that is valid.
+	target(dir string) place
+}
+
 // define makes a kind. The kinds differ only in how they arrive at their work.
-func define[Spec any](
+func define[Spec targeted](
 	f *family, name string, prune modules.Pruning,
 	check func(*modules.Item[Spec, work]) modules.Checked,
 	plan func(context.Context, opener, *modules.Item[Spec, work]) (modules.Plan, error),
@@ -42,7 +48,11 @@ func define[Spec any](
 ) modules.Kind {
 	d := modules.Definition[Spec, work]{Info: modules.Info{Name: name, Schema: schemas.Of(name), Prune: prune}, Check: check}
 	d.Plan = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Plan {
-		s := &session{family: f, Env: b.Env}
+		f.pool.Reconsider(ctx)
+		s := &session{family: f, Env: b.Env, targets: map[place]bool{}}
+		for _, it := range b.Items {
+			s.targets[it.Spec.target(it.Dir)] = true
+		}
 		return b.PlanEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Plan, error) {
 			open := s.recalling(it.Resource)
 			p, err := plan(ctx, open, it)
@@ -57,7 +67,10 @@ func define[Spec any](
 		})
 	}
 	d.Apply = func(ctx context.Context, b modules.Batch[Spec, work]) []modules.Result {
-		s := &session{family: f, Env: b.Env}
+		s := &session{family: f, Env: b.Env, targets: map[place]bool{}}
+		for _, it := range b.Items {
+			s.targets[it.Step.Target] = true
+		}
 		return b.ApplyEach(ctx, func(ctx context.Context, it *modules.Item[Spec, work]) (modules.Outputs, error) {
 			err := s.apply(ctx, s.opener(&modules.Resource{Connections: it.Connections}), &it.Step)
 			if err == nil {

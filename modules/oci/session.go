@@ -26,6 +26,8 @@ type family struct {
 type session struct {
 	*family
 	modules.Env
+	// targets holds the places that the call's resources write.
+	targets   map[place]bool
 	views     parallel.Memo[*view]
 	manifests parallel.Memo[*manifest]
 	sent      tasks
@@ -43,7 +45,9 @@ func (s *session) opener(r *modules.Resource) opener {
 				v.store = &layout{dir: dir}
 				return v, nil
 			}
-			access := registry.Access{NoExec: r.NoExec}
+			// A source that pending work is still to create must be asked as its writer was.
+			writes := s.targets[p] || plannedTags(s.Pending, p) != nil
+			access := registry.Access{NoExec: r.NoExec, Writes: writes}
 			for _, raw := range r.Connections {
 				var c registry.Connection
 				if err := json.Unmarshal(raw, &c); err != nil {

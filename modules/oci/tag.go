@@ -15,6 +15,11 @@ type tagSpec struct {
 	State      modules.State `json:"state,omitempty"`
 }
 
+func (s tagSpec) target(dir string) place {
+	p, _ := parsePlace(s.Repository, dir) // Check reports its faults
+	return p
+}
+
 type tagItem = modules.Item[tagSpec, work]
 
 func checkTag(it *tagItem) modules.Checked {

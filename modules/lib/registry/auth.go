@@ -18,16 +18,23 @@ import (
 
 var errNoToken = errors.New("no token was issued")
 
-// grant is the Authorization header for one set of scopes.
+// grant is the login and the Authorization header for one set of scopes.
 type grant struct {
 	lock
 	scopes []string
-	header string
-	// renewAt is zero if the header must be made anew.
+	// login is nil if it must be looked up. That is done for each renewal, since a helper's logins expire too.
+	login *authn.AuthConfig
+	// header is a token from the token service, which is good until renewAt.
+	header  string
 	renewAt time.Time
 }
 
-func (h *host) grant(scopes []string) *grant {
+func (r *Repository) grantFor(c call) *grant {
+	scopes := []string{r.name.Scope(c.actions)}
+	if c.mountFrom != "" {
+		scopes = append(scopes, "repository:"+c.mountFrom+":pull")
+	}
+	h := r.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	key := strings.Join(scopes, " ")
@@ -35,6 +42,12 @@ func (h *host) grant(scopes []string) *grant {
 		h.grants[key] = &grant{lock: newLock(), scopes: scopes}
 	}
 	return h.grants[key]
+}
+
+func (h *host) currentChallenge() transport.Challenge {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.challenge
 }
 
 // challenged notes how a 401 asks us to authenticate, and gives the scopes that it names.
@@ -65,55 +78,94 @@ func (g *grant) revoke(ctx context.Context, header string, wanted []string) erro
 	defer g.release()
 	for _, scope := range wanted {
 		if !slices.Contains(g.scopes, scope) {
-			g.scopes, g.renewAt = append(g.scopes, scope), time.Time{}
+			g.scopes = append(g.scopes, scope)
+			g.forget()
 		}
 	}
-	if g.header == header {
-		g.renewAt = time.Time{}
+	if g.header == header || g.header == "" {
+		g.forget()
 	}
 	return nil
 }
 
-// authorization gives a grant's header, which is empty if the registry wants none or we have none.
-// Credentials are looked up again for each renewal, since those of a helper expire too.
-func (r *Repository) authorization(ctx context.Context, g *grant) (string, error) {
+func (g *grant) forget() {
+	g.login = nil
+	g.header = ""
+}
+
+// loginFor gives the login of a grant, which is empty if we have none.
+func (r *Repository) loginFor(ctx context.Context, g *grant) (authn.AuthConfig, error) {
 	h := r.host
-	h.mu.Lock()
-	challenge := h.challenge
-	h.mu.Unlock()
-	if challenge.Scheme == "" {
-		return "", nil
+	if h.Username != "" {
+		return authn.AuthConfig{Username: h.Username, Password: h.Password}, nil
+	}
+	if err := g.acquire(ctx); err != nil {
+		return authn.AuthConfig{}, err
+	}
+	defer g.release()
+	if g.login != nil && time.Now().Before(g.renewAt) {
+		return *g.login, nil
+	}
+	login, err := findLogin(ctx, r.name, r.access.NoExec)
+	if err != nil {
+		return login, err
+	}
+	if time.Now().After(g.renewAt) {
+		g.header = ""
+		g.renewAt = time.Now().Add(time.Hour)
+	}
+	g.login = &login
+	return login, nil
+}
+
+// exchanges reports whether the login goes to a token service, and not to the registry.
+func (t *attempt) exchanges() bool {
+	return strings.EqualFold(t.challenge.Scheme, "bearer") && t.login.RegistryToken == ""
+}
+
+// directHeader presents a login to the registry itself.
+func directHeader(login authn.AuthConfig) string {
+	switch {
+	case login.RegistryToken != "":
+		return "Bearer " + login.RegistryToken
+	case login.Username != "":
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password))
+	}
+	return ""
+}
+
+// authorization gives the header for a grant's scopes, which is empty if the registry wants none or we have none.
+func (t *attempt) authorization(ctx context.Context, g *grant) (string, error) {
+	if !t.exchanges() {
+		t.logins++
+		return directHeader(t.login), nil
 	}
 	if err := g.acquire(ctx); err != nil {
 		return "", err
 	}
 	defer g.release()
-	if time.Now().Before(g.renewAt) {
+	if g.header != "" && time.Now().Before(g.renewAt) {
 		return g.header, nil
 	}
-	login := authn.AuthConfig{Username: h.Username, Password: h.Password}
-	if h.Username == "" {
-		var err error
-		if login, err = findLogin(ctx, r.name, r.noExec); err != nil {
-			return "", err
-		}
+	t.logins++
+	token, err := t.token(ctx, g.scopes)
+	if err != nil {
+		g.forget()
+		return "", err
 	}
-	life := time.Hour
-	switch {
-	case login.RegistryToken != "":
-		g.header = "Bearer " + login.RegistryToken
-	case strings.EqualFold(challenge.Scheme, "bearer"):
-		token, err := transport.Exchange(ctx, h.registry, authn.FromConfig(login), h.wire, g.scopes, &challenge)
-		if err != nil {
-			return "", fmt.Errorf("%w: %w", errNoToken, err)
-		}
-		// The protocol promises a minute where the server names no lifetime.
-		g.header, life = "Bearer "+cmp.Or(token.Token, token.AccessToken), time.Duration(cmp.Or(token.ExpiresIn, 60))*time.Second*3/4
-	case login.Username != "":
-		g.header = "Basic " + base64.StdEncoding.EncodeToString([]byte(login.Username+":"+login.Password))
-	default:
-		g.header = ""
-	}
-	g.renewAt = time.Now().Add(life)
+	// The protocol promises a minute where the server names no lifetime.
+	life := time.Duration(cmp.Or(token.ExpiresIn, 60)) * time.Second
+	g.header = "Bearer " + cmp.Or(token.Token, token.AccessToken)
+	g.renewAt = time.Now().Add(life * 3 / 4)
 	return g.header, nil
+}
+
+// token asks the token service for a token.
+func (t *attempt) token(ctx context.Context, scopes []string) (*transport.Token, error) {
+	h := t.host
+	token, err := transport.Exchange(ctx, h.registry, authn.FromConfig(t.login), h.wire, scopes, &t.challenge)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoToken, err)
+	}
+	return token, nil
 }

@@ -29,7 +29,7 @@ func Bytes(blob v1.Descriptor, data []byte) Content {
 
 // HasBlob reports whether the repository has a blob.
 func (r *Repository) HasBlob(ctx context.Context, blob v1.Descriptor) (has bool, err error) {
-	c := call{method: http.MethodHead, path: "blobs/" + blob.Digest.String(), actions: "pull", accept: []int{http.StatusOK, http.StatusNotFound}}
+	c := call{method: http.MethodHead, path: "blobs/" + blob.Digest.String(), actions: pull, accept: []int{http.StatusOK, http.StatusNotFound}}
 	err = r.fetch(ctx, "look up the blob "+blob.Digest.String(), c, func(response *http.Response) error {
 		has = response.StatusCode == http.StatusOK
 		return nil
@@ -48,7 +48,7 @@ func (r *Repository) OpenBlob(ctx context.Context, blob v1.Descriptor) (io.ReadC
 		r.host.gate.leave(downloads)
 	})}
 	d.open = func(offset int64) (body io.ReadCloser, err error) {
-		c := call{method: http.MethodGet, path: "blobs/" + blob.Digest.String(), actions: "pull", accept: []int{http.StatusOK, http.StatusPartialContent}}
+		c := call{method: http.MethodGet, path: "blobs/" + blob.Digest.String(), actions: pull, accept: []int{http.StatusOK, http.StatusPartialContent}}
 		if offset > 0 {
 			c.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
 		}
@@ -142,7 +142,7 @@ func (r *Repository) PutBlob(ctx context.Context, blob Content) error {
 // upload follows redirects itself, since each takes the stream from its start.
 func (r *Repository) upload(ctx context.Context, address *url.URL, blob Content) error {
 	c := call{
-		method: http.MethodPut, url: address, actions: "pull,push", header: http.Header{"Content-Type": {"application/octet-stream"}}, size: blob.Size,
+		method: http.MethodPut, url: address, actions: pullAndPush, header: http.Header{"Content-Type": {"application/octet-stream"}}, size: blob.Size,
 		accept: []int{http.StatusCreated, http.StatusNoContent, http.StatusTemporaryRedirect, http.StatusPermanentRedirect},
 	}
 	for range maxRedirects {
@@ -166,7 +166,7 @@ func (r *Repository) upload(ctx context.Context, address *url.URL, blob Content)
 
 // startUpload gives the address to send a blob to, or nil if it was linked.
 func (r *Repository) startUpload(ctx context.Context, blob Content, mount bool) (session *url.URL, err error) {
-	c := call{method: http.MethodPost, path: "blobs/uploads/", actions: "pull,push", accept: []int{http.StatusAccepted}}
+	c := call{method: http.MethodPost, path: "blobs/uploads/", actions: pullAndPush, accept: []int{http.StatusAccepted}}
 	if mount {
 		c.mountFrom, c.accept = blob.From.name.RepositoryStr(), append(c.accept, http.StatusCreated)
 		c.path += "?" + url.Values{"mount": {blob.Digest.String()}, "from": {c.mountFrom}}.Encode()

@@ -51,7 +51,7 @@ var errWebPage = errors.New("the answer is a web page")
 
 // list joins the pages of a listing, and reports whether it exists. It does not if the first answer has one of the statuses.
 func (r *Repository) list(ctx context.Context, what, path string, none ...int) (all page, found bool, err error) {
-	c := call{method: http.MethodGet, path: path, actions: "pull", accept: append(none, http.StatusOK)}
+	c := call{method: http.MethodGet, path: path, actions: pull, accept: append(none, http.StatusOK)}
 	for seen := map[string]bool{}; ; {
 		var p page
 		var address, next *url.URL

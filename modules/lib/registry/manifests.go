@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -25,7 +26,9 @@ const MaxManifest = 16 << 20
 type Repository struct {
 	name   name.Repository
 	host   *host
-	noExec bool
+	access Access
+	// readsAsWriter is set once a read has needed the right to push.
+	readsAsWriter atomic.Bool
 }
 
 func (r *Repository) String() string { return r.name.Name() }
@@ -34,7 +37,7 @@ func manifestCall(method, reference string, accept ...int) call {
 	kinds := []string{
 		string(types.OCIImageIndex), string(types.OCIManifestSchema1), string(types.DockerManifestList), string(types.DockerManifestSchema2),
 	}
-	return call{method: method, path: "manifests/" + reference, actions: "pull", header: http.Header{"Accept": {strings.Join(kinds, ", ")}}, accept: accept}
+	return call{method: method, path: "manifests/" + reference, actions: pull, header: http.Header{"Accept": {strings.Join(kinds, ", ")}}, accept: accept}
 }
 
 func mediaType(response *http.Response) types.MediaType {
@@ -110,7 +113,7 @@ func (r *Repository) PutManifest(ctx context.Context, tag string, manifest v1.De
 	}
 	return r.retry(ctx, "write "+tag, func() error {
 		return r.once(ctx, call{
-			method: http.MethodPut, path: "manifests/" + tag, actions: "pull,push", header: http.Header{"Content-Type": {string(manifest.MediaType)}},
+			method: http.MethodPut, path: "manifests/" + tag, actions: pullAndPush, header: http.Header{"Content-Type": {string(manifest.MediaType)}},
 			body: bytes.NewReader(data), size: int64(len(data)), accept: []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
 		}, func(response *http.Response) error {
 			stored, err := v1.NewHash(response.Header.Get("Docker-Content-Digest"))
@@ -149,7 +152,7 @@ func (r *Repository) delete(ctx context.Context, reference string) error {
 	err := r.fetch(ctx, "delete "+reference, c, nil)
 	if errors.Is(err, errNoToken) && Status(err) == http.StatusBadRequest {
 		// Quay knows no such action, and lets those delete who may push.
-		c.actions = "pull,push"
+		c.actions = pullAndPush
 		err = r.fetch(ctx, "delete "+reference, c, nil)
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
@@ -41,6 +42,8 @@ type Access struct {
 	Connections []Connection
 	// NoExec forbids running a credential helper. A request that needs one fails with ErrNoExec.
 	NoExec bool
+	// Writes says that the caller means to write to the repository. A read that is denied may then ask for the right to push.
+	Writes bool
 }
 
 // Pool shares sockets, tokens and rate limits among all who use a registry. The zero Pool is ready for use.
@@ -77,10 +80,11 @@ func (p *Pool) Open(repository name.Repository, access Access) (*Repository, err
 		p.hosts[connection] = &host{
 			Connection: connection, registry: repository.Registry,
 			backoff: cmp.Or(p.Backoff, 200*time.Millisecond), stall: cmp.Or(p.Stall, 90*time.Second),
-			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency)), greeting: newLock(), grants: map[string]*grant{},
+			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency)), greeting: newLock(),
+			grants: map[string]*grant{}, accounts: map[authn.AuthConfig]*account{},
 		}
 	}
-	return &Repository{name: repository, host: p.hosts[connection], noExec: access.NoExec}, nil
+	return &Repository{name: repository, host: p.hosts[connection], access: access}, nil
 }
 
 // host is one registry.
@@ -98,6 +102,7 @@ type host struct {
 	mu        sync.Mutex
 	challenge transport.Challenge
 	grants    map[string]*grant
+	accounts  map[authn.AuthConfig]*account
 }
 
 func loopback(address string) bool {

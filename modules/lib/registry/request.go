@@ -2,13 +2,16 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+)
 
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+// The actions that a token is asked to allow.
+const (
+	pull        = "pull"
+	pullAndPush = "pull,push"
 )
 
 // call is one request to a repository.
@@ -26,52 +29,22 @@ type call struct {
 	accept []int
 }
 
-// send makes one attempt at a call.
-func (r *Repository) send(ctx context.Context, c call) (*http.Response, error) {
-	h := r.host
-	if err := h.greet(ctx); err != nil {
-		return nil, err
-	}
-	scopes := []string{r.name.Scope(c.actions)}
-	if c.mountFrom != "" {
-		scopes = append(scopes, "repository:"+c.mountFrom+":pull")
-	}
-	address := h.scheme + "://" + h.Host + "/v2/" + r.name.RepositoryStr() + "/" + c.path
-	if c.url != nil {
-		address = c.url.String()
-	}
-	request, err := http.NewRequestWithContext(ctx, c.method, address, c.body)
-	if err != nil {
-		return nil, err
-	}
-	if request.ContentLength = c.size; c.header != nil {
-		request.Header = c.header
-	}
-	// The token is taken after the wait at the gate, which it might not outlive.
-	grant, used := h.grant(scopes), ""
-	response, err := h.exchange(request, roundTripper(func(request *http.Request) (_ *http.Response, err error) {
-		if h.owns(request.URL) {
-			if used, err = r.authorization(ctx, grant); err != nil {
-				return nil, err
-			}
-			if used != "" {
-				request = request.Clone(ctx)
-				request.Header.Set("Authorization", used)
-			}
+// authorizing is the host's transport, with an Authorization header on the requests that go to the registry itself.
+func (h *host) authorizing(header func() (string, error)) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		if !h.owns(request.URL) {
+			return h.wire.RoundTrip(request)
+		}
+		value, err := header()
+		if err != nil {
+			return nil, err
+		}
+		if value != "" {
+			request = request.Clone(request.Context())
+			request.Header.Set("Authorization", value)
 		}
 		return h.wire.RoundTrip(request)
-	}), c.accept...)
-	if err != nil {
-		return nil, err
-	}
-	if err = transport.CheckError(response, c.accept...); err == nil {
-		return response, nil
-	}
-	defer response.Body.Close()
-	if response.StatusCode == http.StatusUnauthorized && h.owns(response.Request.URL) {
-		return nil, errors.Join(grant.revoke(ctx, used, h.challenged(ctx, response)), expired{err})
-	}
-	return nil, err
+	})
 }
 
 // owns reports whether an address is the registry's own, so may be sent its credentials.

@@ -69,6 +69,11 @@ func refusal(err error) int {
 	return Status(err)
 }
 
+// denied reports whether the registry or its token service has refused the login, or what was asked with it.
+func denied(err error) bool {
+	return Status(err) == http.StatusUnauthorized || Status(err) == http.StatusForbidden
+}
+
 func hasCode(err error, codes ...transport.ErrorCode) bool {
 	answer, ok := errors.AsType[*transport.Error](err)
 	return ok && slices.ContainsFunc(answer.Errors, func(d transport.Diagnostic) bool { return slices.Contains(codes, d.Code) })
