@@ -15,14 +15,17 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
-// patience is how long a registry has to say what a tag names.
-const patience = 30 * time.Second
+const (
+	// lookupLimit is how long a registry has to say what a tag names.
+	lookupLimit = 30 * time.Second
+	// ratePatience is how long a host that has a last good bundle puts up with a rate limit. Its retries only add to the load.
+	ratePatience = 2 * time.Second
+)
 
 // Version is one version of a bundle, verified and in the store of downloads.
 type Version struct {
@@ -48,8 +51,14 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 	if err := errors.Join(os.MkdirAll(cacheDir, 0o755), os.MkdirAll(filepath.Join(home, "good"), 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot use the cache (TRUEUP_CACHE_DIR moves it): %w", err)
 	}
-	err := v.fetch(ctx)
-	if err != nil && fallBack && !r.Pinned() && ctx.Err() == nil && down(err) {
+	fallBack = fallBack && !r.Pinned()
+	var patience time.Duration
+	if _, err := os.Stat(v.record()); err == nil && fallBack {
+		patience = ratePatience
+	}
+	err := v.fetch(ctx, patience)
+	// A refusal is no outage: a host whose access was taken away must not go on as before.
+	if err != nil && fallBack && ctx.Err() == nil && registry.Down(err) {
 		v.Outage = err
 		if err = v.lastGood(ctx); err != nil {
 			err = fmt.Errorf("%w; and there is no last good bundle to use instead: %w", v.Outage, err)
@@ -62,35 +71,74 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 }
 
 // fetch starts from what the registry last said about itself, which spares a request.
-func (v *Version) fetch(ctx context.Context) error {
+func (v *Version) fetch(ctx context.Context, patience time.Duration) error {
 	file := filepath.Join(v.home, "greeting")
 	known := download.Recall[registry.Greeting](file)
-	resumed := known.Scheme != ""
-	repository, err := v.remote.open()
-	if err == nil && resumed {
-		err = repository.Resume(ctx, known)
-	}
-	digest := v.remote.ref.Identifier()
-	if err == nil && !v.remote.Pinned() {
-		digest, err = v.resolve(ctx, repository)
-	}
-	if err == nil {
-		err = v.load(ctx, digest, repository)
-	}
-	if err != nil && resumed && os.Remove(file) == nil && !down(err) {
-		return v.fetch(ctx) // the registry may have changed its scheme, or its way to log in
-	}
-	if err != nil || v.remote.Pinned() {
+	repository, err := v.remote.open(patience)
+	if err != nil {
 		return err
 	}
-	if now, err := repository.Greeting(ctx); err == nil && string(modules.JSON(now)) != string(modules.JSON(known)) {
+	if known.Scheme == "" {
+		err = v.fetchFrom(ctx, repository)
+	} else {
+		repository, err = v.resume(ctx, repository, known, patience)
+	}
+	if err != nil {
+		_ = os.Remove(file) // there may be none
+		return err
+	}
+	if v.remote.Pinned() {
+		return nil
+	}
+	now, err := repository.Greeting(ctx)
+	if err == nil && !now.Equal(known) {
 		_ = download.Remember(file, now) // without it, the registry is asked
 	}
 	return nil
 }
 
+// resume fetches with an earlier greeting. If that fails, the registry may have changed its scheme or its way to
+// log in. Only then is it asked again, since that sends a refused password again too. It gives the repository that served.
+func (v *Version) resume(ctx context.Context, repository *registry.Repository, known registry.Greeting, patience time.Duration) (*registry.Repository, error) {
+	if err := repository.Resume(ctx, known); err != nil {
+		return nil, err
+	}
+	failure := v.fetchFrom(ctx, repository)
+	if failure == nil || registry.Down(failure) {
+		return repository, failure
+	}
+	fresh, err := v.remote.open(patience)
+	if err != nil {
+		return nil, err
+	}
+	greetingCtx, cancel := context.WithTimeout(ctx, lookupLimit)
+	defer cancel()
+	now, err := fresh.Greeting(greetingCtx)
+	switch {
+	case registry.Down(err):
+		// An outage does not undo a refusal.
+		return nil, failure
+	case err != nil:
+		return nil, err
+	case now.Equal(known):
+		return nil, failure
+	}
+	return fresh, v.fetchFrom(ctx, fresh)
+}
+
+func (v *Version) fetchFrom(ctx context.Context, repository *registry.Repository) error {
+	if v.remote.Pinned() {
+		return v.load(ctx, v.remote.ref.Identifier(), repository)
+	}
+	digest, err := v.resolve(ctx, repository)
+	if err != nil {
+		return err
+	}
+	return v.load(ctx, digest, repository)
+}
+
 func (v *Version) resolve(ctx context.Context, repository *registry.Repository) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, lookupLimit)
 	defer cancel()
 	found, err := repository.Resolve(ctx, v.remote.ref.Identifier())
 	if err != nil {

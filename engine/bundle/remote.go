@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,9 +58,9 @@ func (r *Remote) Pinned() bool {
 	return pinned
 }
 
-// open waits less than a mirror would, since a host has its last good bundle to go on with.
-func (r *Remote) open() (*registry.Repository, error) {
-	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second}
+// open waits less than a mirror would, since a host has its last good bundle to go on with. registry.Pool describes patience.
+func (r *Remote) open(patience time.Duration) (*registry.Repository, error) {
+	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second, Patience: patience}
 	connection := registry.Connection{Host: r.ref.Context().RegistryStr(), Insecure: r.Insecure}
 	return pool.Open(r.ref.Context(), registry.Access{Connections: []registry.Connection{connection}, NoExec: r.NoExec})
 }
@@ -84,13 +84,13 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	config := registry.Bytes(registry.Describe(configType, settings), settings)
 	data := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`, types.OCIManifestSchema1, spell(config), spell(layer))
 	manifest := registry.Describe(types.OCIManifestSchema1, data)
-	repository, err := r.open()
+	repository, err := r.open(0)
 	if err != nil {
 		return "", err
 	}
 	// Some registries refuse to read a repository that the first push is still to create.
 	now, err := repository.Resolve(ctx, r.ref.Identifier())
-	refused := registry.Status(err) == http.StatusUnauthorized || registry.Status(err) == http.StatusForbidden
+	refused := slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, registry.Status(err))
 	if err != nil && !refused || now != nil && now.Digest == manifest.Digest {
 		return manifest.Digest.String(), err
 	}
@@ -119,17 +119,4 @@ func layerOf(data []byte) (v1.Descriptor, error) {
 		return v1.Descriptor{}, fmt.Errorf("it is larger than %d GiB, which is the limit", maxBytes>>30)
 	}
 	return manifest.Layers[0], nil
-}
-
-// down reports whether an error means that the registry is unreachable or broken. A refusal,
-// in HTTP or in TLS, is an answer: a host whose access was taken away must not go on as before.
-func down(err error) bool {
-	if status := registry.Status(err); status != 0 {
-		return status >= http.StatusInternalServerError
-	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		return failure.Op != "remote error"
-	}
-	timeout, ok := errors.AsType[net.Error](err)
-	return ok && timeout.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

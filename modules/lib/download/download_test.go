@@ -218,3 +218,16 @@ func TestCleaningSparesWhatIsOpenOrLinked(t *testing.T) {
 	}
 	requireRemoved("once it is neither", 1)
 }
+
+func TestALongRetryAfterIsARefusal(t *testing.T) {
+	var requests atomic.Int64
+	address := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Retry-After", "21600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	_, err := download.Fetch(t.Context(), t.TempDir(), address, sum)
+	if err == nil || !strings.Contains(err.Error(), "429") || requests.Load() != 1 {
+		t.Fatalf("after %d requests the error is %v", requests.Load(), err)
+	}
+}

@@ -41,7 +41,7 @@ func Display(address string) string {
 }
 
 // HTTP is the source at a URL. It uses the proxy that the environment names,
-// and retries a failed connection, a 429 and a 5xx, honouring Retry-After.
+// and retries a failed connection, a 429 and a 5xx, honouring a Retry-After of up to two minutes.
 func HTTP(address string) Source {
 	var source Source
 	source = func(parent context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
@@ -84,6 +84,7 @@ func get(ctx context.Context, address string, offset int64, stall *time.Timer) (
 	client := retryablehttp.NewClient()
 	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 3, 200*time.Millisecond
 	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	client.CheckRetry = worthRetrying
 	client.Backoff = func(least, most time.Duration, attempt int, response *http.Response) time.Duration {
 		wait := retryablehttp.DefaultBackoff(least, most, attempt, response)
 		stall.Reset(wait + StallLimit)
@@ -92,6 +93,17 @@ func get(ctx context.Context, address string, offset int64, stall *time.Timer) (
 	client.HTTPClient.Transport.(*http.Transport).DisableKeepAlives = true
 	client.HTTPClient.CheckRedirect = CheckRedirect
 	return client.Do(request)
+}
+
+// longestPause is the longest Retry-After that is waited out.
+const longestPause = 2 * time.Minute
+
+// worthRetrying is the library's policy, except that a server which asks for a long pause has refused.
+func worthRetrying(ctx context.Context, response *http.Response, err error) (bool, error) {
+	if retryablehttp.DefaultBackoff(0, 0, 0, response) > longestPause {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 }
 
 // CheckRedirect keeps credentials at the first host. Go would tell the next one the last URL's query, and give a subdomain or another port the password.

@@ -163,9 +163,20 @@ func (t *attempt) authorization(ctx context.Context, g *grant) (string, error) {
 // token asks the token service for a token.
 func (t *attempt) token(ctx context.Context, scopes []string) (*transport.Token, error) {
 	h := t.host
-	token, err := transport.Exchange(ctx, h.registry, authn.FromConfig(t.login), h.wire, scopes, &t.challenge)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errNoToken, err)
+	status := 0
+	noting := roundTripper(func(request *http.Request) (*http.Response, error) {
+		response, err := h.wire.RoundTrip(request)
+		if err == nil {
+			status = response.StatusCode
+		}
+		return response, err
+	})
+	token, err := transport.Exchange(ctx, h.registry, authn.FromConfig(t.login), noting, scopes, &t.challenge)
+	switch {
+	case err == nil:
+		return token, nil
+	case status == http.StatusOK:
+		return nil, fmt.Errorf("%w: %w: the token service's answer holds none", errNoToken, ErrCorrupt)
 	}
-	return token, nil
+	return nil, fmt.Errorf("%w: %w", errNoToken, err)
 }

@@ -25,6 +25,8 @@ const (
 // and stops everybody for as long as it says; a long run of successes raises it again.
 type gate struct {
 	most int
+	// patience, unless zero, is the longest pause that is waited out.
+	patience time.Duration
 
 	mu            sync.Mutex
 	limit, streak int
@@ -34,7 +36,27 @@ type gate struct {
 	waiting [lanes][]chan struct{}
 }
 
-func newGate(most int) *gate { return &gate{most: most, limit: most} }
+func newGate(most int, patience time.Duration) *gate {
+	return &gate{most: most, limit: most, patience: patience}
+}
+
+// longestPause is what a request that has no deadline waits out.
+const longestPause = 10 * time.Minute
+
+// checkPause fails if a pause is too long to wait for its end.
+func (g *gate) checkPause(ctx context.Context, pause time.Duration) error {
+	if g.patience > 0 && pause > g.patience {
+		return fmt.Errorf("%w, and asks to wait %s", errPaused, pause.Round(time.Second))
+	}
+	left := longestPause
+	if deadline, ok := ctx.Deadline(); ok {
+		left = time.Until(deadline)
+	}
+	if pause > left {
+		return fmt.Errorf("%w, and asks to wait %s, which is longer than the time left; try later, or raise `timeout`", errPaused, pause.Round(time.Second))
+	}
+	return nil
+}
 
 func (g *gate) room(l lane) int {
 	if l == requests {
@@ -58,8 +80,8 @@ func (g *gate) enter(ctx context.Context, l lane) error {
 		}
 		// The place was given under the limit that the pause has lowered.
 		g.leave(l)
-		if deadline, ok := ctx.Deadline(); ok && until.After(deadline) {
-			return fmt.Errorf("the registry limits the rate (429) and asks to wait %s, which is longer than the time left; try later, or raise `timeout`", pause.Round(time.Second))
+		if err := g.checkPause(ctx, pause); err != nil {
+			return err
 		}
 		if sleep(ctx, pause); ctx.Err() != nil {
 			return context.Cause(ctx)

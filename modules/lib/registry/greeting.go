@@ -69,6 +69,13 @@ type Greeting struct {
 	Challenge transport.Challenge `json:"challenge"`
 }
 
+// Equal reports whether two greetings lead to the same requests. The scope that a challenge names is that of one request.
+func (g Greeting) Equal(other Greeting) bool {
+	ours, theirs := g.Challenge.Parameters, other.Challenge.Parameters
+	sameService := ours["realm"] == theirs["realm"] && ours["service"] == theirs["service"]
+	return g.Scheme == other.Scheme && g.Challenge.Scheme == other.Challenge.Scheme && sameService
+}
+
 // Greeting gives what is known of the registry, for a later process to Resume with.
 func (r *Repository) Greeting(ctx context.Context) (Greeting, error) {
 	h := r.host

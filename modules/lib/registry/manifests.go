@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -81,8 +82,15 @@ func (r *Repository) Resolve(ctx context.Context, reference string) (found *v1.D
 	if kind := found.MediaType; found.Digest.Hex == "" || found.Size <= 0 || !kind.IsImage() && !kind.IsIndex() && !kind.IsSchema1() {
 		err = r.fetch(ctx, "read "+reference, manifestCall(http.MethodGet, reference, http.StatusOK), func(response *http.Response) error {
 			data, err := readAll(response, MaxManifest)
+			if err != nil {
+				return err
+			}
+			// A page that announces maintenance may well come with 200.
+			if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+				return fmt.Errorf("%w: the answer is no manifest", ErrCorrupt)
+			}
 			*found = Describe(KindOf(data), data)
-			return err
+			return nil
 		})
 	}
 	if err != nil {

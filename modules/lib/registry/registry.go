@@ -50,6 +50,8 @@ type Access struct {
 type Pool struct {
 	// Backoff is the first wait between attempts, and Stall how long a socket may be silent. Zero means the default.
 	Backoff, Stall time.Duration
+	// Patience, unless zero, is how long a request puts up with a rate limit. It is for a caller who can do without the registry.
+	Patience time.Duration
 
 	mu    sync.Mutex
 	hosts map[Connection]*host
@@ -80,7 +82,7 @@ func (p *Pool) Open(repository name.Repository, access Access) (*Repository, err
 		p.hosts[connection] = &host{
 			Connection: connection, registry: repository.Registry,
 			backoff: cmp.Or(p.Backoff, 200*time.Millisecond), stall: cmp.Or(p.Stall, 90*time.Second),
-			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency)), greeting: newLock(),
+			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency), p.Patience), greeting: newLock(),
 			grants: map[string]*grant{}, accounts: map[authn.AuthConfig]*account{},
 		}
 	}

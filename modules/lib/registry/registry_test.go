@@ -39,7 +39,7 @@ func TestPlainHTTPNeedsLoopbackOrInsecure(t *testing.T) {
 		{Host: "127.0.0.1:5000"}: true, {Host: "localhost"}: true, {Host: "[::1]:5000"}: true, {Host: "r.example", Insecure: true}: true,
 		{Host: "r.example"}: false, {Host: "192.168.0.1:5000"}: false, {Host: "localhost.example"}: false,
 	} {
-		wire, err := newWire(&host{Connection: c, gate: newGate(1), stall: time.Minute})
+		wire, err := newWire(&host{Connection: c, gate: newGate(1, 0), stall: time.Minute})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -101,7 +101,7 @@ func TestAServerThatIsNoRegistryHasNothingAbsent(t *testing.T) {
 }
 
 func TestTheLimitRecovers(t *testing.T) {
-	g := newGate(16)
+	g := newGate(16, 0)
 	for range 3 {
 		g.observe(&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}}, 0)
 	}

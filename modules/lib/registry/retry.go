@@ -28,18 +28,20 @@ func (f final) Unwrap() error { return f.error }
 // retry runs attempt until it succeeds, or fails in a way or as often as says that it never will.
 func (r *Repository) retry(ctx context.Context, what string, attempt func() error) error {
 	var failures, limited, renewals int
+	started, patience := time.Now(), r.host.gate.patience
 	for {
 		err := attempt()
 		if _, done := errors.AsType[final](err); err == nil || done {
 			return err
 		}
 		_, stale := errors.AsType[expired](err)
+		patient := patience == 0 || time.Since(started) < patience
 		switch {
 		case ctx.Err() != nil:
 			return final{fmt.Errorf("%s: cannot %s: %w", r, what, context.Cause(ctx))}
 		case stale && renewals < 3:
 			renewals++
-		case Status(err) == http.StatusTooManyRequests && limited < 8:
+		case Status(err) == http.StatusTooManyRequests && limited < 8 && patient:
 			sleep(ctx, jitter(r.host.backoff<<limited))
 			limited++
 		case transient(err) && failures < 4:

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -60,11 +61,24 @@ func newWire(h *host) (http.RoundTripper, error) {
 		request = request.Clone(request.Context())
 		request.Header.Set("User-Agent", "trueup")
 		response, err := sockets.RoundTrip(request)
-		if err == nil {
-			h.gate.observe(response, h.backoff)
+		if err != nil {
+			return nil, unanswered{err}
 		}
-		return response, err
+		h.gate.observe(response, h.backoff)
+		if response.StatusCode >= http.StatusBadRequest {
+			response.Body = excerpt{io.LimitReader(response.Body, maxComplaint), response.Body}
+		}
+		return response, nil
 	}), nil
+}
+
+// maxComplaint is how much of an error's body is read. Of a longer one than it takes, the library would lose the status too.
+const maxComplaint = 8 << 10
+
+// excerpt is the start of a body.
+type excerpt struct {
+	io.Reader
+	io.Closer
 }
 
 const maxRedirects = 10

@@ -1,0 +1,38 @@
+package registry
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// errPaused says that a request was not sent, since the registry has asked for a longer pause than can be waited.
+var errPaused = errors.New("the registry limits the rate (429) or is overloaded")
+
+// unanswered is the failure of a request to which no HTTP answer came.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() error { return u.error }
+
+// Down reports whether an error means that the registry, or its token service, is unreachable, overloaded or broken.
+// A refusal, in HTTP or in TLS, is an answer, and so is a 404.
+func Down(err error) bool {
+	if status := Status(err); status != 0 {
+		overloaded := status == http.StatusTooManyRequests || hasCode(err, transport.TooManyRequestsErrorCode, transport.UnavailableErrorCode)
+		return overloaded || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError
+	}
+	socket, broken := errors.AsType[*net.OpError](err)
+	alert := broken && socket.Op == "remote error"
+	if alert || untrusted(err) || speaksPlain(err) {
+		return false
+	}
+	_, silent := errors.AsType[unanswered](err)
+	timeout, ok := errors.AsType[net.Error](err)
+	late := ok && timeout.Timeout()
+	cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	garbled := errors.Is(err, ErrCorrupt) || errors.Is(err, errRedirects)
+	return broken || silent || late || cut || garbled || errors.Is(err, errPaused)
+}
