@@ -98,9 +98,16 @@ func (c *copier) copyImage(ctx context.Context, image transfer) error {
 	}
 	writes = append(writes, image.Attached...)
 	for _, tag := range image.Tags {
-		writes = append(writes, write{tag, image.Manifest})
+		writes = append(writes, write{Tag: tag, Manifest: image.Manifest})
 	}
 	for _, w := range writes {
+		skip, err := c.superfluous(ctx, w)
+		if err != nil {
+			return err
+		}
+		if skip {
+			continue
+		}
 		if err := c.write(ctx, w); err != nil {
 			return err
 		}

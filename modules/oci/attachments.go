@@ -139,7 +139,7 @@ func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, list
 func (d *draft) retag(ctx context.Context, a *attachment, tag string, from *v1.Descriptor, to v1.Descriptor) error {
 	writes, err := d.point(ctx, tag, from, to)
 	if writes {
-		a.writes = append(a.writes, write{tag, to})
+		a.writes = append(a.writes, write{Tag: tag, Manifest: to})
 	}
 	return err
 }

@@ -84,7 +84,7 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 	leaving := census{}
 	for _, tag := range tags {
 		if manifest, ok := all[tag]; ok {
-			going, leaving[tag] = append(going, removal{write: write{tag, manifest}}), manifest
+			going, leaving[tag] = append(going, removal{write: write{Tag: tag, Manifest: manifest}}), manifest
 		}
 	}
 	copied := map[v1.Hash]bool{}
@@ -113,7 +113,7 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 		}
 		for _, tag := range slices.Sorted(maps.Keys(rest)) {
 			if subject, ok := subjectOf(tag); ok && lost[subject] != "" && held[subject] == "" && !declared.spares(tag) {
-				going, leaving[tag] = append(going, removal{write{tag, rest[tag]}, true}), rest[tag]
+				going, leaving[tag] = append(going, removal{write{Tag: tag, Manifest: rest[tag]}, true}), rest[tag]
 			}
 		}
 	}

@@ -86,7 +86,7 @@ func TestPlansBuildOnPendingWork(t *testing.T) {
 	testbed.Equal(t, "the end of a chain", *plan("oci.tag", tag("prod", "stable")).Changes[0].To, digest)
 	testbed.Equal(t, "a tag on a digest", *plan("oci.tag", tag("pinned", digest)).Changes[0].To, digest)
 	testbed.Same(t, "a copy of the copy", moduletest.Paths(plan("oci.image", copySpec(to.at("app:prod"), to.at("far:1"), "platforms: linux/amd64"))),
-		"digest", "referrers."+digestOf(referrer), "tags."+strings.TrimSuffix(signatureTag(image), ".sig"), "tags."+signatureTag(image))
+		"digest", "referrers."+digestOf(referrer), "tags."+signatureTag(image))
 
 	plan("oci.image", fmt.Sprintf("{target: %q}", to.at("app:later")), "source")
 	testbed.Equal(t, "a tag on an unknown image", *plan("oci.tag", tag("next", "later")).Changes[0].To, modules.KnownAfterApply)

@@ -190,9 +190,15 @@ func (d *draft) send(blob v1.Descriptor) {
 	})
 }
 
+// sends reports whether the target is to be sent a manifest or a blob.
+func (d *draft) sends(digest v1.Hash) (is bool) {
+	d.locked(func() { is = d.work.Send[digest.String()] })
+	return is
+}
+
 // finish gives the plan, whose action is the one given if there is any work, and fills in its step.
 func (d *draft) finish(action modules.Action, step *work) modules.Plan {
-	slices.Sort(d.notices)
+	d.notices = slices.Compact(slices.Sorted(slices.Values(d.notices)))
 	if extra := len(d.notices) - 3; extra > 1 {
 		d.notices = append(d.notices[:3], fmt.Sprintf("and %d more like these", extra))
 	}

@@ -237,7 +237,8 @@ func tokensExpire(t *testing.T, from, to *site) {
 	var expired sync.Map
 	to.proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if user, password, _ := r.BasicAuth(); r.URL.Path == "/token" && user == "ann" && password == "secret" {
-			issued.Add(1)
+			// A bare login has no scope.
+			issued.Add(int64(len(r.URL.Query()["scope"])))
 			_, _ = fmt.Fprintf(w, `{"token": "%d %s"}`, generation.Load(), r.URL.Query().Get("scope"))
 			return
 		}

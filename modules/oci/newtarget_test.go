@@ -98,3 +98,34 @@ func TestAPlanDoesNotMakeQuayCreateARepository(t *testing.T) {
 	moduletest.Fails(t, driver(t, "oci.image").Plan(copySpec(from.at("app:1"), to.at("new:1"))).Error, "not created yet")
 	testbed.Equal(t, "tokens to push", pushTokens.Load(), 0)
 }
+
+func TestOnlyARegistryWithNoListsGetsAnIndexOfReferrers(t *testing.T) {
+	for _, lists := range []bool{true, false} {
+		for _, code := range []string{"NAME_UNKNOWN", "MANIFEST_UNKNOWN", "NOT_FOUND"} {
+			t.Run(fmt.Sprint(code, " with lists ", lists), func(t *testing.T) {
+				from, to, image := inMemory(true)(t), inMemory(lists)(t), newImage()
+				subject := from.push("app:1", image)
+				referrer := digestOf(from.refer("app", image))
+				to.proxy.Inject(on("GET", "/referrers/", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+					if lists && to.digest("new@"+subject) != "" {
+						next.ServeHTTP(w, r)
+						return
+					}
+					w.WriteHeader(http.StatusNotFound)
+					_, _ = fmt.Fprintf(w, `{"errors": [{"code": %q}]}`, code)
+				}))
+				plan := driver(t, "oci.image").Converge(copySpec(from.at("app:1"), to.at("new:1")))
+				want := []string{"1"}
+				if !lists {
+					want = append(want, strings.Replace(subject, ":", "-", 1))
+				}
+				testbed.Same(t, "the tags", to.tags("new"), want...)
+				testbed.Same(t, "the referrers", to.referrers("new", subject), referrer)
+				if code != "NOT_FOUND" {
+					testbed.Same(t, "the changes", moduletest.Paths(plan), "digest", "referrers."+referrer)
+					testbed.Equal(t, "the plan tells of the tag", strings.Contains(plan.Notice, "no referrers API"), true)
+				}
+			})
+		}
+	}
+}

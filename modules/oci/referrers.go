@@ -3,12 +3,14 @@ package oci
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
 func byDigest(d v1.Descriptor) string { return d.Digest.String() }
@@ -43,11 +45,6 @@ func (d *draft) copyReferrers(ctx context.Context, a *attachment, subject v1.Has
 	if a.manifests = append(a.manifests, copied...); copied == nil {
 		return nil
 	}
-	if !d.target.place.local() {
-		if listed, err := d.target.listsReferrers(ctx, subject); err != nil || listed {
-			return err
-		}
-	}
 	return d.indexReferrers(ctx, a, subject, copied, index)
 }
 
@@ -56,36 +53,82 @@ func isReferrerIndex(found v1.Descriptor, subject v1.Hash) bool {
 	return found.MediaType.IsIndex() && found.Digest != subject
 }
 
-// indexReferrers plans that the target's index of referrers has these beside its own.
+// indexReferrers plans that a target with no lists of referrers has these in its index of them, beside its own.
 func (d *draft) indexReferrers(ctx context.Context, a *attachment, subject v1.Hash, referrers []v1.Descriptor, theirs *v1.Descriptor) error {
+	var undecided bool
+	if !d.target.place.local() {
+		listed, err := d.target.askAboutReferrers(ctx, subject)
+		undecided = errors.Is(err, registry.ErrUnknownSubject)
+		if listed || err != nil && !undecided {
+			return err
+		}
+	}
 	tag := attachmentTag(subject)
 	ours, err := d.target.resolve(ctx, tag)
-	have := &manifest{}
-	if err == nil && ours != nil {
-		if !isReferrerIndex(*ours, subject) {
-			return fmt.Errorf("%s names an image, where an index of referrers belongs; remove that tag, or set `referrers: false`", spell(d.target.place, tag))
-		}
-		have, err = d.target.outline(ctx, *ours)
-	}
-	if err != nil || len(lacking(referrers, have.Manifests, byDigest)) == 0 {
+	if err != nil {
 		return err
+	}
+	index, err := d.mergedIndex(ctx, subject, referrers, ours, theirs)
+	if err != nil || index == nil {
+		return err
+	}
+	fallback := write{Tag: tag, Manifest: *index, Indexes: &subject}
+	// A registry that has the subject, and still does not know it, has no lists.
+	if undecided && ours == nil && d.sends(subject) {
+		d.notice("if the registry turns out to have no referrers API, the referrers also get a sha256-HEX tag")
+		a.writes = append(a.writes, fallback)
+		return d.need(ctx, *index)
+	}
+	writes, err := d.point(ctx, tag, ours, *index)
+	if writes {
+		a.writes = append(a.writes, fallback)
+	}
+	return err
+}
+
+// mergedIndex gives an index of the referrers and of those in the target's index, or nil if that one has them all.
+// The target's index and the source's may each be nil.
+func (d *draft) mergedIndex(ctx context.Context, subject v1.Hash, referrers []v1.Descriptor, ours, theirs *v1.Descriptor) (*v1.Descriptor, error) {
+	have := &manifest{}
+	if ours != nil {
+		if !isReferrerIndex(*ours, subject) {
+			return nil, fmt.Errorf("%s names an image, where an index of referrers belongs; remove that tag, or set `referrers: false`", spell(d.target.place, attachmentTag(subject)))
+		}
+		var err error
+		if have, err = d.target.outline(ctx, *ours); err != nil {
+			return nil, err
+		}
+	}
+	if len(lacking(referrers, have.Manifests, byDigest)) == 0 {
+		return nil, nil
 	}
 	merged := manifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: referrers}
 	for _, own := range lacking(have.Manifests, referrers, byDigest) {
-		if there, err := d.target.resolve(ctx, own.Digest.String()); err != nil {
-			return err
-		} else if there != nil {
+		there, err := d.target.resolve(ctx, own.Digest.String())
+		if err != nil {
+			return nil, err
+		}
+		if there != nil {
 			merged.Manifests = append(merged.Manifests, own)
 		}
 	}
 	if theirs != nil {
 		source, err := d.source.manifest(ctx, *theirs)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(source.Manifests) == len(merged.Manifests) && len(lacking(merged.Manifests, source.Manifests, byDigest)) == 0 {
-			return d.retag(ctx, a, tag, ours, *theirs)
+			return theirs, nil
 		}
 	}
-	return d.retag(ctx, a, tag, ours, d.invent(merged.MediaType, modules.JSON(merged)))
+	return new(d.invent(merged.MediaType, modules.JSON(merged))), nil
+}
+
+// superfluous reports whether a write is an index of referrers for a registry that keeps its own lists.
+// Many show that only once they have the subject, which a plan cannot wait for.
+func (c *copier) superfluous(ctx context.Context, w write) (bool, error) {
+	if w.Indexes == nil || c.target.place.local() {
+		return false, nil
+	}
+	return c.target.listsReferrers(ctx, *w.Indexes)
 }

@@ -181,18 +181,31 @@ func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, err
 	return data, err
 }
 
-// listsReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
-func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
+// askAboutReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
+// It fails with registry.ErrUnknownSubject if the answer leaves that open.
+func (v *view) askAboutReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
 	return v.probe.Get(ctx, "", func() (bool, error) {
 		_, kept, err := v.store.Referrers(ctx, sample)
 		return kept, err
 	})
 }
 
+// listsReferrers reports whether the store is known to have lists of referrers.
+func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
+	kept, err := v.askAboutReferrers(ctx, sample)
+	if errors.Is(err, registry.ErrUnknownSubject) {
+		return false, nil
+	}
+	return kept, err
+}
+
 // referrers is the store's list for a subject.
 func (v *view) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
 	return v.referred.Get(ctx, subject.String(), func() ([]v1.Descriptor, error) {
 		all, _, err := v.store.Referrers(ctx, subject)
+		if errors.Is(err, registry.ErrUnknownSubject) {
+			return nil, nil
+		}
 		return all, err
 	})
 }

@@ -35,6 +35,8 @@ type transfer struct {
 type write struct {
 	Tag      string        `json:"tag,omitempty"`
 	Manifest v1.Descriptor `json:"manifest"`
+	// Indexes is set for an index of this subject's referrers, which only a target with no lists of them gets.
+	Indexes *v1.Hash `json:"indexes,omitzero"`
 }
 
 // removal is a tag to remove, if it is still on the manifest.

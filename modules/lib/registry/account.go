@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
@@ -26,6 +27,9 @@ type account struct {
 	refusals int
 	// refusal is set while the login may not be sent.
 	refusal error
+
+	// lastDenied is set if the last request with the accepted login was denied. It needs no lock.
+	lastDenied atomic.Bool
 }
 
 func (h *host) account(login authn.AuthConfig) *account {
@@ -80,7 +84,9 @@ func (a *account) guard(ctx context.Context, t *attempt, c call) (*http.Response
 	}
 	a.release()
 	response, err := t.run(ctx, c)
-	if !denied(err) {
+	// One denial of a login that has worked is most likely about the request.
+	wasDenied := a.lastDenied.Swap(denied(err))
+	if !denied(err) || !wasDenied {
 		return response, err
 	}
 	if err := a.acquire(ctx); err != nil {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,12 +49,16 @@ func TestAnswersAboutReferrers(t *testing.T) {
 		"an unknown request":          {reply(400, `{"errors": [{"code": "UNSUPPORTED"}]}`), "none"},
 		"GHCR":                        {reply(303, "", "Location", site.URL), "none"},
 		"a web page for every path":   {reply(200, "<html>", "Content-Type", "text/html"), "none"},
+		"an unknown route":            {reply(404, "404 page not found"), "none"},
+		"an unknown repository":       {reply(404, `{"errors": [{"code": "NAME_UNKNOWN"}]}`), "open"},
 		"not acceptable":              {reply(406, ""), "none"},
 		"a refusal":                   {reply(403, ""), "error"},
 		"a damaged list":              {reply(200, `{"manifests": [`), "error"},
 	} {
 		got := "none"
-		if _, kept, err := answering(t, c.answer).Referrers(t.Context(), subject.Digest); err != nil {
+		if _, kept, err := answering(t, c.answer).Referrers(t.Context(), subject.Digest); errors.Is(err, ErrUnknownSubject) {
+			got = "open"
+		} else if err != nil {
 			got = "error"
 		} else if kept {
 			got = "kept"

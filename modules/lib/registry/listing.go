@@ -35,12 +35,22 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 	return slices.Compact(all.Tags), err
 }
 
+// ErrUnknownSubject says that a registry lacks the repository or the manifest, so has not shown whether it keeps lists of referrers.
+var ErrUnknownSubject = errors.New("the registry does not know the subject")
+
 // Referrers lists the manifests whose subject is a digest, and reports whether the registry keeps such lists.
 func (r *Repository) Referrers(ctx context.Context, subject v1.Hash) (_ []v1.Descriptor, kept bool, err error) {
 	// GHCR has no lists, and answers 303 with the address of a page on its web site.
 	all, kept, err := r.list(ctx, "list the referrers of "+subject.String(), "referrers/"+subject.String(),
-		http.StatusNotFound, http.StatusSeeOther, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented)
-	if !kept && (refusal(err) == http.StatusBadRequest || errors.Is(err, errWebPage)) {
+		http.StatusSeeOther, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented)
+	notFound := refusal(err) == http.StatusNotFound
+	switch {
+	case kept:
+	case notFound && hasCode(err, transport.NameUnknownErrorCode, transport.ManifestUnknownErrorCode):
+		return nil, false, ErrUnknownSubject
+	case notFound:
+		return nil, false, nil
+	case refusal(err) == http.StatusBadRequest || errors.Is(err, errWebPage):
 		// Quay has lists, and says this of a subject that it lacks.
 		return nil, hasCode(err, transport.ManifestInvalidErrorCode), nil
 	}
