@@ -34,6 +34,9 @@ func (s *session) apply(ctx context.Context, open opener, w *work) (err error) {
 	lock.RLock()
 	err = c.copyAll(ctx)
 	lock.RUnlock()
+	if err == nil && w.Refusal != "" {
+		err = errors.New(w.Refusal)
+	}
 	if err == nil && len(w.Removals) > 0 {
 		lock.Lock()
 		err = c.removeAll(ctx)

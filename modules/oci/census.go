@@ -2,6 +2,8 @@ package oci
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -75,6 +77,9 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 	if len(tags) == 0 {
 		return nil
 	}
+	if d.target.place.neverDeletes() {
+		return d.refuseRemovals(tags)
+	}
 	all, err := takeCensus(ctx, d.target)
 	if err != nil {
 		return err
@@ -124,5 +129,21 @@ func (d *draft) planRemovals(ctx context.Context, tags []string, declared declar
 		}
 	}
 	d.work.Removals = going
+	return nil
+}
+
+// refuseRemovals fails the plan of removals that the registry cannot make. If there are copies too, it leaves the failure to their end.
+func (d *draft) refuseRemovals(tags []string) error {
+	what := tags[0]
+	if len(tags) > 1 {
+		what += fmt.Sprintf(" and %d more", len(tags)-1)
+	}
+	refusal := fmt.Sprintf("%s cannot be removed: GHCR answers 405 to every delete; delete the version in the package's settings on GitHub, or with GitHub's REST API",
+		spell(d.target.place, what))
+	if len(d.changes) == 0 {
+		return errors.New(refusal)
+	}
+	d.work.Refusal = refusal
+	d.notice("it will fail once its copies are done, since %s", refusal)
 	return nil
 }

@@ -22,6 +22,9 @@ func (p place) folder() (string, bool) { return strings.CutPrefix(string(p), "la
 
 func (p place) local() bool { return strings.HasPrefix(string(p), "layout:") }
 
+// neverDeletes reports whether the place is in GHCR, which has no deletion in its registry API.
+func (p place) neverDeletes() bool { return strings.HasPrefix(strings.ToLower(string(p)), "ghcr.io/") }
+
 func (p place) base() string { return filepath.Base(string(p)) }
 
 // The keys that order the resources of one repository: all that write tags, the

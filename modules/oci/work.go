@@ -19,6 +19,8 @@ type work struct {
 	// Made holds, by digest, content that no source has: filtered indexes and merged signatures.
 	Made     map[string][]byte `json:"made,omitempty"`
 	Removals []removal         `json:"removals,omitempty"`
+	// Refusal says why the tags that are to go cannot. The work ends with it.
+	Refusal string `json:"refusal,omitempty"`
 	// Spared holds what must survive the removals beside the other tags, and Doomed the tags that other resources remove.
 	Spared []string `json:"spared,omitempty"`
 	Doomed []string `json:"doomed,omitempty"`

@@ -150,7 +150,7 @@ func (r *Repository) Delete(ctx context.Context, digest v1.Hash) error {
 	case http.StatusNotFound:
 		return nil
 	case http.StatusBadRequest, http.StatusMethodNotAllowed:
-		return fmt.Errorf("%w; deletion is turned off in the registry", err)
+		return fmt.Errorf("%w; deletion is turned off in the registry, or it has none: GHCR, for one, answers 405 to every delete", err)
 	}
 	return err
 }
