@@ -7,8 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -164,21 +162,12 @@ func (v *view) content(blob v1.Descriptor) registry.Content {
 	return registry.Content{Descriptor: blob, From: from, Open: func(ctx context.Context) (io.ReadCloser, error) { return v.store.OpenBlob(ctx, blob) }}
 }
 
-// cached keeps what a registry gives under a digest. An entry is verified when it is
-// read, so it needs no lock and no sync, and a cache that cannot be written only costs time.
+// cached keeps what a registry gives under a digest.
 func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, error) {
-	if v.place.local() || v.session.CacheDir == "" {
+	if v.place.local() {
 		return fetch()
 	}
-	path := filepath.Join(v.session.CacheDir, "manifests", digest.Algorithm, digest.Hex)
-	if data, err := os.ReadFile(path); err == nil && registry.Check(digest, data) == nil {
-		return data, nil
-	}
-	data, err := fetch()
-	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = os.WriteFile(path, data, 0o600)
-	}
-	return data, err
+	return registry.Cached(v.session.CacheDir, digest, fetch)
 }
 
 // askAboutReferrers reports whether the store has lists of referrers. It asks once, about any manifest.

@@ -142,6 +142,7 @@ func checkTag(c *modules.Checked, s *spec, tag string) {
 
 func planAll(ctx context.Context, b batch) []modules.Plan {
 	var all clusters
+	sources := newSources(b.CacheDir)
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
 		c, err := all.open(it.Resource, it.Spec.Connection, it.Spec.Namespace, b.Pending)
 		if waits, ok := errors.AsType[*postponed](err); ok {
@@ -149,7 +150,7 @@ func planAll(ctx context.Context, b batch) []modules.Plan {
 		} else if err != nil {
 			return modules.Plan{}, err
 		}
-		return plan(ctx, c, it, b.Pending)
+		return plan(ctx, c, sources, it, b.Pending)
 	})
 }
 

@@ -13,10 +13,11 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
 
-func plan(ctx context.Context, p project, it *item, pending *modules.Pending) (modules.Plan, error) {
+func plan(ctx context.Context, p project, sources *sources, it *item, pending *modules.Pending) (modules.Plan, error) {
 	live, err := p.read(ctx, it.Spec.Name)
 	switch {
 	case err != nil || it.Spec.State.Absent() && !live.exists():
@@ -30,7 +31,7 @@ func plan(ctx context.Context, p project, it *item, pending *modules.Pending) (m
 		return modules.Plan{Action: modules.Create}, nil
 	}
 	d := &draft{
-		project: p, spec: &it.Spec, pending: pending, live: live, tags: live.specTags(), digests: live.digests(),
+		project: p, sources: sources, spec: &it.Spec, pending: pending, live: live, tags: live.specTags(), digests: live.digests(),
 		goals: map[string]*goal{}, needed: map[string]bool{},
 	}
 	for _, pattern := range it.Spec.Exclude {
@@ -84,9 +85,27 @@ func describe(t tagRef) string {
 }
 
 // settled reports whether a tag has an image from the source, and in the mode, of its goal.
-func (d *draft) settled(tag string) bool {
-	now, g := d.tags[tag], d.goals[tag]
+func (d *draft) settled(tag string, g *goal) bool {
+	now := d.tags[tag]
 	return d.digests[tag] != "" && now.From == g.From && now.Import.Mode == g.Import.Mode
+}
+
+// unchanged gives those of the tags whose goal, by the word of the source's registry itself, is the image that they have.
+func (d *draft) unchanged(ctx context.Context, tags []string, goals map[string]*goal) []string {
+	holds := make([]bool, len(tags))
+	parallel.Each(len(tags), registry.DefaultConcurrency, func(i int) {
+		tag, g := tags[i], goals[tags[i]]
+		// Only the cluster can tell whether it trusts a source that it has not had to verify.
+		sameTrust := d.tags[tag].Import.Insecure == g.Import.Insecure
+		holds[i] = d.settled(tag, g) && sameTrust && d.sources.stillGives(ctx, d.tags[tag], d.digests[tag])
+	})
+	var found []string
+	for i, tag := range tags {
+		if holds[i] {
+			found = append(found, tag)
+		}
+	}
+	return found
 }
 
 func entry(tag string, s settings) imageImport {
@@ -99,13 +118,22 @@ func importFailure(e imageImport, err error) error {
 	return fmt.Errorf("the tag %s cannot be imported from %s: %w", e.To.Name, e.From.Name, err)
 }
 
-// lookUp has the cluster say which image each source would give.
+// lookUp finds which image each source would give. The cluster is asked about those that are not plainly unchanged.
 func (d *draft) lookUp(ctx context.Context) error {
+	var open []string
+	for tag, g := range d.goals {
+		if g.From.Kind == external && !g.pinned && g.digest == "" && !oci.Changes(d.pending, g.From.Name, false) {
+			open = append(open, tag)
+		}
+	}
+	for _, tag := range d.unchanged(ctx, open, d.goals) {
+		d.goals[tag].digest = d.digests[tag]
+	}
 	var asks []imageImport
 	for _, tag := range d.sortedGoals() {
 		switch g := d.goals[tag]; {
 		case g.From.Kind != external:
-		case g.pinned && d.settled(tag):
+		case g.pinned && d.settled(tag, g):
 			g.digest = d.digests[tag]
 		case g.digest == "" && !oci.Changes(d.pending, g.From.Name, false):
 			asks = append(asks, entry(tag, g.settings))
@@ -126,7 +154,7 @@ func (d *draft) lookUp(ctx context.Context) error {
 			var err error
 			if g := d.goals[e.To.Name]; !forbidden {
 				g.digest, err = replies[i].Images[j].digest()
-			} else if d.unchecked = true; d.settled(e.To.Name) {
+			} else if d.unchecked = true; d.settled(e.To.Name, g) {
 				g.digest = d.digests[e.To.Name]
 			}
 			if err != nil {

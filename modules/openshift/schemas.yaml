@@ -1,7 +1,7 @@
 openshift.imagestream:
   description: >-
-    An OpenShift image stream, with tags that are imported from registries and tags that point to other tags. A plan has
-    the cluster look each source up without importing it, so it shows which tag would move to which digest.
+    An OpenShift image stream, with tags that are imported from registries and tags that point to other tags. A plan
+    looks each source up without importing it, so it shows which tag would move to which digest.
   type: object
   additionalProperties: false
   required: [name]

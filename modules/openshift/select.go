@@ -29,6 +29,7 @@ type goal struct {
 // draft is a stream's plan while it is worked out.
 type draft struct {
 	project
+	sources *sources
 	spec    *spec
 	pending *modules.Pending
 	live    *stream
@@ -117,6 +118,9 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 		return &postponed{reason: "the tags of " + repository + " are still to change"}
 	}
 	asked := d.importing("", repository, policy{}).settings
+	if d.expandDirectly(ctx, asked, skip) {
+		return nil
+	}
 	reply, err := d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Repository: &asked})
 	if hasCode(err, http.StatusForbidden) {
 		d.unchecked, d.unlisted = true, true
@@ -147,7 +151,7 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 		}
 	}
 	for tag, digest := range found {
-		if oci.IsAttachment(tag) || d.excluded(tag) || skip(tag) {
+		if !d.selects(tag) || skip(tag) {
 			continue
 		}
 		g := d.importing(tag, repository+":"+tag, policy{})
@@ -158,6 +162,30 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 		d.goals[tag] = g
 	}
 	return nil
+}
+
+// selects reports whether a tag of a repository is to be imported.
+func (d *draft) selects(tag string) bool {
+	return oci.IsTag(tag) && !oci.IsAttachment(tag) && !d.excluded(tag)
+}
+
+// expandDirectly is expand by the registry's own listing; the cluster would pull the first 50 tags for its one. It reports
+// false unless a listed tag has the stream's image, which shows that the name means the same repository here as in the cluster.
+func (d *draft) expandDirectly(ctx context.Context, repository settings, skip func(string) bool) bool {
+	if len(d.digests) == 0 {
+		return false
+	}
+	goals := map[string]*goal{}
+	for _, tag := range d.sources.tags(ctx, repository) {
+		if d.selects(tag) && !skip(tag) {
+			goals[tag] = d.importing(tag, repository.From.Name+":"+tag, policy{})
+		}
+	}
+	if d.unchanged(ctx, slices.Collect(maps.Keys(goals)), goals) == nil {
+		return false
+	}
+	maps.Copy(d.goals, goals)
+	return true
 }
 
 // next gives the tag that a tag will point to, or "".

@@ -248,6 +248,8 @@ func viewer(t *testing.T, b *bed) {
 	b.push("1")
 	b.Converge(b.spec(`repository: "REPO"`))
 	b.refuse(http.StatusForbidden, "imagestreamimports")
+	testbed.Equal(t, "the notice where the registry can tell", b.Plan(b.spec(`repository: "REPO", purge: true`)).Notice, "")
+	b.push("1")
 	plan := b.Plan(b.spec(`repository: "REPO", purge: true`))
 	testbed.Equal(t, "the action", plan.Action, modules.None)
 	testbed.Equal(t, "the plan says what it could not check", strings.Contains(plan.Notice, "unchecked"), true)

@@ -96,7 +96,7 @@ func (g *grant) forget() {
 // loginFor gives the login of a grant, which is empty if we have none.
 func (r *Repository) loginFor(ctx context.Context, g *grant) (authn.AuthConfig, error) {
 	h := r.host
-	if h.Username != "" {
+	if h.Username != "" || r.access.Anonymous {
 		return authn.AuthConfig{Username: h.Username, Password: h.Password}, nil
 	}
 	if err := g.acquire(ctx); err != nil {

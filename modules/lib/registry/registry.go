@@ -42,6 +42,8 @@ type Access struct {
 	Connections []Connection
 	// NoExec forbids running a credential helper. A request that needs one fails with ErrNoExec.
 	NoExec bool
+	// Anonymous leaves the Docker and Podman files unread.
+	Anonymous bool
 	// Writes says that the caller means to write to the repository. A read that is denied may then ask for the right to push.
 	Writes bool
 }
