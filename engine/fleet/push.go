@@ -36,6 +36,7 @@ type Push struct {
 	Live        *report.Live
 
 	loading  sync.Mutex
+	logins   logins
 	binaries binaries
 	packer   pack.Packer
 	servers  parallel.Memo[*lxdconn.Server]
@@ -45,6 +46,7 @@ type Push struct {
 // Run gives one report for all the hosts.
 func (p *Push) Run(ctx context.Context) *report.Document {
 	p.binaries.version = p.Version
+	p.logins.retrying = make(chan struct{}, maxRetrying)
 	names := make([]string, len(p.Hosts))
 	for i, h := range p.Hosts {
 		names[i] = h.Name

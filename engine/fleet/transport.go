@@ -30,18 +30,11 @@ func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
 	if h.Instance != "" {
 		return p.dialLXD(ctx, h)
 	}
-	// The user's configuration applies, except that nothing may prompt and no host key goes unchecked.
-	args := []string{"-T", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oConnectTimeout=15", "-oServerAliveInterval=5", "-oServerAliveCountMax=4", "-oRemoteCommand=none"}
-	for _, option := range [][2]string{{"-F", p.SSHConfig}, {"-l", h.User}, {"-p", h.Port}, {"-i", h.Key}} {
-		if option[1] != "" {
-			args = append(args, option[:]...)
-		}
-	}
 	script := "sh -c '" + bootstrap + "'"
 	if h.Sudo || p.Sudo {
 		script = "sudo -n -H -- " + script
 	}
-	cmd := exec.Command("ssh", append(args, "--", h.Address, script)...)
+	cmd := exec.Command("ssh", append(p.sshOptions(h), "--", h.Address, script)...)
 	stderr := &proc.Tail{Limit: 4 << 10}
 	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(), 100*time.Millisecond, p.SSHEnv
 	// The ssh of a jump host does not get the options above.
@@ -54,8 +47,33 @@ func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
 	return &session{wire{in: bufio.NewReaderSize(stdout, 16<<10), out: stdin}, func() string {
 		defer time.AfterFunc(farewell, func() { _ = cmd.Process.Kill() }).Stop()
 		_, _ = stdin.Close(), cmd.Wait() // what went wrong is in its own words
-		return string(stderr.Bytes())
+		return withoutRoutine(string(stderr.Bytes()))
 	}}, nil
+}
+
+// sshOptions leaves the user's configuration in force, except that nothing may prompt and no host key goes unchecked.
+func (p *Push) sshOptions(h *Host) []string {
+	args := []string{"-T", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oConnectTimeout=15", "-oServerAliveInterval=5", "-oServerAliveCountMax=4", "-oRemoteCommand=none"}
+	// Below this level, newer versions do not say that a connection ended before the server's greeting.
+	args = append(args, "-oLogLevel=VERBOSE")
+	for _, option := range [][2]string{{"-F", p.SSHConfig}, {"-l", h.User}, {"-p", h.Port}, {"-i", h.Key}} {
+		if option[1] != "" {
+			args = append(args, option[:]...)
+		}
+	}
+	return args
+}
+
+// withoutRoutine drops what a verbose ssh says of a connection that works.
+func withoutRoutine(log string) string {
+	var kept strings.Builder
+	for line := range strings.Lines(log) {
+		routine := slices.ContainsFunc([]string{"Authenticated ", "Transferred: ", "Bytes per second: "}, func(start string) bool { return strings.HasPrefix(line, start) })
+		if !routine {
+			kept.WriteString(line)
+		}
+	}
+	return kept.String()
 }
 
 func (p *Push) dialLXD(ctx context.Context, h *Host) (*session, error) {

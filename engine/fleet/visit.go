@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -32,16 +31,15 @@ type visit struct {
 // visit runs the job on one host. It reports whether the run may have begun there.
 func (p *Push) visit(ctx context.Context, h *Host) (doc *report.Document, reached bool, err error) {
 	progress.Report(ctx, "connecting")
-	s, err := p.dial(ctx, h)
+	s, err := p.connect(ctx, h)
 	if err != nil {
 		return nil, false, err
 	}
-	hangUp := sync.OnceValue(s.hangUp)
 	// Until the run has begun, an interrupt or a long silence just ends the connection.
 	const patience = 10 * time.Minute
 	early, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	keep := context.AfterFunc(early, func() { hangUp() })
+	keep := context.AfterFunc(early, func() { s.hangUp() })
 	v := &visit{Push: p, session: s}
 	if doc, err = v.brief(early, h); err == nil && doc == nil && keep() {
 		reached = true
@@ -49,7 +47,7 @@ func (p *Push) visit(ctx context.Context, h *Host) (doc *report.Document, reache
 	} else if early.Err() != nil {
 		err = context.Cause(early)
 	}
-	if complaint := hangUp(); err != nil {
+	if complaint := s.hangUp(); err != nil {
 		err = explain(err, complaint)
 	}
 	return doc, reached, err
