@@ -32,7 +32,7 @@ func GitHub(w io.Writer, d *Document, options Options) error {
 		if r.IsNews() {
 			file, line := r.Place()
 			details := Details(r, false)
-			annotate([]string{"notice", "warning", "error"}[urgency(r)], file, fmt.Sprint("line=", line), r.ID+": "+r.Outcome(),
+			annotate([]string{"notice", "warning", "error"}[urgency(r)], file, fmt.Sprint("line=", line), r.ID+": "+r.Outcome()+r.where(Printable),
 				cmp.Or(strings.ToValidUTF8(details[:min(len(details), 4000)], ""), Printable(r.What())))
 		}
 	}

@@ -40,11 +40,17 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 			put("<p class=\"notice\">%s</p>\n", escapeHTML(notice))
 		}
 	}
+	for _, status := range hostStatuses {
+		if names := d.hostsWith(status); names != nil {
+			put("<p class=\"dim\">%s %s: %s</p>\n", count(len(names), "host"), status, escapeHTML(strings.Join(names, ", ")))
+		}
+	}
 	put(`<form id="filters"><input id="search" type="search" placeholder="Filter by id, kind or text" aria-label="Filter">`)
 	s, slowest := d.Summary, int64(1)
+	onlyUnchanged := s == Summary{Unchanged: s.Unchanged}
 	for i, n := range []int{s.Failed, s.Pending, s.Changed, s.Skipped, s.Unchanged} {
 		if status := []Status{Failed, Pending, Changed, Skipped, Unchanged}[i]; n > 0 {
-			put(`<label><input type="checkbox" value="%s"%s> %d %[1]s</label>`, status, only(status != Unchanged || n == len(d.Resources), " checked"), n)
+			put(`<label><input type="checkbox" value="%s"%s> %d %[1]s</label>`, status, only(status != Unchanged || onlyUnchanged, " checked"), n)
 		}
 	}
 	put("<label><input type=\"checkbox\" id=\"slowest\"> slowest first</label></form>\n<main>\n")
@@ -52,10 +58,10 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 		slowest = max(slowest, r.DurationMS)
 	}
 	for i, r := range d.Resources {
-		details := Details(r, true)
+		details := withAllHosts(r)
 		put(`<details data-status="%s" data-ms="%d" data-index="%d"%s><summary><span class="outcome c%s">%s</span> <b>%s</b> <span class="what">%s</span>`,
 			escapeHTML(string(r.Status)), r.DurationMS, i, only(r.IsNews() && strings.Count(details, "\n") <= 40, " open"),
-			lookOf(r).style, r.Outcome(), escapeHTML(r.ID), escapeHTML(r.What()))
+			lookOf(r).style, r.Outcome(), escapeHTML(r.ID), escapeHTML(r.What())+r.where(escapeHTML))
 		put(`<span class="dim">%s</span><meter max="%d" value="%d"></meter><span class="time">%[3]d ms</span></summary><pre>`, escapeHTML(r.Source), slowest, r.DurationMS)
 		for line := range strings.Lines(details) {
 			put("<span class=\"c%s\">%s</span>", map[byte]string{'+': green, '-': red, '!': red, '@': cyan, '#': dim}[line[0]], html.EscapeString(line))
@@ -64,4 +70,11 @@ func HTML(w io.Writer, d *Document, _ Options) error {
 	}
 	put("</main><script>%s</script></body></html>\n", pageScript)
 	return out.Flush()
+}
+
+// withAllHosts is a resource's details with none of its hosts left out, so that the filter finds each.
+func withAllHosts(r Resource) string {
+	hosts := only(r.Hosts != nil, "# on "+Printable(strings.Join(r.Hosts, ", "))+"\n")
+	r.Hosts = nil
+	return hosts + Details(r, true)
 }

@@ -48,10 +48,7 @@ func JUnit(w io.Writer, d *Document, _ Options) error {
 		fault("run", "the run was interrupted", "")
 	}
 	for _, r := range d.Resources {
-		c := junitCase{Name: Printable(r.ID), Class: r.Kind, Time: seconds(r.DurationMS)}
-		if r.Hosts != nil {
-			c.Name += " on " + Printable(someHosts(r.Hosts))
-		}
+		c := junitCase{Name: Printable(r.ID) + r.where(Printable), Class: r.Kind, Time: seconds(r.DurationMS)}
 		switch {
 		case r.Status == Failed:
 			suite.Failures++

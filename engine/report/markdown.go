@@ -49,13 +49,15 @@ func markdown(d *Document, limit int) string {
 	// What must not be missed comes first, since the end may be cut.
 	slices.SortStableFunc(news, func(a, b Resource) int { return urgency(b) - urgency(a) })
 	p.deletions(d, news)
+	fleet := d.Hosts != nil
 	if len(news) > 0 {
-		p.add("\n| | Resource | Kind | Outcome |\n|---|---|---|---|\n")
+		p.add("\n| | Resource | Kind | Outcome |" + only(fleet, " Hosts |") + "\n|---|---|---|---|" + only(fleet, "---|") + "\n")
 	}
 	p.limit /= 2
 	for _, r := range news {
 		cell := func(text string) string { return strings.ReplaceAll(code(text), "|", `\|`) }
-		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |\n", lookOf(r).sign, cell(r.ID), cell(r.What()), r.Outcome()))
+		hosts := only(fleet, " "+cell(someHosts(r.Hosts))+" |")
+		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |%s\n", lookOf(r).sign, cell(r.ID), cell(r.What()), r.Outcome(), hosts))
 	}
 	rowsLeft := p.left
 	p.limit, p.left = limit-roomForNotes, 0
@@ -93,13 +95,18 @@ func (p *page) deletions(d *Document, news []Resource) {
 		return
 	}
 	verb := cmp.Or(only(d.Mode == "plan", "would delete or replace"), "deleted or replaced")
-	p.add(fmt.Sprintf("\n> [!CAUTION]\n> **%s %s something:**\n", count(len(doomed), "resource"), verb))
+	// A resource is listed once for each way that it went on a fleet.
+	ids := map[string]bool{}
+	for _, r := range doomed {
+		ids[r.ID] = true
+	}
+	p.add(fmt.Sprintf("\n> [!CAUTION]\n> **%s %s something:**\n", count(len(ids), "resource"), verb))
 	for _, r := range doomed[:min(len(doomed), shown)] {
 		what := r.Action
 		if r.Action != "delete" && r.Action != "replace" {
 			what = "removes " + count(len(r.Removes), "object") + " from"
 		}
-		p.add(fmt.Sprintf("> - %s: %s %s\n", code(r.ID), what, code(r.What())))
+		p.add(fmt.Sprintf("> - %s: %s %s%s\n", code(r.ID), what, code(r.What()), r.where(code)))
 	}
 	if len(doomed) > shown {
 		p.add(fmt.Sprintf("> - and %d more\n", len(doomed)-shown))
@@ -134,9 +141,11 @@ func folded(r Resource) string {
 		body = body[:cut] + fmt.Sprintf("# cut to fit: %d more lines\n", strings.Count(body[cut:], "\n"))
 	}
 	fence, open := fenceFor(body, 3), only(r.Status == Failed, " open")
-	return fmt.Sprintf("\n<details%s><summary><code>%s</code> %s</summary>\n\n%sdiff\n%s%s\n\n</details>\n",
-		open, escapeHTML(r.ID), r.Outcome(), fence, body, fence)
+	return fmt.Sprintf("\n<details%s><summary><code>%s</code> %s%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n",
+		open, escapeHTML(r.ID), r.Outcome(), r.where(htmlCode), fence, body, fence)
 }
+
+func htmlCode(text string) string { return "<code>" + escapeHTML(text) + "</code>" }
 
 func triggerGraph(news []Resource) string {
 	const most = 100
@@ -149,9 +158,16 @@ func triggerGraph(news []Resource) string {
 		}
 		return names[id]
 	}
+	drawn := map[[2]string]bool{}
 	for _, r := range news {
 		for _, cause := range r.TriggeredBy {
-			if arrows++; arrows <= most {
+			arrow := [2]string{cause, r.ID}
+			if drawn[arrow] {
+				continue
+			}
+			drawn[arrow] = true
+			arrows++
+			if arrows <= most {
 				from, to := name(cause), name(r.ID)
 				fmt.Fprintf(&out, "  %s --> %s\n", from, to)
 			}

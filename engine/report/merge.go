@@ -138,12 +138,7 @@ func (m *Merger) Document() *Document {
 	})
 	inOrder(m, m.notices, func(text string, hosts []string) { d.Notices = append(d.Notices, someHosts(hosts)+": "+text) })
 	inOrder(m, m.strays, func(text string, hosts []string) { d.Strays = append(d.Strays, someHosts(hosts)+": "+text) })
-	var skipped []string
-	for _, h := range d.Hosts {
-		if h.Status == Skipped {
-			skipped = append(skipped, h.Name)
-		}
-	}
+	skipped := d.hostsWith(Skipped)
 	if skipped != nil {
 		d.Notices = append(d.Notices, "the run stopped before "+someHosts(skipped))
 	}
@@ -152,23 +147,30 @@ func (m *Merger) Document() *Document {
 
 func someHosts(names []string) string { return Listed(names, 8) }
 
+// where names a resource's hosts, as in " on web1, web2", with quote around the names. It is empty for a run on this machine.
+func (r Resource) where(quote func(string) string) string {
+	return only(r.Hosts != nil, " on "+quote(someHosts(r.Hosts)))
+}
+
 // hostStatuses are in the order that reports list them.
 var hostStatuses = []Status{Pending, Changed, Failed, Unreachable, Skipped, Unchanged}
 
-func (d *Document) hostsWith(status Status) (n int) {
+// hostsWith names the hosts that have a status.
+func (d *Document) hostsWith(status Status) []string {
+	var names []string
 	for _, h := range d.Hosts {
 		if h.Status == status {
-			n++
+			names = append(names, h.Name)
 		}
 	}
-	return n
+	return names
 }
 
 // hostCounts words how the hosts fared, as in "3 hosts: 2 changed, 1 unreachable".
 func (d *Document) hostCounts() string {
 	var parts []string
 	for _, status := range hostStatuses {
-		if n := d.hostsWith(status); n > 0 {
+		if n := len(d.hostsWith(status)); n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", strings.Replace(string(status), string(Pending), "would change", 1)))
 		}
 	}

@@ -11,11 +11,13 @@ import (
 // Prometheus writes metrics for node_exporter's textfile collector. The time
 // of the last success, the outcome during a pause, and the state's name if this run could not tell it, carry over from options.Previous.
 func Prometheus(w io.Writer, d *Document, options Options) error {
-	name := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(Printable(d.Name))
+	name := labelValue(d.Name)
 	lastSuccess := "0"
 	if m := regexp.MustCompile(`(?m)^trueup_last_success_timestamp_seconds\{state="(.*)",mode="\w+"\} (\d+)$`).FindSubmatch(options.Previous); m != nil {
 		name, lastSuccess = cmp.Or(name, string(m[1])), string(m[2])
 	}
+	// With no name, the files of two states would hold the same series.
+	name = cmp.Or(name, labelValue(options.DefaultName))
 	now := fmt.Sprint(options.Time.Unix())
 	succeeded := d.Succeeded()
 	if d.Paused != "" {
@@ -52,9 +54,13 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	if d.Hosts != nil {
 		describe("hosts", "The hosts of the last run, by status.")
 		for _, status := range hostStatuses {
-			fmt.Fprintf(&out, "trueup_hosts{%s,status=\"%s\"} %d\n", labels, status, d.hostsWith(status))
+			fmt.Fprintf(&out, "trueup_hosts{%s,status=\"%s\"} %d\n", labels, status, len(d.hostsWith(status)))
 		}
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func labelValue(text string) string {
+	return strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(Printable(text))
 }

@@ -157,6 +157,8 @@ type Options struct {
 	// Time is when the run ended, and Previous what the report's file held before.
 	Time     time.Time
 	Previous []byte
+	// DefaultName is what the command line calls the state. The metrics use it if no run has told the name yet.
+	DefaultName string
 	// Workspace and StepSummary are those of a GitHub Actions step.
 	Workspace   string
 	StepSummary io.Writer

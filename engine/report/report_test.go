@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/schema"
@@ -24,11 +25,12 @@ func render(t *testing.T, format string, d *report.Document) string {
 func TestContentStaysText(t *testing.T) {
 	d := report.New("plan")
 	d.Name, d.Notices = hostile, []string{hostile}
+	d.Hosts = []report.Host{{Name: hostile, Status: report.Failed}}
 	d.Problems = []schema.Problem{{Position: schema.Position{File: hostile, Line: 1, Column: 1}, Message: hostile, Excerpt: hostile}}
 	for _, status := range []report.Status{report.Pending, report.Failed, report.Skipped} {
 		d.Add(report.Resource{
 			ID: hostile, Kind: "file", Source: hostile + ":1", Object: "path:" + hostile, Action: "delete", Status: status, Reason: hostile, Error: hostile, Log: hostile,
-			TriggeredBy: []string{hostile}, Changes: []report.Change{{Path: hostile, From: new(hostile), To: new(hostile), Diff: hostile}, {Path: "x", To: new(hostile)}},
+			Hosts: []string{hostile}, TriggeredBy: []string{hostile}, Changes: []report.Change{{Path: hostile, From: new(hostile), To: new(hostile), Diff: hostile}, {Path: "x", To: new(hostile)}},
 		})
 	}
 	for format := range report.Formats() {
@@ -70,5 +72,67 @@ func TestMarkdownIsCutToFitAndKeepsDeletionsFirst(t *testing.T) {
 	if len(out) > 65536 || !strings.Contains(out, "**This report is cut to fit.**") || !strings.Contains(out[:300], "database") ||
 		strings.Count(out, "<details") != strings.Count(out, "</details>") || strings.Count(out, "<details") == 0 {
 		t.Fatalf("%d bytes:\n%.600s\n…\n%s", len(out), out, out[len(out)-400:])
+	}
+}
+
+func TestEveryFormatSaysWhichHostsAnEntryIsAbout(t *testing.T) {
+	hosts := strings.Fields("alpha bravo c d e f g h i j k last")
+	merger := report.NewMerger("plan", hosts)
+	for i := range hosts {
+		d := report.New("plan")
+		d.Add(report.Resource{
+			ID: "drop", Kind: "file", Object: "path:/old", Action: "delete", Status: report.Pending, TriggeredBy: []string{"cause"},
+			Changes: []report.Change{{Path: "size", From: new(fmt.Sprint(min(i, 2)))}},
+		})
+		merger.Add(i, d, true, nil)
+	}
+	d := merger.Document()
+	for format, parts := range map[string][]string{
+		"markdown": {
+			"| 1 host: would delete | ` bravo ` |\n", "> **1 resource would", "` file /old ` on ` bravo `\n", "on <code>bravo</code></summary>",
+			"| 10 hosts: would delete | ` c, d, e, f, g, h, i, j and 2 more ` |\n",
+		},
+		"github": {"title=drop%3A 1 host%3A would delete on bravo::"},
+		"junit":  {`name="drop on bravo"`},
+		"html":   {"file /old on bravo</span>", "# on c, d, e, f, g, h, i, j, k, last\n", "12 hosts pending: alpha, bravo"},
+	} {
+		out := render(t, format, d)
+		for _, part := range parts {
+			if !strings.Contains(out, part) {
+				t.Errorf("%s lacks %q:\n%s", format, part, out)
+			}
+		}
+	}
+	if out := render(t, "markdown", d); strings.Count(out, "-->") != 1 {
+		t.Errorf("the graph repeats its trigger:\n%s", out)
+	}
+}
+
+func TestThePageOfAnUnchangedFleetShowsItsResources(t *testing.T) {
+	merger := report.NewMerger("plan", []string{"a", "b"})
+	for i := range 2 {
+		d := report.New("plan")
+		d.Add(report.Resource{ID: "motd", Kind: "file", Action: "none", Status: report.Unchanged})
+		merger.Add(i, d, true, nil)
+	}
+	if out := render(t, "html", merger.Document()); !strings.Contains(out, `value="unchanged" checked`) {
+		t.Errorf("the filter hides them:\n%s", out)
+	}
+}
+
+func TestTheNameInTheMetricsOutlastsARunThatCannotTellIt(t *testing.T) {
+	metrics := func(name, previous string) string {
+		var out strings.Builder
+		d := report.New("apply")
+		d.Name = name
+		if err := report.Prometheus(&out, d, report.Options{Time: time.Unix(1, 0), Previous: []byte(previous), DefaultName: "/site.yaml"}); err != nil {
+			t.Fatal(err)
+		}
+		return out.String()
+	}
+	for want, out := range map[string]string{"/site.yaml": metrics("", ""), "own": metrics("", metrics("own", ""))} {
+		if !strings.Contains(out, `trueup_last_run_success{state="`+want+`"`) {
+			t.Errorf("the metrics do not name %s:\n%s", want, out)
+		}
 	}
 }

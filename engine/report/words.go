@@ -98,10 +98,16 @@ func (r Resource) ownError() string {
 // doubtful names the resources that have nothing to do now, but may have after the changes before them. Commands come first.
 func (d *Document) doubtful() string {
 	var commands, others []string
+	// A resource is listed once for each way that it went on a fleet.
+	named := map[string]bool{}
 	for _, r := range d.Resources {
-		if r.Provisional && !r.IsNews() && r.Object == "" {
+		if !r.Provisional || r.IsNews() || named[r.ID] {
+			continue
+		}
+		named[r.ID] = true
+		if r.Object == "" {
 			commands = append(commands, r.ID)
-		} else if r.Provisional && !r.IsNews() {
+		} else {
 			others = append(others, r.ID)
 		}
 	}
