@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,6 +79,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	run, p := cmd.RunE, &f.bundle
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		p.noExec, p.wait, p.fallBack = f.options.NoExec, f.lockWait, cmd.Name() == "plan" || cmd.Name() == "apply"
+		f.output.DefaultName = cmp.Or(f.Name, defaultName(paths))
 		f.output.edits = append(f.output.edits, func(doc *report.Document) { p.annotate(cmd.Context(), doc) })
 		if f.yields(cmd.Context(), paths) {
 			return exitCode(exitLocked)
@@ -89,6 +93,21 @@ func (f *runFlags) register(cmd *cobra.Command) {
 			return exitCode(exitFailed)
 		}
 	}
+}
+
+// defaultName is what the state at paths is called if it has no name of its own.
+func defaultName(paths []string) string {
+	if len(paths) == 0 {
+		paths = []string{defaultFile}
+	}
+	if remote, err := bundle.Parse(paths[0]); err == nil {
+		return remote.Repository()
+	}
+	absolute := make([]string, len(paths))
+	for i, path := range paths {
+		absolute[i], _ = filepath.Abs(path) // the load reports a working directory that is gone
+	}
+	return strings.Join(absolute, ",")
 }
 
 // yields reports whether a scheduled run leaves the work, and the report, to a run that holds its bundle's folder.

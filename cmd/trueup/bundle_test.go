@@ -302,3 +302,23 @@ func TestScheduleKeepsTheReference(t *testing.T) {
 		}
 	}
 }
+
+func TestMetricsNameAStateThatNeverLoaded(t *testing.T) {
+	p := newPuller(t)
+	p.answer(http.StatusServiceUnavailable)
+	p.write("broken.yaml", "resources: [")
+	for want, c := range map[string]struct {
+		code int
+		args []string
+	}{
+		strings.TrimSuffix(p.ref, ":prod"): {exitFailed, []string{p.ref}},
+		p.dir + "/broken.yaml":             {exitInvalid, []string{"broken.yaml"}},
+		p.dir + "/trueup.yaml":             {exitInvalid, nil},
+		"given":                            {exitInvalid, []string{"missing.yaml", "--name", "given"}},
+	} {
+		metrics, _ := p.run(c.code, append([]string{"apply", "--format=prometheus"}, c.args...)...)
+		if !strings.Contains(metrics, `trueup_last_run_success{state="`+want+`",mode="apply"} 0`) {
+			t.Errorf("the metrics do not name %s:\n%s", want, metrics)
+		}
+	}
+}
