@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -25,7 +27,9 @@ const MaxManifest = 16 << 20
 type Repository struct {
 	name   name.Repository
 	host   *host
-	noExec bool
+	access Access
+	// readsAsWriter is set once a read has needed the right to push.
+	readsAsWriter atomic.Bool
 }
 
 func (r *Repository) String() string { return r.name.Name() }
@@ -34,7 +38,7 @@ func manifestCall(method, reference string, accept ...int) call {
 	kinds := []string{
 		string(types.OCIImageIndex), string(types.OCIManifestSchema1), string(types.DockerManifestList), string(types.DockerManifestSchema2),
 	}
-	return call{method: method, path: "manifests/" + reference, actions: "pull", header: http.Header{"Accept": {strings.Join(kinds, ", ")}}, accept: accept}
+	return call{method: method, path: "manifests/" + reference, actions: pull, header: http.Header{"Accept": {strings.Join(kinds, ", ")}}, accept: accept}
 }
 
 func mediaType(response *http.Response) types.MediaType {
@@ -78,8 +82,15 @@ func (r *Repository) Resolve(ctx context.Context, reference string) (found *v1.D
 	if kind := found.MediaType; found.Digest.Hex == "" || found.Size <= 0 || !kind.IsImage() && !kind.IsIndex() && !kind.IsSchema1() {
 		err = r.fetch(ctx, "read "+reference, manifestCall(http.MethodGet, reference, http.StatusOK), func(response *http.Response) error {
 			data, err := readAll(response, MaxManifest)
+			if err != nil {
+				return err
+			}
+			// A page that announces maintenance may well come with 200.
+			if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+				return fmt.Errorf("%w: the answer is no manifest", ErrCorrupt)
+			}
 			*found = Describe(KindOf(data), data)
-			return err
+			return nil
 		})
 	}
 	if err != nil {
@@ -110,7 +121,7 @@ func (r *Repository) PutManifest(ctx context.Context, tag string, manifest v1.De
 	}
 	return r.retry(ctx, "write "+tag, func() error {
 		return r.once(ctx, call{
-			method: http.MethodPut, path: "manifests/" + tag, actions: "pull,push", header: http.Header{"Content-Type": {string(manifest.MediaType)}},
+			method: http.MethodPut, path: "manifests/" + tag, actions: pullAndPush, header: http.Header{"Content-Type": {string(manifest.MediaType)}},
 			body: bytes.NewReader(data), size: int64(len(data)), accept: []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
 		}, func(response *http.Response) error {
 			stored, err := v1.NewHash(response.Header.Get("Docker-Content-Digest"))
@@ -139,7 +150,7 @@ func (r *Repository) Delete(ctx context.Context, digest v1.Hash) error {
 	case http.StatusNotFound:
 		return nil
 	case http.StatusBadRequest, http.StatusMethodNotAllowed:
-		return fmt.Errorf("%w; deletion is turned off in the registry", err)
+		return fmt.Errorf("%w; deletion is turned off in the registry, or it has none: GHCR, for one, answers 405 to every delete", err)
 	}
 	return err
 }
@@ -149,7 +160,7 @@ func (r *Repository) delete(ctx context.Context, reference string) error {
 	err := r.fetch(ctx, "delete "+reference, c, nil)
 	if errors.Is(err, errNoToken) && Status(err) == http.StatusBadRequest {
 		// Quay knows no such action, and lets those delete who may push.
-		c.actions = "pull,push"
+		c.actions = pullAndPush
 		err = r.fetch(ctx, "delete "+reference, c, nil)
 	}
 	return err

@@ -7,9 +7,13 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 func open(t *testing.T, server *httptest.Server, connections ...Connection) *Repository {
@@ -35,7 +39,7 @@ func TestPlainHTTPNeedsLoopbackOrInsecure(t *testing.T) {
 		{Host: "127.0.0.1:5000"}: true, {Host: "localhost"}: true, {Host: "[::1]:5000"}: true, {Host: "r.example", Insecure: true}: true,
 		{Host: "r.example"}: false, {Host: "192.168.0.1:5000"}: false, {Host: "localhost.example"}: false,
 	} {
-		wire, err := newWire(&host{Connection: c, gate: newGate(1), stall: time.Minute})
+		wire, err := newWire(&host{Connection: c, gate: newGate(1, 0), stall: time.Minute})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -97,7 +101,7 @@ func TestAServerThatIsNoRegistryHasNothingAbsent(t *testing.T) {
 }
 
 func TestTheLimitRecovers(t *testing.T) {
-	g := newGate(16)
+	g := newGate(16, 0)
 	for range 3 {
 		g.observe(&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}}, 0)
 	}
@@ -109,5 +113,21 @@ func TestTheLimitRecovers(t *testing.T) {
 	}
 	if g.limit != 16 {
 		t.Fatalf("after many successes the limit is %d", g.limit)
+	}
+}
+
+func TestAFIFOIsNoFileOfCertificatesOrLogins(t *testing.T) {
+	home(t, nil)
+	fifo := t.TempDir() + "/fifo"
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("REGISTRY_AUTH_FILE", fifo)
+	server := serve(t, reply(401, "", "WWW-Authenticate", `Basic realm="test"`))
+	host := server.Listener.Addr().String()
+	for _, c := range []Connection{{Host: host}, {Host: host, CA: fifo}, {Host: host, Cert: fifo}, {Host: host, Cert: os.DevNull, Key: fifo}} {
+		if _, err := open(t, server, c).Tags(t.Context()); !errors.Is(err, regular.ErrNotRegular) {
+			t.Errorf("%+v gives %v", c, err)
+		}
 	}
 }
