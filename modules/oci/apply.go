@@ -34,6 +34,9 @@ func (s *session) apply(ctx context.Context, open opener, w *work) (err error) {
 	lock.RLock()
 	err = c.copyAll(ctx)
 	lock.RUnlock()
+	if err == nil && w.Refusal != "" {
+		err = errors.New(w.Refusal)
+	}
 	if err == nil && len(w.Removals) > 0 {
 		lock.Lock()
 		err = c.removeAll(ctx)
@@ -98,9 +101,16 @@ func (c *copier) copyImage(ctx context.Context, image transfer) error {
 	}
 	writes = append(writes, image.Attached...)
 	for _, tag := range image.Tags {
-		writes = append(writes, write{tag, image.Manifest})
+		writes = append(writes, write{Tag: tag, Manifest: image.Manifest})
 	}
 	for _, w := range writes {
+		skip, err := c.superfluous(ctx, w)
+		if err != nil {
+			return err
+		}
+		if skip {
+			continue
+		}
 		if err := c.write(ctx, w); err != nil {
 			return err
 		}

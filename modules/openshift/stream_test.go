@@ -4,7 +4,9 @@ import (
 	"encoding/json/jsontext"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -246,6 +248,8 @@ func viewer(t *testing.T, b *bed) {
 	b.push("1")
 	b.Converge(b.spec(`repository: "REPO"`))
 	b.refuse(http.StatusForbidden, "imagestreamimports")
+	testbed.Equal(t, "the notice where the registry can tell", b.Plan(b.spec(`repository: "REPO", purge: true`)).Notice, "")
+	b.push("1")
 	plan := b.Plan(b.spec(`repository: "REPO", purge: true`))
 	testbed.Equal(t, "the action", plan.Action, modules.None)
 	testbed.Equal(t, "the plan says what it could not check", strings.Contains(plan.Notice, "unchecked"), true)
@@ -281,5 +285,20 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		if problems := d.Check("{name: app, " + fields + "}").Problems; len(problems) != 1 || !strings.Contains(problems[0].Message, want) {
 			t.Errorf("%s: %v; want a problem with %q", fields, problems, want)
 		}
+	}
+}
+
+func TestAFIFOIsNoKubeconfigNorAFileThatOneNames(t *testing.T) {
+	fifo := t.TempDir() + "/fifo"
+	testbed.Must(t, syscall.Mkfifo(fifo, 0o600))
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	for _, path := range []string{
+		fifo,
+		kubeconfig(t, fmt.Sprintf("{server: %q, certificate-authority: %q}", server.URL, fifo), "{}"),
+		kubeconfig(t, fmt.Sprintf("{server: %q}", server.URL), fmt.Sprintf("{tokenFile: %q}", fifo)),
+	} {
+		d := driver(t, "kubeconfig: "+path)
+		moduletest.Fails(t, d.Plan("{name: app}").Error, fifo, "not a regular file")
 	}
 }
