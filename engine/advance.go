@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
@@ -22,6 +23,10 @@ func (r *run) advance(ctx context.Context, n *node) {
 	case !n.selected:
 		r.finish(n, report.Unchanged)
 	case n.idleTurn():
+		n.quiet = true
+		r.finish(n, report.Unchanged)
+	case n.yields:
+		r.inventory.Drop(n.stray.Key)
 		n.quiet = true
 		r.finish(n, report.Unchanged)
 	case n.conflict != "":
@@ -91,7 +96,20 @@ func (r *run) consider(ctx context.Context, n *node) {
 		r.postpone(n, plan.Reason)
 	} else if reason, later := n.mustWait(plan); later {
 		r.postpone(n, reason)
-	} else if failure := cmp.Or(plan.Error, r.checkProtection(n, plan), r.checkPermission(n, plan)); failure != nil {
+	} else {
+		r.vet(ctx, n, plan)
+	}
+}
+
+// vet accepts a plan, unless it takes what is in use or protected, or is not permitted.
+func (r *run) vet(ctx context.Context, n *node, plan modules.Plan) {
+	again, inUse := r.spare(n, plan)
+	if again {
+		r.toRead = append(r.toRead, n)
+		return
+	}
+	failure := cmp.Or(plan.Error, r.checkProtection(n, plan), inUse, r.checkPermission(n, plan))
+	if failure != nil {
 		r.failed(ctx, n, failure)
 	} else if !r.collides(n, plan) {
 		r.accept(n, plan)
@@ -124,6 +142,9 @@ func (r *run) accept(n *node, plan modules.Plan) {
 		if plan.Probed && plan.Action == modules.None && on.status == report.Pending {
 			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
 		}
+	}
+	if n.spared != nil {
+		plan.Reason = strings.Trim(plan.Reason+"; "+n.sparedForOthers(), "; ")
 	}
 	for _, field := range n.values.Unknown {
 		if plan.Action.Works() && !slices.ContainsFunc(plan.Changes, func(c modules.Change) bool { return c.Path == field }) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -18,8 +19,11 @@ import (
 // engine, and it runs last, when every secret of the run is known.
 func (r *run) describe(doc *report.Document) {
 	doc.Resources = make([]report.Resource, 0, r.total)
-	if slices.ContainsFunc(r.nodes, func(n *node) bool { return n.failure != nil && n.failure.Output != "" }) {
-		r.secrets.learnFiles()
+	r.learnForReport()
+	for _, notes := range [][]string{doc.Notices, doc.Strays} {
+		for i, note := range notes {
+			notes[i] = r.secrets.Scrub(note)
+		}
 	}
 	for _, n := range r.nodes {
 		if n.standsIn() {
@@ -34,43 +38,73 @@ func (r *run) describe(doc *report.Document) {
 }
 
 func (r *run) describeNode(n *node) report.Resource {
-	scrub, place := r.secrets.Scrub, n.Position()
+	v, place := r.veilOf(n), n.Position()
+	show := func(text string) string { return v.scrub(lossless.Readable(text)) }
+	showAll := func(texts []string) (shown []string) {
+		for _, text := range texts {
+			shown = append(shown, show(text))
+		}
+		return shown
+	}
+	n.shownID = r.showID(n.label())
+	causes, reason := n.explain()
 	out := report.Resource{
-		ID: n.label(), Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"), Object: scrub(n.checked.Object),
+		ID: n.shownID, Kind: n.Kind, Source: strings.TrimSuffix(fmt.Sprintf("%s:%d", place.File, place.Line), ":0"),
+		Object: show(n.checked.Object), Also: showAll(n.checked.Also), Removes: showAll(n.removes),
 		Action: string(cmp.Or(n.outcome.Action, modules.None)), Status: n.status, Provisional: n.outcome.Provisional,
-		Also: n.checked.Also, Notice: scrub(n.outcome.Notice), Removes: n.removes, DurationMS: n.elapsed.Milliseconds(),
+		Reason: show(reason), Notice: show(n.outcome.Notice), DurationMS: n.elapsed.Milliseconds(),
 	}
-	out.TriggeredBy, out.Reason = n.explain()
-	out.Reason = scrub(out.Reason)
-	show := n.Sensitive != nil && !*n.Sensitive
-	hide := !show && r.holdsSecret(n)
-	n.hidden = hide
+	for _, cause := range causes {
+		out.TriggeredBy = append(out.TriggeredBy, r.showID(cause))
+	}
+	n.hidden = v.whole != ""
 	for _, change := range n.outcome.Changes {
-		whole := hide || !show && (change.Private || r.journal.HeldSecret(change.Object))
-		whole = whole && (n.outcome.Action != modules.Deferred || !n.Identifies(change.Path))
-		n.hidden = n.hidden || whole
-		out.Changes = append(out.Changes, r.redact(change, whole, !show && change.PrivateFrom))
-	}
-	for name, value := range n.outcome.Outputs {
-		if out.Outputs == nil {
-			out.Outputs = map[string]jsontext.Value{}
+		why := r.whyHidden(n, v, change)
+		n.hidden = n.hidden || why != ""
+		out.Changes = append(out.Changes, v.change(change, why != ""))
+		if change.PrivateFrom && change.From != nil && !v.lifted {
+			why = cmp.Or(why, notForAll)
 		}
-		if out.Outputs[name] = r.secrets.scrubJSON(value); hide && name != "exit_code" || slices.Contains(n.outcome.SecretOutputs, name) {
-			out.Outputs[name] = modules.JSON(report.Hidden)
-		}
+		out.HiddenSince = cmp.Or(out.HiddenSince, why)
 	}
+	out.Outputs = r.describeOutputs(n, v)
 	if n.status == report.Failed {
-		out.Error, out.Log = scrub(r.wordFailure(n)), lastLines(scrub(n.failure.Output))
+		out.Error, out.Log = show(r.wordFailure(n)), lastLines(v.scrub(n.failure.Output))
 		if r.Apply && n.checked.Object != "" && out.Changes != nil {
 			out.Reason = strings.TrimPrefix(out.Reason+"; "+n.extent(), "; ")
 		}
-		// A program that judged a private file may well quote it.
-		private := !show && slices.ContainsFunc(n.outcome.Changes, func(c modules.Change) bool { return c.Private })
-		if (hide || private || n.failure.Mixed && r.pluginHoldsSecret(n)) && out.Log != "" {
+		if out.Log != "" && r.hidesLog(n, v) {
 			out.Log = "(what it printed is hidden, since it may hold a secret; `sensitive: false` shows it)"
 		}
 	}
 	return out
+}
+
+// showID scrubs an id for a plan that is to be posted. Any other report needs it whole, to be of use with --only.
+func (r *run) showID(id string) string {
+	if !r.NoSecrets {
+		return id
+	}
+	return r.secrets.Scrub(id)
+}
+
+func (r *run) describeOutputs(n *node, v veil) map[string]jsontext.Value {
+	if len(n.outcome.Outputs) == 0 {
+		return nil
+	}
+	outputs := make(map[string]jsontext.Value, len(n.outcome.Outputs))
+	for name, value := range n.outcome.Outputs {
+		printedUnscrubbed := r.secrets.blind() && !v.lifted && n.checked.Object == ""
+		switch {
+		case name != "exit_code" && (v.whole != "" || printedUnscrubbed), slices.Contains(n.outcome.SecretOutputs, name):
+			outputs[name] = modules.JSON(report.Hidden)
+		case r.secrets.empty():
+			outputs[name] = value
+		default:
+			outputs[name] = scrubJSON(value, v.scrub)
+		}
+	}
+	return outputs
 }
 
 // extent says how far a change that has failed got.
@@ -79,35 +113,6 @@ func (n *node) extent() string {
 		return "some or all of this may have been done; a plan shows what is left"
 	}
 	return "none of this was done"
-}
-
-// pluginHoldsSecret reports whether any resource of a node's plugin is sensitive.
-func (r *run) pluginHoldsSecret(n *node) bool {
-	name, _, _ := strings.Cut(n.Kind, ".")
-	if _, known := r.secretPlugins[name]; !known {
-		r.secretPlugins[name] = slices.ContainsFunc(r.nodes, func(other *node) bool { return strings.HasPrefix(other.Kind, name+".") && r.holdsSecret(other) })
-	}
-	return r.secretPlugins[name]
-}
-
-func (r *run) redact(change modules.Change, whole, from bool) report.Change {
-	value := func(v *string, hidden bool) *string {
-		switch {
-		case v == nil || *v == modules.KnownAfterApply:
-			return v
-		case hidden:
-			return new(report.Hidden)
-		}
-		return new(r.secrets.Scrub(*v))
-	}
-	out := report.Change{Path: r.secrets.Scrub(change.Path), From: value(change.From, whole || from), To: value(change.To, whole)}
-	if !whole && !from {
-		// The sizes and checksums of a text that holds a secret would let guesses be tested.
-		if out.Diff, out.Digest = r.secrets.Scrub(change.Diff), change.Digest; out.Diff != change.Diff {
-			out.From, out.To, out.Digest = value(change.From, true), value(change.To, true), ""
-		}
-	}
-	return out
 }
 
 // explain gives the causes that triggered a node, and the reason for its action.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -150,7 +152,7 @@ const maxParts = 5000
 // admit registers a checked resource, and lists what is wrong with it.
 func (g *Graph) admit(n *node) []modules.Failure {
 	c := &n.checked
-	failures := c.Problems
+	failures := slices.Concat(c.Problems, n.blankFailures(c))
 	if c.NeedsTrigger != "" && !n.Watches && !g.doc.Partial {
 		failures = append(failures, modules.Failure{Message: c.NeedsTrigger})
 	}
@@ -180,6 +182,9 @@ func (g *Graph) admit(n *node) []modules.Failure {
 
 // nameOf words a key for a person: "user app", or just the path.
 func nameOf(key string) string {
+	if strings.HasPrefix(key, hostfs.InodeSpace) {
+		return "the one file that their hard links share"
+	}
 	return strings.TrimPrefix(strings.Replace(key, ":", " ", 1), "path ")
 }
 
@@ -187,7 +192,7 @@ func nameOf(key string) string {
 func (n *node) resource() modules.Resource {
 	return modules.Resource{
 		ID: n.ID, Spec: n.values.Spec, Unknown: n.values.Unknown, Blank: n.values.Blank, Dir: n.Dir(), Connections: n.values.Connections,
-		Secret: n.values.Secret, Pruned: n.stray != nil, Watches: n.Watches, Wanted: n.Wanted, Timeout: modules.Duration(n.Timeout),
+		Secret: n.values.Privacy.Level >= privacy.Private, Pruned: n.stray != nil, Watches: n.Watches, Wanted: n.Wanted, Timeout: modules.Duration(n.Timeout),
 	}
 }
 

@@ -27,7 +27,7 @@ func (r *run) takeStock() ([]*journal.Created, error) {
 			_, _ = io.WriteString(sum, text+"\x00") // a hash takes it all
 		}
 	}
-	write(r.varFiles(), fmt.Sprint(r.doc.Several))
+	write(r.varFiles(), fmt.Sprint(r.doc.Several), fmt.Sprint(r.varDigests()))
 	for _, n := range r.nodes {
 		write(n.ID, n.Kind, n.checked.Object, n.checked.Endpoint, n.Position().File)
 		write(n.aliases...)
@@ -64,7 +64,7 @@ func (n *node) owns() bool {
 func (r *run) created(n *node) *journal.Created {
 	c := &journal.Created{
 		Key: n.checked.Object, Kind: n.Kind, Identity: n.Removal(n.values), ID: n.ID,
-		Position: n.position, VarFiles: r.varFiles(), Endpoints: n.checked.Endpoint,
+		Position: n.position, VarFiles: r.varFiles(), Vars: r.varDigests(), Endpoints: n.checked.Endpoint,
 	}
 	if c.OfSeveral = r.doc.Several; c.OfSeveral || n.Included() {
 		c.File = r.relative(n.Path())
@@ -95,6 +95,19 @@ func (r *run) varFiles() string {
 		names = append(names, r.relative(path))
 	}
 	return strings.Join(names, ", ")
+}
+
+// varDigests stands for the value of each --var, which may be a password.
+func (r *run) varDigests() map[string]string {
+	if r.digestsOfVars == nil && len(r.doc.Vars) > 0 {
+		r.digestsOfVars = map[string]string{}
+		for _, flag := range r.doc.Vars {
+			name, _, _ := strings.Cut(flag, "=")
+			// Too short to single out a password, and long enough that two values all but never look alike.
+			r.digestsOfVars[name] = hash(r.doc.Name + flag)[:6]
+		}
+	}
+	return r.digestsOfVars
 }
 
 // recordCreation notes, before it happens, that a node creates its object.

@@ -54,7 +54,7 @@ func (r *run) resolve(n *node) error {
 	if n.checked.Unavailable = checked.Unavailable; n.unavailable() {
 		return nil
 	}
-	failures := checked.Problems
+	failures := slices.Concat(checked.Problems, n.blankFailures(&checked))
 	if n.Unlocated && !n.admitted && len(failures) == 0 {
 		n.checked, n.admitted, r.declarations = checked, true, nil
 		n.followLinks(&hostfs.View{})
@@ -78,7 +78,7 @@ type inputs struct {
 }
 
 func (in *inputs) Secret(s *schema.Secret) (string, bool, error) {
-	value, known, err := in.Secrets.Secret(s)
+	value, known, err := in.within(in.reader.Timeout, s)
 	if !known && err == nil {
 		in.waitsFor = appendNew(in.waitsFor, "the secret "+s.Name)
 	}
@@ -91,13 +91,15 @@ func (in *inputs) Output(from *schema.Resource, name string) (schema.Output, err
 	switch {
 	case !slices.ContainsFunc(in.reader.needs, func(need need) bool { return need.on == n }):
 		return schema.Output{}, fmt.Errorf("the files do not show that %s comes first; add it to `requires`", n.ID)
+	case n.lostOutputs != nil && value == nil:
+		return schema.Output{}, fmt.Errorf("the sensitive outputs of %s cannot be read: %w", n.ID, n.lostOutputs)
 	case !n.selected:
 		return schema.Output{}, errors.New(n.ID + " is not selected for this run, so it has no outputs")
 	case !n.finished || n.status == report.Pending && value == nil || n.status == report.Failed || n.status == report.Skipped:
 		in.waitsFor = appendNew(in.waitsFor, n.ID)
 		return schema.Output{Pending: true}, nil
 	}
-	return schema.Output{Value: value, Sensitive: in.run.holdsSecret(n) || slices.Contains(n.outcome.SecretOutputs, name) || in.foundIn(value)}, nil
+	return schema.Output{Value: value, Sensitive: in.run.isSensitiveOutput(n, name)}, nil
 }
 
 // unavailable reports whether the node's kind could not be asked about it.

@@ -135,7 +135,7 @@ func (n *node) followLinks(view *hostfs.View) (missing []string) {
 	return missing
 }
 
-func appendNew(list []string, item string) []string {
+func appendNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list
 	}

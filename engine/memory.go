@@ -1,10 +1,11 @@
 package engine
 
 import (
+	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
@@ -54,22 +55,47 @@ func (r *run) succeed(n *node, status report.Status) {
 }
 
 // rememberOutputs keeps what a command printed for the runs in which it does
-// not run, so that what uses it stays as it is. Nothing secret is kept.
+// not run, so that what uses it stays as it is. What is sensitive is kept sealed.
 func (r *run) rememberOutputs(n *node, status report.Status) {
 	if status == report.Unchanged && n.outcome.Outputs == nil {
-		n.outcome.Outputs = r.journal.Outputs(n.key)
+		r.recallOutputs(n)
 	}
 	if status != report.Changed {
 		return
 	}
-	kept := modules.Outputs{}
+	plain, sensitive := modules.Outputs{}, modules.Outputs{}
 	resource := n.resource()
 	for name, value := range n.outcome.Outputs {
-		if resource.Wants(name) && (value.Kind() == '0' || !r.holdsSecret(n) && !r.secrets.foundIn(value)) {
-			kept[name] = value
+		switch {
+		case !resource.Wants(name):
+		case name != "exit_code" && r.isSensitiveOutput(n, name):
+			sensitive[name] = value
+		default:
+			plain[name] = value
 		}
 	}
-	r.journal.Remember(n.key, kept)
+	r.journal.Remember(n.key, plain)
+	if err := r.journal.RememberSealed(n.key, sensitive); err != nil {
+		n.outcome.Notice = "its sensitive outputs cannot be kept for later runs: " + err.Error()
+	}
+}
+
+func (r *run) recallOutputs(n *node) {
+	n.outcome.Outputs = r.journal.Outputs(n.key)
+	var sealed modules.Outputs
+	sealed, n.lostOutputs = r.journal.SealedOutputs(n.key)
+	if len(sealed) == 0 {
+		return
+	}
+	for name, value := range sealed {
+		n.outcome.SecretOutputs = append(n.outcome.SecretOutputs, name)
+		var text string
+		if json.Unmarshal(value, &text) == nil {
+			r.secrets.Conceal(text)
+		}
+	}
+	maps.Copy(sealed, n.outcome.Outputs)
+	n.outcome.Outputs = sealed
 }
 
 // objects lists the names of a node's object.
@@ -113,31 +139,6 @@ func (r *run) checkProtection(n *node, plan modules.Plan) *modules.Failure {
 		}
 	}
 	return nil
-}
-
-// holdsSecret reports whether a node's values and outputs count as secret.
-func (r *run) holdsSecret(n *node) bool {
-	if n.values.Secret || n.Sensitive != nil && *n.Sensitive {
-		return true
-	}
-	if !r.journal.HasSecrets() {
-		return false
-	}
-	// A copy of a secret is one too.
-	copied := func(key string) bool {
-		return strings.HasPrefix(key, pathSpace) && r.journal.HeldSecret(strings.TrimSuffix(key, "/"))
-	}
-	return slices.ContainsFunc(n.objects(), r.journal.HeldSecret) || slices.ContainsFunc(n.checked.Needs, copied) || slices.ContainsFunc(n.via, copied)
-}
-
-// markSecret has the journal remember that a node's object holds a secret. The
-// mark is never taken back: no edit can show that the last trace is gone.
-func (r *run) markSecret(n *node) {
-	if r.holdsSecret(n) {
-		for _, key := range n.objects() {
-			r.journal.MarkSecret(key)
-		}
-	}
 }
 
 // orphans reports the triggers of this state whose watcher is no longer in it, and drops those that it was told to.

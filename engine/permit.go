@@ -6,6 +6,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // checkPermission refuses work that --allow or the saved plan does not cover.
@@ -27,7 +28,7 @@ func (r *run) checkPermission(n *node, plan modules.Plan) *modules.Failure {
 		return modules.Fail("", "it now needs to %s, which the saved plan does not list; plan again", plan.Action)
 	}
 	for i, key := range removes {
-		removes[i] = r.portable(key)
+		removes[i] = r.portable(lossless.Readable(key))
 	}
 	if message := e.unlisted(string(plan.Action), removes); message != "" {
 		return &modules.Failure{Message: message}

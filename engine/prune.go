@@ -1,10 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,32 +23,38 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 	if len(strays) == 0 {
 		return nil, nil
 	}
-	others, err := r.inventory.Others()
+	uses, err := r.allUses()
 	if err != nil {
 		return nil, err
 	}
-	idle, needed := r.idleObjects(), r.neededObjects()
+	idle, needed, holders := r.idleObjects(), r.neededObjects(), r.dataHolders(strays)
 	var doomed []*journal.Created
 	for _, c := range strays {
 		_, name, _ := strings.Cut(c.Key, ":")
 		what := fmt.Sprintf("%s (%s, once %s)", name, c.Kind, c.ID)
 		keys := []string{c.Key, realKey(c.Key)}
 		_, protected := r.journal.Protector(c.Key)
-		switch other := cmp.Or(others[keys[0]], others[keys[1]]); {
+		foreign, used := r.usesOfStray(keys, uses)
+		holder := r.holderOf(c, holders)
+		switch {
 		case idle[c.Key] || r.leftOut(c) || slices.ContainsFunc(keys, r.declares):
 		case r.unread(c):
 			notes = append(notes, what+" stays because "+c.File+", which declared it, is still there and is not loaded in this run")
-		case other != "":
-			notes = append(notes, what+" is no longer declared here, and stays because the state "+other+" declares it")
+		case foreign != "":
+			notes = append(notes, what+" is no longer declared here, and stays because "+foreign)
 		case needed[c.Key] != "":
 			notes = append(notes, what+" is no longer declared, and stays because "+needed[c.Key]+" uses it")
+		case used != "":
+			notes = append(notes, what+" is no longer declared, and stays because "+used)
+		case holder != nil:
+			notes = append(notes, what+" is no longer declared, and stays as long as "+nameOf(holder.Key)+" does")
 		case protected:
 			notes = append(notes, what+" is no longer declared, and stays because it is protected")
 		case r.Prune && !r.doc.HasKind(c.Kind, r.registry.Catalog):
 			notes = append(notes, what+" stays because no plugin provides its kind")
 		case r.Prune && r.narrowed:
 			notes = append(notes, what+" stays because --only or a tag narrows this run")
-		case !r.Prune && r.doc.HasKind(c.Kind, r.registry.Catalog) && r.registry.Kinds[c.Kind].Info().Prune == modules.PruneNames:
+		case !r.Prune && holders[c.Key] == c:
 			notes = append(notes, what+" was created by this state and is no longer declared; it holds data, so only `state: absent` removes it")
 		case !r.Prune:
 			notes = append(notes, what+" was created by this state and is no longer declared; --prune removes it")
@@ -57,6 +63,63 @@ func (r *run) considerStrays(strays []*journal.Created) (notes []string, err err
 		}
 	}
 	return notes, r.addRemovals(doomed)
+}
+
+// usesOfStray words why an object, known by some keys, is another state's, and why it is in use by this one. Either may be empty.
+func (r *run) usesOfStray(keys []string, uses map[string][]use) (foreign, own string) {
+	for _, key := range keys {
+		for _, u := range uses[key] {
+			if u.foreign {
+				foreign = u.why
+			} else if u.certain {
+				own = u.why
+			}
+		}
+		// A source is used with all that is in it.
+		for above := range modules.Above(key) {
+			for _, u := range uses[above] {
+				if u.by != nil && slices.Contains(u.by.checked.Needs, above+"/") {
+					own = u.by.ID + " uses the folder that it is in"
+				}
+			}
+		}
+	}
+	return foreign, own
+}
+
+// dataHolders gives the strays that a prune keeps for their data. Each is under its own key, and under that of each path on this host that it needed.
+func (r *run) dataHolders(strays []*journal.Created) map[string]*journal.Created {
+	holders := map[string]*journal.Created{}
+	for _, c := range strays {
+		if !r.doc.HasKind(c.Kind, r.registry.Catalog) || r.registry.Kinds[c.Kind].Info().Prune != modules.PruneNames {
+			continue
+		}
+		holders[c.Key] = c
+		for _, key := range c.After {
+			if strings.HasPrefix(key, pathSpace) && holders[key] == nil {
+				holders[key] = c
+			}
+		}
+	}
+	return holders
+}
+
+// holderOf finds the kept stray that another is a part of, such as the instance that a file is in, so that it is kept whole.
+func (r *run) holderOf(c *journal.Created, holders map[string]*journal.Created) *journal.Created {
+	if len(holders) == 0 || holders[c.Key] == c || !r.doc.HasKind(c.Kind, r.registry.Catalog) {
+		return nil
+	}
+	keys := slices.AppendSeq([]string{c.Key}, modules.Above(c.Key))
+	// Objects of the host, such as a file and its owner, are no parts of each other.
+	if !strings.HasPrefix(c.Key, pathSpace) && strings.Contains(c.Key, ":/") {
+		keys = append(keys, c.After...)
+	}
+	for _, key := range keys {
+		if holders[key] != nil {
+			return holders[key]
+		}
+	}
+	return nil
 }
 
 // realKey is the key of a path without the links above it.
@@ -79,12 +142,12 @@ func (r *run) declares(key string) bool {
 
 // leftOut reports whether a `when` may be all that keeps an object from being declared.
 func (r *run) leftOut(c *journal.Created) bool {
-	members, known := r.doc.Members(c.ID)
-	if known && len(members) == 1 {
+	members, _ := r.doc.Members(c.ID)
+	if len(members) == 1 {
 		n := r.nodes[members[0].Index]
 		return n.Unlocated && !r.Prune || n.unavailable()
 	}
-	return known && len(members) == 0
+	return r.doc.LeavesOut(c.ID)
 }
 
 // unread reports whether an object was last declared in a file that is still there, and may be left out only for this run.
@@ -97,9 +160,8 @@ func (r *run) unread(c *journal.Created) bool {
 // idleObjects gives the objects of the resources that `when` leaves out, as far as those can be told.
 func (r *run) idleObjects() map[string]bool {
 	objects := map[string]bool{}
-	for _, idle := range r.doc.Idle() {
-		n := &node{Resource: idle, progress: progress{values: idle.Values}}
-		objects[r.registry.Kinds[idle.Kind].Check([]modules.Resource{n.resource()})[0].Object] = true
+	for _, n := range r.idleNodes() {
+		objects[n.checked.Object] = true
 	}
 	return objects
 }
@@ -143,9 +205,32 @@ func (r *run) addRemovals(doomed []*journal.Created) error {
 	return nil
 }
 
+// checkVariables refuses to prune what may be missing only because this run has other variables, such as those of another environment.
+func (r *run) checkVariables(c *journal.Created) error {
+	const remedy = "give the former again, declare it `state: absent`, or if it is to go all the same add --prune-any-vars"
+	if r.PruneAnyVars {
+		return nil
+	}
+	names := func(list string) []string { return slices.Sorted(strings.SplitSeq(list, ", ")) }
+	if !slices.Equal(names(c.VarFiles), names(r.varFiles())) {
+		return fmt.Errorf("it was declared with the var-files [%s], and this run has [%s]; %s", c.VarFiles, r.varFiles(), remedy)
+	}
+	now := r.varDigests()
+	var differing []string
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(c.Vars)), slices.Sorted(maps.Keys(now))) {
+		if c.Vars[name] != now[name] {
+			differing = appendNew(differing, name)
+		}
+	}
+	if differing != nil {
+		return fmt.Errorf("it was declared with another --var for %s than this run has; %s", listed(differing), remedy)
+	}
+	return nil
+}
+
 func (r *run) removal(c *journal.Created) (*node, error) {
-	if now := r.varFiles(); c.VarFiles != now {
-		return nil, fmt.Errorf("it was declared with the var-files [%s], and this run has [%s]; pass the former, or declare it `state: absent`", c.VarFiles, now)
+	if err := r.checkVariables(c); err != nil {
+		return nil, err
 	}
 	id := c.ID
 	if _, taken := r.doc.Members(id); taken {

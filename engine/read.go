@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/schema"
 )
 
 // survey reads everything at once, so that a run with nothing to do makes one
@@ -100,7 +99,7 @@ func (r *run) request(n *node) modules.Resource {
 	}
 	if n.checked.Surveys != "" {
 		resource.Incomplete = !r.nameAll()
-		resource.Declared = withPrefix(r.declare(), func(d modules.Declaration) string { return d.Key }, n.checked.Surveys)
+		resource.Declared = n.withSpared(withPrefix(r.declare(), func(d modules.Declaration) string { return d.Key }, n.checked.Surveys))
 	}
 	return resource
 }
@@ -141,7 +140,7 @@ func (r *run) declare() []modules.Declaration {
 			}
 		}
 	}
-	for _, path := range slices.Concat([]string{r.StateDir, r.CacheDir, filepath.Join(r.doc.Dir, schema.LockName)}, r.doc.Files, r.secretFiles()) {
+	for _, path := range r.ownPaths() {
 		add(false, pathSpace+path)
 		if resolved, err := filepath.EvalSymlinks(path); err == nil {
 			add(false, pathSpace+resolved)

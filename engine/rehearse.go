@@ -44,8 +44,11 @@ func (r *run) rehearse(g *group) task {
 		fights := stage.play(ctx)
 		return func() {
 			for i, n := range stage.cast {
-				if others := fights[i]; others != nil {
-					n.conflict = cmp.Or(n.conflict, fmt.Sprintf("it and %s would undo each other on every run, in %s; declare that in one place", listed(others), nameOf(stage.over[i])))
+				opponents := stage.opponents(fights[i])
+				if n.stray != nil && fights[i] != nil {
+					n.yields = true
+				} else if opponents != nil {
+					n.conflict = cmp.Or(n.conflict, fmt.Sprintf("it and %s would undo each other on every run, in %s; declare that in one place", listed(opponents), nameOf(stage.over[i])))
 				} else if i < len(stage.settled) && stage.members[n] && r.journal.Owed(n.key) == nil && !n.fresh && !n.finished {
 					n.plan = &stage.settled[i]
 				}
@@ -114,8 +117,19 @@ func (s *rehearsal) round(ctx context.Context, first bool) []turn {
 	return turns
 }
 
-// play gives, for each member that fights, the ids of those that it fights with.
-func (s *rehearsal) play(ctx context.Context) map[int][]string {
+// opponents gives the ids of some of the cast. A stray is none, since it gives way.
+func (s *rehearsal) opponents(indexes []int) []string {
+	var ids []string
+	for _, i := range indexes {
+		if s.cast[i].stray == nil {
+			ids = append(ids, s.cast[i].ID)
+		}
+	}
+	return ids
+}
+
+// play gives, for each member that fights, those that it fights with.
+func (s *rehearsal) play(ctx context.Context) map[int][]int {
 	first := s.round(ctx, true)
 	if !slices.ContainsFunc(first, func(t turn) bool { return t.writes != nil }) {
 		return nil
@@ -124,13 +138,13 @@ func (s *rehearsal) play(ctx context.Context) map[int][]string {
 	if ctx.Err() != nil {
 		return nil
 	}
-	fights := map[int][]string{}
+	fights := map[int][]int{}
 	oppose := func(i int, keys []string, writers map[string][]int, after int) {
 		for _, key := range keys {
 			for _, other := range writers[key] {
-				if other != i && other > after && len(fights[i]) < 100 {
+				if other != i && other > after && (len(fights[i]) < 100 || s.cast[other].stray != nil) {
 					s.over[i], s.over[other] = key, key
-					fights[i], fights[other] = appendNew(fights[i], s.cast[other].ID), appendNew(fights[other], s.cast[i].ID)
+					fights[i], fights[other] = appendNew(fights[i], other), appendNew(fights[other], i)
 				}
 			}
 		}

@@ -26,6 +26,10 @@ type Options struct {
 	Forget []string
 	// Prune removes what the state created and no longer declares.
 	Prune bool
+	// PruneAnyVars lets it also remove what was declared with other variables.
+	PruneAnyVars bool
+	// OwnFiles are those that the command line reads or writes beside the state, such as reports. Nothing removes them.
+	OwnFiles []string
 	// Allow, if set, lists the only actions that may be taken, and Expect is the only plan that may be applied.
 	Allow  []string
 	Expect *Saved
@@ -80,6 +84,14 @@ type progress struct {
 	saved, watchersSaved bool
 	// quiet keeps it out of the report, and hidden is set if the report hid any of its values.
 	quiet, hidden bool
+	// shownID is its id in the report.
+	shownID string
+	// lostOutputs is why the sensitive outputs of its last run cannot be read, if they cannot.
+	lostOutputs error
+	// spared are the uses that it was found to remove, and has been told to leave.
+	spared []use
+	// yields is set for a stray that a declared resource would put back.
+	yields bool
 
 	status  report.Status
 	outcome modules.Plan
@@ -98,9 +110,10 @@ type run struct {
 	number    int
 	inventory *journal.Inventory
 	// restock is set if the declarations, whose digest this is, are not those that the inventory has.
-	restock  bool
-	digest   string
-	expected map[string]*SavedResource
+	restock       bool
+	digest        string
+	digestsOfVars map[string]string
+	expected      map[string]*SavedResource
 	// writing holds, by key, the last resource that was planned to change it.
 	writing       map[string]*node
 	secretPlugins map[string]bool
@@ -118,8 +131,11 @@ type run struct {
 	done, total int
 
 	declarations []modules.Declaration
-	unnamed      []*node
-	hints        int
+	// uses holds, by key, what is in use beside the declarations. It is gathered for the first removal.
+	uses    map[string][]use
+	idle    []*node
+	unnamed []*node
+	hints   int
 }
 
 // maxBatch bounds the resources of one call, and twice it those of all that are in flight, and so their memory.
@@ -133,7 +149,7 @@ func (g *Graph) Run(ctx context.Context, options Options) *report.Document {
 		Graph: g, Options: options, history: journal.History{StateDir: options.StateDir}, results: make(chan func()),
 		writing: map[string]*node{}, realFiles: map[string]string{}, secretPlugins: map[string]bool{},
 		secrets: NewSecrets(ctx, g.doc, options),
-		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests},
+		env:     modules.Env{Jobs: options.Jobs, StateDir: options.StateDir, CacheDir: options.CacheDir, Digests: options.Digests, StateFolders: g.doc.Folders},
 	}
 	doc := report.New(options.Mode)
 	doc.Name, doc.Bundle = g.doc.Name, options.Bundle
@@ -167,6 +183,7 @@ func (r *run) open(doc *report.Document) (err error) {
 	if r.Expect != nil {
 		r.expected = r.Expect.byID()
 	}
+	r.markSecretFiles()
 	for _, n := range r.nodes {
 		if r.markSecret(n); n.Unlocated || n.unavailable() {
 			r.unnamed = append(r.unnamed, n)

@@ -63,6 +63,11 @@ func (e *SavedResource) showsLess() bool {
 	return e.open() || e.Provisional || e.shows(report.Hidden) || e.Action == string(modules.Run)
 }
 
+// isVeiled reports whether the entry hides something, which a plan that may read secrets might show.
+func (e *SavedResource) isVeiled() bool {
+	return e.shows(report.Hidden) || strings.Contains(e.What, report.Hidden)
+}
+
 func (e *SavedResource) shows(marker string) bool {
 	return slices.ContainsFunc(e.Changes, func(c report.Change) bool {
 		return c.From != nil && strings.Contains(*c.From, marker) || c.To != nil && strings.Contains(*c.To, marker)
@@ -84,16 +89,19 @@ func (g *Graph) portable(text string) string {
 func (g *Graph) Save(ctx context.Context, plan *report.Document, request Request, partial bool) *Saved {
 	s := &Saved{Format: savedVersion, Request: request, Partial: partial}
 	var packer pack.Packer
-	byID := map[string]*node{}
-	for _, n := range g.nodes {
-		byID[n.label()] = n
+	byID := map[string][]*node{}
+	for _, n := range g.sequence {
+		byID[n.shownID] = append(byID[n.shownID], n)
 	}
 	for _, r := range plan.Resources {
+		// Ids that are scrubbed may look alike. They are in the order of the sequence.
+		n := byID[r.ID][0]
+		byID[r.ID] = byID[r.ID][1:]
 		if r.Status != report.Pending && !r.Provisional {
 			continue
 		}
-		public, private := g.fingerprint(ctx, &packer, byID[r.ID])
-		e := SavedResource{ID: r.ID, What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, fingerprints: public, private: &private}
+		public, private := g.fingerprint(ctx, &packer, n)
+		e := SavedResource{ID: n.label(), What: g.portable(r.What()), Action: r.Action, Provisional: r.Provisional, fingerprints: public, private: &private}
 		for _, c := range r.Changes {
 			c.Path, c.Diff = g.portable(c.Path), g.portable(c.Diff)
 			for _, value := range []**string{&c.From, &c.To} {
@@ -177,7 +185,7 @@ func (s *Saved) Differences(now *Saved) []string {
 }
 
 func (e *SavedResource) difference(now *SavedResource, partial bool) string {
-	resolves := e.open() || e.Provisional && partial
+	resolves := e.open() || partial && (e.Provisional || e.isVeiled())
 	before, after := e.comparable(now)
 	switch {
 	case before.Sources != after.Sources:

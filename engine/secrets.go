@@ -3,68 +3,88 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
-	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/redact"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 	"github.com/trueup-dev/trueup/schema"
 )
 
 // Secrets reads each secret when it is first used, and scrubs the ones that it has seen from text.
 type Secrets struct {
-	read              func(*schema.Secret) (string, error)
+	read              func(*schema.Secret, time.Duration) (string, error)
 	noSecrets, noExec bool
+	usesCommand       bool
 
-	files    []*schema.Secret
+	// used are those that some resource refers to, selected or not.
+	used     []*schema.Secret
 	values   map[string]string
 	failures map[string]error
-	// spellings holds every form in which a secret is looked for.
-	spellings map[string]bool
-	scrubber  *strings.Replacer
+	// known are never shown. private are what was read from private files, which `sensitive: false` does show.
+	known, private redact.Set
 }
 
 // NewSecrets prepares to read a document's secrets.
 func NewSecrets(ctx context.Context, doc *schema.Document, options Options) *Secrets {
-	s := &Secrets{
-		noSecrets: options.NoSecrets, noExec: options.NoExec, read: options.ReadSecret,
-		values: map[string]string{}, failures: map[string]error{}, spellings: map[string]bool{},
-	}
-	if s.read == nil {
-		s.read = func(secret *schema.Secret) (string, error) { return ReadSecret(ctx, secret) }
-	}
-	// Every command inherits the environment, so those secrets can leak without ever being used.
-	for _, secret := range doc.Secrets() {
-		if value := os.Getenv(secret.Env); value != "" {
-			s.learn(value)
+	s := &Secrets{noSecrets: options.NoSecrets, noExec: options.NoExec, values: map[string]string{}, failures: map[string]error{}}
+	s.read = func(secret *schema.Secret, limit time.Duration) (string, error) {
+		if options.ReadSecret != nil {
+			return options.ReadSecret(secret)
 		}
-		if secret.File != "" && secret.Used {
-			s.files = append(s.files, secret)
+		return ReadSecret(ctx, secret, limit)
+	}
+	for _, secret := range doc.Secrets() {
+		// Every command inherits the environment, so those secrets can leak without ever being used.
+		s.known.Add(os.Getenv(secret.Env))
+		if secret.Used {
+			s.used = append(s.used, secret)
+			s.usesCommand = s.usesCommand || secret.Command != nil
+		}
+	}
+	for _, text := range doc.PrivateTexts(privacy.Secret) {
+		s.known.Add(text)
+	}
+	for _, text := range doc.PrivateTexts(options.hiddenFrom()) {
+		if len(text) >= redact.Shortest {
+			s.private.Add(text)
 		}
 	}
 	return s
 }
 
+// hiddenFrom is the lowest level of privacy that the run's report hides.
+func (o *Options) hiddenFrom() privacy.Level {
+	if o.NoSecrets {
+		return privacy.Internal
+	}
+	return privacy.Private
+}
+
 // Secret reads a secret, unless the run may not.
 func (s *Secrets) Secret(secret *schema.Secret) (value string, known bool, err error) {
+	return s.within(0, secret)
+}
+
+// within is Secret with a time limit. Zero is the default one.
+func (s *Secrets) within(limit time.Duration, secret *schema.Secret) (value string, known bool, err error) {
 	if s.noSecrets || s.noExec && secret.Command != nil {
 		return "", false, nil
 	}
 	name := secret.Name
 	if s.values[name] == "" && s.failures[name] == nil {
-		value, err := s.read(secret)
+		value, err := s.read(secret, limit)
 		switch {
 		case err != nil:
 		case strings.TrimSpace(value) == "":
@@ -73,7 +93,7 @@ func (s *Secrets) Secret(secret *schema.Secret) (value string, known bool, err e
 			err = errors.New("it is not UTF-8 text")
 		default:
 			s.values[name] = value
-			s.learn(value)
+			s.known.Add(value)
 		}
 		if err != nil {
 			s.failures[name] = fmt.Errorf("cannot read the secret %s: %w", name, err)
@@ -82,8 +102,13 @@ func (s *Secrets) Secret(secret *schema.Secret) (value string, known bool, err e
 	return s.values[name], true, s.failures[name]
 }
 
-// ReadSecret reads a secret from its source on this machine.
-func ReadSecret(ctx context.Context, secret *schema.Secret) (string, error) {
+const maxSecretBytes = 16 << 20
+
+// ReadSecret reads a secret from its source on this machine, within a time limit. Zero is the default one.
+func ReadSecret(ctx context.Context, secret *schema.Secret, limit time.Duration) (string, error) {
+	limit = cmp.Or(limit, modules.ReadLimit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
+	defer cancel()
 	if secret.Env != "" {
 		value, set := os.LookupEnv(secret.Env)
 		if !set {
@@ -92,12 +117,10 @@ func ReadSecret(ctx context.Context, secret *schema.Secret) (string, error) {
 		return value, nil
 	}
 	if secret.File != "" {
-		data, err := os.ReadFile(secret.File)
+		data, err := regular.ReadOrDrain(ctx, secret.File, maxSecretBytes)
 		return strings.TrimPrefix(proc.Value(data), "\uFEFF"), err
 	}
-	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
-	defer cancel()
-	result, err := proc.Run(ctx, proc.Command{Argv: secret.Command, Dir: secret.Dir, Limit: 16 << 20})
+	result, err := proc.Run(ctx, proc.Command{Argv: secret.Command, Dir: secret.Dir, Limit: maxSecretBytes})
 	switch {
 	case err != nil:
 		return "", err
@@ -118,79 +141,58 @@ func (*Secrets) Output(from *schema.Resource, _ string) (schema.Output, error) {
 	return schema.Output{}, fmt.Errorf("the outputs of %s exist only during a run", from.ID)
 }
 
-// shortest is the length below which a part of a secret, or text made from one, is too common to scrub.
-const shortest = 6
-
 // Conceal adds text that was made from a secret to what is scrubbed.
 func (s *Secrets) Conceal(text string) {
-	if len(text) >= shortest {
-		s.learn(text)
+	if len(text) >= redact.Shortest {
+		s.known.Add(text)
 	}
 }
 
-func (s *Secrets) learn(value string) {
-	if s.spellings[value] {
-		return
+// Scrub replaces the known secrets in text, and what was read from private files.
+func (s *Secrets) Scrub(text string) string { return s.private.Scrub(s.known.Scrub(text)) }
+
+func (s *Secrets) empty() bool { return s.known.Empty() && s.private.Empty() }
+
+// ScrubProblems scrubs what the loader has said, which may quote a value.
+func (s *Secrets) ScrubProblems(problems []schema.Problem) {
+	for i := range problems {
+		problems[i].Message = s.Scrub(problems[i].Message)
 	}
-	quoted, ascii := strconv.Quote(value), strconv.QuoteToASCII(value)
-	forms := []string{value, strings.TrimSpace(value), quoted[1 : len(quoted)-1], ascii[1 : len(ascii)-1], url.QueryEscape(value), strings.ReplaceAll(value, "'", `'\''`)}
-	for _, part := range append(strings.Split(value, "\n"), base64.RawStdEncoding.EncodeToString([]byte(value))[:len(value)*4/3]) {
-		if part = strings.TrimSpace(part); len(part) >= shortest {
-			forms = append(forms, part)
+}
+
+// learnUnread gets ready to scrub what was found on the system or printed by a program. That may hold a secret which
+// only an unselected resource uses. Plain files are read for that, and commands are run only if withCommands is set.
+func (s *Secrets) learnUnread(withCommands bool) {
+	s.used = slices.DeleteFunc(s.used, func(secret *schema.Secret) bool {
+		if secret.Command != nil && !withCommands {
+			return false
 		}
-	}
-	for _, form := range forms {
-		s.spellings[form] = true
-	}
-	delete(s.spellings, "")
-	s.scrubber = nil
-}
-
-// Scrub replaces the known secrets in text.
-func (s *Secrets) Scrub(text string) string {
-	if len(s.spellings) == 0 || text == "" {
-		return text
-	}
-	if s.scrubber == nil {
-		var pairs []string
-		longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
-		for _, form := range slices.SortedFunc(maps.Keys(s.spellings), longestFirst) {
-			pairs = append(pairs, form, report.Hidden)
-		}
-		s.scrubber = strings.NewReplacer(pairs...)
-	}
-	return s.scrubber.Replace(text)
-}
-
-// learnFiles gets ready to scrub what a program has printed. That may hold a secret
-// which only an unselected resource uses, so those that are plain files are read.
-func (s *Secrets) learnFiles() {
-	for _, secret := range s.files {
-		if info, err := os.Stat(secret.File); err == nil && info.Mode().IsRegular() {
+		info, err := os.Stat(secret.File)
+		if secret.Command != nil || err == nil && info.Mode().IsRegular() {
 			_, _, _ = s.Secret(secret) // one that cannot be read is reported where it is used
 		}
-	}
-	s.files = nil
+		return true
+	})
 }
+
+// blind reports whether the run may not read a secret that the state uses, and so cannot scrub it.
+func (s *Secrets) blind() bool { return s.noSecrets || s.noExec && s.usesCommand }
 
 // foundIn reports whether an output holds a known secret.
 func (s *Secrets) foundIn(value jsontext.Value) bool {
-	return string(s.scrubJSON(value)) != string(value)
+	return !s.empty() && string(scrubJSON(value, s.Scrub)) != string(value)
 }
 
 var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"`) })
 
 // scrubJSON scrubs each string in an output.
-func (s *Secrets) scrubJSON(value jsontext.Value) jsontext.Value {
-	s.learnFiles()
-	if len(s.spellings) == 0 {
-		return value
-	}
+func scrubJSON(value jsontext.Value, scrub func(string) string) jsontext.Value {
 	return jsonString().ReplaceAllFunc(value, func(quoted []byte) []byte {
 		text, _ := jsontext.AppendUnquote(nil, quoted) // it is a string of valid JSON
-		if scrubbed := s.Scrub(string(text)); scrubbed != string(text) {
-			return modules.JSON(scrubbed)
+		scrubbed := scrub(string(text))
+		if scrubbed == string(text) {
+			return quoted
 		}
-		return quoted
+		return modules.JSON(scrubbed)
 	})
 }

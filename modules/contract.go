@@ -68,6 +68,8 @@ type Env struct {
 	BackupDir string `json:"backup_dir,omitempty"`
 	// Digests asks for Change.Digest, for a plan that is saved or compared with a saved one.
 	Digests bool `json:"digests,omitzero"`
+	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
+	StateFolders []string `json:"-"`
 }
 
 // Resource is one declared resource.
@@ -77,14 +79,14 @@ type Resource struct {
 	// Fields that the schema marks x-identity are never unknown.
 	Spec    jsontext.Value `json:"spec"`
 	Unknown []string       `json:"unknown,omitempty"`
-	// Blank lists the fields in which an expression left a whole part of a path empty, as in "/srv/${{ '' }}".
+	// Blank lists the paths that an expression left null, or short of a whole part, as in "/srv/${{ '' }}".
 	Blank []string `json:"blank,omitempty"`
 	// Dir is the folder of the file that declares it.
 	Dir string `json:"dir"`
 	// Connections holds those that it may use, by name; the default is also under "".
 	// In Check they lack the fields that need a secret.
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
-	// Secret is set if a secret went into Spec.
+	// Secret is set if a secret, or the content of a private file, went into Spec.
 	Secret bool `json:"secret,omitzero"`
 	// Watches is set if the files give it a trigger, whether or not that has fired.
 	Watches bool `json:"watches,omitzero"`
@@ -126,6 +128,8 @@ type Trigger struct {
 type Declaration struct {
 	Key    string `json:"key"`
 	Absent bool   `json:"absent,omitzero"`
+	// OnlyUsed is set if no resource of this state manages the object. It must not be removed, and that is all.
+	OnlyUsed bool `json:"only_used,omitzero"`
 	// Kind and Spec are given for a resource that writes a tree at Key.
 	Kind string         `json:"kind,omitempty"`
 	Spec jsontext.Value `json:"spec,omitzero"`

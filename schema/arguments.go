@@ -64,7 +64,8 @@ func assign(m map[string]any, shape *Shape, key, given string) error {
 		if err != nil {
 			return err
 		}
-		m[name], err = new(evaluation).force(value, typedAsText)
+		e := &evaluation{doc: &Document{}}
+		m[name], err = e.force(value, typedAsText)
 		return err
 	}
 	return nil

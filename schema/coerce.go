@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 )
 
 // coercion gives evaluated values the types that a schema asks for, and validates them.
@@ -22,9 +24,12 @@ type coercion struct {
 	connections []string
 	rejected    [][]string
 	// files are the paths beside the state that the value reads.
-	files    []string
-	blanks   []string
-	rendered string
+	files []string
+	// filesRead are those that its expressions read.
+	filesRead []string
+	privacy   privacy.Mark
+	blanks    []string
+	rendered  string
 }
 
 // fault reports a problem with the value at the current path.
@@ -177,7 +182,8 @@ func decodeJSON(raw []byte) (any, error) {
 	if err := json.Unmarshal(raw, &v); err != nil {
 		return nil, err
 	}
-	return new(evaluation).force(v, func(v any) any {
+	e := &evaluation{doc: &Document{}}
+	return e.force(v, func(v any) any {
 		if f, ok := v.(float64); ok && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
 			return int(f)
 		}

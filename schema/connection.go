@@ -73,8 +73,9 @@ func (e *evaluation) connection(conn *connection) (spec jsontext.Value, known bo
 	if spec, _ = c.spec(); !e.late && len(e.faults) == 0 {
 		conn.settled = spec
 	}
-	conn.files = c.files
-	e.usage = usage{late: e.late || outer.late, secret: outer.secret}
+	conn.files = slices.Concat(c.files, c.filesRead)
+	outer.late = outer.late || e.late
+	e.usage = outer
 	return spec, len(c.unknown) == 0
 }
 

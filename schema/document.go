@@ -3,12 +3,12 @@ package schema
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"gopkg.in/yaml.v3"
 )
 
@@ -23,6 +23,10 @@ type Document struct {
 	// Dir is the folder of the first state file. VarFiles are absolute.
 	Dir      string
 	VarFiles []string
+	// Vars are the NAME=VALUE of each --var.
+	Vars []string
+	// Folders hold the state's files. A private folder that holds one of them makes no file private.
+	Folders []string
 	// LayerNames are those of the files that Options.Layers came from. Several is set if more than one file is at the top.
 	LayerNames []string
 	Several    bool
@@ -43,12 +47,16 @@ type Document struct {
 
 	idle      []*Resource          // left out by `when`, or with an empty for_each
 	shapes    map[string]*compiled // of synthetic resources
+	top       []*file
+	origins   map[origin]*origin
+	marks     map[*origin]privacy.Mark
 	env       environment
 	facts     factSet
 	programs  map[string]*program
 	templates map[string]*parsedTemplate
 	texts     map[string]string
 	spent     atomic.Int64
+	effort    effort
 	hints     int
 }
 
@@ -137,7 +145,7 @@ func (r *Resource) Identifies(field string) bool {
 func (r *Resource) Included() bool { return !r.at.file.isTop }
 
 // Path is the absolute path of the file that declares the resource.
-func (r *Resource) Path() string { return filepath.Join(r.at.file.dir, filepath.Base(r.at.file.name)) }
+func (r *Resource) Path() string { return r.at.file.absolute() }
 
 // Dir is the folder of the file that declares the resource.
 func (r *Resource) Dir() string { return r.at.file.dir }
@@ -162,8 +170,10 @@ type target struct {
 	byKey   map[string]*Resource // of a for_each resource
 	order   []string
 	broad   bool
-	file    *file
-	node    *yaml.Node
+	// read is set for an include that no `when` has left out.
+	read bool
+	file *file
+	node *yaml.Node
 }
 
 // lookup finds an id among the siblings of a scope, then outward.
@@ -192,6 +202,22 @@ func (d *Document) Members(id string) ([]*Resource, bool) {
 		return nil, false
 	}
 	return t.members, true
+}
+
+// LeavesOut reports whether a `when` or an empty for_each may be all that keeps a full id from naming a resource.
+func (d *Document) LeavesOut(id string) bool {
+	own := d.targets[id]
+	if own != nil {
+		return len(own.members) == 0
+	}
+	for i := range len(id) {
+		above := d.targets[id[:i]]
+		startsPart := id[i] == '/' || id[i] == '['
+		if startsPart && above != nil && above.broad && above.byKey == nil && !above.read {
+			return true
+		}
+	}
+	return false
 }
 
 // Idle lists the resources that `when` leaves out, where it can still be told which object they mean.

@@ -16,20 +16,7 @@ import (
 type frame struct {
 	file  *file
 	scope *scope
-	each  map[string]any // nil outside a for_each
-}
-
-// usage is what a value was made from.
-type usage struct {
-	late   bool // a secret or an output, which only a run can supply
-	secret bool
-	blank  bool // an expression left a whole part of a path empty
-}
-
-func (u *usage) add(other usage) {
-	u.late = u.late || other.late
-	u.secret = u.secret || other.secret
-	u.blank = u.blank || other.blank
+	each  collection // nil outside a for_each
 }
 
 // evaluation works out the values of one resource, or of one setting of a file.
@@ -38,18 +25,23 @@ type evaluation struct {
 	at     *frame
 	inputs Inputs // nil while loading
 	usage
-	node      *yaml.Node // the scalar being evaluated
-	memo      map[*variable]evaluated
-	filesRead []string
-	reads     []read
-	emptied   string  // explains a null, if the expression has met a default that was replaced by nothing
-	faults    []error // from the fields of an eager mapping, so that all are reported
+	node   *yaml.Node // the scalar being evaluated
+	memo   map[*variable]evaluated
+	effort effort
+	// probing is set while a value is worked out again, to see what its empty parts have done to it.
+	probing bool
+	reads   []read
+	emptied string  // explains a null, if the expression has met a default that was replaced by nothing
+	faults  []error // from the fields of an eager mapping, so that all are reported
 }
 
 // value evaluates a node. Mappings come back as collections when lazy is set.
 func (e *evaluation) value(n *yaml.Node, lazy bool) (any, error) {
-	if n.Tag == "!vault" {
+	switch n.Tag {
+	case "!vault":
 		return nil, e.at.file.problem(n, "%s", noVaults)
+	case unsafeTag:
+		return n.Value, nil
 	}
 	if lazy {
 		if err := e.checkJinja(n); err != nil {
@@ -105,9 +97,13 @@ func (e *evaluation) list(n *yaml.Node, lazy bool) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if v != nil || isNull(item) {
-			list = append(list, v)
+		if v == nil && !isNull(item) {
+			v = e.part(nil)
+			if v == nil {
+				continue
+			}
 		}
+		list = append(list, v)
 	}
 	return list, nil
 }
@@ -157,6 +153,9 @@ func (e *evaluation) early(n *yaml.Node, what string, lazy bool) (any, error) {
 	v, err := e.value(n, lazy)
 	used := e.usage
 	e.usage = outer
+	if !used.late {
+		e.add(used)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -192,12 +191,12 @@ func (e *evaluation) interpolate(s string) (any, error) {
 	var out strings.Builder
 	known := true
 	var first error
-	for i, seg := range segments {
+	for _, seg := range segments {
 		piece := seg.text
 		if seg.expression {
 			v, err := e.expression(seg.text)
 			if err == nil {
-				piece, err = e.printable(v, "${{ "+seg.text+" }}")
+				piece, err = e.printable(e.part(v), "${{ "+seg.text+" }}")
 			}
 			if errors.Is(err, errUnknown) {
 				known = false
@@ -206,8 +205,6 @@ func (e *evaluation) interpolate(s string) (any, error) {
 			} else if err != nil {
 				e.faults = append(e.faults, e.at.file.place(e.within(seg.text), err))
 			}
-			startsPart := out.Len() == 0 || strings.HasSuffix(out.String(), "/")
-			e.blank = e.blank || err == nil && piece == "" && startsPart && (i+1 == len(segments) || strings.HasPrefix(segments[i+1].text, "/"))
 		}
 		if out.Len()+len(piece) > maxFileBytes {
 			return nil, errValueTooLarge
@@ -255,6 +252,8 @@ func (e *evaluation) member(object, key any, lenient bool, name string) (any, er
 		}
 	}
 	switch {
+	case lenient && isMap:
+		return nil, e.checkKeySpelling(k, c)
 	case lenient:
 		return nil, nil
 	case !isMap:

@@ -197,6 +197,9 @@ func rewriteBuiltin(n *ast.BuiltinNode) ast.Node {
 	if _, ours := helpers()[n.Name]; ours {
 		return helperCall(n.Name, n.Arguments...)
 	}
+	if n.Name == "replace" && len(n.Arguments) > 2 {
+		n.Arguments[2] = asPart(n.Arguments[2])
+	}
 	first, others := "_plain", "_plain"
 	switch n.Name {
 	case "all", "none", "any", "one", "filter", "find", "findIndex", "findLast", "findLastIndex", "count":
@@ -215,14 +218,25 @@ func rewriteBuiltin(n *ast.BuiltinNode) ast.Node {
 	}
 	for i, arg := range n.Arguments {
 		if predicate, ok := arg.(*ast.PredicateNode); ok {
-			predicate.Node = helperCall(others, predicate.Node)
+			predicate.Node = helperCall("_turn", helperCall(others, predicate.Node))
 		} else if i == 0 {
 			n.Arguments[i] = helperCall(first, arg)
 		} else {
 			n.Arguments[i] = helperCall(others, arg)
 		}
 	}
-	return n
+	if n.Name == "uniq" && len(n.Arguments) > 0 {
+		n.Arguments[0] = helperCall("_pairwise", n.Arguments[0])
+	}
+	return helperCall("_made", n)
+}
+
+// asPart marks a value that goes into a longer text. One that is written out is meant as it is, even if empty.
+func asPart(n ast.Node) ast.Node {
+	if is[*ast.StringNode](n) {
+		return n
+	}
+	return helperCall("_part", n)
 }
 
 func (r *rewriter) rewriteCall(n *ast.CallNode) ast.Node {
@@ -230,6 +244,9 @@ func (r *rewriter) rewriteCall(n *ast.CallNode) ast.Node {
 	if !ok {
 		r.err = errors.New("values have no methods; call a function, as in upper(x)")
 		return n
+	}
+	if callee.Value == "version" && slices.ContainsFunc(n.Arguments, func(arg ast.Node) bool { return is[*ast.FloatNode](arg) }) {
+		r.err = errors.New("put the version in quotes, since the number 22.10 is 22.1")
 	}
 	if _, ok := helpers()[callee.Value]; !ok || strings.HasPrefix(callee.Value, "_") {
 		names := append(slices.Collect(maps.Keys(helpers())), builtin.Names...)

@@ -27,27 +27,44 @@ func (*factSet) keys() []string {
 	return []string{"hostname", "arch", "cpus", "memory", "addresses", "os"}
 }
 
-func (f *factSet) get(_ *evaluation, name string) (value any, found bool, err error) {
+func (f *factSet) get(e *evaluation, name string) (any, bool, error) {
 	f.used = true
+	e.facts = true
+	return f.gather(name)
+}
+
+// nameOf names the fact of fixed spelling that has been read and has this value, if there is one.
+func (f *factSet) nameOf(value string) string {
+	if f.gathered["arch"] == value {
+		return "facts.arch"
+	}
+	system, _ := f.gathered["os"].(map[string]any)
+	for _, name := range []string{"family", "id", "codename", "version"} {
+		if system[name] == value && value != "" {
+			return "facts.os." + name
+		}
+	}
+	return ""
+}
+
+func (f *factSet) gather(name string) (value any, found bool, err error) {
 	if value, ok := f.gathered[name]; ok {
 		return value, true, nil
 	}
-	if raw := f.given[name]; raw != nil {
-		value, err := decodeJSON(raw)
-		return value, true, err
-	}
-	switch name {
-	case "hostname":
+	switch {
+	case f.given[name] != nil:
+		value, err = decodeJSON(f.given[name])
+	case name == "hostname":
 		value, err = os.Hostname()
-	case "arch":
+	case name == "arch":
 		value = runtime.GOARCH
-	case "cpus":
+	case name == "cpus":
 		value = runtime.NumCPU()
-	case "memory":
+	case name == "memory":
 		value, err = memoryBytes()
-	case "addresses":
+	case name == "addresses":
 		value, err = addresses()
-	case "os":
+	case name == "os":
 		var release []byte
 		release, err = os.ReadFile("/etc/os-release")
 		if value = osFacts(string(release)); errors.Is(err, fs.ErrNotExist) {
@@ -71,7 +88,7 @@ func Facts() (map[string]jsontext.Value, error) {
 	var set factSet
 	facts := map[string]jsontext.Value{}
 	for _, name := range set.keys() {
-		value, _, err := set.get(nil, name)
+		value, _, err := set.gather(name)
 		if err == nil {
 			facts[name], err = json.Marshal(value, json.Deterministic(true))
 		}

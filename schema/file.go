@@ -2,15 +2,16 @@ package schema
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
@@ -28,6 +29,9 @@ type file struct {
 	lines   func() [][]byte
 	entries func() map[[2]int]pair
 }
+
+// absolute is the file's own path.
+func (f *file) absolute() string { return filepath.Join(f.dir, filepath.Base(f.name)) }
 
 func (f *file) position(n *yaml.Node) Position {
 	return Position{File: f.name, Line: n.Line, Column: n.Column}
@@ -91,40 +95,30 @@ func (f *file) path(p string) (string, error) {
 	return filepath.Join(f.dir, p), nil
 }
 
-// readLimited reads a whole input that is within the size limit.
-func readLimited(r io.Reader, sizeHint int64) ([]byte, error) {
-	var buf bytes.Buffer
-	if sizeHint <= maxFileBytes {
-		buf.Grow(int(sizeHint) + bytes.MinRead)
-		if _, err := buf.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
-			return nil, err
-		}
+// readPath reads a whole input that is within the limits.
+func readPath(path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), maxPipeWait, errPipeOpen)
+	defer cancel()
+	data, err := regular.ReadOrDrain(ctx, path, maxFileBytes)
+	if err == nil {
+		return data, nil
 	}
-	if sizeHint > maxFileBytes || buf.Len() > maxFileBytes {
-		return nil, errors.New("it is larger than 64 MiB, which is the limit")
+	cause, wrapped := errors.AsType[*fs.PathError](err)
+	if wrapped {
+		err = cause.Err
 	}
-	return buf.Bytes(), nil
+	if errors.Is(err, regular.ErrTooLarge) {
+		err = errFileTooLarge
+	}
+	return nil, fmt.Errorf("cannot read %s: %w", path, err)
 }
 
-func readPath(path string) (data []byte, err error) {
-	defer func() {
-		if pe, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pe.Err
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot read %s: %w", path, err)
-		}
-	}()
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
+func readStdin(stdin io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(stdin, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, errFileTooLarge
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return readLimited(f, info.Size())
+	return data, err
 }
 
 // parseFile parses every document of a file and checks the limits.
@@ -169,6 +163,9 @@ func parseFile(name, dir string, data []byte) (*file, error) {
 			if err := f.checkComments(root); err != nil {
 				return nil, err
 			}
+		}
+		if bytes.Contains(text, []byte(unsafeTag)) {
+			spreadUnsafe(root, false)
 		}
 		if !isNull(root) {
 			f.docs = append(f.docs, root)

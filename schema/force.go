@@ -5,7 +5,11 @@ func keep(v any) any { return v }
 // force works out every part of a value, and passes its scalars through leaf.
 func (e *evaluation) force(v any, leaf func(any) any) (any, error) {
 	budget := maxFileBytes
-	return e.forceWithin(v, leaf, &budget, 0)
+	out, err := e.forceWithin(v, leaf, &budget, 0)
+	if err != nil {
+		return nil, err
+	}
+	return out, e.exert(effort{bytes: maxFileBytes - budget})
 }
 
 func (e *evaluation) forceWithin(v any, leaf func(any) any, budget *int, depth int) (any, error) {

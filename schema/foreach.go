@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -25,7 +26,12 @@ func (l *loader) members(settings []pair, at *frame) []member {
 		}
 		return []member{{at: at}}
 	}
-	eaches, err := l.evaluation(at).eaches(forEach)
+	e := l.evaluation(at)
+	v, err := e.early(forEach, "for_each", true)
+	var eaches []plainMap
+	if err == nil {
+		eaches, err = eachesOf(v)
+	}
 	if err == nil && len(eaches) > maxResources {
 		err = errTooManyResources
 	}
@@ -35,9 +41,15 @@ func (l *loader) members(settings []pair, at *frame) []member {
 	}
 	members := make([]member, 0, len(eaches))
 	seen := make(map[string]bool, len(eaches))
-	for _, each := range eaches {
-		m := member{at: &frame{file: at.file, scope: at.scope, each: each}, keyed: true}
-		if m.key, err = l.memberKey(m.at, keyNode); err == nil && seen[m.key] {
+	probed := e.probeEaches(forEach, len(eaches))
+	for i, each := range eaches {
+		own := traced{collection: each, used: e.usage}
+		if probed != nil {
+			own.probed = probed[i]
+		}
+		m := member{at: &frame{file: at.file, scope: at.scope, each: own}, keyed: true}
+		m.key, err = l.memberKey(m.at, each, keyNode)
+		if err == nil && seen[m.key] {
 			err = fmt.Errorf("for_each gives the key %q twice", m.key)
 		}
 		if err != nil {
@@ -50,16 +62,29 @@ func (l *loader) members(settings []pair, at *frame) []member {
 	return members
 }
 
-// eaches gives the `each` of every member. A mapping's values stay lazy, so they may hold secrets.
-func (e *evaluation) eaches(n *yaml.Node) ([]map[string]any, error) {
-	v, err := e.early(n, "for_each", true)
-	if err != nil {
-		return nil, err
+// probeEaches gives the members as a probe sees them, if an empty value went into them and they are as many.
+func (e *evaluation) probeEaches(n *yaml.Node, count int) []plainMap {
+	if !e.empty {
+		return nil
 	}
-	var eaches []map[string]any
+	v := e.probe(n, true)
+	list, isList := v.([]any)
+	if isList {
+		v = slices.DeleteFunc(slices.Clone(list), func(item any) bool { return item == placeholder })
+	}
+	eaches, err := eachesOf(v)
+	if err != nil || len(eaches) != count {
+		return nil
+	}
+	return eaches
+}
+
+// eachesOf gives the `each` of every member. A mapping's values stay lazy, so they may hold secrets.
+func eachesOf(v any) ([]plainMap, error) {
+	var eaches []plainMap
 	if c, ok := asCollection(v); ok {
 		for _, key := range c.keys() {
-			eaches = append(eaches, map[string]any{"key": key, "value": &variable{name: "each.value", sources: []source{{parent: c, key: key}}}})
+			eaches = append(eaches, plainMap{"key": key, "value": &variable{name: "each.value", sources: []source{{parent: c, key: key}}}})
 		}
 		return eaches, nil
 	}
@@ -68,16 +93,16 @@ func (e *evaluation) eaches(n *yaml.Node) ([]map[string]any, error) {
 		return nil, fmt.Errorf("for_each takes a list or a mapping, not %s", describe(v))
 	}
 	for _, item := range list[:min(len(list), maxResources+1)] {
-		eaches = append(eaches, map[string]any{"key": native(item), "value": native(item)})
+		eaches = append(eaches, plainMap{"key": native(item), "value": native(item)})
 	}
 	return eaches, nil
 }
 
-func (l *loader) memberKey(at *frame, keyNode *yaml.Node) (key string, err error) {
+func (l *loader) memberKey(at *frame, each plainMap, keyNode *yaml.Node) (key string, err error) {
 	if keyNode != nil {
 		key, err = l.evaluation(at).earlyText(keyNode, "a key")
-		at.each["key"] = key
-	} else if key, err = text(at.each["key"]); err != nil {
+		each["key"] = key
+	} else if key, err = text(each["key"]); err != nil {
 		err = errors.New("these items cannot name their members; add a key, as in `key: ${{ each.value.name }}`")
 	}
 	if err == nil && strings.ContainsFunc(key, unicode.IsControl) {

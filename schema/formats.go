@@ -29,6 +29,9 @@ func (c *coercion) format(value string, s *Shape) (string, error) {
 		if err == nil {
 			c.noteInput(value, path, s)
 		}
+		if s.Format == "source" {
+			c.privacy = c.privacy.Join(c.doc.judgeSecretFile(path))
+		}
 		return path, err
 	case "mode":
 		mode, err := strconv.ParseUint(strings.TrimPrefix(value, "0o"), 8, 12)

@@ -37,22 +37,37 @@ func helpers() map[string]helper {
 		"_operator": {3, 3, func(e *evaluation, a []any) (any, error) {
 			return e.operator(a[0].(string), native(a[1]), native(a[2]))
 		}},
-		"_keep":    unary(func(_ *evaluation, v any) (any, error) { return v, nil }),
-		"_text":    unary(func(_ *evaluation, v any) (any, error) { return text(v) }),
-		"_list":    unary(func(_ *evaluation, v any) (any, error) { return asList(v) }),
-		"_truth":   condition,
-		"_plain":   leaves(typedAsText),
-		"_numbers": leaves(asNumber),
-		"_json":    leaves(asJSON),
-		"bool":     condition,
-		"len":      unary(func(_ *evaluation, v any) (any, error) { return length(v) }),
-		"keys":     unary(func(_ *evaluation, v any) (any, error) { return keysOf(v) }),
-		"values":   entries(func(_ string, value any) any { return value }),
-		"toPairs":  entries(func(key string, value any) any { return []any{key, value} }),
-		"get":      {2, 2, func(e *evaluation, a []any) (any, error) { return e.member(a[0], a[1], true, "") }},
-		"join":     {1, 2, func(_ *evaluation, a []any) (any, error) { return join(a[0], append(a, "")[1]) }},
-		"readFile": unary(func(e *evaluation, v any) (any, error) { return e.readFile(v) }),
+		"_turn":     unary(func(e *evaluation, v any) (any, error) { return v, e.exert(effort{turns: 1}) }),
+		"_pairwise": unary(pairwise),
+		"_made":     unary(func(_ *evaluation, v any) (any, error) { return v, nil }),
+		"_part":     unary(func(e *evaluation, v any) (any, error) { return e.part(v), nil }),
+		"version":   {3, 3, func(_ *evaluation, a []any) (any, error) { return versionIs(native(a[0]), a[1], native(a[2])) }},
+		"_keep":     unary(func(_ *evaluation, v any) (any, error) { return v, nil }),
+		"_text":     unary(func(_ *evaluation, v any) (any, error) { return text(v) }),
+		"_list":     unary(func(_ *evaluation, v any) (any, error) { return asList(v) }),
+		"_truth":    condition,
+		"_plain":    leaves(typedAsText),
+		"_numbers":  leaves(asNumber),
+		"_json":     leaves(asJSON),
+		"bool":      condition,
+		"len":       unary(func(_ *evaluation, v any) (any, error) { return length(v) }),
+		"keys":      unary(func(_ *evaluation, v any) (any, error) { return keysOf(v) }),
+		"values":    entries(func(_ string, value any) any { return value }),
+		"toPairs":   entries(func(key string, value any) any { return []any{key, value} }),
+		"get":       {2, 2, func(e *evaluation, a []any) (any, error) { return e.member(a[0], a[1], true, "") }},
+		"join":      {1, 2, func(e *evaluation, a []any) (any, error) { return e.join(a[0], append(a, "")[1]) }},
+		"readFile":  unary(func(e *evaluation, v any) (any, error) { return e.readFile(v) }),
 	}
+}
+
+// constantTime names the helpers whose effort does not grow with their result. Any other is charged for that,
+// which also covers the work of the built-in function that the result goes to.
+var constantTime = []string{"_name", "_member", "_keep", "_turn", "_part", "get"}
+
+// pairwise charges for comparing each item of a list with every other.
+func pairwise(e *evaluation, v any) (any, error) {
+	list, _ := v.([]any) // anything else is refused by the function that it goes to
+	return v, e.exert(effort{bytes: len(list) * len(list)})
 }
 
 var (
@@ -64,11 +79,17 @@ func helperTable() conf.FunctionsTable {
 	helperOnce.Do(func() {
 		helperFuncs = conf.FunctionsTable{}
 		for name, h := range helpers() {
+			metered := !slices.Contains(constantTime, name)
 			helperFuncs[name] = &builtin.Function{Name: name, Func: func(args ...any) (any, error) {
 				if n := len(args) - 1; n < h.least || n > h.most {
 					return nil, fmt.Errorf("wrong number of arguments to %s", name)
 				}
-				return h.call(args[0].(*evaluation), slices.Clip(args[1:]))
+				e := args[0].(*evaluation)
+				result, err := h.call(e, slices.Clip(args[1:]))
+				if err == nil && metered {
+					err = e.handle(result)
+				}
+				return result, err
 			}}
 		}
 	})
@@ -153,7 +174,7 @@ func (e *evaluation) entries(v any, entry func(key string, value any) any) ([]an
 	return list, nil
 }
 
-func join(v, separator any) (string, error) {
+func (e *evaluation) join(v, separator any) (string, error) {
 	list, err := asList(v)
 	if err != nil {
 		return "", err
@@ -161,7 +182,7 @@ func join(v, separator any) (string, error) {
 	glue, err := text(separator)
 	parts, size := make([]string, len(list)), 0
 	for i := 0; i < len(list) && err == nil; i++ {
-		parts[i], err = text(native(list[i]))
+		parts[i], err = text(e.part(native(list[i])))
 		if size += len(parts[i]) + len(glue); size > maxFileBytes {
 			err = errValueTooLarge
 		}
@@ -169,7 +190,7 @@ func join(v, separator any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return strings.Join(parts, glue), nil
+	return strings.Join(parts, glue), e.handle(list)
 }
 
 func (e *evaluation) readFile(name any) (string, error) {
@@ -181,6 +202,6 @@ func (e *evaluation) readFile(name any) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	e.filesRead = append(e.filesRead, path)
+	e.drawOn(origin{way: byReadFile, name: path})
 	return e.doc.readText(path)
 }

@@ -17,7 +17,7 @@ type inclusion struct {
 	passed []source
 }
 
-func (u *inclusion) each() map[string]any {
+func (u *inclusion) each() collection {
 	if u == nil {
 		return nil
 	}
@@ -85,6 +85,9 @@ func (l *loader) includeScoped(settings []pair, at *frame, chain []string) {
 		if !l.included(settings, m.at) {
 			continue
 		}
+		for _, group := range s.groups {
+			group.read = true
+		}
 		use := &inclusion{at: m.at}
 		if vars := find(settings, "vars").value; !isNull(vars) {
 			use.passed = []source{l.passedVars(vars, m.at)}
@@ -103,7 +106,9 @@ func (l *loader) includeScoped(settings []pair, at *frame, chain []string) {
 			steps = append(steps, l.gather(f, s, use)...)
 		}
 		l.report(l.refresh(s, use.passed)...)
-		if l.run(steps); use.passed != nil {
+		l.run(steps)
+		l.roles = append(l.roles, s)
+		if use.passed != nil {
 			l.given = append(l.given, s)
 		}
 	}
@@ -114,15 +119,21 @@ func (l *loader) passedVars(vars *yaml.Node, at *frame) source {
 	if vars.Kind != yaml.ScalarNode {
 		return source{node: vars, at: at}
 	}
-	v, err := l.evaluation(at).early(vars, "the vars of an include as a whole", true)
+	e := l.evaluation(at)
+	v, err := e.early(vars, "the vars of an include as a whole", true)
+	var passed traced
 	if err == nil {
-		_, err = asMapping(v)
+		passed.collection, err = asMapping(v)
 	}
 	if err != nil {
 		l.halt(at.file.place(vars, err))
-		v = map[string]any{}
+		return source{value: plainMap{}}
 	}
-	return source{value: v}
+	passed.used = e.usage
+	if e.empty {
+		passed.probed, _ = asCollection(e.probe(vars, true))
+	}
+	return source{value: passed}
 }
 
 // enterGroup gives a scope its id prefix, and makes that id stand for its resources.

@@ -5,16 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"runtime/metrics"
+	"time"
 
 	"gopkg.in/yaml.v3"
 )
 
 // The limits on input. Each is refused before it costs much time or memory.
 const (
-	maxFileBytes     = 64 << 20
-	maxResources     = 200_000
-	maxNesting       = 100
-	maxTemplateTurns = 2_000_000
+	maxFileBytes = 64 << 20
+	maxResources = 200_000
+	maxNesting   = 100
+	maxPipeWait  = 5 * time.Minute
 	// maxExpanded bounds what aliases, variables and for_each make of the input.
 	maxExpanded = 512 << 20
 	// maxParseHeap bounds the parser, whose nodes can be 100 times the text.
@@ -25,6 +26,8 @@ const (
 
 var (
 	errTooManyResources = errors.New("more than 200,000 resources, which is the limit")
+	errFileTooLarge     = errors.New("it is larger than 64 MiB, which is the limit")
+	errPipeOpen         = errors.New("5 minutes is the limit")
 	errTooDeep          = fmt.Errorf("nested more than %d levels deep, which is the limit", maxNesting)
 	errValueTooLarge    = errors.New("the value expands to more than 64 MiB, which is the limit")
 	errTooLarge         = errors.New("the files expand to more than 512 MiB, which is the limit")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"gopkg.in/yaml.v3"
 )
 
@@ -54,6 +55,7 @@ type loader struct {
 	work         int           // resources so far
 	plugins      []pluginEntry // noted, and not yet evaluated
 	undeclared   []*part
+	roles        []*scope // of the includes that have their own
 	given        []*scope // of the includes that pass variables
 	secretPlaces map[string]Position
 	includes     int
@@ -67,6 +69,7 @@ func Load(options Options) (*Document, *Problems) {
 		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
 		secretPlaces: map[string]Position{},
 		doc: &Document{
+			Vars: options.Vars, origins: map[origin]*origin{}, marks: map[*origin]privacy.Mark{},
 			Env: map[string]string{}, env: options.Env, facts: factSet{given: options.Facts},
 			Plugins: map[string]*Plugin{}, secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
 			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
@@ -74,6 +77,7 @@ func Load(options Options) (*Document, *Problems) {
 	}
 	root := &scope{loaded: map[string]bool{}}
 	top := l.topFiles()
+	l.doc.top = top
 	if len(top) > 0 {
 		l.doc.Dir, l.doc.Several = top[0].dir, len(top) > 1
 	}
@@ -92,6 +96,7 @@ func Load(options Options) (*Document, *Problems) {
 		return l.doc, l.problems
 	}
 	l.doc.enumerated = true
+	l.doc.Folders = l.stateFolders()
 	l.checkConnections()
 	for _, r := range l.doc.idle {
 		l.linkIdle(r)
@@ -107,8 +112,13 @@ func Load(options Options) (*Document, *Problems) {
 			break
 		}
 		l.complete(r)
+		if l.doc.effort.exhausted() {
+			l.doc.Resources = nil // this resource has reported it
+			return l.doc, l.problems
+		}
 	}
 	l.checkOverrides(root.own, func(s source) bool { return s.at == nil || s.at.file.isVarFile })
+	l.checkPrivateDefaults(root)
 	for _, inner := range l.given {
 		l.checkOverrides(inner.own, func(s source) bool { return s.at == nil || s.at.scope != inner })
 	}
@@ -155,7 +165,7 @@ var topKeys = []string{"version", "name", "include", "vars", "secrets", "connect
 // gather adds a file's variables, and those of its plain includes, to a scope.
 // It returns the rest of the work, which must wait until all variables are known.
 func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
-	id := filepath.Join(f.dir, filepath.Base(f.name))
+	id := f.absolute()
 	if s.loaded[id] {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -235,7 +236,7 @@ resources:
 	var got []string
 	for _, r := range doc.Resources[2:] {
 		values, err := doc.Resolve(r, inputs)
-		got = append(got, fmt.Sprint(string(values.Spec), values.Secret, err, string(values.Connections["c"])))
+		got = append(got, fmt.Sprint(string(values.Spec), (values.Privacy.Level == privacy.Secret), err, string(values.Connections["c"])))
 	}
 	expect(t, "resolved", strings.Join(got, "\n"), `{"name":"k","text":"${{ a"}true <nil>
 {"text":"<w[1]><w[2]>","via":"c"}false <nil>{"token":"${{ b"}

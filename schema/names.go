@@ -71,6 +71,7 @@ func (given environment) get(e *evaluation, key string) (any, bool, error) {
 	}
 	if ok {
 		e.doc.Env[key] = value
+		e.drawOn(origin{way: byEnv, name: key})
 	}
 	return value, ok, nil
 }
@@ -88,6 +89,7 @@ func (s secretSet) get(e *evaluation, name string) (any, bool, error) {
 		return nil, false, nil
 	}
 	e.add(usage{late: true, secret: true})
+	e.drawOn(origin{way: bySecret, name: name})
 	if secret.Used = true; e.inputs == nil {
 		return unknown{}, true, nil
 	}
@@ -194,7 +196,10 @@ func (o outputSet) get(e *evaluation, name string) (any, bool, error) {
 	case out.Value == nil:
 		return nil, false, nil
 	}
-	e.secret = e.secret || out.Sensitive
+	if out.Sensitive {
+		e.secret = true
+		e.drawOn(origin{way: byOutput, name: o.from.ID})
+	}
 	value, err := decodeJSON(out.Value)
 	return value, true, err
 }

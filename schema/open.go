@@ -55,7 +55,7 @@ func (l *loader) open(name string) (*file, error) {
 	var data []byte
 	if name == "-" {
 		name = l.options.StdinName
-		if data, err = readLimited(l.options.Stdin, 0); err != nil {
+		if data, err = readStdin(l.options.Stdin); err != nil {
 			err = fmt.Errorf("cannot read %s: %w", name, err)
 		}
 	} else {

@@ -15,14 +15,31 @@ func (e *evaluation) operator(op string, a, b any) (any, error) {
 	switch op {
 	case "==", "!=":
 		same, err := e.equal(a, b)
+		if err == nil && !same {
+			err = e.checkSpelling(a, b)
+		}
 		return same == (op == "=="), err
 	case "in":
 		return e.contains(b, a)
 	case "+":
-		return add(a, b)
+		return e.plus(a, b)
+	}
+	if err := e.checkOrder(a, op, b); err != nil {
+		return nil, err
 	}
 	order, err := compare(a, b)
-	return order < 0 && op[0] == '<' || order > 0 && op[0] == '>' || order == 0 && len(op) == 2, err
+	return satisfies(order, op), err
+}
+
+// satisfies reports whether an order, as cmp.Compare gives it, is what a comparison operator asks for.
+func satisfies(order int, op string) bool {
+	switch {
+	case order < 0:
+		return op == "<" || op == "<=" || op == "!="
+	case order > 0:
+		return op == ">" || op == ">=" || op == "!="
+	}
+	return op == "==" || op == "<=" || op == ">="
 }
 
 // equal compares as the user would: no is false, 1.0 is 1, 8 is "8", but 1.10 is not "1.1".
@@ -62,9 +79,19 @@ func (e *evaluation) contains(haystack, needle any) (bool, error) {
 		if env, ok := c.(environment); ok {
 			_, _, _ = env.get(e, key) // so that it travels
 		}
-		return slices.Contains(c.keys(), key), err
+		keys := c.keys()
+		if err != nil || slices.Contains(keys, key) {
+			return err == nil, err
+		}
+		return false, cmp.Or(e.exert(effort{bytes: itemWeight * len(keys)}), e.checkKeySpelling(key, c))
 	}
 	list, err := asList(haystack)
+	if err == nil {
+		err = e.handle(list)
+	}
+	if err != nil {
+		return false, err
+	}
 	for _, item := range list {
 		if item == (unknown{}) {
 			return false, errUnknown
@@ -73,12 +100,12 @@ func (e *evaluation) contains(haystack, needle any) (bool, error) {
 			return same, err
 		}
 	}
-	return false, err
+	return false, e.checkSpelling(needle, list...)
 }
 
-// add sums two numbers, and joins anything else as text. Text that only looks
+// plus sums two numbers, and joins anything else as text. Text that only looks
 // like a number (a quoted one, a variable of the environment) is ambiguous.
-func add(a, b any) (any, error) {
+func (e *evaluation) plus(a, b any) (any, error) {
 	m, okA := number(a)
 	n, okB := number(b)
 	if okA && okB && !is[string](a) && !is[string](b) {
@@ -87,7 +114,7 @@ func add(a, b any) (any, error) {
 	if okA && okB && is[string](a) != is[string](b) {
 		return nil, fmt.Errorf("%s + %s could add or join; use int() or string()", describe(a), describe(b))
 	}
-	return join([]any{a, b}, "")
+	return e.join([]any{a, b}, "")
 }
 
 func compare(a, b any) (int, error) {

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
-	"sync"
-
-	"gopkg.in/yaml.v3"
 )
 
 // This file recognises what people bring along from other tools, which would otherwise pass for plain text.
@@ -46,31 +42,4 @@ func encrypted(text []byte) string {
 		return "sops has encrypted this file; declare each value under `secrets`, as {command: [sops, -d, --extract, '[\"KEY\"]', FILE]}"
 	}
 	return ""
-}
-
-var (
-	jinjaTag = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro)\s`)
-	})
-	jinjaValue = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:^|[^$])(\{\{ ?([a-zA-Z_]\w*)([\w.]*) ?(?:\||\}\}))`)
-	})
-)
-
-// checkJinja refuses {{ NAME }} where NAME is one that the author can only have meant to be replaced. It serves
-// variables and the names of objects. Content is spared, since it may well be another program's template.
-func (e *evaluation) checkJinja(n *yaml.Node) error {
-	if !strings.Contains(n.Value, "{{") {
-		return nil
-	}
-	for _, m := range jinjaValue().FindAllStringSubmatch(n.Value, -1) {
-		ours := map[string]string{"item": "each.value", "vars": "vars", "each": "each"}[m[2]]
-		if slices.Contains(e.at.scope.keys(), m[2]) {
-			ours = "vars." + m[2]
-		}
-		if ours != "" {
-			return e.at.file.problem(n, "%s would stay as it is; write ${{ %s }}, or for the braces themselves ${{ '{{' }}", m[1], ours+m[3])
-		}
-	}
-	return nil
 }

@@ -30,7 +30,7 @@ func (l *loader) varFiles(root *scope) []source {
 			l.problems.Add(err)
 			continue
 		}
-		f.isVarFile, l.doc.VarFiles = true, append(l.doc.VarFiles, filepath.Join(f.dir, filepath.Base(f.name)))
+		f.isVarFile, l.doc.VarFiles = true, append(l.doc.VarFiles, f.absolute())
 		for _, doc := range f.docs {
 			pairs, errs := f.pairs(doc, "a var-file")
 			if l.report(errs...) {
@@ -147,6 +147,34 @@ func (l *loader) checkOverrides(m *varMap, overrides func(source) bool) {
 			if hint := meantAs(key, m, defaults); hint != "" {
 				l.doc.hints++
 				l.report(first.at.file.problem(first.node, "nothing declares or uses the variable %q%s", strings.TrimPrefix(v.name, "vars."), hint))
+			}
+		}
+	}
+}
+
+// checkPrivateDefaults refuses a variable from outside that has no effect, since only a reusable include has one of that name, with its own default.
+func (l *loader) checkPrivateDefaults(root *scope) {
+	if l.options.Declarations {
+		return
+	}
+	outside := map[*file]bool{}
+	for _, layer := range l.overrides {
+		outside[layer.at.file] = true
+	}
+	refused := map[string]bool{}
+	for _, role := range l.roles {
+		for _, name := range role.own.order {
+			given, own := root.own.vars[name], role.own.vars[name]
+			if given == nil || given.used || !own.used || refused[name] {
+				continue
+			}
+			first, top := given.sources[0], own.sources[len(own.sources)-1]
+			onlyFromOutside := first.at != nil && outside[first.at.file]
+			keepsDefault := top.at != nil && top.at.scope == role
+			if onlyFromOutside && keepsDefault {
+				refused[name] = true
+				l.report(top.at.file.problem(top.node, "this default is the include's own, so the %q that %s sets would not reach it; "+
+					"pass it in with `vars: {%[1]s: \"${{ vars.%[1]s }}\"}` on the include", name, first.at.file.name))
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func TestProblemsNameTheirPlaceAndCause(t *testing.T) {
 		{"resources:\n  a:\n    thing:\n      text: {{ x }}", "4:13: an expression is written ${{"},
 		{"resources:\n  a:\n    thing:\n      text: *.conf", "main.yaml:4:"},
 		{"resources:\n  a: {thing: {text: *nope}}", "2:21: no anchor &nope"},
-		{"resources:\n  a: {thing: {text: !unsafe x}}", "the YAML tag !unsafe is not supported"},
+		{"resources:\n  a: {thing: {text: !other x}}", "the YAML tag !other is not supported"},
 		{"resources:\n  a:\n    thing:\n      run: ! test -e x", `4:12: YAML drops a leading !, so this value needs quotes: write "! test -e x"`},
 		{"resources:\n  a:\n    thing:\n      text: \"^a\\s\"", `4:13: invalid YAML: in double quotes a backslash starts an escape: write '^a\s'`},
 		{"vars:\n  a:\u00a01\n  b: 2\n", "2:5: invalid YAML: this is a non-breaking space"},

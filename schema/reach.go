@@ -29,11 +29,15 @@ type surveyor struct {
 	loader
 	state *Document
 	// vars holds every definition of each variable, in any scope.
-	vars                        map[string][]*yaml.Node
-	found, made, hidden, doubts map[string]bool
-	visited                     map[*file]bool
-	without                     map[string][]string
-	withheld                    []string
+	vars map[string][]*yaml.Node
+	// found holds the files that are read: true for one that is named outright, and false if only a wildcard matches it.
+	found                map[string]bool
+	made, hidden, doubts map[string]bool
+	// onHost is set if absolute paths count too.
+	onHost   bool
+	visited  map[*file]bool
+	without  map[string][]string
+	withheld []string
 }
 
 // site is where a path is written.
@@ -42,22 +46,30 @@ type site struct {
 	forEach *yaml.Node
 }
 
-// Reach surveys every branch of the state that was loaded with these options.
-func (d *Document) Reach(options Options) (*Reach, *Problems) {
-	s := &surveyor{
+func (d *Document) surveyor(options Options) *surveyor {
+	return &surveyor{
 		loader: loader{options: options, doc: &Document{}, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{}},
 		state:  d, vars: map[string][]*yaml.Node{}, found: map[string]bool{}, made: map[string]bool{}, hidden: map[string]bool{},
 		without: map[string][]string{},
 	}
-	top := s.topFiles()
-	reach := &Reach{Top: slices.Clone(s.doc.Files)}
-	// A later file may define a variable that names an earlier one's path, so the survey repeats until it meets no new file.
+}
+
+// surveyAll repeats until it meets no new file, since a later file may define a variable that names an earlier one's path.
+func (s *surveyor) surveyAll(top []*file) {
 	for known := -1; known < len(s.visited) && s.problems.Len() == 0; {
 		known, s.visited, s.doubts = len(s.visited), map[*file]bool{}, map[string]bool{}
 		for _, f := range top {
 			s.survey(f)
 		}
 	}
+}
+
+// Reach surveys every branch of the state that was loaded with these options.
+func (d *Document) Reach(options Options) (*Reach, *Problems) {
+	s := d.surveyor(options)
+	top := s.topFiles()
+	reach := &Reach{Top: slices.Clone(s.doc.Files)}
+	s.surveyAll(top)
 	maps.DeleteFunc(s.found, func(path string, _ bool) bool { return s.made[path] })
 	reach.Files, reach.Secrets, reach.Doubts = append(sortedKeys(s.found), reach.Top...), sortedKeys(s.hidden), sortedKeys(s.doubts)
 	reach.Without, reach.Withheld = s.without, slices.Compact(slices.Sorted(slices.Values(s.withheld)))
@@ -126,8 +138,9 @@ func (s *surveyor) follow(at site, entry *yaml.Node) {
 				s.report(err)
 			}
 			for _, path := range slices.DeleteFunc(inner, func(path string) bool { return strings.Contains(pattern, anyText) && isLitter(path) }) {
-				if f, err := s.open(path); !s.report(err) {
-					s.found[path] = true
+				s.find(path, pattern)
+				f, err := s.open(path)
+				if !s.report(err) {
 					s.survey(f)
 				}
 			}

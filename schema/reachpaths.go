@@ -12,12 +12,17 @@ import (
 
 // This file turns the paths that the survey meets into the files that they may mean.
 
+// find notes a file that a spelling means.
+func (s *surveyor) find(path, spelling string) {
+	s.found[path] = s.found[path] || !strings.Contains(spelling, anyText)
+}
+
 // programs takes the files that a command names.
 func (s *surveyor) programs(at site, words []string) {
 	for _, name := range slices.DeleteFunc(namedFiles(words), isOpen) {
 		for _, path := range matches(at.file, name) {
 			if isRegular(path) {
-				s.found[path] = true
+				s.find(path, name)
 			}
 		}
 	}
@@ -34,10 +39,10 @@ func (s *surveyor) take(at site, n *yaml.Node) []string {
 func (s *surveyor) takeAll(at site, n *yaml.Node, spellings []string) (paths []string) {
 	patterns := s.patterns(at, n, spellings)
 	for _, pattern := range patterns {
-		paths = append(paths, matches(at.file, pattern)...)
-	}
-	for _, path := range paths {
-		s.found[path] = true
+		for _, path := range matches(at.file, pattern) {
+			s.find(path, pattern)
+			paths = append(paths, path)
+		}
 	}
 	if len(paths) == 0 && len(patterns) > 0 && !s.made[filepath.Join(at.file.dir, patterns[0])] {
 		s.doubt(at, n, "no file matches %s", strings.ReplaceAll(patterns[0], anyText, "*"))
@@ -55,7 +60,12 @@ func (s *surveyor) patterns(at site, n *yaml.Node, spellings []string) []string 
 	}
 	// A variable that starts an absolute path or a URL does so on other hosts too.
 	anchored := slices.ContainsFunc(spellings, elsewhere)
-	return slices.DeleteFunc(spellings, func(p string) bool { return isOpen(p) || elsewhere(p) || anchored && strings.HasPrefix(p, anyText) })
+	return slices.DeleteFunc(spellings, func(p string) bool {
+		if s.onHost && elsewhere(p) {
+			return strings.Contains(p, anyText) || strings.Contains(p, "://")
+		}
+		return isOpen(p) || elsewhere(p) || anchored && strings.HasPrefix(p, anyText)
+	})
 }
 
 // templateReads takes the files that a template reads by a literal name, or by one that printf makes.

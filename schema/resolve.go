@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"gopkg.in/yaml.v3"
 )
 
@@ -34,12 +35,12 @@ type Values struct {
 	Unknown []string
 	// Inputs are the files and folders beside the state that it reads.
 	Inputs []string
-	// Blank lists the fields in which an expression left a whole part of a path empty.
+	// Blank lists the paths and names that an expression left null, or short of a whole part.
 	Blank []string
 	// Connections holds the connections that the resource may use, by name. The default is also under "".
 	Connections map[string]jsontext.Value
-	// Secret is set if a secret went into Spec.
-	Secret bool
+	// Privacy is that of the most private thing that went into Spec.
+	Privacy privacy.Mark
 	// Unlocated is set while it is unknown which object the resource means.
 	Unlocated bool
 	// Unreachable is set while its `when` or a connection is unknown.
@@ -72,11 +73,11 @@ func (e *evaluation) resource(r *Resource) Values {
 			return Values{LeftOut: true}
 		}
 	}
-	c := &coercion{evaluation: e, schema: r.kind, subject: r.Kind, root: r.spec}
+	c := &coercion{evaluation: e, schema: r.kind, subject: r.Kind, root: r.spec, filesRead: filesRead(e.origins)}
 	if r.synthetic {
 		values.Spec, c.connections = r.Spec, e.namedConnections(r)
 	} else {
-		values.Spec, values.Secret = c.spec()
+		values.Spec, values.Privacy = c.spec()
 	}
 	values.Unknown, values.Blank, values.template = c.unknown, c.blanks, c.rendered
 	values.Unlocated = slices.ContainsFunc(c.unknown, func(path string) bool {
@@ -96,7 +97,7 @@ func (e *evaluation) resource(r *Resource) Values {
 		}
 		values.Unreachable = values.Unreachable || !known
 	}
-	values.Inputs = append(c.files, e.filesRead...)
+	values.Inputs = append(c.files, c.filesRead...)
 	return values
 }
 
@@ -118,13 +119,11 @@ func (e *evaluation) condition(n *yaml.Node) (bool, error) {
 	return false, e.at.file.problem(n, "when: %v", err)
 }
 
-// spec evaluates, coerces and validates the value at c.root, and reports whether a secret went into it.
-func (c *coercion) spec() (spec jsontext.Value, secret bool) {
-	outer := c.secret
-	defer func() { c.secret = c.secret || outer }()
-	fields, secret := c.fields()
+// spec evaluates, coerces and validates the value at c.root.
+func (c *coercion) spec() (jsontext.Value, privacy.Mark) {
+	fields := c.fields()
 	if fields == nil {
-		return nil, false
+		return nil, privacy.Mark{}
 	}
 	// A template's variables keep their characters, so they bypass the schema.
 	templated := c.schema.Shape.Fields.get("template") != nil && c.schema.Shape.Fields.get("template").Format == "template"
@@ -134,7 +133,7 @@ func (c *coercion) spec() (spec jsontext.Value, secret bool) {
 	}
 	c.object(fields, c.schema.Shape)
 	if templated {
-		c.template(fields, extra)
+		c.absorb(c.apart(func() { c.template(fields, extra) }))
 	}
 	slices.Sort(c.unknown)
 	c.validate(fields)
@@ -145,48 +144,98 @@ func (c *coercion) spec() (spec jsontext.Value, secret bool) {
 	if err != nil {
 		c.fault("%v", err)
 	}
-	return spec, secret || c.secret
+	return spec, c.privacy
 }
 
-// fields evaluates the top-level fields one by one, to see which of them hold a secret.
-func (c *coercion) fields() (fields map[string]any, secret bool) {
-	if n := c.root.value; n.Kind == yaml.ScalarNode && strings.Contains(n.Value, opener) {
-		v, err := c.early(n, "a whole "+c.subject, false)
-		fields, ok := v.(map[string]any)
-		if err != nil {
-			c.faults = append(c.faults, err)
-		} else if !ok {
-			c.fault("expected a mapping, not %s", describe(v))
-		}
-		return fields, false
+// apart does some work, and gives what that alone has used.
+func (e *evaluation) apart(work func()) usage {
+	outer := e.usage
+	e.usage = usage{}
+	work()
+	own := e.usage
+	e.usage = outer
+	e.add(own)
+	return own
+}
+
+// absorb notes what went into a part of the spec.
+func (c *coercion) absorb(used usage) {
+	c.privacy = c.privacy.Join(c.doc.privacyOf(used.origins))
+	c.filesRead = append(c.filesRead, filesRead(used.origins)...)
+}
+
+// fields evaluates the top-level fields one by one, to see what goes into each.
+func (c *coercion) fields() map[string]any {
+	if c.root.value.Kind == yaml.ScalarNode && strings.Contains(c.root.value.Value, opener) {
+		return c.wholeFields()
 	}
 	pairs, errs := c.at.file.pairs(c.root.value, c.subject)
-	if c.faults = append(c.faults, errs...); pairs == nil && errs != nil {
-		return nil, false
+	c.faults = append(c.faults, errs...)
+	if pairs == nil && errs != nil {
+		return nil
 	}
-	fields = make(map[string]any, len(pairs))
+	fields := make(map[string]any, len(pairs))
 	for _, p := range pairs {
-		c.secret, c.blank = false, false
-		if c.field(fields, p); c.blank {
-			c.blanks = append(c.blanks, p.key.Value)
-		}
-		secret = secret || c.secret
-		shape := c.schema.Shape.Fields.get(p.key.Value)
+		used := c.apart(func() { c.field(fields, p) })
 		c.path = append(c.path, p.key.Value)
-		switch {
-		case shape == nil:
-		case shape.Identity && c.secret:
-			c.fault("a secret cannot name an object, because reports and the journal show names")
-		case shape.Identity && c.checkJinja(p.value) != nil:
-			c.faults = append(c.faults, c.checkJinja(p.value))
-		case shape.Format == "shell" && c.late && fields[p.key.Value] == unknown{}:
-			if segments, _ := scan(p.value.Value); len(segments) > 1 {
-				c.fault("%v", c.checkShell())
-			}
-		}
+		c.judgeField(p, fields[p.key.Value], used)
 		c.path = c.path[:0]
 	}
-	return fields, secret
+	return fields
+}
+
+// wholeFields evaluates a spec that is one expression.
+func (c *coercion) wholeFields() map[string]any {
+	var v any
+	var err error
+	used := c.apart(func() { v, err = c.early(c.root.value, "a whole "+c.subject, false) })
+	c.absorb(used)
+	fields, isMapping := v.(map[string]any)
+	if err != nil {
+		c.faults = append(c.faults, err)
+	} else if !isMapping {
+		c.fault("expected a mapping, not %s", describe(v))
+	}
+	var probed map[string]any
+	if used.empty {
+		probed, _ = c.probe(c.root.value, false).(map[string]any)
+	}
+	for name, value := range fields {
+		shape := c.schema.Shape.Fields.get(name)
+		if value == nil && shape.isPath() || shape.locates() && isShorter(value, probed[name]) {
+			c.blanks = append(c.blanks, name)
+		}
+	}
+	return fields
+}
+
+// judgeField checks one top-level field against what went into it.
+func (c *coercion) judgeField(p pair, value any, used usage) {
+	shape := c.schema.Shape.Fields.get(p.key.Value)
+	if c.isBlank(p.value, shape, value, used) {
+		c.blanks = append(c.blanks, p.key.Value)
+	}
+	if shape != nil && shape.Identity {
+		c.judgeName(p.value, used)
+		return
+	}
+	c.absorb(used)
+	if shape != nil && shape.Format == "shell" && used.late && value == (unknown{}) {
+		segments, _ := scan(p.value.Value) // it was scanned when it was evaluated
+		if len(segments) > 1 {
+			c.fault("%v", c.checkShell())
+		}
+	}
+}
+
+// judgeName checks a field that says which object is meant. Reports show those, so it does not make the resource private.
+func (c *coercion) judgeName(n *yaml.Node, used usage) {
+	c.filesRead = append(c.filesRead, filesRead(used.origins)...)
+	if c.doc.privacyOf(used.origins).Level == privacy.Secret {
+		c.fault("a secret cannot name an object, because reports and the journal show names")
+	} else if err := c.checkJinja(n); err != nil {
+		c.faults = append(c.faults, err)
+	}
 }
 
 // template replaces `template` and `vars` with the `content` that they give.
@@ -208,6 +257,7 @@ func (c *coercion) template(fields, extra map[string]any) {
 		return
 	default:
 		c.node, c.rendered = c.at.file.locate(c.root, c.path).value, path
+		c.drawOn(origin{way: byTemplate, name: path})
 		rendered, err := c.render(path, extra)
 		if err != nil {
 			c.fault("%v", err)

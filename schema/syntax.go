@@ -172,14 +172,27 @@ func quotingHint(line string) (column int, hint string) {
 		"^\\s*(?:- )?[\\w.-]+:\\s+([@`%].*|\\[\\w+\\]\\S.*)$",
 	} {
 		if m := regexp.MustCompile(pattern).FindStringSubmatchIndex(line); m != nil {
-			value := strings.TrimSpace(line[m[2]:m[3]])
-			if strings.ContainsAny(value, `"\`) {
-				return m[2], fmt.Sprintf("this value needs quotes: write '%s'", strings.ReplaceAll(value, "'", "''"))
-			}
-			return m[2], fmt.Sprintf(`this value needs quotes: write "%s"`, value)
+			return m[2], needsQuotes(line[m[2]:m[3]])
 		}
 	}
-	return 0, ""
+	return questionMarkHint(line)
+}
+
+// questionMarkHint recognises a ? in a value between braces or brackets, where it ends the value.
+func questionMarkHint(line string) (column int, hint string) {
+	m := regexp.MustCompile(`(?:[\[,]|[{,]\s*[\w.-]+:\s)\s*((?:[^\s"'\[\]{},:?]|:[^\s])(?:[^"'\[\]{},:?]|:[^\s])*(\?)[^\[\]{},]*)`).FindStringSubmatchIndex(line)
+	if m == nil || !strings.ContainsAny(line[:m[2]], "[{") {
+		return 0, ""
+	}
+	return m[4], "a ? ends a value between braces or brackets, so " + needsQuotes(line[m[2]:m[3]])
+}
+
+func needsQuotes(value string) string {
+	value = strings.TrimSpace(value)
+	if strings.ContainsAny(value, `"\`) {
+		return fmt.Sprintf("this value needs quotes: write '%s'", strings.ReplaceAll(value, "'", "''"))
+	}
+	return fmt.Sprintf(`this value needs quotes: write "%s"`, value)
 }
 
 // firstUnreadable finds the first byte that YAML does not allow in a file.

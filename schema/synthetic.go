@@ -5,6 +5,7 @@ import (
 	"encoding/json/v2"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"gopkg.in/yaml.v3"
 )
 
@@ -18,11 +19,12 @@ type Synthetic struct {
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
 	// Wanted names the outputs that the resources of its own state read.
 	Wanted []string `json:"wanted,omitempty"`
-	// Timeout, Attempts, Delay and Sensitive are those of a Resource.
-	Timeout   int64 `json:"timeout_ns,omitzero"`
-	Attempts  int   `json:"attempts,omitzero"`
-	Delay     int64 `json:"delay_ns,omitzero"`
-	Sensitive *bool `json:"sensitive,omitzero"`
+	// Timeout, Attempts, Delay, Sensitive and Privacy are those of a Resource.
+	Timeout   int64        `json:"timeout_ns,omitzero"`
+	Attempts  int          `json:"attempts,omitzero"`
+	Delay     int64        `json:"delay_ns,omitzero"`
+	Sensitive *bool        `json:"sensitive,omitzero"`
+	Privacy   privacy.Mark `json:"privacy,omitzero"`
 	// Origin is shown in place of a file's name.
 	Origin string `json:"-"`
 }
@@ -31,7 +33,7 @@ type Synthetic struct {
 func (r *Resource) AsSynthetic() *Synthetic {
 	return &Synthetic{
 		ID: r.ID, Kind: r.Kind, Spec: r.Spec, Dir: r.Dir(), Connections: r.Connections, Wanted: r.Wanted,
-		Timeout: int64(r.Timeout), Attempts: r.Attempts, Delay: int64(r.Delay), Sensitive: r.Sensitive,
+		Timeout: int64(r.Timeout), Attempts: r.Attempts, Delay: int64(r.Delay), Sensitive: r.Sensitive, Privacy: r.Privacy,
 	}
 }
 
@@ -59,6 +61,7 @@ func (d *Document) Append(s Synthetic, catalog Catalog) (*Resource, error) {
 		}
 		r.Late = e.late
 	}
+	r.Privacy = s.Privacy
 	d.Resources = append(d.Resources, r)
 	return r, nil
 }

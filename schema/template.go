@@ -17,7 +17,6 @@ type parsedTemplate struct {
 	mentions []string
 	// running is the evaluation that the template's functions serve.
 	running *evaluation
-	turns   int
 }
 
 // templateData is the dot of a template.
@@ -39,7 +38,7 @@ func (e *evaluation) render(path string, extra map[string]any) (any, error) {
 	inner := &scope{parent: e.at.scope, prefix: e.at.scope.prefix, layers: []source{{value: extra}}}
 	inner.rebuild(e.doc, nil)
 	defer e.enter(&frame{file: e.at.file, scope: inner, each: e.at.each})()
-	t.running, t.turns = e, 0
+	t.running = e
 	var out renderBuffer
 	switch err := t.template.Execute(&out, templateData{}); {
 	case errors.Is(err, errUnknown), err == nil && strings.Contains(out.String(), unknownMark):
@@ -89,8 +88,8 @@ func (d *Document) template(path string) (*parsedTemplate, error) {
 	if err != nil {
 		return nil, err
 	}
-	if at := jinjaTag().FindStringIndex(source); at != nil {
-		return nil, fmt.Errorf(`%s:%d: this is a tag of Jinja; %s. To print the tag as it is, start it with {{ "{%%" }}`, path, 1+strings.Count(source[:at[0]], "\n"), syntaxHint)
+	if err := checkTemplateSyntax(path, source); err != nil {
+		return nil, err
 	}
 	t := &parsedTemplate{}
 	if t.template, err = template.New(path).Funcs(t.functions()).Parse(source); err != nil {
@@ -98,6 +97,9 @@ func (d *Document) template(path string) (*parsedTemplate, error) {
 	}
 	for _, part := range t.template.Templates() {
 		t.rewriteList(part.Root)
+		// Templates that call each other loop without a range.
+		turn := &parse.ActionNode{NodeType: parse.NodeAction, Pipe: templateCall(0, "_turn")}
+		part.Root.Nodes = slices.Insert(part.Root.Nodes, 0, parse.Node(turn))
 	}
 	d.templates[path] = t
 	return t, nil

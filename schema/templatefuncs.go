@@ -3,16 +3,13 @@ package schema
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"text/template"
 
 	"github.com/expr-lang/expr/vm/runtime"
-	"gopkg.in/yaml.v3"
 )
 
 // functions are the helpers of templates. The value comes last, so that each works in a pipeline.
@@ -25,6 +22,7 @@ func (t *parsedTemplate) functions() template.FuncMap {
 		"_print":     t.print,
 		"_condition": templateCondition,
 		"_range":     t.rangeOver,
+		"_turn":      func() (string, error) { return "", t.running.exert(effort{turns: 1}) },
 
 		"index":    func(v any, keys ...any) (any, error) { return t.field(v, false, keys...) },
 		"get":      func(v, key any) (any, error) { return t.running.member(v, key, true, "") },
@@ -36,33 +34,39 @@ func (t *parsedTemplate) functions() template.FuncMap {
 		"default":  orDefault,
 		"required": required,
 		"bool":     holds,
-		"join":     func(separator, list any) (string, error) { return join(list, separator) },
+		"join":     func(separator, list any) (string, error) { return t.made(t.running.join(list, separator)) },
 		"toJson":   t.toJSON,
 		"toYaml":   t.toYAML,
 		"readFile": func(path any) (string, error) { return t.running.readFile(path) },
 		"printf":   t.printf,
+		"print":    t.bounded(fmt.Sprint),
+		"println":  t.bounded(fmt.Sprintln),
+		"html":     t.bounded(template.HTMLEscaper),
+		"js":       t.bounded(template.JSEscaper),
+		"urlquery": t.bounded(template.URLQueryEscaper),
+		"version":  func(a, op, b any) (bool, error) { return versionIs(native(a), op, native(b)) },
 
 		"eq": func(a any, others ...any) (bool, error) { return t.running.contains(others, native(a)) },
 		"ne": operator("!="), "lt": operator("<"), "le": operator("<="), "gt": operator(">"), "ge": operator(">="),
 		"add": arithmetic(runtime.Add), "sub": arithmetic(runtime.Subtract), "mul": arithmetic(runtime.Multiply),
 		"div": arithmetic(func(a, b any) any { return runtime.ToInt(a) / runtime.ToInt(b) }),
 
-		"upper":      onText(1, func(s []string) any { return strings.ToUpper(s[0]) }),
-		"lower":      onText(1, func(s []string) any { return strings.ToLower(s[0]) }),
-		"trim":       onText(1, func(s []string) any { return strings.TrimSpace(s[0]) }),
-		"quote":      onText(1, func(s []string) any { return strconv.Quote(s[0]) }),
-		"shellQuote": onText(1, func(s []string) any { return "'" + strings.ReplaceAll(s[0], "'", `'\''`) + "'" }),
-		"b64enc":     onText(1, func(s []string) any { return base64.StdEncoding.EncodeToString([]byte(s[0])) }),
-		"sha256sum":  onText(1, func(s []string) any { return fmt.Sprintf("%x", sha256.Sum256([]byte(s[0]))) }),
-		"trimPrefix": onText(2, func(s []string) any { return strings.TrimPrefix(s[1], s[0]) }),
-		"trimSuffix": onText(2, func(s []string) any { return strings.TrimSuffix(s[1], s[0]) }),
-		"hasPrefix":  onText(2, func(s []string) any { return strings.HasPrefix(s[1], s[0]) }),
-		"hasSuffix":  onText(2, func(s []string) any { return strings.HasSuffix(s[1], s[0]) }),
-		"contains":   onText(2, func(s []string) any { return strings.Contains(s[1], s[0]) }),
-		"split":      onText(2, func(s []string) any { return native(strings.Split(s[1], s[0])) }),
-		"replace":    onText(3, func(s []string) any { return strings.ReplaceAll(s[2], s[0], s[1]) }),
-		"indent":     func(width int, v any) (string, error) { return indent("", width, v) },
-		"nindent":    func(width int, v any) (string, error) { return indent("\n", width, v) },
+		"upper":      t.onText(1, func(s []string) any { return strings.ToUpper(s[0]) }),
+		"lower":      t.onText(1, func(s []string) any { return strings.ToLower(s[0]) }),
+		"trim":       t.onText(1, func(s []string) any { return strings.TrimSpace(s[0]) }),
+		"quote":      t.onText(1, func(s []string) any { return strconv.Quote(s[0]) }),
+		"shellQuote": t.onText(1, func(s []string) any { return "'" + strings.ReplaceAll(s[0], "'", `'\''`) + "'" }),
+		"b64enc":     t.onText(1, func(s []string) any { return base64.StdEncoding.EncodeToString([]byte(s[0])) }),
+		"sha256sum":  t.onText(1, func(s []string) any { return fmt.Sprintf("%x", sha256.Sum256([]byte(s[0]))) }),
+		"trimPrefix": t.onText(2, func(s []string) any { return strings.TrimPrefix(s[1], s[0]) }),
+		"trimSuffix": t.onText(2, func(s []string) any { return strings.TrimSuffix(s[1], s[0]) }),
+		"hasPrefix":  t.onText(2, func(s []string) any { return strings.HasPrefix(s[1], s[0]) }),
+		"hasSuffix":  t.onText(2, func(s []string) any { return strings.HasSuffix(s[1], s[0]) }),
+		"contains":   t.onText(2, func(s []string) any { return strings.Contains(s[1], s[0]) }),
+		"split":      t.split,
+		"replace":    t.replace,
+		"indent":     func(width int, v any) (string, error) { return t.indent("", width, v) },
+		"nindent":    func(width int, v any) (string, error) { return t.indent("\n", width, v) },
 	}
 }
 
@@ -107,8 +111,8 @@ func (t *parsedTemplate) rangeOver(v any) (any, error) {
 	if n, err := length(v); err == nil && turns == 0 {
 		turns = n
 	}
-	if t.turns += min(max(turns, 0), maxTemplateTurns+1); t.turns > maxTemplateTurns {
-		return nil, errors.New("its loops run more than 2,000,000 times, which is the limit")
+	if err := t.running.exert(effort{turns: max(turns, 0)}); err != nil {
+		return nil, err
 	}
 	if _, ok := v.(collection); !ok {
 		return v, nil
@@ -133,60 +137,6 @@ func required(message string, v any) (any, error) {
 	return v, nil
 }
 
-func (t *parsedTemplate) printf(format string, args ...any) (string, error) {
-	if slices.Contains(args, any(unknown{})) {
-		return "", errUnknown
-	}
-	for i, arg := range args {
-		if s, err := text(arg); err == nil {
-			args[i] = formatted{s, asNumber(arg)}
-		}
-	}
-	return fmt.Sprintf(format, args...), nil
-}
-
-// formatted is a scalar that printf shows as typed for %s, %q and %v, and as a number for the rest.
-type formatted struct {
-	text   string
-	number any
-}
-
-func (f formatted) Format(state fmt.State, verb rune) {
-	value := f.number
-	if strings.ContainsRune("sqvt", verb) {
-		value = f.text
-	} else if n, ok := value.(int); ok && strings.ContainsRune("efg", verb) {
-		value = float64(n)
-	}
-	_, _ = fmt.Fprintf(state, strings.Replace(fmt.FormatString(state, verb), "t", "s", 1), value)
-}
-
-func (t *parsedTemplate) toJSON(v any) (string, error) {
-	v, err := t.running.forceKnown(v, asJSON)
-	if err != nil {
-		return "", err
-	}
-	out, err := json.Marshal(v, json.Deterministic(true))
-	return string(out), err
-}
-
-func (t *parsedTemplate) toYAML(v any) (string, error) {
-	v, err := t.running.forceKnown(v, func(v any) any {
-		if plain, ok := v.(typed); ok {
-			return &yaml.Node{Kind: yaml.ScalarNode, Value: string(plain)}
-		}
-		return v
-	})
-	if err != nil {
-		return "", err
-	}
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err = encoder.Encode(v)
-	return strings.TrimSuffix(out.String(), "\n"), err
-}
-
 func arithmetic(op func(a, b any) any) func(a, b any) (any, error) {
 	return func(a, b any) (any, error) {
 		if a == (unknown{}) || b == (unknown{}) {
@@ -194,29 +144,4 @@ func arithmetic(op func(a, b any) any) func(a, b any) (any, error) {
 		}
 		return op(asNumber(a), asNumber(b)), nil
 	}
-}
-
-func onText(count int, f func([]string) any) func(args ...any) (any, error) {
-	return func(args ...any) (any, error) {
-		if len(args) != count {
-			return nil, fmt.Errorf("it takes %d arguments, not %d", count, len(args))
-		}
-		texts := make([]string, count)
-		for i, arg := range args {
-			var err error
-			if texts[i], err = text(arg); err != nil {
-				return nil, err
-			}
-		}
-		return f(texts), nil
-	}
-}
-
-func indent(prefix string, width int, v any) (string, error) {
-	s, err := text(v)
-	if width < 0 || width > 1000 {
-		return "", fmt.Errorf("cannot indent by %d", width)
-	}
-	pad := strings.Repeat(" ", width)
-	return prefix + pad + strings.ReplaceAll(s, "\n", "\n"+pad), err
 }

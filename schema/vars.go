@@ -23,7 +23,8 @@ type variable struct {
 	name       string
 	sources    []source
 	busy, used bool
-	settled    *evaluated // set once it is known to need nothing from a run
+	// settled is its value, once that is known to need nothing from a run, and probed its value in a probe.
+	settled, probed *evaluated
 }
 
 type evaluated struct {
@@ -62,8 +63,12 @@ func (m *varMap) define(parent, key string, s source) {
 func (e *evaluation) variable(v *variable) (any, error) {
 	v.used = true
 	result, ok := e.memo[v]
-	if v.settled != nil {
-		result = *v.settled
+	settled := &v.settled
+	if e.probing {
+		settled = &v.probed
+	}
+	if *settled != nil {
+		result = **settled
 	} else if !ok {
 		if v.busy {
 			top := v.sources[len(v.sources)-1]
@@ -77,7 +82,7 @@ func (e *evaluation) variable(v *variable) (any, error) {
 		result.value, result.err = e.merge(v.name, v.sources)
 		result.usage, e.usage, v.busy = e.usage, outer, false
 		if !result.usage.late {
-			v.settled = &result
+			*settled = &result
 		} else if e.memo == nil {
 			e.memo = map[*variable]evaluated{v: result}
 		} else {
@@ -126,6 +131,9 @@ func (e *evaluation) source(s source) (any, error) {
 		return s.value, nil
 	}
 	defer e.enter(s.at)()
+	if s.at.file.isVarFile {
+		e.drawOn(origin{way: byVarFile, name: s.at.file.absolute()})
+	}
 	return e.value(s.node, true)
 }
 

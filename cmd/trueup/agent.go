@@ -29,7 +29,7 @@ func agentCommand() *cobra.Command {
 			return failed(fleet.Serve(cmd.Context(), os.Stdin, os.Stdout, version(), cache, func(ctx context.Context, agent *fleet.Agent, job *fleet.Job) *report.Document {
 				f := runFlags{lockWait: time.Duration(job.LockWait), options: engine.Options{
 					Apply: job.Apply, Jobs: job.Jobs, FailFast: job.FailFast, NoExec: job.NoExec, NoSecrets: job.NoSecrets, Allow: job.Allow, Forget: job.Forget,
-					StateDir: state, CacheDir: cache, ReadSecret: agent.Secret,
+					PruneAnyVars: job.PruneAnyVars, StateDir: state, CacheDir: cache, ReadSecret: agent.Secret,
 				}}
 				f.output.relay, f.DefaultName, f.Layers, f.Env = agent.Progress, job.DefaultName, job.Layers, job.Env
 				paths, _ := f.adopt(job.Request, nil) // nothing is withheld from a job

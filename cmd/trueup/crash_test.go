@@ -99,7 +99,7 @@ func TestAKilledPruneOrUndoLosesNothing(t *testing.T) {
 		}
 	}
 	apply := func(v int) []string {
-		return []string{"apply", "--prune", "--lock-wait", "1m", "--var", fmt.Sprint("v=", v)}
+		return []string{"apply", "--prune", "--prune-any-vars", "--lock-wait", "1m", "--var", fmt.Sprint("v=", v)}
 	}
 	latest := func() int {
 		numbers, err := journal.History{StateDir: dir + "/state"}.Numbers()

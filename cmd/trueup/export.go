@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,9 @@ func exportCommand() *cobra.Command {
 			if export.Env.StateDir, export.Env.CacheDir, err = directories(); err != nil {
 				return failed(err)
 			}
+			// What is exported here is meant for a state here.
+			here, _ := syscall.Getwd() // without one, every closed folder counts
+			export.Env.StateFolders = append(doc.Folders, here)
 			var out bytes.Buffer
 			if err := export.Write(ctx, &out, kinds); errors.Is(err, modules.ErrNoExport) || errors.Is(err, modules.ErrNoNames) {
 				return err

@@ -13,7 +13,7 @@ func TestImportRules(t *testing.T) {
 	const module = "github.com/trueup-dev/trueup/"
 	// The first pattern that matches a package says which of ours it may import.
 	rules := [][2]string{
-		{`^schema$`, `^$`},
+		{`^schema$`, `^modules/lib/(privacy|regular)$`},
 		{`^modules/lib/`, `^modules/lib/`},
 		{`^modules$`, `^(schema$|modules/lib/)`},
 		{`^modules/moduletest`, `^(schema$|modules$|modules/lib/)`},

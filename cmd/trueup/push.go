@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -61,47 +62,58 @@ func (f *pushFlags) wanted(cmd *cobra.Command) (bool, error) {
 	return false, nil
 }
 
-// choose gives the hosts that the flags name.
-func (f *pushFlags) choose(cmd *cobra.Command) (hosts []fleet.Host, err error) {
-	add := func(h fleet.Host, hostErr error) { hosts, err = append(hosts, h), errors.Join(err, hostErr) }
-	for _, given := range f.hosts {
-		add(fleet.ParseHost(given))
+// choose gives the hosts that the flags name, for the state at paths. Only those are checked.
+func (f *pushFlags) choose(cmd *cobra.Command, paths []string) ([]fleet.Host, error) {
+	roster, err := f.roster(paths)
+	if err != nil {
+		return nil, err
 	}
-	for _, path := range f.inventories {
-		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
-			return nil, fmt.Errorf("--inventory: %s is a folder; name each YAML file of hosts in it, beside which group_vars and host_vars are found", path)
-		} else if statErr != nil && strings.Contains(path, ",") {
-			return nil, fmt.Errorf("--inventory: there is no file %q; to name hosts here, give each its own --host", path)
-		}
-		entries, problems := schema.LoadInventory(path)
-		for _, problem := range problems.Sorted() {
-			err = errors.Join(err, &problem)
-		}
-		for _, entry := range entries {
-			add(fleet.FromInventory(entry))
+	names := roster.Names
+	if cmd.Flags().Changed("limit") {
+		if names, err = roster.Limit(f.limit); err != nil {
+			return nil, fmt.Errorf("--limit: %w", err)
 		}
 	}
-	seen := map[string]bool{}
-	for _, h := range hosts {
-		if seen[h.Name] && err == nil {
-			err = fmt.Errorf("the host %s is named twice", h.Name)
+	if len(names) == 0 {
+		return nil, errors.New("that leaves no host")
+	}
+	if f.shard != "" {
+		if names, err = fleet.Shard(names, f.shard); err != nil {
+			return nil, err
 		}
-		seen[h.Name] = true
 	}
-	if cmd.Flags().Changed("limit") && err == nil {
-		hosts, err = fleet.Limit(hosts, f.limit)
-	}
-	if len(hosts) == 0 && err == nil {
-		err = errors.New("that leaves no host")
-	}
-	if f.shard != "" && err == nil {
-		hosts, err = fleet.Shard(hosts, f.shard)
-	}
-	return hosts, err
+	return roster.Hosts(names)
 }
 
-func (f *pushFlags) configure(cmd *cobra.Command, p *fleet.Push) (err error) {
-	if p.Hosts, err = f.choose(cmd); err != nil {
+func (f *pushFlags) roster(paths []string) (*fleet.Roster, error) {
+	for _, path := range f.inventories {
+		info, err := os.Stat(path)
+		if err == nil && info.IsDir() {
+			return nil, fmt.Errorf("--inventory: %s is a folder; name each YAML file of hosts in it, beside which group_vars and host_vars are found", path)
+		} else if err != nil && strings.Contains(path, ",") {
+			return nil, fmt.Errorf("--inventory: there is no file %q; to name hosts here, give each its own --host", path)
+		}
+	}
+	return fleet.NewRoster(f.hosts, f.inventories, stateFolder(paths))
+}
+
+// stateFolder is the folder of the state at paths. A bundle has none on this machine.
+func stateFolder(paths []string) string {
+	if len(paths) == 0 {
+		return "."
+	}
+	info, err := os.Stat(paths[0])
+	switch {
+	case err != nil:
+		return ""
+	case info.IsDir():
+		return paths[0]
+	}
+	return filepath.Dir(paths[0])
+}
+
+func (f *pushFlags) configure(cmd *cobra.Command, p *fleet.Push, paths []string) (err error) {
+	if p.Hosts, err = f.choose(cmd, paths); err != nil {
 		return err
 	}
 	p.Forks, p.Sudo, p.SSHConfig, p.MaxFailures = max(f.forks, 1), f.sudo, f.sshConfig, len(p.Hosts)
@@ -127,13 +139,14 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 	started, o := time.Now(), f.options
 	p := &fleet.Push{Version: version(), Job: fleet.Job{
 		Apply: o.Apply, Jobs: o.Jobs, FailFast: o.FailFast, NoExec: o.NoExec, NoSecrets: o.NoSecrets, Allow: o.Allow, Forget: o.Forget, LockWait: modules.Duration(f.lockWait),
+		PruneAnyVars: o.PruneAnyVars,
 	}}
 	if err := f.checkOptions(); err != nil {
 		return err
 	}
 	plugins.Runs, plugins.NoExec = true, o.NoExec
 	p.Load = f.loaderForHosts(cmd, paths)
-	doc, state := f.checkHosts(cmd, p)
+	doc, state := f.checkHosts(cmd, p, paths)
 	if len(doc.Problems) > 0 {
 		return cmp.Or(f.output.write(doc), error(exitCode(exitInvalid)))
 	}
@@ -144,8 +157,11 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command, paths []string) error {
 	if p.Live = f.output.live("Hosts"); p.Live != nil {
 		ctx = progress.With(ctx, p.Live.Status)
 	}
-	doc = p.Run(ctx)
+	doc, valid := p.Run(ctx)
 	p.Live.Close()
+	if !valid {
+		return cmp.Or(f.output.write(doc), error(exitCode(exitInvalid)))
+	}
 	doc.DurationMS = time.Since(started).Milliseconds()
 	return cmp.Or(f.output.write(doc), f.exit(doc, 0))
 }
@@ -157,10 +173,10 @@ func (f *runFlags) loaderForHosts(cmd *cobra.Command, paths []string) func(*flee
 	}
 }
 
-// checkHosts validates the state for each host before any is touched, as far as that takes no facts.
-func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push) (*report.Document, *schema.Document) {
+// checkHosts validates the state for each host before any is touched, as far as that takes no facts. If it does, the push is told to do the rest.
+func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push, paths []string) (*report.Document, *schema.Document) {
 	doc, state := report.New(report.ModeOf(f.options.Apply)), &schema.Document{}
-	if err := f.push.configure(cmd, p); err != nil {
+	if err := f.push.configure(cmd, p, paths); err != nil {
 		problems := &schema.Problems{}
 		problems.Add(err)
 		doc.Problems = problems.Sorted()
@@ -175,6 +191,7 @@ func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push) (*report.Docume
 			p.SSHEnv = slices.DeleteFunc(p.SSHEnv, func(entry string) bool { return strings.HasPrefix(entry, secret.Env+"=") })
 		}
 		if state.UsesFacts() && cmd.Name() != "validate" {
+			p.CheckFirst = p.CheckFirst || len(problems) > 0 || p.Job.Apply && len(p.Hosts) > 1
 			continue
 		}
 		if _, _, err := graph.Luggage(); err != nil {

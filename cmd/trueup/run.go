@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ type runFlags struct {
 	lockWait time.Duration
 	// scheduled names the schedule that started the run, if one did.
 	scheduled string
+	// planFile is the saved plan that is written or applied, if there is one.
+	planFile string
 
 	// first, if set, runs under the lock ahead of the run, and takes its place unless it succeeds.
 	first func(context.Context) *report.Document
@@ -57,6 +60,7 @@ func (f *runFlags) registerState(cmd *cobra.Command) {
 
 func (f *runFlags) registerLimits(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.options.Prune, "prune", false, "delete what this state created and no longer declares")
+	cmd.Flags().BoolVar(&f.options.PruneAnyVars, "prune-any-vars", false, "let --prune also delete what was declared with other variables or var-files")
 	cmd.Flags().StringSliceVar(&f.options.Allow, "allow", nil, "fail any resource whose `action` is not listed: create, update, replace, delete, run")
 }
 
@@ -88,6 +92,9 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 // checked loads the state, and checks that it suits the flags.
 func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []string, live bool) (*engine.Graph, []schema.Problem) {
 	graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, live)
+	if len(problems) > 0 {
+		engine.NewSecrets(ctx, graph.Document(), f.options).ScrubProblems(problems)
+	}
 	if len(problems) == 0 && f.options.Prune && !graph.Named() {
 		problems = []schema.Problem{{Message: fmt.Sprintf(unnamed, graph.Name())}}
 	}
@@ -110,6 +117,7 @@ func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*eng
 	if f.options.StateDir, f.options.CacheDir, err = directories(); err != nil {
 		return failed(err)
 	}
+	f.options.OwnFiles = f.ownFiles()
 	started := time.Now()
 	doc, code := f.produce(cmd.Context(), load)
 	doc.DurationMS = time.Since(started).Milliseconds()
@@ -125,6 +133,24 @@ func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*eng
 		return failed(err)
 	}
 	return f.exit(doc, code)
+}
+
+// ownFiles lists the files that this command line reads or writes beside the state, and the program itself.
+func (f *runFlags) ownFiles() []string {
+	program, _ := os.Executable() // one that cannot be found is not there to be purged
+	given := []string{program, f.planFile, os.Getenv("GITHUB_STEP_SUMMARY")}
+	for _, request := range f.output.reports {
+		_, path, _ := strings.Cut(request, "=")
+		given = append(given, path)
+	}
+	var paths []string
+	for _, path := range given {
+		absolute, err := filepath.Abs(path)
+		if path != "" && err == nil {
+			paths = append(paths, absolute)
+		}
+	}
+	return paths
 }
 
 // exit is how the program ends after a report.

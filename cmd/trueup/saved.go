@@ -14,6 +14,8 @@ import (
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -40,7 +42,7 @@ func (f *runFlags) planAndSave(cmd *cobra.Command, paths []string, out string) e
 	if err := checkTarget(out); err != nil {
 		return fmt.Errorf("--out %s: %w", out, err)
 	}
-	f.options.Digests = true
+	f.options.Digests, f.planFile = true, out
 	f.then = func(graph *engine.Graph, doc *report.Document) {
 		err := errors.New("the plan has failures, so it is not saved")
 		if doc.Succeeded() {
@@ -64,7 +66,10 @@ func (f *runFlags) planAndSave(cmd *cobra.Command, paths []string, out string) e
 
 // applySaved applies what a saved plan lists, if planning again gives the same.
 func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) error {
-	data, err := os.ReadFile(file)
+	const maxPlanBytes = 1 << 30
+	ctx, cancel := context.WithTimeout(cmd.Context(), modules.ReadLimit)
+	defer cancel()
+	data, err := regular.ReadOrDrain(ctx, file, maxPlanBytes)
 	if err != nil {
 		return err
 	}
@@ -75,7 +80,7 @@ func (f *runFlags) applySaved(cmd *cobra.Command, paths []string, file string) e
 	if paths, err = f.adopt(saved.Request, paths); err != nil {
 		return err
 	}
-	f.options.Expect = saved
+	f.options.Expect, f.planFile = saved, file
 	f.first = func(ctx context.Context) *report.Document {
 		graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, true)
 		doc := report.New("apply")

@@ -145,6 +145,9 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 	add("--skip-tag=", f.state.selection.SkipTags, false)
 	add("--allow=", f.state.options.Allow, false)
 	add(metricsFlag, []string{f.out}, true)
+	if f.state.options.PruneAnyVars {
+		s.Argv = append(s.Argv, "--prune-any-vars")
+	}
 	if f.state.options.Prune {
 		s.Argv = append(s.Argv, "--prune")
 	}

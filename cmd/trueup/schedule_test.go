@@ -9,7 +9,7 @@ import (
 func TestStatusAndHistoryNameTheBundle(t *testing.T) {
 	p := newPuller(t)
 	_, digest, _ := strings.Cut(p.publish("good", ""), "@")
-	p.write("state/schedules/site.json", `{"trueup_schedule": 1, "name": "site", "backend": "cron", "every": "5m", "argv": ["trueup"]}`)
+	p.write("state/schedules/site.json", `{"trueup_schedule": 1, "name": "site", "backend": "cron", "every": "5m", "argv": ["trueup", "apply", "--quiet"]}`)
 	for _, want := range []string{digest, digest + " (stale: the last good one, since the registry was down)"} {
 		p.run(0, "apply", p.ref, "--scheduled", "site")
 		if status, _ := p.run(0, "schedule", "status"); !strings.HasSuffix(status, want) {

@@ -17,10 +17,10 @@ func validateCommand() *cobra.Command {
 			if forHosts, err := f.push.wanted(cmd); err != nil {
 				return err
 			} else if forHosts {
-				checked, _ := f.checkHosts(cmd, &fleet.Push{Load: f.loaderForHosts(cmd, paths)})
+				checked, _ := f.checkHosts(cmd, &fleet.Push{Load: f.loaderForHosts(cmd, paths)}, paths)
 				doc.Problems = checked.Problems
 			} else {
-				graph, problems := f.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
+				graph, problems := f.checked(cmd.Context(), cmd, paths, false)
 				doc.Name, doc.Problems = graph.Name(), problems
 			}
 			if err := f.output.write(doc); err != nil || len(doc.Problems) == 0 {

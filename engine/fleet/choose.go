@@ -3,62 +3,89 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/schema"
 )
 
-// Limit keeps the hosts that a pattern picks: names and groups with wildcards,
-// separated by commas or colons; !NAME takes away, and &NAME requires.
-func Limit(hosts []Host, pattern string) ([]Host, error) {
-	terms := strings.FieldsFunc(pattern, func(r rune) bool { return r == ',' || r == ' ' })
-	if len(terms) == 1 && !slices.ContainsFunc(hosts, func(h Host) bool { return h.Name == pattern }) {
-		terms = strings.Split(pattern, ":")
+// Roster is the hosts that a command line names, before any is chosen.
+type Roster struct {
+	// Names are in written order.
+	Names []string
+
+	given     map[string]Host
+	inventory *schema.Inventory
+}
+
+// NewRoster reads hosts as --host gives them, and inventories. stateDir is the folder of the state, if it has one.
+func NewRoster(hosts, inventories []string, stateDir string) (*Roster, error) {
+	r := &Roster{given: map[string]Host{}}
+	var errs []error
+	for _, given := range hosts {
+		h, err := ParseHost(given)
+		errs = append(errs, err)
+		r.given[h.Name] = h
+		r.Names = append(r.Names, h.Name)
 	}
-	if terms = slices.DeleteFunc(terms, func(term string) bool { return term == "" }); len(terms) == 0 {
-		return nil, errors.New("--limit is empty")
+	if len(inventories) > 0 {
+		var problems *schema.Problems
+		r.inventory, problems = schema.LoadInventory(inventories, stateDir)
+		for _, problem := range problems.Sorted() {
+			errs = append(errs, &problem)
+		}
+		r.Names = append(r.Names, r.inventory.Hosts...)
 	}
-	matches := func(term string) func(Host) bool {
-		return func(h Host) bool {
-			return slices.ContainsFunc(append([]string{h.Name, "all"}, h.Groups...), func(name string) bool {
-				matched, _ := path.Match(term, name) // a malformed pattern matches nothing
-				return matched || term == name
-			})
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for _, name := range r.Names {
+		if seen[name] {
+			return nil, fmt.Errorf("the host %s is named twice", name)
+		}
+		seen[name] = true
+	}
+	return r, nil
+}
+
+// Hosts gives some of the hosts, each with its variables and the way to it. A fault that several share is told once.
+func (r *Roster) Hosts(names []string) ([]Host, error) {
+	hosts := make([]Host, len(names))
+	var errs []error
+	told := map[string]bool{}
+	for i, name := range names {
+		var err error
+		hosts[i], err = r.host(name)
+		if err != nil && !told[err.Error()] {
+			told[err.Error()] = true
+			errs = append(errs, err)
 		}
 	}
-	var names, wanted []string
-	for _, h := range hosts {
-		names = append(append(names, h.Name), h.Groups...)
+	return hosts, errors.Join(errs...)
+}
+
+func (r *Roster) host(name string) (Host, error) {
+	h, given := r.given[name]
+	if given {
+		return h, nil
 	}
-	for _, term := range terms {
-		name := strings.TrimLeft(term, "!&")
-		if !slices.ContainsFunc(hosts, matches(name)) {
-			return nil, fmt.Errorf("--limit: no host or group matches %q%s", name, schema.DidYouMean(name, names))
-		}
-		if name == term {
-			wanted = append(wanted, term)
-		}
+	entry, err := r.inventory.Host(name)
+	if err != nil {
+		return Host{}, err
 	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool {
-		picked := wanted == nil || slices.ContainsFunc(wanted, func(term string) bool { return matches(term)(h) })
-		return !picked || slices.ContainsFunc(terms, func(term string) bool {
-			return term[0] == '!' && matches(term[1:])(h) || term[0] == '&' && !matches(term[1:])(h)
-		})
-	}), nil
+	return FromInventory(entry)
 }
 
 // Shard keeps every Nth host from the Ith, for "I/N" with I counted from 0.
-func Shard(hosts []Host, shard string) ([]Host, error) {
+func Shard(hosts []string, shard string) ([]string, error) {
 	first, second, _ := strings.Cut(shard, "/")
 	index, errA := strconv.Atoi(first)
 	count, errB := strconv.Atoi(second)
 	if errA != nil || errB != nil || index < 0 || index >= count {
 		return nil, fmt.Errorf("--shard %s: write it as I/N, with I from 0 to N-1", shard)
 	}
-	var kept []Host
+	var kept []string
 	for i := index; i < len(hosts); i += count {
 		kept = append(kept, hosts[i])
 	}

@@ -152,7 +152,7 @@ func (p *Push) wasDropped(ctx context.Context, h *Host, complaint string) bool {
 
 // proxyOf gives the line of ssh's configuration that names a host's jump hosts or proxy command, or "".
 func (p *Push) proxyOf(ctx context.Context, h *Host) string {
-	if h.Instance != "" {
+	if h.Instance != "" || h.Local {
 		return ""
 	}
 	proxy, _ := p.logins.proxies.Get(ctx, h.Name, func() (string, error) { // what ssh cannot tell is no proxy

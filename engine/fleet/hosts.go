@@ -5,7 +5,6 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -25,6 +24,8 @@ type Host struct {
 	Instance, Connection, Project string
 	Address, User, Port, Key      string
 	Sudo                          bool
+	// Local is set for this machine, which needs no ssh.
+	Local bool
 }
 
 // ParseHost reads ssh://[USER@]HOST[:PORT], the same without ssh://, or lxd://[CONNECTION:]NAME[?project=NAME].
@@ -54,8 +55,12 @@ func ParseHost(given string) (Host, error) {
 
 // FromInventory finds the way to a host of an inventory in its settings.
 func FromInventory(entry schema.Host) (Host, error) {
-	s := entry.Settings
-	if err := checkSettings(s); err != nil {
+	s, err := usedSettings(entry.Settings)
+	if err != nil {
+		return Host{}, err
+	}
+	connection := strings.TrimPrefix(s["ansible_connection"], "ansible.builtin.")
+	if err := checkSettings(s, connection); err != nil {
 		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
 	}
 	// Where a setting has two names, the connection's own wins, as in Ansible.
@@ -63,11 +68,14 @@ func FromInventory(entry schema.Host) (Host, error) {
 	if strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '[' {
 		address = "[" + address + "]"
 	}
-	switch connection := s["ansible_connection"]; {
+	local := connection == "local" && s["trueup_host"] == ""
+	switch {
+	case local:
+		address = "localhost"
 	case strings.HasSuffix(connection, "lxd"):
 		address = "lxd://" + cmp.Or(s["ansible_lxd_host"], s["ansible_host"], entry.Name)
-	case !slices.Contains([]string{"", "ssh", "smart", "ansible.builtin.ssh"}, connection) && s["trueup_host"] == "":
-		return Host{}, fmt.Errorf("%s: ansible_connection %q is not supported; hosts are reached by ssh or lxd", entry.Name, connection)
+	case !slices.Contains([]string{"", "ssh", "smart"}, connection) && s["trueup_host"] == "":
+		return Host{}, fmt.Errorf("%s: ansible_connection %q is not supported; hosts are reached by ssh or lxd, or are local", entry.Name, connection)
 	}
 	h, err := ParseHost(cmp.Or(s["trueup_host"], address))
 	if err != nil {
@@ -75,6 +83,7 @@ func FromInventory(entry schema.Host) (Host, error) {
 	}
 	h.Name, h.Groups, h.Layers, h.Key = entry.Name, entry.Groups, entry.Layers, cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
 	h.User, h.Port = cmp.Or(h.User, s["ansible_ssh_user"], s["ansible_user"]), cmp.Or(h.Port, s["ansible_ssh_port"], s["ansible_port"])
+	h.Local = local
 	become := strings.ToLower(s["ansible_become"])
 	h.Sudo = slices.Contains([]string{"true", "t", "yes", "y", "on", "1"}, become)
 	if !h.Sudo && !slices.Contains([]string{"", "false", "f", "no", "n", "off", "0", "null", "~"}, become) {
@@ -87,15 +96,38 @@ func FromInventory(entry schema.Host) (Host, error) {
 	return h, nil
 }
 
+// sshOptionSettings would take Ansible to another machine than they take trueup.
+var sshOptionSettings = []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable"}
+
+// knownSettings are those that say which machine and which user is meant. Any other is Ansible's own affair.
+var knownSettings = slices.Concat(sshOptionSettings, []string{
+	"trueup_host", "ansible_connection", "ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user", "ansible_ssh_user",
+	"ansible_private_key_file", "ansible_ssh_private_key_file", "ansible_become", "ansible_become_user", "ansible_become_method",
+	"ansible_lxd_host", "ansible_lxd_remote", "ansible_lxd_project",
+})
+
+func usedSettings(settings map[string]schema.Setting) (map[string]string, error) {
+	used := map[string]string{}
+	for _, key := range knownSettings {
+		setting := settings[key]
+		if setting.Fault != nil {
+			return nil, setting.Fault
+		}
+		used[key] = setting.Text
+	}
+	return used, nil
+}
+
 // checkSettings refuses those that would take Ansible to another machine or user than they take trueup.
-func checkSettings(s map[string]string) error {
-	for _, key := range []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable"} {
-		if s[key] != "" {
+func checkSettings(s map[string]string, connection string) error {
+	bySSH := connection != "local" && !strings.HasSuffix(connection, "lxd")
+	for _, key := range sshOptionSettings {
+		if s[key] != "" && bySSH {
 			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(s)) {
-		if strings.Contains(s[key], "${{") && !strings.Contains(key, "pass") {
+	for _, key := range knownSettings {
+		if strings.Contains(s[key], "${{") {
 			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value", key)
 		}
 	}

@@ -16,10 +16,10 @@ func TestSettingsLeadWhereTheyLeadAnsible(t *testing.T) {
 		"become=maybe":     "ansible_become is true or false",
 		"user=${{vars.u}}": "ansible_user cannot hold an expression",
 	} {
-		entry := schema.Host{Name: "web", Settings: map[string]string{}}
+		entry := schema.Host{Name: "web", Settings: map[string]schema.Setting{}}
 		for setting := range strings.FieldsSeq(settings) {
 			name, value, _ := strings.Cut(setting, "=")
-			entry.Settings["ansible_"+name] = value
+			entry.Settings["ansible_"+name] = schema.Setting{Text: value}
 		}
 		h, err := FromInventory(entry)
 		got := fmt.Sprintf("%s@%s:%s lxd:%s sudo:%v", h.User, h.Address, h.Port, h.Instance, h.Sudo)

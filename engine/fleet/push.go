@@ -26,6 +26,9 @@ type Push struct {
 	// LXDConnection gives the spec of a connection; "" is the default.
 	LXDConnection func(name string) (jsontext.Value, error)
 
+	// CheckFirst has the state validated with every host's own facts, before the run starts on any.
+	CheckFirst bool
+
 	Forks int
 	// Batches are the sizes of the waves of hosts, the last repeating. No host starts once more than MaxFailures have failed.
 	Batches     []int
@@ -35,7 +38,9 @@ type Push struct {
 	SSHEnv      []string
 	Live        *report.Live
 
-	loading  sync.Mutex
+	loading sync.Mutex
+	// local is held for a visit to this machine. Several hosts may stand for it, and they share its lock.
+	local    sync.Mutex
 	logins   logins
 	binaries binaries
 	packer   pack.Packer
@@ -43,13 +48,21 @@ type Push struct {
 	secrets  parallel.Memo[string]
 }
 
-// Run gives one report for all the hosts.
-func (p *Push) Run(ctx context.Context) *report.Document {
+// Run gives one report for all the hosts. If the state turns out not to be valid, no host has been changed.
+func (p *Push) Run(ctx context.Context) (doc *report.Document, valid bool) {
 	p.binaries.version = p.Version
 	p.logins.retrying = make(chan struct{}, maxRetrying)
 	names := make([]string, len(p.Hosts))
 	for i, h := range p.Hosts {
 		names[i] = h.Name
+	}
+	unreachable := make([]error, len(p.Hosts))
+	if p.CheckFirst {
+		doc = report.New(report.ModeOf(p.Job.Apply))
+		doc.Problems, unreachable = p.checkAll(ctx)
+		if len(doc.Problems) > 0 {
+			return doc, false
+		}
 	}
 	merger := report.NewMerger(report.ModeOf(p.Job.Apply), names)
 	var failures, done atomic.Int64
@@ -63,7 +76,11 @@ func (p *Push) Run(ctx context.Context) *report.Document {
 			if i += start; ctx.Err() != nil || failures.Load() > int64(p.MaxFailures) {
 				return
 			}
-			doc, reached, err := p.visit(progress.For(ctx, names[i]), &p.Hosts[i])
+			var doc *report.Document
+			reached, err := false, unreachable[i]
+			if err == nil {
+				doc, reached, err = p.visit(progress.For(ctx, names[i]), &p.Hosts[i])
+			}
 			if merger.Add(i, doc, reached, err); err != nil || !doc.Succeeded() {
 				failures.Add(1)
 			}
@@ -72,7 +89,7 @@ func (p *Push) Run(ctx context.Context) *report.Document {
 		})
 		start += size
 	}
-	doc := merger.Document()
+	doc = merger.Document()
 	doc.Interrupted = doc.Interrupted || ctx.Err() != nil
-	return doc
+	return doc, true
 }

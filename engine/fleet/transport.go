@@ -35,6 +35,9 @@ func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
 		script = "sudo -n -H -- " + script
 	}
 	cmd := exec.Command("ssh", append(p.sshOptions(h), "--", h.Address, script)...)
+	if h.Local {
+		cmd = exec.Command("/bin/sh", "-c", script)
+	}
 	stderr := &proc.Tail{Limit: 4 << 10}
 	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(), 100*time.Millisecond, p.SSHEnv
 	// The ssh of a jump host does not get the options above.

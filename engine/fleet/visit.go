@@ -20,6 +20,9 @@ import (
 	"github.com/trueup-dev/trueup/schema"
 )
 
+// patience is how long a host may take to get ready for its run.
+const patience = 10 * time.Minute
+
 type visit struct {
 	*Push
 	*session
@@ -30,13 +33,16 @@ type visit struct {
 
 // visit runs the job on one host. It reports whether the run may have begun there.
 func (p *Push) visit(ctx context.Context, h *Host) (doc *report.Document, reached bool, err error) {
+	if h.Local {
+		p.local.Lock()
+		defer p.local.Unlock()
+	}
 	progress.Report(ctx, "connecting")
 	s, err := p.connect(ctx, h)
 	if err != nil {
 		return nil, false, err
 	}
 	// Until the run has begun, an interrupt or a long silence just ends the connection.
-	const patience = 10 * time.Minute
 	early, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	keep := context.AfterFunc(early, func() { s.hangUp() })
@@ -53,19 +59,28 @@ func (p *Push) visit(ctx context.Context, h *Host) (doc *report.Document, reache
 	return doc, reached, err
 }
 
-// brief starts the program on a host, and sends it the job and the files that it lacks. It gives a report only if the run cannot begin there.
-func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
+// greet starts the program on a host, and loads the state with the facts that it tells.
+func (v *visit) greet(ctx context.Context, h *Host) (*engine.Graph, []schema.Problem, error) {
 	if err := v.binaries.start(ctx, &v.wire); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	m, err := v.receive()
 	if err != nil || m.Hello == nil || m.Hello.Version != v.Version {
-		return nil, cmp.Or(err, fmt.Errorf("the program for its platform is not version %s", v.Version))
+		return nil, nil, cmp.Or(err, fmt.Errorf("the program for its platform is not version %s", v.Version))
 	}
 	v.root = m.Hello.Root
 	v.loading.Lock()
+	defer v.loading.Unlock()
 	graph, problems := v.Load(h, m.Hello.Facts)
-	v.loading.Unlock()
+	return graph, problems, nil
+}
+
+// brief greets a host, and sends it the job and the files that it lacks. It gives a report only if the run cannot begin there.
+func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
+	graph, problems, err := v.greet(ctx, h)
+	if err != nil {
+		return nil, err
+	}
 	if len(problems) > 0 {
 		return &report.Document{Problems: problems}, nil
 	}
@@ -73,6 +88,7 @@ func (v *visit) brief(ctx context.Context, h *Host) (*report.Document, error) {
 	if err == nil {
 		err = v.send(message{Job: job})
 	}
+	var m message
 	if err == nil {
 		m, err = v.receive()
 	}
@@ -164,7 +180,7 @@ func (v *visit) secret(ctx context.Context, name string) *secret {
 	for _, s := range v.state.Secrets() {
 		if s.Name == name && s.Used && !v.Job.NoSecrets && (!v.Job.NoExec || s.Command == nil) {
 			source := fmt.Sprintf("%q %q %q %q", s.Env, s.File, s.Dir, s.Command)
-			value, err := v.secrets.Get(ctx, source, func() (string, error) { return engine.ReadSecret(ctx, s) })
+			value, err := v.secrets.Get(ctx, source, func() (string, error) { return engine.ReadSecret(ctx, s, 0) })
 			if err != nil {
 				return &secret{Error: err.Error()}
 			}

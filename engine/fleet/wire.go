@@ -25,14 +25,15 @@ type Job struct {
 	Env         map[string]string `json:"env"`
 	Files       []pack.Entry      `json:"files"`
 
-	Apply     bool             `json:"apply"`
-	Jobs      int              `json:"jobs"`
-	FailFast  bool             `json:"fail_fast"`
-	NoExec    bool             `json:"no_exec"`
-	NoSecrets bool             `json:"no_secrets"`
-	Allow     []string         `json:"allow,omitempty"`
-	Forget    []string         `json:"forget,omitempty"`
-	LockWait  modules.Duration `json:"lock_wait"`
+	Apply        bool             `json:"apply"`
+	Jobs         int              `json:"jobs"`
+	FailFast     bool             `json:"fail_fast"`
+	NoExec       bool             `json:"no_exec"`
+	NoSecrets    bool             `json:"no_secrets"`
+	Allow        []string         `json:"allow,omitempty"`
+	Forget       []string         `json:"forget,omitempty"`
+	PruneAnyVars bool             `json:"prune_any_vars,omitzero"`
+	LockWait     modules.Duration `json:"lock_wait"`
 }
 
 // message is a line of the conversation, with one field set:

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // Watchers lists the objects that owe a reaction.
@@ -31,6 +33,7 @@ func (j *Journal) Settle(key string, triggers ...Trigger) {
 
 // anywhere takes the server out of a key. One server can be reached under many names, so a secret's mark holds on every server.
 func anywhere(key string) string {
+	key = lossless.Readable(key)
 	start, path := strings.Index(key, " on "), strings.Index(key, ":/")
 	switch {
 	case start < 0 || 0 <= path && path < start:

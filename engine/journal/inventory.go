@@ -14,7 +14,8 @@ import (
 	"time"
 )
 
-const inventoryVersion = 1
+// inventoryVersion 2 adds Created.Vars.
+const inventoryVersion = 2
 
 // Inventory is what one state declares, and what it has created. It is a file
 // of its own, since it is as large as the state and most runs need only its first line.
@@ -49,9 +50,10 @@ type Created struct {
 	OfSeveral bool `json:"of_several,omitzero"`
 	// Watchers are the resources that its changes triggered.
 	Watchers []Watcher `json:"watchers,omitempty"`
-	// VarFiles and Endpoints are those of the run that last declared it.
-	VarFiles  string `json:"var_files,omitempty"`
-	Endpoints string `json:"endpoints,omitempty"`
+	// VarFiles, Vars and Endpoints are those of the run that last declared it. Vars holds a digest of each --var.
+	Vars      map[string]string `json:"vars,omitempty"`
+	VarFiles  string            `json:"var_files,omitempty"`
+	Endpoints string            `json:"endpoints,omitempty"`
 }
 
 // Watcher is a resource that watches an object, and the action that it asks for.

@@ -16,7 +16,8 @@ import (
 	"slices"
 )
 
-const version = 1
+// version 2 adds sealed outputs.
+const version = 2
 
 type header struct {
 	Format int `json:"trueup_journal"`
@@ -28,6 +29,7 @@ const (
 	secret    = "secret"
 	protected = "protected"
 	outputs   = "outputs"
+	sealed    = "sealed"
 )
 
 // record states a fact about the object with Key, or with Drop takes it back.
@@ -37,6 +39,7 @@ type record struct {
 	Drop bool   `json:"drop,omitzero"`
 	Trigger
 	Outputs map[string]jsontext.Value `json:"outputs,omitempty"`
+	Sealed  []byte                    `json:"sealed,omitempty"`
 }
 
 // Trigger is a reaction that a watcher owes.
@@ -58,13 +61,14 @@ type Journal struct {
 	secrets   map[string]bool
 	protected map[string]string // by object, the state that protects it
 	outputs   map[string]map[string]jsontext.Value
+	sealed    map[string][]byte
 }
 
 // Open reads the journal in a state directory. A missing one is empty.
 func Open(dir string) (*Journal, error) {
 	j := &Journal{
 		triggers: map[string]map[Trigger]bool{}, secrets: map[string]bool{},
-		protected: map[string]string{}, outputs: map[string]map[string]jsontext.Value{},
+		protected: map[string]string{}, outputs: map[string]map[string]jsontext.Value{}, sealed: map[string][]byte{},
 	}
 	j.log = log{path: filepath.Join(dir, "journal"), snapshot: j.snapshot}
 	err := replay(j.path, func(line []byte) error {
@@ -94,6 +98,8 @@ func (j *Journal) apply(r record) bool {
 		set(j.protected, r.Key, r.State, r.Drop)
 	case outputs:
 		set(j.outputs, r.Key, r.Outputs, r.Drop)
+	case sealed:
+		set(j.sealed, r.Key, r.Sealed, r.Drop)
 	default:
 		return false
 	}
@@ -128,6 +134,9 @@ func (j *Journal) snapshot(_ bool, line func([]byte)) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(j.outputs)) {
 		line(lineOf(record{Fact: outputs, Key: key, Outputs: j.outputs[key]}))
+	}
+	for _, key := range slices.Sorted(maps.Keys(j.sealed)) {
+		line(lineOf(record{Fact: sealed, Key: key, Sealed: j.sealed[key]}))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/trueup-dev/trueup/engine/redact"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -26,7 +27,7 @@ const (
 )
 
 // Hidden stands in for a value that a report must not show.
-const Hidden = "(sensitive)"
+const Hidden = redact.Marker
 
 // Document is the whole report of a run. It is redacted: all of it may be shown.
 type Document struct {
@@ -90,6 +91,8 @@ type Resource struct {
 	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`
 	Reason      string   `json:"reason"`
+	// HiddenSince says why some of its changes are hidden, if any is.
+	HiddenSince string `json:"hidden_since,omitempty"`
 	// Notice is shown even if the resource is unchanged.
 	Notice string `json:"notice,omitempty"`
 	Error  string `json:"error"`

@@ -179,6 +179,9 @@ func (p printer) body(r Resource) {
 	block(dim, "# ", r.Reason)
 	block(yellow, "# ", r.Notice)
 	p.changes(r.Changes)
+	if r.HiddenSince != "" {
+		block(dim, "# ", "hidden, since "+r.HiddenSince+"; `sensitive: false` shows it")
+	}
 	block(red, only(p.flat, "! "), r.ownError())
 	block("0", "| ", r.Log)
 	if p.Verbose {

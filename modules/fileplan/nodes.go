@@ -37,7 +37,9 @@ type File struct {
 	// Secret is set if the content holds one.
 	Secret bool
 	// Source is the file that this is a copy of, if it is one.
-	Source *hostfs.Node
+	Source *hostfs.Place
+	// FolderDecides is set if the declared mode of a folder above says who may read the copy.
+	FolderDecides bool
 }
 
 // DefaultMode is that of a file whose mode is not declared.
@@ -51,10 +53,11 @@ func (f File) DefaultMode(old *hostfs.Node) uint32 {
 	if f.Source == nil {
 		return mode
 	}
-	if old == nil || f.Source.Private() && !old.Private() {
-		mode &= f.Source.Mode | 0o7700
+	source := f.Source.Node
+	if old == nil || source.Private() && !old.Private() {
+		mode &= source.Mode | 0o7700
 	}
-	if f.Source.Mode&0o100 == 0 {
+	if source.Mode&0o100 == 0 {
 		mode &^= 0o111
 	} else if mode&0o100 == 0 {
 		mode |= mode & 0o444 >> 2
@@ -65,6 +68,10 @@ func (f File) DefaultMode(old *hostfs.Node) uint32 {
 // File plans a regular file at a place whose folder exists or is planned.
 func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error {
 	old := place.Node
+	exposesSource := func() bool {
+		return !want.FolderDecides && d.IsShieldedSource(want.Source) && !d.shielded(place.Path)
+	}
+	want.Secret = want.Secret || old == nil && exposesSource()
 	node, err := d.start(place, hostfs.File, want.DefaultMode(old))
 	if err != nil {
 		return err
@@ -83,8 +90,8 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		sharesAccess := old.InodeKey() != "" && place.Path != d.Root && !sameAccess(old, node)
 		write = !same || sharesAccess
 	}
-	if write && want.Secret && want.Mode == "" && !node.Private() {
-		return modules.Fail("path", "everyone can read %s, and this would write a secret into it; declare its `mode`", place.Path)
+	if write && want.Mode == "" && !node.Private() && (want.Secret || exposesSource()) {
+		return modules.Fail("path", "everyone can read %s, and this would write a secret into it, or what comes from a private file; declare its `mode`", place.Path)
 	}
 	if write && want.Content != nil {
 		node.Content = want.Content
@@ -105,7 +112,7 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	if len(d.plan.Changes) == before {
 		return nil
 	}
-	if write && d.env.Digests && !node.Content.Unknown && !node.Private() && !old.Private() && !want.Source.Private() {
+	if write && d.env.Digests && !node.Content.Unknown && !d.isPrivateChange(place.Path, old, node, want.Source) {
 		for _, side := range []*hostfs.Node{old, node} {
 			if side != nil && !side.Content.Unknown {
 				sum, err := d.Opener.Sum(ctx, side.Content)
@@ -116,6 +123,11 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		}
 	}
 	return d.do(place, node, write)
+}
+
+// isPrivateChange reports whether others cannot read either side of a change to a file, or its source.
+func (d *Draft) isPrivateChange(path string, old, node *hostfs.Node, source *hostfs.Place) bool {
+	return old.Private() || d.IsPrivate(path, node) || source != nil && d.IsPrivate(source.Path, source.Node)
 }
 
 // Restore plans a node from a backup, in place of what is there. The content of a backup is never shown.
@@ -158,9 +170,9 @@ func (d *Draft) showContent(ctx context.Context, path string, old, node *hostfs.
 		return err
 	}
 	change := modules.ContentChange("content", from, to)
-	change.Private = want.Source.Private() || old.Private() || node.Private()
+	change.Private = d.isPrivateChange(path, old, node, want.Source)
 	if want.Source != nil && path != d.Root {
-		change.CopyOf = Key(want.Source.Content.File)
+		change.CopyOf = Key(want.Source.Path)
 	}
 	if old != nil && old.Torn {
 		d.Note("an earlier write in place was cut short, so the copy that it kept is used")
@@ -283,7 +295,7 @@ func (d *Draft) Remove(ctx context.Context, place *hostfs.Place) error {
 	if old.Type == hostfs.File {
 		if body, err := d.Body(ctx, old); err == nil { // what cannot be read can still be removed
 			change := modules.ContentChange("content", body, nil)
-			change.Private = old.Private()
+			change.Private = d.IsPrivate(place.Path, old)
 			d.show(place.Path, change)
 		}
 	}

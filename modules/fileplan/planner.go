@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/account"
@@ -28,6 +29,8 @@ type Planner struct {
 	View     *hostfs.View
 	Accounts *account.Directory
 	env      modules.Env
+	// seenFolders holds a *hostfs.Node for each folder whose mode has been asked for.
+	seenFolders sync.Map
 }
 
 // New starts to read the host, through the pending effects of env.

@@ -53,8 +53,8 @@ func (d *Draft) Text(ctx context.Context, place *hostfs.Place) (string, error) {
 	return string(data), err
 }
 
-// Content gives what an origin holds, and the node that it copies if it is a file.
-func (d *Draft) Content(ctx context.Context, r *modules.Resource, o Origin) (*content.Content, *hostfs.Node, error) {
+// Content gives what an origin holds, and the place that it copies if it is a file.
+func (d *Draft) Content(ctx context.Context, r *modules.Resource, o Origin) (*content.Content, *hostfs.Place, error) {
 	sum := strings.ToLower(o.SHA256)
 	if r.Waits("source") || r.Waits("sha256") {
 		return &content.Content{Unknown: true}, nil, nil
@@ -75,5 +75,5 @@ func (d *Draft) Content(ctx context.Context, r *modules.Resource, o Origin) (*co
 			return nil, nil, modules.Fail("sha256", "the sha256 of %s is %s, not the declared %s", o.Source, actual, sum)
 		}
 	}
-	return place.Node.Content, place.Node, place.Node.CheckReadable()
+	return place.Node.Content, place, place.Node.CheckReadable()
 }

@@ -2,7 +2,6 @@ package files
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -21,9 +20,6 @@ type directorySpec struct {
 func checkDirectory(it *item[directorySpec]) modules.Checked {
 	spec := &it.Spec
 	c := spec.check(spec.Access)
-	if (c.Absent && spec.Recursive || spec.Purge) && slices.Contains(it.Blank, "path") {
-		c.Refuse("path", "an expression in the path is empty, so this would remove what is in %s; if that is meant, write the path without it", spec.Path)
-	}
 	if c.Absent {
 		c.Tree = spec.Recursive
 		return c
@@ -62,7 +58,7 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	if err := d.Parents(place, true); err != nil {
 		return err
 	}
-	t := &tree{Draft: d, declared: it.Declared, owners: fileplan.Access{Owner: spec.Owner, Group: spec.Group}, kept: map[string]bool{}}
+	t := &tree{Draft: d, declared: it.Declared, owners: fileplan.Access{Owner: spec.Owner, Group: spec.Group}, kept: map[string]bool{}, hasMode: spec.Mode != ""}
 	var source *hostfs.Place
 	fallback := uint32(0o755)
 	if spec.Source != "" {

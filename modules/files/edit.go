@@ -150,7 +150,7 @@ func exportEdits(ctx context.Context, d *fileplan.Draft, path string, parts func
 	}
 	all := parts(t, editSpec{location: location{Path: path}})
 	for i := range all {
-		if all[i].Object, all[i].Whole = fileplan.Key(place.Path), true; place.Node.Private() {
+		if all[i].Object, all[i].Whole = fileplan.Key(place.Path), true; d.IsPrivate(place.Path, place.Node) {
 			all[i].Private = []string{"line", "content"}
 		}
 	}

@@ -80,7 +80,7 @@ func exportFile(ctx context.Context, d *fileplan.Draft, path string) ([]modules.
 		note = "The content is binary or larger than 1 MiB: keep a copy, and name it in `source`."
 	}
 	out := exported(path, place.Path, spec)
-	if out.Note = note; place.Node.Private() {
+	if out.Note = note; d.IsPrivate(place.Path, place.Node) {
 		out.Private = []string{"content"}
 	}
 	return []modules.Exported{out}, nil

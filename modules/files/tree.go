@@ -18,6 +18,8 @@ type tree struct {
 	// kept holds the paths that the source provides.
 	kept   map[string]bool
 	purged bool
+	// hasMode is set if the mode of the top folder is declared.
+	hasMode bool
 }
 
 // from gives the declarations from the first whose key is not before that of a path.
@@ -44,7 +46,8 @@ func (t *tree) declaresBelow(path string) bool {
 
 // access is the mode and ownership of an entry. Those of one that another resource declares are left to it.
 func (t *tree) access(place *hostfs.Place, mode string) (access fileplan.Access, managed bool) {
-	if t.declares(place.Path) && place.Node != nil {
+	isManaged := slices.ContainsFunc(t.at(place.Path), func(d modules.Declaration) bool { return !d.OnlyUsed })
+	if isManaged && place.Node != nil {
 		return access, false
 	}
 	access = t.owners
@@ -73,9 +76,9 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 		case hostfs.Link:
 			return t.Link(ctx, place, node.Target, false, access)
 		case hostfs.File:
-			want := fileplan.File{Content: node.Content, Access: access}
+			want := fileplan.File{Content: node.Content, Access: access, FolderDecides: t.hasMode}
 			if managed {
-				want.Source = node
+				want.Source = source
 			}
 			if err := node.CheckReadable(); err != nil {
 				return err

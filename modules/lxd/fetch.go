@@ -79,7 +79,7 @@ func planFetch(ctx context.Context, at site, spec *fetchSpec, step *fetchStep) (
 		if err := d.Parents(place, spec.Parents); err != nil {
 			return err
 		}
-		return d.File(ctx, place, fileplan.File{Content: source.Content, Access: spec.Access, Source: source})
+		return d.File(ctx, place, fileplan.File{Content: source.Content, Access: spec.Access, Source: &hostfs.Place{Node: source}})
 	})
 	for i, change := range plan.Changes {
 		if change.Path == "content" {

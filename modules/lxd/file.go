@@ -111,7 +111,7 @@ func (d *fileDraft) draft(ctx context.Context) error {
 		}
 	}
 	var data *content.Content
-	var source *hostfs.Node
+	var source *hostfs.Place
 	switch {
 	case spec.Content != nil:
 		data = content.Of([]byte(*spec.Content))
@@ -184,12 +184,20 @@ func accessChanges(old, node *hostfs.Node) []modules.Change {
 }
 
 // file plans a regular file. Its data is nil if that is not managed, and source is the host's file that it copies, if any.
-func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, data *content.Content, source *hostfs.Node) error {
+func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, data *content.Content, source *hostfs.Place) error {
 	node, err := d.start(name, old, hostfs.File, 0)
 	if node == nil {
 		return err
 	}
-	node.Mode = fileplan.File{Secret: d.Secret, Source: source}.DefaultMode(old)
+	secret := d.Secret
+	if !secret && d.host.IsShieldedSource(source) {
+		enclosed, err := d.enclosed(ctx, name)
+		if err != nil {
+			return err
+		}
+		secret = !enclosed
+	}
+	node.Mode = fileplan.File{Secret: secret, Source: source}.DefaultMode(old)
 	if mode, err := strconv.ParseUint(d.spec.Mode, 8, 32); err == nil {
 		node.Mode = uint32(mode)
 	}
@@ -213,8 +221,8 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 			return err
 		}
 	}
-	if write && d.Secret && d.spec.Mode == "" && !node.Private() {
-		return modules.Fail("path", "everyone in %s can read %s, and this would write a secret into it; declare its `mode`", d.spec.Instance, name)
+	if write && secret && d.spec.Mode == "" && !node.Private() {
+		return modules.Fail("path", "everyone in %s can read %s, and this would write a secret into it, or what comes from a private file; declare its `mode`", d.spec.Instance, name)
 	}
 	if write {
 		node.Content = cmp.Or(data, content.Of(nil))
@@ -227,9 +235,10 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 			return err
 		}
 		change := modules.ContentChange("content", from, to)
-		change.Private = enclosed || source.Private() || old.Private() || node.Private()
+		change.Private = enclosed || old.Private() || node.Private()
 		if source != nil {
-			change.CopyOf = fileplan.Key(source.Content.File)
+			change.Private = change.Private || d.host.IsPrivate(source.Path, source.Node)
+			change.CopyOf = fileplan.Key(source.Path)
 		}
 		for _, side := range []*content.Content{now, node.Content} {
 			if d.env.Digests && !change.Private && side != nil && !side.Unknown {

@@ -16,7 +16,7 @@ func (d *fileDraft) copy(ctx context.Context, from *hostfs.Place, name string, o
 	source := from.Node
 	switch source.Type {
 	case hostfs.File:
-		return cmp.Or(source.CheckReadable(), d.file(ctx, name, old, source.Content, source))
+		return cmp.Or(source.CheckReadable(), d.file(ctx, name, old, source.Content, from))
 	case hostfs.Special:
 		return modules.Fail("source", "%s is a %s, which cannot be copied", from.Path, source.Type)
 	}

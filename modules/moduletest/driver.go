@@ -47,6 +47,7 @@ func (d *Driver) env() modules.Env {
 	if d.Env.CacheDir == "" {
 		d.Env.CacheDir, d.Env.StateDir = d.T.TempDir(), d.T.TempDir()
 	}
+	d.Env.StateFolders = []string{d.Dir}
 	d.Env.Jobs = max(d.Env.Jobs, 4)
 	return d.Env
 }

@@ -2,6 +2,7 @@
 package regular
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +22,7 @@ func Open(path string) (*os.File, error) {
 	// To open a device can have effects of its own. Other faults are left to the open.
 	info, err := os.Stat(path)
 	if err == nil && !acceptable(info) {
-		return nil, fmt.Errorf("%s: %w", path, ErrNotRegular)
+		return nil, &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
 	}
 	// The file may have been replaced since.
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
@@ -30,7 +31,7 @@ func Open(path string) (*os.File, error) {
 	}
 	info, err = f.Stat()
 	if err == nil && !acceptable(info) {
-		err = fmt.Errorf("%s: %w", path, ErrNotRegular)
+		err = &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
@@ -53,9 +54,24 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s: %w; the limit is %d MiB", path, ErrTooLarge, limit>>20)
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
 	}
-	return data, err
+	return readAll(f, info.Size(), limit)
+}
+
+// readAll reads a file that is expected to have a size.
+func readAll(f *os.File, size, limit int64) ([]byte, error) {
+	var buffer bytes.Buffer
+	if size <= limit {
+		buffer.Grow(int(size) + bytes.MinRead)
+		if _, err := buffer.ReadFrom(io.LimitReader(f, limit+1)); err != nil {
+			return nil, err
+		}
+	}
+	if size > limit || int64(buffer.Len()) > limit {
+		return nil, &fs.PathError{Op: "read", Path: f.Name(), Err: fmt.Errorf("%w: the limit is %d MiB", ErrTooLarge, limit>>20)}
+	}
+	return buffer.Bytes(), nil
 }
