@@ -42,7 +42,7 @@ func AuthorizedKey(schema func() jsontext.Value) modules.Kind {
 func keysOf(user string) string    { return "authorized_keys:" + user }
 func keyPrefix(user string) string { return "authorized_key:" + user + " " }
 
-// keys parses the declared keys.
+// keys parses the declared keys. Each item is text in the format of authorized_keys, so it may hold several, and comments.
 func (s *keySpec) keys() ([]keyLine, *modules.Failure) {
 	options, err := renderOptions(*cmp.Or(s.Options, &tool.List{}))
 	if err := cmp.Or(err, checkOptions(options)); err != nil {
@@ -50,22 +50,44 @@ func (s *keySpec) keys() ([]keyLine, *modules.Failure) {
 	}
 	var keys []keyLine
 	for i, text := range s.Key {
-		key, ok := parseKey(text)
-		switch {
-		case !tool.OneLine(strings.TrimSpace(text)):
-			return nil, modules.Fail("key", "key %d holds a line break; several keys go in a list", i+1)
-		case !ok:
-			return nil, modules.Fail("key", "key %d is not a whole public key, such as the line in id_ed25519.pub; for a file's, write ${{ readFile('PATH') }}", i+1)
-		case key.options != "" && s.Options != nil:
-			return nil, modules.Fail("options", "key %d has options in front of it already", i+1)
+		lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
+		for j, line := range lines {
+			if isRemark(line) {
+				continue
+			}
+			where := fmt.Sprintf("key %d", i+1)
+			if len(lines) > 1 {
+				where = fmt.Sprintf("line %d of %s", j+1, where)
+			}
+			key, failure := s.parseDeclared(line, where)
+			if failure != nil {
+				return nil, failure
+			}
+			key.options += options
+			keys = append(keys, key)
 		}
-		if err := checkOptions(key.options); err != nil && !s.State.Absent() {
-			return nil, modules.Fail("key", "key %d: %v", i+1, err)
-		}
-		key.options += options
-		keys = append(keys, key)
+	}
+	// An empty file or variable must not pass for the wish to have no keys.
+	if len(keys) == 0 && len(s.Key) > 0 {
+		return nil, modules.Fail("key", "the text holds no key; if none is meant, write `key: []`")
 	}
 	return keys, nil
+}
+
+func (s *keySpec) parseDeclared(line, where string) (keyLine, *modules.Failure) {
+	key, ok := parseKey(line)
+	switch {
+	case !tool.OneLine(strings.TrimSpace(line)):
+		return key, modules.Fail("key", "%s holds a control character", where)
+	case !ok:
+		return key, modules.Fail("key", "%s is not a whole public key, such as the line in id_ed25519.pub; for a file's, write ${{ readFile('PATH') }}", where)
+	case key.options != "" && s.Options != nil:
+		return key, modules.Fail("options", "%s has options in front of it already", where)
+	}
+	if err := checkOptions(key.options); err != nil && !s.State.Absent() {
+		return key, modules.Fail("key", "%s: %v", where, err)
+	}
+	return key, nil
 }
 
 func checkKeys(it *keyItem) modules.Checked {
@@ -163,8 +185,12 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 	if err != nil {
 		return nil, err
 	}
-	text, changes, purged := editKeys(old, it)
-	if purged && it.Incomplete {
+	edit, err := editKeys(old, it)
+	if err != nil {
+		return nil, err
+	}
+	changes := edit.changes
+	if edit.purged && it.Incomplete {
 		d.Defer("a declared key is not known yet")
 		return nil, nil
 	}
@@ -173,7 +199,7 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 			return nil, err
 		}
 	}
-	want := fileplan.File{Content: content.Of([]byte(text)), Secret: it.Secret}
+	want := fileplan.File{Content: content.Of(edit.text), Secret: it.Secret}
 	switch {
 	case place.Node == nil && changes == nil:
 		return nil, nil
@@ -232,45 +258,4 @@ func planKeyDir(ctx context.Context, d *fileplan.Draft, user *planned, file *hos
 	err = d.Dir(ctx, dir, access, 0o700)
 	file.Missing, file.Parent = nil, dir.Node
 	return file, err
-}
-
-// editKeys gives the file's new text, and reports whether `exclusive` has removed anything. All other lines stay as they are.
-func editKeys(old string, it *keyItem) (text string, changes []modules.Change, purged bool) {
-	s := &it.Spec
-	keys, _ := s.keys() // Check has seen them
-	wanted, seen, spared := map[string]keyLine{}, map[string]bool{}, map[string]bool{}
-	for _, key := range keys {
-		wanted[key.fingerprint] = key
-	}
-	for _, d := range it.Declared {
-		spared[strings.TrimPrefix(d.Key, keyPrefix(s.User))] = true
-	}
-	var out strings.Builder
-	for line := range strings.Lines(old) {
-		have, isKey := parseKey(line)
-		want, declared := wanted[have.fingerprint]
-		seen[have.fingerprint] = true
-		switch trimmed := strings.TrimSpace(line); {
-		case trimmed == "" || trimmed[0] == '#':
-		case !isKey && s.Exclusive:
-			line, purged, changes = "", true, append(changes, modules.Removed("key", "a line that is not a key"))
-		case declared && s.State.Absent() || !declared && s.Exclusive && !spared[have.fingerprint]:
-			line, purged, changes = "", purged || !declared, append(changes, modules.Removed("key", have.label()))
-		case declared && want.options != have.options && (want.options != "" || s.Options != nil):
-			change := modules.Changed("options of "+have.label(), have.options, want.options)
-			change.PrivateFrom, have.options = true, want.options
-			line, changes = have.String()+"\n", append(changes, change)
-		}
-		out.WriteString(line)
-	}
-	for _, key := range keys {
-		if !seen[key.fingerprint] && !s.State.Absent() {
-			if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
-				out.WriteByte('\n')
-			}
-			out.WriteString(key.String() + "\n")
-			seen[key.fingerprint], changes = true, append(changes, modules.Added("key", strings.TrimSpace(key.label()+" "+key.options)))
-		}
-	}
-	return out.String(), changes, purged
 }

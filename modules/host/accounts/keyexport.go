@@ -32,7 +32,7 @@ func exportKeys(ctx context.Context, env modules.Env, request modules.ExportRequ
 	return all, err
 }
 
-// liveKeys lists the keys that sshd takes, with their options. Of a key that is there twice it gives the first entry.
+// liveKeys lists the keys that sshd takes, with their options. An entry that is repeated is given once.
 func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name string) (keys []string, err error) {
 	user, err := owner(ctx, d.Planner, env, name)
 	if err != nil || user == nil {
@@ -45,8 +45,12 @@ func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name stri
 	text, err := readKeyFile(ctx, d, place)
 	seen := map[string]bool{}
 	for line := range strings.Lines(text) {
-		if key, ok := parseKey(line); ok && checkOptions(key.options) == nil && !seen[key.fingerprint] {
-			seen[key.fingerprint], keys = true, append(keys, key.String())
+		key, ok := parseKey(line)
+		usable := ok && !key.garbled && checkOptions(key.options) == nil
+		entry := key.fingerprint + " " + key.options
+		if usable && !seen[entry] {
+			seen[entry] = true
+			keys = append(keys, key.String())
 		}
 	}
 	return keys, err

@@ -4,15 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
-
-	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/schema"
 )
 
 // keyLine is an entry of an authorized_keys file.
@@ -20,6 +13,8 @@ type keyLine struct {
 	options, algorithm, material, comment string
 	// fingerprint is that of the material, as ssh-keygen spells it. It is what the key is known by.
 	fingerprint string
+	// garbled is set if sshd cannot read the line, for a byte order mark or a space that is not ASCII's. String has neither.
+	garbled bool
 }
 
 func (k keyLine) label() string {
@@ -33,15 +28,32 @@ func (k keyLine) String() string {
 	return strings.TrimSpace(strings.Join([]string{k.options, k.algorithm, k.material, k.comment}, " "))
 }
 
-// parseKey reads a line as sshd does: as a key, or else as options and then a key.
+// byteOrderMark is what some editors put at the start of a file. Files that were joined have it on later lines too.
+const byteOrderMark = "\ufeff"
+
+func trimLine(line string) string {
+	return strings.TrimSpace(strings.TrimPrefix(line, byteOrderMark))
+}
+
+// isRemark reports whether a line is blank or a comment.
+func isRemark(line string) bool {
+	line = trimLine(line)
+	return line == "" || line[0] == '#'
+}
+
+// parseKey reads a line as a key, or else as options and then a key. It takes more than sshd does, and marks that as garbled.
 func parseKey(line string) (keyLine, bool) {
-	line = strings.TrimSpace(line)
-	if key, ok := parseBareKey(line); ok || strings.HasPrefix(line, "#") {
-		return key, ok
+	if isRemark(line) {
+		return keyLine{}, false
 	}
-	options, rest := cutUnquoted(line, " \t")
-	key, ok := parseBareKey(rest)
-	key.options = options
+	text := trimLine(line)
+	key, ok := parseBareKey(text)
+	if !ok {
+		options, rest := cutUnquoted(text, " \t")
+		key, ok = parseBareKey(rest)
+		key.options = options
+	}
+	key.garbled = key.garbled || !strings.HasPrefix(strings.TrimLeft(line, " \t"), text)
 	return key, ok
 }
 
@@ -51,15 +63,26 @@ func parseBareKey(text string) (keyLine, bool) {
 		return keyLine{}, false
 	}
 	blob, err := base64.StdEncoding.DecodeString(words[1])
-	if fields := splitMaterial(blob); err != nil || len(fields) < 2 || fields[0] != words[0] {
+	fields := splitMaterial(blob)
+	if err != nil || len(fields) < 2 || fields[0] != keyType(words[0]) {
 		return keyLine{}, false
 	}
-	_, comment, _ := strings.Cut(text, words[1])
+	before, comment, _ := strings.Cut(text, words[1])
+	endsPlainly := comment == "" || strings.ContainsAny(comment[:1], " \t\r")
 	sum := sha256.Sum256(blob)
 	return keyLine{
 		algorithm: words[0], material: words[1], comment: strings.TrimSpace(comment),
 		fingerprint: "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:]),
+		garbled:     strings.Trim(before, " \t") != words[0] || !endsPlainly,
 	}, true
+}
+
+// keyType is the type that a key's material names. sshd also takes the name of a signature for it.
+func keyType(algorithm string) string {
+	if algorithm == "rsa-sha2-256" || algorithm == "rsa-sha2-512" {
+		return "ssh-rsa"
+	}
+	return algorithm
 }
 
 // splitMaterial gives the name of a key's algorithm and then its numbers, each of which follows its length. A key that was cut short has none.
@@ -72,31 +95,6 @@ func splitMaterial(blob []byte) (fields []string) {
 		fields, blob = append(fields, string(blob[4:end])), blob[end:]
 	}
 	return fields
-}
-
-// checkOptions refuses what sshd would: it then passes over the key, and says so only in its log.
-func checkOptions(options string) error {
-	flags := []string{"restrict", "cert-authority"}
-	for name := range strings.FieldsSeq("agent-forwarding port-forwarding x11-forwarding pty user-rc touch-required verify-required") {
-		flags = append(flags, name, "no-"+name)
-	}
-	valued := strings.Fields("command environment expiry-time from permitlisten permitopen principals tunnel")
-	for options != "" {
-		var option string
-		option, options = cutUnquoted(options, ",")
-		name, value, hasValue := strings.Cut(option, "=")
-		switch name = strings.ToLower(name); {
-		case slices.Contains(valued, name):
-			if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' {
-				return fmt.Errorf(`the option %s needs a value, which in front of a key is in quotes: %[1]s="…"`, name)
-			}
-		case !slices.Contains(flags, name):
-			return fmt.Errorf("sshd has no option %q, and would ignore the key%s", name, schema.DidYouMean(name, slices.Concat(valued, flags)))
-		case hasValue:
-			return fmt.Errorf("the option %s takes no value", name)
-		}
-	}
-	return nil
 }
 
 // cutUnquoted cuts text at the first of the separators that is outside double quotes.
@@ -113,30 +111,4 @@ func cutUnquoted(text, separators string) (before, after string) {
 		}
 	}
 	return text, ""
-}
-
-var optionName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`) })
-
-// renderOptions joins options so that each stays one. A value is quoted, unless it is already.
-func renderOptions(options []string) (string, error) {
-	rendered := make([]string, len(options))
-	for i, option := range options {
-		name, value, valued := strings.Cut(option, "=")
-		if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
-			if value = value[1 : len(value)-1]; strings.Contains(strings.ReplaceAll(value, `\"`, ""), `"`) {
-				return "", errors.New("each option must be an item of the list, with no bare quote inside its quoted value")
-			}
-		} else {
-			value = strings.ReplaceAll(value, `"`, `\"`)
-		}
-		switch rendered[i] = name; {
-		case !optionName().MatchString(name):
-			return "", errors.New("each option must be an item of the list, of the form NAME or NAME=VALUE")
-		case !tool.OneLine(value) || strings.HasSuffix(value, `\`):
-			return "", errors.New("the value of an option cannot hold a line break, or end in a backslash")
-		case valued:
-			rendered[i] += `="` + value + `"`
-		}
-	}
-	return strings.Join(rendered, ","), nil
 }
