@@ -174,6 +174,11 @@ func (d *userDraft) update(ctx context.Context) error {
 			return cmp.Or[error](err, modules.Lacks("shell", fileplan.Key(s.Shell), "the shell "+s.Shell))
 		}
 	}
+	if *d.after.ID != live.UID || d.after.Home != live.Home {
+		if err := checkIdle("name", live); err != nil {
+			return err
+		}
+	}
 	if d.options != nil {
 		d.Step.call(slices.Concat([]string{"usermod"}, d.options, []string{"--", s.Name})...)
 	}
@@ -220,6 +225,9 @@ func (d *userDraft) remove(ctx context.Context) error {
 		if err := d.removeHome(ctx); err != nil {
 			return err
 		}
+	}
+	if err := checkIdle("state", live); err != nil {
+		return err
 	}
 	d.Step.call(slices.Concat([]string{"userdel"}, d.options, []string{"--", s.Name})...)
 	// userdel also removes the user's own group, if no one else is in it.
