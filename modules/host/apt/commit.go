@@ -14,6 +14,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/packages"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
@@ -50,7 +51,7 @@ func awaitLocks(ctx context.Context, paths ...string) error {
 
 // holder names the process that holds a lock, or is empty.
 func holder(path string) (string, error) {
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if errors.Is(err, fs.ErrPermission) {
@@ -147,7 +148,7 @@ const (
 )
 
 func policyIsOurs() bool {
-	data, err := os.ReadFile(policyPath)
+	data, err := tool.ReadFile(policyPath)
 	return err == nil && string(data) == policy
 }
 

@@ -3,12 +3,12 @@ package apt
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // exportRepositories notes the files that the kind cannot describe, or fails if they are named.
@@ -19,14 +19,14 @@ func exportRepositories(_ context.Context, _ modules.Env, request modules.Export
 			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
 		}
 		for _, path := range append(sourceFiles(".list"), sourcesFile) {
-			if data, _ := os.ReadFile(path); parseSources(path, string(data)) != nil { // one that cannot be read cannot be exported
+			if data, _ := tool.ReadFile(path); parseSources(path, string(data)) != nil { // one that cannot be read cannot be exported
 				all = append(all, modules.Exported{Note: path + " is in the one-line format; export it as a `file`"})
 			}
 		}
 	}
 	for _, name := range names {
 		r := &repository{Name: name}
-		data, err := os.ReadFile(r.path())
+		data, err := tool.ReadFile(r.path())
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +59,7 @@ func (r *repository) adopt(text string) bool {
 	keyring := found[0]["signed-by"]
 	r.SignedBy, r.Trusted = keyring, found[0]["trusted"] == "yes"
 	if armoured, _ := r.keyrings(); keyring == armoured {
-		if key, err := os.ReadFile(keyring); err == nil && strings.Contains(string(key), armour) {
+		if key, err := tool.ReadFile(keyring); err == nil && strings.Contains(string(key), armour) {
 			r.Key, r.SignedBy = string(key), ""
 		}
 	}

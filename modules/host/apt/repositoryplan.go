@@ -6,12 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 )
 
@@ -90,7 +92,7 @@ func planRepository(ctx context.Context, d *fileplan.Draft, it *item) (keyring s
 	}
 	var old []byte
 	if place.Node != nil && place.Node.Content != nil {
-		if old, err = d.Opener.ReadAll(ctx, place.Node.Content); err != nil {
+		if old, err = tool.Read(ctx, d, place); err != nil {
 			return "", err
 		}
 	} else if place.Node != nil && place.Node.Target == "" {
@@ -153,7 +155,7 @@ func planKey(ctx context.Context, d *fileplan.Draft, it *item) (string, error) {
 	if r.KeySource != "" && !it.Waits("key_sha256") {
 		source, _, err := d.Content(ctx, it.Resource, r.origin())
 		if err == nil {
-			key, err = d.Opener.ReadAll(ctx, source)
+			key, err = readKey(ctx, d, source)
 		}
 		if err != nil {
 			return "", err
@@ -176,4 +178,19 @@ func planKey(ctx context.Context, d *fileplan.Draft, it *item) (string, error) {
 		return "", err
 	}
 	return path, d.File(ctx, place, fileplan.File{Content: content.Of(key), Access: fileplan.Access{Mode: "0644"}})
+}
+
+// readKey reads a key from a file or a download, whose size may not be known beforehand.
+func readKey(ctx context.Context, d *fileplan.Draft, source *content.Content) ([]byte, error) {
+	const maxKey = 64 << 20
+	r, err := d.Opener.Open(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	key, err := io.ReadAll(io.LimitReader(r, maxKey+1))
+	if len(key) > maxKey {
+		return nil, modules.Fail("key_source", "the key is larger than 64 MiB")
+	}
+	return key, err
 }

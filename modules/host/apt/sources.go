@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,13 +52,13 @@ func sourceFiles(suffixes ...string) (paths []string) {
 		found, _ := filepath.Glob(sourcesDir + "/*" + suffix) // the pattern is valid
 		paths = append(paths, found...)
 	}
-	return paths
+	return slices.DeleteFunc(paths, func(path string) bool { return !tool.IsFile(path) })
 }
 
 // usedElsewhere reports whether any source but the one in the file at except names a keyring.
 func usedElsewhere(keyring, except string) (bool, error) {
 	for _, path := range append(sourceFiles(".sources", ".list"), sourcesFile) {
-		data, err := os.ReadFile(path)
+		data, err := tool.ReadFile(path)
 		if err := ignoreMissing(err); err != nil || path != except && strings.Contains(string(data), keyring) {
 			return true, err
 		}

@@ -118,7 +118,7 @@ func plan(ctx context.Context, d *fileplan.Draft, it *item) error {
 		if file.Mode = fileplan.ModeText(old.Mode &^ 0o022); it.Secret {
 			file.Mode = "0600"
 		}
-		text, err := d.Opener.ReadAll(ctx, old.Content)
+		text, err := tool.Read(ctx, d, place)
 		if err != nil {
 			return err
 		}
@@ -148,13 +148,13 @@ func export(_ context.Context, _ modules.Env, request modules.ExportRequest) (al
 			return nil, err
 		}
 		for _, entry := range entries {
-			if namePattern().MatchString(entry.Name()) && !entry.IsDir() {
+			if namePattern().MatchString(entry.Name()) && tool.IsFile(dir+entry.Name()) {
 				names = append(names, entry.Name())
 			}
 		}
 	}
 	for _, name := range names {
-		text, err := os.ReadFile(dir + name)
+		text, err := tool.ReadFile(dir + name)
 		info, statErr := os.Stat(dir + name)
 		if err := cmp.Or(err, statErr); err != nil {
 			return nil, err

@@ -12,8 +12,6 @@ import (
 	"unicode"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
@@ -71,15 +69,4 @@ func (l *List) UnmarshalJSON(data []byte) error {
 // OneLine reports whether text can go into a line of a system file without ending it.
 func OneLine(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' })
-}
-
-// Settings gives the text of one of the system's files, as pending work would leave it.
-// It is empty if there is no such file, or if its content is still to come.
-func Settings(ctx context.Context, d *fileplan.Draft, path string) (string, error) {
-	place, err := d.Locate("name", path, true, true)
-	if err != nil || place.Node == nil || place.Node.Type != hostfs.File || place.Node.Content.Unknown || place.Node.Content.URL != "" {
-		return "", err
-	}
-	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
-	return string(data), err
 }
