@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -16,13 +17,20 @@ func apply(ctx context.Context, b batch) []modules.Result {
 			return nil, nil
 		}
 		c, err := open(ctx, &account.Directory{}, it.Step.Path, address(it), it.Step.UID)
-		if err == nil {
-			err = prepare(ctx, c, it)
+		if err != nil {
+			return nil, err
 		}
-		if err == nil && it.Step.Target != nil {
-			err = move(ctx, c, it.Step.Target, it.Spec.Force)
+		if err := prepare(ctx, c, it); err != nil || it.Step.Target == nil {
+			return nil, err
 		}
-		return nil, err
+		if err := c.noteBranch(ctx); err != nil {
+			return nil, err
+		}
+		commit, err := c.fetch(ctx, it.Step.Target)
+		if err != nil || !it.Step.Moves {
+			return nil, err
+		}
+		return nil, move(ctx, c, commit, it)
 	})
 }
 
@@ -44,45 +52,61 @@ func prepare(ctx context.Context, c *checkout, it *item) error {
 	return c.runAll(ctx, calls)
 }
 
-func (c *checkout) runAll(ctx context.Context, calls [][]string) error {
-	for _, args := range calls {
-		if _, err := c.run(ctx, args...); err != nil {
+// move checks out a commit that has been fetched.
+func move(ctx context.Context, c *checkout, commit string, it *item) error {
+	have, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	var changed []string
+	if have.commit != "" {
+		changed, err = c.list(ctx, "diff-tree", "-r", "-z", "--name-only", "--no-renames", have.commit, commit)
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	var before map[string]string
+	if slices.ContainsFunc(changed, isAttributesFile) {
+		before, err = c.conversions(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	if it.Spec.Force {
+		have.edited = nil
+		err = switchTo(ctx, c, commit, it.Step.Target, "--force")
+	} else {
+		err = c.pastLookalikes(ctx, have.lookalikes, changed, func() error {
+			return switchTo(ctx, c, commit, it.Step.Target, "--no-overwrite-ignore")
+		})
+	}
+	if err != nil || before == nil {
+		return err
+	}
+	// git leaves a file as the old attributes made it, which the new ones would take for an edit.
+	return c.convertAgain(ctx, before, have.edited)
 }
 
-func move(ctx context.Context, c *checkout, t *target, force bool) error {
-	fetch := []string{"fetch", "--quiet", "--prune", "--no-recurse-submodules", "--no-write-fetch-head", remote, "+refs/heads/*:refs/remotes/origin/*"}
-	if t.Tag != "" {
-		fetch = append(fetch, "+refs/tags/"+t.Tag+":refs/tags/"+t.Tag)
+func switchTo(ctx context.Context, c *checkout, commit string, t *target, option string) error {
+	checkout := []string{"checkout", "--quiet", "--no-recurse-submodules", option}
+	detach := slices.Concat(checkout, []string{"--detach", commit})
+	placed := []string{"update-ref", placedRef, commit}
+	branch := string(t.Branch)
+	if branch == "" {
+		return c.runAll(ctx, [][]string{detach, placed})
 	}
-	commit, err := c.commit(ctx, t.Commit)
-	if err == nil && (commit == "" || t.Branch+t.Tag != "") {
-		if _, err = c.run(ctx, fetch...); err == nil {
-			commit, err = c.commit(ctx, t.Commit)
-		}
-	}
-	if err == nil && commit == "" && isFull(t.Commit) { // it is on no branch
-		_, err = c.run(ctx, "fetch", "--quiet", "--no-recurse-submodules", "--no-write-fetch-head", remote, t.Commit)
-		commit = t.Commit
-	}
+	inTheWay, err := c.branchesInTheWay(ctx, branch)
 	if err != nil {
 		return err
-	} else if commit == "" {
-		return modules.Fail("ref", "the repository has no branch, tag or commit %q", t.Commit)
 	}
-	checkout := []string{"checkout", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules"}
-	if force {
-		checkout[2] = "--force"
+	var calls [][]string
+	if inTheWay != nil {
+		calls = [][]string{detach, placed, append([]string{"branch", "--quiet", "--delete", "--force", "--"}, inTheWay...)}
 	}
-	calls := [][]string{append(checkout, "--detach", commit)}
-	if t.Branch != "" {
-		calls = [][]string{
-			append(checkout, "-B", t.Branch, commit),
-			{"config", "branch." + t.Branch + ".remote", "origin"}, {"config", "branch." + t.Branch + ".merge", "refs/heads/" + t.Branch},
-		}
-	}
-	return c.runAll(ctx, append(calls, []string{"update-ref", placedRef, commit}))
+	return c.runAll(ctx, append(calls,
+		slices.Concat(checkout, []string{"-B", branch, commit}),
+		placed,
+		[]string{"config", "branch." + branch + ".remote", "origin"},
+		[]string{"config", "branch." + branch + ".merge", "refs/heads/" + branch},
+	))
 }

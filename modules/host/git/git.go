@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -31,10 +32,11 @@ type step struct {
 	Files fileplan.Step `json:"files"`
 	Path  string        `json:"path"`
 	UID   int           `json:"uid"`
-	// Init, Origin and Target say whether to make the repository, to set its remote, and what to check out.
+	// Init, Origin, Target and Moves say whether to make the repository, to set its remote, what to fetch, and whether to check that out.
 	Init   bool    `json:"init,omitzero"`
 	Origin bool    `json:"origin,omitzero"`
 	Target *target `json:"target,omitzero"`
+	Moves  bool    `json:"moves,omitzero"`
 }
 
 type (
@@ -95,6 +97,9 @@ func export(ctx context.Context, env modules.Env, request modules.ExportRequest)
 		if err != nil {
 			return nil, err
 		}
+		if err := checkPlainFiles(path); err != nil {
+			return nil, err
+		}
 		c, err := open(ctx, p.Accounts, path, "", place.Node.UID)
 		if err != nil {
 			return nil, err
@@ -111,8 +116,9 @@ func export(ctx context.Context, env modules.Env, request modules.ExportRequest)
 			return nil, err
 		}
 		// The commit describes it just as well if the remote cannot be reached.
-		if upstream, err := c.resolve(ctx, cmp.Or(have.branch, have.commit)); err == nil && upstream.Commit == have.commit {
-			s.Ref = cmp.Or(have.branch, have.commit)
+		upstream, err := c.resolve(ctx, cmp.Or(have.branch, have.commit))
+		if err == nil && upstream.Commit == have.commit && upstream.Branch != "" && utf8.ValidString(have.branch) {
+			s.Ref = have.branch
 		}
 		all = append(all, modules.Exported{ID: path, Object: "git:" + path, Spec: modules.JSON(s)})
 	}

@@ -103,7 +103,21 @@ func (d *draft) locate(ctx context.Context, place *hostfs.Place) (exists bool, e
 	} else if err == nil && (repository.Node.UID != d.Step.UID || place.Node.UID != d.Step.UID) {
 		err = modules.Fail("path", "%s and its .git must both belong to %s; change their owner first", place.Path, cmp.Or(d.Spec.User, "one user"))
 	}
-	return true, err
+	if err != nil {
+		return true, err
+	}
+	return true, checkPlainFiles(place.Path)
+}
+
+// checkPlainFiles fails if a file that git always reads is a FIFO or a device, on which it would wait.
+func checkPlainFiles(checkout string) error {
+	for _, name := range strings.Fields(".git .git/HEAD .git/config .git/index .git/packed-refs .git/info/attributes .git/info/exclude .gitattributes .gitignore") {
+		info, err := os.Stat(checkout + "/" + name)
+		if err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeDevice) != 0 {
+			return modules.Fail("path", "%s/%s is not a regular file", checkout, name)
+		}
+	}
+	return nil
 }
 
 func (d *draft) makeFolder(ctx context.Context, place *hostfs.Place) error {
@@ -123,64 +137,6 @@ func (d *draft) makeFolder(ctx context.Context, place *hostfs.Place) error {
 	return d.files.Dir(ctx, place, access, 0o755)
 }
 
-func (d *draft) update(ctx context.Context, c *checkout, have state) error {
-	want, err := c.resolve(ctx, d.Spec.Ref)
-	if err != nil {
-		return err
-	}
-	if strings.HasPrefix(have.commit, want.Commit) {
-		want.Commit = have.commit
-	}
-	old := map[string]string{"repo": public(have.origin), "commit": have.commit, "branch": have.branch}
-	now := map[string]string{"repo": public(address(d.item)), "commit": want.Commit, "branch": want.Branch}
-	// A commit or a tag is satisfied by whichever branch is on it.
-	moves := want.Commit != have.commit || want.Branch != "" && want.Branch != have.branch
-	for _, field := range []string{"repo", "branch", "commit"} {
-		switch {
-		case old[field] == now[field] && have.commit != "" || field == "branch" && !moves:
-		case now[field] != "" && (old[field] == "" || have.commit == ""):
-			d.plan.Changes = append(d.plan.Changes, modules.Added(field, now[field]))
-		case now[field] != "":
-			d.plan.Changes = append(d.plan.Changes, modules.Changed(field, old[field], now[field]))
-		case have.commit != "":
-			d.plan.Changes = append(d.plan.Changes, modules.Removed(field, old[field]))
-		}
-	}
-	var lost []string
-	if have.modified != nil {
-		lost = []string{"changes to " + some(have.modified)}
-	}
-	if moves && have.commit != "" {
-		revisions := []string{"HEAD"}
-		if want.Branch != "" {
-			revisions = append(revisions, "refs/heads/"+want.Branch)
-		}
-		if unpushed, err := c.unpushed(ctx, revisions, "--tags", want.Commit); err != nil {
-			return err
-		} else if unpushed {
-			lost = append(lost, "commits that the remote does not have")
-		}
-	}
-	if lost != nil && !moves && !d.Spec.Force {
-		d.plan.Notice, lost = "it has local "+lost[0]+", which stay", nil
-	}
-	if err := d.discard(lost); err != nil {
-		return err
-	}
-	if d.Step.Origin = old["repo"] != now["repo"]; moves || lost != nil {
-		d.Step.Target = &want
-	}
-	if have.commit == "" {
-		d.plan.Action = modules.Create
-	} else if d.plan.Changes != nil {
-		d.plan.Action = modules.Update
-	}
-	if isFull(want.Commit) {
-		d.plan.Outputs = modules.Outputs{"commit": modules.JSON(want.Commit)}
-	}
-	return nil
-}
-
 // discard lists local work that the plan would lose, or fails without `force`.
 func (d *draft) discard(lost []string) error {
 	if lost != nil && !d.Spec.Force {
@@ -192,7 +148,11 @@ func (d *draft) discard(lost []string) error {
 	return nil
 }
 
-func some(names []string) string {
+func some(paths []string) string {
+	names := make([]string, len(paths))
+	for i, path := range paths {
+		names[i] = printable(path)
+	}
 	if len(names) > 3 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:3], ", "), len(names)-3)
 	}
@@ -200,13 +160,16 @@ func some(names []string) string {
 }
 
 func (d *draft) remove(ctx context.Context, c *checkout, have state, place *hostfs.Place) error {
-	others, err := c.run(ctx, "status", "--porcelain", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
+	others, err := c.list(ctx, "status", "--porcelain", "-z", "--no-renames", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
 	if err != nil {
 		return err
 	}
 	var lost, names []string
-	for line := range strings.Lines(others) {
-		names = append(names, strings.TrimSpace(line[3:]))
+	for _, entry := range others {
+		name := entry[len("XY "):]
+		if _, looksModified := have.lookalikes[name]; !looksModified {
+			names = append(names, name)
+		}
 	}
 	if names != nil {
 		lost = []string{"changes to " + some(names)}

@@ -2,6 +2,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -18,7 +19,8 @@ import (
 // Try runs a program whose output is to be parsed, and whose exit code is the caller's to judge.
 // One that is not installed is a missing prerequisite.
 func Try(ctx context.Context, c proc.Command) (proc.Result, error) {
-	c.Env, c.Limit = append([]string{"LC_ALL=C.UTF-8", "LANGUAGE="}, c.Env...), 256<<20
+	c.Env = append([]string{"LC_ALL=C.UTF-8", "LANGUAGE="}, c.Env...)
+	c.Limit = cmp.Or(c.Limit, 256<<20)
 	result, err := proc.Run(ctx, c)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -26,7 +28,7 @@ func Try(ctx context.Context, c proc.Command) (proc.Result, error) {
 	case err != nil:
 		return result, &modules.Failure{Message: err.Error(), Output: result.Output()}
 	case result.Truncated:
-		return result, fmt.Errorf("%s printed more than 256 MiB", c.Argv[0])
+		return result, fmt.Errorf("%s printed more than %d bytes", c.Argv[0], c.Limit)
 	}
 	return result, nil
 }
