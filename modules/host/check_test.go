@@ -31,6 +31,8 @@ func TestSpecsThatCouldBeReadAsSomethingElseAreRefused(t *testing.T) {
 		{"apt_repository", "{name: a, uris: 'ppa:a/b', suites: s, components: main}", "uris"},
 		{"service", `{name: 'getty@tty1.service', status: running}`, ""},
 		{"service", "{name: --now}", "name"},
+		{"service", "{name: " + strings.Repeat("a", 247) + "}", ""},
+		{"service", "{name: " + strings.Repeat("a", 248) + "}", "name"},
 		{"service", "{name: 'ssh*'}", "name"},
 		{"service", "{name: ../a}", "name"},
 		{"service", "{name: a@, status: running}", "status"},

@@ -31,11 +31,17 @@ func apply(ctx context.Context, b batch) []modules.Result {
 	reloaded := false
 	for i, it := range b.Items {
 		results[i].Error = it.Do(ctx, modules.ApplyLimit, func(ctx context.Context) error {
+			if err := validate(ctx, it); err != nil {
+				return err
+			}
 			if it.Step.Reload && !reloaded {
 				if _, err := systemctl(ctx, "daemon-reload"); err != nil {
 					return modules.Untouched(err)
 				}
 				reloaded = true
+			}
+			if it.Step.Generates {
+				return afterGenerators(ctx, it.Step.Unit)
 			}
 			if err := carryOut(ctx, it); err != nil || !it.Step.Stays {
 				return err
@@ -72,17 +78,35 @@ func settleTime(it *item) time.Duration {
 	return 0
 }
 
-func carryOut(ctx context.Context, it *item) error {
-	if it.Step.Starts && len(it.Spec.Validate) > 0 {
-		result, err := proc.Run(ctx, proc.Command{Argv: it.Spec.Validate, Dir: it.Dir})
-		if err == nil && result.ExitCode != 0 {
-			err = tool.Failed(it.Spec.Validate[0], result)
-		}
-		if err != nil {
-			message := fmt.Sprintf("validate: %v, so %s is left as it was", err, it.Step.Unit)
-			return &modules.Failure{Field: "validate", Message: message, Output: result.Output(), Untouched: true}
-		}
+// validate runs the user's check, if the unit is about to read its configuration.
+func validate(ctx context.Context, it *item) error {
+	if !it.Step.Starts || len(it.Spec.Validate) == 0 {
+		return nil
 	}
+	result, err := proc.Run(ctx, proc.Command{Argv: it.Spec.Validate, Dir: it.Dir})
+	if err == nil && result.ExitCode != 0 {
+		err = tool.Failed(it.Spec.Validate[0], result)
+	}
+	if err != nil {
+		message := fmt.Sprintf("validate: %v, so %s is left as it was", err, it.Step.Unit)
+		return &modules.Failure{Field: "validate", Message: message, Output: result.Output(), Untouched: true}
+	}
+	return nil
+}
+
+// afterGenerators has a unit planned again, if the reload has brought it.
+func afterGenerators(ctx context.Context, name string) error {
+	units, err := show(ctx, []string{name})
+	switch {
+	case err != nil:
+		return modules.Untouched(err)
+	case units[name].missing():
+		return modules.Untouched(lacksUnit(name))
+	}
+	return &modules.Failure{Message: name + " has only now been generated", Stale: true, Untouched: true}
+}
+
+func carryOut(ctx context.Context, it *item) error {
 	for i, call := range it.Step.Calls {
 		var err error
 		switch args := slices.Concat(call, []string{"--", it.Step.Unit}); {
@@ -128,9 +152,9 @@ func start(ctx context.Context, verb string, s *step) error {
 // disable keeps the link through which systemd knows a unit whose file is elsewhere. systemctl removes that with the others.
 func disable(ctx context.Context, args []string, unit string) error {
 	links := map[string]string{}
-	for _, name := range fileNames(unit) {
-		if target, err := os.Readlink(adminDir + "/" + name); err == nil { // most are no link
-			links[adminDir+"/"+name] = target
+	for _, path := range candidates(unit, []string{adminDir, runtimeDir}) {
+		if target, err := os.Readlink(path); err == nil { // most are no link
+			links[path] = target
 		}
 	}
 	_, err := systemctl(ctx, args...)

@@ -3,9 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -36,7 +34,7 @@ func plan(ctx context.Context, b batch) []modules.Plan {
 			}
 			d.stale = d.stale || u.stale
 		}
-		err := d.decide()
+		err := d.decide(ctx)
 		if err == nil {
 			err = d.handOver(ctx)
 		}
@@ -51,6 +49,9 @@ type draft struct {
 	disk disk
 	name string
 	plan modules.Plan
+	// unmasked is set if the plan lifts a mask. behindMask is then the unit's file, if it has one.
+	unmasked   bool
+	behindMask *hostfs.Place
 }
 
 func (d *draft) call(args ...string) { d.Step.Calls = append(d.Step.Calls, args) }
@@ -59,78 +60,60 @@ func (d *draft) change(path, from, to string) {
 	d.plan.Action, d.plan.Changes = modules.Update, append(d.plan.Changes, modules.Changed(path, from, to))
 }
 
-func (d *draft) decide() error {
+func (d *draft) decide(ctx context.Context) error {
 	s := &d.Spec
 	d.Step.Unit = d.id
+	if err := d.unmask(ctx); err != nil {
+		return err
+	}
 	wanted := s.Status == "running" || is(s.Enabled, true)
+	onlyReacts := s.Status == "" && s.Enabled == nil && s.Masked == nil
+	lacking := d.missing() && (wanted || onlyReacts)
 	switch {
-	case d.missing() && (wanted || s.Status == "" && s.Enabled == nil && s.Masked == nil):
-		return modules.Lacks("name", space+d.name, "the unit "+d.name)
+	case lacking && !d.unmasked && d.disk.mayGenerate(d.Triggers != nil):
+		d.plan = modules.Plan{Action: modules.Update, Prepares: true, Reason: "a generator may make " + d.name + " once systemd has read its files again"}
+		d.Step.Reload, d.Step.Generates = true, true
+		return nil
+	case lacking:
+		return lacksUnit(d.name)
 	case d.missing():
 		// A package that is still to come may bring it, and start it.
 		d.plan.Guarded = !is(s.Masked, true) || s.Status != ""
-	case d.masked() && wanted && s.Masked == nil:
+	case d.masked() && wanted:
 		return modules.Fail("name", "%s is masked; `masked: false` lifts that", d.name)
 	}
-	if d.masked() && is(s.Masked, false) {
-		d.change("masked", "true", "false")
-		d.call("unmask")
-		d.call("unmask", "--runtime")
-	}
-	if s.Status == "stopped" && !d.stopped() {
-		d.change("status", d.status(), "stopped")
-		d.call("stop")
-	}
-	if err := cmp.Or(d.enablement(), d.mask(), d.start()); err != nil {
+	if err := cmp.Or(d.stop(), d.enablement(ctx), d.mask(), d.start()); err != nil {
 		return err
 	}
+	d.Step.Reload = d.stale || d.regenerates()
 	// systemd reads the files of a unit that is not running when it is next needed, unless something keeps it loaded.
-	if d.Step.Reload = d.stale; d.stale && d.running() && s.Status != "stopped" {
+	if d.stale && d.running() && s.Status != "stopped" && !d.unmasked {
 		d.plan.Action = cmp.Or(d.plan.Action, modules.Run)
 		d.plan.Changes = slices.Insert(d.plan.Changes, 0, modules.Changed("unit", "changed on disk", "read again"))
 	}
 	return nil
 }
 
-func (d *draft) enablement() error {
-	want, state := d.Spec.Enabled, d.fileState
-	switch {
-	case want == nil || d.missing() || d.masked() && !is(d.Spec.Masked, false):
-	case d.masked() && *want: // what it is behind the mask cannot be seen
-		d.call("enable")
-	case d.masked():
-		d.call("disable")
-	case *want && slices.Contains([]string{"disabled", "enabled-runtime", "linked", "linked-runtime", "bad"}, state),
-		*want && state == "indirect" && isTemplate(d.name):
-		d.change("enabled", "false", "true")
-		d.call("enable")
-	case *want && state != "enabled" && state != "":
-		d.plan.Reason = fmt.Sprintf("it is %s, so there is nothing to enable", state)
-	case !*want && strings.HasPrefix(state, "enabled"):
-		if alias, _ := hostfs.Lstat(adminDir + "/" + d.name); d.id != d.name && alias != nil && d.Spec.Status == "running" { // no link, no alias to lose
-			return modules.Fail("name", "%s is an alias that goes when the unit is disabled; name it %s", d.name, d.id)
-		}
-		d.change("enabled", "true", "false")
-		if d.call("disable"); state == "enabled-runtime" {
-			d.call("disable", "--runtime")
-		}
+func lacksUnit(name string) error { return modules.Lacks("name", space+name, "the unit "+name) }
+
+// regenerates reports whether the generators must run before the unit starts. systemd does not know what they read,
+// and one may have made nothing for the unit so far, so any change that the unit watches could be their input.
+func (d *draft) regenerates() bool {
+	if !d.Step.Starts || d.Step.Calls[len(d.Step.Calls)-1][0] == "reload" {
+		return false
 	}
-	return nil
+	return d.Triggers != nil || d.hasGeneratedFiles()
 }
 
-func (d *draft) mask() error {
-	if !is(d.Spec.Masked, true) || d.masked() && d.fileState != "masked-runtime" {
+func (d *draft) stop() error {
+	if d.Spec.Status != "stopped" || d.stopped() {
 		return nil
 	}
-	place, err := d.disk.Locate("name", adminDir+"/"+d.id, false, true)
-	if err != nil {
-		return err
+	if d.refusesStop {
+		return modules.Fail("status", "%s has RefuseManualStop=yes, so only a dependency can stop it", d.name)
 	}
-	if place.Node != nil {
-		return modules.Fail("masked", "a mask would take the place of %s; remove that file first if it is not needed", place.Path)
-	}
-	d.change("masked", "false", "true")
-	d.call("mask")
+	d.change("status", d.status(), "stopped")
+	d.call("stop")
 	return nil
 }
 
@@ -149,7 +132,7 @@ func (d *draft) start() error {
 		} else {
 			verb = "restart"
 		}
-	case verb == "" || s.Status == "stopped" || d.missing() || is(s.Masked, true) || d.masked() && s.Masked == nil:
+	case verb == "" || s.Status == "stopped" || d.missing() || is(s.Masked, true) || d.masked():
 		return nil
 	case isTemplate(d.name):
 		verb = map[string]string{"restart": "try-restart", "reload": "try-reload-or-restart"}[verb]
@@ -157,7 +140,7 @@ func (d *draft) start() error {
 		d.call(verb)
 		d.Step.Starts = true
 		return nil
-	case d.stopped() && !d.momentary():
+	case (d.stopped() || d.active == "deactivating") && !d.momentary():
 		d.plan.Reason = "it is not running, so it has nothing to " + verb
 		return nil
 	default:
@@ -166,10 +149,14 @@ func (d *draft) start() error {
 		}
 		d.react(verb)
 	}
-	if d.load != "loaded" && !d.masked() && !d.stale {
+	if d.load != "loaded" && !d.stale {
 		return modules.Fail("name", "systemd cannot load %s (%s); `systemd-analyze verify %[1]s` says why", d.name, d.load)
 	}
-	if d.active == "failed" {
+	if verb != "reload" && d.refusesStart || verb == "restart" && d.refusesStop {
+		return modules.Fail("name", "%s has RefuseManualStart=yes or RefuseManualStop=yes, so systemd would refuse to %s it", d.name, verb)
+	}
+	// A transient unit lasts only while it runs or has failed.
+	if d.active == "failed" && d.fileState != "transient" {
 		d.call("reset-failed") // or its limit on starts may refuse this one
 	}
 	d.call(verb)

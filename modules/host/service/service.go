@@ -28,6 +28,8 @@ type spec struct {
 type step struct {
 	// Reload is set if systemd must read its unit files again first.
 	Reload bool `json:"reload,omitzero"`
+	// Generates is set if that is all, in the hope that a generator then makes the unit.
+	Generates bool `json:"generates,omitzero"`
 	// Calls are the arguments of each call of systemctl, less the unit.
 	Calls [][]string `json:"calls,omitempty"`
 	// Unit is what the calls act on: for an alias, the unit behind it.
@@ -53,18 +55,29 @@ func Kind(schema func() jsontext.Value) modules.Kind {
 }
 
 const (
-	space    = "service:"
-	adminDir = "/etc/systemd/system"
+	space      = "service:"
+	adminDir   = "/etc/systemd/system"
+	runtimeDir = "/run/systemd/system"
+	// maxName is the length of the longest name of a unit, and of a file.
+	maxName = 255
 )
 
 // unitDirs are where a state file may put a unit, the one that wins first.
-var unitDirs = []string{adminDir, "/run/systemd/system", "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
+var unitDirs = []string{adminDir, runtimeDir, "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
 
 var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w\\][\w:.\\-]*(@[\w:.@\\-]*)?$`) })
 
+// isUnitName reports whether systemd takes a name that has its type. It answers nothing of a query that holds one that it does not.
+func isUnitName(unit string) bool {
+	if isTemplate(unit) {
+		return isUnitName(strings.Replace(unit, "@", "@"+probeInstance, 1))
+	}
+	return len(unit) <= maxName && namePattern().MatchString(unit)
+}
+
 // unitName gives a name without a type that of a service.
 func unitName(name string) string {
-	if slices.Contains([]string{".service", ".socket", ".timer", ".path", ".target", ".mount", ".automount", ".swap", ".slice"}, path.Ext(name)) {
+	if slices.Contains([]string{".service", ".socket", ".timer", ".path", ".target", ".mount", ".automount", ".swap", ".slice", ".scope", ".device"}, path.Ext(name)) {
 		return name
 	}
 	return name + ".service"
@@ -88,10 +101,19 @@ func fileNames(unit string) []string {
 	return []string{unit}
 }
 
-// withActivated adds the service that a timer, a socket or a path starts by default.
+// activated is the service that a timer, a socket or a path starts by default, and otherwise empty.
+func activated(unit string) string {
+	ext := path.Ext(unit)
+	service := strings.TrimSuffix(unit, ext) + ".service"
+	if slices.Contains([]string{".timer", ".socket", ".path"}, ext) && isUnitName(service) {
+		return service
+	}
+	return ""
+}
+
 func withActivated(unit string) []string {
-	if ext := path.Ext(unit); ext == ".timer" || ext == ".socket" || ext == ".path" {
-		return []string{unit, strings.TrimSuffix(unit, ext) + ".service"}
+	if service := activated(unit); service != "" {
+		return []string{unit, service}
 	}
 	return []string{unit}
 }
@@ -106,18 +128,24 @@ func check(it *item) modules.Checked {
 	case !namePattern().MatchString(s.Name):
 		c.Refuse("name", "%q is not the name of a unit", s.Name)
 		return c
+	case !isUnitName(unit):
+		c.Refuse("name", "the name is too long: systemd takes up to %d bytes, with the type and any instance", maxName)
+		return c
 	case isTemplate(unit) && s.Status != "":
 		c.Refuse("status", "%s is a template, which has no status; name an instance, as in %s", unit, strings.Replace(unit, "@", "@main", 1))
 	case is(s.Masked, true) && (s.Status == "running" || is(s.Enabled, true)):
 		c.Refuse("masked", "a masked unit can be neither started nor enabled")
 	}
 	for _, related := range withActivated(unit) {
-		for _, name := range fileNames(related) {
-			for _, dir := range unitDirs {
-				c.Prefers = append(c.Prefers, fileplan.Key(dir+"/"+name))
-			}
-			c.Prefers = append(c.Prefers, fileplan.Key(adminDir+"/"+name+".d/"))
+		for _, file := range slices.Concat(candidates(related, unitDirs), scriptPaths(related)) {
+			c.Prefers = append(c.Prefers, fileplan.Key(file))
 		}
+		for _, folder := range dropInFolders(related) {
+			c.Prefers = append(c.Prefers, fileplan.Key(adminDir+"/"+folder+"/"))
+		}
+	}
+	if template := templateOf(unit); template != "" { // its mask is that of its instances too
+		c.Prefers = append(c.Prefers, space+template)
 	}
 	if len(s.Validate) == 1 && strings.Contains(s.Validate[0], " -") {
 		c.Refuse("validate", "no shell reads this, so give each word as an item, as in [nginx, -t]")
@@ -132,9 +160,10 @@ func check(it *item) modules.Checked {
 func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	var names []string
 	for _, name := range request.Names {
-		if names = append(names, unitName(name)); !namePattern().MatchString(name) {
+		if !isUnitName(unitName(name)) {
 			return nil, fmt.Errorf("%q is not the name of a unit", name)
 		}
+		names = append(names, unitName(name))
 	}
 	if names == nil {
 		out, err := systemctl(ctx, "list-unit-files", "--no-legend", "--full", "--type=service,timer,socket", "--state=enabled,masked")

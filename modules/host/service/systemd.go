@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,6 +18,8 @@ type unit struct {
 	serves                      string
 	dropIns                     []string
 	oneshot, remains, canReload bool
+	// refusesStart and refusesStop are set if only a dependency may do that.
+	refusesStart, refusesStop bool
 	// stale is set if its files have changed since systemd read them.
 	stale bool
 	// skipped is set if a condition kept it from starting.
@@ -31,6 +32,9 @@ func (u *unit) running() bool {
 	return u.active == "active" || u.active == "reloading" || u.active == "refreshing"
 }
 func (u *unit) stopped() bool { return u.active == "inactive" || u.active == "failed" }
+
+// isEnabled reports whether it is, for good or for this boot.
+func (u *unit) isEnabled() bool { return strings.HasPrefix(u.fileState, "enabled") }
 
 // momentary reports whether the unit ends as soon as it has done its work.
 func (u *unit) momentary() bool { return u.oneshot && !u.remains }
@@ -57,17 +61,20 @@ func trySystemctl(ctx context.Context, args ...string) (proc.Result, error) {
 	return tool.Try(ctx, proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager"}, args...), Dir: "/"})
 }
 
-// show asks about units in one query. A template is seen through an instance that nothing uses.
+// probeInstance is an instance that nothing uses, through which a template is seen.
+const probeInstance = "trueup-probe"
+
+// show asks about units in one query.
 func show(ctx context.Context, names []string) (map[string]*unit, error) {
 	units := make(map[string]*unit, len(names))
 	if len(names) == 0 {
 		return units, nil
 	}
 	args := []string{"show", "--property=Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,SourcePath,DropInPaths,InvocationID," +
-		"Triggers,Accept,Type,RemainAfterExit,CanReload,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
+		"Triggers,Accept,Type,RemainAfterExit,CanReload,RefuseManualStart,RefuseManualStop,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
 	for _, name := range names {
 		if isTemplate(name) {
-			name = strings.Replace(name, "@", "@trueup-probe", 1)
+			name = strings.Replace(name, "@", "@"+probeInstance, 1)
 		}
 		args = append(args, name)
 	}
@@ -89,6 +96,7 @@ func show(ctx context.Context, names []string) (map[string]*unit, error) {
 			id: p["Id"], load: p["LoadState"], active: p["ActiveState"], sub: p["SubState"], fileState: p["UnitFileState"],
 			fragment: p["FragmentPath"], source: p["SourcePath"], invocation: p["InvocationID"], dropIns: strings.Fields(p["DropInPaths"]),
 			oneshot: p["Type"] == "oneshot", remains: p["RemainAfterExit"] == "yes", canReload: p["CanReload"] == "yes",
+			refusesStart: p["RefuseManualStart"] == "yes", refusesStop: p["RefuseManualStop"] == "yes",
 			stale: p["NeedDaemonReload"] == "yes", skipped: p["ConditionResult"] == "no" && p["ConditionTimestampMonotonic"] != "0",
 		}
 		if p["Accept"] == "no" {
@@ -108,22 +116,16 @@ func read(ctx context.Context, names []string) (map[string]*unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	linked := map[string]bool{}
-	links, _ := filepath.Glob(adminDir + "/*.[wru]*s/*") // .wants, .requires and .upholds; the pattern is valid
-	for _, link := range links {
-		linked[filepath.Base(link)] = true
-	}
+	linked := linkedUnits(adminDir)
 	args := []string{"is-enabled", "--"}
 	var doubtful []*unit
 	for _, name := range names {
 		switch u := units[name]; {
-		case u.load != "loaded" || u.stale:
-		case strings.HasPrefix(u.source, "/etc/init.d/"):
-			u.fileState = "disabled"
-			if starts, _ := filepath.Glob("/etc/rc[2-5].d/S[0-9][0-9]" + filepath.Base(u.source)); starts != nil { // no match is the answer
-				u.fileState = "enabled"
-			}
-		case isTemplate(name) || slices.Contains([]string{"enabled", "disabled"}, u.fileState) && linked[u.id] != (u.fileState == "enabled"):
+		case u.load != "loaded":
+		case u.isScript():
+			u.fileState = scriptState(u.source)
+		case u.stale && !tool.IsFile(u.fragment): // is-enabled has no answer for it
+		case isTemplate(name) || u.stale || slices.Contains([]string{"enabled", "disabled"}, u.fileState) && linked[u.id] != (u.fileState == "enabled"):
 			args, doubtful = append(args, u.id), append(doubtful, u)
 		}
 	}
