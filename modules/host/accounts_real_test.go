@@ -137,3 +137,42 @@ guest: {user: {name: guest}}`, public("free"), comment, public("forced")))
 	s.run("apply", "free=failed forced=failed")
 	equal(t, sh(t, "cat /root/victim"), "safe")
 }
+
+func testUserIsBusy(t *testing.T) {
+	sh(t, "useradd busy; systemd-run --unit=busy --uid=busy --service-type=exec sleep infinity")
+	s := newState(t, "")
+	for _, fields := range []string{"uid: 3400", "home: /srv/busy", "state: absent"} {
+		contains(t, s.set("u: {user: {name: busy, "+fields+"}}").run("plan", "u=failed").byID["u"].Error, "in use by the process")
+	}
+	equal(t, observe(t, "usermod -u 3400 busy 2>&-; echo $?; usermod -d /srv/busy busy 2>&-; echo $?; userdel busy 2>&-; echo $?")(), "8\n8\n8")
+	s.set("u: {user: {name: busy, shell: /bin/bash}}").converge("u=update")
+	s.set("s: {service: {name: busy, status: stopped}}\nu: {user: {name: busy, state: absent}}")
+	s.run("plan", "s=update u=deferred")
+	s.run("apply", "s=update u=delete")
+}
+
+func testKeyFormats(t *testing.T) {
+	sh(t, "useradd -m staffer; for name in marked twice; do ssh-keygen -q -t ed25519 -N '' -f /root/$name; done")
+	marked, twice := sh(t, "cat /root/marked.pub"), sh(t, "cat /root/twice.pub")
+	login := func(name, from string) string {
+		return observe(t, "ssh -q -o BatchMode=yes -o StrictHostKeyChecking=no -b "+from+" -i /root/"+name+" staffer@127.0.0.1 whoami")()
+	}
+	testbed.Write(t, "/home/staffer/.ssh/authorized_keys", "\ufeffno-pty "+marked+"\r\n", 0o644)
+	sh(t, "chmod 755 /home/staffer/.ssh")
+	equal(t, login("marked", "127.0.0.1"), "")
+
+	s := newState(t, `k: {authorized_key: {user: staffer, key: "${{ readFile('keys') }}", exclusive: true}}`)
+	entry := func(from, word string) string {
+		return fmt.Sprintf("from=%q,command=\"echo %s\"\t%s\r\n", from, word, twice)
+	}
+	testbed.Write(t, s.dir+"/keys", "\ufeff# the staffer\r\n\r\n"+marked+"\r\n"+entry("127.0.0.1", "push")+entry("127.0.0.2", "pull"), 0o644)
+	s.converge("k=update")
+	equal(t, login("marked", "127.0.0.1")+" "+login("twice", "127.0.0.1")+" "+login("twice", "127.0.0.2"), "staffer push pull")
+	sh(t, "trueup export --sensitive authorized_key staffer >"+s.dir+"/trueup.yaml")
+	s.run("plan", "")
+
+	// Two resources that disagree on a key fail before either writes.
+	s.set(fmt.Sprintf("a: {authorized_key: {user: staffer, key: %q, options: [pty]}}\nb: {authorized_key: {user: staffer, key: %[1]q, options: [restrict]}}", marked))
+	s.run("apply", "a=failed b=failed")
+	contains(t, testbed.Read(t, "/home/staffer/.ssh/authorized_keys"), "no-pty "+marked)
+}

@@ -89,6 +89,24 @@ overridden: {sysctl: {name: net.ipv4.tcp_syn_retries, value: 4}}`).run("apply", 
 	equal(t, sh(t, "rm /etc/sysctl.d/zz.conf; ls /etc/sysctl.d | grep -c trueup"), "1")
 }
 
+// A FIFO that is read hangs the run.
+func testSpecialFiles(t *testing.T) {
+	const fifos = "/etc/cron.d/pipe /etc/apt/sources.list.d/pipe.sources /etc/apt/sources.list.d/pipe.list /etc/sysctl.d/pipe.conf " +
+		"/etc/sysctl.d/99-trueup-net.ipv4.tcp_retries2.conf /etc/systemd/system/pipe.service /home/piper/.ssh/authorized_keys"
+	sh(t, "useradd -m piper; mkdir /home/piper/.ssh; mkfifo "+fifos)
+	defer sh(t, "rm "+fifos)
+	sh(t, "timeout 60 trueup export cron; timeout 60 trueup export apt_repository; timeout 60 trueup export sysctl")
+	contains(t, observe(t, "timeout 60 trueup export cron pipe")(), "not a regular file")
+	s := newState(t, `
+job: {cron: {name: pipe, schedule: "@daily", command: "true"}}
+source: {apt_repository: {name: pipe, uris: "file:/srv/debs", suites: ./}}
+knob: {sysctl: {name: net.ipv4.tcp_retries2, value: 9}}
+key: {authorized_key: {user: piper, key: `+sampleKey+`}}
+unit: {service: {name: pipe, status: running}}`)
+	s.prefix = []string{"timeout", "60"}
+	s.run("plan", "job=failed source=failed knob=failed key=failed unit=failed")
+}
+
 // commit is a script that commits a new text for a file.
 func commit(dir, file, text string) string {
 	return fmt.Sprintf("cd %s; echo %s >%s; git add .; git -c user.name=test -c user.email=test@example.org commit -qm %[2]s", dir, text, file)
@@ -156,6 +174,9 @@ func testGitKeepsLocalWork(t *testing.T) {
 	short := sh(t, "git -C /srv/source rev-parse --short v1^{}")
 	s.set("co: {git: {repo: /srv/theirs, path: /opt/theirs, user: games, ref: '" + short + "'}}").converge("co=create")
 	equal(t, sh(t, "cat /opt/theirs/file; find /opt/theirs ! -user games"), "one")
+	sh(t, "chmod 750 /opt/theirs/file")
+	s.set("co: {git: {repo: /srv/theirs, path: /opt/theirs, user: games}}").converge("co=update")
+	equal(t, sh(t, "cat /opt/theirs/file; stat -c %a /opt/theirs/file; find /opt/theirs ! -user games"), "three\n750")
 }
 
 func testGitSurroundings(t *testing.T) {
