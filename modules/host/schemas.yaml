@@ -64,7 +64,7 @@ service:
   properties:
     name: {type: string, minLength: 1, x-identity: true, description: The unit or an alias of it. A name without a type is that of a service.}
     status: {type: string, enum: [running, stopped], description: Whether it runs now. A trigger never starts one that is declared `stopped`.}
-    enabled: {type: boolean, description: Whether it starts at boot. A static unit satisfies either value.}
+    enabled: {type: boolean, description: "Whether it starts at boot. For a unit that only names others in `Also=`, whether those do. A static, generated or transient unit satisfies either value."}
     masked: {type: boolean, description: Whether systemd refuses to start it at all.}
     on_change: {type: string, enum: [restart, reload], default: restart, description: What a trigger does unless it names an action. A unit that cannot reload is restarted.}
     validate:
@@ -125,7 +125,7 @@ authorized_key:
   required: [user, key]
   properties:
     user: {type: string, minLength: 1, x-identity: true, description: Who the keys log in as.}
-    key: {<<: *list, x-identity: true, description: "A public key or several, each on one line, with or without options in front."}
+    key: {<<: *list, x-identity: true, description: "A public key or several, with or without options in front. Each text is read as an authorized_keys file, so it may hold several lines and comments."}
     state: {type: string, enum: [present, absent], default: present, x-identity: true, description: Whether the keys should be there.}
     options:
       <<: *list
@@ -169,14 +169,14 @@ cron:
 sysctl:
   description: >-
     A kernel parameter, now and at boot. Unless the files in sysctl.d give it that value already, it gets one of its
-    own there, /etc/sysctl.d/99-trueup-NAME.conf.
+    own there: /etc/sysctl.d/99-trueup-NAME.conf, or 99-trueup.late-NAME.conf if it must be set after another.
   type: object
   additionalProperties: false
   required: [name]
   properties:
     name: {type: string, minLength: 1, x-identity: true, description: "The parameter, with dots or slashes."}
     state: {type: string, enum: [present, absent], default: present, x-identity: true, description: "`absent` removes its file, and leaves the live value."}
-    value: {type: string, description: "The value, with spaces between several numbers."}
+    value: {type: string, description: "The value, with spaces between several numbers. It is compared as the kernel reads it, so `0x10` is `16`."}
     persistent: {type: boolean, default: true, description: "`false` manages only the live value."}
   x-example: |
     forwarding:
