@@ -7,8 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -164,35 +162,39 @@ func (v *view) content(blob v1.Descriptor) registry.Content {
 	return registry.Content{Descriptor: blob, From: from, Open: func(ctx context.Context) (io.ReadCloser, error) { return v.store.OpenBlob(ctx, blob) }}
 }
 
-// cached keeps what a registry gives under a digest. An entry is verified when it is
-// read, so it needs no lock and no sync, and a cache that cannot be written only costs time.
+// cached keeps what a registry gives under a digest.
 func (v *view) cached(digest v1.Hash, fetch func() ([]byte, error)) ([]byte, error) {
-	if v.place.local() || v.session.CacheDir == "" {
+	if v.place.local() {
 		return fetch()
 	}
-	path := filepath.Join(v.session.CacheDir, "manifests", digest.Algorithm, digest.Hex)
-	if data, err := os.ReadFile(path); err == nil && registry.Check(digest, data) == nil {
-		return data, nil
-	}
-	data, err := fetch()
-	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		_ = os.WriteFile(path, data, 0o600)
-	}
-	return data, err
+	return registry.Cached(v.session.CacheDir, digest, fetch)
 }
 
-// listsReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
-func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
+// askAboutReferrers reports whether the store has lists of referrers. It asks once, about any manifest.
+// It fails with registry.ErrUnknownSubject if the answer leaves that open.
+func (v *view) askAboutReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
 	return v.probe.Get(ctx, "", func() (bool, error) {
 		_, kept, err := v.store.Referrers(ctx, sample)
 		return kept, err
 	})
 }
 
+// listsReferrers reports whether the store is known to have lists of referrers.
+func (v *view) listsReferrers(ctx context.Context, sample v1.Hash) (bool, error) {
+	kept, err := v.askAboutReferrers(ctx, sample)
+	if errors.Is(err, registry.ErrUnknownSubject) {
+		return false, nil
+	}
+	return kept, err
+}
+
 // referrers is the store's list for a subject.
 func (v *view) referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error) {
 	return v.referred.Get(ctx, subject.String(), func() ([]v1.Descriptor, error) {
 		all, _, err := v.store.Referrers(ctx, subject)
+		if errors.Is(err, registry.ErrUnknownSubject) {
+			return nil, nil
+		}
 		return all, err
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -15,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
 var errPlain = errors.New("plain HTTP is refused beyond loopback; to allow it, declare a registry connection for this host with `insecure: true`")
@@ -58,11 +61,24 @@ func newWire(h *host) (http.RoundTripper, error) {
 		request = request.Clone(request.Context())
 		request.Header.Set("User-Agent", "trueup")
 		response, err := sockets.RoundTrip(request)
-		if err == nil {
-			h.gate.observe(response, h.backoff)
+		if err != nil {
+			return nil, unanswered{err}
 		}
-		return response, err
+		h.gate.observe(response, h.backoff)
+		if response.StatusCode >= http.StatusBadRequest {
+			response.Body = excerpt{io.LimitReader(response.Body, maxComplaint), response.Body}
+		}
+		return response, nil
 	}), nil
+}
+
+// maxComplaint is how much of an error's body is read. Of a longer one than it takes, the library would lose the status too.
+const maxComplaint = 8 << 10
+
+// excerpt is the start of a body.
+type excerpt struct {
+	io.Reader
+	io.Closer
 }
 
 const maxRedirects = 10
@@ -145,7 +161,7 @@ func tlsConfig(c Connection) (*tls.Config, error) {
 	}
 	config := &tls.Config{InsecureSkipVerify: c.Insecure}
 	for _, path := range authorities {
-		text, err := os.ReadFile(path)
+		text, err := regular.Read(path, maxConfigFile)
 		if err == nil && config.RootCAs == nil {
 			config.RootCAs, err = x509.SystemCertPool()
 		}
@@ -157,13 +173,25 @@ func tlsConfig(c Connection) (*tls.Config, error) {
 		}
 	}
 	for _, pair := range pairs {
-		certificate, err := tls.LoadX509KeyPair(pair[0], pair[1])
+		certificate, err := readKeyPair(pair[0], pair[1])
 		if err != nil {
 			return nil, fmt.Errorf("the client certificate %s: %w", pair[0], err)
 		}
 		config.Certificates = append(config.Certificates, certificate)
 	}
 	return config, nil
+}
+
+func readKeyPair(certificatePath, keyPath string) (tls.Certificate, error) {
+	certificate, err := regular.Read(certificatePath, maxConfigFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := regular.Read(keyPath, maxConfigFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 // userConfig is a path in the user's configuration folder, or "" if there is no such folder.
