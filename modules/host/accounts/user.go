@@ -55,6 +55,9 @@ func User(schema func() jsontext.Value) modules.Kind {
 	})
 }
 
+// maxField keeps a user within what the tools take: 32 KiB for a whole entry, and 8 KiB for a line of chpasswd.
+const maxField = 8000
+
 func checkUser(it *userItem) modules.Checked {
 	s := &it.Spec
 	c := modules.Checked{Object: "user:" + s.Name, Absent: s.State.Absent(), Surveys: "group:" + s.Name}
@@ -62,6 +65,9 @@ func checkUser(it *userItem) modules.Checked {
 	for _, field := range [][2]string{{"home", s.Home}, {"shell", s.Shell}, {"comment", *cmp.Or(s.Comment, new(""))}, {"password_hash", s.PasswordHash}} {
 		if strings.Contains(field[1], ":") || !tool.OneLine(field[1]) {
 			c.Refuse(field[0], "%s cannot hold a colon or a line break, which end a field of the user database", field[0])
+		}
+		if len(field[1]) > maxField {
+			c.Refuse(field[0], "%s has %d bytes, and a field of the user database takes up to %d", field[0], len(field[1]), maxField)
 		}
 	}
 	if s.PasswordHash != "" && !strings.ContainsAny(s.PasswordHash[:1], "$!*") && len(c.Problems) == 0 {

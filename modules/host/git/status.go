@@ -145,7 +145,7 @@ func (c *checkout) checksOutAs(ctx context.Context, file trackedFile, hash strin
 	if len(hash) == 2*sha1.Size {
 		sum = sha1.New()
 	}
-	fmt.Fprintf(sum, "blob %d\x00", len(result.Stdout))
+	sum.Write(fmt.Appendf(nil, "blob %d\x00", len(result.Stdout)))
 	sum.Write(result.Stdout)
 	return hex.EncodeToString(sum.Sum(nil)) == hash
 }

@@ -64,6 +64,9 @@ func Kind(schema func() jsontext.Value, manager Manager) modules.Kind {
 	})
 }
 
+// maxName is the length of the longest name of a file. dpkg names files after each package.
+const maxName = 255
+
 // A name that ends in "-" would ask apt for a removal.
 var namePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9-]*[a-z0-9])?$`)
@@ -75,6 +78,9 @@ func check(it *item) modules.Checked {
 	for i, name := range s.Name {
 		if !namePattern().MatchString(name) {
 			c.Refuse("name", "%q is not the name of a package; a version goes in `version`, and several names in a list", name)
+		}
+		if len(name) > maxName {
+			c.Refuse("name", "the name %.20s… has %d bytes, and a package's has up to %d", name, len(name), maxName)
 		}
 		if i == 0 {
 			c.Object = space + name

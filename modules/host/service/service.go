@@ -13,6 +13,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 type spec struct {
@@ -149,6 +150,9 @@ func check(it *item) modules.Checked {
 	}
 	if len(s.Validate) == 1 && strings.Contains(s.Validate[0], " -") {
 		c.Refuse("validate", "no shell reads this, so give each word as an item, as in [nginx, -t]")
+	}
+	if err := proc.CheckArguments(s.Validate); err != nil {
+		c.Refuse("validate", "%v", err)
 	}
 	if len(s.Validate) > 0 && strings.HasPrefix(s.Validate[0], "/") {
 		c.Prefers = append(c.Prefers, fileplan.Key(s.Validate[0]))
