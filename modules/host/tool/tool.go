@@ -2,6 +2,7 @@
 package tool
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -12,15 +13,14 @@ import (
 	"unicode"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 // Try runs a program whose output is to be parsed, and whose exit code is the caller's to judge.
 // One that is not installed is a missing prerequisite.
 func Try(ctx context.Context, c proc.Command) (proc.Result, error) {
-	c.Env, c.Limit = append([]string{"LC_ALL=C.UTF-8", "LANGUAGE="}, c.Env...), 256<<20
+	c.Env = append([]string{"LC_ALL=C.UTF-8", "LANGUAGE="}, c.Env...)
+	c.Limit = cmp.Or(c.Limit, 256<<20)
 	result, err := proc.Run(ctx, c)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
@@ -28,7 +28,7 @@ func Try(ctx context.Context, c proc.Command) (proc.Result, error) {
 	case err != nil:
 		return result, &modules.Failure{Message: err.Error(), Output: result.Output()}
 	case result.Truncated:
-		return result, fmt.Errorf("%s printed more than 256 MiB", c.Argv[0])
+		return result, fmt.Errorf("%s printed more than %d bytes", c.Argv[0], c.Limit)
 	}
 	return result, nil
 }
@@ -71,15 +71,4 @@ func (l *List) UnmarshalJSON(data []byte) error {
 // OneLine reports whether text can go into a line of a system file without ending it.
 func OneLine(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' })
-}
-
-// Settings gives the text of one of the system's files, as pending work would leave it.
-// It is empty if there is no such file, or if its content is still to come.
-func Settings(ctx context.Context, d *fileplan.Draft, path string) (string, error) {
-	place, err := d.Locate("name", path, true, true)
-	if err != nil || place.Node == nil || place.Node.Type != hostfs.File || place.Node.Content.Unknown || place.Node.Content.URL != "" {
-		return "", err
-	}
-	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
-	return string(data), err
 }
