@@ -144,11 +144,8 @@ func (sh shell) prepare(ctx context.Context, script command.Script) (lxdconn.Com
 	return program, nil
 }
 
-// The kernel's limits on what a program is started with: on each text with its NUL, and on all of them under the usual limit of the stack.
-const (
-	maxArgumentBytes  = 128 << 10
-	maxArgumentsBytes = 2 << 20
-)
+// maxArgumentsBytes is the kernel's limit on all that a program is started with, under the usual limit of the stack.
+const maxArgumentsBytes = 2 << 20
 
 // checkArguments fails for arguments or variables with which no program can be started.
 func checkArguments(argv []string, env map[string]string) error {
@@ -156,18 +153,15 @@ func checkArguments(argv []string, env map[string]string) error {
 	for name, value := range env {
 		texts = append(texts, name+"="+value)
 	}
+	if err := proc.CheckArguments(texts); err != nil {
+		return modules.Fail("", "%v", err)
+	}
 	total := 0
 	for _, text := range texts {
-		if strings.ContainsRune(text, 0) {
-			return modules.Fail("", "an argument holds a NUL, which no program can be given; pass it in `stdin`")
-		}
-		if len(text) >= maxArgumentBytes {
-			return modules.Fail("", "an argument or a variable has %d bytes, and the kernel allows %d; pass it in `stdin`", len(text), maxArgumentBytes-1)
-		}
 		total += len(text) + 1
 	}
 	if total > maxArgumentsBytes {
-		return modules.Fail("", "the arguments and variables have %d bytes, and the kernel allows %d; pass them in `stdin`", total, maxArgumentsBytes)
+		return modules.Fail("", "the arguments and variables have %d bytes, and the kernel takes %d; pass them in `stdin`", total, maxArgumentsBytes)
 	}
 	return nil
 }

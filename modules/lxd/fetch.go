@@ -30,7 +30,7 @@ type fetchSpec struct {
 type fetchStep struct {
 	Files fileplan.Step `json:"files"`
 	// Large is the real path of a source that is too large for the plan to hold, and Spool what it is first copied to.
-	Large []byte           `json:"large,omitempty"`
+	Large string           `json:"large,omitempty"`
 	Spool *content.Content `json:"spool,omitzero"`
 }
 
@@ -119,7 +119,7 @@ func (step *fetchStep) read(ctx context.Context, g *guest, spec *fetchSpec) (*ho
 	}
 	if node.Content, err = g.load(ctx, s.path, s.node); err == nil && s.node.Content == nil && !node.Content.InMemory() {
 		node.Content.File = filepath.Join(g.env.CacheDir, "lxd-fetch", fmt.Sprintf("%x", sha256.Sum256([]byte(spec.Path))))
-		step.Large, step.Spool = []byte(s.path), node.Content
+		step.Large, step.Spool = s.path, node.Content
 	}
 	return &node, err
 }
@@ -140,15 +140,14 @@ func applyFetch(ctx context.Context, at site, spec *fetchSpec, step *fetchStep) 
 func (step *fetchStep) spool(ctx context.Context, g *guest) error {
 	defer g.close()
 	// It may have become a FIFO since the plan, which the server would wait for ever to open.
-	source := string(step.Large)
-	node, err := g.lstat(ctx, source)
+	node, err := g.lstat(ctx, step.Large)
 	if err != nil {
 		return err
 	}
 	if node == nil || node.Type != hostfs.File {
-		return stale(source)
+		return stale(step.Large)
 	}
-	r, err := g.stream(ctx, source, &hostfs.Node{})
+	r, err := g.stream(ctx, step.Large, &hostfs.Node{})
 	if err != nil {
 		return err
 	}
@@ -163,7 +162,7 @@ func (step *fetchStep) spool(ctx context.Context, g *guest) error {
 	hash := sha256.New()
 	_, err = progress.Copy(ctx, io.MultiWriter(file, hash), io.LimitReader(r, step.Spool.Size+1), "fetching", step.Spool.Size)
 	if err = errors.Join(err, file.Close()); err == nil && hex.EncodeToString(hash.Sum(nil)) != step.Spool.SHA256 {
-		return stale(source)
+		return stale(step.Large)
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 type fileSpec struct {
@@ -143,7 +144,7 @@ func (d *fileDraft) do(name string, old, node *hostfs.Node, changes ...modules.C
 	}
 	planned := modules.Effect{Key: key, Gone: node == nil}
 	if node != nil {
-		planned.Value = modules.JSON(encodeNode(node))
+		planned.Value = lossless.JSON(node)
 	}
 	*d.ops, d.plan.Effects = append(*d.ops, fileOp{Path: name, Old: old, New: node}), append(d.plan.Effects, planned)
 	switch {

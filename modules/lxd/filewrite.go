@@ -3,6 +3,7 @@ package lxd
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,10 +16,31 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
+
+// fileOp puts New in place of Old. Either may be nil, and a file is written only if New has Content.
+type fileOp struct {
+	Path string       `json:"path"`
+	Old  *hostfs.Node `json:"old,omitzero"`
+	New  *hostfs.Node `json:"new,omitzero"`
+	// Parent is set for a folder that another resource may be making too.
+	Parent bool `json:"parent,omitzero"`
+}
+
+// replaces reports whether the operation builds a file or a link, and renames it into place.
+func (op fileOp) replaces() bool {
+	return op.New != nil && (op.New.Type == hostfs.Link || op.New.Content != nil)
+}
+
+// stagedPath is where that is built: in a folder of its own, beside its place.
+func (op fileOp) stagedPath() string {
+	dir := fmt.Sprintf(".%.8x%s", sha256.Sum256([]byte(op.Path)), durable.TempSuffix)
+	return path.Join(path.Dir(op.Path), dir, "new")
+}
 
 func applyFile(ctx context.Context, at site, spec *fileSpec, ops *[]fileOp) (modules.Outputs, error) {
 	g := at.guest(&object{Name: spec.Instance})

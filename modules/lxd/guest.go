@@ -2,7 +2,6 @@ package lxd
 
 import (
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // guest is the file system of an instance, read through what is pending. It serves one resource, and connects when it must.
@@ -31,7 +31,7 @@ func (at site) guest(instance *object) *guest {
 	return &guest{site: at, instance: instance, opener: content.Opener{CacheDir: at.env.CacheDir}, nodes: map[string]*hostfs.Node{}}
 }
 
-// fileKey is a place in the tree of an instance's files. Its effect holds an encodedNode.
+// fileKey is a place in the tree of an instance's files. Its effect holds a hostfs.Node.
 func (at site) fileKey(instance, name string) string {
 	return at.filesKey(instance) + path.Clean(name)
 }
@@ -89,11 +89,10 @@ func (g *guest) lstat(ctx context.Context, name string) (node *hostfs.Node, err 
 		return node, nil
 	}
 	if planned, touched := g.env.Pending.Get(g.fileKey(g.instance.Name, name)); touched || g.instance.New {
-		var encoded *encodedNode
 		if touched && !planned.Gone {
-			err = json.Unmarshal(planned.Value, &encoded)
+			err = lossless.Unmarshal(planned.Value, &node)
 		}
-		return encoded.decode(), err
+		return node, err
 	}
 	client, err := g.connect(ctx)
 	if err != nil {

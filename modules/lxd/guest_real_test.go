@@ -8,9 +8,11 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -46,6 +48,13 @@ func TestRealGuest(t *testing.T) {
 		u.converge(state, "x:update")
 		u.converge(one("fetch", `{instance: web, source: /tree/link, path: fetched}`), "x:create")
 		u.equal(sum(t, u.dir+"/fetched"), sum(t, u.dir+"/tree/link"))
+	})
+
+	t.Run("a certificate with CRLF and a comment", func(t *testing.T) {
+		u := newUser(t, daemon)
+		pem := testbed.Read(t, clientCert(t, u.dir, "laptop"))
+		testbed.Write(t, u.dir+"/laptop.crt", strings.ReplaceAll("# Ann's laptop\n"+pem, "\n", "\r\n"), 0o644)
+		u.converge(one("trust", `{name: laptop, certificate: laptop.crt}`), "x:create")
 	})
 
 	t.Run("FIFOs and devices", func(t *testing.T) {
@@ -94,6 +103,37 @@ func TestRealGuest(t *testing.T) {
 		u.contains(u.run("apply", state, "x:failed").of("x").Error, "the program has ended")
 	})
 
+	t.Run("a session that LXD holds back for a snapshot", func(t *testing.T) {
+		u := newUser(t, daemon)
+		if since(u.server(), "5.0.3") {
+			t.Skip("only LXD 5.0.2 is known to do that")
+		}
+		server, err := lxdconn.Connect(t.Context(), lxdconn.Spec{Socket: daemon.Socket()})
+		testbed.Must(t, err)
+		defer server.Close()
+		_, release, err := server.Files(t.Context(), "web")
+		testbed.Must(t, err)
+		defer release()
+		snapshot, err := server.Start(t.Context(), lxdconn.Request{Method: http.MethodPost, Path: "instances/web/snapshots", Body: keys{"name": "held"}})
+		testbed.Must(t, err)
+
+		state := one("file", `{instance: web, path: /held}`)
+		testbed.Eventually(t, time.Minute, "a plan that is held up", func() bool {
+			return strings.Contains(u.run("plan", state+"    timeout: 1s\n", "*").of("x").Error, "waits for an older session")
+		})
+
+		// The older session ends while a plan waits, and LXD then drops the plan's.
+		p := newTap(t, daemon)
+		p.set(nil, func(r *http.Request) {
+			if path.Base(r.URL.Path) == "sftp" {
+				release()
+			}
+		})
+		u.run("plan", p.connection()+state, "x:create")
+		_, err = server.Wait(t.Context(), snapshot)
+		testbed.Must(t, err)
+	})
+
 	t.Run("the plan fails where the apply would", func(t *testing.T) {
 		u := newUser(t, daemon)
 		u.LXC("storage", "volume", "create", "default", "data")
@@ -107,8 +147,8 @@ func TestRealGuest(t *testing.T) {
 			`file {instance: web, path: /owned, uid: 2000000000}`:                          "id map",
 			`command {instance: web, run: id, always: true, user: "2000000000"}`:           "id map",
 			`command {instance: web, run: [echo, "a\0b"], always: true}`:                   "NUL",
-			`command {instance: web, run: [echo, ` + long + `], always: true}`:             "the kernel allows",
-			`command {instance: web, run: id, always: true, env: {A: ` + long + `}}`:       "the kernel allows",
+			`command {instance: web, run: [echo, ` + long + `], always: true}`:             "the kernel takes",
+			`command {instance: web, run: id, always: true, env: {A: ` + long + `}}`:       "the kernel takes",
 			`instance {name: web, description: "a\0b"}`:                                    "NUL",
 			`instance {name: web, config: {environment.A: "a\nb"}}`:                        "line break",
 			`instance {name: web, devices: {n: {type: nic, nictype: ipvlan, parent: lo}}}`: "allow_restart",
