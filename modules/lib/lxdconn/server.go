@@ -98,7 +98,11 @@ func open(ctx context.Context, spec Spec) (*Server, error) {
 	l := &link{spec: spec}
 	pin := strings.ToLower(strings.ReplaceAll(spec.ServerFingerprint, ":", ""))
 	args := &lxd.ConnectionArgs{UserAgent: "trueup", SkipGetServer: true, TransportWrapper: func(t *http.Transport) lxd.HTTPTransporter {
-		l.transport, t.DisableKeepAlives, t.MaxIdleConnsPerHost = t, false, 16
+		l.transport = t
+		// A pool keeps a new connection unused if an older one comes free first. LXD's socket accepts nobody else, trueup
+		// included, until the latest connection has sent something. So only those over TLS, which cost more to make, are kept.
+		t.DisableKeepAlives = spec.Address == ""
+		t.MaxIdleConnsPerHost = 16
 		if pin != "" {
 			pinCertificate(t.TLSClientConfig, pin)
 		}

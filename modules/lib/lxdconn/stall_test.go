@@ -91,6 +91,19 @@ func TestInputArrivesThoughTheServerWasSlowToRead(t *testing.T) {
 	}
 }
 
+func TestNoConnectionToASocketIsKept(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.Close {
+			t.Error("the connection goes to a pool, where one that is never used would block all of LXD's clients")
+		}
+		_, _ = io.WriteString(w, `{"type": "sync", "metadata": {"api_version": "1.0"}}`)
+	})
+	info, err := server.Info(t.Context())
+	if err != nil || info.APIVersion != "1.0" {
+		t.Errorf("the answer is %v, error %v", info, err)
+	}
+}
+
 func TestARequestThatIsNeverAnsweredEndsWithItsContextAndIsNamed(t *testing.T) {
 	server := serve(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() })
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
