@@ -39,7 +39,8 @@ func (g *Graph) fingerprint(ctx context.Context, packer *pack.Packer, n *node) (
 	var readable, all strings.Builder
 	if sources, err := packer.Pack(ctx, "/", paths, secrets); err == nil { // the resource reports one that cannot be read
 		for _, e := range sources.Entries {
-			if all.WriteString(e.SHA256 + e.Target); e.Mode&0o004 != 0 {
+			all.WriteString(e.SHA256 + e.Target)
+			if e.Target != "" || !g.doc.IsPrivate("/"+e.Path) {
 				readable.WriteString(e.SHA256 + e.Target)
 			}
 		}

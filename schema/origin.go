@@ -62,7 +62,7 @@ func (d *Document) judge(o origin) privacy.Mark {
 		return d.judgeVariable(o.name)
 	}
 	mark := d.judgeSecretFile(o.name)
-	if mark.Level == privacy.Secret || !d.isPrivate(o.name) {
+	if mark.Level == privacy.Secret || !d.IsPrivate(o.name) {
 		return mark
 	}
 	mark = privacy.Mark{Level: privacy.Private, Reason: "it is made from " + filepath.Base(o.name) + ", which others cannot read"}
@@ -105,8 +105,8 @@ func sameFile(a, b string) bool {
 	return a == b || first != nil && second != nil && os.SameFile(first, second)
 }
 
-// isPrivate reports whether others cannot read a file, for its own mode or that of a folder above it. A pipe is private too.
-func (d *Document) isPrivate(path string) bool {
+// IsPrivate reports whether others cannot read a file, for its own mode or that of a folder above it. A pipe is private too.
+func (d *Document) IsPrivate(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		return false // reading it has failed too

@@ -5,25 +5,25 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/engine/pack"
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 const (
-	format = 1
+	// format 2 has names that are not UTF-8. A bundle with none is written as format 1, which every host can run.
+	format = 2
 	// indexName is the first member of a bundle's archive.
 	indexName = ".trueup-bundle"
 
@@ -47,7 +47,7 @@ func (x *Index) check() error {
 	for _, e := range x.Entries {
 		_, twice := byPath[e.Path]
 		switch byPath[e.Path], left = e, left-e.Size; {
-		case !fs.ValidPath(e.Path) || e.Path == ".":
+		case !e.StaysInside():
 			return fmt.Errorf("the entry %q would land outside the folder", e.Path)
 		case twice || strings.HasPrefix(e.Path, ".trueup-"):
 			return fmt.Errorf("the name %q is taken", e.Path)
@@ -73,19 +73,22 @@ func (x *Index) check() error {
 // Write archives a pack, whose state files are at paths. The bytes depend on names, contents
 // and modes: not on times, owners, or the write bits in which the usual umasks differ.
 func Write(ctx context.Context, w io.Writer, p *pack.Pack, paths []string) (*Index, error) {
-	index := &Index{Format: format}
+	index := &Index{Format: 1}
 	for _, name := range paths {
 		index.Paths = append(index.Paths, p.Rel(name))
 	}
 	for _, e := range p.Entries {
 		e.Mode &= 0o755 // the rest stays, or a private file in a source folder would be copied as a public one
 		index.Entries = append(index.Entries, e)
+		if !utf8.ValidString(e.Path) || !utf8.ValidString(e.Target) {
+			index.Format = format
+		}
 	}
 	if err := index.check(); err != nil {
 		return nil, err
 	}
 	zipped := gzip.NewWriter(w)
-	archive, listing := tar.NewWriter(zipped), modules.JSON(index)
+	archive, listing := tar.NewWriter(zipped), lossless.JSON(index)
 	err := archive.WriteHeader(header(pack.Entry{Path: indexName, Mode: 0o644, Size: int64(len(listing))}))
 	if err == nil {
 		_, err = archive.Write(listing)
@@ -142,7 +145,11 @@ func read(file string, use func(*Index, *tar.Reader) error) error {
 	if first, err := archive.Next(); err != nil || first.Name != indexName {
 		return errors.New("its archive does not start with an index")
 	}
-	switch err = json.UnmarshalRead(io.LimitReader(archive, maxIndex), index); {
+	listing, err := io.ReadAll(io.LimitReader(archive, maxIndex))
+	if err == nil {
+		err = lossless.Unmarshal(listing, index)
+	}
+	switch {
 	case index.Format > format:
 		return fmt.Errorf("it has format %d, from a newer trueup; upgrade this one", index.Format)
 	case err != nil || index.Format < 1:

@@ -106,6 +106,7 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 			pack.Base = filepath.Dir(pack.Base)
 		}
 	}
+	addClosedFolders(found, pack.Base, paths)
 	for _, path := range slices.Sorted(maps.Keys(found)) {
 		if entry := found[path]; path != pack.Base {
 			entry.Path = pack.Rel(path)
@@ -113,6 +114,21 @@ func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) 
 		}
 	}
 	return pack, nil
+}
+
+// addClosedFolders lists the folders between the base and the paths that keep others out, so that what they make private stays so.
+func addClosedFolders(found map[string]Entry, base string, paths []string) {
+	seen := map[string]bool{base: true, "/": true}
+	for _, path := range paths {
+		_, packed := found[path]
+		for dir := filepath.Dir(path); packed && path != base && !seen[dir]; dir = filepath.Dir(dir) {
+			seen[dir] = true
+			info, err := os.Stat(dir)
+			if err == nil && info.Mode()&0o001 == 0 {
+				found[dir] = Entry{Dir: true, Mode: uint32(info.Mode().Perm())}
+			}
+		}
+	}
 }
 
 func (p *Packer) leavesOut(dir, name string) bool {

@@ -19,7 +19,7 @@ file:
       type: string
       format: mode
       description: >-
-        Octal permissions. A new file is 0644, or 0600 if it holds a secret. A copy is executable if its source is, and
+        Octal permissions. A new file is 0644, or 0600 if it holds something private. A copy is executable if its source is, and
         is not left readable by everyone unless its source is.
     owner: &owner {type: string, minLength: 1, description: A user's name or number.}
     group: &group {type: string, minLength: 1, description: A group's name or number.}
