@@ -199,7 +199,7 @@ func (s *source) resolveRemote(ctx context.Context, at site, field, instanceType
 		return o, modules.Fail(field, "%s, nor can trueup fetch the image for it (%v); %s", from.undeclared(), err, from.remedy())
 	case err != nil: // the server may have a way there that this machine has not
 		o.doubt = "the image could not be checked from here: " + err.Error()
-		return o, nil
+		return o, nil //nolint:nilerr // the plan tells it as a doubt
 	}
 	o.fingerprint, o.architecture, o.base.Type = found.Fingerprint, architectureName(found.Architecture), found.Type
 	switch {

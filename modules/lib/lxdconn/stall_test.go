@@ -122,7 +122,7 @@ func TestASessionThatIsDroppedAsItOpensIsOpenedAgain(t *testing.T) {
 	var sessions atomic.Int32
 	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
-		defer conn.Close()
+		defer func() { _ = conn.Close() }()
 		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: sftp\r\nConnection: Upgrade\r\n\r\n")
 		if sessions.Add(1) > 1 {
 			_ = sftp.NewRequestServer(conn, sftp.InMemHandler()).Serve()
