@@ -12,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -162,6 +163,9 @@ func (r *run) wordFailure(n *node) string {
 			message += schema.DidYouMean(name, names)
 		}
 	}
+	if n.failure.Exposes {
+		message += n.whyPrivate()
+	}
 	if n.attempts > 1 {
 		message += fmt.Sprintf(" (after %d attempts)", n.attempts)
 	}
@@ -169,6 +173,18 @@ func (r *run) wordFailure(n *node) string {
 		return message // the loader has placed it
 	}
 	return n.Problem(n.failure.Field, message).Error()
+}
+
+// whyPrivate completes the failure of a node that would expose its content.
+func (n *node) whyPrivate() string {
+	const remedy = "; if that is no secret, open it and its folders with chmod o+rX"
+	switch mark := n.values.Privacy; mark.Level {
+	case privacy.Secret:
+		return " (" + mark.Reason + ")"
+	case privacy.Private:
+		return " (" + mark.Reason + remedy + ")"
+	}
+	return " (others cannot read its source" + remedy + ")"
 }
 
 func lastLines(text string) string {

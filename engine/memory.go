@@ -83,19 +83,25 @@ func (r *run) rememberOutputs(n *node, status report.Status) {
 func (r *run) recallOutputs(n *node) {
 	n.outcome.Outputs = r.journal.Outputs(n.key)
 	var sealed modules.Outputs
-	sealed, n.lostOutputs = r.journal.SealedOutputs(n.key)
+	sealed, n.lostOutputs = r.unseal(n)
 	if len(sealed) == 0 {
 		return
 	}
-	for name, value := range sealed {
-		n.outcome.SecretOutputs = append(n.outcome.SecretOutputs, name)
+	n.outcome.SecretOutputs = slices.AppendSeq(n.outcome.SecretOutputs, maps.Keys(sealed))
+	maps.Copy(sealed, n.outcome.Outputs)
+	n.outcome.Outputs = sealed
+}
+
+// unseal gives the sensitive outputs of a node's last run, and has them scrubbed from then on.
+func (r *run) unseal(n *node) (modules.Outputs, error) {
+	sealed, err := r.journal.SealedOutputs(n.key)
+	for _, value := range sealed {
 		var text string
 		if json.Unmarshal(value, &text) == nil {
 			r.secrets.Conceal(text)
 		}
 	}
-	maps.Copy(sealed, n.outcome.Outputs)
-	n.outcome.Outputs = sealed
+	return sealed, err
 }
 
 // objects lists the names of a node's object.

@@ -100,7 +100,7 @@ func (r *run) veilOf(n *node) veil {
 	}
 	v := veil{scrub: r.secrets.Scrub}
 	mark := r.privacyOf(n)
-	if mark.Level >= r.hiddenFrom() {
+	if mark.Level >= privacy.HiddenFrom(r.NoSecrets) {
 		v.whole = mark.Reason
 	}
 	return v

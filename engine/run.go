@@ -188,6 +188,10 @@ func (r *run) open(doc *report.Document) (err error) {
 		if r.markSecret(n); n.Unlocated || n.unavailable() {
 			r.unnamed = append(r.unnamed, n)
 		}
+		// Another resource may print what this one once gave, also in a run that never comes to it.
+		if !n.selected || r.holdsSecret(n) {
+			_, _ = r.unseal(n) // a resource that reads an output reports that
+		}
 	}
 	if doc.Notices = r.notices; !r.Transient {
 		doc.Notices = r.orphans()

@@ -56,20 +56,12 @@ func NewSecrets(ctx context.Context, doc *schema.Document, options Options) *Sec
 	for _, text := range doc.PrivateTexts(privacy.Secret) {
 		s.known.Add(text)
 	}
-	for _, text := range doc.PrivateTexts(options.hiddenFrom()) {
+	for _, text := range doc.PrivateTexts(privacy.HiddenFrom(options.NoSecrets)) {
 		if len(text) >= redact.Shortest {
 			s.private.Add(text)
 		}
 	}
 	return s
-}
-
-// hiddenFrom is the lowest level of privacy that the run's report hides.
-func (o *Options) hiddenFrom() privacy.Level {
-	if o.NoSecrets {
-		return privacy.Internal
-	}
-	return privacy.Private
 }
 
 // Secret reads a secret, unless the run may not.
@@ -156,6 +148,9 @@ func (s *Secrets) empty() bool { return s.known.Empty() && s.private.Empty() }
 // ScrubProblems scrubs what the loader has said, which may quote a value.
 func (s *Secrets) ScrubProblems(problems []schema.Problem) {
 	for i := range problems {
+		if s.noSecrets {
+			problems[i] = problems[i].ForPublic()
+		}
 		problems[i].Message = s.Scrub(problems[i].Message)
 	}
 }

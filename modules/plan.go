@@ -92,6 +92,8 @@ type Failure struct {
 	Stale bool `json:"stale,omitzero"`
 	// NotStarted is set if the run was interrupted before the resource's turn.
 	NotStarted bool `json:"not_started,omitzero"`
+	// Exposes is set by Exposure. The engine adds what made the resource private.
+	Exposes bool `json:"-"`
 }
 
 // UnmarshalJSON also takes a message alone, as a plugin may write it.
@@ -113,6 +115,14 @@ func Fail(field, format string, args ...any) *Failure {
 // Lacks makes the failure of a missing prerequisite: what is, for example, `owner "app"`.
 func Lacks(field, key, what string) *Failure {
 	return &Failure{Field: field, Missing: key, Message: what + " does not exist and nothing declares it"}
+}
+
+// Exposure makes the failure of private content that would go into a file which others can read.
+// who is, for example, "everyone can read /etc/app.conf".
+func Exposure(who string) *Failure {
+	failure := Fail("path", "%s, and this would write a secret into it, or what comes from a private file; declare its `mode`", who)
+	failure.Exposes = true
+	return failure
 }
 
 // AsFailure converts an error. It keeps the whole message, and the details of a Failure inside it.

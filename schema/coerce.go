@@ -30,6 +30,8 @@ type coercion struct {
 	privacy   privacy.Mark
 	blanks    []string
 	rendered  string
+	// hidden holds, for each top-level field whose value the report hides, the reason.
+	hidden map[string]string
 }
 
 // fault reports a problem with the value at the current path.
@@ -74,8 +76,27 @@ func (c *coercion) coerce(v any, s *Shape) any {
 	if err == nil {
 		err = fmt.Errorf("expected %s, not %s", s.Types, describe(v))
 	}
-	c.fault("%v", err)
+	c.valueFault(err.Error())
 	return unknown{}
+}
+
+// valueFault is fault for a message that may quote the value.
+func (c *coercion) valueFault(message string) {
+	if len(c.path) > 0 && c.hidden[c.path[0]] != "" {
+		message = "the value does not fit this field, and is hidden, since " + c.hidden[c.path[0]]
+	}
+	c.fault("%s", message)
+}
+
+// noteHidden notes whether the report hides what went into a top-level field.
+func (c *coercion) noteHidden(field string, used usage) {
+	if !c.doc.hides(used.origins) {
+		return
+	}
+	if c.hidden == nil {
+		c.hidden = map[string]string{}
+	}
+	c.hidden[field] = c.doc.privacyOf(used.origins).Reason
 }
 
 // array is unknown as a whole if any item is.

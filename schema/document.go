@@ -43,6 +43,7 @@ type Document struct {
 	secrets     map[string]*Secret
 	connections map[string]*connection
 	targets     map[string]*target
+	public      bool // see Options.Public
 	enumerated  bool // every id is in targets
 
 	idle      []*Resource          // left out by `when`, or with an empty for_each

@@ -56,11 +56,19 @@ func (e *evaluation) failed(err error, source string, p *program) (any, error) {
 		e.mention(p.mentions)
 		return unknown{}, nil
 	}
+	if err.Error() == "memory budget exceeded" {
+		err = errors.New("it makes more than 1,000,000 items or characters, which is the limit")
+	}
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return nil, problem
 	}
-	if _, unread := errors.AsType[*inputError](err); e.secret && e.inputs != nil && !unread {
+	_, unread := errors.AsType[*inputError](err)
+	switch {
+	case unread:
+	case e.secret && e.inputs != nil:
 		return nil, fmt.Errorf("${{ %s }} failed; the reason is hidden because it may hold a secret", source)
+	case !e.secret && e.doc.hides(e.origins):
+		return nil, fmt.Errorf("${{ %s }} failed; the reason is hidden, since %s", source, e.doc.privacyOf(e.origins).Reason)
 	}
 	return nil, fmt.Errorf("in ${{ %s }}: %w", source, err)
 }

@@ -24,6 +24,8 @@ type file struct {
 	text             []byte
 	docs             []*yaml.Node // only while loading
 	isTop, isVarFile bool
+	// private is set for a file of variables that others cannot read.
+	private bool
 
 	// What only a problem needs is made for the first one.
 	lines   func() [][]byte
@@ -38,7 +40,7 @@ func (f *file) position(n *yaml.Node) Position {
 }
 
 func (f *file) problem(n *yaml.Node, format string, args ...any) *Problem {
-	return &Problem{Position: f.position(n), Message: fmt.Sprintf(format, args...), Excerpt: f.line(n.Line)}
+	return &Problem{Position: f.position(n), Message: fmt.Sprintf(format, args...), Excerpt: f.line(n.Line), private: f.private}
 }
 
 // place gives err the position of n, unless it has one already.

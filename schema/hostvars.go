@@ -50,9 +50,11 @@ type layerOrFault struct {
 func (inv *Inventory) Host(name string) (Host, error) {
 	host := Host{Name: name, Groups: inv.GroupsOf(name), Settings: map[string]Setting{}}
 	taken := map[string]bool{}
+	var errs []error
 	for _, set := range slices.Backward(inv.setsOf(name, host.Groups)) {
 		if set.err != nil {
-			return host, set.err
+			errs = append(errs, set.err)
+			continue
 		}
 		var lost []string
 		for _, p := range set.pairs {
@@ -66,14 +68,14 @@ func (inv *Inventory) Host(name string) (Host, error) {
 		}
 		layer, err := set.layer(lost)
 		if err != nil {
-			return host, err
+			errs = append(errs, err)
 		}
 		if layer.Name != "" {
 			host.Layers = append(host.Layers, layer)
 		}
 	}
 	slices.Reverse(host.Layers)
-	return host, nil
+	return host, errors.Join(errs...)
 }
 
 func isSetting(key string) bool {
@@ -104,7 +106,7 @@ func (inv *Inventory) fileSets(folder string, names []string) []*varSet {
 			base := filepath.Join(dir, folder, name)
 			own, known := inv.varFiles[base]
 			if !known && filepath.IsLocal(name) {
-				own = readVarFiles(base)
+				own = inv.readVarFiles(base)
 				inv.varFiles[base] = own
 			}
 			sets = append(sets, own...)
@@ -117,21 +119,21 @@ func (inv *Inventory) fileSets(folder string, names []string) []*varSet {
 var varExtensions = []string{"", ".yml", ".yaml", ".json"}
 
 // readVarFiles reads the first that exists of a folder or a file with each extension.
-func readVarFiles(base string) []*varSet {
+func (inv *Inventory) readVarFiles(base string) []*varSet {
 	for _, extension := range varExtensions {
 		info, err := os.Stat(base + extension)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		case err == nil && info.IsDir():
-			return readVarFolder(base + extension)
+			return inv.readVarFolder(base + extension)
 		default:
-			return readVarFile(base + extension)
+			return inv.readVarFile(base + extension)
 		}
 	}
 	return nil
 }
 
-func readVarFolder(dir string) []*varSet {
+func (inv *Inventory) readVarFolder(dir string) []*varSet {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return []*varSet{{err: err}}
@@ -144,16 +146,16 @@ func readVarFolder(dir string) []*varSet {
 		switch {
 		case err != nil, name[0] == '.', strings.HasSuffix(name, "~"):
 		case info.IsDir() && extension == "":
-			sets = append(sets, readVarFolder(path)...)
+			sets = append(sets, inv.readVarFolder(path)...)
 		case info.Mode().IsRegular() && slices.Contains(varExtensions, extension):
-			sets = append(sets, readVarFile(path)...)
+			sets = append(sets, inv.readVarFile(path)...)
 		}
 	}
 	return sets
 }
 
-func readVarFile(path string) []*varSet {
-	f, err := openYAML(path)
+func (inv *Inventory) readVarFile(path string) []*varSet {
+	f, err := inv.open(path)
 	if err != nil {
 		return []*varSet{{err: err}}
 	}
@@ -202,7 +204,7 @@ func (s *varSet) encode(lost []string) (Layer, error) {
 		return Layer{}, err
 	}
 	text, err := yaml.Marshal(own)
-	return Layer{Name: s.file.name, YAML: string(text)}, err
+	return Layer{Name: s.file.name, YAML: string(text), Private: s.file.private}, err
 }
 
 // standalone copies a node without its aliases and comments, which may hold what is other hosts'.
@@ -222,12 +224,11 @@ func (s *varSet) standalone(n *yaml.Node) (*yaml.Node, error) {
 	if n.Tag == "!!merge" {
 		out.Tag = ""
 	}
+	var errs []error
 	for _, child := range n.Content {
 		own, err := s.standalone(child)
-		if err != nil {
-			return nil, err
-		}
+		errs = append(errs, err)
 		out.Content = append(out.Content, own)
 	}
-	return out, nil
+	return out, errors.Join(errs...)
 }

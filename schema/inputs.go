@@ -15,6 +15,8 @@ import (
 type Layer struct {
 	Name string `json:"name"`
 	YAML string `json:"yaml"`
+	// Private is set if others cannot read the file that they came from.
+	Private bool `json:"private,omitzero"`
 }
 
 // noteInput records a relative path that a field reads. An absolute one means the managed host's own file.

@@ -22,7 +22,9 @@ type Inventory struct {
 	// dirs are the folders of the files, and playbookDir that of the state. Each may have group_vars and host_vars.
 	dirs        []string
 	playbookDir string
-	problems    *Problems
+	// folders holds the real folder of the state, or else the working one.
+	folders  []string
+	problems *Problems
 	// varFiles holds what was read for each path such as DIR/group_vars/NAME.
 	varFiles map[string][]*varSet
 }
@@ -44,6 +46,10 @@ func LoadInventory(paths []string, stateDir string) (*Inventory, *Problems) {
 		groups: map[string]*entity{}, hosts: map[string]*entity{}, varFiles: map[string][]*varSet{},
 		playbookDir: stateDir, problems: &Problems{},
 	}
+	real, err := realPath(stateDir)
+	if err == nil {
+		inv.folders = []string{real}
+	}
 	inv.group("all")
 	inv.adopt("all", "ungrouped")
 	for _, path := range paths {
@@ -57,7 +63,7 @@ func LoadInventory(paths []string, stateDir string) (*Inventory, *Problems) {
 }
 
 func (inv *Inventory) read(path string) {
-	f, err := openYAML(path)
+	f, err := inv.open(path)
 	_, invalid := errors.AsType[*Problem](err)
 	noMapping := err == nil && len(f.docs) > 0 && f.docs[0].Kind != yaml.MappingNode
 	namedYAML := slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path))
@@ -76,12 +82,19 @@ func (inv *Inventory) read(path string) {
 	}
 }
 
-func openYAML(path string) (*file, error) {
+// open parses a file of the inventory.
+func (inv *Inventory) open(path string) (*file, error) {
 	data, err := readPath(path)
 	if err != nil {
 		return nil, err
 	}
-	return parseFile(path, filepath.Dir(path), data)
+	private := isPrivate(path, inv.folders)
+	f, err := parseFile(path, filepath.Dir(path), data)
+	if err != nil {
+		return nil, markPrivate(err, private)
+	}
+	f.private = private
+	return f, nil
 }
 
 func (inv *Inventory) pairs(f *file, n *yaml.Node, what string) []pair {

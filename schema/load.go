@@ -29,6 +29,8 @@ type Options struct {
 	Facts       map[string]jsontext.Value
 	Env         map[string]string
 	DefaultName string
+	// Public is set if problems are to be posted, and so must not show a value from the environment or a private var-file.
+	Public bool
 	// Declarations loads all but the resources.
 	Declarations bool
 	// Name overrides the state's name.
@@ -69,7 +71,7 @@ func Load(options Options) (*Document, *Problems) {
 		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
 		secretPlaces: map[string]Position{},
 		doc: &Document{
-			Vars: options.Vars, origins: map[origin]*origin{}, marks: map[*origin]privacy.Mark{},
+			Vars: options.Vars, public: options.Public, origins: map[origin]*origin{}, marks: map[*origin]privacy.Mark{},
 			Env: map[string]string{}, env: options.Env, facts: factSet{given: options.Facts},
 			Plugins: map[string]*Plugin{}, secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
 			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
@@ -81,6 +83,7 @@ func Load(options Options) (*Document, *Problems) {
 	if len(top) > 0 {
 		l.doc.Dir, l.doc.Several = top[0].dir, len(top) > 1
 	}
+	l.doc.Folders = l.stateFolders() // includes add theirs below
 	l.overrides = append(l.layers(root), l.varFiles(root)...)
 	var steps []func()
 	for _, f := range top {
@@ -97,6 +100,7 @@ func Load(options Options) (*Document, *Problems) {
 	}
 	l.doc.enumerated = true
 	l.doc.Folders = l.stateFolders()
+	clear(l.doc.marks) // they were judged by the folders that were known then
 	l.checkConnections()
 	for _, r := range l.doc.idle {
 		l.linkIdle(r)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -78,52 +77,4 @@ func (e *evaluation) checkOrder(a any, op string, b any) error {
 		}
 	}
 	return fmt.Errorf("%s %s %s would not order them as versions; write version(A, %q, B), or compare numbers, such as facts.os.major", describe(a), op, describe(b), op)
-}
-
-// versionIs is the function version(a, op, b).
-func versionIs(a, op, b any) (bool, error) {
-	operator, _ := op.(string)
-	if !slices.Contains([]string{"<", "<=", "==", "!=", ">=", ">"}, operator) {
-		return false, fmt.Errorf(`version takes an operator between the versions, as in version(facts.os.version, ">=", "22.04"), not %s`, describe(op))
-	}
-	var versions [2]string
-	for i, v := range []any{a, b} {
-		s, err := text(v)
-		switch {
-		case err != nil:
-			return false, err
-		case !versionLike().MatchString(s):
-			return false, fmt.Errorf("%s is not a version", describe(v))
-		}
-		versions[i] = s
-	}
-	return satisfies(compareVersions(versions[0], versions[1]), operator), nil
-}
-
-var versionPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+|[A-Za-z]+|~`) })
-
-// compareVersions orders by each run of digits or letters in turn. A missing part counts as 0,
-// and a word comes before any number, so that 2.0-rc1 comes before 2.0.
-func compareVersions(a, b string) int {
-	x := versionPart().FindAllString(strings.TrimPrefix(a, "v"), -1)
-	y := versionPart().FindAllString(strings.TrimPrefix(b, "v"), -1)
-	for len(x) < len(y) {
-		x = append(x, "0")
-	}
-	for len(y) < len(x) {
-		y = append(y, "0")
-	}
-	return slices.CompareFunc(x, y, func(p, q string) int {
-		m, errP := strconv.ParseUint(p, 10, 64)
-		n, errQ := strconv.ParseUint(q, 10, 64)
-		switch {
-		case errP == nil && errQ == nil:
-			return cmp.Compare(m, n)
-		case errP == nil:
-			return 1
-		case errQ == nil:
-			return -1
-		}
-		return cmp.Compare(p, q)
-	})
 }

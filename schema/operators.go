@@ -87,7 +87,7 @@ func (e *evaluation) contains(haystack, needle any) (bool, error) {
 	}
 	list, err := asList(haystack)
 	if err == nil {
-		err = e.handle(list)
+		err = e.exert(effort{bytes: valueWeight * len(list)})
 	}
 	if err != nil {
 		return false, err

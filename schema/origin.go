@@ -24,6 +24,7 @@ const (
 	byReadFile
 	byTemplate
 	byVarFile
+	byPrivateLayer
 )
 
 // drawOn notes an origin of the value that is being worked out. How private it is can only be told
@@ -60,6 +61,8 @@ func (d *Document) judge(o origin) privacy.Mark {
 		return privacy.Mark{Level: privacy.Secret, Reason: "it uses a sensitive output of " + o.name}
 	case byEnv:
 		return d.judgeVariable(o.name)
+	case byPrivateLayer:
+		return privacy.Mark{Level: privacy.Internal, Reason: "it is made from " + o.name + ", which others cannot read"}
 	}
 	mark := d.judgeSecretFile(o.name)
 	if mark.Level == privacy.Secret || !d.IsPrivate(o.name) {
@@ -106,22 +109,37 @@ func sameFile(a, b string) bool {
 }
 
 // IsPrivate reports whether others cannot read a file, for its own mode or that of a folder above it. A pipe is private too.
-func (d *Document) IsPrivate(path string) bool {
+func (d *Document) IsPrivate(path string) bool { return isPrivate(path, d.Folders) }
+
+func isPrivate(path string, stateFolders []string) bool {
 	info, err := os.Stat(path)
 	if err != nil {
 		return false // reading it has failed too
 	}
-	real, err := filepath.EvalSymlinks(path)
+	real, err := realPath(path)
 	if err != nil || info.Mode()&0o004 == 0 {
 		return true
 	}
 	for folder := filepath.Dir(real); folder != "/"; folder = filepath.Dir(folder) {
 		info, err := os.Stat(folder)
-		if err == nil && privacy.Shields(folder, uint32(info.Mode().Perm()), real, d.Folders) {
+		if err == nil && privacy.Shields(folder, uint32(info.Mode().Perm()), real, stateFolders) {
 			return true
 		}
 	}
 	return false
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// hides reports whether the run's report hides what was made from some origins.
+func (d *Document) hides(origins []*origin) bool {
+	return d.privacyOf(origins).Level >= privacy.HiddenFrom(d.public)
 }
 
 // stateFolders lists the real folders of the state's files.

@@ -14,8 +14,12 @@ func (l *loader) layers(root *scope) (layers []source) {
 	for _, layer := range l.options.Layers {
 		l.doc.LayerNames = appendNew(l.doc.LayerNames, filepath.Base(layer.Name))
 		f, err := parseFile("the variables from "+layer.Name, l.doc.Dir, []byte(layer.YAML))
-		for i := 0; !l.report(err) && i < len(f.docs); i++ {
-			layers = append(layers, source{node: f.docs[i], at: &frame{file: f, scope: root}})
+		if l.report(markPrivate(err, layer.Private)) {
+			continue
+		}
+		f.private = layer.Private
+		for _, doc := range f.docs {
+			layers = append(layers, source{node: doc, at: &frame{file: f, scope: root}})
 		}
 	}
 	return layers
@@ -25,11 +29,12 @@ func (l *loader) layers(root *scope) (layers []source) {
 func (l *loader) varFiles(root *scope) []source {
 	var layers []source
 	for _, name := range l.options.VarFiles {
+		private := l.doc.IsPrivate(name)
 		f, err := l.open(name)
-		if err != nil {
-			l.problems.Add(err)
+		if l.report(markPrivate(err, private)) {
 			continue
 		}
+		f.private = private
 		f.isVarFile, l.doc.VarFiles = true, append(l.doc.VarFiles, f.absolute())
 		for _, doc := range f.docs {
 			pairs, errs := f.pairs(doc, "a var-file")

@@ -34,6 +34,26 @@ type Problem struct {
 	Message string `json:"message"`
 	// Excerpt is the source line at Position.
 	Excerpt string `json:"excerpt,omitempty"`
+
+	// private is set if it is in a file of variables that others cannot read.
+	private bool
+}
+
+// ForPublic is the problem as a report may show it that is made to be posted.
+func (p Problem) ForPublic() Problem {
+	if !p.private {
+		return p
+	}
+	return Problem{Position: p.Position, Message: "there is a fault here, in a file that others cannot read; a run without --no-secrets shows it"}
+}
+
+// markPrivate marks a problem in a private file that could not be parsed.
+func markPrivate(err error, private bool) error {
+	problem, isProblem := errors.AsType[*Problem](err)
+	if isProblem {
+		problem.private = private
+	}
+	return err
 }
 
 func (p *Problem) Error() string {

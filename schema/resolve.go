@@ -201,6 +201,7 @@ func (c *coercion) wholeFields() map[string]any {
 		probed, _ = c.probe(c.root.value, false).(map[string]any)
 	}
 	for name, value := range fields {
+		c.noteHidden(name, used)
 		shape := c.schema.Shape.Fields.get(name)
 		if value == nil && shape.isPath() || shape.locates() && isShorter(value, probed[name]) {
 			c.blanks = append(c.blanks, name)
@@ -212,6 +213,10 @@ func (c *coercion) wholeFields() map[string]any {
 // judgeField checks one top-level field against what went into it.
 func (c *coercion) judgeField(p pair, value any, used usage) {
 	shape := c.schema.Shape.Fields.get(p.key.Value)
+	// The refusal of an expression in a shell string quotes the expression, and no value.
+	if shape == nil || shape.Format != "shell" {
+		c.noteHidden(p.key.Value, used)
+	}
 	if c.isBlank(p.value, shape, value, used) {
 		c.blanks = append(c.blanks, p.key.Value)
 	}

@@ -34,7 +34,7 @@ func (d *Document) Surveyed(catalog Catalog) []Use {
 		uses = append(uses, Use{Path: path, Certain: s.found[path]})
 	}
 	for _, secret := range d.Secrets() {
-		uses = append(uses, commandUses(secret.Command, secret.Dir)...)
+		uses = append(uses, commandUses(secret.Command, secret.Dir, "")...)
 	}
 	return uses
 }
@@ -47,6 +47,8 @@ func (r *Resource) Programs(values Values) []Use {
 	var fields map[string]any
 	_ = json.Unmarshal(values.Spec, &fields) // the loader wrote it
 	dir, _ := fields["cwd"].(string)
+	env, _ := fields["env"].(map[string]any)
+	searchPath, _ := env["PATH"].(string)
 	var uses []Use
 	for _, field := range r.kind.Shape.Fields {
 		if field.Format != "shell" {
@@ -57,7 +59,7 @@ func (r *Resource) Programs(values Values) []Use {
 			s, _ := word.(string)
 			argv = append(argv, s)
 		}
-		uses = append(uses, commandUses(argv, cmp.Or(dir, r.Dir()))...)
+		uses = append(uses, commandUses(argv, cmp.Or(dir, r.Dir()), searchPath)...)
 	}
 	return uses
 }
@@ -68,34 +70,76 @@ var interpreter = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // commandUses lists the files that a command names. An argument may be a whole script for a shell, so each is taken apart as one.
-func commandUses(argv []string, dir string) []Use {
-	var uses []Use
-	// runs is set while the next word is a program or its script.
-	runs := true
-	take := func(word string, certain bool) {
-		path := word
-		if !filepath.IsAbs(word) {
-			path = filepath.Join(dir, word)
-		}
-		if isRegular(path) {
-			uses = append(uses, Use{Path: path, Certain: certain})
-		}
-	}
+// searchPath is the PATH that the state gives it, if any.
+func commandUses(argv []string, dir, searchPath string) []Use {
+	scan := &commandScan{dirs: []string{dir}, searchPath: filepath.SplitList(searchPath), runs: true}
 	for _, argument := range argv {
-		take(argument, runs)
+		scan.take(argument, scan.runs)
 		for _, word := range shellWord().FindAllString(argument, -1) {
-			word = strings.Trim(word, `"'`)
-			take(word, runs)
-			startsCommand := slices.Contains([]string{";", "&", "|", "(", "`", "\n", "if", "then", "else", "do", "!"}, word)
-			leadsToProgram := strings.HasPrefix(word, "-") || strings.Contains(word, "=") || interpreter().MatchString(filepath.Base(word))
-			runs = startsCommand || runs && leadsToProgram
-			_, value, isOption := strings.Cut(word, "=")
-			if isOption {
-				take(value, false)
-			}
+			scan.word(strings.Trim(word, `"'`))
 		}
 	}
-	return uses
+	return scan.uses
+}
+
+// commandScan goes through the words of a command.
+type commandScan struct {
+	// dirs are where it may be by now: where it starts, and where each cd leads.
+	dirs       []string
+	searchPath []string
+	// runs is set while the next word is a program or its script, and entering while it is the argument of a cd.
+	runs, entering bool
+	uses           []Use
+}
+
+// maxDirs bounds the folders that a script is followed through.
+const maxDirs = 32
+
+func (s *commandScan) word(word string) {
+	s.take(word, s.runs)
+	if s.entering && len(s.dirs) < maxDirs {
+		for _, dir := range s.paths(word) {
+			s.dirs = appendNew(s.dirs, dir)
+		}
+	}
+	s.entering = s.runs && (word == "cd" || word == "pushd")
+	name, value, assigns := strings.Cut(word, "=")
+	if assigns {
+		s.take(value, false)
+	}
+	if assigns && name == "PATH" {
+		s.searchPath = append(s.searchPath, filepath.SplitList(value)...)
+	}
+	startsCommand := slices.Contains([]string{";", "&", "|", "(", "`", "\n", "if", "then", "else", "do", "!"}, word)
+	leadsToProgram := strings.HasPrefix(word, "-") || assigns || interpreter().MatchString(filepath.Base(word))
+	s.runs = startsCommand || (s.runs && leadsToProgram)
+}
+
+// paths lists what a word may mean.
+func (s *commandScan) paths(word string) []string {
+	if filepath.IsAbs(word) {
+		return []string{word}
+	}
+	paths := make([]string, len(s.dirs))
+	for i, dir := range s.dirs {
+		paths[i] = filepath.Join(dir, word)
+	}
+	return paths
+}
+
+// take notes the files that a word may name. Those of a program are certain.
+func (s *commandScan) take(word string, program bool) {
+	paths := s.paths(word)
+	if program && !strings.Contains(word, "/") {
+		for _, dir := range s.searchPath {
+			paths = append(paths, s.paths(filepath.Join(dir, word))...)
+		}
+	}
+	for _, path := range paths {
+		if isRegular(path) {
+			s.uses = append(s.uses, Use{Path: path, Certain: program})
+		}
+	}
 }
 
 // shellWord matches a quoted text, a word, or a character that ends a command.

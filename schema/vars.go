@@ -133,6 +133,8 @@ func (e *evaluation) source(s source) (any, error) {
 	defer e.enter(s.at)()
 	if s.at.file.isVarFile {
 		e.drawOn(origin{way: byVarFile, name: s.at.file.absolute()})
+	} else if s.at.file.private {
+		e.drawOn(origin{way: byPrivateLayer, name: s.at.file.name})
 	}
 	return e.value(s.node, true)
 }

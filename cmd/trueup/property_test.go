@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/trueup-dev/trueup/engine/report"
@@ -55,7 +56,10 @@ func (g generator) path(kind string) string {
 	case "directory":
 		return "w/" + g.pick("d", "e", "d/e", "e/e", "l/e")
 	case "symlink":
-		return "w/" + g.pick("l", "d/l", "k", "e/k")
+		return "w/" + g.pick("l", "d/l", "k", "e/k", "l/l")
+	}
+	if g.IntN(60) == 0 {
+		return "w/" + g.dir() + strings.Repeat("n", 254+g.IntN(3)) // around the kernel's limit
 	}
 	return "w/" + g.dir() + g.pick("f", "g", "h", "f", "g", "h", "k")
 }
@@ -65,28 +69,50 @@ func (g generator) target(link string) string {
 	if strings.HasSuffix(link, "k") {
 		return up + g.pick("f", "d/g")
 	}
-	return up + g.pick("d", "e")
+	return up + g.pick("d", "e", "d", "e", "l/e")
 }
 
-func (g generator) text() string { return g.pick("", `a=1\n`, `a=2\nb=1\n`, `c=1`) }
+func (g generator) text() string { return g.pick("", `a=1\n`, `a=2\nb=1\n`, `c=1`, `a=2\r\nb=1\r\n`) }
 
 // plant makes a starting tree. What collides with an earlier entry is left out.
 func (g generator) plant(t *testing.T, dir string) {
 	testbed.Write(t, dir+"/source/f", "a=1\n", 0o644)
 	testbed.Write(t, dir+"/source/e/g", "", 0o755)
+	testbed.Write(t, dir+"/source/e/caf\xe9", "a=1\n", 0o644)
+	testbed.Write(t, dir+"/keys/key", privateText, 0o644)
+	testbed.Must(t, os.Chmod(dir+"/keys", 0o700))
 	testbed.Must(t, os.Mkdir(dir+"/w", 0o755))
 	for range g.IntN(16) {
-		switch kind := g.pick("directory", "directory", "symlink", "file", "file", "file"); kind {
+		switch kind := g.pick("directory", "directory", "symlink", "file", "file", "file", "file", "odd"); kind {
+		case "odd":
+			g.plantOddity(dir)
 		case "directory":
 			_ = os.MkdirAll(filepath.Join(dir, g.path(kind)), 0o750)
 		case "symlink":
 			link := g.path(kind)
 			_ = os.Symlink(g.target(link), filepath.Join(dir, link))
 		default:
-			_ = os.WriteFile(filepath.Join(dir, g.path(kind)), []byte(strings.ReplaceAll(g.text(), `\n`, "\n")), 0o644)
+			_ = os.WriteFile(filepath.Join(dir, g.path(kind)), []byte(strings.NewReplacer(`\n`, "\n", `\r`, "\r").Replace(g.text())), 0o644)
 		}
 	}
 }
+
+// plantOddity adds a hard link, a FIFO or a name that is not UTF-8.
+func (g generator) plantOddity(dir string) {
+	path := filepath.Join(dir, g.path("file"))
+	switch g.IntN(4) {
+	case 0:
+		_ = syscall.Mkfifo(path, 0o644)
+	case 1:
+		_ = os.WriteFile(path+"\xff", nil, 0o644)
+	default:
+		_ = os.WriteFile(path, []byte("a=1\n"), 0o644)
+		_ = os.Link(path, filepath.Join(dir, g.path("file")))
+	}
+}
+
+// privateText is the content of a file in a closed folder. No report may show it.
+const privateText = "private-text"
 
 func (g generator) state() string {
 	var lines, ids []string
@@ -101,10 +127,10 @@ func (g generator) state() string {
 			claimed[path] = true
 		}
 		fields := map[string]string{
-			"file":      g.pick("", `content: "`+g.text()+`", `, `content: "`+g.text()+`", `, "source: "+g.path("file")+", ") + g.pick("", "mode: 0600, ") + g.pick("", "parents: true, ", "parents: true, "),
+			"file":      g.pick("", `content: "`+g.text()+`", `, `content: "`+g.text()+`", `, "source: "+g.path("file")+", ", g.pick("source: keys/key, ", `content: "${{ readFile('keys/key') }}", `)) + g.pick("", "mode: 0600, ", "", "mode: 0640, ") + g.pick("", "parents: true, ", "parents: true, "),
 			"directory": g.pick("", "mode: 0700, ") + g.pick("", "", "purge: true, ") + g.pick("", "", "", "source: source, ") + g.pick("", "recursive: true, ", "recursive: true, "),
 			"symlink":   "target: " + g.target(path) + ", " + g.pick("", "force: true, ") + g.pick("", "parents: true, "),
-			"line":      g.pick("line: a=1, match: ^a=, ", "line: b=2, match: ^b=, ", "line: c=1, ", "line: d=1, after: ^a, ") + g.pick("", "create: true, ", "create: true, "),
+			"line":      g.pick("line: a=1, match: ^a=, ", "line: b=2, match: ^b=, ", "line: c=1, ", `line: "", match: ^c=, `, "line: d=1, after: ^a, ") + g.pick("", "create: true, ", "create: true, "),
 			"block":     "content: x, " + g.pick("", "create: true, "),
 		}[kind]
 		edge := ""
@@ -174,6 +200,9 @@ func checkRandomState(t *testing.T, seed uint64, dir string, without []report.Re
 	applied := runJSON(t, dir, "apply", "--jobs", "16")
 	if a, b := modules.JSON(serial), modules.JSON(applied); result() != serialTree || string(a) != string(b) {
 		fail("1 and 16 jobs differ:\n%s\n%s\n%s\n%s", a, b, serialTree, result())
+	}
+	if strings.Contains(string(modules.JSON(plan))+string(modules.JSON(applied)), privateText) {
+		fail("a report shows the private file")
 	}
 	// The commands change nothing that is managed, so only what follows from a deferral may differ.
 	for i, planned := range plan.Resources {

@@ -180,6 +180,7 @@ func (f *runFlags) checkHosts(cmd *cobra.Command, p *fleet.Push, paths []string)
 		problems := &schema.Problems{}
 		problems.Add(err)
 		doc.Problems = problems.Sorted()
+		engine.NewSecrets(cmd.Context(), state, f.options).ScrubProblems(doc.Problems)
 		return doc, state
 	}
 	p.SSHEnv = os.Environ()

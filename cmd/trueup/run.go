@@ -91,6 +91,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 
 // checked loads the state, and checks that it suits the flags.
 func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []string, live bool) (*engine.Graph, []schema.Problem) {
+	f.Public = f.options.NoSecrets
 	graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, live)
 	if len(problems) > 0 {
 		engine.NewSecrets(ctx, graph.Document(), f.options).ScrubProblems(problems)

@@ -125,6 +125,9 @@ func (m *matcher) match(term string) ([]string, error) {
 	case isRange:
 		return m.orMissing(name, ranged)
 	}
+	if subscript().MatchString(name) {
+		return m.orMissing(name, nil) // digits at the end are never a class of characters
+	}
 	members, isGroup := m.members[name]
 	if isGroup {
 		return members, nil

@@ -39,7 +39,8 @@ func (d *Draft) planBackup(op *hostfs.Op, old *hostfs.Node) error {
 	}
 	op.KeepByLink = true
 	device, free := hostfs.RoomIn(d.env.StateDir)
-	if old.Inode == 0 || old.Device == device {
+	linkable := old.Device == device && old.Links <= 1
+	if old.Inode == 0 || linkable {
 		return nil
 	}
 	d.backups.large += size

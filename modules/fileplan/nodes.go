@@ -91,7 +91,7 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		write = !same || sharesAccess
 	}
 	if write && want.Mode == "" && !node.Private() && (want.Secret || exposesSource()) {
-		return modules.Fail("path", "everyone can read %s, and this would write a secret into it, or what comes from a private file; declare its `mode`", place.Path)
+		return modules.Exposure("everyone can read " + place.Path)
 	}
 	if write && want.Content != nil {
 		node.Content = want.Content

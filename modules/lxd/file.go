@@ -223,7 +223,7 @@ func (d *fileDraft) file(ctx context.Context, name string, old *hostfs.Node, dat
 		}
 	}
 	if write && secret && d.spec.Mode == "" && !node.Private() {
-		return modules.Fail("path", "everyone in %s can read %s, and this would write a secret into it, or what comes from a private file; declare its `mode`", d.spec.Instance, name)
+		return modules.Exposure("everyone in " + d.spec.Instance + " can read " + name)
 	}
 	if write {
 		node.Content = cmp.Or(data, content.Of(nil))

@@ -156,7 +156,8 @@ func (c *Commit) keepOld(ctx context.Context, dir int, name string, op Op, old *
 		}
 		defer source.Close()
 	}
-	if op.KeepByLink && !old.Torn {
+	// A file that has another name could still be changed by that.
+	if op.KeepByLink && !old.Torn && old.Links <= 1 {
 		kept := "linked-" + rand.Text()
 		// A link cannot cross a mount, and some file systems have none. The file is then copied.
 		if unix.Linkat(dir, name, unix.AT_FDCWD, filepath.Join(c.BackupDir, kept), 0) == nil {

@@ -22,6 +22,14 @@ const (
 	Secret
 )
 
+// HiddenFrom is the lowest level that a report hides. A public one is made to be posted.
+func HiddenFrom(public bool) Level {
+	if public {
+		return Internal
+	}
+	return Private
+}
+
 // Mark is the privacy of a value. The zero Mark is Public.
 type Mark struct {
 	Level Level `json:"level,omitzero"`
