@@ -92,9 +92,19 @@ func (g generator) plant(t *testing.T, dir string) {
 			link := g.path(kind)
 			_ = os.Symlink(g.target(link), filepath.Join(dir, link))
 		default:
-			_ = os.WriteFile(filepath.Join(dir, g.path(kind)), []byte(strings.NewReplacer(`\n`, "\n", `\r`, "\r").Replace(g.text())), 0o644)
+			plantFile(filepath.Join(dir, g.path(kind)), strings.NewReplacer(`\n`, "\n", `\r`, "\r").Replace(g.text()))
 		}
 	}
+}
+
+// plantFile writes a file if it can. It does not wait for the reader of a FIFO.
+func plantFile(path, content string) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o644)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	_, _ = file.WriteString(content)
 }
 
 // plantOddity adds a hard link, a FIFO or a name that is not UTF-8.
@@ -104,9 +114,9 @@ func (g generator) plantOddity(dir string) {
 	case 0:
 		_ = syscall.Mkfifo(path, 0o644)
 	case 1:
-		_ = os.WriteFile(path+"\xff", nil, 0o644)
+		plantFile(path+"\xff", "")
 	default:
-		_ = os.WriteFile(path, []byte("a=1\n"), 0o644)
+		plantFile(path, "a=1\n")
 		_ = os.Link(path, filepath.Join(dir, g.path("file")))
 	}
 }
