@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/pack"
-	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 )
 
 // A saved plan tells by fingerprints whether what its changes do not show is still the same.
@@ -73,9 +73,9 @@ func (s *Saved) KeepPrivate(cacheDir string) error {
 	}
 	for s.Variant = 1; ; s.Variant++ {
 		path := s.privatePath(cacheDir)
-		if kept := download.Recall[map[string]fingerprints](path); kept == nil || maps.Equal(kept, private) {
+		if kept := cache.Get[map[string]fingerprints](path); kept == nil || maps.Equal(kept, private) {
 			defer forgetOld(filepath.Dir(path))
-			return download.Remember(path, private)
+			return cache.Put(path, private)
 		}
 	}
 }
@@ -91,7 +91,7 @@ func forgetOld(dir string) {
 
 // RecallPrivate gives a plan its private fingerprints back. It reports false if it has some, and was not made with this cache.
 func (s *Saved) RecallPrivate(cacheDir string) bool {
-	kept := download.Recall[map[string]fingerprints](s.privatePath(cacheDir))
+	kept := cache.Get[map[string]fingerprints](s.privatePath(cacheDir))
 	if s.Variant > 0 && kept == nil {
 		return false
 	}

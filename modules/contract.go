@@ -36,6 +36,8 @@ type Info struct {
 	Name string
 	// Schema gives the JSON Schema of a spec. It is called only if a file uses the kind.
 	Schema func() jsontext.Value
+	// Aliases are other tools' names for the kind. A file that uses one is told ours.
+	Aliases []string
 	// Actions are what a trigger may ask for. A kind with none does not react to `watch`.
 	Actions []string
 	// Batches lets barriers of this kind that are neighbours be read and applied in one call.

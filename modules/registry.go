@@ -18,8 +18,13 @@ type Registry struct {
 // NewRegistry indexes families. It compiles no schema.
 func NewRegistry(families ...Family) *Registry {
 	r := &Registry{
-		Families: families, Kinds: map[string]Kind{},
-		Catalog: schema.Catalog{Kinds: map[string]func() jsontext.Value{}, Connections: map[string]func() jsontext.Value{}},
+		Families: families,
+		Kinds:    map[string]Kind{},
+		Catalog: schema.Catalog{
+			Kinds:       map[string]func() jsontext.Value{},
+			Connections: map[string]func() jsontext.Value{},
+			Aliases:     map[string]string{},
+		},
 	}
 	for _, family := range families {
 		for _, kind := range family.Kinds {
@@ -33,7 +38,11 @@ func NewRegistry(families ...Family) *Registry {
 // Add adds a kind.
 func (r *Registry) Add(kind Kind) {
 	info := kind.Info()
-	r.Kinds[info.Name], r.Catalog.Kinds[info.Name] = kind, info.Schema
+	r.Kinds[info.Name] = kind
+	r.Catalog.Kinds[info.Name] = info.Schema
+	for _, alias := range info.Aliases {
+		r.Catalog.Aliases[alias] = info.Name
+	}
 }
 
 // Topic is a kind or a type of connection, as the reference describes it.

@@ -9,17 +9,6 @@ import (
 
 // This file recognises what people bring along from other tools, which would otherwise pass for plain text.
 
-// knownElsewhereAs gives our kind for its name in Ansible, Salt or Puppet.
-var knownElsewhereAs = map[string]string{
-	"apt": "package", "pkg": "package", "pkg.installed": "package", "apt_key": "apt_repository",
-	"copy": "file", "template": "file", "get_url": "file", "file.managed": "file",
-	"lineinfile": "line", "blockinfile": "block", "unarchive": "archive",
-	"shell": "command", "exec": "command", "cmd.run": "command",
-	"systemd": "service", "service.running": "service",
-	"lxd_container": "lxd.instance", "lxd.container": "lxd.instance", "lxd_container.present": "lxd.instance",
-	"lxd_container.running": "lxd.instance", "lxd_profile": "lxd.profile", "lxd_profile.present": "lxd.profile", "lxd_image.present": "lxd.image",
-}
-
 // ourValueFor words what stands here, among the options of a field, for a value of those tools.
 func ourValueFor(value string, options []string) string {
 	if (value == "restarted" || value == "reloaded") && slices.Contains(options, "running") {

@@ -115,7 +115,7 @@ func (l *loader) findKind(r *Resource, at *frame) {
 		case slices.Contains(resourceKeys, key.Value) || kinds[key.Value] != nil:
 		case r.kind == nil:
 			hint := DidYouMean(key.Value, append(sortedKeys(kinds), resourceKeys...))
-			if ours := knownElsewhereAs[key.Value]; ours != "" {
+			if ours := l.options.Catalog.Aliases[key.Value]; ours != "" {
 				hint = fmt.Sprintf(" (did you mean %q?)", ours)
 			}
 			l.report(at.file.problem(key, "%s: unknown kind %q%s; `trueup explain` lists the kinds", r.ID, key.Value, hint))

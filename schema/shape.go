@@ -19,6 +19,8 @@ import (
 type Catalog struct {
 	Kinds       map[string]func() jsontext.Value
 	Connections map[string]func() jsontext.Value
+	// Aliases gives a kind for each name that another tool has for it.
+	Aliases map[string]string
 	// Load, if set, adds a declared plugin's kinds to Kinds. It is called when a file first names one, as PLUGIN.KIND.
 	Load func(doc *Document, p *Plugin, kind string) error
 }

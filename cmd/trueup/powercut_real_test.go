@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -22,9 +23,9 @@ func newDisk(t *testing.T) *disk {
 	top := t.TempDir()
 	d := &disk{t: t, image: top + "/image", dir: top + "/mounted"}
 	testbed.Must(t, os.Mkdir(d.dir, 0o755))
-	testbed.Run(t, "mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", d.image, "24M")
+	testbed.Run(t, "mkfs.ext4", "-q", "-E", "lazy_itable_init=0,lazy_journal_init=0", d.image, "160M")
 	d.mount()
-	t.Cleanup(func() { testbed.Run(t, "umount", d.dir) })
+	t.Cleanup(func() { testbed.Must(t, syscall.Unmount(d.dir, 0)) })
 	return d
 }
 
@@ -98,8 +99,9 @@ func TestRealAPowerCutLosesNothing(t *testing.T) {
 			owed++
 		}
 
-		if doc := runJSON(t, d.dir, apply(v)...); !doc.Succeeded() {
-			t.Fatalf("version %d: the next apply fails: %+v", v, doc)
+		next := runJSON(t, d.dir, apply(v)...)
+		if !next.Succeeded() {
+			t.Fatalf("version %d: the next apply fails: %s", v, outcomes(next))
 		}
 		if testbed.Read(t, d.dir+"/first.seen") != content(v) || testbed.Read(t, d.dir+"/second.seen") != line(v) {
 			t.Fatalf("version %d: a trigger was lost", v)

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
@@ -73,7 +74,7 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 // fetch starts from what the registry last said about itself, which spares a request.
 func (v *Version) fetch(ctx context.Context, patience time.Duration) error {
 	file := filepath.Join(v.home, "greeting")
-	known := download.Recall[registry.Greeting](file)
+	known := cache.Get[registry.Greeting](file)
 	repository, err := v.remote.open(patience)
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (v *Version) fetch(ctx context.Context, patience time.Duration) error {
 	}
 	now, err := repository.Greeting(ctx)
 	if err == nil && !now.Equal(known) {
-		_ = download.Remember(file, now) // without it, the registry is asked
+		_ = cache.Put(file, now) // without it, the registry is asked
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ type (
 // Family lists the kind.
 func Family() modules.Family {
 	return modules.Family{Name: "command", Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
-		Info:  modules.Info{Name: "command", Schema: schemas.Of("command"), Actions: []string{"restart", "reload"}},
+		Info:  modules.Info{Name: "command", Schema: schemas.Of("command"), Aliases: []string{"shell", "exec", "cmd.run"}, Actions: []string{"restart", "reload"}},
 		Check: check, Plan: plan, Apply: apply,
 	})}}
 }

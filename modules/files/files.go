@@ -30,6 +30,14 @@ func Family() modules.Family {
 	}}
 }
 
+// aliases are the kinds' names in Ansible and Salt.
+var aliases = map[string][]string{
+	"file":    {"copy", "template", "get_url", "file.managed"},
+	"line":    {"lineinfile"},
+	"block":   {"blockinfile"},
+	"archive": {"unarchive"},
+}
+
 type item[Spec any] = modules.Item[Spec, fileplan.Step]
 
 // exporter describes what is at a path that exists.
@@ -40,7 +48,7 @@ func define[Spec any](
 	plan func(context.Context, *fileplan.Draft, *item[Spec]) error, export exporter,
 ) modules.Kind {
 	d := modules.Definition[Spec, fileplan.Step]{
-		Info:  modules.Info{Name: name, Schema: schemas.Of(name)},
+		Info:  modules.Info{Name: name, Schema: schemas.Of(name), Aliases: aliases[name]},
 		Check: check,
 		Plan: func(ctx context.Context, batch modules.Batch[Spec, fileplan.Step]) []modules.Plan {
 			return fileplan.PlanEach(ctx, batch, plan)

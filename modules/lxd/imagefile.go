@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/content"
-	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
@@ -45,7 +45,7 @@ func fingerprintOf(ctx context.Context, cacheDir string, files []*content.Conten
 	// A small file is hashed every time: it could be rewritten within one tick of the clock.
 	memorable := onDisk && size > 8<<20
 	record := filepath.Join(cacheDir, "lxd-fingerprints", fmt.Sprintf("%x", sha256.Sum256([]byte(names))))
-	if kept, same := strings.CutPrefix(download.Recall[string](record), stamp); memorable && same && len(kept) == 64 && isFingerprint(kept) {
+	if kept, same := strings.CutPrefix(cache.Get[string](record), stamp); memorable && same && len(kept) == 64 && isFingerprint(kept) {
 		return kept, nil
 	}
 	hash := sha256.New()
@@ -54,7 +54,7 @@ func fingerprintOf(ctx context.Context, cacheDir string, files []*content.Conten
 	}
 	fingerprint := hex.EncodeToString(hash.Sum(nil))
 	if memorable {
-		_ = download.Remember(record, stamp+fingerprint) // without it the next run hashes again
+		_ = cache.Put(record, stamp+fingerprint) // without it the next run hashes again
 	}
 	return fingerprint, nil
 }

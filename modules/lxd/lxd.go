@@ -39,6 +39,13 @@ func Family() modules.Family {
 // located is a spec that says where its object is.
 type located interface{ location() where }
 
+// aliases are the kinds' names in Ansible and Salt.
+var aliases = map[string][]string{
+	"lxd.instance": {"lxd_container", "lxd.container", "lxd_container.present", "lxd_container.running"},
+	"lxd.profile":  {"lxd_profile", "lxd_profile.present"},
+	"lxd.image":    {"lxd_image.present"},
+}
+
 // work is the step of any kind.
 type work[Step any] struct {
 	// Enrol names a connection to enrol. Nothing could be read through it, so there is no Step.
@@ -60,7 +67,7 @@ type kind[Spec located, Step any] struct {
 func (k kind[Spec, Step]) define() modules.Kind {
 	type item = modules.Item[Spec, work[Step]]
 	d := modules.Definition[Spec, work[Step]]{
-		Info: modules.Info{Name: k.name, Schema: schemas.Of(k.name), Actions: k.actions, Prune: k.prune},
+		Info: modules.Info{Name: k.name, Schema: schemas.Of(k.name), Aliases: aliases[k.name], Actions: k.actions, Prune: k.prune},
 		Check: func(it *item) modules.Checked {
 			at := siteOf(nil, it.Resource, it.Spec.location())
 			c := k.check(at, &it.Spec)

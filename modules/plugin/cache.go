@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -21,12 +21,12 @@ import (
 
 // remember keeps an answer if it can.
 func remember[T any](path string, value T) {
-	_ = download.Remember(path, value) // it is asked for again
+	_ = cache.Put(path, value) // it is asked for again
 }
 
 func (l *loaded) describe(ctx context.Context) (err error) {
 	path := l.entry.Path(fmt.Sprint("description-", sdk.Protocol))
-	if known := download.Recall[*sdk.Description](path); known != nil {
+	if known := cache.Get[*sdk.Description](path); known != nil {
 		l.description = *known
 		return nil
 	}
@@ -51,7 +51,7 @@ func (l *loaded) describe(ctx context.Context) (err error) {
 // checkSchema validates a schema, the first time that it is seen.
 func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 	path := l.entry.Path(fmt.Sprintf("valid-%x", sha256.Sum256(raw)))
-	if download.Recall[bool](path) {
+	if cache.Get[bool](path) {
 		return nil
 	}
 	if err := schema.CheckSchema(name, raw); err != nil {
@@ -65,7 +65,7 @@ func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 func (l *loaded) cachedCheck(kind string, resources []modules.Resource) ([]modules.Checked, error) {
 	request := sdk.Request{Method: "check", Kind: kind, Resources: resources}
 	path := l.entry.Path(fmt.Sprintf("check-%x", sha256.Sum256(modules.JSON(request))))
-	if checked := download.Recall[[]modules.Checked](path); len(checked) == len(resources) {
+	if checked := cache.Get[[]modules.Checked](path); len(checked) == len(resources) {
 		return checked, nil
 	}
 	checked, err := ask[modules.Checked](context.Background(), l, request, quickLimit)

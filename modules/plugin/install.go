@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
@@ -67,7 +68,7 @@ func (h *Host) Install(ctx context.Context, doc *schema.Document, p *schema.Plug
 	executable := entry.Path("plugin/" + p.Name)
 	intact := func(string) bool {
 		now, err := stamp(executable)
-		return err == nil && now == download.Recall[string](entry.Path("stamp-"+p.Name))
+		return err == nil && now == cache.Get[string](entry.Path("stamp-"+p.Name))
 	}
 	if intact("") {
 		return executable, entry, nil
@@ -131,7 +132,7 @@ func (h *Host) localEntry(ctx context.Context, path string) (*download.Entry, er
 	if err != nil {
 		return nil, err
 	}
-	sum, current := strings.CutPrefix(download.Recall[string](known.Path("checksum")), mark+"=")
+	sum, current := strings.CutPrefix(cache.Get[string](known.Path("checksum")), mark+"=")
 	if !current {
 		if sum, err = new(content.Opener).Sum(ctx, &content.Content{File: resolved}); err != nil {
 			return nil, err

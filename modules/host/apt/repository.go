@@ -40,7 +40,7 @@ const armour = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 // Repository is the apt_repository kind.
 func (m *Manager) Repository(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[repository, fileplan.Step]{
-		Info:  modules.Info{Name: "apt_repository", Schema: schema, Prune: modules.PruneDeletes},
+		Info:  modules.Info{Name: "apt_repository", Schema: schema, Aliases: []string{"apt_key"}, Prune: modules.PruneDeletes},
 		Check: checkRepository, Plan: planRepositories, Apply: m.applyRepositories, Export: exportRepositories,
 	})
 }

@@ -59,7 +59,7 @@ type kind struct{ Manager }
 func Kind(schema func() jsontext.Value, manager Manager) modules.Kind {
 	k := kind{manager}
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "package", Schema: schema, Batches: true},
+		Info:  modules.Info{Name: "package", Schema: schema, Aliases: []string{"apt", "pkg", "pkg.installed"}, Batches: true},
 		Check: check, Plan: k.plan, Apply: k.apply, Export: k.export,
 	})
 }

@@ -50,7 +50,7 @@ type (
 // Kind is the service kind.
 func Kind(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "service", Schema: schema, Actions: []string{"restart", "reload"}, Batches: true},
+		Info:  modules.Info{Name: "service", Schema: schema, Aliases: []string{"systemd", "service.running"}, Actions: []string{"restart", "reload"}, Batches: true},
 		Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
@@ -45,7 +46,7 @@ func (c *Cache) archive(ctx context.Context, e *download.Entry, release *answer)
 			fromStart, err = true, checkSource(ctx, source, release)
 		}
 		if err == nil && fromStart {
-			err = download.Remember(marker, true)
+			err = cache.Put(marker, true)
 		}
 		if err != nil {
 			return err
@@ -98,7 +99,7 @@ func checkSource(ctx context.Context, source download.Source, release *answer) e
 
 // unpacked gives the tree that a release's zip has been unpacked to, if that is intact.
 func (c *Cache) unpacked(release *answer) *tree {
-	return c.tree(release.Package, download.Recall[string](c.stored(release.SHA256, "h1")))
+	return c.tree(release.Package, cache.Get[string](c.stored(release.SHA256, "h1")))
 }
 
 // unpack gives the tree of a release, downloading and unpacking it once however many ask.
@@ -134,7 +135,7 @@ func (c *Cache) unpack(ctx context.Context, release *answer) (*tree, error) {
 		if err != nil {
 			return fmt.Errorf("cannot unpack %s: %w", release.Package, err)
 		}
-		return download.Remember(e.Path("h1"), hash)
+		return cache.Put(e.Path("h1"), hash)
 	})
 	return t, err
 }

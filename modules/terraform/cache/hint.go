@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
@@ -40,7 +41,7 @@ func (s *Session) remember(l Locked) error {
 	if !s.unlocked || !served || !l.covers(release.(*answer).Sums) {
 		return nil
 	}
-	return download.Remember(filepath.Join(s.verified(), digest(l.For(Native).String())), &l)
+	return cache.Put(filepath.Join(s.verified(), digest(l.For(Native).String())), &l)
 }
 
 // guesses picks, for each provider that the stack may use, the verified version that it is likeliest to choose.
@@ -64,7 +65,7 @@ func (s *Session) guesses() []Locked {
 		info, err := entry.Info()
 		if err != nil || time.Since(info.ModTime()) > hintLife {
 			_ = os.Remove(path) // another process may have
-		} else if l := download.Recall[*Locked](path); l != nil && (mentions(l.Type) || mentions("module")) && s.manages(l.Provider) {
+		} else if l := cache.Get[*Locked](path); l != nil && (mentions(l.Type) || mentions("module")) && s.manages(l.Provider) {
 			all = append(all, guess{*l, info.ModTime().Unix()})
 			if mentions(l.Version) {
 				all[len(all)-1].rank *= 2

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
@@ -68,7 +69,7 @@ func (c *Cache) key(q question) string {
 
 // recall gives the last answer to the same credentials, or else to none.
 func (c *Cache) recall(q question) *answer {
-	a := download.Recall[*answer](c.path("answers", c.key(q)))
+	a := cache.Get[*answer](c.path("answers", c.key(q)))
 	if a == nil && q.auth != "" {
 		return c.recall(question{q.host, q.subject, ""})
 	}
@@ -91,7 +92,7 @@ func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context)
 	switch {
 	case err == nil:
 		a.Time, a.Key = time.Now(), c.key(q)
-		return a, download.Remember(c.path("answers", a.Key), a)
+		return a, cache.Put(c.path("answers", a.Key), a)
 	case refusal(err) != 0:
 		_ = os.Remove(c.path("answers", c.key(q))) // there may be none
 	case old != nil && ctx.Err() == nil:

@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
@@ -155,7 +156,7 @@ func (p *Proxy) file(w http.ResponseWriter, r *http.Request) error {
 	key, expiry := r.PathValue("key"), r.PathValue("expiry")
 	var release *answer
 	if until, _ := strconv.ParseInt(expiry, 10, 64); time.Now().Unix() < until && hmac.Equal([]byte(r.PathValue("mac")), []byte(p.mac(key, expiry))) {
-		release = download.Recall[*answer](p.cache.path("answers", key))
+		release = cache.Get[*answer](p.cache.path("answers", key))
 	}
 	switch name := r.PathValue("name"); {
 	case release == nil:

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/mod/sumdb/dirhash"
 	"golang.org/x/sys/unix"
 
+	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 )
 
@@ -85,17 +86,17 @@ func isIntact(dir, hash string) bool {
 	if got, err := hashTree(dir); err != nil || got != hash || !runs {
 		return false
 	}
-	_ = download.Remember(dir+sealSuffix, before) // without it, the next look reads the files again
+	_ = cache.Put(dir+sealSuffix, before) // without it, the next look reads the files again
 	return true
 }
 
 const sealSuffix = ".seal"
 
 // seal notes that a file has been verified as it is now.
-func seal(path string) error { return download.Remember(path+sealSuffix, fingerprint(path)) }
+func seal(path string) error { return cache.Put(path+sealSuffix, fingerprint(path)) }
 
 func isSealed(path string) bool {
-	sealed := download.Recall[string](path + sealSuffix)
+	sealed := cache.Get[string](path + sealSuffix)
 	return sealed != "" && sealed == fingerprint(path)
 }
 

@@ -1,4 +1,5 @@
-package download
+// Package cache keeps values on disk that can be had again. Losing one costs only time.
+package cache
 
 import (
 	"encoding/json/v2"
@@ -8,8 +9,8 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
-// Remember keeps in the cache a value that can be had again, and makes the folders above it.
-func Remember[T any](path string, value T) error {
+// Put keeps a value in a file, and makes the folders above it.
+func Put[T any](path string, value T) error {
 	data, err := json.Marshal(value)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
@@ -20,8 +21,8 @@ func Remember[T any](path string, value T) error {
 	return durable.WriteCached(path, data)
 }
 
-// Recall reads what Remember has kept. It is the zero value if that is missing or damaged.
-func Recall[T any](path string) T {
+// Get reads what Put has kept. It is the zero value if that is missing or damaged.
+func Get[T any](path string) T {
 	var value, none T
 	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &value) != nil {
 		return none
