@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -63,7 +64,15 @@ func runScripts(t *testing.T, dir string) {
 			}
 			return os.Geteuid() == 0, nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "reports": reports, "mode": mode, "holds": holds, "sh": shell, "serve": serve},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":    exits,
+			"reports":  reports,
+			"mode":     mode,
+			"holds":    holds,
+			"sh":       shell,
+			"serve":    serve,
+			"sortkeys": sortKeys,
+		},
 	})
 }
 
@@ -123,5 +132,15 @@ func holds(ts *testscript.TestScript, _ bool, args []string) {
 	want, err := strconv.Unquote(`"` + args[1] + `"`)
 	if ts.Check(err); ts.ReadFile(args[0]) != want {
 		ts.Fatalf("%s holds %q, want %q", args[0], ts.ReadFile(args[0]), want)
+	}
+}
+
+// sortkeys prints the last standard output again, with the keys of each line of JSON in order.
+func sortKeys(ts *testscript.TestScript, _ bool, _ []string) {
+	for line := range strings.Lines(ts.ReadFile("stdout")) {
+		sorted := jsontext.Value(line)
+		ts.Check(sorted.Canonicalize())
+		_, err := fmt.Fprintf(ts.Stdout(), "%s\n", []byte(sorted))
+		ts.Check(err)
 	}
 }
