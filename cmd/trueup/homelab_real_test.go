@@ -199,11 +199,12 @@ func TestRealHomelab(t *testing.T) {
 	h.expect(owed, "apply")
 	h.requireSettled(second, "3")
 
-	t.Log("An instance and a size leave the files. Their files and the profile are pruned, and the instance is only named.")
+	t.Log("An instance and a size leave the files. The site and the profile are pruned. The instance is only named, and stays whole.")
 	h.host.Run("sed", "-i", "-e", "/wiki:/d", "-e", "/large:/d", "-e", "s/size: large/size: small/", "/srv/homelab/trueup.yaml")
-	const removals = "instance[web]=update size[large]=delete site[wiki]=delete motd[wiki]=delete nginx=run"
-	if notes := strings.Join(h.expect("instance[web]=update", "plan").Strays, "\n"); strings.Count(notes, "--prune removes it") != 3 {
-		t.Errorf("a prune takes two files and a profile, but the plan says:\n%s", notes)
+	const removals = "instance[web]=update size[large]=delete site[wiki]=delete nginx=run"
+	notes := strings.Join(h.expect("instance[web]=update", "plan").Strays, "\n")
+	if strings.Count(notes, "--prune removes it") != 2 {
+		t.Errorf("a prune takes a file and a profile, but the plan says:\n%s", notes)
 	}
 	h.expect(removals, "plan", "--prune")
 	pruned := h.expect(removals, "apply", "--prune")
@@ -214,7 +215,7 @@ func TestRealHomelab(t *testing.T) {
 	}
 	h.equal("the sites", h.host.Run("ls", "/etc/nginx/conf.d"), "git.conf\nweb.conf")
 	h.equal("nginx still serves the pruned site", fmt.Sprint(h.served("wiki.lab") == second), "false")
-	h.equal("the motd of wiki", h.inside("wiki", "test -e /etc/motd || echo gone"), "gone")
+	h.equal("the motd of wiki", h.inside("wiki", "test -e /etc/motd && echo kept"), "kept")
 	h.equal("the profiles", h.lxd.LXC("profile", "list", "--format=csv"), "default,Default LXD profile,0\nsmall,,3")
 	h.requireSettled(second, "3")
 }
