@@ -2,95 +2,165 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"slices"
-	"strings"
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 )
 
-// opaque reports whether a finished node hides, from a dry run, what follows it in a scope.
-func (n *node) opaque(scope string) bool {
-	return n.status == report.Pending && (n.checked.Barrier != "" && n.checked.Barrier == scope || n.Unlocated && scope != "")
+// This file alone decides what pending work puts in doubt. In an apply nothing is pending.
+
+// deferral is what a dry run cannot see past on the way to a node.
+type deferral struct {
+	// behind is a pending barrier, or a deferred resource.
+	behind *node
+	// unsettled is any pending change in its scope.
+	unsettled *node
+}
+
+// blindsGuards reports whether a guard's answer would mean nothing.
+func (d deferral) blindsGuards() bool { return d.behind != nil }
+
+// hides reports whether a finished node keeps a dry run from seeing what follows it in a scope.
+func (n *node) hides(scope string) bool {
+	unknowable := n.Checked.Barrier == scope || n.NameUnknown
+	return n.isPending() && scope != "" && unknowable
 }
 
 // passGate carries what is pending in a scope across one of its gates.
-func (n *node) passGate() {
-	for _, pred := range n.preds {
+func (p *planner) passGate(gate *node) {
+	if gate.OnlyOrders() {
+		return
+	}
+	for pred := range p.each(gate.Preds) {
 		switch {
-		case n.scope == "" || n.scope == pruneScope:
-		case pred.Resource == nil:
-			n.behind, n.unsettled = pred.behind, pred.unsettled
-		case pred.opaque(n.scope):
-			n.behind, n.unsettled = pred, pred
-		case pred.status == report.Pending:
-			n.unsettled = pred
+		case pred.IsGate():
+			gate.deferral = pred.deferral
+		case pred.hides(gate.Scope):
+			gate.deferral = deferral{behind: pred, unsettled: pred}
+		case pred.isPending():
+			gate.deferral.unsettled = pred
 		}
 	}
 }
 
-// lookBack finds what a dry run cannot see past on the way to a node.
-func (n *node) lookBack() {
-	for _, pred := range n.preds {
+// lookBack finds a node's deferral.
+func (p *planner) lookBack(n *node) {
+	d := &n.deferral
+	for pred := range p.each(n.Preds) {
 		switch {
-		case pred.Resource == nil:
-			n.behind, n.unsettled = cmp.Or(n.behind, pred.behind), cmp.Or(n.unsettled, pred.unsettled)
-		case pred.status == report.Pending && pred.outcome.Action == modules.Deferred:
-			n.behind = cmp.Or(n.behind, pred.behind, pred)
+		case pred.IsGate():
+			d.behind = cmp.Or(d.behind, pred.deferral.behind)
+			d.unsettled = cmp.Or(d.unsettled, pred.deferral.unsettled)
+		case pred.isPending() && pred.outcome.Action == modules.Deferred:
+			d.behind = cmp.Or(d.behind, pred.deferral.behind, pred)
 		}
 	}
-	for _, need := range n.needs {
-		if need.on.opaque(need.on.checked.Barrier) {
-			n.behind = need.on
+	// A barrier hides from what needs it, in whichever scope that is.
+	for _, need := range n.Needs {
+		on := p.own(need.On)
+		if on.hides(on.Checked.Barrier) {
+			d.behind = on
 		}
 	}
 }
 
 // mustWait reports whether a plan is one that cannot be believed yet.
-func (n *node) mustWait(plan modules.Plan) (reason string, later bool) {
-	missing := plan.Error != nil && plan.Error.Missing != ""
+func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bool) {
+	if plan.Prepares && !p.job.Apply {
+		return plan.Reason, true
+	}
+	if plan.Error != nil {
+		return n.failureMustWait(plan)
+	}
+	behind := n.deferral.behind != nil
+	// What is pending may make the object that is to be absent.
+	mayAppear := plan.Action == modules.None && n.Checked.Absent && !n.Pruned
 	switch {
-	case plan.Error != nil && len(n.values.Unknown) > 0:
-		return "", true
-	case missing && n.behind == nil && plan.Probed && n.unsettled != nil:
-		n.behind = n.unsettled
-		return "its guard cannot start yet", true
-	case missing:
-		message, _, _ := strings.Cut(plan.Error.Message, " and nothing declares it")
-		return message, n.behind != nil
-	case plan.Error != nil:
-		return "", false
-	case plan.Action == modules.Deferred && plan.Guarded && n.behind != nil:
+	case behind && (plan.Guarded || mayAppear):
 		return "", true
 	case plan.Action == modules.Deferred:
 		return plan.Reason, true
-	case n.behind != nil && (plan.Guarded || plan.Action == modules.None && n.checked.Absent && n.stray == nil):
-		return "", true
 	case len(n.values.Unknown) > 0:
-		return "", plan.Action != modules.Create && n.checked.Object != ""
+		return "", plan.Action != modules.Create && n.Checked.Object != ""
 	}
 	// A reaction to nothing but deferred changes may never be due.
-	return "", plan.Action == modules.Run && len(n.triggers) > 0 && len(n.triggers) == n.doubtful
+	owed := len(n.triggers.owed)
+	return "", plan.Action == modules.Run && owed > 0 && owed == n.triggers.doubtful
 }
 
-// postpone ends a node as deferred. In an apply nothing is pending, so there is no later: it is skipped.
-func (r *run) postpone(n *node, reason string) {
-	waits := n.waitsFor
-	if n.behind != nil {
-		waits = appendNew(slices.Clip(waits), n.behind.ID)
+func (n *node) failureMustWait(plan *modules.Plan) (reason string, waits bool) {
+	d := &n.deferral
+	switch {
+	case len(n.values.Unknown) > 0:
+		return "", true
+	case plan.Error.Missing == "":
+		return "", false
+	case d.behind == nil && plan.Probed && d.unsettled != nil:
+		d.behind = d.unsettled
+		return "its guard cannot start yet", true
+	}
+	return plan.Error.Absence(), d.behind != nil
+}
+
+// castDoubt marks a plan that is believed, but that pending work may yet change.
+func (p *planner) castDoubt(n *node, plan *modules.Plan) {
+	d := n.deferral
+	if d.behind != nil || (plan.Probed && d.unsettled != nil) {
+		plan.Provisional = true
+	}
+	declined := plan.Probed && plan.Action == modules.None
+	for _, need := range n.Needs {
+		on := p.own(need.On)
+		if need.Triggers() && on.outcome.Provisional {
+			plan.Provisional = true
+		}
+		if declined && on.isPending() {
+			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
+		}
+	}
+}
+
+// markDeferred ends a node as deferred. In an apply there is no later, so it is skipped.
+func (p *planner) markDeferred(n *node, reason string) {
+	waits := n.values.waitsFor
+	if n.deferral.behind != nil {
+		waits = lists.AppendNew(slices.Clip(waits), n.deferral.behind.ID)
 	}
 	if len(waits) > 0 {
-		reason = strings.TrimSuffix("waits for "+listed(waits)+": "+reason, ": ")
+		reason = joinParts(": ", "waits for "+listed(waits), reason)
 	}
-	if r.Apply {
-		r.skip(n, reason)
+	if p.job.Apply {
+		p.scheduler.skip(n, reason)
 		return
 	}
-	n.outcome = modules.Plan{Action: modules.Deferred, Reason: reason, Changes: n.declared()}
-	r.disturbed = true
-	r.recordTriggers(n)
-	for _, entry := range n.recorded {
-		entry.watcher.doubtful++
+	n.outcome.Plan = modules.Plan{Action: modules.Deferred, Reason: reason, Changes: n.declaredFields()}
+	p.disturbed = true
+	p.recorder.recordTriggers(n)
+	for _, recorded := range n.triggers.recorded {
+		recorded.watcher.triggers.doubtful++
 	}
-	r.finish(n, report.Pending)
+	p.scheduler.finish(n, report.Pending)
+}
+
+// declaredFields lists a node's fields, for a plan that can say no more.
+func (n *node) declaredFields() []modules.Change {
+	var fields map[string]jsontext.Value
+	_ = json.Unmarshal(n.values.Spec, &fields) // the loader wrote it
+	var changes []modules.Change
+	for _, name := range lists.SortedKeys(fields) {
+		text := string(fields[name])
+		_ = json.Unmarshal(fields[name], &text) // what is not text is shown as JSON
+		if n.Private(name) && !n.Shown() {
+			text = "(as declared)"
+		}
+		changes = append(changes, modules.Added(name, text))
+	}
+	for _, name := range n.values.Unknown {
+		changes = append(changes, modules.Added(name, modules.KnownAfterApply))
+	}
+	return changes
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
@@ -121,13 +122,18 @@ func (w *world) run(apply bool, resources, want string) *report.Document {
 	w.t.Helper()
 	registry := modules.NewRegistry(modules.Family{Kinds: []modules.Kind{w.kind("plain", false), w.kind("other", false), w.kind("pkg", true)}})
 	text := "resources:\n  " + strings.ReplaceAll(strings.TrimSpace(resources), "\n", "\n  ")
-	doc, problems := schema.Load(schema.Options{Paths: []string{"-"}, Stdin: strings.NewReader(strings.ReplaceAll(text, "\t", "")), Catalog: registry.Catalog})
-	graph := engine.Build(doc, registry, problems, true)
-	if problems.Len() > 0 {
-		w.t.Fatal(problems.Sorted())
+	load := func(ctx context.Context, job engine.Job) *engine.State {
+		options := job.LoadOptions(registry.Catalog)
+		options.Stdin = strings.NewReader(strings.ReplaceAll(text, "\t", ""))
+		doc, problems := schema.Load(options)
+		return job.Prepare(ctx, doc, problems, registry, graph.Live)
 	}
 	w.calls = nil
-	result := graph.Run(w.t.Context(), engine.Options{Apply: apply, Jobs: 8, StateDir: w.stateDir})
+	job := engine.Job{Paths: []string{"-"}, Apply: apply, Jobs: 8}
+	result, err := engine.Execute(w.t.Context(), job, engine.Runtime{Load: load, StateDir: w.stateDir})
+	if err != nil {
+		w.t.Fatal(err, result.Problems)
+	}
 	var got []string
 	for _, r := range result.Resources {
 		outcome := r.Action

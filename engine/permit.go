@@ -1,46 +1,63 @@
 package engine
 
 import (
-	"path"
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
-	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // checkPermission refuses work that --allow or the saved plan does not cover.
-func (r *run) checkPermission(n *node, plan modules.Plan) *modules.Failure {
+func (p *planner) checkPermission(n *node, plan *modules.Plan) *modules.Failure {
 	if !plan.Action.Works() {
 		return nil
 	}
-	removes := removalsOf(n, plan)
-	for i, action := range []modules.Action{plan.Action, modules.Delete} {
-		if r.Allow != nil && !slices.Contains(r.Allow, string(action)) && (i == 0 || removes != nil) {
+	removes := p.removalsOf(n, plan)
+	needed := []modules.Action{plan.Action}
+	if removes != nil {
+		needed = append(needed, modules.Delete)
+	}
+	for _, action := range needed {
+		if p.job.Allow != nil && !slices.Contains(p.job.Allow, string(action)) {
 			return modules.Fail("", "it needs to %s, which --allow does not list", action)
 		}
 	}
-	if r.expected == nil {
+	if p.saved == nil {
 		return nil
 	}
-	e := r.expected[n.label()]
-	if e == nil || !e.open() && !e.Provisional && e.Action != string(plan.Action) {
-		return modules.Fail("", "it now needs to %s, which the saved plan does not list; plan again", plan.Action)
+	return p.saved.Check(p.label(n), plan.Action, removes)
+}
+
+// checkProtection refuses a plan that deletes or replaces what is protected.
+func (p *planner) checkProtection(n *node, plan *modules.Plan) *modules.Failure {
+	var doomed []string
+	if plan.Action.Destroys() {
+		if n.Protect {
+			return modules.Fail("", "it would be %sd, but has `protect: true`; apply it once with `protect: false` first", plan.Action)
+		}
+		doomed = n.Objects()
 	}
-	for i, key := range removes {
-		removes[i] = r.portable(lossless.Readable(key))
+	for _, effect := range plan.Effects {
+		if effect.Gone {
+			doomed = append(doomed, effect.Key)
+		}
 	}
-	if message := e.unlisted(string(plan.Action), removes); message != "" {
-		return &modules.Failure{Message: message}
+	for _, key := range doomed {
+		if by, ok := p.journal.Protector(key); ok {
+			return modules.Fail("", "%s is protected by the state %s; to lift that, apply it once as present, with `protect: false`",
+				modules.NameOf(key), by)
+		}
 	}
 	return nil
 }
 
 // removalsOf lists what a plan deletes beside the node's own object. What a killed run left behind does not count.
-func removalsOf(n *node, plan modules.Plan) []string {
+func (r *run) removalsOf(n *node, plan *modules.Plan) []string {
 	var keys []string
 	for _, effect := range plan.Effects {
-		if effect.Gone && !slices.Contains(n.objects(), effect.Key) && !hostfs.IsLeftover(path.Base(effect.Key)) {
+		if !effect.Gone || slices.Contains(n.Objects(), effect.Key) {
+			continue
+		}
+		if !r.state.Registry.Paths.IsLeftover(effect.Key) {
 			keys = append(keys, effect.Key)
 		}
 	}

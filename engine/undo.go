@@ -2,80 +2,129 @@ package engine
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
-	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
-// Undo makes the graph that takes back what a run did to files, and triggers
-// what watched them. The registry must have the kind "restore".
-func Undo(history journal.History, run *report.Run, registry *modules.Registry) (*Graph, error) {
+// Undo makes the state that takes back what a run did to files, and triggers what watched them. It adds the registry's Undoer to its kinds.
+func Undo(history journal.History, run *report.Run, registry *modules.Registry) (*State, error) {
 	past := run.Report
 	dir := history.BackupDir(past.Run)
-	backup, err := hostfs.ReadBackup(dir)
+	restorations, err := registry.Undoer.Restorations(dir)
 	if err != nil {
 		return nil, err
 	}
-	watches, err := readWatchers(dir)
+	watches, err := history.Watches(past.Run)
 	if err != nil {
 		return nil, err
 	}
-	doc, origin := &schema.Document{Name: past.Name}, fmt.Sprint("run ", past.Run)
-	byCause := map[string][]*schema.Resource{}
-	for _, h := range backup.Paths {
-		r, _ := doc.Append(schema.Synthetic{ID: lossless.Readable(h.Path), Kind: "restore", Spec: modules.JSON(h), Dir: "/", Origin: origin}, schema.Catalog{}) // with no catalog it cannot fail
-		for _, id := range slices.Compact(h.Resources) {
-			byCause[id] = append(byCause[id], r)
+	registry.Add(registry.Undoer)
+	u := &undoing{
+		past:     past,
+		registry: registry,
+		doc:      &schema.Document{Name: past.Name},
+		origin:   fmt.Sprint("run ", past.Run),
+		byCause:  map[string][]*schema.Resource{},
+		watchers: map[string]*schema.Resource{},
+	}
+	u.addRestorations(restorations)
+	u.noteIrreversible()
+	u.addWatchers(watches)
+	state, err := u.build(watches)
+	if err != nil {
+		return nil, err
+	}
+	if !history.BackupIsWhole(run) {
+		state.shortfall = fmt.Errorf("the backup of run %d in %s is damaged or gone, so only what it still lists is restored; "+
+			"`trueup history %[1]d` shows all that the run changed", past.Run, dir)
+	}
+	return state, nil
+}
+
+type undoing struct {
+	past     *report.Document
+	registry *modules.Registry
+	doc      *schema.Document
+	origin   string
+	// byCause holds, for an id of the past run, the resources that stand for it in the undo.
+	byCause map[string][]*schema.Resource
+	// watchers holds those that can react without their state, by id.
+	watchers map[string]*schema.Resource
+	notices  []string
+}
+
+func (u *undoing) addRestorations(restorations []modules.Restoration) {
+	kind := u.registry.Undoer.Info().Name
+	for _, restoration := range restorations {
+		r := u.doc.Append(schema.Synthetic{ID: restoration.ID, Kind: kind, Spec: restoration.Spec, Dir: "/", Origin: u.origin})
+		for _, id := range restoration.Causes {
+			u.byCause[id] = append(u.byCause[id], r)
 		}
 	}
-	var notices []string
-	for _, r := range past.Resources {
+}
+
+// noteIrreversible gives a notice for each change that was to more than files.
+func (u *undoing) noteIrreversible() {
+	for _, r := range u.past.Resources {
+		restored := u.byCause[r.ID] != nil
 		switch {
-		case r.Status != report.Changed || strings.HasPrefix(r.Object, pathSpace) && byCause[r.ID] != nil:
-		case byCause[r.ID] != nil:
-			notices = append(notices, fmt.Sprintf("of %s (%s), only the files are restored", r.ID, r.What()))
-		case !r.OnlyReacts():
-			notices = append(notices, fmt.Sprintf("%s (%s, %s) cannot be undone", r.ID, r.What(), r.Outcome()))
+		case r.Status != report.Changed:
+		case restored && !modules.IsPath(r.Object):
+			u.notices = append(u.notices, fmt.Sprintf("of %s (%s), only the files are restored", r.ID, r.What()))
+		case !restored && !r.OnlyReacts():
+			u.notices = append(u.notices, fmt.Sprintf("%s (%s, %s) cannot be undone", r.ID, r.What(), r.Outcome()))
 		}
 	}
-	watchers, owed := map[string]*schema.Resource{}, map[*schema.Resource][]watch{}
+}
+
+// addWatchers adds those that the backup has whole, each after its causes.
+func (u *undoing) addWatchers(watches []journal.Watch) {
 	for _, w := range watches {
-		if w.Resource != nil && registry.Kinds[w.Resource.Kind] != nil && watchers[w.ID] == nil {
-			w.Resource.Origin = origin
-			watchers[w.ID], _ = doc.Append(*w.Resource, schema.Catalog{})
-			watchers[w.ID].Watches, byCause[w.ID] = true, append(byCause[w.ID], watchers[w.ID])
+		runnable := w.Resource != nil && u.registry.Kinds[w.Resource.Kind] != nil
+		if !runnable || u.watchers[w.ID] != nil {
+			continue
 		}
+		w.Resource.Origin = u.origin
+		r := u.doc.Append(*w.Resource)
+		r.Watches = true
+		u.watchers[w.ID] = r
+		u.byCause[w.ID] = append(u.byCause[w.ID], r)
 	}
 	for _, w := range watches {
-		for _, cause := range byCause[w.Cause] {
-			if watcher := watchers[w.ID]; watcher != nil {
-				watcher.Edges = append(watcher.Edges, schema.Edge{After: cause, Relation: "watch", Action: w.Action})
-			} else {
-				owed[cause] = append(owed[cause], w)
-				notices = appendNew(notices, w.ID+" needs its state file, so it is left owing its reaction, for the next apply of "+past.Name)
-			}
+		watcher := u.watchers[w.ID]
+		if watcher == nil {
+			continue
+		}
+		for _, cause := range u.byCause[w.Cause] {
+			watcher.Edges = append(watcher.Edges, schema.Edge{After: cause, Relation: schema.Watch, Action: w.Action})
 		}
 	}
-	problems := &schema.Problems{}
-	g := Build(doc, registry, problems, true)
+}
+
+// build orders the resources, and leaves the other watchers owing their reaction.
+func (u *undoing) build(watches []journal.Watch) (*State, error) {
+	problems := &source.Problems{}
+	g := graph.Build(u.doc, u.registry, problems, graph.Live)
 	if problems.Len() > 0 {
 		return nil, &problems.Sorted()[0]
 	}
-	for _, n := range g.nodes {
-		n.onlyReacts = n.Kind != "restore"
-		for _, w := range owed[n.Resource] {
-			n.watchers = append(n.watchers, watcher{&node{Resource: &schema.Resource{ID: w.ID, Late: true}, key: w.Key}, w.Action})
+	state := &State{Graph: g, Notices: u.notices, onlyReact: map[*graph.Node]bool{}}
+	for _, w := range watches {
+		if watcher, ok := u.watchers[w.ID]; ok {
+			state.onlyReact[g.Of(watcher)] = true
+			continue
+		}
+		for _, cause := range u.byCause[w.Cause] {
+			g.AddOutsideWatcher(g.Of(cause), w.ID, w.Key, w.Action)
+			notice := w.ID + " needs its state file, so it is left owing its reaction, for the next apply of " + u.past.Name
+			state.Notices = lists.AppendNew(state.Notices, notice)
 		}
 	}
-	g.notices = notices
-	if !history.BackupIsWhole(run) {
-		g.shortfall = fmt.Errorf("the backup of run %d in %s is damaged or gone, so only what it still lists is restored; `trueup history %[1]d` shows all that the run changed", past.Run, dir)
-	}
-	return g, nil
+	return state, nil
 }

@@ -81,9 +81,20 @@ type Body struct {
 // BodyOf describes content that is in memory.
 func BodyOf(data []byte) *Body { return &Body{Size: int64(len(data)), Bytes: data} }
 
-func (b *Body) text() bool {
-	return b == nil || b.Label == "" && b.Size <= MaxDiffBytes && int64(len(b.Bytes)) == b.Size &&
-		utf8.Valid(b.Bytes) && !bytes.ContainsRune(b.Bytes, 0)
+// isText reports whether a side can go into a diff. One that does not exist can.
+func (b *Body) isText() bool {
+	if b == nil {
+		return true
+	}
+	readWhole := b.Label == "" && b.Size <= MaxDiffBytes && int64(len(b.Bytes)) == b.Size
+	return readWhole && utf8.Valid(b.Bytes) && !bytes.ContainsRune(b.Bytes, 0)
+}
+
+func (b *Body) text() string {
+	if b == nil {
+		return ""
+	}
+	return string(b.Bytes)
 }
 
 func (b *Body) summary() *string {
@@ -101,12 +112,13 @@ func (b *Body) summary() *string {
 // ContentChange describes a change of content, with a diff if both sides are text. A nil side does not exist.
 func ContentChange(path string, from, to *Body) Change {
 	change := Change{Path: path, From: from.summary(), To: to.summary()}
-	if from.text() && to.text() {
-		before, after := string(cmp.Or(from, &Body{}).Bytes), string(cmp.Or(to, &Body{}).Bytes)
-		unified := udiff.Unified("", "", before, after)
-		if start := strings.Index(unified, "@@"); start >= 0 {
-			change.Diff = unified[start:]
-		}
+	if !from.isText() || !to.isText() {
+		return change
+	}
+	unified := udiff.Unified("", "", from.text(), to.text())
+	firstHunk := strings.Index(unified, "@@")
+	if firstHunk >= 0 {
+		change.Diff = unified[firstHunk:]
 	}
 	return change
 }

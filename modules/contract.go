@@ -14,10 +14,8 @@ package modules
 import (
 	"context"
 	"encoding/json/jsontext"
-	"errors"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Kind is a type of resource. Its methods may be called concurrently.
@@ -111,7 +109,9 @@ type Resource struct {
 
 // Waits reports whether a field, or a part of it, is not known yet.
 func (r *Resource) Waits(field string) bool {
-	return slices.ContainsFunc(r.Unknown, func(path string) bool { return path == field || strings.HasPrefix(path, field+".") })
+	return slices.ContainsFunc(r.Unknown, func(path string) bool {
+		return path == field || strings.HasPrefix(path, field+".")
+	})
 }
 
 // Wants reports whether an output is worth the cost of finding it.
@@ -136,121 +136,3 @@ type Declaration struct {
 	Kind string         `json:"kind,omitempty"`
 	Spec jsontext.Value `json:"spec,omitzero"`
 }
-
-// Host is the scope of this machine, and the default.
-const Host = "host"
-
-// Checked is what a spec says about its place among the other resources.
-type Checked struct {
-	Problems []Failure `json:"problems,omitempty"`
-	// Unavailable is set if the kind could not be asked. Nothing is then known of
-	// the resource: it is deferred where programs may not run, and fails elsewhere.
-	Unavailable *Failure `json:"unavailable,omitempty"`
-
-	// Object is the key of what the resource manages. Triggers, secrecy and
-	// protection are remembered under it. Only a command has none.
-	Object string `json:"object,omitempty"`
-	// Also lists those of Claims that it manages just as it does Object: they are named, and protected, with it.
-	Also []string `json:"also,omitempty"`
-	// Absent is set if the resource removes what it manages.
-	Absent bool `json:"absent,omitzero"`
-	// Shared is set if it manages only a part of Object, as other resources may too.
-	Shared bool `json:"shared,omitzero"`
-	// Tree is set if it also writes what lies below Object.
-	Tree bool `json:"tree,omitzero"`
-	// Parents is set if it makes the missing folders above Object.
-	Parents bool `json:"parents,omitzero"`
-	// NoFollow is set if a link at Object is the object, and not the way to it. Removals and LinksTo imply it.
-	NoFollow bool `json:"no_follow,omitzero"`
-	// Endpoint names the server that Object is on, if its key does not. A prune refuses where it differs.
-	Endpoint string `json:"endpoint,omitempty"`
-	// LinksTo is the target, if Object is to be a symbolic link on this host.
-	LinksTo string `json:"links_to,omitempty"`
-
-	// Claims are further keys that it provides, and no other resource may.
-	Claims []string `json:"claims,omitempty"`
-	// Provides are further keys that it provides, as other resources may too.
-	Provides []string `json:"provides,omitempty"`
-	// Needs are keys whose providers come first; or after, if both are removals.
-	// A place in a tree that ends in "/" also stands for all that is below it.
-	Needs []string `json:"needs,omitempty"`
-	// Prefers is like Needs, but gives way where it would make a cycle or meet a removal.
-	Prefers []string `json:"prefers,omitempty"`
-	// Spares are keys that a purge must leave alone, though they order nothing.
-	Spares []string `json:"spares,omitempty"`
-
-	// Surveys is a key prefix. The declarations that have it arrive in Resource.Declared.
-	Surveys string `json:"surveys,omitempty"`
-	// Purges is set if it removes what is not declared. What other resources need for their names comes first.
-	Purges bool `json:"purges,omitzero"`
-	// NeedsTrigger words the problem of a resource that can never do anything, having no trigger.
-	NeedsTrigger string `json:"needs_trigger,omitempty"`
-
-	// Scopes are the scopes whose barriers it must not cross. None means Host.
-	Scopes []string `json:"scopes,omitempty"`
-	// Barrier is the scope in which its effects cannot be known, if any.
-	Barrier string `json:"barrier,omitempty"`
-}
-
-// Refuse adds a problem with a field of the spec.
-func (c *Checked) Refuse(field, format string, args ...any) {
-	c.Problems = append(c.Problems, *Fail(field, format, args...))
-}
-
-// ErrNoExport is the answer of a kind that has no objects to describe.
-var ErrNoExport = errors.New("cannot be exported: nothing on the system says how it was declared")
-
-// ErrNoNames is the answer of a kind whose objects cannot all be listed.
-var ErrNoNames = errors.New("name the objects to export, such as their paths")
-
-// Family is kinds that belong together, with the types of connection that they use.
-type Family struct {
-	// Name is one word, which names the family's page of the reference.
-	Name  string
-	Kinds []Kind
-	// Connections gives the JSON Schema of each type of connection.
-	Connections map[string]func() jsontext.Value
-	// Facts, if set, gives more for `trueup facts` to show, by name.
-	Facts func(ctx context.Context) map[string]jsontext.Value
-}
-
-// ExportRequest says which live objects to describe.
-type ExportRequest struct {
-	// Names is empty for all that can be listed.
-	Names []string `json:"names"`
-	// Connection names the one to use; "" is the default.
-	Connection  string                    `json:"connection,omitempty"`
-	Connections map[string]jsontext.Value `json:"connections,omitempty"`
-}
-
-// Exported is a live object as a resource.
-type Exported struct {
-	ID     string         `json:"id"`
-	Object string         `json:"object"`
-	Spec   jsontext.Value `json:"spec"`
-	// Private lists the fields of Spec, or keys of a mapping as FIELD.KEY, that are left out unless the user asks for them.
-	Private []string `json:"private,omitempty"`
-	// Whole is set if the spec means nothing without its private fields.
-	Whole bool `json:"whole,omitzero"`
-	// Note says what could not be described. Without a Spec, that is the whole object.
-	Note string `json:"note,omitempty"`
-}
-
-// Duration is a field of the format "duration".
-type Duration time.Duration
-
-// MarshalText spells the duration as Go does.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
-
-// UnmarshalText reads what MarshalText and the loader write.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	*d = Duration(parsed)
-	return err
-}
-
-// State is the `state` field of a spec.
-type State string
-
-// Absent reports whether the object is to be removed.
-func (s State) Absent() bool { return s == "absent" }

@@ -106,7 +106,8 @@ func (k defined[Spec, Step]) Info() Info { return k.d.Info }
 
 // decode makes the items. A spec or a step that does not fit its type is a fault of the kind's own.
 func (k defined[Spec, Step]) decode(resources []Resource, steps []jsontext.Value) ([]*Item[Spec, Step], []*Failure) {
-	items, failures := make([]*Item[Spec, Step], len(resources)), make([]*Failure, len(resources))
+	items := make([]*Item[Spec, Step], len(resources))
+	failures := make([]*Failure, len(resources))
 	parallel.Chunks(len(resources), func(i int) {
 		items[i] = &Item[Spec, Step]{Resource: &resources[i]}
 		err := json.Unmarshal(resources[i].Spec, &items[i].Spec)
@@ -133,24 +134,30 @@ func (k defined[Spec, Step]) Check(resources []Resource) []Checked {
 
 func (k defined[Spec, Step]) Plan(ctx context.Context, env Env, resources []Resource) []Plan {
 	items, failures := k.decode(resources, nil)
-	if failure := cmp.Or(failures...); failure != nil {
+	failure := cmp.Or(failures...)
+	if failure != nil {
 		return FailPlans(len(items), failure)
 	}
 	plans := k.d.Plan(ctx, Batch[Spec, Step]{env, items})
 	for i := range plans {
-		if plans[i].Action = cmp.Or(plans[i].Action, None); plans[i].Action.Works() {
-			steps, err := lossless.Marshal(&items[i].Step)
-			if plans[i].Steps = steps; err != nil {
-				plans[i] = Plan{Error: AsFailure(err)}
-			}
+		plans[i].Action = cmp.Or(plans[i].Action, None)
+		if !plans[i].Action.Works() {
+			continue
 		}
+		steps, err := lossless.Marshal(&items[i].Step)
+		if err != nil {
+			plans[i] = Plan{Error: AsFailure(err)}
+			continue
+		}
+		plans[i].Steps = steps
 	}
 	return plans
 }
 
 func (k defined[Spec, Step]) Apply(ctx context.Context, env Env, resources []Resource, steps []jsontext.Value) []Result {
 	items, failures := k.decode(resources, steps)
-	if failure := cmp.Or(failures...); failure != nil {
+	failure := cmp.Or(failures...)
+	if failure != nil {
 		return FailResults(len(items), failure)
 	}
 	return k.d.Apply(ctx, Batch[Spec, Step]{env, items})

@@ -2,7 +2,6 @@ package modules
 
 import (
 	"encoding/json/jsontext"
-	"iter"
 	"strings"
 	"sync"
 
@@ -47,22 +46,11 @@ func (p *Pending) Add(effects []Effect) {
 
 // parentOf is a key up to its last "/" or ":", inclusive.
 func parentOf(key string) string {
-	if i := strings.LastIndexByte(key, '/'); i >= 0 {
-		return key[:i+1]
+	slash := strings.LastIndexByte(key, '/')
+	if slash >= 0 {
+		return key[:slash+1]
 	}
 	return key[:strings.LastIndexByte(key, ':')+1]
-}
-
-// Above gives the keys above a place in a tree, nearest first.
-func Above(key string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		root := strings.Index(key, ":/") + 1
-		for i := strings.LastIndexByte(key, '/'); root > 0 && i > root; i = strings.LastIndexByte(key[:i], '/') {
-			if !yield(key[:i]) {
-				return
-			}
-		}
-	}
 }
 
 // Empty reports whether nothing is pending.
@@ -119,7 +107,8 @@ func (p *Pending) MarshalJSON() ([]byte, error) {
 func (p *Pending) UnmarshalJSON(data []byte) error {
 	var all []Effect
 	err := lossless.Unmarshal(data, &all)
-	p.effects, p.children = map[string]Effect{}, map[string][]string{}
+	p.effects = map[string]Effect{}
+	p.children = map[string][]string{}
 	p.Add(all)
 	return err
 }

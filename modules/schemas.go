@@ -41,7 +41,9 @@ func appendJSON(out []byte, n *yaml.Node) []byte {
 	case n.Kind == yaml.AliasNode:
 		return appendJSON(out, n.Alias)
 	case n.Kind == yaml.MappingNode:
-		return append(appendMembers(append(out, '{'), n), '}')
+		out = append(out, '{')
+		out = appendMembers(out, n)
+		return append(out, '}')
 	case n.Kind == yaml.SequenceNode:
 		out = append(out, '[')
 		for _, item := range n.Content {
@@ -59,15 +61,19 @@ func appendMembers(out []byte, n *yaml.Node) []byte {
 		key, value := n.Content[i], n.Content[i+1]
 		if key.Tag == "!!merge" {
 			out = appendMembers(out, cmp.Or(value.Alias, value))
-		} else {
-			out = appendJSON(append(append(separate(out), JSON(key.Value)...), ':'), value)
+			continue
 		}
+		out = append(separate(out), JSON(key.Value)...)
+		out = append(out, ':')
+		out = appendJSON(out, value)
 	}
 	return out
 }
 
+// separate adds the comma before any but the first member or item.
 func separate(out []byte) []byte {
-	if last := out[len(out)-1]; last == '{' || last == '[' {
+	last := out[len(out)-1]
+	if last == '{' || last == '[' {
 		return out
 	}
 	return append(out, ',')

@@ -1,15 +1,25 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 )
 
+// standaloneSettings are those that mean something for a resource on its own.
+var standaloneSettings = []string{"timeout", "retry", "sensitive", "protect"}
+
 // FromArguments makes a state file of one resource from KEY=VALUE arguments. The values stay text.
-func FromArguments(id, kind string, shape *Shape, arguments []string) ([]byte, error) {
+func FromArguments(id, kind string, s *shape.Shape, arguments []string) ([]byte, error) {
 	spec := map[string]any{}
 	resource := map[string]any{kind: spec}
 	for _, argument := range arguments {
@@ -18,55 +28,64 @@ func FromArguments(id, kind string, shape *Shape, arguments []string) ([]byte, e
 			return nil, fmt.Errorf("%q: write each field as KEY=VALUE", argument)
 		}
 		holder := spec
-		if top, _, _ := strings.Cut(key, "."); shape.Fields.get(top) == nil && slices.Contains([]string{"timeout", "retry", "sensitive", "protect"}, top) {
+		top, _, _ := strings.Cut(key, ".")
+		if s.Fields.Get(top) == nil && slices.Contains(standaloneSettings, top) {
 			holder = resource
 		}
-		if err := assign(holder, shape, key, given); err != nil {
+		if err := assign(holder, s, key, given); err != nil {
 			return nil, fmt.Errorf("%s: %w", key, err)
 		}
 	}
-	state, err := json.Marshal(map[string]any{"resources": map[string]any{id: resource}}, json.Deterministic(true), jsontext.WithIndent(" "))
-	return []byte(Escape(string(state))), err
+	state := map[string]any{"resources": map[string]any{id: resource}}
+	text, err := json.Marshal(state, json.Deterministic(true), jsontext.WithIndent(" "))
+	return []byte(source.Escape(string(text))), err
 }
 
 // assign sets a dotted key. A mapping of plain values takes the rest of the key whole, as in config.limits.cpu.
-func assign(m map[string]any, shape *Shape, key, given string) error {
+func assign(m map[string]any, s *shape.Shape, key, given string) error {
 	name, rest, nested := strings.Cut(key, ".")
-	field := shape.Fields.get(name)
-	if field == nil && shape.Others != nil && !shape.Others.forbidden {
-		if field = shape.Others; !slices.Contains(field.Types, "object") {
-			name, nested = key, false
+	field := s.Fields.Get(name)
+	if field == nil && s.Others != nil && !s.IsClosed() {
+		field = s.Others
+		if !slices.Contains(field.Types, "object") {
+			return assignLeaf(m, key, field, given)
 		}
 	}
-	if field == nil {
-		field = &Shape{}
+	field = cmp.Or(field, anything)
+	if !nested {
+		return assignLeaf(m, name, field, given)
 	}
-	if nested {
-		inner, ok := m[name].(map[string]any)
-		if !ok {
-			inner = map[string]any{}
-			m[name] = inner
-		}
-		return assign(inner, field, rest, given)
+	inner, ok := m[name].(map[string]any)
+	if !ok {
+		inner = map[string]any{}
+		m[name] = inner
 	}
-	isList := slices.Contains(field.Types, "array")
-	if earlier, repeated := m[name]; repeated && isList {
-		m[name] = append(listOf(earlier), given)
-		return nil
-	} else if repeated {
-		return fmt.Errorf("it is given twice")
-	}
-	m[name] = given
-	// `[ -f x ]` is the shell's test, not a list.
-	if isList && strings.HasPrefix(given, "[") && !strings.HasPrefix(given, "[ ") && !strings.HasPrefix(given, "[[ ") ||
-		slices.Contains(field.Types, "object") && strings.HasPrefix(given, "{") {
-		value, err := parseLiteral(given)
+	return assign(inner, field, rest, given)
+}
+
+func assignLeaf(m map[string]any, name string, field *shape.Shape, given string) error {
+	takesList := slices.Contains(field.Types, "array")
+	takesMapping := slices.Contains(field.Types, "object")
+	earlier, repeated := m[name]
+	switch {
+	case repeated && takesList:
+		m[name] = append(value.Items(earlier), given)
+	case repeated:
+		return errors.New("it is given twice")
+	case takesList && looksLikeList(given), takesMapping && strings.HasPrefix(given, "{"):
+		v, err := eval.Literal(given)
 		if err != nil {
 			return err
 		}
-		e := &evaluation{doc: &Document{}}
-		m[name], err = e.force(value, typedAsText)
-		return err
+		m[name] = value.MapScalars(v, value.AsText)
+	default:
+		m[name] = given
 	}
 	return nil
+}
+
+// looksLikeList tells [a,b] from `[ -f x ]`, which is the shell's test.
+func looksLikeList(given string) bool {
+	isTest := strings.HasPrefix(given, "[ ") || strings.HasPrefix(given, "[[ ")
+	return strings.HasPrefix(given, "[") && !isTest
 }

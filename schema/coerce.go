@@ -1,215 +1,177 @@
 package schema
 
 import (
-	"encoding/json/v2"
+	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules/lib/privacy"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 )
 
-// coercion gives evaluated values the types that a schema asks for, and validates them.
-type coercion struct {
-	*evaluation
-	schema  *compiled
-	subject string // the kind, for messages
-	root    pair
-	path    []string
-	unknown []string
-	// connections are the names that the value holds.
-	connections []string
-	rejected    [][]string
-	// files are the paths beside the state that the value reads.
-	files []string
-	// filesRead are those that its expressions read.
-	filesRead []string
-	privacy   privacy.Mark
-	blanks    []string
-	rendered  string
-	// hidden holds, for each top-level field whose value the report hides, the reason.
-	hidden map[string]string
-}
+// anything is the shape of a value of which the schema says nothing.
+var anything = &shape.Shape{}
 
-// fault reports a problem with the value at the current path.
-func (c *coercion) fault(format string, args ...any) {
-	at := c.at.file.locate(c.root, c.path)
-	node := at.value
-	if len(c.path) == 0 || isNull(node) {
-		node = at.key
-	}
-	name := strings.Join(append([]string{c.subject}, c.path...), ".")
-	c.faults = append(c.faults, c.at.file.problem(node, "%s: %s", name, fmt.Sprintf(format, args...)))
-	c.rejected = append(c.rejected, slices.Clone(c.path))
-}
-
-// coerce returns unknown for a value that is unknown or at fault.
-func (c *coercion) coerce(v any, s *Shape) any {
-	if s = c.schema.Shape.resolve(s); s == nil {
-		s = &Shape{}
-	}
-	var err error
-	switch value := v.(type) {
-	case unknown:
+// coerce gives a value the type that its shape asks for. It returns value.Unknown for one that is unknown or at fault.
+func (b *specBuilder) coerce(v any, s *shape.Shape) any {
+	s = cmp.Or(b.schema.Resolve(s), anything)
+	switch v := v.(type) {
+	case value.Unknown:
 		return v
 	case map[string]any:
-		if s.Types.allows("object") {
-			return c.object(value, s)
+		if s.Types.Allows("object") {
+			return b.object(v, s)
 		}
 	case []any:
-		if s.Types.allows("array") {
-			return c.array(value, s)
+		if s.Types.Allows("array") {
+			return b.array(v, s)
 		}
 	case nil:
-		if s.Types.allows("null") {
+		if s.Types.Allows("null") {
 			return nil
 		}
 	default:
-		var out any
-		if out, err = c.scalar(v, s); err == nil {
-			return out
+		out, err := b.scalar(v, s)
+		if err != nil {
+			return b.reject(err)
 		}
+		return out
 	}
-	if err == nil {
-		err = fmt.Errorf("expected %s, not %s", s.Types, describe(v))
-	}
-	c.valueFault(err.Error())
-	return unknown{}
+	return b.reject(wrongType(v, s))
 }
 
-// valueFault is fault for a message that may quote the value.
-func (c *coercion) valueFault(message string) {
-	if len(c.path) > 0 && c.hidden[c.path[0]] != "" {
-		message = "the value does not fit this field, and is hidden, since " + c.hidden[c.path[0]]
-	}
-	c.fault("%s", message)
+func wrongType(v any, s *shape.Shape) error {
+	return fmt.Errorf("expected %s, not %s", s.Types, value.Describe(v))
 }
 
-// noteHidden notes whether the report hides what went into a top-level field.
-func (c *coercion) noteHidden(field string, used usage) {
-	if !c.doc.hides(used.origins) {
-		return
-	}
-	if c.hidden == nil {
-		c.hidden = map[string]string{}
-	}
-	c.hidden[field] = c.doc.privacyOf(used.origins).Reason
+func (b *specBuilder) reject(err error) value.Unknown {
+	b.valueFault(err.Error())
+	return value.Unknown{}
 }
 
-// array is unknown as a whole if any item is.
-func (c *coercion) array(list []any, s *Shape) any {
-	before, known := len(c.unknown), true
+func (b *specBuilder) descend(step string) { b.path = append(b.path, step) }
+
+func (b *specBuilder) ascend() { b.path = b.path[:len(b.path)-1] }
+
+// array is unknown as a whole if any part of an item is.
+func (b *specBuilder) array(list []any, s *shape.Shape) any {
+	unknownBefore := len(b.values.Unknown)
 	for i, item := range list {
-		c.path = append(c.path, strconv.Itoa(i))
-		list[i] = c.coerce(item, s.Items)
-		known = known && list[i] != unknown{}
-		c.path = c.path[:len(c.path)-1]
+		b.descend(strconv.Itoa(i))
+		list[i] = b.coerce(item, s.Items)
+		b.ascend()
 	}
-	if !known || len(c.unknown) > before {
-		c.unknown = c.unknown[:before]
-		return unknown{}
+	if slices.ContainsFunc(list, value.IsUnknown) || len(b.values.Unknown) > unknownBefore {
+		b.values.Unknown = b.values.Unknown[:unknownBefore]
+		return value.Unknown{}
 	}
-	if s.Format == "shell" {
-		words := make([]string, len(list))
-		for i, word := range list {
-			words[i], _ = word.(string)
-		}
-		c.notePrograms(words)
+	if s.Has(shape.Shell) {
+		b.notePrograms(value.Strings(list))
 	}
 	return list
 }
 
-func (c *coercion) object(m map[string]any, s *Shape) any {
-	for key, v := range m {
-		field := s.Fields.get(key)
-		c.path = append(c.path, key)
-		if field == nil && s.Others != nil && s.Others.forbidden {
-			at := c.at.file.locate(c.root, c.path)
-			c.faults = append(c.faults, c.at.file.problem(at.key, "%s: %s", c.subject, unknownKey(key, s.Fields.names())))
-			c.rejected = append(c.rejected, slices.Clone(c.path[:len(c.path)-1]))
+func (b *specBuilder) object(m map[string]any, s *shape.Shape) any {
+	for key := range m {
+		field := s.Fields.Get(key)
+		b.descend(key)
+		if field == nil && s.IsClosed() {
+			b.rejectKey(key, s)
 			delete(m, key)
 		} else {
-			if field == nil {
-				field = s.Others
-			}
-			c.entry(m, key, v, field)
+			b.entry(m, key, cmp.Or(field, s.Others))
 		}
-		c.path = c.path[:len(c.path)-1]
+		b.ascend()
 	}
-	given := func(key string) bool {
-		_, ok := m[key]
-		return ok || slices.Contains(c.unknown, strings.Join(append(slices.Clip(c.path), key), "."))
-	}
-	for _, key := range s.Required {
-		if !given(key) {
-			c.fault("%q is required", key)
-		}
-	}
-	for _, set := range s.Exclusive {
-		if first := slices.IndexFunc(set, given); first >= 0 && slices.ContainsFunc(set[first+1:], given) {
-			c.fault("give only one of %s", strings.Join(set, ", "))
-		}
-	}
+	b.checkPresence(m, s)
 	return m
 }
 
+// rejectKey reports the key at hand, as a fault of the mapping that holds it.
+func (b *specBuilder) rejectKey(key string, holder *shape.Shape) {
+	b.Fail(b.At.File.Problem(b.written().Key, "%s: %s", b.subject, source.UnknownKey(key, holder.Fields.Names())))
+	b.rejected = append(b.rejected, slices.Clone(b.path[:len(b.path)-1]))
+}
+
+// checkPresence checks which fields are given. An unknown one is.
+func (b *specBuilder) checkPresence(m map[string]any, s *shape.Shape) {
+	given := func(key string) bool {
+		_, known := m[key]
+		return known || slices.Contains(b.values.Unknown, strings.Join(append(slices.Clip(b.path), key), "."))
+	}
+	for _, key := range s.Required {
+		if !given(key) {
+			b.fault("%q is required", key)
+		}
+	}
+	for _, set := range s.Exclusive {
+		first := slices.IndexFunc(set, given)
+		if first >= 0 && slices.ContainsFunc(set[first+1:], given) {
+			b.fault("give only one of %s", strings.Join(set, ", "))
+		}
+	}
+}
+
 // entry coerces one value of a mapping. A written null leaves the field out, unless the schema allows null.
-func (c *coercion) entry(m map[string]any, key string, v any, s *Shape) {
-	if v == nil && s != nil && !s.Types.allows("null") {
-		if s.Format != "path" || c.at.file.locate(c.root, c.path).value.Value != "~" {
+func (b *specBuilder) entry(m map[string]any, key string, s *shape.Shape) {
+	v := m[key]
+	if v == nil && s != nil && !s.Types.Allows("null") {
+		// YAML reads ~ as null, but as a path it is the home folder.
+		isHome := s.Has(shape.Path) && b.written().Value.Value == "~"
+		if !isHome {
 			delete(m, key)
 			return
 		}
 		v = "~"
 	}
-	if m[key] = c.coerce(v, s); m[key] == (unknown{}) {
+	v = b.coerce(v, s)
+	if value.IsUnknown(v) {
 		delete(m, key)
-		c.unknown = append(c.unknown, strings.Join(c.path, "."))
+		b.values.Unknown = append(b.values.Unknown, strings.Join(b.path, "."))
+		return
 	}
+	m[key] = v
 }
 
-func (c *coercion) scalar(v any, s *Shape) (any, error) {
+// scalar picks among the types that a shape allows. Where text is one, only what was written as another type becomes that.
+func (b *specBuilder) scalar(v any, s *shape.Shape) (any, error) {
 	if len(s.Types) == 0 {
-		return asJSON(v), nil
+		return value.AsJSON(v), nil
 	}
-	asText := s.Types.allows("string")
-	if s.Types.allows("boolean") && (!asText || !is[string](v)) {
-		if value, err := truth(v); err == nil || len(s.Types) == 1 {
-			return value, err
+	takesText := s.Types.Allows("string")
+	staysText := takesText && value.Is[string](v)
+	if s.Types.Allows("boolean") && !staysText {
+		truth, err := value.Truth(v)
+		if err == nil || len(s.Types) == 1 {
+			return truth, err
 		}
 	}
-	if !asText || is[int](v) {
-		n, ok := number(v)
-		if f, isFloat := n.(float64); ok && (s.Types.allows("number") || s.Types.allows("integer") && (!isFloat || f == math.Trunc(f))) {
+	if !takesText || value.Is[int](v) {
+		if n, ok := numberOf(v, s.Types); ok {
 			return n, nil
 		}
 	}
-	if asText {
-		value, _ := text(v) // every scalar has one
-		return c.format(value, s)
+	if takesText {
+		text, _ := value.Text(v) // every scalar has one
+		return b.format(text, s)
 	}
-	if s.Types.allows("array") {
-		return c.array([]any{v}, s), nil
+	if s.Types.Allows("array") {
+		return b.array([]any{v}, s), nil
 	}
-	return nil, fmt.Errorf("expected %s, not %s", s.Types, describe(v))
+	return nil, wrongType(v, s)
 }
 
-// decodeJSON reads an output. A whole number comes back as an int.
-func decodeJSON(raw []byte) (any, error) {
-	var v any
-	if err := json.Unmarshal(raw, &v); err != nil {
-		return nil, err
+// numberOf reads a number, if it is of one of some types.
+func numberOf(v any, types shape.Types) (any, bool) {
+	n, ok := value.Number(v)
+	if !ok || types.Allows("number") {
+		return n, ok
 	}
-	e := &evaluation{doc: &Document{}}
-	return e.force(v, func(v any) any {
-		if f, ok := v.(float64); ok && f == math.Trunc(f) && math.Abs(f) < 1<<53 {
-			return int(f)
-		}
-		return v
-	})
+	fraction, _ := n.(float64)
+	whole := fraction == math.Trunc(fraction)
+	return n, whole && types.Allows("integer")
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -5,55 +5,79 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/trueup-dev/trueup/modules/lib/lists"
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // connection is a declared way to reach a server.
 type connection struct {
 	name, kind string
 	isDefault  bool
-	at         *frame
-	spec       pair
-	schema     *compiled
+	at         *eval.Frame
+	spec       source.Pair
+	schema     *shape.Schema
 	// settled is the spec of a connection that needs nothing from a run.
 	settled jsontext.Value
-	files   []string
+	// files are those beside the state that it reads.
+	files []string
 }
 
-func (l *loader) declareConnection(entry pair, at *frame) {
-	c := &connection{name: entry.key.Value, at: at}
-	pairs, errs := at.file.pairs(entry.value, "the connection "+c.name)
-	kinds := l.options.Catalog.Connections
-	if l.report(append(errs, checkKeys(at.file, pairs, append(sortedKeys(kinds), "default"))...)...) {
+func (l *loader) declareConnection(entry source.Pair, at *eval.Frame) {
+	c := &connection{name: entry.Key.Value, at: at}
+	keys := append(lists.SortedKeys(l.options.Catalog.Connections), "default")
+	pairs, errs := at.File.KnownPairs(entry.Value, "the connection "+c.name, keys)
+	if l.report(errs...) {
 		return
 	}
-	isDefault := l.flag(l.evaluation(at), find(pairs, "default"))
-	c.isDefault = isDefault != nil && *isDefault
-	pairs = slices.DeleteFunc(pairs, func(p pair) bool { return p.key.Value == "default" })
-	if len(pairs) != 1 {
-		l.report(at.file.problem(entry.key, "the connection %s needs exactly one type", c.name))
+	c.isDefault = l.flag(at, pairs.Find("default"))
+	types := slices.DeleteFunc(pairs, func(p source.Pair) bool { return p.Key.Value == "default" })
+	if len(types) != 1 {
+		l.report(at.File.Problem(entry.Key, "the connection %s needs exactly one type", c.name))
 		return
 	}
-	c.spec, c.kind = pairs[0], pairs[0].key.Value
-	if c.schema = l.schema("connection."+c.kind, kinds[c.kind]); c.schema == nil {
+	c.spec = types[0]
+	c.kind = c.spec.Key.Value
+	var err error
+	c.schema, err = l.doc.ConnectionSchema(c.kind, l.options.Catalog)
+	if l.report(err) {
 		return
 	}
 	for _, other := range l.doc.connections {
-		place := other.at.file.position(other.spec.key)
-		if other.name == c.name {
-			l.report(at.file.problem(entry.key, "duplicate connection %q; the first is at %s", c.name, place))
-		} else if other.kind == c.kind && other.isDefault && c.isDefault {
-			l.report(at.file.problem(entry.key, "only one %s connection can be the default; the first is at %s", c.kind, place))
+		if err := c.checkAgainst(other); err != nil {
+			l.report(at.File.Place(entry.Key, err))
 		}
 	}
 	l.doc.connections[c.name] = c
+}
+
+func (c *connection) checkAgainst(earlier *connection) error {
+	place := earlier.at.File.Position(earlier.spec.Key)
+	switch {
+	case earlier.name == c.name:
+		return fmt.Errorf("duplicate connection %q; the first is at %s", c.name, place)
+	case earlier.kind == c.kind && earlier.isDefault && c.isDefault:
+		return fmt.Errorf("only one %s connection can be the default; the first is at %s", c.kind, place)
+	}
+	return nil
+}
+
+// addTo puts a spec under the connection's name, and if it is the default also under "".
+func (c *connection) addTo(specs map[string]jsontext.Value, spec jsontext.Value) {
+	specs[c.name] = spec
+	if c.isDefault {
+		specs[""] = spec
+	}
 }
 
 // checkConnections validates the connections, also those that no resource uses.
 func (l *loader) checkConnections() {
 	for _, c := range l.doc.connections {
 		e := l.evaluation(c.at)
-		e.connection(c)
-		l.report(e.faults...)
+		l.doc.evaluateConnection(e, c)
+		l.report(e.Faults...)
 	}
 	// A connection's secrets count as used only once a resource uses the connection.
 	for _, secret := range l.doc.secrets {
@@ -61,61 +85,67 @@ func (l *loader) checkConnections() {
 	}
 }
 
-// connection evaluates a connection. Its secrets do not make the resource that uses it sensitive.
-func (e *evaluation) connection(conn *connection) (spec jsontext.Value, known bool) {
-	if conn.settled != nil {
-		return conn.settled, true
+// evaluateConnection gives a connection's spec. Its secrets do not make the resource that uses it sensitive.
+func (d *Document) evaluateConnection(e *eval.Evaluation, c *connection) (spec jsontext.Value, known bool) {
+	if c.settled != nil {
+		return c.settled, true
 	}
-	defer e.enter(conn.at)()
-	outer := e.usage
-	e.usage = usage{}
-	c := &coercion{evaluation: e, schema: conn.schema, subject: conn.kind, root: conn.spec}
-	if spec, _ = c.spec(); !e.late && len(e.faults) == 0 {
-		conn.settled = spec
+	defer e.Enter(c.at)()
+	b := &specBuilder{Evaluation: e, doc: d, schema: c.schema, subject: c.kind, root: c.spec}
+	used := e.Isolate(b.build)
+	e.Used.Add(eval.Usage{Late: used.Late})
+	if !used.Late && len(e.Faults) == 0 {
+		c.settled = b.values.Spec
 	}
-	conn.files = slices.Concat(c.files, c.filesRead)
-	outer.late = outer.late || e.late
-	e.usage = outer
-	return spec, len(c.unknown) == 0
+	c.files = slices.Concat(b.values.Inputs, b.filesRead)
+	return b.values.Spec, len(b.values.Unknown) == 0
 }
 
 // Connections evaluates every connection of a type, by name. The default is also under "".
-func (d *Document) Connections(kind string, inputs Inputs) (map[string]jsontext.Value, error) {
+func (d *Document) Connections(kind string, run eval.Run) (map[string]jsontext.Value, error) {
 	specs := map[string]jsontext.Value{}
-	for _, c := range d.connectionsOf(&Shape{Connection: kind}, nil) {
-		e := &evaluation{doc: d, at: c.at, inputs: inputs}
-		if specs[c.name], _ = e.connection(c); len(e.faults) > 0 {
-			return nil, errors.Join(e.faults...)
+	for _, c := range d.connectionsOfType(kind) {
+		e := d.evaluator.Start(c.at, run)
+		spec, _ := d.evaluateConnection(e, c)
+		if len(e.Faults) > 0 {
+			return nil, errors.Join(e.Faults...)
 		}
-		if c.isDefault {
-			specs[""] = specs[c.name]
-		}
+		c.addTo(specs, spec)
 	}
 	return specs, nil
 }
 
-// connectionsOf picks the connections that a resource of a kind may use.
-func (d *Document) connectionsOf(kind *Shape, named []string) []*connection {
-	if kind.Connection == "" {
-		return nil
-	}
-	chooses := slices.ContainsFunc(kind.Fields, func(f Field) bool { return f.Format == "connection" })
+func (d *Document) connectionsOfType(kind string) []*connection {
 	var list []*connection
-	for _, name := range sortedKeys(d.connections) {
-		if c := d.connections[name]; c.kind == kind.Connection && (!chooses || c.isDefault || slices.Contains(named, name)) {
-			list = append(list, c)
+	for _, name := range lists.SortedKeys(d.connections) {
+		if d.connections[name].kind == kind {
+			list = append(list, d.connections[name])
 		}
 	}
 	return list
 }
 
-func (d *Document) checkConnection(name, kind string) error {
-	c := d.connections[name]
-	if c == nil {
-		return fmt.Errorf("no connection is named %q%s", name, DidYouMean(name, sortedKeys(d.connections)))
+// connectionsOf picks the connections that a resource of a kind may use.
+func (d *Document) connectionsOf(kind *shape.Shape, named []string) []*connection {
+	if kind.Connection == "" {
+		return nil
 	}
-	if c.kind != kind {
-		return fmt.Errorf("%q is a %s connection, and this needs one of the type %s", name, c.kind, kind)
+	all := d.connectionsOfType(kind.Connection)
+	if kind.Fields.WithFormat(shape.Connection) == "" {
+		return all
+	}
+	return slices.DeleteFunc(all, func(c *connection) bool { return !c.isDefault && !slices.Contains(named, c.name) })
+}
+
+// useConnection notes a connection that the spec names.
+func (b *specBuilder) useConnection(name string) error {
+	b.connections = append(b.connections, name)
+	c := b.doc.connections[name]
+	if c == nil {
+		return fmt.Errorf("no connection is named %q%s", name, source.DidYouMean(name, lists.SortedKeys(b.doc.connections)))
+	}
+	if c.kind != b.schema.Connection {
+		return fmt.Errorf("%q is a %s connection, and this needs one of the type %s", name, c.kind, b.schema.Connection)
 	}
 	return nil
 }

@@ -4,56 +4,63 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash"
-	"regexp"
-	"slices"
-	"sync"
 
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
 )
 
 // Fingerprint stands for a resource as the state files spell it: its spec, its
 // template, and the variables that they use, with no expression evaluated. It
 // says nothing of a secret or a --var, nor of the var-files unless asked to.
+// Saved plans hold it, so what goes into it must not change.
 func (d *Document) Fingerprint(r *Resource, withVarFiles bool) string {
-	p := &printer{withVarFiles: withVarFiles, sum: sha256.New(), scope: r.at.scope, seen: map[*variable]bool{}}
+	h := &hasher{withVarFiles: withVarFiles, sum: sha256.New(), vars: r.at.Vars, seen: map[*eval.Variable]bool{}}
 	if r.synthetic {
-		p.text(string(r.Spec))
+		h.text(string(r.Spec))
 	} else {
-		p.node(r.at.file.entries()[r.specAt].value)
-		p.text(d.texts[r.template])
+		h.node(r.at.File.EntryAt(r.specKey).Value)
+		h.text(d.texts[r.template])
 	}
-	return fmt.Sprintf("%x", p.sum.Sum(nil))
+	return fmt.Sprintf("%x", h.sum.Sum(nil))
 }
 
-type printer struct {
+type hasher struct {
 	withVarFiles bool
 	sum          hash.Hash
-	scope        *scope
-	seen         map[*variable]bool
+	vars         *eval.Vars
+	seen         map[*eval.Variable]bool
 }
 
-func (p *printer) node(n *yaml.Node) {
-	if n != nil {
-		n = deref(n)
-		p.text(fmt.Sprint(n.Kind, len(n.Content), n.Value))
-		for _, child := range n.Content {
-			p.node(child)
+func (h *hasher) node(n *yaml.Node) {
+	if n == nil {
+		return
+	}
+	n = source.Deref(n)
+	h.text(fmt.Sprint(n.Kind, len(n.Content), n.Value))
+	for _, child := range n.Content {
+		h.node(child)
+	}
+}
+
+func (h *hasher) text(text string) {
+	_, _ = fmt.Fprintf(h.sum, "%d:%s", len(text), text) // a hash takes it all
+	for _, name := range eval.Mentioned("vars", text) {
+		for vars := h.vars; vars != nil; vars = vars.Parent {
+			h.variable(vars.Own.Variable(name))
 		}
 	}
 }
 
-var varMention = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`vars\??(?:\.|\[["']| ")([\w-]+)`) })
-
-func (p *printer) text(text string) {
-	_, _ = fmt.Fprintf(p.sum, "%d:%s", len(text), text) // a hash takes it all
-	for _, m := range varMention().FindAllStringSubmatch(text, -1) {
-		for s := p.scope; s != nil; s = s.parent {
-			if v := s.own.vars[m[1]]; v != nil && !p.seen[v] {
-				p.seen[v] = true
-				for _, source := range slices.DeleteFunc(slices.Clone(v.sources), func(s source) bool { return s.node == nil || s.at.file.isVarFile && !p.withVarFiles }) {
-					p.node(source.node)
-				}
-			}
+func (h *hasher) variable(v *eval.Variable) {
+	if v == nil || h.seen[v] {
+		return
+	}
+	h.seen[v] = true
+	for _, d := range v.Definitions {
+		inVarFile := d.Node != nil && d.At.File.Role == source.VarFile
+		if h.withVarFiles || !inVarFile {
+			h.node(d.Node)
 		}
 	}
 }

@@ -7,70 +7,76 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 	"gopkg.in/yaml.v3"
 )
 
 // member is one instance of a resource or an include.
 type member struct {
-	at    *frame
+	at *eval.Frame
+	// keyed is set if it comes from a for_each.
+	keyed bool
 	key   string
-	keyed bool // it comes from a for_each
 }
 
 // members expands a for_each. Without one there is a single member.
-func (l *loader) members(settings []pair, at *frame) []member {
-	forEach, keyNode := find(settings, "for_each").value, find(settings, "key").value
+func (l *loader) members(entries source.Pairs, at *eval.Frame) []member {
+	forEach := entries.Get("for_each")
+	keyNode := entries.Get("key")
 	if forEach == nil {
 		if keyNode != nil {
-			l.report(at.file.problem(keyNode, "`key` names the members of a for_each, and there is none"))
+			l.report(at.File.Problem(keyNode, "`key` names the members of a for_each, and there is none"))
 		}
 		return []member{{at: at}}
 	}
 	e := l.evaluation(at)
-	v, err := e.early(forEach, "for_each", true)
-	var eaches []plainMap
-	if err == nil {
-		eaches, err = eachesOf(v)
-	}
-	if err == nil && len(eaches) > maxResources {
-		err = errTooManyResources
-	}
+	eaches, err := evaluateEaches(e, forEach)
 	if err != nil {
-		l.halt(at.file.place(forEach, err))
+		l.halt(at.File.Place(forEach, err))
 		return nil
 	}
 	members := make([]member, 0, len(eaches))
 	seen := make(map[string]bool, len(eaches))
-	probed := e.probeEaches(forEach, len(eaches))
+	probed := probeEaches(e, forEach, len(eaches))
 	for i, each := range eaches {
-		own := traced{collection: each, used: e.usage}
+		traced := eval.Traced{Mapping: each, Used: e.Used}
 		if probed != nil {
-			own.probed = probed[i]
+			traced.Probed = probed[i]
 		}
-		m := member{at: &frame{file: at.file, scope: at.scope, each: own}, keyed: true}
-		m.key, err = l.memberKey(m.at, each, keyNode)
-		if err == nil && seen[m.key] {
-			err = fmt.Errorf("for_each gives the key %q twice", m.key)
+		inner := *at
+		inner.Each = traced
+		key, err := l.memberKey(&inner, each, keyNode)
+		if err == nil && seen[key] {
+			err = fmt.Errorf("for_each gives the key %q twice", key)
 		}
 		if err != nil {
-			l.report(at.file.place(forEach, err))
+			l.report(at.File.Place(forEach, err))
 			continue
 		}
-		seen[m.key] = true
-		members = append(members, m)
+		seen[key] = true
+		members = append(members, member{at: &inner, keyed: true, key: key})
 	}
 	return members
 }
 
+func evaluateEaches(e *eval.Evaluation, forEach *yaml.Node) ([]eval.Plain, error) {
+	v, err := e.Early(forEach, "for_each", eval.Lazy)
+	if err != nil {
+		return nil, err
+	}
+	return eachesOf(v)
+}
+
 // probeEaches gives the members as a probe sees them, if an empty value went into them and they are as many.
-func (e *evaluation) probeEaches(n *yaml.Node, count int) []plainMap {
-	if !e.empty {
+func probeEaches(e *eval.Evaluation, forEach *yaml.Node, count int) []eval.Plain {
+	if !e.Used.Empty {
 		return nil
 	}
-	v := e.probe(n, true)
-	list, isList := v.([]any)
-	if isList {
-		v = slices.DeleteFunc(slices.Clone(list), func(item any) bool { return item == placeholder })
+	v := e.Probe(forEach, eval.Lazy)
+	if list, ok := v.([]any); ok {
+		v = slices.DeleteFunc(slices.Clone(list), func(item any) bool { return item == eval.Placeholder })
 	}
 	eaches, err := eachesOf(v)
 	if err != nil || len(eaches) != count {
@@ -80,33 +86,44 @@ func (e *evaluation) probeEaches(n *yaml.Node, count int) []plainMap {
 }
 
 // eachesOf gives the `each` of every member. A mapping's values stay lazy, so they may hold secrets.
-func eachesOf(v any) ([]plainMap, error) {
-	var eaches []plainMap
-	if c, ok := asCollection(v); ok {
-		for _, key := range c.keys() {
-			eaches = append(eaches, plainMap{"key": key, "value": &variable{name: "each.value", sources: []source{{parent: c, key: key}}}})
+func eachesOf(v any) ([]eval.Plain, error) {
+	m, isMapping := eval.AsMapping(v)
+	list, isList := v.([]any)
+	if !isMapping && !isList {
+		return nil, fmt.Errorf("for_each takes a list or a mapping, not %s", value.Describe(v))
+	}
+	count, _ := eval.Length(v) // both have one
+	if count > source.MaxResources {
+		return nil, source.ErrTooManyResources
+	}
+	eaches := make([]eval.Plain, 0, count)
+	if isMapping {
+		for _, key := range m.Keys() {
+			eaches = append(eaches, eval.Plain{"key": key, "value": eval.Deferred("each.value", m, key)})
 		}
-		return eaches, nil
 	}
-	list, ok := v.([]any)
-	if !ok {
-		return nil, fmt.Errorf("for_each takes a list or a mapping, not %s", describe(v))
-	}
-	for _, item := range list[:min(len(list), maxResources+1)] {
-		eaches = append(eaches, plainMap{"key": native(item), "value": native(item)})
+	for _, item := range list {
+		item = value.Native(item)
+		eaches = append(eaches, eval.Plain{"key": item, "value": item})
 	}
 	return eaches, nil
 }
 
-func (l *loader) memberKey(at *frame, each plainMap, keyNode *yaml.Node) (key string, err error) {
+// memberKey names a member. A `key` that is written also becomes each.key.
+func (l *loader) memberKey(at *eval.Frame, each eval.Plain, keyNode *yaml.Node) (string, error) {
 	if keyNode != nil {
-		key, err = l.evaluation(at).earlyText(keyNode, "a key")
-		each["key"] = key
-	} else if key, err = text(each["key"]); err != nil {
-		err = errors.New("these items cannot name their members; add a key, as in `key: ${{ each.value.name }}`")
+		written, err := l.evaluation(at).EarlyText(keyNode, "a key")
+		if err != nil {
+			return "", err
+		}
+		each["key"] = written
 	}
-	if err == nil && strings.ContainsFunc(key, unicode.IsControl) {
-		err = fmt.Errorf("the key %q holds a control character", key)
+	key, err := value.Text(each["key"])
+	if err != nil {
+		return "", errors.New("these items cannot name their members; add a key, as in `key: ${{ each.value.name }}`")
 	}
-	return key, err
+	if strings.ContainsFunc(key, unicode.IsControl) {
+		return "", fmt.Errorf("the key %q holds a control character", key)
+	}
+	return key, nil
 }

@@ -4,91 +4,141 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
+
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 )
 
-func (c *coercion) format(value string, s *Shape) (string, error) {
-	if !utf8.ValidString(value) {
+// format checks a text, and gives it in the form that a kind receives.
+func (b *specBuilder) format(text string, s *shape.Shape) (string, error) {
+	if !utf8.ValidString(text) {
 		return "", errors.New("the value is not UTF-8 text")
 	}
 	if len(s.Enum) > 0 {
-		return value, checkEnum(value, s)
+		return text, checkOption(text, s.Options())
 	}
 	switch s.Format {
-	case "source", "path", "template":
-		if s.Format == "source" && strings.Contains(value, "://") {
-			return value, nil
-		}
-		path, err := c.at.file.path(value)
-		if err == nil {
-			c.noteInput(value, path, s)
-		}
-		if s.Format == "source" {
-			c.privacy = c.privacy.Join(c.doc.judgeSecretFile(path))
-		}
-		return path, err
-	case "mode":
-		mode, err := strconv.ParseUint(strings.TrimPrefix(value, "0o"), 8, 12)
-		if err != nil {
-			return "", fmt.Errorf("%q is not a mode; write octal digits, as in 0644", value)
-		}
-		return fmt.Sprintf("%04o", mode), nil
-	case "duration":
-		d, err := ParseDuration(value)
+	case shape.Source:
+		return b.formatSource(text, s)
+	case shape.Path, shape.Template:
+		return b.formatPath(text, s)
+	case shape.Mode:
+		return formatMode(text)
+	case shape.Duration:
+		d, err := value.ParseDuration(text)
 		return d.String(), err
-	case "regex":
-		_, err := regexp.Compile(value)
-		return value, err
-	case "shell":
-		c.notePrograms(strings.Fields(value))
-		return value, c.checkShell()
-	case "connection":
-		c.connections = append(c.connections, value)
-		return value, c.doc.checkConnection(value, c.schema.Shape.Connection)
+	case shape.Regex:
+		_, err := regexp.Compile(text)
+		return text, err
+	case shape.Shell:
+		b.notePrograms(strings.Fields(text))
+		return text, b.checkShell()
+	case shape.Connection:
+		return text, b.useConnection(text)
 	}
-	return value, nil
+	return text, nil
 }
 
-func checkEnum(value string, s *Shape) error {
-	names := make([]string, len(s.Enum))
-	for i, option := range s.Enum {
-		if names[i] = strings.Trim(string(option), `"`); names[i] == value {
-			return nil
-		}
+func (b *specBuilder) formatSource(given string, s *shape.Shape) (string, error) {
+	if strings.Contains(given, "://") {
+		return given, nil
 	}
-	return fmt.Errorf("%q is not one of %s%s", value, strings.Join(names, ", "), cmp.Or(ourValueFor(value, names), DidYouMean(value, names)))
+	path, err := b.formatPath(given, s)
+	b.values.Privacy = b.values.Privacy.Join(b.doc.judgeSecretFile(path))
+	return path, err
 }
 
-// checkShell refuses an expression in text that a shell will read, where its value could become code.
-func (c *coercion) checkShell() error {
-	segments, _ := scan(c.at.file.locate(c.root, c.path).value.Value) // it was scanned when it was evaluated
-	if i := slices.IndexFunc(segments, func(s segment) bool { return s.expression }); i >= 0 {
-		key, expression := c.subject, "${{ "+segments[i].text+" }}"
-		if len(c.path) > 0 {
-			key = c.path[len(c.path)-1]
+// formatPath also notes what must travel with the state. An anchored path means the managed host's own file.
+func (b *specBuilder) formatPath(given string, s *shape.Shape) (string, error) {
+	path, err := b.At.File.Resolve(given)
+	switch {
+	case err != nil:
+	case s.Has(shape.Template):
+		b.doc.noteAnchored(given)
+	case !source.IsAnchored(given) && !s.Identity && !s.Stays:
+		b.values.Inputs = append(b.values.Inputs, path)
+	}
+	return path, err
+}
+
+func formatMode(text string) (string, error) {
+	mode, err := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 12)
+	if err != nil {
+		return "", fmt.Errorf("%q is not a mode; write octal digits, as in 0644", text)
+	}
+	return fmt.Sprintf("%04o", mode), nil
+}
+
+func checkOption(text string, options []string) error {
+	if slices.Contains(options, text) {
+		return nil
+	}
+	hint := cmp.Or(suggestForOtherTools(text, options), source.DidYouMean(text, options))
+	return fmt.Errorf("%q is not one of %s%s", text, strings.Join(options, ", "), hint)
+}
+
+// synonyms gives ours for the values of Ansible, Salt and Puppet.
+var synonyms = map[string]string{"started": "running", "dead": "stopped", "installed": "present", "removed": "absent"}
+
+func suggestForOtherTools(text string, options []string) string {
+	isReaction := text == "restarted" || text == "reloaded"
+	if isReaction && slices.Contains(options, "running") {
+		return "; a restart follows a change, so write `running`, and `watch` what it depends on"
+	}
+	ours, known := synonyms[text]
+	if known && slices.Contains(options, ours) {
+		return source.Suggest(ours)
+	}
+	return ""
+}
+
+func (b *specBuilder) checkShell() error {
+	key := b.subject
+	if len(b.path) > 0 {
+		key = b.path[len(b.path)-1]
+	}
+	return checkShellString(key, b.written().Value.Value)
+}
+
+// checkShellString refuses an expression in text that a shell will read, where its value could become code.
+func checkShellString(key, written string) error {
+	for _, segment := range source.Segments(written) {
+		if segment.Expression {
+			return fmt.Errorf("an expression in a shell string could run as code; use a list, as in `%[1]s: [program, '${{ %[2]s }}']`, "+
+				"or the environment, as in `%[1]s: program \"$VALUE\"` with `env: {VALUE: '${{ %[2]s }}'}`", key, segment.Text)
 		}
-		return fmt.Errorf("an expression in a shell string could run as code; use a list, as in `%s: [program, '%s']`, "+
-			"or the environment, as in `%s: program \"$VALUE\"` with `env: {VALUE: '%s'}`", key, expression, key, expression)
 	}
 	return nil
 }
 
-// ParseDuration reads Go's units, and days.
-func ParseDuration(s string) (time.Duration, error) {
-	unit := time.Duration(1)
-	given := s
-	if days, ok := strings.CutSuffix(s, "d"); ok {
-		s, unit = days+"h", 24
+// notePrograms records the files beside the state that a command names.
+func (b *specBuilder) notePrograms(words []string) {
+	for _, name := range NamedFiles(words) {
+		path := filepath.Join(b.At.File.Dir, name)
+		if source.IsRegular(path) {
+			b.values.Inputs = append(b.values.Inputs, path)
+		}
 	}
-	d, err := time.ParseDuration(s)
-	if err != nil || d < 0 || d > math.MaxInt64/unit {
-		return 0, fmt.Errorf("%q is not a duration; write a number and a unit, as in 30s, 5m, 2h or 7d", given)
+}
+
+// NamedFiles picks the words of a command that may name a file beside the state:
+// ./NAME, ../NAME, and a program or its script with a relative path.
+func NamedFiles(words []string) []string {
+	var names []string
+	for i, word := range words {
+		word = strings.Trim(word, `"';`)
+		dotted := strings.HasPrefix(word, "./") || strings.HasPrefix(word, "../")
+		relativeProgram := i <= 1 && strings.Contains(word, "/") && filepath.IsLocal(word)
+		if dotted || relativeProgram {
+			names = append(names, word)
+		}
 	}
-	return d * unit, nil
+	return names
 }

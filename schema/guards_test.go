@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gopkg.in/yaml.v3"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 var debian = map[string]jsontext.Value{
@@ -29,7 +29,7 @@ func rendered(t *testing.T, name, template string) string {
 	return firstText(load(t, Options{Facts: debian}, "main.yaml", state, name, template))
 }
 
-func firstText(doc *Document, problems []Problem) string {
+func firstText(doc *Document, problems []source.Problem) string {
 	if len(problems) > 0 {
 		return problems[0].Message
 	}
@@ -128,16 +128,7 @@ func TestToYAMLReadsBackInYAML11(t *testing.T) {
 	}
 }
 
-func TestJinjaIsToldFromOtherBraces(t *testing.T) {
-	for text, want := range map[string]bool{
-		`{{ lookup('env', 'X') }}`: true, `{{a[0]}}`: true, `{% if x %}y{% endif %}`: true, `{# note #}`: true, "{{\n x }}": true, `{{ 0.5 }}`: true,
-		`{"a": {"b": 1}}`: false, `${#items[@]}`: false, `{{ .Name }}`: false, `{{json .}}`: false, `{{ if .x }}y{{ end }}`: false,
-		`{{ $labels.instance }}`: false, `${{ vars.a }}`: false, `${{ '{{' }} a }}`: false,
-	} {
-		if got := holdsJinja(&yaml.Node{Value: text}); got != want {
-			t.Errorf("%s gives %v", text, got)
-		}
-	}
+func TestAJinjaTemplateIsRefused(t *testing.T) {
 	for template, want := range map[string]string{
 		"a\n{# note #}": "t.j2:2: this is Jinja", "#jinja2: trim_blocks: no\n": "tag of Jinja", "plain": "=plain", "{{ .facts.arch }}": "=amd64",
 	} {

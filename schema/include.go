@@ -2,241 +2,223 @@ package schema
 
 import (
 	"errors"
-	"io/fs"
-	"os"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
 )
 
-// inclusion is one use of a file with its own scope.
-type inclusion struct {
-	at     *frame // of the include entry
-	passed []source
-}
-
-func (u *inclusion) each() collection {
-	if u == nil {
-		return nil
-	}
-	return u.at.each
-}
-
 var includeKeys = []string{"path", "as", "vars", "when", "for_each", "key", "optional"}
 
-// include follows one entry. A plain one joins the scope at once, below the
-// including file's own layers of variables; a reusable one waits for the scope
-// to be complete.
-func (l *loader) include(entry *yaml.Node, at *frame, use *inclusion, own int) []func() {
-	settings := []pair{{key: &yaml.Node{Value: "path"}, value: entry}}
-	if entry.Kind == yaml.MappingNode {
-		var errs []error
-		settings, errs = at.file.pairs(entry, "an include")
-		l.report(append(errs, checkKeys(at.file, settings, includeKeys)...)...)
-	}
-	if isNull(find(settings, "path").value) {
-		l.halt(at.file.problem(entry, `an include needs a "path"`))
+// include follows one entry. A plain one joins the scope at once, below the including file's
+// own layers of variables, which are the top ones. A reusable one waits for the scope to be complete.
+func (l *loader) include(entry *yaml.Node, at *eval.Frame, ownLayers int) []step {
+	settings := l.includeSettings(entry, at.File)
+	if source.IsNull(settings.Get("path")) {
+		l.halt(at.File.Problem(entry, `an include needs a "path"`))
 		return nil
 	}
-	if find(settings, "as").key != nil || find(settings, "vars").key != nil {
+	if settings.Has("as") || settings.Has("vars") {
 		chain := slices.Clone(l.chain)
-		return []func(){func() { l.includeScoped(settings, at, chain) }}
+		return []step{func() { l.includeReusable(settings, at, chain) }}
 	}
-	s := at.scope
-	var passed []source
-	if use != nil {
-		passed = use.passed
+	s := scopeOf(at)
+	mayUseVars := entry.Kind == yaml.MappingNode || source.NeedsScan(entry.Value)
+	if mayUseVars {
+		l.defineVars(s) // its faults are reported once the scope is complete
 	}
-	if entry.Kind == yaml.MappingNode || strings.Contains(entry.Value, opener) {
-		l.refresh(s, passed) // its faults are reported once the scope is complete
-	}
-	var files []*file
+	var files []*source.File
 	for _, m := range l.members(settings, at) {
-		if l.included(settings, m.at) {
-			files = append(files, l.match(settings, m.at)...)
+		if l.isIncluded(settings, m.at) {
+			files = append(files, l.openIncluded(settings, m.at)...)
 		}
 	}
-	var steps []func()
+	var steps []step
 	for _, f := range files {
 		top := len(s.layers)
-		steps = append(steps, l.gather(f, s, use)...)
-		s.layers = slices.Concat(s.layers[:top-own], s.layers[top:], s.layers[top-own:top])
+		steps = append(steps, l.gather(f, s)...)
+		below, own, added := s.layers[:top-ownLayers], s.layers[top-ownLayers:top], s.layers[top:]
+		s.layers = slices.Concat(below, added, own)
 	}
 	return steps
 }
 
-// includeScoped loads each use of a reusable include into a scope of its own.
-func (l *loader) includeScoped(settings []pair, at *frame, chain []string) {
-	pathNode, asNode := find(settings, "path").value, find(settings, "as").value
+// includeSettings reads an entry that is a mapping, or just a path.
+func (l *loader) includeSettings(entry *yaml.Node, f *source.File) source.Pairs {
+	if entry.Kind != yaml.MappingNode {
+		return source.Pairs{{Key: &yaml.Node{Value: "path"}, Value: entry}}
+	}
+	settings, errs := f.KnownPairs(entry, "an include", includeKeys)
+	l.report(errs...)
+	return settings
+}
+
+// includeReusable loads each use of an include into a scope of its own. chain names the files that have led to it.
+func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, chain []string) {
+	as := settings.Get("as")
 	members := l.members(settings, at)
 	if len(members) == 0 {
 		l.doc.Partial = true
-		if asNode != nil {
-			l.register(at.scope.prefix+asNode.Value, at.file, asNode, true)
+		if as != nil {
+			l.register(scopeOf(at).prefix+as.Value, at.File, as, true)
 		}
 	}
 	for _, m := range members {
-		s := &scope{parent: at.scope, prefix: at.scope.prefix, groups: at.scope.groups, loaded: map[string]bool{}}
-		if asNode != nil && !l.enterGroup(s, asNode, m) {
+		s := scopeOf(at).child()
+		s.each = m.at.Each
+		if as != nil && !l.nameScope(s, as, m) {
 			continue
 		}
-		if !l.included(settings, m.at) {
+		if !l.isIncluded(settings, m.at) {
 			continue
 		}
-		for _, group := range s.groups {
-			group.read = true
-		}
-		use := &inclusion{at: m.at}
-		if vars := find(settings, "vars").value; !isNull(vars) {
-			use.passed = []source{l.passedVars(vars, m.at)}
-		}
-		var steps []func()
-		for _, f := range l.match(settings, m.at) {
-			if slices.Contains(chain, f.name) || len(chain) >= maxNesting {
-				l.halt(at.file.problem(pathNode, "%s includes itself: %s", f.name, strings.Join(append(chain, f.name), " -> ")))
-				return
-			}
-			if l.includes++; l.includes > maxResources {
-				l.halt(at.file.problem(pathNode, "more than 200,000 includes, which is the limit"))
-				return
-			}
-			l.chain = append(slices.Clip(chain), f.name)
-			steps = append(steps, l.gather(f, s, use)...)
-		}
-		l.report(l.refresh(s, use.passed)...)
-		l.run(steps)
-		l.roles = append(l.roles, s)
-		if use.passed != nil {
-			l.given = append(l.given, s)
+		if err := l.loadScope(s, settings, m.at, chain); err != nil {
+			l.halt(at.File.Place(settings.Get("path"), err))
+			return
 		}
 	}
+}
+
+func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, chain []string) error {
+	for _, include := range s.includes {
+		include.read = true
+	}
+	vars := settings.Get("vars")
+	if !source.IsNull(vars) {
+		s.passed = []eval.Definition{l.passedVars(vars, at)}
+	}
+	var steps []step
+	for _, f := range l.openIncluded(settings, at) {
+		l.chain = append(slices.Clip(chain), f.Name)
+		if slices.Contains(chain, f.Name) || len(chain) >= source.MaxNesting {
+			return fmt.Errorf("%s includes itself: %s", f.Name, strings.Join(l.chain, " -> "))
+		}
+		l.count.includes++
+		if l.count.includes > source.MaxResources {
+			return errors.New("more than 200,000 includes, which is the limit")
+		}
+		steps = append(steps, l.gather(f, s)...)
+	}
+	l.report(l.defineVars(s)...)
+	l.run(steps)
+	l.includeScopes = append(l.includeScopes, s)
+	return nil
 }
 
 // passedVars is the layer that an include passes in: a mapping, or an expression that gives one.
-func (l *loader) passedVars(vars *yaml.Node, at *frame) source {
+func (l *loader) passedVars(vars *yaml.Node, at *eval.Frame) eval.Definition {
 	if vars.Kind != yaml.ScalarNode {
-		return source{node: vars, at: at}
+		return eval.Definition{Node: vars, At: at}
 	}
 	e := l.evaluation(at)
-	v, err := e.early(vars, "the vars of an include as a whole", true)
-	var passed traced
+	v, err := e.Early(vars, "the vars of an include as a whole", eval.Lazy)
+	var passed eval.Traced
 	if err == nil {
-		passed.collection, err = asMapping(v)
+		passed.Mapping, err = eval.RequireMapping(v)
 	}
 	if err != nil {
-		l.halt(at.file.place(vars, err))
-		return source{value: plainMap{}}
+		l.halt(at.File.Place(vars, err))
+		return eval.Definition{Value: eval.Plain{}}
 	}
-	passed.used = e.usage
-	if e.empty {
-		passed.probed, _ = asCollection(e.probe(vars, true))
+	passed.Used = e.Used
+	if e.Used.Empty {
+		passed.Probed, _ = eval.AsMapping(e.Probe(vars, eval.Lazy))
 	}
-	return source{value: passed}
+	return eval.Definition{Value: passed}
 }
 
-// enterGroup gives a scope its id prefix, and makes that id stand for its resources.
-func (l *loader) enterGroup(s *scope, asNode *yaml.Node, m member) bool {
-	name, err := l.id(asNode, m.at, true)
+// nameScope gives a scope its id prefix, and makes that id stand for its resources. It reports false if it cannot.
+func (l *loader) nameScope(s *scope, as *yaml.Node, m member) bool {
+	f := m.at.File
+	name, err := l.id(as, m.at)
+	if source.IsNull(as) {
+		err = f.Place(as, errBadID)
+	}
 	if l.report(err) {
 		return false
 	}
 	name = s.prefix + name
 	// Members of a for_each share one name unless `as` tells them apart.
-	if m.keyed && !strings.Contains(asNode.Value, opener) {
-		all := l.doc.targets[name]
-		if all == nil || all.node != asNode {
-			if all = l.register(name, m.at.file, asNode, true); all == nil {
-				return false
-			}
+	if m.keyed && !source.NeedsScan(as.Value) {
+		all := l.doc.ids.targets[name]
+		if all == nil || all.node != as {
+			all = l.register(name, f, as, true)
 		}
-		s.groups = append(slices.Clip(s.groups), all)
+		if all == nil {
+			return false
+		}
+		s.includes = append(slices.Clip(s.includes), all)
 		name += "[" + m.key + "]"
 	}
-	group := l.register(name, m.at.file, asNode, true)
-	s.prefix, s.groups = name+"/", append(slices.Clip(s.groups), group)
-	return group != nil
+	own := l.register(name, f, as, true)
+	if own == nil {
+		return false
+	}
+	s.prefix = name + "/"
+	s.includes = append(slices.Clip(s.includes), own)
+	return true
 }
 
-// included judges an include's `when`.
-func (l *loader) included(settings []pair, at *frame) bool {
-	when := find(settings, "when").value
+// isIncluded judges an include's `when`.
+func (l *loader) isIncluded(settings source.Pairs, at *eval.Frame) bool {
+	when := settings.Get("when")
 	if when == nil {
 		return true
 	}
 	e := l.evaluation(at)
-	_, err := e.early(when, "the `when` of an include", false)
-	result := false
+	holds := false
+	_, err := e.Early(when, "the `when` of an include", eval.Eager)
 	if err == nil {
-		result, err = e.condition(when)
+		holds, err = e.Condition(when)
 	}
 	l.halt(err)
-	l.doc.Partial = l.doc.Partial || !result
-	return result
+	if !holds {
+		l.doc.Partial = true
+	}
+	return holds
 }
 
-// match opens the files that an include names.
-func (l *loader) match(settings []pair, at *frame) []*file {
-	node := find(settings, "path").value
-	e := l.evaluation(at)
-	given, err := e.earlyText(node, "the path of an include")
+// openIncluded opens the files that an include names.
+func (l *loader) openIncluded(settings source.Pairs, at *eval.Frame) []*source.File {
+	node := settings.Get("path")
+	given, err := l.evaluation(at).EarlyText(node, "the path of an include")
 	var paths []string
 	if err == nil {
-		l.doc.noteRead(given)
-		paths, err = expand(at.file, given)
+		l.doc.noteAnchored(given)
+		paths, err = at.File.Expand(given)
 	}
 	if err != nil {
-		l.halt(at.file.place(node, err))
+		l.halt(at.File.Place(node, err))
 		return nil
 	}
-	if optional := l.flag(e, find(settings, "optional")); len(paths) == 0 && (optional == nil || !*optional) {
-		l.halt(at.file.problem(node, "no file matches %q; add `optional: true` if that is expected", given))
+	optional := l.flag(at, settings.Find("optional"))
+	if len(paths) == 0 && !optional {
+		l.halt(at.File.Problem(node, "no file matches %q; add `optional: true` if that is expected", given))
 	}
-	var files []*file
+	isGlob := strings.ContainsAny(given, "*?[")
+	var files []*source.File
 	for _, path := range paths {
-		if rel, err := filepath.Rel(at.file.dir, path); err == nil && !filepath.IsAbs(given) {
-			path = filepath.Join(filepath.Dir(at.file.name), rel)
-		}
-		f, err := l.open(path)
-		if err != nil {
-			l.halt(at.file.place(node, err))
-		} else if f != at.file || !strings.ContainsAny(given, "*?[") {
+		f, err := l.files.Open(shownName(at.File, given, path))
+		switch {
+		case err != nil:
+			l.halt(at.File.Place(node, err))
+		case f == at.File && isGlob: // a pattern does not mean the file that it is in
+		default:
 			files = append(files, f)
 		}
 	}
 	return files
 }
 
-// expand lists the files that a path, a folder or a glob means.
-func expand(from *file, given string) ([]string, error) {
-	path, err := from.path(given)
-	if err != nil {
-		return nil, err
+// shownName names an included file by way of the one that includes it, unless it was given by an absolute path.
+func shownName(from *source.File, given, path string) string {
+	relative, err := filepath.Rel(from.Dir, path)
+	if err != nil || filepath.IsAbs(given) {
+		return path
 	}
-	switch info, err := os.Stat(path); {
-	case err == nil && info.IsDir():
-		return yamlFiles(path)
-	case err == nil:
-		return []string{path}, nil
-	case !errors.Is(err, fs.ErrNotExist):
-		return nil, err
-	}
-	// Only what the user typed is a pattern, not the folder of the file.
-	quoted := *from
-	quoted.dir = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(from.dir)
-	pattern, _ := quoted.path(given) // it passed above
-	paths, err := filepath.Glob(pattern)
-	hidden := func(p string) bool { return filepath.Base(p)[0] == '.' && filepath.Base(given)[0] != '.' }
-	return slices.DeleteFunc(paths, hidden), err
-}
-
-func checkKeys(f *file, pairs []pair, known []string) []error {
-	var errs []error
-	for _, p := range pairs {
-		if !slices.Contains(known, p.key.Value) {
-			errs = append(errs, f.problem(p.key, "%s", unknownKey(p.key.Value, known)))
-		}
-	}
-	return errs
+	return filepath.Join(filepath.Dir(from.Name), relative)
 }

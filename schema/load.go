@@ -3,196 +3,207 @@ package schema
 import (
 	"cmp"
 	"encoding/json/jsontext"
-	"errors"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
-	"gopkg.in/yaml.v3"
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/template"
 )
 
 // Options say what to load.
 type Options struct {
-	// Paths are files, folders, or "-" for Stdin.
-	Paths []string
-	Stdin io.Reader
-	// StdinName is what problems call Stdin.
+	// Paths are files, folders, or "-" for Stdin. StdinName is what problems call that.
+	Paths     []string
+	Stdin     io.Reader
 	StdinName string
 	// Vars are NAME=VALUE, as given to --var.
 	Vars     []string
 	VarFiles []string
 	// Layers are variables between the files' own and the var-files.
-	Layers []Layer
-	// Facts and Env, if set, stand in for this machine's and this process's. DefaultName stands in for the path.
-	Facts       map[string]jsontext.Value
-	Env         map[string]string
-	DefaultName string
+	Layers []source.Layer
+	// Facts and Env, if set, stand in for this machine's and this process's.
+	Facts map[string]jsontext.Value
+	Env   map[string]string
+	// Name overrides the state's name. DefaultName stands in for its path, if it has none.
+	Name, DefaultName string
 	// Public is set if problems are to be posted, and so must not show a value from the environment or a private var-file.
 	Public bool
 	// Declarations loads all but the resources.
 	Declarations bool
-	// Name overrides the state's name.
-	Name    string
-	Catalog Catalog
+	Catalog      Catalog
 }
 
 // part is one document of one file, in the scope that loaded it.
 type part struct {
-	at    *frame
-	pairs []pair
+	at    *eval.Frame
+	pairs source.Pairs
 }
+
+// step is work that waits until all the variables of a scope are known.
+type step func()
 
 type loader struct {
 	options  Options
 	doc      *Document
-	problems *Problems
-	files    map[string]*file // by absolute path
-	schemas  map[string]*compiled
-	chain    []string // the files whose includes are being followed
-	// overrides are the --var-file layers.
-	overrides    []source
-	name         *part
-	work         int           // resources so far
-	plugins      []pluginEntry // noted, and not yet evaluated
-	undeclared   []*part
-	roles        []*scope // of the includes that have their own
-	given        []*scope // of the includes that pass variables
-	secretPlaces map[string]Position
-	includes     int
-	edges        int
-	halted       bool // a file is unreadable or a limit was passed: further problems would be noise
+	problems *source.Problems
+	files    source.Set
+	root     *scope
+	// overrides are the layers of an inventory and of var-files.
+	overrides []eval.Definition
+	// includeScopes are those of the reusable includes.
+	includeScopes []*scope
+	// chain names the files whose includes are being followed.
+	chain []string
+
+	// named is the last document at the top that has a name.
+	named *part
+	// undeclared are the documents whose secrets and connections are still to be declared, and plugins those that are.
+	undeclared []*part
+	plugins    []pluginEntry
+
+	count counts
+	// halted is set if a file is unreadable or a limit was passed: further problems would be noise.
+	halted bool
 }
 
+// counts are held against the limits.
+type counts struct{ resources, includes, edges int }
+
 // Load reads and validates state files. With problems, the document holds what could be read.
-func Load(options Options) (*Document, *Problems) {
-	l := &loader{
-		options: options, problems: &Problems{}, files: map[string]*file{}, schemas: map[string]*compiled{},
-		secretPlaces: map[string]Position{},
-		doc: &Document{
-			Vars: options.Vars, public: options.Public, origins: map[origin]*origin{}, marks: map[*origin]privacy.Mark{},
-			Env: map[string]string{}, env: options.Env, facts: factSet{given: options.Facts},
-			Plugins: map[string]*Plugin{}, secrets: map[string]*Secret{}, connections: map[string]*connection{}, targets: map[string]*target{},
-			programs: map[string]*program{}, templates: map[string]*parsedTemplate{}, texts: map[string]string{},
-		},
-	}
-	root := &scope{loaded: map[string]bool{}}
-	top := l.topFiles()
-	l.doc.top = top
-	if len(top) > 0 {
-		l.doc.Dir, l.doc.Several = top[0].dir, len(top) > 1
-	}
-	l.doc.Folders = l.stateFolders() // includes add theirs below
-	l.overrides = append(l.layers(root), l.varFiles(root)...)
-	var steps []func()
-	for _, f := range top {
-		steps = append(steps, l.gather(f, root, nil)...)
-	}
+func Load(options Options) (*Document, *source.Problems) {
+	l := newLoader(options)
+	l.declareAll()
 	if !l.halted {
-		l.report(l.refresh(root, nil)...)
-		l.run(steps)
-		l.nameState()
+		l.completeAll()
 	}
 	if l.halted {
 		l.doc.Resources = nil
-		return l.doc, l.problems
-	}
-	l.doc.enumerated = true
-	l.doc.Folders = l.stateFolders()
-	clear(l.doc.marks) // they were judged by the folders that were known then
-	l.checkConnections()
-	for _, r := range l.doc.idle {
-		l.linkIdle(r)
-	}
-	for _, f := range l.files {
-		f.docs = nil
-	}
-	l.completeLiterals()
-	for _, r := range l.doc.Resources {
-		if err := l.doc.spend(0); err != nil {
-			l.report(r.at.file.problem(r.id, "%v", err))
-			l.doc.Resources = nil
-			break
-		}
-		l.complete(r)
-		if l.doc.effort.exhausted() {
-			l.doc.Resources = nil // this resource has reported it
-			return l.doc, l.problems
-		}
-	}
-	l.checkOverrides(root.own, func(s source) bool { return s.at == nil || s.at.file.isVarFile })
-	l.checkPrivateDefaults(root)
-	for _, inner := range l.given {
-		l.checkOverrides(inner.own, func(s source) bool { return s.at == nil || s.at.scope != inner })
 	}
 	return l.doc, l.problems
 }
 
+func newLoader(options Options) *loader {
+	doc := &Document{
+		Plugins:     map[string]*Plugin{},
+		Sources:     Sources{Paths: options.Paths, Vars: options.Vars, Env: map[string]string{}},
+		secrets:     map[string]*Secret{},
+		connections: map[string]*connection{},
+		ids:         index{targets: map[string]*target{}},
+		public:      options.Public,
+		marks:       map[*eval.Origin]privacy.Mark{},
+		templates:   map[string]*template.Template{},
+		texts:       map[string]string{},
+	}
+	doc.evaluator.Facts.Given = options.Facts
+	doc.evaluator.Env = options.Env
+	doc.evaluator.EnvRead = doc.Env
+	files := source.Set{
+		Stdin:     options.Stdin,
+		StdinName: options.StdinName,
+		OnRead:    func(path string) { doc.Files = append(doc.Files, path) },
+	}
+	return &loader{options: options, doc: doc, problems: &source.Problems{}, files: files, root: newScope(doc)}
+}
+
+// declareAll reads the files, and gives every resource its id.
+func (l *loader) declareAll() {
+	top, err := l.files.OpenTop(l.options.Paths)
+	l.halt(err)
+	l.doc.Top = top
+	if len(top) > 0 {
+		l.doc.Dir = top[0].Dir
+	}
+	l.noteFolders()
+	l.overrides = append(l.readLayers(), l.readVarFiles()...)
+	var steps []step
+	for _, f := range top {
+		steps = append(steps, l.gather(f, l.root)...)
+	}
+	if l.halted {
+		return
+	}
+	l.report(l.defineVars(l.root)...)
+	l.run(steps)
+	l.report(l.nameState())
+}
+
+// completeAll evaluates every resource, now that each can refer to any other.
+func (l *loader) completeAll() {
+	l.doc.ids.complete = true
+	l.noteFolders()
+	l.checkConnections()
+	for _, r := range l.doc.idle {
+		l.linkIdle(r)
+	}
+	for _, f := range l.files.Files() {
+		f.Docs = nil
+	}
+	l.completeLiterals()
+	for _, r := range l.doc.Resources {
+		if err := l.doc.evaluator.Spend(0); err != nil {
+			l.halt(r.at.File.Place(r.id, err))
+			return
+		}
+		l.complete(r)
+		if l.doc.evaluator.Exhausted() {
+			l.halted = true // this resource has reported it
+			return
+		}
+	}
+	if !l.options.Declarations {
+		l.checkOverrides()
+	}
+}
+
 // report records problems, and tells whether there were any.
-func (l *loader) report(errs ...error) bool {
-	found := false
-	for _, err := range errs {
-		if err != nil {
-			l.problems.Add(err)
-			found = true
-		}
-	}
-	return found
-}
+func (l *loader) report(errs ...error) bool { return l.problems.Add(errs...) }
 
+// halt records a problem, if there is one, that ends the load.
 func (l *loader) halt(err error) {
-	l.halted = l.report(err) || l.halted
+	if l.report(err) {
+		l.halted = true
+	}
 }
 
-func (l *loader) run(steps []func()) {
-	for _, step := range steps {
+func (l *loader) run(steps []step) {
+	for _, next := range steps {
 		if !l.halted {
-			step()
+			next()
 		}
 	}
 }
 
-// refresh rebuilds the variables of a scope from the files gathered so far.
-func (l *loader) refresh(s *scope, passed []source) []error {
-	if s.parent != nil {
-		return s.rebuild(l.doc, passed)
-	}
-	errs := s.rebuild(l.doc, l.overrides)
-	flags, flagErrs := l.varFlags(s)
-	s.rebuild(l.doc, slices.Concat(l.overrides, flags))
-	return append(errs, flagErrs...)
-}
+func (l *loader) evaluation(at *eval.Frame) *eval.Evaluation { return l.doc.evaluator.Start(at, nil) }
 
-var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "plugins", "resources"}
-
-// gather adds a file's variables, and those of its plain includes, to a scope.
-// It returns the rest of the work, which must wait until all variables are known.
-func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
-	id := f.absolute()
-	if s.loaded[id] {
+// gather adds a file's variables, and those of its plain includes, to a scope. It returns the rest of the work.
+func (l *loader) gather(f *source.File, s *scope) []step {
+	if s.loaded[f.Path()] {
 		return nil
 	}
-	s.loaded[id] = true
-	var steps []func()
-	for _, doc := range f.docs {
-		pairs, errs := f.pairs(doc, "a state file")
+	s.loaded[f.Path()] = true
+	var steps []step
+	for _, doc := range f.Docs {
+		pairs, errs := f.Pairs(doc, "a state file")
 		l.report(errs...)
-		p := &part{at: &frame{file: f, scope: s, each: use.each()}, pairs: pairs}
+		p := &part{at: s.frame(f), pairs: pairs}
 		l.checkTopKeys(p)
 		l.notePlugins(p)
 		// The file's variables may steer its includes, and then go above theirs.
-		vars := find(pairs, "vars").value
-		at := len(s.layers)
-		if !isNull(vars) {
-			s.layers = append(s.layers, source{node: vars, at: p.at})
+		ownLayers := 0
+		vars := pairs.Get("vars")
+		if !source.IsNull(vars) {
+			s.layers = append(s.layers, eval.Definition{Node: vars, At: p.at})
+			ownLayers = 1
 		}
-		own := len(s.layers) - at
-		for _, entry := range items(find(pairs, "include").value) {
-			steps = append(steps, l.include(entry, p.at, use, own)...)
+		for _, entry := range source.Items(pairs.Get("include")) {
+			steps = append(steps, l.include(entry, p.at, ownLayers)...)
 		}
-		if find(pairs, "name").key != nil && s.parent == nil {
-			l.name = p
+		if pairs.Has("name") && s == l.root {
+			l.named = p
 		}
 		l.undeclared = append(l.undeclared, p)
 		steps = append(steps, func() { l.declare(p) })
@@ -200,14 +211,17 @@ func (l *loader) gather(f *file, s *scope, use *inclusion) []func() {
 	return steps
 }
 
+var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "plugins", "resources"}
+
 func (l *loader) checkTopKeys(p *part) {
+	f := p.at.File
 	for _, entry := range p.pairs {
-		key := entry.key.Value
+		key := entry.Key.Value
 		switch {
-		case key == "version" && entry.value.Value != "1":
-			l.halt(p.at.file.problem(entry.value, "this trueup reads version 1 of the state file, not %s", describeNode(entry.value)))
+		case key == "version" && entry.Value.Value != "1":
+			l.halt(f.Problem(entry.Value, "this trueup reads version 1 of the state file, not %s", source.Describe(entry.Value)))
 		case !slices.Contains(topKeys, key) && !strings.HasPrefix(key, "x-"):
-			l.report(p.at.file.problem(entry.key, "%s", unknownKey(key, topKeys)))
+			l.report(f.Problem(entry.Key, "%s", source.UnknownKey(key, topKeys)))
 		}
 	}
 }
@@ -219,13 +233,14 @@ func (l *loader) declare(p *part) {
 		l.section(other, "secrets", l.declareSecret)
 		l.section(other, "connections", l.declareConnection)
 	}
-	if l.undeclared = nil; !l.options.Declarations {
+	l.undeclared = nil
+	if !l.options.Declarations {
 		l.section(p, "resources", l.declareResource)
 	}
 }
 
-func (l *loader) section(p *part, name string, declare func(pair, *frame)) {
-	pairs, errs := p.at.file.pairs(find(p.pairs, name).value, name)
+func (l *loader) section(p *part, name string, declare func(source.Pair, *eval.Frame)) {
+	pairs, errs := p.at.File.Pairs(p.pairs.Get(name), name)
 	l.report(errs...)
 	for _, entry := range pairs {
 		if !l.halted {
@@ -234,47 +249,38 @@ func (l *loader) section(p *part, name string, declare func(pair, *frame)) {
 	}
 }
 
-func (l *loader) nameState() {
-	var err error
-	l.doc.Named = l.options.Name != "" || l.name != nil
+func (l *loader) nameState() (err error) {
+	l.doc.Named = l.options.Name != "" || l.named != nil
 	switch {
 	case l.options.Name != "":
 		l.doc.Name = l.options.Name
-	case l.name != nil:
-		node := find(l.name.pairs, "name").value
-		if l.doc.Name, err = l.evaluation(l.name.at).earlyText(node, "the state's name"); err == nil && l.doc.Name == "" {
-			err = l.name.at.file.problem(node, "the state's name is empty")
-		}
+	case l.named != nil:
+		l.doc.Name, err = l.writtenName()
 	default:
-		paths := make([]string, len(l.options.Paths))
-		for i, path := range l.options.Paths {
-			var pathErr error
-			paths[i], pathErr = filepath.Abs(path)
-			err = errors.Join(err, pathErr)
-		}
-		l.doc.Name = cmp.Or(l.options.DefaultName, strings.Join(paths, ","))
+		l.doc.Name, err = NameByPaths(l.options.Paths)
+		l.doc.Name = cmp.Or(l.options.DefaultName, l.doc.Name)
 	}
-	l.report(err)
+	return err
 }
 
-func (l *loader) evaluation(at *frame) *evaluation { return &evaluation{doc: l.doc, at: at} }
-
-// count notes more resources, and halts past the limit.
-func (l *loader) count(at *frame, n *yaml.Node, more int) bool {
-	if l.work += more; l.work > maxResources {
-		l.halt(at.file.problem(n, "%v", errTooManyResources))
+func (l *loader) writtenName() (string, error) {
+	node := l.named.pairs.Get("name")
+	name, err := l.evaluation(l.named.at).EarlyText(node, "the state's name")
+	if err == nil && name == "" {
+		return "", l.named.at.File.Problem(node, "the state's name is empty")
 	}
-	return !l.halted
+	return name, err
 }
 
-// schema compiles a kind's or a connection's schema on first use.
-func (l *loader) schema(name string, raw func() jsontext.Value) *compiled {
-	c, done := l.schemas[name]
-	if !done {
+// NameByPaths is what the state at some paths is called if it has no name of its own.
+func NameByPaths(paths []string) (string, error) {
+	absolute := make([]string, len(paths))
+	for i, path := range paths {
 		var err error
-		c, err = compileSchema(name, raw())
-		l.report(err)
-		l.schemas[name] = c
+		absolute[i], err = filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
 	}
-	return c
+	return strings.Join(absolute, ","), nil
 }

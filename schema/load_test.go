@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -31,7 +33,7 @@ var testCatalog = Catalog{
 }
 
 // load loads main.yaml from files that are given as name, text, name, text.
-func load(t *testing.T, options Options, files ...string) (*Document, []Problem) {
+func load(t *testing.T, options Options, files ...string) (*Document, []source.Problem) {
 	t.Helper()
 	dir := t.TempDir()
 	for i := 0; i < len(files); i += 2 {
@@ -51,7 +53,7 @@ func load(t *testing.T, options Options, files ...string) (*Document, []Problem)
 }
 
 // summary gives each resource as ID SPEC <PREREQUISITE..., with its folder as "." and ' for ".
-func summary(t *testing.T, doc *Document, problems []Problem) string {
+func summary(t *testing.T, doc *Document, problems []source.Problem) string {
 	t.Helper()
 	if len(problems) > 0 {
 		t.Errorf("unexpected problems: %+v", problems)
@@ -207,15 +209,19 @@ list[x] {'text':'x'}
 last {} <list[x] <b[81]/conf <b[81]/use <map[z] <map[a] <a/conf`)
 }
 
-type fakeInputs struct{ read []string }
-
-func (f *fakeInputs) Secret(s *Secret) (string, bool, error) {
-	f.read = append(f.read, s.Name)
-	return "${{ " + s.Name, true, nil
+// fakeInputs is a run that notes which secrets it is asked for.
+type fakeInputs struct {
+	doc  *Document
+	read []string
 }
 
-func (*fakeInputs) Output(from *Resource, _ string) (Output, error) {
-	return Output{Value: []byte(`"<` + from.ID + `>"`)}, nil
+func (f *fakeInputs) Secret(name string) (string, bool, error) {
+	f.read = append(f.read, name)
+	return "${{ " + name, true, nil
+}
+
+func (f *fakeInputs) Output(resource int, _ string) (eval.Output, error) {
+	return eval.Output{Value: []byte(`"<` + f.doc.Resources[resource].ID + `>"`)}, nil
 }
 
 func (*fakeInputs) Conceal(string) {}
@@ -232,7 +238,7 @@ resources:
   all: {thing: {text: "${{ join(map([1, 2], resources['w[' + string(#) + ']'].id)) }}", via: c}}
   both: {thing: {text: "${{ upper(resources.all.id) + resources.w['2'].id }}", map: {p: "${{ vars.db.password }}"}}}`)
 	expect(t, "loaded", summary(t, doc, problems), "w[1] {'text':'h'}\nw[2] {'text':'h'}\neach[k] {'name':'k'}\nall {'via':'c'} <w[1] <w[2]\nboth {'map':{}} <all <all <w[1] <w[2]")
-	inputs := &fakeInputs{}
+	inputs := &fakeInputs{doc: doc}
 	var got []string
 	for _, r := range doc.Resources[2:] {
 		values, err := doc.Resolve(r, inputs)

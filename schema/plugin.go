@@ -7,6 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
+	"gopkg.in/yaml.v3"
 )
 
 // LockName is the file that pins the plugins. It lies beside the first state file.
@@ -20,39 +25,36 @@ type Plugin struct {
 	// SHA256 holds the archive's checksum by OS_ARCH, or under "" for all.
 	SHA256 map[string]string
 
-	entry  pluginEntry
+	entry pluginEntry
+	// failed is set once it has had its problem.
 	failed bool
 }
 
 type pluginEntry struct {
-	pair
-	at *frame
+	source.Pair
+	at *eval.Frame
 }
 
 // Problem makes a problem at the declaration.
-func (p *Plugin) Problem(err error) *Problem {
-	return p.entry.at.file.problem(p.entry.key, "the plugin %s: %v", p.Name, err)
+func (p *Plugin) Problem(err error) *source.Problem {
+	return p.entry.at.File.Problem(p.entry.Key, "the plugin %s: %v", p.Name, err)
 }
 
 // notePlugins remembers a document's plugins, so that any file can use them once the variables are known.
 func (l *loader) notePlugins(p *part) {
-	pairs, errs := p.at.file.pairs(find(p.pairs, "plugins").value, "plugins")
+	pairs, errs := p.at.File.Pairs(p.pairs.Get("plugins"), "plugins")
 	l.report(errs...)
 	for _, entry := range pairs {
-		l.plugins = append(l.plugins, pluginEntry{entry, p.at})
+		l.plugins = append(l.plugins, pluginEntry{Pair: entry, at: p.at})
 	}
 }
 
 func (l *loader) declarePlugins() {
 	for _, entry := range l.plugins {
-		p := &Plugin{Name: entry.key.Value, entry: entry}
-		err := l.readPlugin(p)
-		if first := l.doc.Plugins[p.Name]; first == nil {
-			l.doc.Plugins[p.Name] = p
-		} else if err == nil && (first.Path != p.Path || first.Source != p.Source || first.Version != p.Version || !maps.Equal(first.SHA256, p.SHA256)) {
-			err = fmt.Errorf("it is declared differently at %s", first.entry.at.file.position(first.entry.key))
-		}
-		if _, placed := errors.AsType[*Problem](err); err != nil && !placed {
+		p := &Plugin{Name: entry.Key.Value, entry: entry}
+		err := l.declarePlugin(p)
+		_, placed := errors.AsType[*source.Problem](err)
+		if err != nil && !placed {
 			err = p.Problem(err)
 		}
 		p.failed = l.report(err)
@@ -60,62 +62,113 @@ func (l *loader) declarePlugins() {
 	l.plugins = nil
 }
 
-func (l *loader) readPlugin(p *Plugin) error {
-	f, e := p.entry.at.file, l.evaluation(p.entry.at)
-	pairs, errs := f.pairs(p.entry.value, "a plugin")
-	if errs = append(errs, checkKeys(f, pairs, []string{"path", "source", "version", "sha256"})...); len(errs) > 0 {
-		return errs[0]
+// declarePlugin allows a plugin to be declared again, if that is just as before.
+func (l *loader) declarePlugin(p *Plugin) error {
+	first := l.doc.Plugins[p.Name]
+	if first == nil {
+		l.doc.Plugins[p.Name] = p
 	}
-	for key, field := range map[string]*string{"path": &p.Path, "source": &p.Source, "version": &p.Version} {
-		if node := find(pairs, key).value; node != nil {
-			var err error
-			if *field, err = e.earlyText(node, "a plugin's "+key); err != nil {
-				return err
-			}
-		}
-	}
-	if err := p.readSums(e, find(pairs, "sha256")); err != nil {
+	if err := p.read(l.evaluation(p.entry.at)); err != nil {
 		return err
 	}
-	builtin := func(kind string) bool { return kind == p.Name || strings.HasPrefix(kind, p.Name+".") }
-	var err error
-	switch scheme, _, _ := strings.Cut(p.Source, "://"); {
-	case !regexp.MustCompile(`^[a-z][a-z0-9_-]*$`).MatchString(p.Name):
-		err = errors.New("its name must be lower-case letters, digits, - and _")
-	case l.doc.Plugins[p.Name] == nil && slices.ContainsFunc(sortedKeys(l.options.Catalog.Kinds), builtin):
-		err = errors.New("built-in kinds have that name")
-	case (p.Path == "") == (p.Source == ""):
-		err = errors.New("give it either a `path`, or a `source` and a `version`")
-	case p.Path != "" && (p.Version != "" || p.SHA256 != nil):
-		err = errors.New("`version` and `sha256` go with a `source`, not with a `path`")
-	case p.Path != "":
-		p.Path, err = f.path(p.Path)
-		l.doc.Files = append(l.doc.Files, p.Path)
-	case !slices.Contains([]string{"http", "https", "oci"}, scheme):
-		err = errors.New("its `source` must be an http, https or oci:// URL")
-	case p.Version == "" && (scheme == "oci" || strings.Contains(p.Source, "{version}")):
-		err = errors.New("it needs a `version`")
+	if !regexp.MustCompile(`^[a-z][a-z0-9_-]*$`).MatchString(p.Name) {
+		return errors.New("its name must be lower-case letters, digits, - and _")
 	}
-	return err
+	if first == nil && l.options.Catalog.hasFamily(p.Name) {
+		return errors.New("built-in kinds have that name")
+	}
+	if err := p.checkOrigin(); err != nil {
+		return err
+	}
+	if p.Path != "" {
+		path, err := p.entry.at.File.Resolve(p.Path)
+		if err != nil {
+			return err
+		}
+		p.Path = path
+		l.doc.Files = append(l.doc.Files, path)
+	}
+	if first != nil && !first.hasOriginOf(p) {
+		return fmt.Errorf("it is declared differently at %s", first.entry.at.File.Position(first.entry.Key))
+	}
+	return nil
 }
 
-func (p *Plugin) readSums(e *evaluation, given pair) error {
-	if given.key == nil {
-		return nil
-	}
-	v, err := e.early(given.value, "a plugin's sha256", false)
-	sums, ok := v.(map[string]any)
-	if !ok {
-		sums = map[string]any{"": v}
-	}
-	p.SHA256 = map[string]string{}
-	for platform, value := range sums {
-		sum, _ := text(value) // what has no text is no checksum
-		if p.SHA256[platform] = strings.ToLower(sum); err == nil && !regexp.MustCompile(`^[0-9a-fA-F]{64}$`).MatchString(sum) {
-			err = e.at.file.problem(given.value, "sha256: expected 64 hexadecimal digits, or those for each OS_ARCH")
+func (c Catalog) hasFamily(name string) bool {
+	for kind := range c.Kinds {
+		if kind == name || strings.HasPrefix(kind, name+".") {
+			return true
 		}
 	}
-	return err
+	return false
+}
+
+func (p *Plugin) hasOriginOf(other *Plugin) bool {
+	return p.Path == other.Path && p.Source == other.Source && p.Version == other.Version && maps.Equal(p.SHA256, other.SHA256)
+}
+
+func (p *Plugin) read(e *eval.Evaluation) error {
+	pairs, errs := e.At.File.KnownPairs(p.entry.Value, "a plugin", []string{"path", "source", "version", "sha256"})
+	if len(errs) > 0 {
+		return errs[0]
+	}
+	for _, pair := range pairs {
+		what := "a plugin's " + pair.Key.Value
+		var err error
+		switch pair.Key.Value {
+		case "path":
+			p.Path, err = e.EarlyText(pair.Value, what)
+		case "source":
+			p.Source, err = e.EarlyText(pair.Value, what)
+		case "version":
+			p.Version, err = e.EarlyText(pair.Value, what)
+		case "sha256":
+			p.SHA256, err = readChecksums(e, pair.Value, what)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readChecksums(e *eval.Evaluation, n *yaml.Node, what string) (map[string]string, error) {
+	v, err := e.Early(n, what, eval.Eager)
+	if err != nil {
+		return nil, err
+	}
+	given, byPlatform := v.(map[string]any)
+	if !byPlatform {
+		given = map[string]any{"": v}
+	}
+	sums := map[string]string{}
+	for platform, v := range given {
+		sum, _ := value.Text(v) // what has no text is no checksum
+		if !regexp.MustCompile(`^[0-9a-fA-F]{64}$`).MatchString(sum) {
+			return nil, e.At.File.Problem(n, "sha256: expected 64 hexadecimal digits, or those for each OS_ARCH")
+		}
+		sums[platform] = strings.ToLower(sum)
+	}
+	return sums, nil
+}
+
+// checkOrigin checks that the declaration says in one way where the program is.
+func (p *Plugin) checkOrigin() error {
+	scheme, _, _ := strings.Cut(p.Source, "://")
+	needsVersion := scheme == "oci" || strings.Contains(p.Source, "{version}")
+	switch {
+	case (p.Path == "") == (p.Source == ""):
+		return errors.New("give it either a `path`, or a `source` and a `version`")
+	case p.Path != "" && (p.Version != "" || p.SHA256 != nil):
+		return errors.New("`version` and `sha256` go with a `source`, not with a `path`")
+	case p.Path != "":
+		return nil
+	case !slices.Contains([]string{"http", "https", "oci"}, scheme):
+		return errors.New("its `source` must be an http, https or oci:// URL")
+	case p.Version == "" && needsVersion:
+		return errors.New("it needs a `version`")
+	}
+	return nil
 }
 
 // loadPlugin loads the plugin that a kind's name starts with, if there is one. It reports false if that has failed.

@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
-func requireProblem(t *testing.T, name string, problems []Problem, want string) {
+func requireProblem(t *testing.T, name string, problems []source.Problem, want string) {
 	t.Helper()
-	if !slices.ContainsFunc(problems, func(p Problem) bool { return strings.Contains(p.Error(), want) }) {
+	if !slices.ContainsFunc(problems, func(p source.Problem) bool { return strings.Contains(p.Error(), want) }) {
 		t.Errorf("%.200s\n got: %.500v\nwant: %s", name, problems, want)
 	}
 }
@@ -86,8 +88,8 @@ func TestLimits(t *testing.T) {
 	}
 	const use = "resources: {a: {thing: {any: '${{ vars.v60 }}'}}}"
 	for name, c := range map[string][2]string{
-		"size":       {"#" + strings.Repeat(" ", maxFileBytes), "larger than 64 MiB"},
-		"resources":  {"resources:\n" + strings.Repeat("  a: {}\n", maxResources+1), "more than 200,000 resources"},
+		"size":       {"#" + strings.Repeat(" ", source.MaxBytes), "larger than 64 MiB"},
+		"resources":  {"resources:\n" + strings.Repeat("  a: {}\n", source.MaxResources+1), "more than 200,000 resources"},
 		"members":    {"resources: {a: {thing: {}, for_each: '${{ 0..200000 }}'}}", "more than 200,000 resources"},
 		"nesting":    {"x-a: " + strings.Repeat("[", 101) + strings.Repeat("]", 101), "more than 100 levels"},
 		"deeper":     {"x-a: " + strings.Repeat("[", 100_000), "more than 100 levels"},
@@ -102,28 +104,6 @@ func TestLimits(t *testing.T) {
 		_, problems := load(t, Options{}, "main.yaml", c[0])
 		requireProblem(t, name, problems, c[1])
 	}
-}
-
-func FuzzScan(f *testing.F) {
-	for _, seed := range []string{"a ${{ b }} c", "$${{ x", "$$${{", "${{ '}}' }}", "${{ {a: {b: 1}} }}", "${{ \"\\", "${{}}"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		segments, _ := scan(text)
-		for _, s := range segments {
-			if s.text == "" || s.expression && !strings.Contains(text, s.text) {
-				t.Fatalf("%q gives the segment %+v", text, s)
-			}
-		}
-		segments, err := scan(Escape(text))
-		var back string
-		for _, s := range segments {
-			back += map[bool]string{false: s.text}[s.expression]
-		}
-		if err != nil || back != text {
-			t.Fatalf("%q comes back from Escape as %q, %v", text, back, err)
-		}
-	})
 }
 
 func FuzzLoad(f *testing.F) {
@@ -149,7 +129,7 @@ func FuzzLoad(f *testing.F) {
 				t.Fatalf("the spec of %s is %q", r.ID, r.Spec)
 			}
 			if r.Late {
-				_, _ = doc.Resolve(r, &fakeInputs{}) // it may fail, and must not panic
+				_, _ = doc.Resolve(r, &fakeInputs{doc: doc}) // it may fail, and must not panic
 			}
 		}
 	})

@@ -3,6 +3,11 @@ package schema
 import (
 	"errors"
 	"slices"
+
+	"github.com/trueup-dev/trueup/modules/lib/lists"
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"gopkg.in/yaml.v3"
 )
 
 // Secret says where a secret is read from: exactly one of Env, File and Command.
@@ -15,64 +20,90 @@ type Secret struct {
 	Used bool
 	// Dir is the folder that Command runs in: that of the file that declares it.
 	Dir string
+
+	position source.Position
 }
+
+// Secret gives a declared secret, or nil.
+func (d *Document) Secret(name string) *Secret { return d.secrets[name] }
 
 // Secrets lists the declared secrets by name.
 func (d *Document) Secrets() []*Secret {
 	var list []*Secret
-	for _, name := range sortedKeys(d.secrets) {
+	for _, name := range lists.SortedKeys(d.secrets) {
 		list = append(list, d.secrets[name])
 	}
 	return list
 }
 
-func (l *loader) declareSecret(entry pair, at *frame) {
-	s := &Secret{Name: entry.key.Value, Dir: at.file.dir}
+// SecretFiles lists the files that secrets are read from.
+func (d *Document) SecretFiles() []string {
+	var paths []string
+	for _, secret := range d.Secrets() {
+		if secret.File != "" {
+			paths = append(paths, secret.File)
+		}
+	}
+	return paths
+}
+
+func (l *loader) declareSecret(entry source.Pair, at *eval.Frame) {
+	f := at.File
+	s := &Secret{Name: entry.Key.Value, Dir: f.Dir, position: f.Position(entry.Key)}
 	first := l.doc.secrets[s.Name]
 	if first == nil {
-		l.doc.secrets[s.Name], l.secretPlaces[s.Name] = s, at.file.position(entry.key)
+		l.doc.secrets[s.Name] = s
 	}
-	kinds := []string{"env", "file", "command"}
-	pairs, _ := at.file.pairs(entry.value, "") // any fault leaves other than one pair
-	if len(pairs) != 1 || !slices.Contains(kinds, pairs[0].key.Value) {
-		// The line may hold the secret itself, so it is not shown.
-		l.report(&Problem{
-			Position: at.file.position(entry.key),
-			Message:  "the secret " + s.Name + " needs one source: {env: NAME}, {file: PATH} or {command: [PROGRAM, ARGUMENT]}",
-		})
+	pairs, _ := f.Pairs(entry.Value, "") // any fault leaves other than one pair
+	if len(pairs) != 1 || !slices.Contains([]string{"env", "file", "command"}, pairs[0].Key.Value) {
+		l.report(f.DiscreetProblem(entry.Key, "the secret "+s.Name+" needs one source: {env: NAME}, {file: PATH} or {command: [PROGRAM, ARGUMENT]}"))
 		return
 	}
-	if err := l.secretSource(s, pairs[0], at); err != nil {
-		l.report(at.file.place(pairs[0].value, err))
+	if err := s.readSource(l.evaluation(at), pairs[0]); err != nil {
+		l.report(f.Place(pairs[0].Value, err))
 	}
 	// A reusable include declares its secrets once for each use.
-	if first != nil && (first.Env != s.Env || first.File != s.File || !slices.Equal(first.Command, s.Command)) {
-		l.report(at.file.problem(entry.key, "duplicate secret %q; the first is at %s", s.Name, l.secretPlaces[s.Name]))
+	if first != nil && !first.hasSourceOf(s) {
+		l.report(f.Problem(entry.Key, "duplicate secret %q; the first is at %s", s.Name, first.position))
 	}
 }
 
-func (l *loader) secretSource(s *Secret, p pair, at *frame) error {
-	e := l.evaluation(at)
-	const what = "the source of a secret"
-	if p.key.Value != "command" {
-		value, err := e.earlyText(p.value, what)
-		if err == nil && p.key.Value == "file" {
-			s.File, err = at.file.path(value)
-		} else if s.Env = value; err == nil && value == "" {
-			err = errors.New("the name of the variable is empty")
-		}
-		return err
+func (s *Secret) hasSourceOf(other *Secret) bool {
+	return s.Env == other.Env && s.File == other.File && slices.Equal(s.Command, other.Command)
+}
+
+const secretSource = "the source of a secret"
+
+func (s *Secret) readSource(e *eval.Evaluation, p source.Pair) error {
+	if p.Key.Value == "command" {
+		return s.readCommand(e, p.Value)
 	}
-	v, err := e.early(p.value, what, false)
+	text, err := e.EarlyText(p.Value, secretSource)
+	switch {
+	case err != nil:
+	case p.Key.Value == "file":
+		s.File, err = e.At.File.Resolve(text)
+	case text == "":
+		err = errors.New("the name of the variable is empty")
+	default:
+		s.Env = text
+	}
+	return err
+}
+
+// readCommand reads a string for the shell, or a list of a program and its arguments.
+func (s *Secret) readCommand(e *eval.Evaluation, n *yaml.Node) error {
+	v, err := e.Early(n, secretSource, eval.Eager)
 	if err != nil {
 		return err
 	}
 	if script, ok := v.(string); ok {
 		s.Command = []string{"/bin/sh", "-c", script}
-		return (&coercion{evaluation: e, subject: "command", root: p}).checkShell()
+		return checkShellString("command", n.Value)
 	}
-	if s.Command, err = e.texts(p.value, what); err == nil && len(s.Command) == 0 {
-		err = errors.New("the command is empty")
+	s.Command, err = e.EarlyTexts(n, secretSource)
+	if err == nil && len(s.Command) == 0 {
+		return errors.New("the command is empty")
 	}
 	return err
 }

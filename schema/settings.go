@@ -1,100 +1,121 @@
 package schema
 
 import (
-	"fmt"
+	"errors"
 	"time"
 
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 	"gopkg.in/yaml.v3"
 )
 
-func (l *loader) setting(e *evaluation, r *Resource, p pair) error {
-	var err error
-	switch p.key.Value {
-	case "requires", "before", "watch", "notify":
+// Settings say how a resource of any kind is run.
+type Settings struct {
+	Tags    []string
+	Timeout time.Duration
+	// Attempts and Delay are those of `retry`.
+	Attempts int
+	Delay    time.Duration
+	// Sensitive is nil unless it is written.
+	Sensitive *bool
+	// Protect and Unprotect are `protect` written as true and as false.
+	Protect, Unprotect bool
+}
+
+// Shown reports whether the resource says `sensitive: false`.
+func (s *Settings) Shown() bool { return s.Sensitive != nil && !*s.Sensitive }
+
+// Hidden reports whether the resource says `sensitive: true`.
+func (s *Settings) Hidden() bool { return s.Sensitive != nil && *s.Sensitive }
+
+func (l *loader) readSetting(e *eval.Evaluation, r *Resource, p source.Pair) (err error) {
+	switch p.Key.Value {
+	case string(Requires), string(Before), string(Watch), string(Notify):
 		l.link(e, r, p)
 	case "tags":
-		r.Tags, err = e.texts(p.value, "tags")
+		r.Tags, err = e.EarlyTexts(p.Value, "tags")
 	case "timeout":
-		r.Timeout, err = e.duration(p)
+		r.Timeout, err = readDuration(e, p)
 	case "retry":
-		err = l.retry(e, r, p.value)
+		err = r.readRetry(e, p.Value)
 	case "sensitive":
-		r.Sensitive = l.flag(e, p)
+		r.Sensitive, err = readOptionalFlag(e, p)
 	case "protect":
-		protect := l.flag(e, p)
-		r.Protect, r.Unprotect = protect != nil && *protect, protect != nil && !*protect
+		err = r.readProtect(e, p)
 	}
 	return err
 }
 
-func (l *loader) retry(e *evaluation, r *Resource, n *yaml.Node) error {
-	pairs, errs := e.at.file.pairs(n, "retry, as in {attempts: 3, delay: 2s},")
-	if l.report(append(errs, checkKeys(e.at.file, pairs, []string{"attempts", "delay"})...)...) || isNull(n) {
-		return nil
-	}
-	r.Attempts, r.Delay = 3, time.Second
-	if p := find(pairs, "attempts"); p.key != nil {
-		v, err := e.early(p.value, "retry", false)
-		if err != nil {
-			return err
-		}
-		if r.Attempts, _ = asNumber(v).(int); r.Attempts < 1 {
-			return e.at.file.problem(p.value, "retry.attempts: expected a whole number from 1, not %s", describe(v))
-		}
-	}
-	var err error
-	if p := find(pairs, "delay"); p.key != nil {
-		r.Delay, err = e.duration(p)
+func (s *Settings) readProtect(e *eval.Evaluation, p source.Pair) error {
+	protect, err := readOptionalFlag(e, p)
+	if protect != nil {
+		s.Protect = *protect
+		s.Unprotect = !*protect
 	}
 	return err
 }
 
-func (e *evaluation) duration(p pair) (time.Duration, error) {
-	v, err := e.early(p.value, p.key.Value, false)
+func (s *Settings) readRetry(e *eval.Evaluation, n *yaml.Node) (err error) {
+	pairs, errs := e.At.File.KnownPairs(n, "retry, as in {attempts: 3, delay: 2s},", []string{"attempts", "delay"})
+	if errs != nil || source.IsNull(n) {
+		return errors.Join(errs...)
+	}
+	s.Attempts = 3
+	s.Delay = time.Second
+	if pairs.Has("attempts") {
+		s.Attempts, err = readAttempts(e, pairs.Get("attempts"))
+	}
+	if err == nil && pairs.Has("delay") {
+		s.Delay, err = readDuration(e, pairs.Find("delay"))
+	}
+	return err
+}
+
+func readAttempts(e *eval.Evaluation, n *yaml.Node) (int, error) {
+	v, err := e.Early(n, "retry", eval.Eager)
+	if err != nil {
+		return 0, err
+	}
+	attempts, _ := value.AsNumber(v).(int)
+	if attempts < 1 {
+		return 0, e.At.File.Problem(n, "retry.attempts: expected a whole number from 1, not %s", value.Describe(v))
+	}
+	return attempts, nil
+}
+
+func readDuration(e *eval.Evaluation, p source.Pair) (time.Duration, error) {
+	v, err := e.Early(p.Value, p.Key.Value, eval.Eager)
 	if v == nil {
 		return 0, err
 	}
-	s, _ := text(v) // what has no text is no duration
-	d, err := ParseDuration(s)
+	text, _ := value.Text(v) // what has no text is no duration
+	d, err := value.ParseDuration(text)
 	if err != nil {
-		return 0, e.at.file.problem(p.value, "%s: %v", p.key.Value, err)
+		return 0, e.At.File.Problem(p.Value, "%s: %v", p.Key.Value, err)
 	}
 	return d, nil
 }
 
-// flag reads a boolean setting, which is nil if it is not given.
-func (l *loader) flag(e *evaluation, p pair) *bool {
-	if p.key == nil {
-		return nil
+// readOptionalFlag reads a boolean setting, which is nil if it is not given.
+func readOptionalFlag(e *eval.Evaluation, p source.Pair) (*bool, error) {
+	if p.Key == nil {
+		return nil, nil
 	}
-	v, err := e.early(p.value, p.key.Value, false)
-	if l.report(err) || v == nil {
-		return nil
+	v, err := e.Early(p.Value, p.Key.Value, eval.Eager)
+	if v == nil {
+		return nil, err
 	}
-	value, err := truth(v)
+	truth, err := value.Truth(v)
 	if err != nil {
-		l.report(e.at.file.problem(p.value, "%s: %v", p.key.Value, err))
+		return nil, e.At.File.Problem(p.Value, "%s: %v", p.Key.Value, err)
 	}
-	return &value
+	return &truth, nil
 }
 
-// texts reads a list of scalars, or one scalar.
-func (e *evaluation) texts(n *yaml.Node, what string) ([]string, error) {
-	v, err := e.early(n, what, false)
-	var texts []string
-	for _, item := range listOf(v) {
-		s, textErr := text(item)
-		if textErr != nil {
-			return nil, e.at.file.place(n, fmt.Errorf("%s: %w", what, textErr))
-		}
-		texts = append(texts, s)
-	}
-	return texts, err
-}
-
-func listOf(v any) []any {
-	if list, ok := v.([]any); ok || v == nil {
-		return list
-	}
-	return []any{v}
+// flag reads a boolean setting that is false by default.
+func (l *loader) flag(at *eval.Frame, p source.Pair) bool {
+	truth, err := readOptionalFlag(l.evaluation(at), p)
+	l.report(err)
+	return truth != nil && *truth
 }

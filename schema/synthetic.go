@@ -1,11 +1,15 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
 )
 
@@ -15,7 +19,7 @@ type Synthetic struct {
 	Kind string         `json:"kind"`
 	Spec jsontext.Value `json:"spec"`
 	Dir  string         `json:"dir"`
-	// Connections, if nil, are those that the document would give such a resource.
+	// Connections are those of Values.
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
 	// Wanted names the outputs that the resources of its own state read.
 	Wanted []string `json:"wanted,omitempty"`
@@ -32,54 +36,67 @@ type Synthetic struct {
 // AsSynthetic describes a resource that is not Late so that it can be run without its state.
 func (r *Resource) AsSynthetic() *Synthetic {
 	return &Synthetic{
-		ID: r.ID, Kind: r.Kind, Spec: r.Spec, Dir: r.Dir(), Connections: r.Connections, Wanted: r.Wanted,
-		Timeout: int64(r.Timeout), Attempts: r.Attempts, Delay: int64(r.Delay), Sensitive: r.Sensitive, Privacy: r.Privacy,
+		ID:          r.ID,
+		Kind:        r.Kind,
+		Spec:        r.Spec,
+		Dir:         r.Dir(),
+		Connections: r.Connections,
+		Wanted:      r.Wanted,
+		Timeout:     int64(r.Timeout),
+		Attempts:    r.Attempts,
+		Delay:       int64(r.Delay),
+		Sensitive:   r.Sensitive,
+		Privacy:     r.Privacy,
 	}
 }
 
-// Append adds a synthetic resource.
-func (d *Document) Append(s Synthetic, catalog Catalog) (*Resource, error) {
-	f := &file{name: s.Origin, dir: s.Dir, lines: func() [][]byte { return nil }, entries: func() map[[2]int]pair { return nil }}
-	r := &Resource{ID: s.ID, Kind: s.Kind, Index: len(d.Resources), at: &frame{file: f}, id: &yaml.Node{}, synthetic: true}
-	r.Spec, r.Connections, r.Wanted = s.Spec, s.Connections, s.Wanted
-	r.Timeout, r.Attempts, r.Delay = time.Duration(s.Timeout), s.Attempts, time.Duration(s.Delay)
-	r.Sensitive = s.Sensitive
-	if raw := catalog.Kinds[s.Kind]; raw != nil && s.Connections == nil {
-		var err error
-		if d.shapes[s.Kind] == nil {
-			if d.shapes == nil {
-				d.shapes = map[string]*compiled{}
-			}
-			if d.shapes[s.Kind], err = compileSchema(s.Kind, raw()); err != nil {
-				return nil, err
-			}
-		}
-		r.kind = d.shapes[s.Kind]
-		e := &evaluation{doc: d, at: r.at}
-		if r.Values = e.resource(r); len(e.faults) > 0 {
-			return nil, e.faults[0]
-		}
-		r.Late = e.late
+// Append adds a synthetic resource just as it is.
+func (d *Document) Append(s Synthetic) *Resource {
+	r := &Resource{
+		ID:     s.ID,
+		Kind:   s.Kind,
+		Index:  len(d.Resources),
+		Values: Values{Spec: s.Spec, Connections: s.Connections, Privacy: s.Privacy},
+		Settings: Settings{
+			Timeout:   time.Duration(s.Timeout),
+			Attempts:  s.Attempts,
+			Delay:     time.Duration(s.Delay),
+			Sensitive: s.Sensitive,
+		},
+		Wanted: s.Wanted,
+		declaration: declaration{
+			at:        &eval.Frame{File: source.Empty(s.Origin, s.Dir)},
+			id:        &yaml.Node{},
+			synthetic: true,
+		},
 	}
-	r.Privacy = s.Privacy
 	d.Resources = append(d.Resources, r)
-	return r, nil
+	return r
 }
 
-// namedConnections lists the connections that a synthetic spec names.
-func (e *evaluation) namedConnections(r *Resource) []string {
+// Connect gives a synthetic resource the connections that the document would give one of its kind.
+func (d *Document) Connect(r *Resource, catalog Catalog) (err error) {
+	r.schema, err = d.KindSchema(r.Kind, catalog)
+	if err != nil {
+		return err
+	}
+	e := d.evaluator.Start(r.at, nil)
+	r.Values = d.values(e, r)
+	r.Late = e.Used.Late
+	return cmp.Or(e.Faults...)
+}
+
+// adopt takes a spec as it is, and notes the connections that it names.
+func (b *specBuilder) adopt(spec jsontext.Value) {
+	b.values.Spec = spec
 	var fields map[string]any
-	_ = json.Unmarshal(r.Spec, &fields) // what is no mapping names none
-	var names []string
-	for _, field := range r.kind.Shape.Fields {
-		if name, ok := fields[field.Name].(string); ok && field.Format == "connection" {
-			if err := e.doc.checkConnection(name, r.kind.Shape.Connection); err != nil {
-				e.faults = append(e.faults, err)
-			}
-			names = append(names, name)
+	_ = json.Unmarshal(spec, &fields) // what is no mapping names none
+	for _, field := range b.schema.Fields {
+		name, given := fields[field.Name].(string)
+		if given && field.Has(shape.Connection) {
+			b.Fail(b.useConnection(name))
 		}
 	}
-	return names
 }
 
 // Removal is the spec that removes a resource's object: the fields that say which it is, and `state: absent`.
@@ -87,9 +104,9 @@ func (r *Resource) Removal(values Values) jsontext.Value {
 	var fields map[string]jsontext.Value
 	_ = json.Unmarshal(values.Spec, &fields) // the loader wrote it
 	kept := map[string]jsontext.Value{}
-	for _, field := range r.kind.Shape.Fields {
-		if value, given := fields[field.Name]; given && field.Identity {
-			kept[field.Name] = value
+	for name, v := range fields {
+		if r.Identifies(name) {
+			kept[name] = v
 		}
 	}
 	kept["state"] = []byte(`"absent"`)

@@ -1,25 +1,44 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/engine/planfile"
+)
 
 func applyCommand() *cobra.Command {
 	var f runFlags
 	var saved string
-	f.options.Apply = true
+	f.job.Apply = true
 	cmd := &cobra.Command{
 		Use:   "apply [PATH...]",
 		Short: "Bring the system to the declared state",
 		Long: `Bring the system to the declared state. It never prompts.
 PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the default is trueup.yaml.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			f.job.Paths = paths
 			if saved != "" {
-				return f.applySaved(cmd, paths, saved)
+				if err := f.expectPlan(cmd.Context(), saved); err != nil {
+					return err
+				}
 			}
-			return f.run(cmd, paths)
+			return f.runState(cmd)
 		},
 	}
 	f.registerState(cmd)
 	cmd.Flags().StringVar(&saved, "plan", "", "apply the plan saved in a `file`, or nothing if it no longer holds")
-	cmd.Flags().StringArrayVar(&f.options.Forget, "forget-trigger", nil, "drop what a watcher that is no longer declared still owes, by its `id`")
+	cmd.Flags().StringArrayVar(&f.job.Forget, "forget-trigger", nil, "drop what a watcher that is no longer declared still owes, by its `id`")
 	return cmd
+}
+
+// expectPlan holds the job to a saved plan, and takes from that what the command line does not say itself.
+func (f *runFlags) expectPlan(ctx context.Context, path string) error {
+	plan, err := planfile.Read(ctx, path)
+	if err != nil {
+		return err
+	}
+	f.job.Expect = plan
+	f.job.OwnFiles = append(f.job.OwnFiles, path)
+	return f.job.Adopt(plan.Request)
 }

@@ -11,11 +11,12 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-
-	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/bundle"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/schema/filescan"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 func bundleCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func bundleCommand() *cobra.Command {
 
 // packFlags say what goes into a bundle.
 type packFlags struct {
-	loadFlags
+	stateFlags
 	root, facts string
 	extra       []string
 	list        bool
@@ -52,37 +53,55 @@ The state must be valid. --var, --var-file and --facts serve that check, and are
 }
 
 func (f *packFlags) push(cmd *cobra.Command, args []string) error {
-	paths, target := args[:len(args)-1], pulled{insecure: f.bundle.insecure}
+	paths := args[:len(args)-1]
+	target := bundleSource{insecure: f.bundle.insecure}
 	if err := target.parse(args[len(args)-1]); err != nil {
 		return err
 	}
-	if target.remote.Pinned() || slices.Contains(paths, "-") || slices.ContainsFunc(paths, bundle.Is) {
+	if target.remote.Pinned() || slices.Contains(paths, source.Stdin) || slices.ContainsFunc(paths, bundle.Is) {
 		return errors.New("a bundle is made from files, and pushed to a tag")
 	}
-	if f.facts != "" {
-		text, err := os.ReadFile(f.facts)
-		if err = cmp.Or(err, json.Unmarshal(text, &f.Facts)); err != nil {
-			return fmt.Errorf("--facts: %w", err)
-		}
+	if err := f.readFacts(); err != nil {
+		return fmt.Errorf("--facts: %w", err)
 	}
-	graph, problems := f.graph(cmd.Context(), cmd.InOrStdin(), paths, false)
-	if len(problems) > 0 {
-		return invalid(problems)
-	}
-	ctx, release := interruptible(cmd.Context())
-	defer release()
-	files, top, err := f.gather(ctx, graph)
+	state, err := f.valid(cmd.Context(), paths)
 	if err != nil {
 		return err
 	}
+	ctx, release := interruptible(cmd.Context())
+	defer release()
+	scan, problems := filescan.Scan(state.Doc, state.Registry.Catalog)
+	if problems.Len() > 0 {
+		return invalid(problems.Sorted())
+	}
+	files, err := f.gather(ctx, state.Graph, scan)
+	if err != nil {
+		return err
+	}
+	return failed(f.send(ctx, target.remote, files, scan.Top))
+}
+
+func (f *packFlags) readFacts() error {
+	if f.facts == "" {
+		return nil
+	}
+	text, err := os.ReadFile(f.facts)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, &f.job.Facts)
+}
+
+// send packs the files and pushes them, or with --list names them.
+func (f *packFlags) send(ctx context.Context, remote *bundle.Remote, files *pack.Pack, top []string) error {
 	archive, err := os.CreateTemp("", "trueup-bundle-")
 	if err != nil {
-		return failed(err)
+		return err
 	}
 	defer os.Remove(archive.Name()) //nolint:errcheck // it is a temporary file
 	index, err := bundle.Write(ctx, archive, files, top)
-	if err = errors.Join(err, archive.Close()); err != nil {
-		return failed(fmt.Errorf("cannot pack the bundle: %w", err))
+	if err := errors.Join(err, archive.Close()); err != nil {
+		return fmt.Errorf("cannot pack the bundle: %w", err)
 	}
 	if f.list {
 		for _, e := range index.Entries {
@@ -90,53 +109,59 @@ func (f *packFlags) push(cmd *cobra.Command, args []string) error {
 		}
 		return nil
 	}
-	digest, err := target.remote.Push(ctx, archive.Name())
-	if err == nil {
-		_, err = fmt.Println(target.remote.Repository() + "@" + digest)
+	digest, err := remote.Push(ctx, archive.Name())
+	if err != nil {
+		return err
 	}
-	return failed(err)
+	_, err = fmt.Println(remote.Repository() + "@" + digest)
+	return err
 }
 
-// gather lists what the state reads here, and what it may read on other hosts. It also gives the state files.
-func (f *packFlags) gather(ctx context.Context, graph *engine.Graph) (*pack.Pack, []string, error) {
-	doc := graph.Document()
-	paths, secrets, err := graph.Luggage()
+// gather lists what the state reads here, and what it may read on other hosts.
+func (f *packFlags) gather(ctx context.Context, g *graph.Graph, scan *filescan.Result) (*pack.Pack, error) {
+	paths, err := g.SourceFiles()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	reach, problems := doc.Reach(f.Options)
-	if problems.Len() > 0 {
-		return nil, nil, invalid(problems.Sorted())
-	}
-	for _, doubt := range reach.Doubts {
+	for _, doubt := range scan.Doubts {
 		fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(doubt)+"; if a host needs a file for it, pack that with --add")
 	}
-	paths = append(slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(doc.VarFiles, path) }), reach.Files...)
-	for _, path := range f.extra {
-		_, missing := os.Stat(path)
-		path, err := filepath.Abs(path)
-		if paths, err = append(paths, path), cmp.Or(missing, err); err != nil {
-			return nil, nil, fmt.Errorf("--add: %w", err)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(g.Doc.VarFiles, path) })
+	paths = append(paths, scan.Files...)
+	for _, given := range f.extra {
+		path, err := existing(given)
+		if err != nil {
+			return nil, fmt.Errorf("--add: %w", err)
 		}
-		reach.Without[path] = reach.Withheld // it may be, or hold, a folder that only a host can tell
+		paths = append(paths, path)
+		scan.Without[path] = scan.Withheld // it may be, or hold, a folder that only a host can tell
 	}
-	root, err := filepath.Abs(cmp.Or(f.root, doc.Dir))
+	root, err := filepath.Abs(cmp.Or(f.root, g.Doc.Dir))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	files, err := (&pack.Packer{Without: reach.Without}).Pack(ctx, root, paths, append(secrets, reach.Secrets...))
+	packer := pack.Packer{Without: scan.Without}
+	files, err := packer.Pack(ctx, root, paths, append(g.Doc.SecretFiles(), scan.Secrets...))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	// A root that followed from the files would move the state's folder on every host when one of them is added.
 	if files.Base != root {
-		return nil, nil, fmt.Errorf("the state refers to files outside %s; pass --root %s, now and for later versions", root, files.Base)
+		return nil, fmt.Errorf("the state refers to files outside %s; pass --root %s, now and for later versions", root, files.Base)
 	}
-	return files, reach.Top, nil
+	return files, nil
+}
+
+// existing makes the path of something that exists absolute.
+func existing(path string) (string, error) {
+	if _, err := os.Stat(path); err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
 }
 
 func bundlePullCommand() *cobra.Command {
-	var p pulled
+	var p bundleSource
 	cmd := &cobra.Command{
 		Use:   "pull oci://REF FOLDER",
 		Short: "Unpack a bundle, and print its reference",

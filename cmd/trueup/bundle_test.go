@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -246,7 +247,7 @@ func TestRunsDoNotChangeTheFolderUnderEachOther(t *testing.T) {
 	old := p.publish("1", slow)
 	first := testbed.Command(t.Context(), append(slices.Clone(p.env), "trueup", "apply", p.ref)...)
 	testbed.Must(t, first.Start())
-	testbed.Eventually(t, time.Minute, "the first run", func() bool { return previous(p.dir+"/out.started") != nil })
+	testbed.Eventually(t, time.Minute, "the first run", func() bool { return durable.PreviousOutput(p.dir+"/out.started") != nil })
 	p.publish("2", slow)
 	p.run(0, "plan", old)
 	p.refuses(exitLocked, "another version", "plan", p.ref)

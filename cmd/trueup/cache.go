@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
@@ -26,11 +25,11 @@ func cacheListCommand() *cobra.Command {
 		Short: "List the downloads, the least recently used first",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			_, cache, err := directories()
+			dirs, err := directories()
 			if err != nil {
 				return failed(err)
 			}
-			all, err := download.List(cache)
+			all, err := download.List(dirs.cache)
 			switch {
 			case err != nil:
 				return failed(err)
@@ -41,9 +40,9 @@ func cacheListCommand() *cobra.Command {
 			}
 			var lines []string
 			for _, e := range all {
-				lines = append(lines, fmt.Sprintf("%.12s  %9s  %s  %s%s", e.SHA256, progress.Bytes(e.Bytes), e.Used.Format(time.DateTime), e.Label, map[bool]string{true: " (linked)"}[e.Linked]))
+				lines = append(lines, describeDownload(e))
 			}
-			return say(append(lines, tally(all)+" in "+cache)...)
+			return say(append(lines, tally(all)+" in "+dirs.cache)...)
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "the `format`: text, json")
@@ -61,11 +60,11 @@ func cacheCleanCommand() *cobra.Command {
 			if !cmd.Flags().Changed("older-than") {
 				return errors.New("say what goes with --older-than, as in 30d; 0s takes all that is not in use")
 			}
-			_, cache, err := directories()
+			dirs, err := directories()
 			if err != nil {
 				return failed(err)
 			}
-			removed, spared, err := download.Clean(cache, time.Duration(age))
+			removed, spared, err := download.Clean(dirs.cache, time.Duration(age))
 			return failed(errors.Join(err, say("Removed "+tally(removed)+"; still in use: "+tally(spared)+".")))
 		},
 	}
@@ -78,5 +77,17 @@ func tally(entries []download.Listed) string {
 	for _, e := range entries {
 		total += e.Bytes
 	}
-	return fmt.Sprintf("%d %s (%s)", len(entries), map[bool]string{true: "download", false: "downloads"}[len(entries) == 1], progress.Bytes(total))
+	noun := "downloads"
+	if len(entries) == 1 {
+		noun = "download"
+	}
+	return fmt.Sprintf("%d %s (%s)", len(entries), noun, progress.Bytes(total))
+}
+
+func describeDownload(e download.Listed) string {
+	line := fmt.Sprintf("%.12s  %9s  %s  %s", e.SHA256, progress.Bytes(e.Bytes), e.Used.Format(time.DateTime), e.Label)
+	if e.Linked {
+		line += " (linked)"
+	}
+	return line
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/terraform/cache"
 )
@@ -25,11 +24,11 @@ The exit status is the command's.`,
 					return err
 				}
 			}
-			_, dir, err := directories()
+			dirs, err := directories()
 			if err != nil {
 				return failed(err)
 			}
-			code, err := cache.Run(cmd.Context(), dir, argv, registries, cacheNews)
+			code, err := cache.Run(cmd.Context(), dirs.cache, argv, registries, cacheNews)
 			if err != nil {
 				return failed(err)
 			}

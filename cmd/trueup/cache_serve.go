@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/modules/terraform/cache"
 )
 
@@ -18,10 +17,12 @@ func cacheServeCommand() *cobra.Command {
 		Short: "Serve the provider cache to a team or to CI runners",
 		Long:  "Serve the provider cache to a team or to CI runners. Beyond loopback it needs a token and TLS.\n`trueup cache config` prints what a client needs.",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if _, options.CacheDir, err = directories(); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dirs, err := directories()
+			if err != nil {
 				return failed(err)
 			}
+			options.CacheDir = dirs.cache
 			options.Token = cmp.Or(options.Token, os.Getenv(cacheTokenVariable))
 			server, err := cache.NewServer(options)
 			if err != nil {

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v5"
-	"gopkg.in/yaml.v3"
-
-	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"gopkg.in/yaml.v3"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated docs and the scripts' expected output")
@@ -75,7 +75,7 @@ func TestExamplesAreValid(t *testing.T) {
 
 func editorSchema(t *testing.T) *jsonschema.Schema {
 	t.Helper()
-	raw, err := schema.EditorSchema(builtin().Catalog)
+	raw, err := shape.ForEditors(builtin().Catalog.Kinds, builtin().Catalog.Connections)
 	testbed.Must(t, err)
 	compiler := jsonschema.NewCompiler()
 	testbed.Must(t, compiler.AddResource("editor.json", bytes.NewReader(raw)))
@@ -86,7 +86,7 @@ func editorSchema(t *testing.T) *jsonschema.Schema {
 func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) {
 	t.Helper()
 	doc, problems := schema.Load(schema.Options{Paths: []string{path}, Catalog: builtin().Catalog})
-	engine.Build(doc, builtin(), problems, false)
+	graph.Build(doc, builtin(), problems, graph.Static)
 	for _, problem := range problems.Sorted() {
 		t.Errorf("%s: %s\n%s", origin, problem.Message, problem.Excerpt)
 	}

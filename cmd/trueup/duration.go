@@ -4,14 +4,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/value"
 )
 
 // durationFlag is a duration as state files write one, so also in days.
 type durationFlag time.Duration
 
 func (d *durationFlag) Set(text string) error {
-	parsed, err := schema.ParseDuration(text)
+	parsed, err := value.ParseDuration(text)
 	*d = durationFlag(parsed)
 	return err
 }

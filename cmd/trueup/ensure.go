@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/schema"
 )
 
@@ -22,15 +21,15 @@ A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE
 		Args:              needsKind,
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			shape, err := shapeOf(args[0])
+			fields, err := shapeOf(args[0])
 			if err != nil {
 				return err
 			}
-			state, err := schema.FromArguments(cmp.Or(id, args[0]), args[0], shape, args[1:])
+			state, err := schema.FromArguments(cmp.Or(id, args[0]), args[0], fields, args[1:])
 			if err != nil {
 				return err
 			}
-			return f.runOwn(cmd, "ensure", state, preview)
+			return f.finish(f.runGenerated(cmd, "ensure", state, preview))
 		},
 	}
 	f.registerRun(cmd)

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 func explainCommand() *cobra.Command {
@@ -19,33 +20,49 @@ func explainCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var out strings.Builder
-			_, families, err := new(loadFlags).families(cmd, from, strings.Join(args, ""))
+			name := strings.Join(args, "")
+			_, families, err := new(stateFlags).families(cmd.Context(), from, name)
 			if err != nil {
 				return err
 			}
-			for _, family := range families {
-				topics, err := family.Topics()
-				if err != nil {
-					return failed(err)
-				}
-				for _, topic := range topics {
-					if len(args) == 0 {
-						summary, _, _ := strings.Cut(topic.Description, ". ")
-						fmt.Fprintf(&out, "%-22s %s.\n", topic.Name, strings.TrimSuffix(summary, "."))
-					} else if topic.Name == args[0] || family.Name == args[0] || strings.HasPrefix(topic.Name, args[0]+".") {
-						out.WriteString(topic.Manual(topic.Name) + "\n")
-					}
-				}
+			text, err := explain(families, name)
+			if err != nil {
+				return failed(err)
 			}
-			if out.Len() == 0 {
-				return unknownKind(args[0])
+			if text == "" {
+				return unknownKind(name)
 			}
-			return say(strings.Split(strings.TrimRight(out.String(), "\n"), "\n")...)
+			return say(strings.Split(strings.TrimRight(text, "\n"), "\n")...)
 		},
 	}
 	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` whose plugins to include; by default trueup.yaml")
 	return cmd
+}
+
+// explain gives the manual of each topic that a name means, or with no name a line for every topic.
+func explain(families []modules.Family, name string) (string, error) {
+	var out strings.Builder
+	for _, family := range families {
+		topics, err := family.Topics()
+		if err != nil {
+			return "", err
+		}
+		for _, topic := range topics {
+			switch {
+			case name == "":
+				summary, _, _ := strings.Cut(topic.Description, ". ")
+				fmt.Fprintf(&out, "%-22s %s.\n", topic.Name, strings.TrimSuffix(summary, "."))
+			case means(name, family, topic.Name):
+				out.WriteString(topic.Manual(topic.Name) + "\n")
+			}
+		}
+	}
+	return out.String(), nil
+}
+
+// means reports whether a name is that of a kind, of its family, or of what comes before a dot in it.
+func means(name string, family modules.Family, kind string) bool {
+	return kind == name || family.Name == name || strings.HasPrefix(kind, name+".")
 }
 
 func needsKind(cmd *cobra.Command, args []string) error {
@@ -58,16 +75,16 @@ func needsKind(cmd *cobra.Command, args []string) error {
 func kindNames() []string { return slices.Sorted(maps.Keys(builtin().Kinds)) }
 
 func unknownKind(name string) error {
-	return fmt.Errorf("there is no kind %q%s; `trueup explain` lists them", name, schema.DidYouMean(name, kindNames()))
+	return fmt.Errorf("there is no kind %q%s; `trueup explain` lists them", name, source.DidYouMean(name, kindNames()))
 }
 
-func shapeOf(name string) (*schema.Shape, error) {
+func shapeOf(name string) (*shape.Shape, error) {
 	raw := builtin().Catalog.Kinds[name]
 	if raw == nil {
 		return nil, unknownKind(name)
 	}
-	shape, err := schema.ParseShape(raw())
-	return shape, failed(err)
+	s, err := shape.Parse(raw())
+	return s, failed(err)
 }
 
 // completeKind completes a kind, and after it, for ensure, its fields.
@@ -75,12 +92,12 @@ func completeKind(cmd *cobra.Command, args []string, _ string) ([]string, cobra.
 	if len(args) == 0 {
 		return kindNames(), cobra.ShellCompDirectiveNoFileComp
 	}
-	shape, err := shapeOf(args[0])
+	s, err := shapeOf(args[0])
 	if err != nil || cmd.Name() != "ensure" {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	var fields []string
-	for _, field := range shape.Fields {
+	for _, field := range s.Fields {
 		fields = append(fields, field.Name+"=")
 	}
 	return fields, cobra.ShellCompDirectiveNoSpace | cobra.ShellCompDirectiveNoFileComp

@@ -1,65 +1,69 @@
 package main
 
 import (
-	"bytes"
-	"errors"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/export"
 	"github.com/trueup-dev/trueup/modules"
 )
 
+// exportFlags say which live objects to describe.
+type exportFlags struct {
+	stateFlags
+	options export.Options
+	from    []string
+}
+
 func exportCommand() *cobra.Command {
-	var export engine.Export
-	var load loadFlags
-	var from []string
+	var f exportFlags
 	cmd := &cobra.Command{
 		Use:               "export KIND [NAME...]",
 		Short:             "Print live objects as a state file whose plan is empty",
 		Example:           "  trueup export file /etc/motd /etc/hosts > trueup.yaml",
 		Args:              needsKind,
 		ValidArgsFunction: completeKind,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if len(from) == 0 && export.Request.Connection != "" {
-				from = []string{defaultFile}
-			}
-			doc, families, err := load.families(cmd, from, args[0])
-			if err != nil {
-				return err
-			}
-			kinds := kindsOf(families, args[0])
-			if kinds == nil {
-				return unknownKind(args[0])
-			}
-			ctx, release := interruptible(cmd.Context())
-			defer release()
-			secrets := engine.NewSecrets(ctx, doc, engine.Options{})
-			export.Request.Names, export.Env.Jobs = args[1:], 16
-			export.Doc, export.Secrets = doc, secrets
-			if export.Env.StateDir, export.Env.CacheDir, err = directories(); err != nil {
-				return failed(err)
-			}
-			// What is exported here is meant for a state here.
-			here, _ := syscall.Getwd() // without one, every closed folder counts
-			export.Env.StateFolders = append(doc.Folders, here)
-			var out bytes.Buffer
-			if err := export.Write(ctx, &out, kinds); errors.Is(err, modules.ErrNoExport) || errors.Is(err, modules.ErrNoNames) {
-				return err
-			} else if err != nil {
-				return failed(errors.New(secrets.Scrub(err.Error())))
-			}
-			_, err = out.WriteTo(cmd.OutOrStdout())
-			return failed(err)
-		},
+		RunE:              f.export,
 	}
-	load.registerVars(cmd)
-	cmd.Flags().BoolVar(&export.Sensitive, "sensitive", false, "include content that others cannot read, or that has held a secret")
-	cmd.Flags().StringVar(&export.Request.Connection, "connection", "", "the `name` of the connection to read through")
-	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` that declares the connections or the plugin; trueup.yaml if one is needed")
+	f.registerVars(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.options.Sensitive, "sensitive", false, "include content that others cannot read, or that has held a secret")
+	flags.StringVar(&f.options.Request.Connection, "connection", "", "the `name` of the connection to read through")
+	flags.StringArrayVar(&f.from, "from", nil, "the state `file` that declares the connections or the plugin; trueup.yaml if one is needed")
 	return cmd
+}
+
+func (f *exportFlags) export(cmd *cobra.Command, args []string) error {
+	options := f.options
+	kind := args[0]
+	if len(f.from) == 0 && options.Request.Connection != "" {
+		f.from = []string{defaultFile}
+	}
+	doc, families, err := f.families(cmd.Context(), f.from, kind)
+	if err != nil {
+		return err
+	}
+	options.Kinds = kindsOf(families, kind)
+	if options.Kinds == nil {
+		return unknownKind(kind)
+	}
+	dirs, err := directories()
+	if err != nil {
+		return failed(err)
+	}
+	// What is exported here is meant for a state here.
+	here, _ := syscall.Getwd() // without one, every closed folder counts
+	options.Env = modules.Env{Jobs: 16, StateDir: dirs.state, CacheDir: dirs.cache, StateFolders: append(doc.Folders, here)}
+	options.Request.Names = args[1:]
+	options.Doc = doc
+	options.Catalog = builtin().Catalog
+	ctx, release := interruptible(cmd.Context())
+	defer release()
+	err = export.Write(ctx, cmd.OutOrStdout(), options)
+	if export.IsMisuse(err) {
+		return err
+	}
+	return failed(err)
 }
 
 // kindsOf gives the kind with a name, or the kinds of the family whose names start with it and a dot.
@@ -67,7 +71,7 @@ func kindsOf(families []modules.Family, name string) []modules.Kind {
 	var kinds []modules.Kind
 	for _, family := range families {
 		for _, kind := range family.Kinds {
-			if full := kind.Info().Name; full == name || family.Name == name || strings.HasPrefix(full, name+".") {
+			if means(name, family, kind.Info().Name) {
 				kinds = append(kinds, kind)
 			}
 		}

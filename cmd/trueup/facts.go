@@ -6,8 +6,7 @@ import (
 	"maps"
 
 	"github.com/spf13/cobra"
-
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/facts"
 )
 
 func factsCommand() *cobra.Command {
@@ -16,16 +15,17 @@ func factsCommand() *cobra.Command {
 		Short: "Print the facts about this machine, as JSON",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			facts, err := schema.Facts()
+			all, err := facts.Gather()
 			if err != nil {
 				return failed(err)
 			}
 			for _, family := range builtin().Families {
 				if family.Facts != nil {
-					maps.Copy(facts, family.Facts(cmd.Context()))
+					maps.Copy(all, family.Facts(cmd.Context()))
 				}
 			}
-			return failed(json.MarshalEncode(jsontext.NewEncoder(cmd.OutOrStdout(), jsontext.WithIndent("  ")), facts, json.Deterministic(true)))
+			encoder := jsontext.NewEncoder(cmd.OutOrStdout(), jsontext.WithIndent("  "))
+			return failed(json.MarshalEncode(encoder, all, json.Deterministic(true)))
 		},
 	}
 	cmd.Flags().String("format", "json", "the `format`; JSON is the only one, and is also YAML")

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 )
@@ -50,8 +49,8 @@ func historyCommand() *cobra.Command {
 }
 
 func openHistory() (journal.History, error) {
-	state, _, err := directories()
-	return journal.History{StateDir: state}, failed(err)
+	dirs, err := directories()
+	return journal.History{StateDir: dirs.state}, failed(err)
 }
 
 // findRun gives the run with a number, or for "last" the latest.

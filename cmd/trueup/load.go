@@ -5,130 +5,160 @@ import (
 	"context"
 	"encoding/json/jsontext"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/bundle"
-	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/graph"
+	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/plugin"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 const defaultFile = "trueup.yaml"
 
-// loadFlags say which state is meant.
-type loadFlags struct {
-	schema.Options
-	selection engine.Selection
-	// registry is that of the last load, with the plugins that it used.
-	registry *modules.Registry
-	bundle   pulled
+// loader finds the state that a job names, in files or in a bundle, and loads it with the built-in kinds and its plugins.
+type loader struct {
+	bundle bundleSource
+	// stdin, if set, stands in for standard input, and stdinName is what problems call it.
+	stdin     io.Reader
+	stdinName string
+	// declarations loads all but the resources.
+	declarations bool
 }
 
-func (f *loadFlags) register(cmd *cobra.Command) {
+// stateFlags say which state is meant.
+type stateFlags struct {
+	job engine.Job
+	loader
+}
+
+func (f *stateFlags) register(cmd *cobra.Command) {
 	f.registerVars(cmd)
 	f.bundle.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.Name, "name", "", "the state's `name` in the journal")
-	flags.StringArrayVar(&f.selection.Only, "only", nil, "only the resources whose `id` matches (with * and ?), and their prerequisites")
-	flags.StringSliceVar(&f.selection.Tags, "tag", nil, "only the resources with this `tag`, and their prerequisites")
-	flags.StringSliceVar(&f.selection.SkipTags, "skip-tag", nil, "leave out the resources with this `tag`")
+	selection := &f.job.Selection
+	flags.StringVar(&f.job.Name, "name", "", "the state's `name` in the journal")
+	flags.StringArrayVar(&selection.Only, "only", nil, "only the resources whose `id` matches (with * and ?), and their prerequisites")
+	flags.StringSliceVar(&selection.Tags, "tag", nil, "only the resources with this `tag`, and their prerequisites")
+	flags.StringSliceVar(&selection.SkipTags, "skip-tag", nil, "leave out the resources with this `tag`")
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 }
 
-func (f *loadFlags) registerVars(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.Vars, "var", nil, "set a declared variable, as `NAME=VALUE`")
-	cmd.Flags().StringArrayVar(&f.VarFiles, "var-file", nil, "read variables from a YAML or JSON `file`")
+func (f *stateFlags) registerVars(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.job.Vars, "var", nil, "set a declared variable, as `NAME=VALUE`")
+	cmd.Flags().StringArrayVar(&f.job.VarFiles, "var-file", nil, "read variables from a YAML or JSON `file`")
 }
 
-// document reads the state files at paths, or those of the bundle that they name.
-func (f *loadFlags) document(ctx context.Context, stdin io.Reader, paths []string) (*schema.Document, *schema.Problems) {
-	f.registry = builtin()
-	_, plugins.CacheDir, _ = directories() // without one, the first plugin fails
+// valid checks the state at paths without regard to this host. If it has problems, it reports them.
+func (f *stateFlags) valid(ctx context.Context, paths []string) (*engine.State, error) {
+	f.job.Paths = paths
+	state := f.state(ctx, f.job, graph.Static)
+	if len(state.Problems) > 0 {
+		return nil, invalid(state.Problems)
+	}
+	return state, nil
+}
+
+// declared loads all but the resources of the state at paths.
+func (f *stateFlags) declared(ctx context.Context, paths []string) (*schema.Document, *source.Problems) {
+	f.job.Paths = paths
+	f.declarations = true
+	return f.document(ctx, f.job, withPlugins(ctx))
+}
+
+// withPlugins gives the built-in kinds, to which a load adds those of the plugins that it meets.
+func withPlugins(ctx context.Context) *modules.Registry {
+	registry := builtin()
+	dirs, _ := directories() // without a cache, the first plugin fails
+	plugins.CacheDir = dirs.cache
 	plugins.Registries = func(doc *schema.Document) (map[string]jsontext.Value, error) {
-		return doc.Connections("registry", engine.NewSecrets(ctx, doc, engine.Options{}))
+		return doc.Connections("registry", secrets.New(ctx, doc, secrets.Options{}))
 	}
-	plugins.Attach(ctx, f.registry)
-	f.Paths, f.Catalog = paths, f.registry.Catalog
-	if f.Stdin == nil {
-		f.Stdin, f.StdinName = stdin, "<stdin>"
+	plugins.Attach(ctx, registry)
+	return registry
+}
+
+// state reads, checks and orders a job's state.
+func (l *loader) state(ctx context.Context, job engine.Job, mode graph.Mode) *engine.State {
+	registry := withPlugins(ctx)
+	doc, problems := l.document(ctx, job, registry)
+	state := job.Prepare(ctx, doc, problems, registry, mode)
+	state.Bundle = l.bundle.described()
+	if mode == graph.Live && len(state.Problems) == 0 {
+		state.Refuse(l.bundle.keep(ctx))
 	}
-	if len(paths) == 0 {
-		f.Paths = []string{defaultFile}
+	return state
+}
+
+func (l *loader) document(ctx context.Context, job engine.Job, registry *modules.Registry) (*schema.Document, *source.Problems) {
+	options := job.LoadOptions(registry.Catalog)
+	options.Declarations = l.declarations
+	options.Stdin = cmp.Or[io.Reader](l.stdin, os.Stdin)
+	options.StdinName = cmp.Or(l.stdinName, "<stdin>")
+	if err := l.findFiles(ctx, &options); err != nil {
+		problems := &source.Problems{}
+		problems.Add(err)
+		return &schema.Document{}, problems
+	}
+	delayCollection(options.Paths)
+	return schema.Load(options)
+}
+
+// findFiles puts the default file in place of no path, and a bundle's files in place of its reference.
+func (l *loader) findFiles(ctx context.Context, options *schema.Options) (err error) {
+	if len(options.Paths) == 0 {
+		options.Paths = []string{defaultFile}
 		if _, err := os.Stat(defaultFile); errors.Is(err, fs.ErrNotExist) {
-			return unloaded(errors.New("there is no " + defaultFile + " here; name a file or a folder, or start one with `trueup init`"))
+			return errors.New("there is no " + defaultFile + " here; name a file or a folder, or start one with `trueup init`")
 		}
 	}
-	if slices.ContainsFunc(paths, bundle.Is) {
-		var err error
-		if f.Paths, err = f.bundle.open(ctx, paths); err != nil {
-			return unloaded(err)
-		}
-		f.DefaultName = f.bundle.remote.Repository()
+	if !slices.ContainsFunc(options.Paths, bundle.Is) {
+		return nil
 	}
-	delayCollection(f.Paths)
-	return schema.Load(f.Options)
-}
-
-// unloaded stands for a state whose files could not be found.
-func unloaded(err error) (*schema.Document, *schema.Problems) {
-	problems := &schema.Problems{}
-	problems.Add(err)
-	return &schema.Document{}, problems
-}
-
-// graph reads, checks and orders the state. With live it is made ready to run on this host.
-func (f *loadFlags) graph(ctx context.Context, stdin io.Reader, paths []string, live bool) (*engine.Graph, []schema.Problem) {
-	doc, problems := f.document(ctx, stdin, paths)
-	graph := engine.Build(doc, f.registry, problems, live)
-	if problems.Len() == 0 {
-		graph.Select(f.selection)
+	options.Paths, err = l.bundle.open(ctx, options.Paths)
+	if err != nil {
+		return err
 	}
-	if live && problems.Len() == 0 {
-		if err := f.bundle.keep(ctx); err != nil {
-			problems.Add(fmt.Errorf("cannot keep the bundle as the last good one: %w", err))
-		}
-	}
-	return graph, problems.Sorted()
+	options.DefaultName = l.bundle.remote.Repository()
+	return nil
 }
 
 // families gives the built-in families, and the plugins of the state at paths, or of trueup.yaml if there is one.
-// Given a name, it looks no further than the family that this starts with.
-func (f *loadFlags) families(cmd *cobra.Command, paths []string, name string) (*schema.Document, []modules.Family, error) {
+// Given the name of a kind or a family, it looks no further than the family that this starts with.
+func (f *stateFlags) families(ctx context.Context, paths []string, name string) (*schema.Document, []modules.Family, error) {
 	families := builtin().Families
-	found, _ := os.Stat(defaultFile) // one that cannot be seen declares no plugins
-	if len(paths) == 0 && (found == nil || name != "" && kindsOf(families, name) != nil) {
+	_, err := os.Stat(defaultFile)
+	hasDefault := err == nil
+	isBuiltin := name != "" && kindsOf(families, name) != nil
+	if len(paths) == 0 && (!hasDefault || isBuiltin) {
 		return &schema.Document{}, families, nil
 	}
-	f.Declarations = true
-	doc, problems := f.document(cmd.Context(), cmd.InOrStdin(), paths)
-	if problems.Len() > 0 && (len(paths) > 0 || name != "" && len(doc.Plugins) > 0) {
+	doc, problems := f.declared(ctx, paths)
+	isValid := problems.Len() == 0
+	// The faults of a file that nobody has named matter only if the answer may be in it.
+	mayHoldName := name != "" && len(doc.Plugins) > 0
+	if !isValid && (len(paths) > 0 || mayHoldName) {
 		return nil, nil, invalid(problems.Sorted())
 	}
-	for _, key := range slices.Sorted(maps.Keys(doc.Plugins)) {
-		if name == "" && problems.Len() == 0 || name == key || strings.HasPrefix(name, key+".") {
-			family, err := plugins.Family(cmd.Context(), doc, doc.Plugins[key])
-			if err != nil {
-				return nil, nil, failed(plugin.Explain(err))
-			}
-			families = append(families, family)
+	wantsAll := name == "" && isValid
+	for _, key := range lists.SortedKeys(doc.Plugins) {
+		if !wantsAll && name != key && !strings.HasPrefix(name, key+".") {
+			continue
 		}
+		family, err := plugins.Family(ctx, doc, doc.Plugins[key])
+		if err != nil {
+			return nil, nil, failed(plugin.Explain(err))
+		}
+		families = append(families, family)
 	}
 	return doc, families, nil
-}
-
-// invalid reports problems for a command that has no report of its own.
-func invalid(problems []schema.Problem) error {
-	doc := report.New("validate")
-	doc.Problems = problems
-	return cmp.Or[error]((&outputFlags{format: "text"}).write(doc), exitCode(exitInvalid))
 }

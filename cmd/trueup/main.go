@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
@@ -31,6 +30,8 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 // failure is an error of the work. Any other error is one of usage.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 func failed(err error) error {
 	if err == nil {
 		return nil
@@ -46,7 +47,8 @@ func main() {
 
 func execute() (code int) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			fmt.Fprintf(os.Stderr, "trueup: internal error, please report it: %v\n%s", cause, debug.Stack())
 			code = exitFailed
 		}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 

@@ -14,21 +14,19 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
-
+	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/schema/source"
+	"golang.org/x/term"
 )
 
 // outputFlags say where the report goes, and in which formats.
 type outputFlags struct {
 	report.Options
-	format  string
+	format string
+	// reports are FORMAT=PATH.
 	reports []string
-	// relay, if set, gets the progress in place of a terminal.
-	relay func(string)
-	// edits change the report before it is rendered.
-	edits []func(*report.Document)
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(report.Formats())) }
@@ -64,9 +62,28 @@ func (f *outputFlags) check() error {
 	return nil
 }
 
-// notify adds a notice to the report, whichever way the run ends.
-func (f *outputFlags) notify(notice string) {
-	f.edits = append(f.edits, func(doc *report.Document) { doc.Notices = append(doc.Notices, notice) })
+// paths lists the files that reports go to.
+func (f *outputFlags) paths() []string {
+	paths := []string{os.Getenv("GITHUB_STEP_SUMMARY")}
+	for _, request := range f.reports {
+		_, path, _ := strings.Cut(request, "=")
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// spare refuses a state that reads a file which a report would overwrite, and sees to it that none does.
+func (f *outputFlags) spare(state *engine.State) *engine.State {
+	f.reports = slices.DeleteFunc(f.reports, func(request string) bool {
+		_, path, _ := strings.Cut(request, "=")
+		path, _ = filepath.Abs(path) // it has been checked
+		isRead := state.Reads(path)
+		if isRead {
+			state.Refuse(errors.New("--report " + request + ": the state reads that file, which it would overwrite"))
+		}
+		return isRead
+	})
+	return state
 }
 
 // checkTarget refuses a file for a report or a plan that cannot be meant.
@@ -74,8 +91,9 @@ func checkTarget(path string) error {
 	if path == "-" {
 		return errors.New("name a file; --format chooses what goes to standard output")
 	}
-	old := previous(path)
-	if ext := filepath.Ext(path); len(old) > 0 && (ext == ".yaml" || ext == ".yml" || regexp.MustCompile(`^\s*\{\s*"(resources|vars|include)"`).Match(old)) {
+	old := durable.PreviousOutput(path)
+	startsAsState := regexp.MustCompile(`^\s*\{\s*"(resources|vars|include)"`).Match(old)
+	if len(old) > 0 && (source.HasYAMLExtension(path) || startsAsState) {
 		return errors.New("that looks like a state file, which it would overwrite")
 	}
 	_, err := os.Stat(filepath.Dir(path))
@@ -84,38 +102,46 @@ func checkTarget(path string) error {
 
 // write renders the report. In text, one that holds only problems is a diagnostic, and goes to standard error.
 func (f *outputFlags) write(doc *report.Document) error {
-	for _, edit := range f.edits {
-		edit(doc)
-	}
 	if f.Time.IsZero() {
 		f.Time = time.Now()
 	}
 	var errs []error
 	f.Workspace = os.Getenv("GITHUB_WORKSPACE")
-	if summary := os.Getenv("GITHUB_STEP_SUMMARY"); summary != "" {
+	summary := os.Getenv("GITHUB_STEP_SUMMARY")
+	if summary != "" {
 		f.StepSummary = appender(summary)
 	}
 	for _, request := range f.reports {
-		format, path, _ := strings.Cut(request, "=")
-		options := f.Options
-		options.Quiet, options.Previous = false, previous(path)
-		errs = append(errs, writeFile(path, func(w io.Writer) error { return report.Formats()[format](w, doc, options) }))
+		errs = append(errs, f.writeReport(request, doc))
 	}
 	out := os.Stdout
 	if f.format == "text" && doc.Refused() {
 		out = os.Stderr
 	}
 	f.Color = isTerminal(out) && os.Getenv("NO_COLOR") == ""
-	return failed(errors.Join(append(errs, report.Formats()[f.format](out, doc, f.Options))...))
+	render := report.Formats()[f.format]
+	errs = append(errs, render(out, doc, f.Options))
+	return failed(errors.Join(errs...))
 }
 
-// previous is what a regular file holds, if there is one.
-func previous(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
+func (f *outputFlags) writeReport(request string, doc *report.Document) error {
+	format, path, _ := strings.Cut(request, "=")
+	render := report.Formats()[format]
+	options := f.Options
+	options.Quiet = false
+	options.Previous = durable.PreviousOutput(path)
+	return durable.WriteOutput(path, func(w io.Writer) error { return render(w, doc, options) })
+}
+
+// invalid reports problems for a command that has no report of its own.
+func invalid(problems []source.Problem) error {
+	doc := report.New("validate")
+	doc.Problems = problems
+	output := outputFlags{format: "text"}
+	if err := output.write(doc); err != nil {
+		return err
 	}
-	data, _ := os.ReadFile(path) // writing it reports any fault
-	return data
+	return exitCode(exitInvalid)
 }
 
 // appender adds each write to the end of a file.
@@ -130,33 +156,10 @@ func (a appender) Write(data []byte) (int, error) {
 	return n, errors.Join(err, file.Close())
 }
 
-// writeFile replaces a regular file atomically, and appends to anything else, such as /dev/stderr.
-func writeFile(path string, fill func(io.Writer) error) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return durable.Write(path, 0o644, fill)
-	}
-	if info.Mode().IsRegular() {
-		return durable.Write(path, info.Mode().Perm(), fill)
-	}
-	flags := os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	if strings.HasPrefix(path, "/dev/") {
-		flags = os.O_WRONLY | os.O_APPEND
-	}
-	file, err := os.OpenFile(path, flags, 0o644)
-	if err != nil {
-		return err
-	}
-	return errors.Join(fill(file), file.Close())
-}
-
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
 
 // live starts to show progress, if there is a terminal to show it on.
 func (f *outputFlags) live(title string) *report.Live {
-	if f.relay != nil {
-		return report.NewLive(title, report.Relay(f.relay))
-	}
 	if f.Quiet || !isTerminal(os.Stderr) {
 		return nil
 	}

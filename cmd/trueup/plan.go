@@ -1,25 +1,45 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/schema/source"
+)
 
 func planCommand() *cobra.Command {
 	var f runFlags
-	var out string
 	cmd := &cobra.Command{
 		Use:   "plan [PATH...]",
 		Short: "Show what apply would change",
 		Long: `Show what apply would change. It changes nothing, but does run guards and secret commands.
 PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the default is trueup.yaml.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if out != "" {
-				return f.planAndSave(cmd, paths, out)
+			f.job.Paths = paths
+			if err := checkSaveTo(f.job.SaveTo, paths); err != nil {
+				return err
 			}
-			return f.run(cmd, paths)
+			return f.runState(cmd)
 		},
 	}
 	f.registerState(cmd)
-	cmd.Flags().StringVar(&out, "out", "", "save the plan to a `file`, for apply --plan")
-	cmd.Flags().BoolVar(&f.options.NoExec, "no-exec", false, "run no guard or secret command; what needs one is deferred")
-	cmd.Flags().BoolVar(&f.options.NoSecrets, "no-secrets", false, "read no secret; what needs one is deferred")
+	cmd.Flags().StringVar(&f.job.SaveTo, "out", "", "save the plan to a `file`, for apply --plan")
+	cmd.Flags().BoolVar(&f.job.NoExec, "no-exec", false, "run no guard or secret command; what needs one is deferred")
+	cmd.Flags().BoolVar(&f.job.NoSecrets, "no-secrets", false, "read no secret; what needs one is deferred")
 	return cmd
+}
+
+func checkSaveTo(out string, paths []string) error {
+	if out == "" {
+		return nil
+	}
+	if slices.Contains(paths, source.Stdin) {
+		return errors.New("--out needs a state in files, since the apply reads it again")
+	}
+	if err := checkTarget(out); err != nil {
+		return fmt.Errorf("--out %s: %w", out, err)
+	}
+	return nil
 }

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/plugin"
 	"github.com/trueup-dev/trueup/schema"
@@ -27,12 +26,11 @@ func pluginCommand() *cobra.Command {
 
 // onPlugins makes a command that works on the plugins of a state. It loads none of them.
 func onPlugins(use, short string, work func(ctx context.Context, doc *schema.Document) ([]string, error)) *cobra.Command {
-	var load loadFlags
+	var f stateFlags
 	cmd := &cobra.Command{
 		Use: use, Short: short,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			load.Declarations = true
-			doc, problems := load.document(cmd.Context(), cmd.InOrStdin(), paths)
+			doc, problems := f.declared(cmd.Context(), paths)
 			if problems.Len() > 0 {
 				return invalid(problems.Sorted())
 			}
@@ -43,13 +41,14 @@ func onPlugins(use, short string, work func(ctx context.Context, doc *schema.Doc
 			defer release()
 			live := new(outputFlags).live("Downloading")
 			lines, err := work(progress.With(ctx, live.Status), doc)
-			if live.Close(); err != nil {
+			live.Close()
+			if err != nil {
 				return failed(err)
 			}
 			return say(lines...)
 		},
 	}
-	load.registerVars(cmd)
+	f.registerVars(cmd)
 	return cmd
 }
 
@@ -61,16 +60,19 @@ func pluginLockCommand(use, short string, upgrades bool) *cobra.Command {
 				return nil, fmt.Errorf("--only: the state declares no plugin %q", name)
 			}
 		}
-		before, after, err := plugins.Relock(ctx, doc, platforms, func(name string) bool { return upgrades && (only == nil || slices.Contains(only, name)) })
+		mayUpgrade := func(name string) bool { return upgrades && (only == nil || slices.Contains(only, name)) }
+		before, after, err := plugins.Relock(ctx, doc, platforms, mayUpgrade)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(after.Plugins)) {
-			locked, was := after.Plugins[name], ""
-			if old := before.Plugins[name].Version; old != "" && old != locked.Version {
-				was = old + " -> "
+		for _, name := range lists.SortedKeys(after.Plugins) {
+			locked := after.Plugins[name]
+			versions := locked.Version
+			old := before.Plugins[name].Version
+			if old != "" && old != locked.Version {
+				versions = old + " -> " + locked.Version
 			}
-			lines = append(lines, fmt.Sprintf("%s %s%s for %s", name, was, locked.Version, strings.Join(slices.Sorted(maps.Keys(locked.SHA256)), ", ")))
+			lines = append(lines, fmt.Sprintf("%s %s for %s", name, versions, strings.Join(lists.SortedKeys(locked.SHA256), ", ")))
 		}
 		return append(lines, "Wrote "+schema.LockName+"."), nil
 	})
@@ -83,7 +85,7 @@ func pluginLockCommand(use, short string, upgrades bool) *cobra.Command {
 
 func pluginInstallCommand() *cobra.Command {
 	return onPlugins("install [PATH...]", "Download the plugins, so that runs need no network", func(ctx context.Context, doc *schema.Document) (lines []string, err error) {
-		for _, name := range slices.Sorted(maps.Keys(doc.Plugins)) {
+		for _, name := range lists.SortedKeys(doc.Plugins) {
 			family, err := plugins.Family(ctx, doc, doc.Plugins[name])
 			if err != nil {
 				return nil, plugin.Explain(err)
@@ -100,19 +102,26 @@ func pluginInstallCommand() *cobra.Command {
 
 func pluginListCommand() *cobra.Command {
 	return onPlugins("list [PATH...]", "List the declared plugins", func(ctx context.Context, doc *schema.Document) (lines []string, _ error) {
-		for _, name := range slices.Sorted(maps.Keys(doc.Plugins)) {
-			p, version, status := doc.Plugins[name], "local", "not installed"
-			if plugins.Installed(ctx, doc, p) {
-				status = "installed"
-			}
-			if p.Source != "" {
-				var err error
-				if version, _, err = plugin.Pinned(doc, p); err != nil {
-					version, status = p.Version, "not locked"
-				}
-			}
-			lines = append(lines, fmt.Sprintf("%-12s %-10s %-14s %s", name, version, status, cmp.Or(p.Path, plugin.PublicSource(p))))
+		for _, name := range lists.SortedKeys(doc.Plugins) {
+			lines = append(lines, describePlugin(ctx, doc, doc.Plugins[name]))
 		}
 		return lines, nil
 	})
+}
+
+func describePlugin(ctx context.Context, doc *schema.Document, p *schema.Plugin) string {
+	status := "not installed"
+	if plugins.Installed(ctx, doc, p) {
+		status = "installed"
+	}
+	version := "local"
+	if p.Source != "" {
+		var err error
+		version, _, err = plugin.Pinned(doc, p)
+		if err != nil {
+			version = p.Version
+			status = "not locked"
+		}
+	}
+	return fmt.Sprintf("%-12s %-10s %-14s %s", p.Name, version, status, cmp.Or(p.Path, plugin.PublicSource(p)))
 }

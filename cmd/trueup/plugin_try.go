@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/plugin"
@@ -47,11 +46,14 @@ Without --scenarios it tries each kind's example, which cannot show drift, a fai
 // inScratch starts a plugin in a new folder, with a cache of its own.
 func inScratch(ctx context.Context, executable string, use func(family modules.Family, work, temp string) error) error {
 	path, err := filepath.Abs(executable)
-	temp, tempErr := os.MkdirTemp("", "trueup-plugin-")
-	work := filepath.Join(temp, "work")
-	if err := errors.Join(err, tempErr); err != nil {
+	if err != nil {
 		return err
 	}
+	temp, err := os.MkdirTemp("", "trueup-plugin-")
+	if err != nil {
+		return err
+	}
+	work := filepath.Join(temp, "work")
 	defer os.RemoveAll(temp) //nolint:errcheck // it is scratch
 	host := plugin.Host{CacheDir: temp}
 	defer host.Close()
@@ -66,42 +68,74 @@ func inScratch(ctx context.Context, executable string, use func(family modules.F
 	return use(family, work, temp)
 }
 
-func testPlugin(ctx context.Context, executable string, scripts []moduletest.Script) error {
-	var lines []string
-	passed := true
-	verdict := func(kind, what string, err error) {
-		if passed = passed && err == nil; err != nil {
-			lines = append(lines, strings.Split("FAIL "+kind+": "+err.Error(), "\n")...)
-		} else {
-			lines = append(lines, "ok   "+kind+": "+what)
-		}
+// verdicts are the lines of a plugin's test.
+type verdicts struct {
+	lines  []string
+	failed bool
+}
+
+func (v *verdicts) add(kind, covered string, err error) {
+	if err == nil {
+		v.lines = append(v.lines, "ok   "+kind+": "+covered)
+		return
 	}
-	covered := "plan, apply, drift, export, a failed read and removal"
-	err := inScratch(ctx, executable, func(family modules.Family, _, _ string) error {
-		topics, err := family.Topics()
-		given := scripts != nil
-		for _, topic := range topics {
-			_, kind, _ := strings.Cut(topic.Name, ".")
-			if given && !slices.ContainsFunc(scripts, func(s moduletest.Script) bool { return s.Kind == kind }) {
-				verdict(kind, "", errors.New("it has no scenario"))
-			} else if given {
-				continue
-			} else if script, err := moduletest.ExampleScript(topic); err != nil {
-				verdict(kind, "", err)
-			} else {
-				scripts, covered = append(scripts, script), "its example converges and is removed; the rest of the suite needs --scenarios"
-			}
-		}
+	v.failed = true
+	v.lines = append(v.lines, strings.Split("FAIL "+kind+": "+err.Error(), "\n")...)
+}
+
+func testPlugin(ctx context.Context, executable string, scripts []moduletest.Script) error {
+	var topics []modules.Topic
+	err := inScratch(ctx, executable, func(family modules.Family, _, _ string) (err error) {
+		topics, err = family.Topics()
 		return err
 	})
 	if err != nil {
 		return failed(err)
 	}
-	for _, script := range scripts {
-		verdict(script.Kind, covered, inScratch(ctx, executable, func(family modules.Family, work, temp string) error { return script.Run(ctx, family, work, temp) }))
+	var v verdicts
+	covered := "plan, apply, drift, export, a failed read and removal"
+	if scripts == nil {
+		scripts = exampleScripts(topics, &v)
+		covered = "its example converges and is removed; the rest of the suite needs --scenarios"
+	} else {
+		requireScenarios(topics, scripts, &v)
 	}
-	if err := say(lines...); err != nil || passed {
+	for _, script := range scripts {
+		err := inScratch(ctx, executable, func(family modules.Family, work, temp string) error {
+			return script.Run(ctx, family, work, temp)
+		})
+		v.add(script.Kind, covered, err)
+	}
+	if err := say(v.lines...); err != nil || !v.failed {
 		return err
 	}
 	return exitCode(exitFailed)
+}
+
+// ownName is a kind's name without that of its plugin.
+func ownName(topic modules.Topic) string {
+	_, kind, _ := strings.Cut(topic.Name, ".")
+	return kind
+}
+
+func exampleScripts(topics []modules.Topic, v *verdicts) []moduletest.Script {
+	var scripts []moduletest.Script
+	for _, topic := range topics {
+		script, err := moduletest.ExampleScript(topic)
+		if err != nil {
+			v.add(ownName(topic), "", err)
+			continue
+		}
+		scripts = append(scripts, script)
+	}
+	return scripts
+}
+
+func requireScenarios(topics []modules.Topic, scripts []moduletest.Script, v *verdicts) {
+	for _, topic := range topics {
+		kind := ownName(topic)
+		if !slices.ContainsFunc(scripts, func(s moduletest.Script) bool { return s.Kind == kind }) {
+			v.add(kind, "", errors.New("it has no scenario"))
+		}
+	}
 }

@@ -29,7 +29,8 @@ func delayCollection(paths []string) {
 		const heapPerByte, firstGoal = 32, 4 << 20 // the runtime's first goal is for a percentage of 100
 		var heap int64
 		for _, path := range paths {
-			if info, err := os.Stat(path); err == nil {
+			info, err := os.Stat(path)
+			if err == nil {
 				heap += heapPerByte * info.Size()
 			}
 		}
@@ -41,7 +42,8 @@ func delayCollection(paths []string) {
 // interruptible ends a context at the first signal. A second one kills the programs that are still running.
 func interruptible(parent context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(parent)
-	signals, force := make(chan os.Signal, 2), make(chan struct{})
+	signals := make(chan os.Signal, 2)
+	force := make(chan struct{})
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
@@ -61,15 +63,18 @@ func interruptible(parent context.Context) (context.Context, func()) {
 	}
 }
 
-// directories gives where the journal and the cache are.
-func directories() (state, cache string, err error) {
+// homes are the folders of the journal and of the cache.
+type homes struct{ state, cache string }
+
+func directories() (homes, error) {
 	state, stateErr := directory("TRUEUP_STATE_DIR", "/var/lib", "XDG_STATE_HOME", ".local/state")
 	cache, cacheErr := directory("TRUEUP_CACHE_DIR", "/var/cache", "XDG_CACHE_HOME", ".cache")
-	return state, cache, errors.Join(stateErr, cacheErr)
+	return homes{state: state, cache: cache}, errors.Join(stateErr, cacheErr)
 }
 
 func directory(override, system, xdg, inHome string) (string, error) {
-	if dir := os.Getenv(override); dir != "" {
+	dir := os.Getenv(override)
+	if dir != "" {
 		return filepath.Abs(dir)
 	}
 	if os.Geteuid() == 0 {

@@ -1,52 +1,41 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine"
-	"github.com/trueup-dev/trueup/engine/journal"
+	"github.com/trueup-dev/trueup/engine/bundle"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
-	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // runFlags are those of the commands that plan or apply.
 type runFlags struct {
-	loadFlags
+	stateFlags
 	output   outputFlags
-	options  engine.Options
 	push     pushFlags
 	detailed bool
-	lockWait time.Duration
-	// scheduled names the schedule that started the run, if one did.
-	scheduled string
-	// planFile is the saved plan that is written or applied, if there is one.
-	planFile string
-
-	// first, if set, runs under the lock ahead of the run, and takes its place unless it succeeds.
-	first func(context.Context) *report.Document
-	// then, if set, sees the report before it is written.
-	then func(*engine.Graph, *report.Document)
 }
 
+// registerRun adds the flags of every run.
 func (f *runFlags) registerRun(cmd *cobra.Command) {
 	f.output.register(cmd)
 	flags := cmd.Flags()
-	flags.IntVarP(&f.options.Jobs, "jobs", "j", 16, "how many resources of a kind, and how many kinds, are worked on at once")
-	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "work one resource at a time, and stop at the first failure")
+	flags.IntVarP(&f.job.Jobs, "jobs", "j", 16, "how many resources of a kind, and how many kinds, are worked on at once")
+	flags.BoolVar(&f.job.FailFast, "fail-fast", false, "work one resource at a time, and stop at the first failure")
 	flags.BoolVar(&f.detailed, "detailed-exitcode", false, "exit with 2 if there are changes")
-	flags.DurationVar(&f.lockWait, "lock-wait", 0, "how long an apply waits for another one to end")
+	flags.DurationVar((*time.Duration)(&f.job.LockWait), "lock-wait", 0, "how long an apply waits for another one to end")
 }
 
 // registerState adds the flags that plan and apply share.
@@ -55,95 +44,100 @@ func (f *runFlags) registerState(cmd *cobra.Command) {
 	f.registerRun(cmd)
 	f.registerLimits(cmd)
 	f.push.register(cmd)
-	cmd.Flags().StringVar(&f.scheduled, "scheduled", "", "run as the schedule with this `name`: obey a pause, and record the outcome")
+	cmd.Flags().StringVar(&f.job.Schedule, "scheduled", "", "run as the schedule with this `name`: obey a pause, and record the outcome")
 }
 
-func (f *runFlags) registerLimits(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.options.Prune, "prune", false, "delete what this state created and no longer declares")
-	cmd.Flags().BoolVar(&f.options.PruneAnyVars, "prune-any-vars", false, "let --prune also delete what was declared with other variables or var-files")
-	cmd.Flags().StringSliceVar(&f.options.Allow, "allow", nil, "fail any resource whose `action` is not listed: create, update, replace, delete, run")
+func (f *stateFlags) registerLimits(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.job.Prune, "prune", false, "delete what this state created and no longer declares")
+	flags.BoolVar(&f.job.PruneAnyVars, "prune-any-vars", false, "let --prune also delete what was declared with other variables or var-files")
+	flags.StringSliceVar(&f.job.Allow, "allow", nil, "fail any resource whose `action` is not listed: create, update, replace, delete, run")
 }
 
-func (f *runFlags) checkOptions() error {
-	for _, action := range f.options.Allow {
-		if !slices.Contains([]string{"create", "update", "replace", "delete", "run"}, action) {
-			return fmt.Errorf("--allow: %q is not one of create, update, replace, delete, run", action)
-		}
-	}
-	if f.options.Jobs < 1 {
-		return errors.New("--jobs must be at least 1")
-	}
-	return nil
-}
-
-const unnamed = "--prune needs the state to have a name of its own. What it has created so far is recorded under %[1]q, " +
-	"so add `name: %[1]q` to it, or pass that as --name; any other name starts with nothing to prune"
-
-// run loads the state at paths, plans or applies it, and reports.
-func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
-	if elsewhere, err := f.push.wanted(cmd); err != nil {
-		return err
-	} else if elsewhere {
-		return f.runOnHosts(cmd, paths)
-	}
-	return f.runGraph(cmd, func(ctx context.Context) (*engine.Graph, []schema.Problem) { return f.checked(ctx, cmd, paths, true) })
-}
-
-// checked loads the state, and checks that it suits the flags.
-func (f *runFlags) checked(ctx context.Context, cmd *cobra.Command, paths []string, live bool) (*engine.Graph, []schema.Problem) {
-	f.Public = f.options.NoSecrets
-	graph, problems := f.graph(ctx, cmd.InOrStdin(), paths, live)
-	if len(problems) > 0 {
-		engine.NewSecrets(ctx, graph.Document(), f.options).ScrubProblems(problems)
-	}
-	if len(problems) == 0 && f.options.Prune && !graph.Named() {
-		problems = []schema.Problem{{Message: fmt.Sprintf(unnamed, graph.Name())}}
-	}
-	f.output.reports = slices.DeleteFunc(f.output.reports, func(request string) bool {
-		_, path, _ := strings.Cut(request, "=")
-		path, _ = filepath.Abs(path) // it has been checked
-		if graph.Reads(path) {
-			problems = append(problems, schema.Problem{Message: "--report " + request + ": the state reads that file, which it would overwrite"})
-		}
-		return graph.Reads(path)
-	})
-	return graph, problems
-}
-
-func (f *runFlags) runGraph(cmd *cobra.Command, load func(context.Context) (*engine.Graph, []schema.Problem)) error {
-	err := f.checkOptions()
+// runState plans or applies the job's state, here or on other hosts, and reports.
+func (f *runFlags) runState(cmd *cobra.Command) error {
+	ctx := cmd.Context()
+	f.bundle.noExec = f.job.NoExec
+	f.bundle.wait = time.Duration(f.job.LockWait)
+	f.bundle.fallBack = true
+	f.output.DefaultName = cmp.Or(f.job.Name, defaultName(f.job.Paths))
+	onHosts, err := f.push.wanted(cmd)
 	if err != nil {
 		return err
 	}
-	if f.options.StateDir, f.options.CacheDir, err = directories(); err != nil {
-		return failed(err)
+	if onHosts {
+		return f.finish(f.runOnHosts(cmd))
 	}
-	f.options.OwnFiles = f.ownFiles()
-	started := time.Now()
-	doc, code := f.produce(cmd.Context(), load)
-	doc.DurationMS = time.Since(started).Milliseconds()
-	// The run that holds the lock does the work, and reports it.
-	if f.scheduled != "" && code == exitLocked {
-		return code
+	if f.leavesBundleToOtherRun(ctx) {
+		return exitCode(exitLocked)
 	}
-	// Writing completes the report, with the bundle that was run.
-	if err = f.output.write(doc); f.scheduled != "" {
-		err = errors.Join(err, schedule.Record(f.options.StateDir, f.scheduled, doc))
-	}
-	if err != nil {
-		return failed(err)
-	}
-	return f.exit(doc, code)
+	return f.finish(f.execute(ctx, f.loadLive))
 }
 
-// ownFiles lists the files that this command line reads or writes beside the state, and the program itself.
-func (f *runFlags) ownFiles() []string {
-	program, _ := os.Executable() // one that cannot be found is not there to be purged
-	given := []string{program, f.planFile, os.Getenv("GITHUB_STEP_SUMMARY")}
-	for _, request := range f.output.reports {
-		_, path, _ := strings.Cut(request, "=")
-		given = append(given, path)
+// runGenerated applies a state that trueup has written itself, and gives its report.
+func (f *runFlags) runGenerated(cmd *cobra.Command, name string, state []byte, preview bool) (*report.Document, error) {
+	f.stdin = bytes.NewReader(state)
+	f.stdinName = "<" + cmd.Name() + ">"
+	f.job.Paths = []string{source.Stdin}
+	f.job.Name = name
+	f.job.Apply = !preview
+	f.job.Transient = true
+	doc, err := f.execute(cmd.Context(), f.loadLive)
+	if doc != nil {
+		doc.DropPlaces()
 	}
+	return doc, err
+}
+
+func (f *runFlags) loadLive(ctx context.Context, job engine.Job) *engine.State {
+	return f.output.spare(f.state(ctx, job, graph.Live))
+}
+
+func (f *runFlags) loadStatic(ctx context.Context, job engine.Job) *engine.State {
+	return f.output.spare(f.state(ctx, job, graph.Static))
+}
+
+// execute runs the job on this machine. There is no report if the flags are at fault.
+func (f *runFlags) execute(ctx context.Context, load func(context.Context, engine.Job) *engine.State) (*report.Document, error) {
+	if err := f.job.Check(); err != nil {
+		return nil, err
+	}
+	rt, err := localRuntime(load)
+	if err != nil {
+		return nil, failed(err)
+	}
+	rt.Live = f.output.live(f.job.Title())
+	defer rt.Live.Close()
+	f.job.OwnFiles = append(f.job.OwnFiles, f.output.paths()...)
+	f.job.OwnFiles = absolutePaths(append(f.job.OwnFiles, f.job.SaveTo, programPath()))
+	doc, err := engine.Execute(ctx, f.job, rt)
+	return doc, failed(err)
+}
+
+// localRuntime is what a run on this machine needs.
+func localRuntime(load func(context.Context, engine.Job) *engine.State) (engine.Runtime, error) {
+	dirs, err := directories()
+	loadForRun := func(ctx context.Context, job engine.Job) *engine.State {
+		allowPlugins(job)
+		return load(ctx, job)
+	}
+	return engine.Runtime{Load: loadForRun, StateDir: dirs.state, CacheDir: dirs.cache, Interruptible: interruptible}, err
+}
+
+// allowPlugins tells the plugins that they are loaded for a run, and whether they may be started.
+func allowPlugins(job engine.Job) {
+	plugins.Runs = true
+	plugins.NoExec = job.NoExec
+}
+
+// programPath is empty for a program that cannot be found, and so is not there to be purged.
+func programPath() string {
+	path, _ := os.Executable()
+	return path
+}
+
+// absolutePaths leaves out the empty ones.
+func absolutePaths(given []string) []string {
 	var paths []string
 	for _, path := range given {
 		absolute, err := filepath.Abs(path)
@@ -154,82 +148,61 @@ func (f *runFlags) ownFiles() []string {
 	return paths
 }
 
-// exit is how the program ends after a report.
-func (f *runFlags) exit(doc *report.Document, code exitCode) error {
+// finish writes the report of a run, if it has one, and gives the program's end.
+func (f *runFlags) finish(doc *report.Document, runErr error) error {
+	// The run that holds the lock does a schedule's work, and reports it.
+	if errors.Is(runErr, engine.ErrLocked) && f.job.Schedule != "" {
+		return exitCode(exitLocked)
+	}
+	if doc == nil {
+		return runErr
+	}
+	f.bundle.annotate(doc)
+	if err := f.output.write(doc); err != nil {
+		return err
+	}
+	changes := doc.Summary.Pending + doc.Summary.Changed
 	switch {
-	case code != 0:
-		return code
+	case errors.Is(runErr, engine.ErrLocked):
+		return exitCode(exitLocked)
+	case errors.Is(runErr, engine.ErrInvalid):
+		return f.bundle.refusalCode()
+	case runErr != nil:
+		return runErr
 	case !doc.Succeeded():
 		return exitCode(exitFailed)
-	case f.detailed && doc.Summary.Pending+doc.Summary.Changed > 0:
+	case f.detailed && changes > 0:
 		return exitCode(exitChanges)
 	}
 	return nil
 }
 
-// produce gives the report, and an exit code if the run never started.
-func (f *runFlags) produce(ctx context.Context, load func(context.Context) (*engine.Graph, []schema.Problem)) (*report.Document, exitCode) {
-	doc, title := report.New("plan"), "Planning"
-	if f.options.Apply {
-		doc, title = report.New("apply"), "Applying"
+// leavesBundleToOtherRun reports whether a scheduled run leaves the work, and the report, to a run that holds its bundle's folder.
+func (f *runFlags) leavesBundleToOtherRun(ctx context.Context) bool {
+	if f.job.Schedule == "" || !slices.ContainsFunc(f.job.Paths, bundle.Is) {
+		return false
 	}
-	if f.scheduled != "" {
-		paused, err := schedule.Paused(f.options.StateDir)
-		if err != nil {
-			f.output.notify(err.Error())
-		}
-		if paused != "" {
-			doc.Paused = paused
-			return doc, 0
-		}
+	dirs, err := directories()
+	if err != nil {
+		return false // the run reports it, as it does a damaged pause
 	}
-	if f.options.Live = f.output.live(title); f.options.Live != nil {
-		ctx = progress.With(ctx, f.options.Live.Status)
+	paused, _ := schedule.Paused(dirs.state)
+	if paused != "" {
+		return false
 	}
-	defer f.options.Live.Close()
-	plugins.Runs, plugins.NoExec = true, f.options.NoExec
-	graph, problems := load(ctx)
-	if doc.Name, doc.Problems = graph.Name(), problems; len(problems) > 0 {
-		f.recordRefusal(ctx, doc)
-		return doc, exitInvalid
-	}
-	ctx, release := interruptible(ctx)
-	defer release()
-	if f.options.Apply {
-		lock, err := journal.Lock(ctx, f.options.StateDir, graph.Name(), f.lockWait)
-		if err != nil {
-			doc.Problems = []schema.Problem{{Message: err.Error()}}
-			if _, locked := errors.AsType[*journal.LockedError](err); locked {
-				return doc, exitLocked
-			}
-			return doc, exitFailed
-		}
-		defer lock.Close()
-	}
-	f.options.Bundle = f.bundle.described()
-	if f.first != nil {
-		if doc = f.first(ctx); !doc.Succeeded() {
-			return doc, 0
-		}
-	}
-	if doc = graph.Run(ctx, f.options); f.then != nil {
-		f.then(graph, doc)
-	}
-	return doc, 0
+	_, err = f.bundle.open(ctx, f.job.Paths)
+	return errors.Is(err, bundle.ErrBusy)
 }
 
-// recordRefusal puts a scheduled apply of invalid files in the history, since nobody is there to see it.
-func (f *runFlags) recordRefusal(ctx context.Context, doc *report.Document) {
-	if f.scheduled == "" || !f.options.Apply {
-		return
+// defaultName is what the state at paths is called if it has no name of its own.
+func defaultName(paths []string) string {
+	if len(paths) == 0 {
+		paths = []string{defaultFile}
 	}
-	lock, err := journal.Lock(ctx, f.options.StateDir, doc.Name, 0)
+	remote, err := bundle.Parse(paths[0])
 	if err == nil {
-		named := *doc
-		named.Name = cmp.Or(doc.Name, "the schedule "+f.scheduled)
-		err = errors.Join(journal.History{StateDir: f.options.StateDir}.End(&named), lock.Close())
+		return remote.Repository()
 	}
-	if err != nil {
-		complain(err)
-	}
+	name, _ := schema.NameByPaths(paths) // the load reports a working directory that is gone
+	return name
 }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
@@ -25,8 +25,8 @@ func schedulesHome() (string, error) {
 	if os.Geteuid() != 0 && os.Getenv("TRUEUP_STATE_DIR") == "" {
 		return "", errors.New("schedules belong to root; use sudo")
 	}
-	stateDir, _, err := directories()
-	return stateDir, err
+	dirs, err := directories()
+	return dirs.state, err
 }
 
 // schedules lists those that can be read, for a command that changes one. It names the others on standard error.
@@ -45,8 +45,8 @@ func schedules() (stateDir string, all []*schedule.Schedule, err error) {
 // registerPatientRun is registerRun for a change to a schedule, whose own run may hold the lock at any time.
 func (f *runFlags) registerPatientRun(cmd *cobra.Command) {
 	f.registerRun(cmd)
-	f.lockWait = time.Minute
-	cmd.Flags().Lookup("lock-wait").DefValue = f.lockWait.String()
+	f.job.LockWait = modules.Duration(time.Minute)
+	cmd.Flags().Lookup("lock-wait").DefValue = time.Minute.String()
 }
 
 func scheduleRemoveCommand() *cobra.Command {
@@ -68,7 +68,8 @@ func scheduleRemoveCommand() *cobra.Command {
 			if len(all) != 1 {
 				return fmt.Errorf("%d schedules match; `trueup schedule status` lists them", len(all))
 			}
-			return f.runOwn(cmd, journal.SchedulePrefix+all[0].Name, all[0].Removal(stateDir), preview)
+			s := all[0]
+			return f.finish(f.runGenerated(cmd, journal.SchedulePrefix+s.Name, s.Removal(stateDir), preview))
 		},
 	}
 	f.registerPatientRun(cmd)
@@ -89,27 +90,9 @@ func scheduleStatusCommand() *cobra.Command {
 			all, damage := schedule.List(stateDir)
 			var lines []string
 			for _, s := range all {
-				last := "not yet"
 				outcome, err := s.Last(stateDir)
-				if err != nil {
-					last = "unknown"
-					damage = errors.Join(damage, err)
-				}
-				if outcome != nil {
-					last = outcome.Time.Local().Format(time.DateTime) + ", " + outcome.Headline
-					if time.Since(outcome.Time) > 3*time.Duration(s.Every)+time.Minute {
-						last += "; it is overdue, so check that " + s.Backend + " runs it"
-					}
-				}
-				lines = append(lines, fmt.Sprintf("%s: every %s by %s (%s)", s.Name, time.Duration(s.Every), s.Backend, s.When()),
-					"  runs:     "+proc.ShellLine(s.Argv...), "  last run: "+last)
-				if outcome != nil && outcome.Bundle != nil {
-					used := "  bundle:   " + outcome.Bundle.Digest
-					if outcome.Bundle.Stale {
-						used += " (stale: the last good one, since the registry was down)"
-					}
-					lines = append(lines, used)
-				}
+				damage = errors.Join(damage, err)
+				lines = append(lines, describeSchedule(s, outcome, err)...)
 			}
 			if len(all) == 0 && damage == nil {
 				lines = []string{"No schedule is installed."}
@@ -121,6 +104,34 @@ func scheduleStatusCommand() *cobra.Command {
 			return cmp.Or(say(lines...), failed(errors.Join(damage, err)))
 		},
 	}
+}
+
+// describeSchedule words a schedule and its last outcome, which is nil if there is none or it cannot be read.
+func describeSchedule(s *schedule.Schedule, outcome *schedule.Outcome, unreadable error) []string {
+	every := time.Duration(s.Every)
+	lines := []string{
+		fmt.Sprintf("%s: every %s by %s (%s)", s.Name, every, s.Backend, s.When()),
+		"  runs:     " + proc.ShellLine(s.Argv...),
+	}
+	switch {
+	case unreadable != nil:
+		return append(lines, "  last run: unknown")
+	case outcome == nil:
+		return append(lines, "  last run: not yet")
+	}
+	last := "  last run: " + outcome.Time.Local().Format(time.DateTime) + ", " + outcome.Headline
+	if time.Since(outcome.Time) > 3*every+time.Minute {
+		last += "; it is overdue, so check that " + s.Backend + " runs it"
+	}
+	lines = append(lines, last)
+	if outcome.Bundle == nil {
+		return lines
+	}
+	used := "  bundle:   " + outcome.Bundle.Digest
+	if outcome.Bundle.Stale {
+		used += " (stale: the last good one, since the registry was down)"
+	}
+	return append(lines, used)
 }
 
 func schedulePauseCommand() *cobra.Command {

@@ -4,9 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/shape"
 )
 
 func schemaCommand() *cobra.Command {
@@ -17,11 +16,12 @@ func schemaCommand() *cobra.Command {
   # and as the first line of a state file:
   # yaml-language-server: $schema=trueup.schema.json`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			_, families, err := new(loadFlags).families(cmd, paths, "")
+			_, families, err := new(stateFlags).families(cmd.Context(), paths, "")
 			if err != nil {
 				return err
 			}
-			raw, err := schema.EditorSchema(modules.NewRegistry(families...).Catalog)
+			catalog := modules.NewRegistry(families...).Catalog
+			raw, err := shape.ForEditors(catalog.Kinds, catalog.Connections)
 			if err == nil {
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), string(raw))
 			}

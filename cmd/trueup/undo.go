@@ -7,13 +7,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/schedule"
-	"github.com/trueup-dev/trueup/modules/files"
-	"github.com/trueup-dev/trueup/schema"
 )
 
 func undoCommand() *cobra.Command {
@@ -27,30 +24,37 @@ The default is the last apply of a state that changed a file. An object that has
 Correct the state too, or pause its schedule: the next apply makes the same change again.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			history, err := openHistory()
-			if err != nil {
-				return err
-			}
-			run, err := runToUndo(history, append(args, "last")[0])
-			if err != nil {
-				return err
-			}
-			registry := builtin()
-			registry.Kinds["restore"] = files.Restore()
-			graph, err := engine.Undo(history, run, registry)
-			if err != nil {
-				return failed(err)
-			}
-			f.output.edits = append(f.output.edits, func(doc *report.Document) { warnOfSchedules(history.StateDir, doc) })
-			if f.options.Apply, f.options.Transient = !preview, true; !preview {
-				f.options.Mode = "undo"
-			}
-			return f.runGraph(cmd, func(context.Context) (*engine.Graph, []schema.Problem) { return graph, nil })
+			f.job.Apply = !preview
+			return f.undo(cmd.Context(), append(args, "last")[0])
 		},
 	}
 	f.registerRun(cmd)
 	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would be restored")
 	return cmd
+}
+
+func (f *runFlags) undo(ctx context.Context, name string) error {
+	history, err := openHistory()
+	if err != nil {
+		return err
+	}
+	run, err := runToUndo(history, name)
+	if err != nil {
+		return err
+	}
+	state, err := engine.Undo(history, run, builtin())
+	if err != nil {
+		return failed(err)
+	}
+	f.job.Transient = true
+	if f.job.Apply {
+		f.job.Mode = "undo"
+	}
+	doc, err := f.execute(ctx, func(context.Context, engine.Job) *engine.State { return state })
+	if doc != nil {
+		warnOfSchedules(history.StateDir, doc)
+	}
+	return f.finish(doc, err)
 }
 
 // runToUndo gives the run with a number, or for "last" the one that a bare undo means.

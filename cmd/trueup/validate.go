@@ -1,9 +1,10 @@
 package main
 
 import (
-	"github.com/spf13/cobra"
+	"cmp"
 
-	"github.com/trueup-dev/trueup/engine/fleet"
+	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
 )
 
@@ -12,25 +13,31 @@ func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [PATH...]",
 		Short: "Check state files, without root, secrets or servers",
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			doc := report.New("validate")
-			if forHosts, err := f.push.wanted(cmd); err != nil {
-				return err
-			} else if forHosts {
-				checked, _ := f.checkHosts(cmd, &fleet.Push{Load: f.loaderForHosts(cmd, paths)}, paths)
-				doc.Problems = checked.Problems
-			} else {
-				graph, problems := f.checked(cmd.Context(), cmd, paths, false)
-				doc.Name, doc.Problems = graph.Name(), problems
-			}
-			if err := f.output.write(doc); err != nil || len(doc.Problems) == 0 {
-				return err
-			}
-			return exitCode(exitInvalid)
-		},
+		RunE:  f.validate,
 	}
 	f.register(cmd)
 	f.output.register(cmd)
 	f.push.registerInventory(cmd, "validate with the variables of each host of this YAML `file`, and this machine's facts")
 	return cmd
+}
+
+func (f *runFlags) validate(cmd *cobra.Command, paths []string) error {
+	forHosts, err := f.push.wanted(cmd)
+	if err != nil {
+		return err
+	}
+	f.job.Paths = paths
+	f.output.DefaultName = cmp.Or(f.job.Name, defaultName(paths))
+	doc := report.New("validate")
+	if forHosts {
+		doc.Problems = f.newPush(cmd).Validate(cmd.Context())
+	} else {
+		state := f.loadStatic(cmd.Context(), f.job)
+		doc.Name = state.Doc.Name
+		doc.Problems = state.Problems
+	}
+	if len(doc.Problems) > 0 {
+		return f.finish(doc, engine.ErrInvalid)
+	}
+	return f.finish(doc, nil)
 }

@@ -9,105 +9,153 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
-
+	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
-// Agent is a host's end of a push. It lives for one run.
-type Agent struct {
+// agent is a host's end of a push. It lives for one run.
+type agent struct {
 	wire
-	secrets chan *secret
+	version string
+	runtime engine.Runtime
+	answers chan *secret
 }
 
-// Runner runs a job, whose files are in the working directory.
-type Runner func(ctx context.Context, agent *Agent, job *Job) *report.Document
-
-// Serve takes one job from a controller, runs it, and answers with its report.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, version, cacheDir string, run Runner) error {
-	a := &Agent{wire: wire{in: bufio.NewReaderSize(in, 64<<10), out: out}, secrets: make(chan *secret)}
-	doc, err := a.serve(ctx, version, cacheDir, run)
+// Serve takes one job from a controller, runs it, and answers with its report. It changes the working directory to that of the job's files.
+func Serve(ctx context.Context, in io.Reader, out io.Writer, version string, rt engine.Runtime) error {
+	a := &agent{
+		wire:    wire{in: bufio.NewReaderSize(in, 64<<10), out: out},
+		version: version,
+		runtime: rt,
+		answers: make(chan *secret),
+	}
+	doc, err := a.serve(ctx)
 	if err != nil {
 		return a.send(message{Fault: err.Error()})
 	}
 	return a.send(message{Report: doc})
 }
 
-func (a *Agent) serve(ctx context.Context, version, cacheDir string, run Runner) (*report.Document, error) {
-	facts, err := schema.Facts()
-	if err == nil {
-		err = a.send(message{Hello: &hello{version, facts, os.Geteuid() == 0}})
-	}
-	var m message
-	if err == nil {
-		m, err = a.receive()
-	}
-	if err != nil || m.Job == nil {
+func (a *agent) serve(ctx context.Context) (*report.Document, error) {
+	order, err := a.takeOrder()
+	if err != nil {
 		return nil, errors.Join(err, errLost)
 	}
 	// A state keeps its folder, so that what a relative path names is the same from run to run.
-	dir := filepath.Join(cacheDir, "pushed", fmt.Sprintf("%.16x", sha256.Sum256([]byte(m.Job.DefaultName))))
+	dir := filepath.Join(a.runtime.CacheDir, "pushed", fmt.Sprintf("%.16x", sha256.Sum256([]byte(order.Job.DefaultName))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(dir + ".lock")
-	waiting, cancel := context.WithTimeout(ctx, time.Duration(m.Job.LockWait)+time.Second)
-	defer cancel()
-	if _, err := lock.TryLockContext(waiting, 50*time.Millisecond); err != nil {
-		holder, _ := os.ReadFile(lock.Path()) // it may be just starting
-		message := fmt.Sprintf("another run of this state holds the lock: %s; --lock-wait waits for it", holder)
-		return &report.Document{Problems: []schema.Problem{{Message: message}}}, nil //nolint:nilerr // the report says it
+	lock, refusal := lockFolder(ctx, dir, time.Duration(order.Job.LockWait))
+	if refusal != nil {
+		return refusal, nil
 	}
 	defer lock.Close()
-	_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "pid %d, since %s", os.Getpid(), time.Now().Format(time.RFC3339)), 0o600) // it only names the holder
-	if err := errors.Join(a.receiveFiles(ctx, dir, m.Job.Files), os.Chdir(dir)); err != nil {
+	if err := a.receiveFiles(ctx, dir, order.Files); err != nil {
 		return nil, err
 	}
-	return run(a.listen(ctx), a, m.Job), nil
+	if err := os.Chdir(dir); err != nil {
+		return nil, err
+	}
+	return a.execute(a.listen(ctx), order.Job), nil
 }
 
-func (a *Agent) receiveFiles(ctx context.Context, dir string, entries []pack.Entry) error {
+// takeOrder greets the controller, and waits for its job.
+func (a *agent) takeOrder() (*order, error) {
+	own, err := facts.Gather()
+	if err != nil {
+		return nil, err
+	}
+	if err := a.send(message{Hello: &hello{Version: a.version, Facts: own}}); err != nil {
+		return nil, err
+	}
+	m, err := a.receive()
+	if err == nil && m.Order == nil {
+		err = errors.New("the controller has sent no job")
+	}
+	return m.Order, err
+}
+
+// lockFolder gives the lock, or the report of a run that cannot have it.
+func lockFolder(ctx context.Context, dir string, wait time.Duration) (*flock.Flock, *report.Document) {
+	lock := flock.New(dir + ".lock")
+	ctx, cancel := context.WithTimeout(ctx, wait+time.Second)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
+		holder, _ := os.ReadFile(lock.Path()) // it may be just starting
+		message := fmt.Sprintf("another run of this state holds the lock: %s; --lock-wait waits for it", holder)
+		return nil, &report.Document{Problems: []source.Problem{{Message: message}}}
+	}
+	holder := fmt.Appendf(nil, "pid %d, since %s", os.Getpid(), time.Now().Format(time.RFC3339))
+	_ = os.WriteFile(lock.Path(), holder, 0o600) // it only names the holder
+	return lock, nil
+}
+
+func (a *agent) receiveFiles(ctx context.Context, dir string, entries []pack.Entry) error {
 	folder, err := pack.OpenFolder(dir)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
 	needed, err := folder.Prepare(ctx, entries)
+	if err != nil {
+		return err
+	}
 	names := make([]string, len(needed))
 	for i, e := range needed {
 		names[i] = e.Path
 	}
-	if err == nil {
-		err = a.send(message{Need: &names})
+	if err := a.send(message{Need: &names}); err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < len(needed); i++ {
-		err = folder.Put(ctx, needed[i], a.in)
+	for _, e := range needed {
+		if err := folder.Put(ctx, e, a.in); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
+}
+
+func (a *agent) execute(ctx context.Context, job engine.Job) *report.Document {
+	rt := a.runtime
+	rt.ReadSecret = a.askSecret
+	rt.Live = report.NewLive(job.Title(), report.Relay(a.sendProgress))
+	defer rt.Live.Close()
+	doc, _ := engine.Execute(ctx, job, rt) // the report says it all
+	denied := slices.ContainsFunc(doc.Resources, func(r report.Resource) bool { return r.Denied })
+	if denied && os.Geteuid() != 0 {
+		doc.Notices = append(doc.Notices, "the run was not root's; --sudo, or ansible_become in the inventory, makes it so")
+	}
+	return doc
 }
 
 // listen takes the controller's messages during the run. If the connection
 // drops, the run is interrupted with no signal, so that the steps in flight finish.
-func (a *Agent) listen(parent context.Context) context.Context {
+func (a *agent) listen(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	force := make(chan struct{})
 	kill := sync.OnceFunc(func() { close(force) })
 	go func() {
-		defer close(a.secrets)
+		defer close(a.answers)
 		for {
-			switch m, err := a.receive(); {
+			m, err := a.receive()
+			switch {
 			case err != nil:
 				cancel(&proc.Interrupt{Force: force})
 				return
 			case m.Secret != nil:
-				a.secrets <- m.Secret
+				a.answers <- m.Secret
 			case m.Signal == int(syscall.SIGKILL):
 				kill()
 			case m.Signal != 0:
@@ -118,22 +166,21 @@ func (a *Agent) listen(parent context.Context) context.Context {
 	return ctx
 }
 
-// Secret asks the controller for a secret.
-func (a *Agent) Secret(s *schema.Secret) (string, error) {
+// askSecret is the secrets.Reader that asks the controller, which has its own time limit.
+func (a *agent) askSecret(_ context.Context, s *schema.Secret, _ time.Duration) (string, error) {
 	if err := a.send(message{Ask: s.Name}); err != nil {
 		return "", errLost
 	}
-	switch answer := <-a.secrets; {
+	answer := <-a.answers
+	switch {
 	case answer == nil:
 		return "", errLost
 	case answer.Error != "":
 		return "", errors.New(answer.Error)
-	default:
-		return answer.Value, nil
 	}
+	return answer.Value, nil
 }
 
-// Progress tells the controller how the run is going.
-func (a *Agent) Progress(text string) {
+func (a *agent) sendProgress(text string) {
 	_ = a.send(message{Progress: text}) // listen sees a lost connection
 }

@@ -50,14 +50,18 @@ type binaries struct {
 	found   parallel.Memo[binary]
 }
 
+// goArchitectures gives Go's name for that of uname, where they differ.
+var goArchitectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
+
 func (b *binaries) forPlatform(ctx context.Context, uname string) (binary, error) {
 	system, machine, _ := strings.Cut(strings.ToLower(uname), " ")
-	platform := system + "_" + cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[machine], machine)
+	platform := system + "_" + cmp.Or(goArchitectures[machine], machine)
 	return b.found.Get(ctx, platform, func() (binary, error) { return b.find(ctx, platform) })
 }
 
 func (b *binaries) find(ctx context.Context, platform string) (found binary, err error) {
-	if found.path, err = os.Executable(); err != nil {
+	found.path, err = os.Executable()
+	if err != nil {
 		return found, err
 	}
 	release := "trueup_" + strings.TrimPrefix(b.version, "v") + "_" + platform
@@ -67,7 +71,8 @@ func (b *binaries) find(ctx context.Context, platform string) (found binary, err
 	f, err := os.Open(found.path)
 	if os.IsNotExist(err) {
 		return found, fmt.Errorf("it is %s, and %s is missing; unpack %s.tar.gz beside this program, or in $TRUEUP_BINARIES", platform, found.path, release)
-	} else if err != nil {
+	}
+	if err != nil {
 		return found, err
 	}
 	defer f.Close()
@@ -81,9 +86,11 @@ func (b *binaries) start(ctx context.Context, w *wire) error {
 	var chatter string
 	for {
 		line, err := w.line()
-		switch word, rest, _ := strings.Cut(strings.TrimSpace(string(line)), " "); word {
+		word, rest, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
+		switch word {
 		case "trueup-host":
-			if own, err = b.forPlatform(ctx, rest); err == nil {
+			own, err = b.forPlatform(ctx, rest)
+			if err == nil {
 				_, err = fmt.Fprintln(w.out, own.sum, own.size)
 			}
 		case "trueup-send":
@@ -96,7 +103,8 @@ func (b *binaries) start(ctx context.Context, w *wire) error {
 		}
 		if errors.Is(err, errLost) && own.sum == "" && chatter != "" {
 			return fmt.Errorf("its login ran no command, and said %.200q", chatter)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

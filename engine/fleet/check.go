@@ -3,57 +3,122 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"os"
+	"slices"
+	"strings"
 
+	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
-// checkAll asks every host for its facts, and validates the state with them. It also gives, for each host, why it cannot be reached.
-func (p *Push) checkAll(ctx context.Context) (problems []schema.Problem, unreachable []error) {
-	found := make([][]schema.Problem, len(p.Hosts))
-	unreachable = make([]error, len(p.Hosts))
-	parallel.Each(len(p.Hosts), p.Forks, func(i int) {
-		h := &p.Hosts[i]
-		if ctx.Err() == nil {
-			found[i], unreachable[i] = p.check(progress.For(ctx, h.Name), h)
-			p.Live.Status(h.Name, "")
+// factsPolicy says how a state that uses facts is validated.
+type factsPolicy bool
+
+const (
+	useOwnFacts       factsPolicy = false
+	leaveFactsToHosts factsPolicy = true
+)
+
+// checkHere chooses the hosts, and validates the state for each before any is touched. It stops at the first that has problems.
+func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source.Problem {
+	if err := c.chooseHosts(); err != nil {
+		problems := source.ProblemsOf(err)
+		secrets.New(ctx, &schema.Document{}, c.Job.Secrets()).ScrubProblems(problems)
+		return problems
+	}
+	c.sshEnv = os.Environ()
+	for i := range c.hosts {
+		h := &c.hosts[i]
+		c.state = c.load(ctx, h, nil)
+		c.withholdSecrets(c.state.Doc)
+		if c.state.Doc.UsesFacts() && policy == leaveFactsToHosts {
+			changesSeveral := c.Job.Apply && len(c.hosts) > 1
+			c.askFirst = c.askFirst || changesSeveral || len(c.state.Problems) > 0
+			continue
 		}
+		problems := travelProblems(c.state)
+		if len(problems) > 0 {
+			return forHosts(problems, func(source.Problem) string { return h.Name })
+		}
+	}
+	return nil
+}
+
+func (c *controller) chooseHosts() (err error) {
+	c.hosts, err = c.Targets.choose(c.Job.Paths)
+	if err != nil {
+		return err
+	}
+	c.unreachable = make([]error, len(c.hosts))
+	c.waves, err = c.Pace.waves(len(c.hosts))
+	return err
+}
+
+// withholdSecrets sees to it that secrets travel only as answers, and not as variables that ssh may be set to pass on.
+func (c *controller) withholdSecrets(doc *schema.Document) {
+	for _, secret := range doc.Secrets() {
+		c.sshEnv = slices.DeleteFunc(c.sshEnv, func(entry string) bool { return strings.HasPrefix(entry, secret.Env+"=") })
+	}
+}
+
+// travelProblems lists a state's problems, and what would keep it from running on another machine.
+func travelProblems(state *engine.State) []source.Problem {
+	_, err := state.SourceFiles()
+	return append(state.Problems, source.ProblemsOf(err)...)
+}
+
+// forHosts adds to each problem the hosts that have it.
+func forHosts(problems []source.Problem, hosts func(source.Problem) string) []source.Problem {
+	for i, problem := range problems {
+		problems[i].Message += " (for " + hosts(problem) + ")"
+	}
+	return problems
+}
+
+// checkWithFacts asks every host for its facts, and validates the state with them.
+func (c *controller) checkWithFacts(ctx context.Context) []source.Problem {
+	found := make([][]source.Problem, len(c.hosts))
+	parallel.Each(len(c.hosts), c.Pace.Forks, func(i int) {
+		if ctx.Err() != nil {
+			return
+		}
+		h := &c.hosts[i]
+		found[i], c.unreachable[i] = c.checkHost(progress.For(ctx, h.Name), h)
+		c.live.Status(h.Name, "")
 	})
-	hostsWith := map[schema.Problem][]string{}
+	var problems []source.Problem
+	hostsWith := map[source.Problem][]string{}
 	for i, own := range found {
 		for _, problem := range own {
 			if hostsWith[problem] == nil {
 				problems = append(problems, problem)
 			}
-			hostsWith[problem] = append(hostsWith[problem], p.Hosts[i].Name)
+			hostsWith[problem] = append(hostsWith[problem], c.hosts[i].Name)
 		}
 	}
-	for i, problem := range problems {
-		problems[i].Message += " (for " + report.Listed(hostsWith[problem], 8) + ")"
-	}
-	return problems, unreachable
+	return forHosts(problems, func(problem source.Problem) string { return report.Listed(hostsWith[problem], 8) })
 }
 
-func (p *Push) check(ctx context.Context, h *Host) ([]schema.Problem, error) {
+func (c *controller) checkHost(ctx context.Context, h *Host) ([]source.Problem, error) {
 	progress.Report(ctx, "reading its facts")
-	s, err := p.connect(ctx, h)
+	s, err := c.connect(ctx, h)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readyLimit)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { s.hangUp() })
 	defer stop()
-	v := &visit{Push: p, session: s}
-	graph, problems, err := v.greet(ctx, h)
+	r := &hostRun{controller: c, session: s, host: h}
+	err = r.greet(ctx)
 	complaint := s.hangUp()
 	if err != nil {
 		return nil, explain(cmp.Or(context.Cause(ctx), err), complaint)
 	}
-	if _, _, err := graph.Luggage(); err != nil {
-		problems = append(problems, schema.Problem{Message: err.Error()})
-	}
-	return problems, nil
+	return travelProblems(r.state), nil
 }

@@ -41,13 +41,13 @@ type logins struct {
 }
 
 // connect gives a session in which the host has begun to speak.
-func (p *Push) connect(ctx context.Context, h *Host) (*session, error) {
-	settled := p.logins.begin()
-	s, complaint, err := p.connectOnce(ctx, h)
+func (c *controller) connect(ctx context.Context, h *Host) (*session, error) {
+	settled := c.logins.begin()
+	s, complaint, err := c.connectOnce(ctx, h)
 	close(settled)
 	pause := firstPause
 	for range maxConnections - 1 {
-		if !errors.Is(err, errLost) || !p.wasDropped(ctx, h, complaint) {
+		if !errors.Is(err, errLost) || !c.wasDropped(ctx, h, complaint) {
 			break
 		}
 		progress.Report(ctx, "connecting again")
@@ -57,9 +57,9 @@ func (p *Push) connect(ctx context.Context, h *Host) (*session, error) {
 			return nil, context.Cause(ctx)
 		}
 		pause = min(2*pause, longestPause)
-		p.logins.retrying <- struct{}{}
-		s, complaint, err = p.connectOnce(ctx, h)
-		<-p.logins.retrying
+		c.logins.retrying <- struct{}{}
+		s, complaint, err = c.connectOnce(ctx, h)
+		<-c.logins.retrying
 	}
 	if err != nil {
 		return nil, explain(err, complaint)
@@ -68,15 +68,14 @@ func (p *Push) connect(ctx context.Context, h *Host) (*session, error) {
 }
 
 // connectOnce waits for the host's first byte. If none comes it also gives the transport's complaint.
-func (p *Push) connectOnce(ctx context.Context, h *Host) (_ *session, complaint string, err error) {
+func (c *controller) connectOnce(ctx context.Context, h *Host) (_ *session, complaint string, err error) {
 	if ctx.Err() != nil {
 		return nil, "", context.Cause(ctx)
 	}
-	s, err := p.dial(ctx, h)
+	s, err := c.dial(ctx, h)
 	if err != nil {
 		return nil, "", err
 	}
-	s.hangUp = sync.OnceValue(s.hangUp)
 	ctx, cancel := context.WithTimeout(ctx, loginLimit)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { s.hangUp() })
@@ -87,7 +86,7 @@ func (p *Push) connectOnce(ctx context.Context, h *Host) (_ *session, complaint 
 	if err != nil {
 		return nil, s.hangUp(), errLost
 	}
-	p.logins.admit(h)
+	c.logins.admit(h)
 	return s, "", nil
 }
 
@@ -132,7 +131,7 @@ var finalComplaints = []string{
 }
 
 // wasDropped reports whether a connection is known to have been dropped before anybody refused a login or a host key.
-func (p *Push) wasDropped(ctx context.Context, h *Host, complaint string) bool {
+func (c *controller) wasDropped(ctx context.Context, h *Host, complaint string) bool {
 	final := slices.ContainsFunc(finalComplaints, func(words string) bool { return strings.Contains(complaint, words) })
 	if final || !strings.Contains(complaint, noGreeting) {
 		return false
@@ -143,21 +142,21 @@ func (p *Push) wasDropped(ctx context.Context, h *Host, complaint string) bool {
 		return true
 	}
 	// A proxy may keep quiet about a refusal. It has made none if another host was reached through it.
-	proxy := p.proxyOf(ctx, h)
+	proxy := c.proxyOf(ctx, h)
 	if proxy == "" {
 		return false
 	}
-	return slices.ContainsFunc(p.logins.admittedHosts(ctx), func(other *Host) bool { return p.proxyOf(ctx, other) == proxy })
+	return slices.ContainsFunc(c.logins.admittedHosts(ctx), func(other *Host) bool { return c.proxyOf(ctx, other) == proxy })
 }
 
 // proxyOf gives the line of ssh's configuration that names a host's jump hosts or proxy command, or "".
-func (p *Push) proxyOf(ctx context.Context, h *Host) string {
+func (c *controller) proxyOf(ctx context.Context, h *Host) string {
 	if h.Instance != "" || h.Local {
 		return ""
 	}
-	proxy, _ := p.logins.proxies.Get(ctx, h.Name, func() (string, error) { // what ssh cannot tell is no proxy
-		cmd := exec.CommandContext(ctx, "ssh", append(p.sshOptions(h), "-G", "--", h.Address)...)
-		cmd.Env = p.SSHEnv
+	proxy, _ := c.logins.proxies.Get(ctx, h.Name, func() (string, error) { // what ssh cannot tell is no proxy
+		cmd := exec.CommandContext(ctx, "ssh", append(c.sshOptions(h), "-G", "--", h.Address)...)
+		cmd.Env = c.sshEnv
 		settings, err := cmd.Output()
 		return regexp.MustCompile(`(?m)^proxy(jump|command) .*`).FindString(string(settings)), err
 	})

@@ -26,7 +26,7 @@ func TestOnlyADropBeforeTheGreetingIsTriedAgain(t *testing.T) {
 	dir := t.TempDir()
 	testbed.Write(t, dir+"/ssh", fakeSSH, 0o755)
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	p := &Push{logins: logins{retrying: make(chan struct{}, 1)}}
+	p := &controller{logins: logins{retrying: make(chan struct{}, 1)}}
 	// The hosts whose names start with a have a proxy that works. Those with x have one that nothing has got through.
 	for _, c := range []struct {
 		host, complaint string

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/inventory"
 )
 
 func TestSettingsLeadWhereTheyLeadAnsible(t *testing.T) {
@@ -16,10 +16,10 @@ func TestSettingsLeadWhereTheyLeadAnsible(t *testing.T) {
 		"become=maybe":     "ansible_become is true or false",
 		"user=${{vars.u}}": "ansible_user cannot hold an expression",
 	} {
-		entry := schema.Host{Name: "web", Settings: map[string]schema.Setting{}}
+		entry := inventory.Host{Name: "web", Settings: map[string]inventory.Setting{}}
 		for setting := range strings.FieldsSeq(settings) {
 			name, value, _ := strings.Cut(setting, "=")
-			entry.Settings["ansible_"+name] = schema.Setting{Text: value}
+			entry.Settings["ansible_"+name] = inventory.Setting{Text: value}
 		}
 		h, err := FromInventory(entry)
 		got := fmt.Sprintf("%s@%s:%s lxd:%s sudo:%v", h.User, h.Address, h.Port, h.Instance, h.Sudo)

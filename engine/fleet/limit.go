@@ -13,7 +13,8 @@ import (
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/regular"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/inventory"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // Limit gives the hosts that a pattern picks, as Ansible's --limit does. Its terms are separated by commas or colons;
@@ -138,13 +139,13 @@ func (m *matcher) match(term string) ([]string, error) {
 func (m *matcher) orMissing(name string, hosts []string) ([]string, error) {
 	if len(hosts) == 0 {
 		known := slices.Concat(m.hosts, slices.Sorted(maps.Keys(m.members)))
-		return nil, fmt.Errorf("no host or group matches %q%s", name, schema.DidYouMean(name, known))
+		return nil, fmt.Errorf("no host or group matches %q%s", name, source.DidYouMean(name, known))
 	}
 	return hosts, nil
 }
 
 func (m *matcher) byRange(name string) (hosts []string, isRange bool, err error) {
-	names, err := schema.ExpandRanges(name)
+	names, err := inventory.ExpandRanges(name)
 	if err != nil || names[0] == name {
 		return nil, false, err
 	}

@@ -10,10 +10,10 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
-	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
@@ -26,40 +26,70 @@ type session struct {
 
 const farewell = 3 * time.Second
 
-func (p *Push) dial(ctx context.Context, h *Host) (*session, error) {
+// maxComplaint is how much of the end of a transport's standard error is kept.
+const maxComplaint = 4 << 10
+
+func newSession(fromHost io.Reader, toHost io.Writer, hangUp func() string) *session {
+	return &session{wire: wire{in: bufio.NewReaderSize(fromHost, 16<<10), out: toHost}, hangUp: sync.OnceValue(hangUp)}
+}
+
+func (c *controller) dial(ctx context.Context, h *Host) (*session, error) {
 	if h.Instance != "" {
-		return p.dialLXD(ctx, h)
+		return c.dialLXD(ctx, h)
 	}
-	script := "sh -c '" + bootstrap + "'"
-	if h.Sudo || p.Sudo {
-		script = "sudo -n -H -- " + script
-	}
-	cmd := exec.Command("ssh", append(p.sshOptions(h), "--", h.Address, script)...)
-	if h.Local {
-		cmd = exec.Command("/bin/sh", "-c", script)
-	}
-	stderr := &proc.Tail{Limit: 4 << 10}
-	cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay, cmd.Env = stderr, proc.Detached(), 100*time.Millisecond, p.SSHEnv
-	// The ssh of a jump host does not get the options above.
-	cmd.Env = append(cmd.Environ(), "SSH_ASKPASS_REQUIRE=never")
+	cmd := c.shellOn(h)
+	stderr := &proc.Tail{Limit: maxComplaint}
+	cmd.Stderr = stderr
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
-	if err := cmp.Or(errIn, errOut, cmd.Start()); err != nil {
+	if err := cmp.Or(errIn, errOut); err != nil {
 		return nil, err
 	}
-	return &session{wire{in: bufio.NewReaderSize(stdout, 16<<10), out: stdin}, func() string {
-		defer time.AfterFunc(farewell, func() { _ = cmd.Process.Kill() }).Stop()
-		_, _ = stdin.Close(), cmd.Wait() // what went wrong is in its own words
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	hangUp := func() string {
+		timer := time.AfterFunc(farewell, func() { _ = cmd.Process.Kill() })
+		defer timer.Stop()
+		// What has gone wrong is in its own words.
+		_ = stdin.Close()
+		_ = cmd.Wait()
 		return withoutRoutine(string(stderr.Bytes()))
-	}}, nil
+	}
+	return newSession(stdout, stdin, hangUp), nil
+}
+
+// shellOn is the command that runs the bootstrap script on an ssh host, or on this machine.
+func (c *controller) shellOn(h *Host) *exec.Cmd {
+	script := "sh -c '" + bootstrap + "'"
+	if h.Sudo || c.Sudo {
+		script = "sudo -n -H -- " + script
+	}
+	cmd := exec.Command("/bin/sh", "-c", script)
+	if !h.Local {
+		cmd = exec.Command("ssh", append(c.sshOptions(h), "--", h.Address, script)...)
+	}
+	cmd.SysProcAttr = proc.Detached()
+	cmd.WaitDelay = 100 * time.Millisecond
+	// The ssh of a jump host does not get our options.
+	cmd.Env = append(slices.Clip(c.sshEnv), "SSH_ASKPASS_REQUIRE=never")
+	return cmd
 }
 
 // sshOptions leaves the user's configuration in force, except that nothing may prompt and no host key goes unchecked.
-func (p *Push) sshOptions(h *Host) []string {
-	args := []string{"-T", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oConnectTimeout=15", "-oServerAliveInterval=5", "-oServerAliveCountMax=4", "-oRemoteCommand=none"}
-	// Below this level, newer versions do not say that a connection ended before the server's greeting.
-	args = append(args, "-oLogLevel=VERBOSE")
-	for _, option := range [][2]string{{"-F", p.SSHConfig}, {"-l", h.User}, {"-p", h.Port}, {"-i", h.Key}} {
+func (c *controller) sshOptions(h *Host) []string {
+	args := []string{
+		"-T",
+		"-oBatchMode=yes",
+		"-oStrictHostKeyChecking=yes",
+		"-oConnectTimeout=15",
+		"-oServerAliveInterval=5",
+		"-oServerAliveCountMax=4",
+		"-oRemoteCommand=none",
+		// Below this level, newer versions do not say that a connection ended before the server's greeting.
+		"-oLogLevel=VERBOSE",
+	}
+	for _, option := range [][2]string{{"-F", c.SSHConfig}, {"-l", h.User}, {"-p", h.Port}, {"-i", h.Key}} {
 		if option[1] != "" {
 			args = append(args, option[:]...)
 		}
@@ -69,62 +99,18 @@ func (p *Push) sshOptions(h *Host) []string {
 
 // withoutRoutine drops what a verbose ssh says of a connection that works.
 func withoutRoutine(log string) string {
+	routine := []string{"Authenticated ", "Transferred: ", "Bytes per second: "}
 	var kept strings.Builder
 	for line := range strings.Lines(log) {
-		routine := slices.ContainsFunc([]string{"Authenticated ", "Transferred: ", "Bytes per second: "}, func(start string) bool { return strings.HasPrefix(line, start) })
-		if !routine {
+		if !slices.ContainsFunc(routine, func(start string) bool { return strings.HasPrefix(line, start) }) {
 			kept.WriteString(line)
 		}
 	}
 	return kept.String()
 }
 
-func (p *Push) dialLXD(ctx context.Context, h *Host) (*session, error) {
-	server, err := p.lxdServer(ctx, h.Connection)
-	if err != nil {
-		return nil, err
-	}
-	if h.Project != "" {
-		server = server.In(h.Project)
-	}
-	hostIn, stdin := io.Pipe()
-	stdout, hostOut := io.Pipe()
-	stderr, ended := &proc.Tail{Limit: 4 << 10}, make(chan error, 1)
-	// An interrupt reaches the host as a message, so the connection must outlast it.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	go func() {
-		_, err := server.Exec(ctx, h.Instance, lxdconn.Command{Argv: []string{"/bin/sh", "-c", bootstrap}, Stdin: hostIn, Stdout: hostOut, Stderr: stderr})
-		_, _ = hostOut.Close(), hostIn.Close() // a pipe always closes
-		ended <- err
-	}()
-	return &session{wire{in: bufio.NewReaderSize(stdout, 16<<10), out: stdin}, func() string {
-		defer cancel()
-		defer time.AfterFunc(farewell, cancel).Stop()
-		_, _ = stdin.Close(), stdout.Close()
-		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
-			return err.Error()
-		}
-		return string(stderr.Bytes())
-	}}, nil
-}
-
-// lxdServer connects to a server, once.
-func (p *Push) lxdServer(ctx context.Context, connection string) (*lxdconn.Server, error) {
-	return p.servers.Get(ctx, connection, func() (*lxdconn.Server, error) {
-		raw, err := p.LXDConnection(connection)
-		if err != nil {
-			return nil, err
-		}
-		spec, err := lxdconn.Parse(raw)
-		if err != nil {
-			return nil, err
-		}
-		return lxdconn.Connect(ctx, spec)
-	})
-}
-
 // remedies pairs the usual complaints of ssh, sudo and the shell with what to do about them.
-var remedies = [][2]string{
+var remedies = []struct{ complaint, remedy string }{
 	{"Host key verification failed", "check the host's key, and put it in known_hosts"},
 	{"Permission denied (", "nothing prompts, so that user needs a key that is in the agent or has no passphrase"},
 	{"a password is required", "nothing prompts, so sudo needs NOPASSWD for this user"},
@@ -142,8 +128,11 @@ func explain(err error, complaint string) error {
 	if complaint == "" {
 		return err
 	}
-	if i := slices.IndexFunc(remedies, func(r [2]string) bool { return strings.Contains(complaint, r[0]) }); i >= 0 {
-		complaint += " (" + remedies[i][1] + ")"
+	for _, known := range remedies {
+		if strings.Contains(complaint, known.complaint) {
+			complaint += " (" + known.remedy + ")"
+			break
+		}
 	}
 	if errors.Is(err, errLost) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, syscall.EPIPE) {
 		return errors.New(complaint)

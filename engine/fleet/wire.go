@@ -11,34 +11,18 @@ import (
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
-	"github.com/trueup-dev/trueup/schema"
 )
 
-// Job is a run for a host. Both ends are one release, so it needs no version.
-type Job struct {
-	// Request names its files from the top of Files.
-	Request     engine.Request    `json:"request"`
-	DefaultName string            `json:"default_name"`
-	Layers      []schema.Layer    `json:"layers"`
-	Env         map[string]string `json:"env"`
-	Files       []pack.Entry      `json:"files"`
-
-	Apply        bool             `json:"apply"`
-	Jobs         int              `json:"jobs"`
-	FailFast     bool             `json:"fail_fast"`
-	NoExec       bool             `json:"no_exec"`
-	NoSecrets    bool             `json:"no_secrets"`
-	Allow        []string         `json:"allow,omitempty"`
-	Forget       []string         `json:"forget,omitempty"`
-	PruneAnyVars bool             `json:"prune_any_vars,omitzero"`
-	LockWait     modules.Duration `json:"lock_wait"`
+// order is a job for a host, which names its files from the top of Files. Both ends are one release, so it needs no version.
+type order struct {
+	Job   engine.Job   `json:"job"`
+	Files []pack.Entry `json:"files"`
 }
 
 // message is a line of the conversation, with one field set:
 //
-//	host: Hello                 controller: Job
+//	host: Hello                 controller: Order
 //	host: Need                  controller: the bytes of those files
 //	host: Ask                   controller: Secret
 //	host: Progress, and last Report or Fault
@@ -46,7 +30,7 @@ type Job struct {
 // The controller may send Signal at any time after the files.
 type message struct {
 	Hello    *hello           `json:"hello,omitzero"`
-	Job      *Job             `json:"job,omitzero"`
+	Order    *order           `json:"order,omitzero"`
 	Need     *[]string        `json:"need,omitzero"`
 	Ask      string           `json:"ask,omitempty"`
 	Secret   *secret          `json:"secret,omitzero"`
@@ -59,7 +43,6 @@ type message struct {
 type hello struct {
 	Version string                    `json:"version"`
 	Facts   map[string]jsontext.Value `json:"facts"`
-	Root    bool                      `json:"root"`
 }
 
 type secret struct {
@@ -89,9 +72,11 @@ func (w *wire) line() ([]byte, error) {
 	var line []byte
 	for len(line) < longest {
 		part, err := w.in.ReadSlice('\n')
-		if line = append(line, part...); err == nil {
+		line = append(line, part...)
+		if err == nil {
 			return line, nil
-		} else if !errors.Is(err, bufio.ErrBufferFull) {
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, errLost
 		}
 	}

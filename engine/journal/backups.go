@@ -11,11 +11,9 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
-
-// WatchersFile is the name of a backup's list of what watched the run's resources.
-const WatchersFile = "watchers"
 
 // SchedulePrefix starts the name of the state that installs or removes a schedule.
 const SchedulePrefix = "schedule "
@@ -36,7 +34,7 @@ func (h History) hasBackup(number int) bool {
 func (h History) backupSum(number int) string {
 	sum := sha256.New()
 	var size int64
-	for _, name := range []string{hostfs.ChangesFile, WatchersFile} {
+	for _, name := range []string{hostfs.ChangesFile, watchersFile} {
 		file, err := os.Open(filepath.Join(h.BackupDir(number), name))
 		if err != nil {
 			continue // a run need not have either; one that is lost later changes the sum
@@ -68,7 +66,7 @@ func (h History) BackupIsWhole(run *report.Run) bool {
 
 func changedPaths(run *report.Run) bool {
 	return slices.ContainsFunc(run.Report.Resources, func(r report.Resource) bool {
-		return r.Status == report.Changed && r.Action != "run" && strings.HasPrefix(r.Object, "path:")
+		return r.Status == report.Changed && r.Action != string(modules.Run) && modules.IsPath(r.Object)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
@@ -34,21 +35,24 @@ func (j *Journal) Settle(key string, triggers ...Trigger) {
 // anywhere takes the server out of a key. One server can be reached under many names, so a secret's mark holds on every server.
 func anywhere(key string) string {
 	key = lossless.Readable(key)
-	start, path := strings.Index(key, " on "), strings.Index(key, ":/")
+	server := strings.Index(key, " on ")
+	path := strings.Index(key, ":/")
+	inPath := path >= 0 && path < server
 	switch {
-	case start < 0 || 0 <= path && path < start:
+	case server < 0 || inPath:
 		return key
 	case path >= 0:
-		return key[:start] + key[path:]
+		return key[:server] + key[path:]
 	case strings.HasSuffix(key, ":"): // the top of a tree
-		return key[:start] + ":"
+		return key[:server] + ":"
 	}
-	return key[:start]
+	return key[:server]
 }
 
 // MarkSecret records that an object holds a secret.
 func (j *Journal) MarkSecret(key string) {
-	if key = anywhere(key); !j.secrets[key] {
+	key = anywhere(key)
+	if !j.secrets[key] {
 		j.change(record{Fact: secret, Key: key})
 	}
 }
@@ -57,25 +61,25 @@ func (j *Journal) MarkSecret(key string) {
 func (j *Journal) CopySecrets(old, renamed string) {
 	old = anywhere(old)
 	for _, key := range slices.Sorted(maps.Keys(j.secrets)) {
-		if rest, ok := strings.CutPrefix(key, old); ok && (rest == "" || rest[0] == '/') {
-			j.MarkSecret(renamed + rest)
+		if key == old || strings.HasPrefix(key, old+"/") {
+			j.MarkSecret(renamed + key[len(old):])
 		}
 	}
 }
 
 // HeldSecret reports whether an object, or a folder above it, has held a secret.
 func (j *Journal) HeldSecret(key string) bool {
-	for key = anywhere(key); len(j.secrets) > 0; {
-		if j.secrets[key] {
-			return true
-		}
-		i := strings.LastIndexByte(key, '/')
-		if i < 0 || !strings.Contains(key, ":/") {
-			break
-		}
-		key = key[:i]
+	if len(j.secrets) == 0 {
+		return false
 	}
-	return false
+	key = anywhere(key)
+	for !j.secrets[key] {
+		if !modules.InTree(key) {
+			return false
+		}
+		key = key[:strings.LastIndexByte(key, '/')]
+	}
+	return true
 }
 
 // HasSecrets reports whether any object has held a secret.
@@ -92,7 +96,9 @@ func (j *Journal) Protector(key string) (state string, ok bool) {
 
 // Protect records that a state protects an object, or with false that it no longer does.
 func (j *Journal) Protect(key, state string, on bool) {
-	if by, was := j.protected[key]; was != on || on && by != state {
+	by, was := j.protected[key]
+	changesHands := on && by != state
+	if was != on || changesHands {
 		j.change(record{Fact: protected, Key: key, Drop: !on, Trigger: Trigger{State: state}})
 	}
 }

@@ -38,14 +38,16 @@ func (h History) Numbers() ([]int, error) {
 	dir, err := os.Open(filepath.Dir(h.path(0)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
 	names, err := dir.Readdirnames(0)
 	var numbers []int
 	for _, name := range names {
-		if number, err := strconv.Atoi(name); err == nil {
+		number, notNumber := strconv.Atoi(name)
+		if notNumber == nil {
 			numbers = append(numbers, number)
 		}
 	}
@@ -105,13 +107,23 @@ func (h History) Begin(mode, state string) (int, error) {
 		return 0, err
 	}
 	doc := report.New(mode)
-	doc.Name, doc.Interrupted, doc.Run = state, true, slices.Max(append(numbers, 0))+1
+	doc.Name = state
+	doc.Interrupted = true
+	doc.Run = nextNumber(numbers)
 	doc.Notices = []string{"this run was killed, or is still going; what it changed is known only to `trueup undo`"}
 	return doc.Run, h.write(&report.Run{Report: doc})
 }
 
+func nextNumber(sorted []int) int {
+	if len(sorted) == 0 {
+		return 1
+	}
+	return sorted[len(sorted)-1] + 1
+}
+
 func (h History) write(run *report.Run) error {
-	run.Format, run.Time = runVersion, time.Now().UTC().Truncate(time.Second)
+	run.Format = runVersion
+	run.Time = time.Now().UTC().Truncate(time.Second)
 	path := h.path(run.Report.Run)
 	// A large run is streamed, and so not held in memory twice.
 	fill := func(w io.Writer) error {
@@ -137,13 +149,15 @@ func (h History) End(doc *report.Document) error {
 	kept.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), func(r report.Resource) bool { return r.Status == report.Unchanged })
 	run := &report.Run{Report: &kept}
 	if doc.Run == 0 {
-		kept.Run = slices.Max(append(numbers, 0)) + 1
+		kept.Run = nextNumber(numbers)
 	}
 	// A failure that recurs every minute must not push all else out.
-	if before, err := h.Read(kept.Run - 1); err == nil && h.sameFailure(before.Report, &kept) {
+	before, err := h.Read(kept.Run - 1)
+	if err == nil && h.sameFailure(before.Report, &kept) {
 		h.remove(kept.Run)
 		_ = os.RemoveAll(h.BackupDir(before.Report.Run)) // it holds nothing to restore
-		kept.Run, run.Repeats = kept.Run-1, before.Repeats+1
+		kept.Run = before.Report.Run
+		run.Repeats = before.Repeats + 1
 	}
 	doc.Run = kept.Run
 	run.Backup = h.backupSum(kept.Run)

@@ -1,5 +1,5 @@
-// Package journal is the state directory: the lock, the history, each state's
-// inventory, and the journal proper, which holds the triggers that are owed,
+// Package journal is the state directory: the lock, the history, what each state
+// manages, and the journal proper, which holds the triggers that are owed,
 // which objects have held a secret or are protected, and the last outputs of
 // commands. Everything else is read from the live system.
 package journal
@@ -67,8 +67,11 @@ type Journal struct {
 // Open reads the journal in a state directory. A missing one is empty.
 func Open(dir string) (*Journal, error) {
 	j := &Journal{
-		triggers: map[string]map[Trigger]bool{}, secrets: map[string]bool{},
-		protected: map[string]string{}, outputs: map[string]map[string]jsontext.Value{}, sealed: map[string][]byte{},
+		triggers:  map[string]map[Trigger]bool{},
+		secrets:   map[string]bool{},
+		protected: map[string]string{},
+		outputs:   map[string]map[string]jsontext.Value{},
+		sealed:    map[string][]byte{},
 	}
 	j.log = log{path: filepath.Join(dir, "journal"), snapshot: j.snapshot}
 	err := replay(j.path, func(line []byte) error {
@@ -78,7 +81,8 @@ func Open(dir string) (*Journal, error) {
 	}, j.apply)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot read the journal: %w. Run as the user that it belongs to", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the journal %s: %w. It holds the triggers that are owed and what is protected or secret, "+
 			"so nothing was done. Restore it, or move it away to start without those", j.path, err)
 	}

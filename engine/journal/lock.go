@@ -13,11 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"golang.org/x/sys/unix"
 )
 
 // LockedError says that another run holds the lock.
@@ -105,13 +104,16 @@ func (h *holding) Close() error {
 
 // removeLeftovers clears away what a killed run was writing. What stays is harmless.
 func removeLeftovers(dir string) {
-	if numbers, _ := (History{dir}).Numbers(); len(numbers) > 0 {
-		hostfs.RemoveLeftovers(History{dir}.BackupDir(slices.Max(numbers)))
+	history := History{StateDir: dir}
+	numbers, _ := history.Numbers()
+	if len(numbers) > 0 {
+		hostfs.RemoveLeftovers(history.BackupDir(slices.Max(numbers)))
 	}
 	for _, folder := range []string{"", "history", "states", "rescue"} {
 		entries, _ := os.ReadDir(filepath.Join(dir, folder))
 		for _, entry := range entries {
-			if name := entry.Name(); strings.HasSuffix(name, durable.TempSuffix) || strings.HasSuffix(name, ".new") {
+			name := entry.Name()
+			if strings.HasSuffix(name, durable.TempSuffix) || strings.HasSuffix(name, ".new") {
 				_ = os.Remove(filepath.Join(dir, folder, name))
 			}
 		}

@@ -45,7 +45,8 @@ func replay[R any](path string, header func(line []byte) error, apply func(R) bo
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
@@ -55,7 +56,8 @@ func replay[R any](path string, header func(line []byte) error, apply func(R) bo
 	number := 1
 	for line := range bytes.Lines(rest[:bytes.LastIndexByte(rest, '\n')+1]) {
 		var record R
-		if number++; json.Unmarshal(line, &record) != nil || !apply(record) {
+		number++
+		if json.Unmarshal(line, &record) != nil || !apply(record) {
 			return fmt.Errorf("line %d is damaged", number)
 		}
 	}
@@ -74,25 +76,35 @@ func (l *log) rewrite(final bool) error {
 }
 
 // Sync makes the changes so far durable. The caller must hold the lock.
-func (l *log) Sync() (err error) {
+func (l *log) Sync() error {
 	if len(l.unwritten) == 0 {
 		return nil
 	}
-	if l.file == nil {
-		// Starting from a rewrite drops what a crash, or a failed write, left half done.
-		if err = l.rewrite(false); err == nil {
-			l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
+	if l.file == nil || l.append() != nil {
+		if err := l.restart(); err != nil {
+			return fmt.Errorf("cannot write the journal: %w", err)
 		}
-	} else if _, appendErr := l.file.Write(l.unwritten); errors.Join(appendErr, l.file.Sync()) != nil {
-		_ = l.file.Close() // the rewrite replaces it
-		l.file = nil
-		return l.Sync()
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write the journal: %w", err)
 	}
 	l.unwritten = nil
 	return nil
+}
+
+func (l *log) append() error {
+	_, err := l.file.Write(l.unwritten)
+	return errors.Join(err, l.file.Sync())
+}
+
+// restart opens the file for appending after a rewrite, which drops what a crash or a failed write has left half done.
+func (l *log) restart() (err error) {
+	if l.file != nil {
+		_ = l.file.Close() // the rewrite replaces it
+		l.file = nil
+	}
+	if err := l.rewrite(false); err != nil {
+		return err
+	}
+	l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND, 0)
+	return err
 }
 
 // Close writes the file compactly, if it has changed.
@@ -104,9 +116,10 @@ func (l *log) Close() error {
 	if l.file != nil {
 		err = l.file.Close()
 	}
-	if err = errors.Join(err, l.rewrite(true)); err != nil {
+	if err := errors.Join(err, l.rewrite(true)); err != nil {
 		return fmt.Errorf("cannot write the journal: %w", err)
 	}
-	l.file, l.unwritten = nil, nil
+	l.file = nil
+	l.unwritten = nil
 	return nil
 }

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -35,41 +36,67 @@ func (f *Folder) Close() { _ = f.root.Close() } // it is only a handle
 
 // Prepare removes what the last pack had and this one lacks, makes the folders and links, and lists the files whose bytes are still needed.
 func (f *Folder) Prepare(ctx context.Context, entries []Entry) (needed []Entry, err error) {
-	var before []Entry
-	list, _ := f.root.ReadFile(listName) // a new folder has none
-	_ = lossless.Unmarshal(list, &before)
-	kept := map[string]Entry{}
 	for _, e := range entries {
 		if !e.StaysInside() || e.Path == listName {
 			return nil, fmt.Errorf("the entry %q would land outside the folder", e.Path)
 		}
-		kept[e.Path] = e
 	}
-	for _, old := range slices.Backward(before) {
-		if now, ok := kept[old.Path]; !ok || now.Dir != old.Dir || now.Target != old.Target {
-			_ = f.root.Remove(old.Path) // a folder that holds something else stays
-		}
-	}
-	if now := lossless.JSON(entries); string(now) != string(list) {
-		err = errors.Join(f.root.WriteFile(listName+"~", now, 0o600), f.root.Rename(listName+"~", listName))
+	if err := f.replaceList(entries); err != nil {
+		return nil, err
 	}
 	for _, e := range entries {
-		if err != nil {
-			break
+		if err := f.makePlace(e); err != nil {
+			return nil, err
 		}
-		switch err = f.root.MkdirAll(path.Dir(e.Path), 0o755); {
-		case err != nil:
-		case e.Dir:
-			err = errors.Join(f.root.MkdirAll(e.Path, 0o700), f.root.Chmod(e.Path, fs.FileMode(e.Mode).Perm()|0o700))
-		case e.Target != "":
-			if target, _ := f.root.Readlink(e.Path); target != e.Target {
-				err = errors.Join(f.root.RemoveAll(e.Path), f.root.Symlink(e.Target, e.Path))
-			}
-		case !f.holds(ctx, e):
+		isFile := !e.Dir && e.Target == ""
+		if isFile && !f.holds(ctx, e) {
 			needed = append(needed, e)
 		}
 	}
-	return needed, err
+	return needed, nil
+}
+
+// replaceList removes what only the last pack had, and records the new one.
+func (f *Folder) replaceList(entries []Entry) error {
+	var before []Entry
+	oldList, _ := f.root.ReadFile(listName) // a new folder has none
+	_ = lossless.Unmarshal(oldList, &before)
+	byPath := map[string]Entry{}
+	for _, e := range entries {
+		byPath[e.Path] = e
+	}
+	for _, old := range slices.Backward(before) {
+		now, kept := byPath[old.Path]
+		if !kept || now.Dir != old.Dir || now.Target != old.Target {
+			_ = f.root.Remove(old.Path) // a folder that holds something else stays
+		}
+	}
+	list := lossless.JSON(entries)
+	if bytes.Equal(list, oldList) {
+		return nil
+	}
+	if err := f.root.WriteFile(listName+"~", list, 0o600); err != nil {
+		return err
+	}
+	return f.root.Rename(listName+"~", listName)
+}
+
+// makePlace makes the folders above an entry, and the entry itself if it is a folder or a link.
+func (f *Folder) makePlace(e Entry) error {
+	if err := f.root.MkdirAll(path.Dir(e.Path), 0o755); err != nil {
+		return err
+	}
+	if e.Dir {
+		return errors.Join(f.root.MkdirAll(e.Path, 0o700), f.root.Chmod(e.Path, fs.FileMode(e.Mode).Perm()|0o700))
+	}
+	if e.Target == "" {
+		return nil
+	}
+	target, _ := f.root.Readlink(e.Path) // what is no link has none
+	if target == e.Target {
+		return nil
+	}
+	return errors.Join(f.root.RemoveAll(e.Path), f.root.Symlink(e.Target, e.Path))
 }
 
 func (f *Folder) holds(ctx context.Context, e Entry) bool {

@@ -56,64 +56,96 @@ type Packer struct {
 // where it is used. A link is followed if it is one of paths, and kept as a link inside a folder.
 // None of secrets is ever packed.
 func (p *Packer) Pack(ctx context.Context, dir string, paths, secrets []string) (*Pack, error) {
-	found := map[string]Entry{}
-	var hidden []fs.FileInfo
+	l := &listing{Packer: p, found: map[string]Entry{}}
 	for _, path := range secrets {
-		if info, err := os.Stat(path); err == nil {
-			hidden = append(hidden, info)
+		info, err := os.Stat(path)
+		if err == nil {
+			l.secrets = append(l.secrets, info)
 		}
-	}
-	var add func(path string, info fs.FileInfo) error
-	add = func(path string, info fs.FileInfo) (err error) {
-		entry := Entry{Dir: info.IsDir(), Mode: uint32(info.Mode().Perm())}
-		var children []os.DirEntry
-		switch {
-		case slices.ContainsFunc(hidden, func(secret fs.FileInfo) bool { return os.SameFile(secret, info) }):
-			err = fmt.Errorf("%s is a secret's file, and would travel as an ordinary one; move it out of the sources, or use it as ${{ secrets.NAME }}", path)
-		case entry.Dir:
-			children, err = os.ReadDir(path)
-			children = slices.DeleteFunc(children, func(child os.DirEntry) bool { return p.leavesOut(path, child.Name()) })
-		case info.Mode().Type() == fs.ModeSymlink:
-			entry.Target, err = os.Readlink(path)
-		case info.Mode().IsRegular():
-			entry.Size = info.Size()
-			entry.SHA256, err = p.sum(ctx, path)
-		default:
-			err = fmt.Errorf("%s is a device, pipe or socket, which cannot travel", path)
-		}
-		found[path] = entry
-		for _, child := range children {
-			info, infoErr := child.Info()
-			if err = errors.Join(err, infoErr); err == nil {
-				err = add(filepath.Join(path, child.Name()), info)
-			}
-		}
-		return err
 	}
 	pack := &Pack{Base: dir}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		info, err := os.Stat(path)
-		if _, done := found[path]; errors.Is(err, fs.ErrNotExist) || done && found[path].Target == "" {
-			continue
-		}
-		if err == nil {
-			err = add(path, info)
-		}
+		added, err := l.addNamed(ctx, path)
 		if err != nil {
 			return nil, err
 		}
-		for pack.Base != "/" && !strings.HasPrefix(path+"/", pack.Base+"/") {
+		for added && pack.Base != "/" && !holds(pack.Base, path) {
 			pack.Base = filepath.Dir(pack.Base)
 		}
 	}
-	addClosedFolders(found, pack.Base, paths)
-	for _, path := range slices.Sorted(maps.Keys(found)) {
-		if entry := found[path]; path != pack.Base {
-			entry.Path = pack.Rel(path)
-			pack.Entries = append(pack.Entries, entry)
-		}
+	addClosedFolders(l.found, pack.Base, paths)
+	delete(l.found, pack.Base)
+	for _, path := range slices.Sorted(maps.Keys(l.found)) {
+		entry := l.found[path]
+		entry.Path = pack.Rel(path)
+		pack.Entries = append(pack.Entries, entry)
 	}
 	return pack, nil
+}
+
+func holds(dir, path string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+
+// listing gathers the entries of one pack, by their absolute paths.
+type listing struct {
+	*Packer
+	found   map[string]Entry
+	secrets []fs.FileInfo
+}
+
+// addNamed adds what a path leads to, unless that is missing or has been found in a folder.
+func (l *listing) addNamed(ctx context.Context, path string) (added bool, err error) {
+	earlier, found := l.found[path]
+	if found && earlier.Target == "" {
+		return false, nil
+	}
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, l.add(ctx, path, info)
+}
+
+func (l *listing) add(ctx context.Context, path string, info fs.FileInfo) (err error) {
+	entry := Entry{Dir: info.IsDir(), Mode: uint32(info.Mode().Perm())}
+	switch {
+	case slices.ContainsFunc(l.secrets, func(secret fs.FileInfo) bool { return os.SameFile(secret, info) }):
+		err = fmt.Errorf("%s is a secret's file, and would travel as an ordinary one; "+
+			"move it out of the sources, or use it as ${{ secrets.NAME }}", path)
+	case entry.Dir:
+		err = l.addChildren(ctx, path)
+	case info.Mode().Type() == fs.ModeSymlink:
+		entry.Target, err = os.Readlink(path)
+	case info.Mode().IsRegular():
+		entry.Size = info.Size()
+		entry.SHA256, err = l.sum(ctx, path)
+	default:
+		err = fmt.Errorf("%s is a device, pipe or socket, which cannot travel", path)
+	}
+	l.found[path] = entry
+	return err
+}
+
+func (l *listing) addChildren(ctx context.Context, dir string) error {
+	children, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if l.leavesOut(dir, child.Name()) {
+			continue
+		}
+		info, err := child.Info()
+		if err != nil {
+			return err
+		}
+		if err := l.add(ctx, filepath.Join(dir, child.Name()), info); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addClosedFolders lists the folders between the base and the paths that keep others out, so that what they make private stays so.
@@ -134,7 +166,8 @@ func addClosedFolders(found map[string]Entry, base string, paths []string) {
 func (p *Packer) leavesOut(dir, name string) bool {
 	for top, patterns := range p.Without {
 		for _, pattern := range patterns {
-			if matches, _ := filepath.Match(pattern, name); matches && strings.HasPrefix(dir+"/", top+"/") {
+			matches, _ := filepath.Match(pattern, name) // a malformed pattern matches nothing
+			if matches && holds(top, dir) {
 				return true
 			}
 		}

@@ -40,8 +40,15 @@ func (s *Set) Add(secret string) {
 	if s.spellings == nil {
 		s.spellings = map[string]bool{}
 	}
-	quoted, ascii := strconv.Quote(trimmed), strconv.QuoteToASCII(trimmed)
-	whole := []string{secret, trimmed, quoted[1 : len(quoted)-1], ascii[1 : len(ascii)-1], url.QueryEscape(trimmed), strings.ReplaceAll(trimmed, "'", `'\''`)}
+	inQuotes := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	whole := []string{
+		secret,
+		trimmed,
+		inQuotes(strconv.Quote(trimmed)),
+		inQuotes(strconv.QuoteToASCII(trimmed)),
+		url.QueryEscape(trimmed),
+		strings.ReplaceAll(trimmed, "'", `'\''`),
+	}
 	for _, form := range whole {
 		s.spellings[form] = true
 	}
@@ -51,7 +58,7 @@ func (s *Set) Add(secret string) {
 			s.spellings[form] = true
 		}
 	}
-	s.all, s.long = nil, nil
+	s.all = nil // Scrub makes both replacers anew
 }
 
 // encodings gives the hex of a secret, and the characters of base64 that it alone decides, wherever in a longer text it starts.
@@ -88,7 +95,8 @@ func (s *Set) Scrub(text string) string {
 		return text
 	}
 	if s.all == nil {
-		s.all, s.long = s.replacer(1), s.replacer(Shortest)
+		s.all = s.replacer(1)
+		s.long = s.replacer(Shortest)
 	}
 	lines := strings.Split(s.all.Replace(text), "\n")
 	for i, line := range lines {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // Unreachable is the status of a host on which the run never began.
@@ -31,7 +31,7 @@ type Merger struct {
 	mu        sync.Mutex
 	doc       *Document
 	resources map[[sha256.Size]byte]*shared[Resource]
-	problems  map[schema.Problem]*shared[schema.Problem]
+	problems  map[source.Problem]*shared[source.Problem]
 	notices   map[string]*shared[string]
 	strays    map[string]*shared[string]
 }
@@ -55,7 +55,7 @@ func share[K comparable, T any](all map[K]*shared[T], key K, value T, host, posi
 // NewMerger starts a report in which every host is skipped.
 func NewMerger(mode string, hosts []string) *Merger {
 	m := &Merger{
-		doc: New(mode), resources: map[[sha256.Size]byte]*shared[Resource]{}, problems: map[schema.Problem]*shared[schema.Problem]{},
+		doc: New(mode), resources: map[[sha256.Size]byte]*shared[Resource]{}, problems: map[source.Problem]*shared[source.Problem]{},
 		notices: map[string]*shared[string]{}, strays: map[string]*shared[string]{},
 	}
 	m.doc.Hosts = []Host{}
@@ -72,7 +72,7 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 	h := &m.doc.Hosts[host]
 	if err != nil {
 		h.Status, h.Error = Unreachable, err.Error()
-		problem := schema.Problem{Message: "nothing was done: " + h.Error}
+		problem := source.Problem{Message: "nothing was done: " + h.Error}
 		if reached {
 			h.Status, problem.Message = Failed, "the connection was lost during the run; the host finishes the step in flight, and its history tells the rest: "+h.Error
 		}
@@ -132,7 +132,7 @@ func (m *Merger) Document() *Document {
 		r.Hosts = hosts
 		d.Resources = append(d.Resources, r)
 	})
-	inOrder(m, m.problems, func(p schema.Problem, hosts []string) {
+	inOrder(m, m.problems, func(p source.Problem, hosts []string) {
 		p.Message = someHosts(hosts) + ": " + p.Message
 		d.Problems = append(d.Problems, p)
 	})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/redact"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // Format is the version of the document.
@@ -37,7 +37,7 @@ type Document struct {
 	Name    string  `json:"name"`
 	Summary Summary `json:"summary"`
 	// Problems are faults of the input, or of the run as a whole.
-	Problems []schema.Problem `json:"problems"`
+	Problems []source.Problem `json:"problems"`
 	// Notices are news that belongs to no resource.
 	Notices []string `json:"notices"`
 	// Strays names what the state created and no longer declares, in a run without --prune.
@@ -96,6 +96,8 @@ type Resource struct {
 	// Notice is shown even if the resource is unchanged.
 	Notice string `json:"notice,omitempty"`
 	Error  string `json:"error"`
+	// Denied is set if it has failed for lack of rights. It is no part of the format.
+	Denied bool `json:"-"`
 	// Log is what a program that failed has printed.
 	Log        string                    `json:"log,omitempty"`
 	Outputs    map[string]jsontext.Value `json:"outputs"`

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 const hostile = "\x1b[2J\r\n::add-mask::x\n##[error]y %0A ]]></x><script> ```\n"
@@ -26,7 +26,7 @@ func TestContentStaysText(t *testing.T) {
 	d := report.New("plan")
 	d.Name, d.Notices = hostile, []string{hostile}
 	d.Hosts = []report.Host{{Name: hostile, Status: report.Failed}}
-	d.Problems = []schema.Problem{{Position: schema.Position{File: hostile, Line: 1, Column: 1}, Message: hostile, Excerpt: hostile}}
+	d.Problems = []source.Problem{{Position: source.Position{File: hostile, Line: 1, Column: 1}, Message: hostile, Excerpt: hostile}}
 	for _, status := range []report.Status{report.Pending, report.Failed, report.Skipped} {
 		d.Add(report.Resource{
 			ID: hostile, Kind: "file", Source: hostile + ":1", Object: "path:" + hostile, Action: "delete", Status: status, Reason: hostile, Error: hostile, Log: hostile,

@@ -13,7 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // The terminal's styles.
@@ -102,7 +102,7 @@ func Text(w io.Writer, d *Document, options Options) error {
 	return p.Flush()
 }
 
-func (p printer) problem(problem schema.Problem) {
+func (p printer) problem(problem source.Problem) {
 	place := "error"
 	if problem.Line > 0 {
 		place = problem.String()

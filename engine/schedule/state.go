@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // fields is a spec, or a resource.
@@ -26,7 +26,7 @@ func (st *state) add(id, kind string, spec, keys fields) {
 }
 
 func (st *state) file() []byte {
-	return []byte(schema.Escape("{\"resources\": {\n" + strings.Join(st.entries, ",\n") + "\n}}\n"))
+	return []byte(source.Escape("{\"resources\": {\n" + strings.Join(st.entries, ",\n") + "\n}}\n"))
 }
 
 var (

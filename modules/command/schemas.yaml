@@ -13,10 +13,11 @@ command:
     unless: {<<: *script, description: It does not run if this succeeds.}
     only_if: {<<: *script, description: It runs only if this succeeds.}
     always: {type: boolean, default: false, description: "It runs on every apply that its guards allow, triggered or not."}
-    cwd: {type: string, format: path, x-stays: true, description: "The folder to run in; by default that of the state file, or / if `user` cannot enter that."}
+    cwd: {type: string, format: path, x-stays: true, x-shell: dir, description: "The folder to run in; by default that of the state file, or / if `user` cannot enter that."}
     env:
       type: object
       x-private: true
+      x-shell: env
       additionalProperties: {type: string}
       description: "More environment variables, for the guards too."
     user: {type: string, minLength: 1, description: "The user to run as, with that user's groups and home, and none of trueup's environment but PATH and the locale."}

@@ -38,7 +38,7 @@ func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.R
 		return err
 	case place.Node == nil && !s.Create:
 		missing := modules.Lacks("path", fileplan.Key(s.Path), "the file "+s.Path)
-		missing.Message += "; `create: true` makes it"
+		missing.Advise("`create: true` makes it")
 		return missing
 	}
 	t, err := readText(ctx, d, place)

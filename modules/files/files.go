@@ -20,7 +20,7 @@ var schemas = modules.Schemas{Source: schemaSource}
 
 // Family lists the kinds.
 func Family() modules.Family {
-	return modules.Family{Name: "files", Kinds: []modules.Kind{
+	return modules.Family{Name: "files", Paths: hostPaths{}, Undoer: undoer{Restore()}, Kinds: []modules.Kind{
 		define("file", checkFile, planFile, exportFile),
 		define("directory", checkDirectory, planDirectory, exportDirectory),
 		define("symlink", checkSymlink, planSymlink, exportSymlink),

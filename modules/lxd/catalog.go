@@ -14,11 +14,10 @@ import (
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 	"github.com/canonical/lxd/shared/version"
-	"gopkg.in/yaml.v3"
-
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
-	"github.com/trueup-dev/trueup/schema"
+	suggest "github.com/trueup-dev/trueup/schema/source"
+	"gopkg.in/yaml.v3"
 )
 
 //go:embed keys.yaml
@@ -144,7 +143,7 @@ func (at site) vetKeys(ctx context.Context, prefix string, from, to map[string]s
 			if err != nil {
 				return err
 			}
-			hint := schema.DidYouMean(key, slices.Collect(maps.Keys(known)))
+			hint := suggest.DidYouMean(key, slices.Collect(maps.Keys(known)))
 			if hint == "" && since(info, "5.0.3") && !since(info, "5.1") { // these have gained keys that keys.yaml lacks
 				continue
 			}

@@ -15,8 +15,8 @@ connection:
     key: {type: string, format: path, x-private: true, description: The client's key.}
     server_cert: {type: string, format: path, description: The server's certificate.}
     server_fingerprint: {type: string, pattern: "^([0-9a-fA-F]{2}:?){32}$", description: The SHA-256 fingerprint of the server's certificate.}
-    token: {type: string, minLength: 1, description: "A trust token, with which an apply enrols `cert` if the server does not trust it yet."}
-    password: {type: string, minLength: 1, description: "The server's trust password, likewise."}
+    token: {type: string, minLength: 1, x-private: true, description: "A trust token, with which an apply enrols `cert` if the server does not trust it yet."}
+    password: {type: string, minLength: 1, x-private: true, description: "The server's trust password, likewise."}
   x-example: |
     connections:
       edge:

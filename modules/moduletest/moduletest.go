@@ -9,7 +9,8 @@ import (
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/shape"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // Scenario is one object's life, on a system that does not have it yet.
@@ -58,15 +59,15 @@ func Run(s Scenario) {
 	}
 }
 
-func (s *Scenario) shape() *schema.Shape {
-	shape, err := schema.ParseShape(s.kind().Info().Schema())
+func (s *Scenario) shape() *shape.Shape {
+	shape, err := shape.Parse(s.kind().Info().Schema())
 	if err != nil {
 		s.T.Fatalf("%v", err)
 	}
 	return shape
 }
 
-func isState(field schema.Field) bool { return field.Name == "state" }
+func isState(field shape.Field) bool { return field.Name == "state" }
 
 // checkCoverage requires that the scenario leaves no field of its spec untried.
 func (s *Scenario) checkCoverage() {
@@ -156,7 +157,7 @@ func (s *Scenario) export() {
 		s.T.Fatalf("export gives %d objects, error %v", len(all), err)
 	}
 	for _, object := range all {
-		s.RequireEmpty(schema.Escape(string(object.Spec)), "after export")
+		s.RequireEmpty(source.Escape(string(object.Spec)), "after export")
 	}
 }
 

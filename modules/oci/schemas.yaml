@@ -82,7 +82,7 @@ registry:
   properties:
     host: {type: string, pattern: '^[^/\s]+$', description: "The host, with its port if references have one, and with no scheme."}
     username: {type: string, minLength: 1, description: The account. Without one the Docker and Podman logins are used.}
-    password: {type: string, minLength: 1, description: Its password or token.}
+    password: {type: string, minLength: 1, x-private: true, description: Its password or token.}
     ca: {type: string, format: path, description: A PEM file of authorities to trust beside the system's.}
     cert: {type: string, format: path, description: A PEM client certificate.}
     key: {type: string, format: path, x-private: true, description: Its key.}

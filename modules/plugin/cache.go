@@ -13,7 +13,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/shape"
 )
 
 // What a plugin answers without a look at the system depends only on its own
@@ -54,7 +54,7 @@ func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 	if cache.Get[bool](path) {
 		return nil
 	}
-	if err := schema.CheckSchema(name, raw); err != nil {
+	if err := shape.Check(name, raw); err != nil {
 		return fmt.Errorf("the schema of %s is invalid: %w", name, err)
 	}
 	remember(path, true)

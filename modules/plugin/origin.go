@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
-
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/schema"

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // checkOptions refuses what sshd would: it then passes over the key, and says so only in its log.
@@ -34,7 +34,7 @@ func checkOptions(options string) error {
 				return fmt.Errorf(`the option %s needs a value, which in front of a key is in quotes: %[1]s="…"`, name)
 			}
 		case !slices.Contains(flags, name):
-			return fmt.Errorf("sshd has no option %q, and would ignore the key%s", name, schema.DidYouMean(name, slices.Concat(valued, flags)))
+			return fmt.Errorf("sshd has no option %q, and would ignore the key%s", name, source.DidYouMean(name, slices.Concat(valued, flags)))
 		case hasValue:
 			return fmt.Errorf("the option %s takes no value", name)
 		}

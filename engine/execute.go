@@ -1,0 +1,202 @@
+// Package engine plans and applies a state through its kinds. It knows none of them.
+//
+// Execute is the life of a run. One loop serves plan and apply, on one goroutine: a scheduler releases each
+// resource when those before it are done, a planner has it read and judges the plan, an applier carries that
+// out, a recorder keeps the journal, and a reporter describes it all.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/trueup-dev/trueup/engine/journal"
+	"github.com/trueup-dev/trueup/engine/planfile"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/engine/secrets"
+	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema/source"
+)
+
+// Runtime is what a run takes from the program that it is in.
+type Runtime struct {
+	// Load gives a job's state anew, ready to run here.
+	Load func(ctx context.Context, job Job) *State
+	// StateDir holds the journal, and CacheDir what can be had again.
+	StateDir, CacheDir string
+	// ReadSecret, if set, gets the secrets from elsewhere.
+	ReadSecret secrets.Reader
+	// Live, if set, shows the progress.
+	Live *report.Live
+	// Interruptible, if set, gives the context for all that follows loading, and the function that releases it.
+	Interruptible func(context.Context) (context.Context, func())
+}
+
+// These say why a run has not started. Its report has the details.
+var (
+	ErrInvalid = errors.New("the state is not valid")
+	ErrLocked  = errors.New("another run holds the lock")
+)
+
+// Execute runs a job, and always gives its report. That tells whether the run has succeeded. Apart from ErrInvalid
+// and ErrLocked, the error is only that of recording a scheduled run's outcome.
+func Execute(ctx context.Context, job Job, rt Runtime) (*report.Document, error) {
+	started := time.Now()
+	if rt.Live != nil {
+		ctx = progress.With(ctx, rt.Live.Status)
+	}
+	x := execution{Job: job, Runtime: rt}
+	doc, err := x.execute(ctx)
+	doc.DurationMS = time.Since(started).Milliseconds()
+	// The run that holds the lock does the work, and records it.
+	if job.Schedule == "" || errors.Is(err, ErrLocked) {
+		return doc, err
+	}
+	return doc, cmp.Or(schedule.Record(rt.StateDir, job.Schedule, doc), err)
+}
+
+type execution struct {
+	Job
+	Runtime
+	// notices are added to the report last, and so are not in the history.
+	notices []string
+}
+
+func (x *execution) execute(ctx context.Context) (*report.Document, error) {
+	doc := report.New(report.ModeOf(x.Apply))
+	doc.Paused = x.pause()
+	if doc.Paused != "" {
+		return doc, nil
+	}
+	state := x.Load(ctx, x.Job)
+	doc.Name = state.Doc.Name
+	doc.Bundle = state.Bundle
+	doc, err := x.runLoaded(ctx, state, doc)
+	doc.Notices = append(doc.Notices, x.notices...)
+	return doc, err
+}
+
+// runLoaded gives the report of a run, or refusal with the reason why there is none.
+func (x *execution) runLoaded(ctx context.Context, state *State, refusal *report.Document) (*report.Document, error) {
+	if len(state.Problems) > 0 {
+		refusal.Problems = state.Problems
+		x.recordRefusal(ctx, refusal)
+		return refusal, ErrInvalid
+	}
+	if x.Interruptible != nil {
+		var release func()
+		ctx, release = x.Interruptible(ctx)
+		defer release()
+	}
+	if x.Apply {
+		lock, err := journal.Lock(ctx, x.StateDir, state.Doc.Name, time.Duration(x.LockWait))
+		if err != nil {
+			refusal.Problems = source.ProblemsOf(err)
+			return refusal, lockedOrNil(err)
+		}
+		defer lock.Close()
+	}
+	if x.Expect != nil {
+		x.checkSavedPlan(ctx, refusal)
+		if !refusal.Succeeded() {
+			return refusal, nil
+		}
+	}
+	r := newRun(ctx, state, x.Job, x.Runtime)
+	r.env.Digests = x.SaveTo != ""
+	doc := r.execute(ctx)
+	if x.SaveTo != "" {
+		x.savePlan(ctx, r, doc)
+	}
+	return doc, nil
+}
+
+func lockedOrNil(err error) error {
+	if _, locked := errors.AsType[*journal.LockedError](err); locked {
+		return ErrLocked
+	}
+	return nil
+}
+
+// pause says why a scheduled run is to do nothing, if it is.
+func (x *execution) pause() string {
+	if x.Schedule == "" {
+		return ""
+	}
+	reason, err := schedule.Paused(x.StateDir)
+	if err != nil {
+		x.notices = append(x.notices, err.Error())
+	}
+	return reason
+}
+
+// recordRefusal puts a scheduled apply of invalid files in the history, since nobody is there to see it.
+func (x *execution) recordRefusal(ctx context.Context, doc *report.Document) {
+	if x.Schedule == "" || !x.Apply {
+		return
+	}
+	lock, err := journal.Lock(ctx, x.StateDir, doc.Name, 0)
+	if err == nil {
+		err = x.endWithoutRun(*doc, lock)
+	}
+	if err != nil {
+		x.notices = append(x.notices, err.Error())
+	}
+}
+
+func (x *execution) endWithoutRun(doc report.Document, lock io.Closer) error {
+	doc.Name = cmp.Or(doc.Name, "the schedule "+x.Schedule)
+	history := journal.History{StateDir: x.StateDir}
+	return errors.Join(history.End(&doc), lock.Close())
+}
+
+// checkSavedPlan plans again, and adds to refusal each way in which that departs from the saved plan.
+func (x *execution) checkSavedPlan(ctx context.Context, refusal *report.Document) {
+	dry := x.Job
+	dry.Apply = false
+	dry.Expect = nil
+	state := x.Load(ctx, dry)
+	if len(state.Problems) > 0 {
+		refusal.Problems = state.Problems
+		return
+	}
+	if !x.Expect.RecallPrivate(x.CacheDir) {
+		x.notices = append(x.notices, "the plan was made with another cache, so a hidden change from a var-file or a private source would not be noticed")
+	}
+	r := newRun(ctx, state, dry, x.Runtime)
+	r.env.Digests = true
+	now := r.execute(ctx)
+	refusal.Problems = now.Problems
+	refusal.Interrupted = now.Interrupted
+	differences := x.Expect.Differences(planfile.New(ctx, state.Graph, r.outcomes(now), planfile.Request{}))
+	for _, resource := range now.Resources {
+		if resource.Status == report.Failed {
+			differences = []string{"planning again fails: " + resource.Error}
+		}
+	}
+	for _, difference := range differences {
+		refusal.Problems = append(refusal.Problems, source.Problem{Message: "the saved plan no longer holds, so plan again: " + difference})
+	}
+}
+
+// savePlan writes the plan that a dry run has given, unless that has failed.
+func (x *execution) savePlan(ctx context.Context, r *run, doc *report.Document) {
+	var err error
+	if doc.Succeeded() {
+		plan := planfile.New(ctx, r.state.Graph, r.outcomes(doc), x.Request)
+		plan.Partial = x.NoExec || x.NoSecrets
+		if err := plan.KeepPrivate(x.CacheDir); err != nil {
+			doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+err.Error())
+		}
+		err = plan.Write(x.SaveTo)
+	} else {
+		err = errors.Join(errors.New("the plan has failures, so it is not saved"), planfile.Remove(x.SaveTo))
+	}
+	if err != nil {
+		doc.Problems = append(doc.Problems, source.Problem{Message: fmt.Sprintf("--out %s: %v", x.SaveTo, err)})
+	}
+}

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/trueup-dev/trueup/schema/inventory"
+	"github.com/trueup-dev/trueup/schema/source"
+)
+
+// settings are the variables of an inventory that say which machine and which user is meant. Where
+// one has two names, the connection's own wins, as in Ansible.
+type settings map[string]string
+
+// sshOptionSettings would take Ansible to another machine than they take trueup.
+var sshOptionSettings = []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable"}
+
+// knownSettings are all that count. Any other is Ansible's own affair.
+var knownSettings = slices.Concat(sshOptionSettings, []string{
+	"trueup_host", "ansible_connection",
+	"ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user", "ansible_ssh_user",
+	"ansible_private_key_file", "ansible_ssh_private_key_file",
+	"ansible_become", "ansible_become_user", "ansible_become_method",
+	"ansible_lxd_host", "ansible_lxd_remote", "ansible_lxd_project",
+})
+
+// FromInventory finds the way to a host of an inventory in its settings.
+func FromInventory(entry inventory.Host) (Host, error) {
+	s := settings{}
+	for _, key := range knownSettings {
+		setting := entry.Settings[key]
+		if setting.Fault != nil {
+			return Host{}, setting.Fault
+		}
+		s[key] = setting.Text
+	}
+	h, err := s.host(entry.Name)
+	if err != nil {
+		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
+	}
+	h.Name = entry.Name
+	h.Groups = entry.Groups
+	h.Layers = entry.Layers
+	return h, nil
+}
+
+func (s settings) host(name string) (Host, error) {
+	if err := s.check(); err != nil {
+		return Host{}, err
+	}
+	address, err := s.address(name)
+	if err != nil {
+		return Host{}, err
+	}
+	h, err := ParseHost(address)
+	if err != nil {
+		return Host{}, err
+	}
+	h.Local = s.connection() == "local" && s["trueup_host"] == ""
+	h.User = cmp.Or(h.User, s["ansible_ssh_user"], s["ansible_user"])
+	h.Port = cmp.Or(h.Port, s["ansible_ssh_port"], s["ansible_port"])
+	h.Key = cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
+	h.Connection = cmp.Or(h.Connection, s["ansible_lxd_remote"])
+	h.Project = cmp.Or(h.Project, s["ansible_lxd_project"])
+	h.Sudo, err = s.become()
+	if err != nil {
+		return Host{}, err
+	}
+	if _, err := strconv.ParseUint(cmp.Or(h.Port, "22"), 10, 16); err != nil {
+		return Host{}, fmt.Errorf("%q is no port", h.Port)
+	}
+	return h, nil
+}
+
+func (s settings) connection() string {
+	return strings.TrimPrefix(s["ansible_connection"], "ansible.builtin.")
+}
+
+func (s settings) byLXD() bool { return strings.HasSuffix(s.connection(), "lxd") }
+
+// address gives a host as ParseHost reads it.
+func (s settings) address(name string) (string, error) {
+	switch {
+	case s["trueup_host"] != "":
+		return s["trueup_host"], nil
+	case s.connection() == "local":
+		return "localhost", nil
+	case s.byLXD():
+		return lxdScheme + cmp.Or(s["ansible_lxd_host"], s["ansible_host"], name), nil
+	case !slices.Contains([]string{"", "ssh", "smart"}, s.connection()):
+		return "", fmt.Errorf("ansible_connection %q is not supported; hosts are reached by ssh or lxd, or are local", s.connection())
+	}
+	address := cmp.Or(s["ansible_ssh_host"], s["ansible_host"], name)
+	bareIPv6 := strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '['
+	if bareIPv6 {
+		return "[" + address + "]", nil
+	}
+	return address, nil
+}
+
+func (s settings) become() (bool, error) {
+	word := strings.ToLower(s["ansible_become"])
+	switch word {
+	case "true", "t", "yes", "y", "on", "1":
+		return true, nil
+	case "", "false", "f", "no", "n", "off", "0", "null", "~":
+		return false, nil
+	}
+	return false, fmt.Errorf("ansible_become is true or false, not %q", word)
+}
+
+// check refuses settings that would take Ansible to another machine or user than they take trueup.
+func (s settings) check() error {
+	bySSH := s.connection() != "local" && !s.byLXD()
+	for _, key := range sshOptionSettings {
+		if s[key] != "" && bySSH {
+			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
+		}
+	}
+	for _, key := range knownSettings {
+		if source.NeedsScan(s[key]) {
+			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value", key)
+		}
+	}
+	user := cmp.Or(s["ansible_become_user"], "root")
+	method := cmp.Or(s["ansible_become_method"], "sudo")
+	if user != "root" || strings.TrimPrefix(method, "ansible.builtin.") != "sudo" {
+		return fmt.Errorf("trueup becomes only root, and only by sudo, not %s by %s; log in as that user instead", user, method)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/trueup-dev/trueup/engine/graph"
+	"github.com/trueup-dev/trueup/engine/planfile"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/secrets"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/source"
+)
+
+// Job is a run as plain data, from flags, a saved plan or a controller. Only a controller of the same release reads its JSON.
+type Job struct {
+	planfile.Request `json:"request"`
+	Inputs           `json:"inputs"`
+	Options          `json:"options"`
+	Local            `json:"-"`
+}
+
+// Inputs stand in for what a state would take from the machine that loads it. Each is as in schema.Options.
+type Inputs struct {
+	DefaultName string                    `json:"default_name"`
+	Layers      []source.Layer            `json:"layers"`
+	Env         map[string]string         `json:"env"`
+	Facts       map[string]jsontext.Value `json:"-"`
+}
+
+// Options say how to run.
+type Options struct {
+	// Apply makes the changes. Without it they are only added to what is pending.
+	Apply    bool `json:"apply"`
+	Jobs     int  `json:"jobs"`
+	FailFast bool `json:"fail_fast"`
+	// NoExec runs none of the user's programs, and NoSecrets reads no secret.
+	NoExec    bool `json:"no_exec"`
+	NoSecrets bool `json:"no_secrets"`
+	// Allow, if set, lists the only actions that may be taken.
+	Allow []string `json:"allow,omitempty"`
+	// Forget names watchers that are gone, whose owed triggers are to be dropped.
+	Forget []string `json:"forget,omitempty"`
+	// PruneAnyVars lets a prune also remove what was declared with other variables.
+	PruneAnyVars bool `json:"prune_any_vars,omitzero"`
+	// LockWait is how long an apply waits for another to end.
+	LockWait modules.Duration `json:"lock_wait"`
+}
+
+// Local is the part of a job that does not travel to another host.
+type Local struct {
+	// Schedule names the one that started the run, if any did.
+	Schedule string
+	// SaveTo is the file that a plan is saved in. Expect is the only plan that may be applied.
+	SaveTo string
+	Expect *planfile.Plan
+	// OwnFiles are those that the command line reads or writes beside the state, such as reports. Nothing removes them.
+	OwnFiles []string
+	// Transient is set for what is no standing state, such as an undo. It comes to own nothing.
+	Transient bool
+	// Mode names the run in its report, if it is no plan or apply.
+	Mode string
+}
+
+// Check finds the faults of options that come from flags.
+func (o *Options) Check() error {
+	for _, action := range o.Allow {
+		if !slices.Contains([]string{"create", "update", "replace", "delete", "run"}, action) {
+			return fmt.Errorf("--allow: %q is not one of create, update, replace, delete, run", action)
+		}
+	}
+	if o.Jobs < 1 {
+		return errors.New("--jobs must be at least 1")
+	}
+	return nil
+}
+
+// Secrets says which secrets the options let a run read.
+func (o *Options) Secrets() secrets.Options {
+	return secrets.Options{NoSecrets: o.NoSecrets, NoExec: o.NoExec}
+}
+
+// LoadOptions says how to load a job's state with some kinds.
+func (j *Job) LoadOptions(catalog schema.Catalog) schema.Options {
+	return schema.Options{
+		Paths:       j.Paths,
+		Vars:        j.Vars,
+		VarFiles:    j.VarFiles,
+		Layers:      j.Layers,
+		Facts:       j.Facts,
+		Env:         j.Env,
+		Name:        j.Name,
+		DefaultName: j.DefaultName,
+		Public:      j.NoSecrets,
+		Catalog:     catalog,
+	}
+}
+
+// State is what a job works on.
+type State struct {
+	*graph.Graph
+	// Problems keep it from being run.
+	Problems []source.Problem
+	// Bundle is the one that it came from, if any.
+	Bundle *report.Bundle
+	// Notices go into the report.
+	Notices []string
+
+	// onlyReact holds the resources that are in an undo just for their reaction to a trigger.
+	onlyReact map[*graph.Node]bool
+	// shortfall, if set, is why the run cannot succeed even if all its resources do.
+	shortfall error
+}
+
+const unnamed = "--prune needs the state to have a name of its own. What it has created so far is recorded under %[1]q, " +
+	"so add `name: %[1]q` to it, or pass that as --name; any other name starts with nothing to prune"
+
+// Prepare checks and orders a document that has been loaded, with its problems so far, and narrows it as a job says.
+func (j *Job) Prepare(ctx context.Context, doc *schema.Document, problems *source.Problems, registry *modules.Registry, mode graph.Mode) *State {
+	g := graph.Build(doc, registry, problems, mode)
+	if problems.Len() == 0 {
+		g.Select(j.Selection)
+	}
+	if problems.Len() == 0 && j.Prune && !doc.Named {
+		problems.Add(fmt.Errorf(unnamed, doc.Name))
+	}
+	state := &State{Graph: g, Problems: problems.Sorted()}
+	if len(state.Problems) > 0 {
+		secrets.New(ctx, doc, j.Secrets()).ScrubProblems(state.Problems)
+	}
+	return state
+}
+
+// Refuse adds a problem.
+func (s *State) Refuse(err error) { s.Problems = append(s.Problems, source.ProblemsOf(err)...) }
+
+// Title words a run that is under way.
+func (o *Options) Title() string {
+	if o.Apply {
+		return "Applying"
+	}
+	return "Planning"
+}

@@ -1,0 +1,112 @@
+package schema
+
+import (
+	"iter"
+
+	"github.com/trueup-dev/trueup/schema/source"
+	"gopkg.in/yaml.v3"
+)
+
+// index holds what each full id names.
+type index struct {
+	targets map[string]*target
+	// complete is set once every id is in it.
+	complete bool
+}
+
+// target is what an id names: one resource, the members of a for_each or an include, or
+// nothing if `when` left it out.
+type target struct {
+	members []*Resource
+	// broad is set for a for_each or an include.
+	broad bool
+	// byKey and keys are those of a resource's for_each.
+	byKey map[string]*Resource
+	keys  []string
+	// read is set for an include that no `when` has left out.
+	read bool
+
+	file *source.File
+	node *yaml.Node
+}
+
+func (t *target) isInclude() bool { return t.broad && t.byKey == nil }
+
+// enclosing gives the includes that an id would lie in, outermost first: a and a[x] for a[x]/b.
+func (x *index) enclosing(prefix, id string) iter.Seq[*target] {
+	return func(yield func(*target) bool) {
+		for i := range len(id) {
+			if id[i] != '/' && id[i] != '[' {
+				continue
+			}
+			t := x.targets[prefix+id[:i]]
+			if t != nil && t.isInclude() && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// lookup finds an id among the siblings of a scope, then outward.
+func (x *index) lookup(s *scope, id string) *target {
+	for ; s != nil; s = s.parent {
+		if t, ok := x.targets[s.prefix+id]; ok {
+			return t
+		}
+		// What a left-out include would have held is unknown, so anything in it is left out too.
+		for include := range x.enclosing(s.prefix, id) {
+			if len(include.members) == 0 {
+				return include
+			}
+		}
+	}
+	return nil
+}
+
+// Members lists the resources that a full id names, and reports whether the files have that id.
+func (d *Document) Members(id string) ([]*Resource, bool) {
+	t := d.ids.lookup(&scope{}, id)
+	if t == nil {
+		return nil, false
+	}
+	return t.members, true
+}
+
+// LeavesOut reports whether a `when` or an empty for_each may be all that keeps a full id from naming a resource.
+func (d *Document) LeavesOut(id string) bool {
+	if own, ok := d.ids.targets[id]; ok {
+		return len(own.members) == 0
+	}
+	for include := range d.ids.enclosing("", id) {
+		if !include.read {
+			return true
+		}
+	}
+	return false
+}
+
+// Idle lists the resources that `when` leaves out, where it can still be told which object they mean.
+func (d *Document) Idle() []*Resource {
+	var known []*Resource
+	for _, r := range d.idle {
+		if r.schema == nil {
+			continue
+		}
+		r.Values = d.values(d.evaluator.Start(r.at, nil), r)
+		if r.Spec != nil && !r.NameUnknown {
+			known = append(known, r)
+		}
+	}
+	return known
+}
+
+// register claims an id, or reports both places that claim it.
+func (l *loader) register(id string, f *source.File, n *yaml.Node, broad bool) *target {
+	if first, taken := l.doc.ids.targets[id]; taken {
+		l.report(f.Problem(n, "duplicate id %q; the first is at %s", id, first.file.Position(first.node)))
+		return nil
+	}
+	t := &target{file: f, node: n, broad: broad}
+	l.doc.ids.targets[id] = t
+	return t
+}

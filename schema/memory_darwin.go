@@ -1,8 +1,0 @@
-package schema
-
-import "golang.org/x/sys/unix"
-
-func memoryBytes() (int, error) {
-	size, err := unix.SysctlUint64("hw.memsize")
-	return int(size), err
-}

@@ -1,0 +1,110 @@
+// Package template renders Go templates with the names, values and functions of expressions.
+package template
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	gotemplate "text/template"
+
+	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
+)
+
+// Template is a parsed file. It renders for one evaluation at a time.
+type Template struct {
+	text   string
+	parsed *gotemplate.Template
+	// mentions are the ids that it looks up in `resources`, on any branch.
+	mentions []string
+	// running is the evaluation that the template's functions serve.
+	running *eval.Evaluation
+}
+
+const syntaxHint = "a template has Go's syntax, as in {{ .vars.NAME }} and {{ if .vars.NAME }}…{{ end }}"
+
+// Parse reads the text of the file at path.
+func Parse(path, text string) (*Template, error) {
+	if err := checkNotJinja(path, text); err != nil {
+		return nil, err
+	}
+	t := &Template{text: text}
+	parsed, err := gotemplate.New(path).Funcs(t.functions()).Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", causeOf(err), syntaxHint)
+	}
+	t.parsed = parsed
+	t.mentions = rewrite(parsed)
+	return t, nil
+}
+
+// Render gives the text, or value.Unknown. The extra variables go above those of the evaluation's place.
+func (t *Template) Render(e *eval.Evaluation, extra map[string]any) (any, error) {
+	inner := *e.At
+	inner.Vars = &eval.Vars{Parent: e.At.Vars}
+	inner.Vars.Define(e.Evaluator, []eval.Definition{{Value: extra}}) // finished values have no faults
+	defer e.Enter(&inner)()
+	t.running = e
+	var out eval.Buffer
+	err := t.parsed.Execute(&out, dot{})
+	printedUnknown := err == nil && strings.Contains(out.String(), unknownMark)
+	if printedUnknown || errors.Is(err, value.ErrUnknown) {
+		e.At.Scope.Mention(e, t.text, t.mentions)
+		return value.Unknown{}, nil
+	}
+	if err != nil {
+		return nil, causeOf(err)
+	}
+	return out.String(), nil
+}
+
+// dot holds the top-level names.
+type dot struct{}
+
+func (dot) Keys() []string { return eval.Names }
+
+func (dot) Get(e *eval.Evaluation, name string) (any, bool, error) {
+	v, err := e.Name(name, false)
+	return v, true, err
+}
+
+// causeOf keeps the template's line and the cause, and drops the rewritten source. The library gives those only in its message.
+func causeOf(err error) error {
+	message := strings.TrimPrefix(err.Error(), "template: ")
+	place, rest, whileRunning := strings.Cut(message, ": executing ")
+	if !whileRunning {
+		return errors.New(message)
+	}
+	_, cause, _ := strings.Cut(rest, ">: ")
+	call, reason, _ := strings.Cut(cause, ": ")
+	if strings.HasPrefix(call, "error calling _") {
+		cause = reason
+	}
+	return fmt.Errorf("%s: %s", place, cause)
+}
+
+var jinjaTag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\{%[-+]?\s*(if|for|set|include|extends|block|macro|raw|import|from|filter|call|with)[\s%-]|^#jinja2:`)
+})
+
+// checkNotJinja refuses a template that was written for Jinja.
+func checkNotJinja(path, text string) error {
+	line := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+	tag := jinjaTag().FindStringIndex(text)
+	if tag != nil {
+		return fmt.Errorf(`%s:%d: this is a tag of Jinja; %s. To print the tag as it is, start it with {{ "{%%" }}`, path, line(tag[0]), syntaxHint)
+	}
+	if !slices.Contains([]string{".j2", ".jinja", ".jinja2"}, filepath.Ext(path)) {
+		return nil
+	}
+	offset := source.FindJinja(text)
+	if offset >= 0 {
+		return fmt.Errorf("%s:%d: this is Jinja, which trueup does not evaluate; %s", path, line(offset), syntaxHint)
+	}
+	return nil
+}
