@@ -27,7 +27,9 @@ const (
 	// indexName is the first member of a bundle's archive.
 	indexName = ".trueup-bundle"
 
-	maxBytes, maxEntries, maxIndex = 4 << 30, 200_000, 64 << 20
+	maxBytes   = 4 << 30
+	maxEntries = 200_000
+	maxIndex   = 64 << 20
 )
 
 // Index lists a bundle. The members of the archive follow it in the order of Entries.
@@ -43,10 +45,13 @@ func (x *Index) check() error {
 	if len(x.Entries) > maxEntries {
 		return fmt.Errorf("it has more than %d entries, which is the limit", maxEntries)
 	}
-	byPath, left := map[string]pack.Entry{}, int64(maxBytes)
+	byPath := map[string]pack.Entry{}
+	left := int64(maxBytes)
 	for _, e := range x.Entries {
 		_, twice := byPath[e.Path]
-		switch byPath[e.Path], left = e, left-e.Size; {
+		byPath[e.Path] = e
+		left = left - e.Size
+		switch {
 		case !e.StaysInside():
 			return fmt.Errorf("the entry %q would land outside the folder", e.Path)
 		case twice || strings.HasPrefix(e.Path, ".trueup-"):
@@ -78,7 +83,8 @@ func Write(ctx context.Context, w io.Writer, p *pack.Pack, paths []string) (*Ind
 		index.Paths = append(index.Paths, p.Rel(name))
 	}
 	for _, e := range p.Entries {
-		e.Mode &= 0o755 // the rest stays, or a private file in a source folder would be copied as a public one
+		// The other bits stay, or a private file in a source folder would be copied as a public one.
+		e.Mode &= 0o755
 		index.Entries = append(index.Entries, e)
 		if !utf8.ValidString(e.Path) || !utf8.ValidString(e.Target) {
 			index.Format = format
@@ -88,27 +94,46 @@ func Write(ctx context.Context, w io.Writer, p *pack.Pack, paths []string) (*Ind
 		return nil, err
 	}
 	zipped := gzip.NewWriter(w)
-	archive, listing := tar.NewWriter(zipped), lossless.JSON(index)
-	err := archive.WriteHeader(header(pack.Entry{Path: indexName, Mode: 0o644, Size: int64(len(listing))}))
-	if err == nil {
-		_, err = archive.Write(listing)
-	}
-	for _, e := range index.Entries {
-		if err == nil {
-			err = archive.WriteHeader(header(e))
-		}
-		if err == nil && e.SHA256 != "" {
-			err = copyFile(ctx, archive, filepath.Join(p.Base, e.Path), e)
-		}
-	}
-	if err != nil {
+	archive := tar.NewWriter(zipped)
+	if err := writeMembers(ctx, archive, index, p.Base); err != nil {
 		return nil, err
 	}
 	return index, errors.Join(archive.Close(), zipped.Close())
 }
 
+// writeMembers writes the index, and then each of its entries from the folder base.
+func writeMembers(ctx context.Context, archive *tar.Writer, index *Index, base string) error {
+	listing := lossless.JSON(index)
+	listingEntry := pack.Entry{Path: indexName, Mode: 0o644, Size: int64(len(listing))}
+	if err := archive.WriteHeader(header(listingEntry)); err != nil {
+		return err
+	}
+	if _, err := archive.Write(listing); err != nil {
+		return err
+	}
+	for _, e := range index.Entries {
+		if err := archive.WriteHeader(header(e)); err != nil {
+			return err
+		}
+		if e.SHA256 == "" {
+			continue
+		}
+		if err := copyFile(ctx, archive, filepath.Join(base, e.Path), e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func header(e pack.Entry) *tar.Header {
-	h := &tar.Header{Typeflag: tar.TypeReg, Name: e.Path, Mode: int64(e.Mode), Size: e.Size, Linkname: e.Target, ModTime: time.Unix(0, 0)}
+	h := &tar.Header{
+		Typeflag: tar.TypeReg,
+		Name:     e.Path,
+		Mode:     int64(e.Mode),
+		Size:     e.Size,
+		Linkname: e.Target,
+		ModTime:  time.Unix(0, 0),
+	}
 	if e.Dir {
 		h.Typeflag = tar.TypeDir
 	} else if e.Target != "" {
@@ -124,10 +149,13 @@ func copyFile(ctx context.Context, to io.Writer, name string, e pack.Entry) erro
 	}
 	defer f.Close()
 	sum, _, err := content.Hash(ctx, io.TeeReader(io.LimitReader(f, e.Size), to))
-	if err == nil && sum != e.SHA256 {
-		err = fmt.Errorf("%s changed while it was packed; try again", name)
+	if err != nil {
+		return err
 	}
-	return err
+	if sum != e.SHA256 {
+		return fmt.Errorf("%s changed while it was packed; try again", name)
+	}
+	return nil
 }
 
 // read opens an archive, and hands use its checked index and the members that follow.
@@ -141,24 +169,34 @@ func read(file string, use func(*Index, *tar.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	archive, index := tar.NewReader(zipped), &Index{}
-	if first, err := archive.Next(); err != nil || first.Name != indexName {
-		return errors.New("its archive does not start with an index")
-	}
-	listing, err := io.ReadAll(io.LimitReader(archive, maxIndex))
-	if err == nil {
-		err = lossless.Unmarshal(listing, index)
-	}
-	switch {
-	case index.Format > format:
-		return fmt.Errorf("it has format %d, from a newer trueup; upgrade this one", index.Format)
-	case err != nil || index.Format < 1:
-		return errors.New("its index is damaged")
-	}
-	if err := index.check(); err != nil {
+	archive := tar.NewReader(zipped)
+	index, err := readIndex(archive)
+	if err != nil {
 		return err
 	}
 	return use(index, archive)
+}
+
+func readIndex(archive *tar.Reader) (*Index, error) {
+	first, err := archive.Next()
+	if err != nil || first.Name != indexName {
+		return nil, errors.New("its archive does not start with an index")
+	}
+	errDamaged := errors.New("its index is damaged")
+	listing, err := io.ReadAll(io.LimitReader(archive, maxIndex))
+	if err != nil {
+		return nil, errDamaged
+	}
+	index := &Index{}
+	err = lossless.Unmarshal(listing, index)
+	// A newer format need not fit Index, so its number counts for more than the error.
+	if index.Format > format {
+		return nil, fmt.Errorf("it has format %d, from a newer trueup; upgrade this one", index.Format)
+	}
+	if err != nil || index.Format < 1 {
+		return nil, errDamaged
+	}
+	return index, index.check()
 }
 
 // Unpack brings a folder to the version in an archive. It writes only the files
@@ -166,24 +204,37 @@ func read(file string, use func(*Index, *tar.Reader) error) error {
 func Unpack(ctx context.Context, file, dir string) (index *Index, err error) {
 	err = read(file, func(x *Index, archive *tar.Reader) error {
 		index = x
-		folder, err := pack.OpenFolder(dir)
-		if err != nil {
-			return err
-		}
-		defer folder.Close()
-		needed, err := folder.Prepare(ctx, x.Entries)
-		for _, e := range x.Entries {
-			if err != nil || len(needed) == 0 {
-				break
-			}
-			if h, nextErr := archive.Next(); nextErr != nil || h.Name != e.Path || h.Size != e.Size {
-				return fmt.Errorf("its archive does not hold %q as its index lists it", e.Path)
-			}
-			if needed[0].Path == e.Path {
-				err, needed = folder.Put(ctx, e, archive), needed[1:]
-			}
-		}
-		return err
+		return extract(ctx, archive, x.Entries, dir)
 	})
 	return index, err
+}
+
+// extract writes those members of an archive that a folder lacks, and reads no further than the last of them.
+func extract(ctx context.Context, archive *tar.Reader, entries []pack.Entry, dir string) error {
+	folder, err := pack.OpenFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	needed, err := folder.Prepare(ctx, entries)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if len(needed) == 0 {
+			break
+		}
+		member, err := archive.Next()
+		if err != nil || member.Name != e.Path || member.Size != e.Size {
+			return fmt.Errorf("its archive does not hold %q as its index lists it", e.Path)
+		}
+		if needed[0].Path != e.Path {
+			continue
+		}
+		if err := folder.Put(ctx, e, archive); err != nil {
+			return err
+		}
+		needed = needed[1:]
+	}
+	return nil
 }

@@ -31,14 +31,14 @@ func (v *Version) Checkout(ctx context.Context, wait time.Duration) (*Checkout, 
 	deadline := time.Now().Add(wait + time.Second)
 	for {
 		checkout, err := v.tryCheckout(ctx)
-		if err == nil && checkout == nil && time.Now().After(deadline) {
-			err = ErrBusy
-		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", v.remote, err)
 		}
 		if checkout != nil {
 			return checkout, nil
+		}
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("%s: %w", v.remote, ErrBusy)
 		}
 		time.Sleep(poll)
 	}
@@ -52,7 +52,8 @@ func (v *Version) tryCheckout(ctx context.Context) (*Checkout, error) {
 		return nil, err
 	}
 	defer turn.Close()
-	dir, marker := filepath.Join(v.home, "files"), filepath.Join(v.home, "unpacked")
+	dir := filepath.Join(v.home, "files")
+	marker := filepath.Join(v.home, "unpacked")
 	use := flock.New(filepath.Join(v.home, "use.lock"))
 	alone, err := use.TryLock()
 	if err != nil {
@@ -62,18 +63,13 @@ func (v *Version) tryCheckout(ctx context.Context) (*Checkout, error) {
 	if alone {
 		index, err = v.unpack(ctx, dir, marker)
 		err = errors.Join(err, use.Unlock())
-	} else if current, _ := os.ReadFile(marker); string(current) != v.Digest {
-		return nil, nil
 	} else {
-		err = read(v.Archive, func(x *Index, _ *tar.Reader) error {
-			index = x
-			return nil
-		})
+		index, err = v.indexIfUnpacked(marker)
 	}
-	if err == nil {
-		err = use.RLock()
+	if err != nil || index == nil {
+		return nil, err
 	}
-	if err != nil {
+	if err := use.RLock(); err != nil {
 		return nil, err
 	}
 	checkout := &Checkout{Closer: use}
@@ -83,6 +79,19 @@ func (v *Version) tryCheckout(ctx context.Context) (*Checkout, error) {
 	return checkout, nil
 }
 
+// indexIfUnpacked gives nil unless the marker says that the folder holds this version.
+func (v *Version) indexIfUnpacked(marker string) (index *Index, err error) {
+	current, _ := os.ReadFile(marker) // A marker that cannot be read names no version.
+	if string(current) != v.Digest {
+		return nil, nil
+	}
+	err = read(v.Archive, func(x *Index, _ *tar.Reader) error {
+		index = x
+		return nil
+	})
+	return index, err
+}
+
 // unpack also mends a folder that has the version already. The marker is only read while its writer's lock is held, so it need not be durable.
 func (v *Version) unpack(ctx context.Context, dir, marker string) (*Index, error) {
 	index, err := Unpack(ctx, v.Archive, dir)
@@ -90,10 +99,13 @@ func (v *Version) unpack(ctx context.Context, dir, marker string) (*Index, error
 		return nil, err
 	}
 	current, err := os.ReadFile(marker)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && string(current) != v.Digest {
-		err = os.WriteFile(marker, []byte(v.Digest), 0o600)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	return index, err
+	if string(current) == v.Digest {
+		return index, nil
+	}
+	return index, os.WriteFile(marker, []byte(v.Digest), 0o600)
 }
 
 func (v *Version) lock(ctx context.Context, name string) (*flock.Flock, error) {

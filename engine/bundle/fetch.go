@@ -24,8 +24,10 @@ import (
 const (
 	// lookupLimit is how long a registry has to say what a tag names.
 	lookupLimit = 30 * time.Second
-	// ratePatience is how long a host that has a last good bundle puts up with a rate limit. Its retries only add to the load.
-	ratePatience = 2 * time.Second
+	// rateLimitWait is how long a host that has a last good bundle puts up with a rate limit. Its retries only add to the load.
+	rateLimitWait = 2 * time.Second
+	// pingFile holds the registry's last answer to a ping, in the repository's folder.
+	pingFile = "greeting"
 )
 
 // Version is one version of a bundle, verified and in the store of downloads.
@@ -40,8 +42,8 @@ type Version struct {
 	// home is the repository's own folder.
 	home     string
 	cacheDir string
-	// entries are those of the manifest and of the archive.
-	entries [2]*download.Entry
+	// manifestEntry and archiveEntry are the version's places in the store.
+	manifestEntry, archiveEntry *download.Entry
 }
 
 // Fetch gives the version that the reference names. With fallBack, it gives the last good one if the registry is down.
@@ -53,11 +55,11 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 		return nil, fmt.Errorf("cannot use the cache (TRUEUP_CACHE_DIR moves it): %w", err)
 	}
 	fallBack = fallBack && !r.Pinned()
-	var patience time.Duration
+	var maxWait time.Duration
 	if _, err := os.Stat(v.record()); err == nil && fallBack {
-		patience = ratePatience
+		maxWait = rateLimitWait
 	}
-	err := v.fetch(ctx, patience)
+	err := v.fetch(ctx, maxWait)
 	// A refusal is no outage: a host whose access was taken away must not go on as before.
 	if err != nil && fallBack && ctx.Err() == nil && registry.Down(err) {
 		v.Outage = err
@@ -72,17 +74,17 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 }
 
 // fetch starts from what the registry last said about itself, which spares a request.
-func (v *Version) fetch(ctx context.Context, patience time.Duration) error {
-	file := filepath.Join(v.home, "greeting")
-	known := cache.Get[registry.Greeting](file)
-	repository, err := v.remote.open(patience)
+func (v *Version) fetch(ctx context.Context, maxWait time.Duration) error {
+	file := filepath.Join(v.home, pingFile)
+	known := cache.Get[registry.Ping](file)
+	repository, err := v.remote.open(maxWait)
 	if err != nil {
 		return err
 	}
 	if known.Scheme == "" {
 		err = v.fetchFrom(ctx, repository)
 	} else {
-		repository, err = v.resume(ctx, repository, known, patience)
+		repository, err = v.resume(ctx, repository, known, maxWait)
 	}
 	if err != nil {
 		_ = os.Remove(file) // there may be none
@@ -91,16 +93,16 @@ func (v *Version) fetch(ctx context.Context, patience time.Duration) error {
 	if v.remote.Pinned() {
 		return nil
 	}
-	now, err := repository.Greeting(ctx)
+	now, err := repository.Ping(ctx)
 	if err == nil && !now.Equal(known) {
 		_ = cache.Put(file, now) // without it, the registry is asked
 	}
 	return nil
 }
 
-// resume fetches with an earlier greeting. If that fails, the registry may have changed its scheme or its way to
+// resume fetches with an earlier ping. If that fails, the registry may have changed its scheme or its way to
 // log in. Only then is it asked again, since that sends a refused password again too. It gives the repository that served.
-func (v *Version) resume(ctx context.Context, repository *registry.Repository, known registry.Greeting, patience time.Duration) (*registry.Repository, error) {
+func (v *Version) resume(ctx context.Context, repository *registry.Repository, known registry.Ping, maxWait time.Duration) (*registry.Repository, error) {
 	if err := repository.Resume(ctx, known); err != nil {
 		return nil, err
 	}
@@ -108,13 +110,13 @@ func (v *Version) resume(ctx context.Context, repository *registry.Repository, k
 	if failure == nil || registry.Down(failure) {
 		return repository, failure
 	}
-	fresh, err := v.remote.open(patience)
+	fresh, err := v.remote.open(maxWait)
 	if err != nil {
 		return nil, err
 	}
-	greetingCtx, cancel := context.WithTimeout(ctx, lookupLimit)
+	pingCtx, cancel := context.WithTimeout(ctx, lookupLimit)
 	defer cancel()
-	now, err := fresh.Greeting(greetingCtx)
+	now, err := fresh.Ping(pingCtx)
 	switch {
 	case registry.Down(err):
 		// An outage does not undo a refusal.
@@ -158,7 +160,11 @@ func (v *Version) load(ctx context.Context, digest string, repository *registry.
 		return err
 	}
 	v.Digest = digest
-	file, err := v.stored(ctx, 0, hash, repository, func() (io.ReadCloser, error) {
+	v.manifestEntry, err = download.Open(v.cacheDir, hash.Hex)
+	if err != nil {
+		return err
+	}
+	file, err := v.stored(ctx, v.manifestEntry, repository, func() (io.ReadCloser, error) {
 		data, err := repository.Manifest(ctx, hash)
 		return io.NopCloser(bytes.NewReader(data)), err
 	})
@@ -170,17 +176,22 @@ func (v *Version) load(ctx context.Context, digest string, repository *registry.
 		return err
 	}
 	layer, err := layerOf(data)
-	if err == nil {
-		v.Archive, err = v.stored(ctx, 1, layer.Digest, repository, func() (io.ReadCloser, error) { return repository.OpenBlob(ctx, layer) })
+	if err != nil {
+		return err
 	}
+	v.archiveEntry, err = download.Open(v.cacheDir, layer.Digest.Hex)
+	if err != nil {
+		return err
+	}
+	v.Archive, err = v.stored(ctx, v.archiveEntry, repository, func() (io.ReadCloser, error) {
+		return repository.OpenBlob(ctx, layer)
+	})
 	return err
 }
 
-func (v *Version) stored(ctx context.Context, i int, hash v1.Hash, repository *registry.Repository, open func() (io.ReadCloser, error)) (_ string, err error) {
-	if v.entries[i], err = download.Open(v.cacheDir, hash.Hex); err != nil {
-		return "", err
-	}
-	return v.entries[i].Content(ctx, v.remote.String(), func(context.Context, int64) (io.ReadCloser, int64, int64, error) {
+// stored gives the verified file of an entry. It calls open if the file is missing or damaged, unless repository is nil.
+func (v *Version) stored(ctx context.Context, entry *download.Entry, repository *registry.Repository, open func() (io.ReadCloser, error)) (string, error) {
+	return entry.Content(ctx, v.remote.String(), func(context.Context, int64) (io.ReadCloser, int64, int64, error) {
 		if repository == nil {
 			return nil, 0, 0, errors.New("its copy is damaged")
 		}
@@ -190,18 +201,19 @@ func (v *Version) stored(ctx context.Context, i int, hash v1.Hash, repository *r
 }
 
 // link is where the reference's last good manifest, or its archive, is pinned in the store.
-func (v *Version) link(part, identifier string) string {
-	return filepath.Join(v.home, "good", identifier+"@"+part)
+func (v *Version) link(part string) string {
+	return filepath.Join(v.home, "good", v.remote.ref.Identifier()+"@"+part)
 }
 
 // record is the file that holds the digest of the reference's last good version.
-func (v *Version) record() string { return v.link("digest", v.remote.ref.Identifier()) }
+func (v *Version) record() string { return v.link("digest") }
 
 func (v *Version) lastGood(ctx context.Context) error {
 	digest, err := os.ReadFile(v.record())
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("this host has not run it before")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return v.load(ctx, string(digest), nil)
@@ -209,7 +221,8 @@ func (v *Version) lastGood(ctx context.Context) error {
 
 // Keep makes this the last good version of its tag, and shields it from `cache clean`.
 func (v *Version) Keep(ctx context.Context) error {
-	if before, _ := os.ReadFile(v.record()); string(before) == v.Digest || v.Outage != nil || v.remote.Pinned() {
+	before, _ := os.ReadFile(v.record()) // There is none before the first good run.
+	if string(before) == v.Digest || v.Outage != nil || v.remote.Pinned() {
 		return nil
 	}
 	lock, err := v.lock(ctx, "good.lock")
@@ -217,12 +230,17 @@ func (v *Version) Keep(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	for i, part := range []string{"manifest", "archive"} {
-		link := v.link(part, v.remote.ref.Identifier())
-		_ = os.Remove(link) // if it stays, the next line fails
-		if err := errors.Join(os.Symlink(v.entries[i].Path("content"), link), v.entries[i].Pin(link)); err != nil {
-			return err
-		}
+	if err := pin(v.manifestEntry, v.link("manifest")); err != nil {
+		return err
+	}
+	if err := pin(v.archiveEntry, v.link("archive")); err != nil {
+		return err
 	}
 	return durable.WriteFile(v.record(), 0o600, []byte(v.Digest))
+}
+
+// pin points a link at an entry's content, which keeps the entry in the store.
+func pin(entry *download.Entry, link string) error {
+	_ = os.Remove(link) // If it stays, the next line fails.
+	return errors.Join(os.Symlink(entry.Path("content"), link), entry.Pin(link))
 }

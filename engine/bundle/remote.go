@@ -58,9 +58,9 @@ func (r *Remote) Pinned() bool {
 	return pinned
 }
 
-// open waits less than a mirror would, since a host has its last good bundle to go on with. registry.Pool describes patience.
-func (r *Remote) open(patience time.Duration) (*registry.Repository, error) {
-	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second, Patience: patience}
+// open waits less than a mirror would, since a host has its last good bundle to go on with. registry.Pool describes the wait for a rate limit.
+func (r *Remote) open(maxWait time.Duration) (*registry.Repository, error) {
+	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second, RateLimitWait: maxWait}
 	connection := registry.Connection{Host: r.ref.Context().RegistryStr(), Insecure: r.Insecure}
 	return pool.Open(r.ref.Context(), registry.Access{Connections: []registry.Connection{connection}, NoExec: r.NoExec})
 }
@@ -82,7 +82,8 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	}
 	settings := fmt.Appendf(nil, `{"trueup_bundle":%d}`, format)
 	config := registry.Bytes(registry.Describe(configType, settings), settings)
-	data := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`, types.OCIManifestSchema1, spell(config), spell(layer))
+	data := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
+		types.OCIManifestSchema1, spell(config), spell(layer))
 	manifest := registry.Describe(types.OCIManifestSchema1, data)
 	repository, err := r.open(0)
 	if err != nil {
@@ -91,8 +92,11 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	// Some registries refuse to read a repository that the first push is still to create.
 	now, err := repository.Resolve(ctx, r.ref.Identifier())
 	refused := slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, registry.Status(err))
-	if err != nil && !refused || now != nil && now.Digest == manifest.Digest {
-		return manifest.Digest.String(), err
+	if err != nil && !refused {
+		return "", err
+	}
+	if now != nil && now.Digest == manifest.Digest {
+		return manifest.Digest.String(), nil
 	}
 	for _, blob := range []registry.Content{config, layer} {
 		if err := repository.PutBlob(ctx, blob); err != nil {
@@ -102,7 +106,7 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	return manifest.Digest.String(), repository.PutManifest(ctx, r.ref.Identifier(), manifest, data)
 }
 
-// spell fixes a descriptor's text, which the bundle's digest depends on.
+// spell fixes a descriptor's text, which the bundle's digest depends on. v1.Descriptor has its fields in another order.
 func spell(c registry.Content) string {
 	return fmt.Sprintf(`{"mediaType":%s,"digest":"%s","size":%d}`, modules.JSON(c.MediaType), c.Digest, c.Size)
 }
@@ -110,7 +114,8 @@ func spell(c registry.Content) string {
 // layerOf finds the archive in a manifest.
 func layerOf(data []byte) (v1.Descriptor, error) {
 	var manifest v1.Manifest
-	switch err := json.Unmarshal(data, &manifest); {
+	err := json.Unmarshal(data, &manifest)
+	switch {
 	case err != nil || !strings.HasPrefix(string(manifest.Config.MediaType), "application/vnd.trueup.bundle."):
 		return v1.Descriptor{}, errors.New("it is no bundle; `trueup bundle push` makes one")
 	case len(manifest.Layers) != 1 || manifest.Layers[0].MediaType != layerType:

@@ -31,7 +31,7 @@ type sources struct {
 const askLimit = 5 * time.Second
 
 func newSources(cacheDir string) *sources {
-	return &sources{pool: registry.Pool{Backoff: 20 * time.Millisecond, Patience: time.Second}, cacheDir: cacheDir}
+	return &sources{pool: registry.Pool{Backoff: 20 * time.Millisecond, RateLimitWait: time.Second}, cacheDir: cacheDir}
 }
 
 // ask puts a question to a repository, within the time limit.

@@ -16,7 +16,10 @@ var errLoginRefused = errors.New("the registry refuses the login")
 
 // Directories commonly lock an account after five failed logins. A login that is refused three times in a row is
 // taken for wrong. It gets another try, which may send it twice, only while the total stays within five.
-const refusalsToGiveUp, refusalsToTryAgain = 3, 3
+const (
+	refusalsToGiveUp   = 3
+	refusalsToTryAgain = 3
+)
 
 // account is what a registry has said about one login. It keeps a wrong password from being sent again and again.
 type account struct {
@@ -111,18 +114,20 @@ func (a *account) judge(ctx context.Context, t *attempt, err error) error {
 	// The refusal may be of this repository alone. A bare login, as `docker login` makes one, tells.
 	wrong := false
 	if a.refusals == 0 {
-		bare := t.logIn(ctx)
-		if bare == nil {
+		bareErr := t.logIn(ctx)
+		if bareErr == nil {
 			a.accept()
 			return err
 		}
-		wrong = Status(bare) == http.StatusUnauthorized || Status(bare) == http.StatusForbidden && !a.accepted
+		neverAllowed := Status(bareErr) == http.StatusForbidden && !a.accepted
+		wrong = Status(bareErr) == http.StatusUnauthorized || neverAllowed
 	}
-	ofThePassword := errors.Is(err, errNoToken) || !t.exchanges() && Status(err) == http.StatusUnauthorized
+	refusedDirectly := !t.exchanges() && Status(err) == http.StatusUnauthorized
+	passwordRefused := errors.Is(err, errNoToken) || refusedDirectly
 	switch {
 	case wrong:
 		a.refusals += t.logins + 1
-	case a.refusals > 0, ofThePassword && !a.accepted:
+	case a.refusals > 0, passwordRefused && !a.accepted:
 		a.refusals += t.logins
 	}
 	if !wrong && a.refusals < refusalsToGiveUp {

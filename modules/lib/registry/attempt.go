@@ -23,7 +23,7 @@ type attempt struct {
 // send makes one attempt at a call.
 func (r *Repository) send(ctx context.Context, c call) (*http.Response, error) {
 	h := r.host
-	if err := h.greet(ctx); err != nil {
+	if err := h.connect(ctx); err != nil {
 		return nil, err
 	}
 	if c.actions == pull && r.readsAsWriter.Load() {
@@ -31,10 +31,11 @@ func (r *Repository) send(ctx context.Context, c call) (*http.Response, error) {
 	}
 	t := &attempt{Repository: r, challenge: h.currentChallenge()}
 	if t.challenge.Scheme != "" {
-		var err error
-		if t.login, err = r.loginFor(ctx, r.grantFor(c)); err != nil {
+		login, err := r.loginFor(ctx, r.grantFor(c))
+		if err != nil {
 			return nil, err
 		}
+		t.login = login
 	}
 	if t.login == (authn.AuthConfig{}) {
 		return t.run(ctx, c)
@@ -50,14 +51,14 @@ func (t *attempt) run(ctx context.Context, c call) (*http.Response, error) {
 		return response, err
 	}
 	c.actions = pullAndPush
-	response, again := t.request(ctx, c)
+	response, writerErr := t.request(ctx, c)
 	switch {
-	case again == nil || refusal(again) == http.StatusNotFound:
+	case writerErr == nil || refusal(writerErr) == http.StatusNotFound:
 		t.readsAsWriter.Store(true)
-	case denied(again):
+	case denied(writerErr):
 		return nil, err
 	}
-	return response, again
+	return response, writerErr
 }
 
 // mayReadAsWriter reports whether a read that has failed so is to be made again with the right to push.
@@ -75,6 +76,7 @@ func (t *attempt) mayReadAsWriter(err error) bool {
 	return Status(err) == http.StatusForbidden || freshTokenRefused
 }
 
+// request sends the call once. A 401 that other credentials may cure comes back as expired.
 func (t *attempt) request(ctx context.Context, c call) (*http.Response, error) {
 	h := t.host
 	address := h.scheme + "://" + h.Host + "/v2/" + t.name.RepositoryStr() + "/" + c.path
@@ -89,12 +91,15 @@ func (t *attempt) request(ctx context.Context, c call) (*http.Response, error) {
 	if c.header != nil {
 		request.Header = c.header
 	}
-	grant, used := t.grantFor(c), ""
+	grant := t.grantFor(c)
+	var used string
 	// The token is taken after the wait at the gate, which it might not outlive.
-	response, err := h.exchange(request, h.authorizing(func() (_ string, err error) {
-		used, err = t.authorization(ctx, grant)
-		return used, err
-	}), c.accept...)
+	authorized := h.authorizing(func() (string, error) {
+		header, err := t.authorization(ctx, grant)
+		used = header
+		return header, err
+	})
+	response, err := h.exchange(request, authorized, c.accept...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +111,8 @@ func (t *attempt) request(ctx context.Context, c call) (*http.Response, error) {
 	if response.StatusCode != http.StatusUnauthorized || !h.owns(response.Request.URL) {
 		return nil, err
 	}
-	if err := grant.revoke(ctx, used, h.challenged(ctx, response)); err != nil {
+	wantedScopes := h.challenged(ctx, response)
+	if err := grant.revoke(ctx, used, wantedScopes); err != nil {
 		return nil, err
 	}
 	if t.wouldRepeat(ctx, grant) {

@@ -24,12 +24,20 @@ type Content struct {
 
 // Bytes is content that is in memory.
 func Bytes(blob v1.Descriptor, data []byte) Content {
-	return Content{Descriptor: blob, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
+	open := func(context.Context) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(data)), nil
+	}
+	return Content{Descriptor: blob, Open: open}
 }
 
 // HasBlob reports whether the repository has a blob.
 func (r *Repository) HasBlob(ctx context.Context, blob v1.Descriptor) (has bool, err error) {
-	c := call{method: http.MethodHead, path: "blobs/" + blob.Digest.String(), actions: pull, accept: []int{http.StatusOK, http.StatusNotFound}}
+	c := call{
+		method:  http.MethodHead,
+		path:    "blobs/" + blob.Digest.String(),
+		actions: pull,
+		accept:  []int{http.StatusOK, http.StatusNotFound},
+	}
 	err = r.fetch(ctx, "look up the blob "+blob.Digest.String(), c, func(response *http.Response) error {
 		has = response.StatusCode == http.StatusOK
 		return nil
@@ -43,53 +51,76 @@ func (r *Repository) OpenBlob(ctx context.Context, blob v1.Descriptor) (io.ReadC
 		return nil, fmt.Errorf("%s: %w", r, err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	d := &download{close: sync.OnceFunc(func() {
-		cancel()
-		r.host.gate.leave(downloads)
-	})}
-	d.open = func(offset int64) (body io.ReadCloser, err error) {
-		c := call{method: http.MethodGet, path: "blobs/" + blob.Digest.String(), actions: pull, accept: []int{http.StatusOK, http.StatusPartialContent}}
-		if offset > 0 {
-			c.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
-		}
-		err = r.retry(ctx, "read the blob "+blob.Digest.String(), func() error {
-			response, err := r.send(ctx, c) //nolint:bodyclose // the download ends the request by its context
-			if err != nil {
-				return err
-			}
-			if body = response.Body; response.StatusCode == http.StatusOK {
-				_, err = io.CopyN(io.Discard, body, offset)
-			}
-			return err
-		})
-		return body, err
+	d := &download{
+		open: func(offset int64) (io.ReadCloser, error) { return r.openBlobAt(ctx, blob.Digest, offset) },
+		close: sync.OnceFunc(func() {
+			cancel()
+			r.host.gate.leave(downloads)
+		}),
 	}
-	var err error
-	if d.body, err = d.open(0); err != nil {
+	body, err := d.open(0)
+	if err != nil {
 		d.close()
 		return nil, err
 	}
+	d.body = body
 	return Verified(d, blob), nil
+}
+
+// openBlobAt gives a blob's bytes from an offset on. The request ends with its context.
+func (r *Repository) openBlobAt(ctx context.Context, digest v1.Hash, offset int64) (io.ReadCloser, error) {
+	c := call{
+		method:  http.MethodGet,
+		path:    "blobs/" + digest.String(),
+		actions: pull,
+		accept:  []int{http.StatusOK, http.StatusPartialContent},
+	}
+	if offset > 0 {
+		c.header = http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
+	}
+	var body io.ReadCloser
+	err := r.retry(ctx, "read the blob "+digest.String(), func() error {
+		response, err := r.send(ctx, c) //nolint:bodyclose // the download ends the request by its context
+		if err != nil {
+			return err
+		}
+		body = response.Body
+		if response.StatusCode == http.StatusPartialContent {
+			return nil
+		}
+		// A registry that knows no ranges sends the blob from its start.
+		_, err = io.CopyN(io.Discard, body, offset)
+		return err
+	})
+	return body, err
 }
 
 // download is a body that is asked for again, from where it broke, for as long as each request brings something.
 type download struct {
-	open          func(offset int64) (io.ReadCloser, error)
-	close         func()
-	body          io.ReadCloser
+	open  func(offset int64) (io.ReadCloser, error)
+	close func()
+	body  io.ReadCloser
+	// start is where the current request began, and offset how much of the blob has been read.
 	start, offset int64
 }
 
 func (d *download) Read(p []byte) (int, error) {
 	n, err := d.body.Read(p)
-	if d.offset += int64(n); err == nil || errors.Is(err, io.EOF) || d.offset == d.start || !transient(err) {
+	d.offset += int64(n)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	progressed := d.offset > d.start
+	if !progressed || !transient(err) {
 		return n, err
 	}
 	body, err := d.open(d.offset)
-	if err == nil {
-		d.body, d.start = body, d.offset
+	if err != nil {
+		return n, err
 	}
-	return n, err
+	d.body = body
+	d.start = d.offset
+	return n, nil
 }
 
 // Close ends the request, and with it the body. An upload may call it during a Read.
@@ -142,24 +173,31 @@ func (r *Repository) PutBlob(ctx context.Context, blob Content) error {
 // upload follows redirects itself, since each takes the stream from its start.
 func (r *Repository) upload(ctx context.Context, address *url.URL, blob Content) error {
 	c := call{
-		method: http.MethodPut, url: address, actions: pullAndPush, header: http.Header{"Content-Type": {"application/octet-stream"}}, size: blob.Size,
-		accept: []int{http.StatusCreated, http.StatusNoContent, http.StatusTemporaryRedirect, http.StatusPermanentRedirect},
+		method:  http.MethodPut,
+		url:     address,
+		actions: pullAndPush,
+		header:  http.Header{"Content-Type": {"application/octet-stream"}},
+		size:    blob.Size,
+		accept:  []int{http.StatusCreated, http.StatusNoContent, http.StatusTemporaryRedirect, http.StatusPermanentRedirect},
 	}
 	for range maxRedirects {
+		var redirect *url.URL
 		err := blob.stream(ctx, func(body io.Reader) error {
-			if c.body = body; blob.Size == 0 {
+			c.body = body
+			if blob.Size == 0 {
 				c.body = http.NoBody
 			}
 			return r.once(ctx, c, func(response *http.Response) (err error) {
-				if c.url = nil; response.StatusCode >= http.StatusMultipleChoices {
-					c.url, err = response.Location()
+				if response.StatusCode >= http.StatusMultipleChoices {
+					redirect, err = response.Location()
 				}
 				return err
 			})
 		})
-		if err != nil || c.url == nil {
+		if err != nil || redirect == nil {
 			return err
 		}
+		c.url = redirect
 	}
 	return errRedirects
 }
@@ -168,7 +206,8 @@ func (r *Repository) upload(ctx context.Context, address *url.URL, blob Content)
 func (r *Repository) startUpload(ctx context.Context, blob Content, mount bool) (session *url.URL, err error) {
 	c := call{method: http.MethodPost, path: "blobs/uploads/", actions: pullAndPush, accept: []int{http.StatusAccepted}}
 	if mount {
-		c.mountFrom, c.accept = blob.From.name.RepositoryStr(), append(c.accept, http.StatusCreated)
+		c.mountFrom = blob.From.name.RepositoryStr()
+		c.accept = append(c.accept, http.StatusCreated)
 		c.path += "?" + url.Values{"mount": {blob.Digest.String()}, "from": {c.mountFrom}}.Encode()
 	}
 	err = r.once(ctx, c, func(response *http.Response) (err error) {

@@ -21,8 +21,11 @@ func Cached(cacheDir string, digest v1.Hash, fetch func() ([]byte, error)) ([]by
 		return data, nil
 	}
 	data, err = fetch()
-	if err == nil && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
 		_ = os.WriteFile(path, data, 0o600)
 	}
-	return data, err
+	return data, nil
 }

@@ -25,8 +25,8 @@ const (
 // and stops everybody for as long as it says; a long run of successes raises it again.
 type gate struct {
 	most int
-	// patience, unless zero, is the longest pause that is waited out.
-	patience time.Duration
+	// maxWait, unless zero, is the longest pause that is waited out.
+	maxWait time.Duration
 
 	mu            sync.Mutex
 	limit, streak int
@@ -36,8 +36,8 @@ type gate struct {
 	waiting [lanes][]chan struct{}
 }
 
-func newGate(most int, patience time.Duration) *gate {
-	return &gate{most: most, limit: most, patience: patience}
+func newGate(most int, maxWait time.Duration) *gate {
+	return &gate{most: most, limit: most, maxWait: maxWait}
 }
 
 // longestPause is what a request that has no deadline waits out.
@@ -45,11 +45,12 @@ const longestPause = 10 * time.Minute
 
 // checkPause fails if a pause is too long to wait for its end.
 func (g *gate) checkPause(ctx context.Context, pause time.Duration) error {
-	if g.patience > 0 && pause > g.patience {
+	if g.maxWait > 0 && pause > g.maxWait {
 		return fmt.Errorf("%w, and asks to wait %s", errPaused, pause.Round(time.Second))
 	}
 	left := longestPause
-	if deadline, ok := ctx.Deadline(); ok {
+	deadline, ok := ctx.Deadline()
+	if ok {
 		left = time.Until(deadline)
 	}
 	if pause > left {
@@ -58,6 +59,7 @@ func (g *gate) checkPause(ctx context.Context, pause time.Duration) error {
 	return nil
 }
 
+// room is how many places a lane has. Streams get half of the limit in each direction.
 func (g *gate) room(l lane) int {
 	if l == requests {
 		return g.limit
@@ -83,7 +85,8 @@ func (g *gate) enter(ctx context.Context, l lane) error {
 		if err := g.checkPause(ctx, pause); err != nil {
 			return err
 		}
-		if sleep(ctx, pause); ctx.Err() != nil {
+		sleep(ctx, pause)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -102,18 +105,22 @@ func (g *gate) queue(ctx context.Context, l lane) error {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if i := slices.Index(g.waiting[l], turn); i >= 0 {
+	i := slices.Index(g.waiting[l], turn)
+	if i >= 0 {
 		g.waiting[l] = slices.Delete(g.waiting[l], i, i+1)
 	} else {
+		// The place was given just as the context ended.
 		g.busy[l]--
 		g.admit(l)
 	}
 	return context.Cause(ctx)
 }
 
+// admit gives the free places of a lane to those who have waited longest. The caller holds mu.
 func (g *gate) admit(l lane) {
-	for ; len(g.waiting[l]) > 0 && g.busy[l] < g.room(l); g.waiting[l] = g.waiting[l][1:] {
+	for len(g.waiting[l]) > 0 && g.busy[l] < g.room(l) {
 		close(g.waiting[l][0])
+		g.waiting[l] = g.waiting[l][1:]
 		g.busy[l]++
 	}
 }
@@ -138,13 +145,17 @@ func (g *gate) observe(response *http.Response, fallback time.Duration) {
 		if now.After(g.until) {
 			g.limit = max(1, g.limit/2)
 		}
-		if g.streak = 0; until.Before(now.Add(fallback)) {
+		g.streak = 0
+		if until.Before(now.Add(fallback)) {
 			until = now.Add(fallback)
 		}
 	case response.StatusCode == http.StatusServiceUnavailable && named:
+		// An overloaded registry gets its pause, and keeps its limit.
 	default:
-		if g.streak++; g.streak >= streakPerStep {
-			g.limit, g.streak = min(g.most, g.limit+1), 0
+		g.streak++
+		if g.streak >= streakPerStep {
+			g.limit = min(g.most, g.limit+1)
+			g.streak = 0
 		}
 		return
 	}
@@ -153,8 +164,10 @@ func (g *gate) observe(response *http.Response, fallback time.Duration) {
 	}
 }
 
+// retryAfter reads a Retry-After header, in seconds or as a date, and reports whether it names a time.
 func retryAfter(header string, now time.Time) (time.Time, bool) {
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
+	seconds, err := strconv.ParseUint(header, 10, 32)
+	if err == nil {
 		return now.Add(time.Duration(seconds) * time.Second), true
 	}
 	date, err := http.ParseTime(header)

@@ -20,9 +20,13 @@ var ErrNoRepository = errors.New("the repository does not exist")
 // pageSize is the most that ECR accepts.
 const pageSize = 1000
 
+// page is one answer of a listing of tags or of referrers.
 type page struct {
 	Tags      []string        `json:"tags"`
 	Manifests []v1.Descriptor `json:"manifests"`
+
+	// address is where the page came from. next is nil if it links to no other.
+	address, next *url.URL
 }
 
 // Tags lists the tags, sorted.
@@ -46,6 +50,7 @@ func (r *Repository) Referrers(ctx context.Context, subject v1.Hash) (_ []v1.Des
 	notFound := refusal(err) == http.StatusNotFound
 	switch {
 	case kept:
+		// The list exists, though a later page of it may have failed.
 	case notFound && hasCode(err, transport.NameUnknownErrorCode, transport.ManifestUnknownErrorCode):
 		return nil, false, ErrUnknownSubject
 	case notFound:
@@ -62,60 +67,87 @@ var errWebPage = errors.New("the answer is a web page")
 // list joins the pages of a listing, and reports whether it exists. It does not if the first answer has one of the statuses.
 func (r *Repository) list(ctx context.Context, what, path string, none ...int) (all page, found bool, err error) {
 	c := call{method: http.MethodGet, path: path, actions: pull, accept: append(none, http.StatusOK)}
-	for seen := map[string]bool{}; ; {
-		var p page
-		var address, next *url.URL
-		err := r.fetch(ctx, what, c, func(response *http.Response) (err error) {
-			if response.StatusCode == http.StatusOK {
-				if p, next, err = readPage(response); err == nil {
-					address = response.Request.URL
-				}
-			}
-			return err
-		})
-		if address == nil {
+	seen := map[string]bool{}
+	for {
+		p, err := r.fetchPage(ctx, what, c)
+		if p == nil {
 			return all, found, err
 		}
-		all.Tags, all.Manifests, found = append(all.Tags, p.Tags...), append(all.Manifests, p.Manifests...), true
+		found = true
+		all.Tags = append(all.Tags, p.Tags...)
+		all.Manifests = append(all.Manifests, p.Manifests...)
+
 		// A later page that is missing would make the listing short, not empty.
 		c.accept = []int{http.StatusOK}
+		next := p.next
 		switch {
 		case next != nil && seen[next.String()]:
 			return all, true, fmt.Errorf("%s: cannot %s: its pages go in a circle", r, what)
 		case next == nil && len(p.Tags) == pageSize:
 			// A registry need not link to the next page. One whose `last` is a token of its own, as in ECR, may refuse a tag or repeat the page.
-			next = new(*address)
+			next = new(*p.address)
 			next.RawQuery = fmt.Sprintf("n=%d&last=%s", pageSize, url.QueryEscape(p.Tags[pageSize-1]))
 			c.accept = append(c.accept, http.StatusBadRequest, http.StatusMethodNotAllowed)
 		}
 		if next == nil || seen[next.String()] {
 			return all, true, nil
 		}
-		c.url, seen[next.String()] = next, true
+		c.url = next
+		seen[next.String()] = true
 	}
 }
 
-// readPage also gives the address of the next page, if the answer has one.
-func readPage(response *http.Response) (p page, next *url.URL, err error) {
-	data, err := readAll(response, 64<<20)
+// fetchPage gives nil if the answer has a status that the call accepts, other than 200.
+func (r *Repository) fetchPage(ctx context.Context, what string, c call) (p *page, err error) {
+	err = r.fetch(ctx, what, c, func(response *http.Response) (err error) {
+		if response.StatusCode == http.StatusOK {
+			p, err = readPage(response)
+		}
+		return err
+	})
+	return p, err
+}
+
+// maxPage is the size of the largest page that is read.
+const maxPage = 64 << 20
+
+func readPage(response *http.Response) (*page, error) {
+	data, err := readAll(response, maxPage)
 	if err != nil {
-		return p, nil, err
+		return nil, err
 	}
-	if err := json.Unmarshal(data, &p); err != nil && mediaType(response) == "text/html" {
-		return p, nil, errWebPage
-	} else if err != nil {
-		return p, nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+	p := &page{address: response.Request.URL}
+	if err := json.Unmarshal(data, p); err != nil {
+		if mediaType(response) == "text/html" {
+			return nil, errWebPage
+		}
+		return nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
-	links := strings.Join(response.Header.Values("Link"), ",")
+	link, found := nextLink(response.Header)
+	if !found {
+		return p, nil
+	}
+	next, err := p.address.Parse(link)
+	if err != nil {
+		return nil, err
+	}
+	p.next = next
+	return p, nil
+}
+
+// nextLink finds the address of the next page in the Link headers.
+func nextLink(header http.Header) (address string, found bool) {
+	links := strings.Join(header.Values("Link"), ",")
+	if !strings.Contains(links, "<") {
+		// To pass over a link that lacks its brackets would cut the listing short.
+		address, parameters, _ := strings.Cut(links, ";")
+		return strings.TrimSpace(address), strings.Contains(parameters, "next")
+	}
 	for _, link := range strings.Split(links, "<")[1:] {
-		if address, parameters, _ := strings.Cut(link, ">"); strings.Contains(parameters, "next") {
-			next, err = response.Request.URL.Parse(address)
-			return p, next, err
+		address, parameters, _ := strings.Cut(link, ">")
+		if strings.Contains(parameters, "next") {
+			return address, true
 		}
 	}
-	// To pass over a link that lacks its brackets would cut the listing short.
-	if address, parameters, _ := strings.Cut(links, ";"); !strings.Contains(links, "<") && strings.Contains(parameters, "next") {
-		next, err = response.Request.URL.Parse(strings.TrimSpace(address))
-	}
-	return p, next, err
+	return "", false
 }

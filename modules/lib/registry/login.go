@@ -39,16 +39,20 @@ type loginFile struct {
 // loginFiles lists where logins are kept, in Podman's order of search: a file that is named, its own, then Docker's.
 func loginFiles() []string {
 	session := fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())
-	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+	dir := os.Getenv("XDG_RUNTIME_DIR")
+	if dir != "" {
 		session = filepath.Join(dir, "containers/auth.json")
 	}
 	files := []string{os.Getenv("REGISTRY_AUTH_FILE"), session, userConfig("containers/auth.json")}
-	if dir := os.Getenv("DOCKER_CONFIG"); dir != "" {
-		return slices.Insert(files, 1, filepath.Join(dir, "config.json"))
-	} else if home, err := os.UserHomeDir(); err == nil {
-		return append(files, filepath.Join(home, ".docker/config.json"))
+	dockerDir := os.Getenv("DOCKER_CONFIG")
+	if dockerDir != "" {
+		return slices.Insert(files, 1, filepath.Join(dockerDir, "config.json"))
 	}
-	return files
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return files
+	}
+	return append(files, filepath.Join(home, ".docker/config.json"))
 }
 
 // findLogin gives the first login that a file has for a repository. The library's
@@ -57,10 +61,15 @@ func findLogin(ctx context.Context, repository name.Repository, noExec bool) (au
 	for _, place := range loginFiles() {
 		text, err := regular.Read(place, maxConfigFile)
 		// Root's logins make /run/containers unreadable to other users, who then have none there.
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && strings.HasPrefix(place, "/run/containers/") || err == nil && len(text) == 0 {
+		rootsOwn := errors.Is(err, fs.ErrPermission) && strings.HasPrefix(place, "/run/containers/")
+		if errors.Is(err, fs.ErrNotExist) || rootsOwn {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return authn.AuthConfig{}, err
+		}
+		if len(text) == 0 {
+			continue
 		}
 		var file loginFile
 		if json.Unmarshal(text, &file) != nil {
@@ -78,21 +87,36 @@ func findLogin(ctx context.Context, repository name.Repository, noExec bool) (au
 	return authn.AuthConfig{}, nil
 }
 
-func (f loginFile) find(ctx context.Context, repository name.Repository, noExec bool) (login authn.AuthConfig, err error) {
-	host, helper, own := repository.RegistryStr(), f.Store, false
-	for _, key := range slices.Sorted(maps.Keys(f.Helpers)) {
+// find gives the file's login for a repository, which is empty if it has none.
+func (f loginFile) find(ctx context.Context, repository name.Repository, noExec bool) (authn.AuthConfig, error) {
+	helper, own := f.helperFor(repository.RegistryStr())
+	if helper == "" {
+		return f.stored(repository)
+	}
+	if noExec {
+		return authn.AuthConfig{}, ErrNoExec
+	}
+	login, err := askHelper(ctx, helper, repository.RegistryStr())
+	// A host's own helper has the last word, since what `auths` holds for it is stale. Podman writes there beside a store.
+	if own || err != nil || login != (authn.AuthConfig{}) {
+		return login, err
+	}
+	return f.stored(repository)
+}
+
+// helperFor names the helper that serves a host, if any does, and reports whether it is the host's own.
+func (f loginFile) helperFor(host string) (helper string, own bool) {
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(f.Helpers))) {
 		if loginKey(key) == host {
-			helper, own = f.Helpers[key], true
+			return f.Helpers[key], true
 		}
 	}
-	if helper != "" && noExec {
-		return login, ErrNoExec
-	} else if helper != "" {
-		// A host's own helper has the last word, since what `auths` holds for it is stale. Podman writes there beside a store.
-		if login, err = askHelper(ctx, helper, host); own || err != nil || login != (authn.AuthConfig{}) {
-			return login, err
-		}
-	}
+	return f.Store, false
+}
+
+// stored gives the login that the file itself holds for a repository.
+func (f loginFile) stored(repository name.Repository) (authn.AuthConfig, error) {
+	var login authn.AuthConfig
 	// Podman keeps logins for parts of a registry too; the longest match wins.
 	for scope := repository.Name(); scope != "."; scope = path.Dir(scope) {
 		for _, key := range slices.Sorted(maps.Keys(f.Auths)) {
@@ -110,7 +134,8 @@ func (f loginFile) find(ctx context.Context, repository name.Repository, noExec 
 
 // loginKey gives the host, and any path in it, that a key of a login file stands for.
 func loginKey(key string) string {
-	if _, address, ok := strings.Cut(key, "://"); ok {
+	_, address, ok := strings.Cut(key, "://")
+	if ok {
 		key, _, _ = strings.Cut(address, "/")
 	}
 	host, rest, _ := strings.Cut(key, "/")
@@ -118,6 +143,11 @@ func loginKey(key string) string {
 		host = name.DefaultRegistry
 	}
 	return path.Join(host, rest)
+}
+
+// hasNoLogin reports whether a credential helper failed only for lack of a login. Its protocol says so in these words.
+func hasNoLogin(result proc.Result) bool {
+	return result.ExitCode != 0 && strings.Contains(result.Output(), "credentials not found")
 }
 
 func askHelper(ctx context.Context, helper, host string) (authn.AuthConfig, error) {
@@ -128,17 +158,20 @@ func askHelper(ctx context.Context, helper, host string) (authn.AuthConfig, erro
 	}
 	program := "docker-credential-" + helper
 	result, err := proc.Run(ctx, proc.Command{Argv: []string{program, "get"}, Stdin: []byte(host)})
-	var answer struct{ Username, Secret string }
 	switch {
 	case err != nil:
 		return authn.AuthConfig{}, fmt.Errorf("the credential helper %s: %w", program, err)
-	case result.ExitCode != 0 && strings.Contains(result.Output(), "credentials not found"):
+	case hasNoLogin(result):
 		return authn.AuthConfig{}, nil
 	case result.ExitCode != 0:
-		return authn.AuthConfig{}, fmt.Errorf("the credential helper %s exited with %d: %s", program, result.ExitCode, cmp.Or(strings.TrimSpace(result.Output()), "no message"))
-	case json.Unmarshal(result.Stdout, &answer, json.MatchCaseInsensitiveNames(true)) != nil:
+		message := cmp.Or(strings.TrimSpace(result.Output()), "no message")
+		return authn.AuthConfig{}, fmt.Errorf("the credential helper %s exited with %d: %s", program, result.ExitCode, message)
+	}
+	var answer struct{ Username, Secret string }
+	if err := json.Unmarshal(result.Stdout, &answer, json.MatchCaseInsensitiveNames(true)); err != nil {
 		return authn.AuthConfig{}, fmt.Errorf("the credential helper %s did not answer in JSON", program)
-	case answer.Username == "<token>":
+	}
+	if answer.Username == "<token>" {
 		return authn.AuthConfig{IdentityToken: answer.Secret}, nil
 	}
 	return authn.AuthConfig{Username: answer.Username, Password: answer.Secret}, nil

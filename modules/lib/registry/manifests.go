@@ -38,7 +38,13 @@ func manifestCall(method, reference string, accept ...int) call {
 	kinds := []string{
 		string(types.OCIImageIndex), string(types.OCIManifestSchema1), string(types.DockerManifestList), string(types.DockerManifestSchema2),
 	}
-	return call{method: method, path: "manifests/" + reference, actions: pull, header: http.Header{"Accept": {strings.Join(kinds, ", ")}}, accept: accept}
+	return call{
+		method:  method,
+		path:    "manifests/" + reference,
+		actions: pull,
+		header:  http.Header{"Accept": {strings.Join(kinds, ", ")}},
+		accept:  accept,
+	}
 }
 
 func mediaType(response *http.Response) types.MediaType {
@@ -60,7 +66,8 @@ func KindOf(data []byte) types.MediaType {
 		MediaType types.MediaType `json:"mediaType"`
 		Config    *struct{}       `json:"config"`
 	}
-	if _ = json.Unmarshal(data, &m); m.Config == nil { // whoever reads the manifest reports its faults
+	_ = json.Unmarshal(data, &m) // Whoever reads the manifest reports its faults.
+	if m.Config == nil {
 		return cmp.Or(m.MediaType, types.OCIImageIndex)
 	}
 	return cmp.Or(m.MediaType, types.OCIManifestSchema1)
@@ -68,45 +75,62 @@ func KindOf(data []byte) types.MediaType {
 
 // Resolve describes the manifest that a tag or a digest names, or gives nil if there is none. It takes one HEAD
 // request, which registries do not count as a pull, and reads the manifest only if the headers do not describe it.
-func (r *Repository) Resolve(ctx context.Context, reference string) (found *v1.Descriptor, err error) {
-	err = r.fetch(ctx, "look up "+reference, manifestCall(http.MethodHead, reference, http.StatusOK, http.StatusNotFound), func(response *http.Response) error {
-		if response.StatusCode == http.StatusOK {
-			digest, _ := v1.NewHash(response.Header.Get("Docker-Content-Digest")) // older registries send none
-			found = &v1.Descriptor{MediaType: mediaType(response), Size: response.ContentLength, Digest: digest}
-		}
-		return nil
-	})
+func (r *Repository) Resolve(ctx context.Context, reference string) (*v1.Descriptor, error) {
+	found, err := r.describeByHeaders(ctx, reference)
 	if found == nil || err != nil {
 		return nil, err
 	}
-	if kind := found.MediaType; found.Digest.Hex == "" || found.Size <= 0 || !kind.IsImage() && !kind.IsIndex() && !kind.IsSchema1() {
-		err = r.fetch(ctx, "read "+reference, manifestCall(http.MethodGet, reference, http.StatusOK), func(response *http.Response) error {
-			data, err := readAll(response, MaxManifest)
-			if err != nil {
-				return err
-			}
-			// A page that announces maintenance may well come with 200.
-			if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
-				return fmt.Errorf("%w: the answer is no manifest", ErrCorrupt)
-			}
-			*found = Describe(KindOf(data), data)
-			return nil
-		})
-	}
-	if err != nil {
-		return nil, err
+	knownKind := found.MediaType.IsImage() || found.MediaType.IsIndex() || found.MediaType.IsSchema1()
+	if found.Digest.Hex == "" || found.Size <= 0 || !knownKind {
+		found, err = r.describeByContent(ctx, reference)
+		if err != nil {
+			return nil, err
+		}
 	}
 	// The header may name another digest than the one that was asked for, but a pinned image must stay that image.
-	if asked, err := v1.NewHash(reference); err == nil {
+	asked, err := v1.NewHash(reference)
+	if err == nil {
 		found.Digest = asked
 	}
 	return found, nil
 }
 
+// describeByHeaders gives nil if there is no such manifest. Any field of the descriptor may be missing.
+func (r *Repository) describeByHeaders(ctx context.Context, reference string) (found *v1.Descriptor, err error) {
+	c := manifestCall(http.MethodHead, reference, http.StatusOK, http.StatusNotFound)
+	err = r.fetch(ctx, "look up "+reference, c, func(response *http.Response) error {
+		if response.StatusCode == http.StatusOK {
+			digest, _ := v1.NewHash(response.Header.Get("Docker-Content-Digest")) // Older registries send none.
+			found = &v1.Descriptor{MediaType: mediaType(response), Size: response.ContentLength, Digest: digest}
+		}
+		return nil
+	})
+	return found, err
+}
+
+func (r *Repository) describeByContent(ctx context.Context, reference string) (found *v1.Descriptor, err error) {
+	c := manifestCall(http.MethodGet, reference, http.StatusOK)
+	err = r.fetch(ctx, "read "+reference, c, func(response *http.Response) error {
+		data, err := readAll(response, MaxManifest)
+		if err != nil {
+			return err
+		}
+		// A page that announces maintenance may well come with 200.
+		if !jsontext.Value(data).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+			return fmt.Errorf("%w: the answer is no manifest", ErrCorrupt)
+		}
+		found = new(Describe(KindOf(data), data))
+		return nil
+	})
+	return found, err
+}
+
 // Manifest reads the manifest with a digest.
 func (r *Repository) Manifest(ctx context.Context, digest v1.Hash) (data []byte, err error) {
-	err = r.fetch(ctx, "read the manifest "+digest.String(), manifestCall(http.MethodGet, digest.String(), http.StatusOK), func(response *http.Response) error {
-		if data, err = readAll(response, MaxManifest); err != nil {
+	c := manifestCall(http.MethodGet, digest.String(), http.StatusOK)
+	err = r.fetch(ctx, "read the manifest "+digest.String(), c, func(response *http.Response) error {
+		data, err = readAll(response, MaxManifest)
+		if err != nil {
 			return err
 		}
 		return Check(digest, data)
@@ -120,10 +144,16 @@ func (r *Repository) PutManifest(ctx context.Context, tag string, manifest v1.De
 		tag = manifest.Digest.String()
 	}
 	return r.retry(ctx, "write "+tag, func() error {
-		return r.once(ctx, call{
-			method: http.MethodPut, path: "manifests/" + tag, actions: pullAndPush, header: http.Header{"Content-Type": {string(manifest.MediaType)}},
-			body: bytes.NewReader(data), size: int64(len(data)), accept: []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
-		}, func(response *http.Response) error {
+		c := call{
+			method:  http.MethodPut,
+			path:    "manifests/" + tag,
+			actions: pullAndPush,
+			header:  http.Header{"Content-Type": {string(manifest.MediaType)}},
+			body:    bytes.NewReader(data),
+			size:    int64(len(data)),
+			accept:  []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
+		}
+		return r.once(ctx, c, func(response *http.Response) error {
 			stored, err := v1.NewHash(response.Header.Get("Docker-Content-Digest"))
 			if err == nil && stored.Algorithm == manifest.Digest.Algorithm && stored != manifest.Digest {
 				return fmt.Errorf("%w: %s was stored as %s", ErrCorrupt, manifest.Digest, stored)
@@ -156,7 +186,12 @@ func (r *Repository) Delete(ctx context.Context, digest v1.Hash) error {
 }
 
 func (r *Repository) delete(ctx context.Context, reference string) error {
-	c := call{method: http.MethodDelete, path: "manifests/" + reference, actions: "pull,push,delete", accept: []int{http.StatusAccepted, http.StatusOK, http.StatusNoContent}}
+	c := call{
+		method:  http.MethodDelete,
+		path:    "manifests/" + reference,
+		actions: "pull,push,delete",
+		accept:  []int{http.StatusAccepted, http.StatusOK, http.StatusNoContent},
+	}
 	err := r.fetch(ctx, "delete "+reference, c, nil)
 	if errors.Is(err, errNoToken) && Status(err) == http.StatusBadRequest {
 		// Quay knows no such action, and lets those delete who may push.

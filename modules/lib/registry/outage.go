@@ -20,7 +20,8 @@ func (u unanswered) Unwrap() error { return u.error }
 // Down reports whether an error means that the registry, or its token service, is unreachable, overloaded or broken.
 // A refusal, in HTTP or in TLS, is an answer, and so is a 404.
 func Down(err error) bool {
-	if status := Status(err); status != 0 {
+	status := Status(err)
+	if status != 0 {
 		overloaded := status == http.StatusTooManyRequests || hasCode(err, transport.TooManyRequestsErrorCode, transport.UnavailableErrorCode)
 		return overloaded || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError
 	}
@@ -30,9 +31,15 @@ func Down(err error) bool {
 		return false
 	}
 	_, silent := errors.AsType[unanswered](err)
-	timeout, ok := errors.AsType[net.Error](err)
-	late := ok && timeout.Timeout()
-	cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	garbled := errors.Is(err, ErrCorrupt) || errors.Is(err, errRedirects)
-	return broken || silent || late || cut || garbled || errors.Is(err, errPaused)
+	return broken || silent || timedOut(err) || cutShort(err) || garbled || errors.Is(err, errPaused)
+}
+
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}
+
+func cutShort(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

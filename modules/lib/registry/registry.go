@@ -52,8 +52,8 @@ type Access struct {
 type Pool struct {
 	// Backoff is the first wait between attempts, and Stall how long a socket may be silent. Zero means the default.
 	Backoff, Stall time.Duration
-	// Patience, unless zero, is how long a request puts up with a rate limit. It is for a caller who can do without the registry.
-	Patience time.Duration
+	// RateLimitWait, unless zero, is how long a request puts up with a rate limit. It is for a caller who can do without the registry.
+	RateLimitWait time.Duration
 
 	mu    sync.Mutex
 	hosts map[Connection]*host
@@ -61,19 +61,9 @@ type Pool struct {
 
 // Open gives a repository. It sends nothing.
 func (p *Pool) Open(repository name.Repository, access Access) (*Repository, error) {
-	connection, found := Connection{Host: repository.RegistryStr()}, false
-	for _, c := range access.Connections {
-		registry, err := name.NewRegistry(c.Host)
-		if err != nil {
-			return nil, fmt.Errorf("the registry connection for %q needs a host such as registry.example:5000, with no scheme or path", c.Host)
-		}
-		if c.Host = registry.RegistryStr(); c.Host != connection.Host {
-			continue
-		}
-		if found && c != connection {
-			return nil, fmt.Errorf("two registry connections are for %s; keep one", c.Host)
-		}
-		connection, found = c, true
+	connection, err := access.connectionFor(repository.RegistryStr())
+	if err != nil {
+		return nil, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,13 +72,39 @@ func (p *Pool) Open(repository name.Repository, access Access) (*Repository, err
 	}
 	if p.hosts[connection] == nil {
 		p.hosts[connection] = &host{
-			Connection: connection, registry: repository.Registry,
-			backoff: cmp.Or(p.Backoff, 200*time.Millisecond), stall: cmp.Or(p.Stall, 90*time.Second),
-			gate: newGate(cmp.Or(connection.Concurrency, DefaultConcurrency), p.Patience), greeting: newLock(),
-			grants: map[string]*grant{}, accounts: map[authn.AuthConfig]*account{},
+			Connection: connection,
+			registry:   repository.Registry,
+			backoff:    cmp.Or(p.Backoff, 200*time.Millisecond),
+			stall:      cmp.Or(p.Stall, 90*time.Second),
+			gate:       newGate(cmp.Or(connection.Concurrency, DefaultConcurrency), p.RateLimitWait),
+			pinging:    newLock(),
+			grants:     map[string]*grant{},
+			accounts:   map[authn.AuthConfig]*account{},
 		}
 	}
 	return &Repository{name: repository, host: p.hosts[connection], access: access}, nil
+}
+
+// connectionFor gives the one connection that is declared for a host, or else one with the defaults.
+func (a Access) connectionFor(host string) (Connection, error) {
+	connection := Connection{Host: host}
+	found := false
+	for _, c := range a.Connections {
+		registry, err := name.NewRegistry(c.Host)
+		if err != nil {
+			return Connection{}, fmt.Errorf("the registry connection for %q needs a host such as registry.example:5000, with no scheme or path", c.Host)
+		}
+		c.Host = registry.RegistryStr()
+		if c.Host != host {
+			continue
+		}
+		if found && c != connection {
+			return Connection{}, fmt.Errorf("two registry connections are for %s; keep one", c.Host)
+		}
+		connection = c
+		found = true
+	}
+	return connection, nil
 }
 
 // host is one registry.
@@ -98,10 +114,10 @@ type host struct {
 	backoff, stall time.Duration
 	gate           *gate
 
-	// greeting guards scheme and wire, which do not change once scheme is set.
-	greeting lock
-	scheme   string
-	wire     http.RoundTripper
+	// pinging guards scheme and wire, which do not change once scheme is set.
+	pinging lock
+	scheme  string
+	wire    http.RoundTripper
 
 	mu        sync.Mutex
 	challenge transport.Challenge
@@ -110,7 +126,8 @@ type host struct {
 }
 
 func loopback(address string) bool {
-	if host, _, err := net.SplitHostPort(address); err == nil {
+	host, _, err := net.SplitHostPort(address)
+	if err == nil {
 		address = host
 	}
 	return address == "localhost" || net.ParseIP(strings.Trim(address, "[]")).IsLoopback()

@@ -49,8 +49,13 @@ func (h *host) authorizing(header func() (string, error)) http.RoundTripper {
 
 // owns reports whether an address is the registry's own, so may be sent its credentials.
 func (h *host) owns(address *url.URL) bool {
-	port := map[string]string{"https": ":443", "http": ":80"}[h.scheme]
-	return address.Scheme == h.scheme && strings.EqualFold(strings.TrimSuffix(address.Host, port), strings.TrimSuffix(h.Host, port))
+	defaultPort := ":443"
+	if h.scheme == "http" {
+		defaultPort = ":80"
+	}
+	theirs := strings.TrimSuffix(address.Host, defaultPort)
+	ours := strings.TrimSuffix(h.Host, defaultPort)
+	return address.Scheme == h.scheme && strings.EqualFold(theirs, ours)
 }
 
 // fetch makes a call until it succeeds, and hands the answer to read, whose failure is retried too.

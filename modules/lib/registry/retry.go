@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -25,26 +24,35 @@ type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
 
+// How often a call is made again, for each sort of failure.
+const (
+	maxRenewals    = 3
+	maxRateLimited = 8
+	maxFailures    = 4
+)
+
 // retry runs attempt until it succeeds, or fails in a way or as often as says that it never will.
 func (r *Repository) retry(ctx context.Context, what string, attempt func() error) error {
 	var failures, limited, renewals int
-	started, patience := time.Now(), r.host.gate.patience
+	started := time.Now()
+	maxWait := r.host.gate.maxWait
 	for {
 		err := attempt()
-		if _, done := errors.AsType[final](err); err == nil || done {
+		_, isFinal := errors.AsType[final](err)
+		if err == nil || isFinal {
 			return err
 		}
 		_, stale := errors.AsType[expired](err)
-		patient := patience == 0 || time.Since(started) < patience
+		mayWait := maxWait == 0 || time.Since(started) < maxWait
 		switch {
 		case ctx.Err() != nil:
 			return final{fmt.Errorf("%s: cannot %s: %w", r, what, context.Cause(ctx))}
-		case stale && renewals < 3:
+		case stale && renewals < maxRenewals:
 			renewals++
-		case Status(err) == http.StatusTooManyRequests && limited < 8 && patient:
+		case Status(err) == http.StatusTooManyRequests && limited < maxRateLimited && mayWait:
 			sleep(ctx, jitter(r.host.backoff<<limited))
 			limited++
-		case transient(err) && failures < 4:
+		case transient(err) && failures < maxFailures:
 			sleep(ctx, jitter(r.host.backoff<<failures))
 			failures++
 		default:
@@ -57,7 +65,8 @@ func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d) }
 
 // Status is the HTTP status behind an error, or zero.
 func Status(err error) int {
-	if answer, ok := errors.AsType[*transport.Error](err); ok {
+	answer, ok := errors.AsType[*transport.Error](err)
+	if ok {
 		return answer.StatusCode
 	}
 	return 0
@@ -81,24 +90,32 @@ func hasCode(err error, codes ...transport.ErrorCode) bool {
 	return ok && slices.ContainsFunc(answer.Errors, func(d transport.Diagnostic) bool { return slices.Contains(codes, d.Code) })
 }
 
+// transient reports whether a failure may pass by itself.
 func transient(err error) bool {
-	if answer, ok := errors.AsType[*transport.Error](err); ok {
-		lost := hasCode(err, transport.BlobUploadUnknownErrorCode, transport.BlobUploadInvalidErrorCode) ||
-			hasCode(err, transport.DigestInvalidErrorCode) && answer.Request.Method == http.MethodPut
-		return lost || answer.StatusCode == http.StatusRequestTimeout || answer.StatusCode >= 500 && answer.StatusCode != http.StatusNotImplemented
+	answer, ok := errors.AsType[*transport.Error](err)
+	if ok {
+		uploadLost := hasCode(err, transport.BlobUploadUnknownErrorCode, transport.BlobUploadInvalidErrorCode)
+		uploadDamaged := hasCode(err, transport.DigestInvalidErrorCode) && answer.Request.Method == http.MethodPut
+		serverFault := answer.StatusCode >= http.StatusInternalServerError && answer.StatusCode != http.StatusNotImplemented
+		return uploadLost || uploadDamaged || serverFault || answer.StatusCode == http.StatusRequestTimeout
 	}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+	lookup, ok := errors.AsType[*net.DNSError](err)
+	if ok {
 		return !lookup.IsNotFound
 	}
-	// The transport has no error value for a kept socket that the server has closed.
 	_, broken := errors.AsType[*net.OpError](err)
-	timeout, ok := errors.AsType[net.Error](err)
-	return broken || ok && timeout.Timeout() || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, ErrCorrupt) ||
-		strings.Contains(err.Error(), "server closed idle connection")
+	return broken || timedOut(err) || cutShort(err) || errors.Is(err, ErrCorrupt) || closedWhileIdle(err)
 }
 
+// closedWhileIdle reports whether the server had closed a kept socket. net/http exports no error value for that.
+func closedWhileIdle(err error) bool {
+	return strings.Contains(err.Error(), "server closed idle connection")
+}
+
+// remedy is the advice that ends the message of an error, or "".
 func remedy(err error) string {
-	switch status := Status(err); {
+	status := Status(err)
+	switch {
 	case untrusted(err):
 		return "; name the host's authority as `ca` in a registry connection"
 	case status == http.StatusUnauthorized:

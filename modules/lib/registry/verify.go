@@ -19,7 +19,11 @@ var ErrCorrupt = errors.New("the content is corrupt")
 // Describe gives the descriptor of content.
 func Describe(kind types.MediaType, data []byte) v1.Descriptor {
 	sum := sha256.Sum256(data)
-	return v1.Descriptor{MediaType: kind, Size: int64(len(data)), Digest: v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}}
+	return v1.Descriptor{
+		MediaType: kind,
+		Size:      int64(len(data)),
+		Digest:    v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])},
+	}
 }
 
 // Check fails unless data has a digest.
@@ -32,7 +36,8 @@ func Check(digest v1.Hash, data []byte) error {
 // the described ones. So whoever receives the stream never holds a whole wrong blob.
 func Verified(body io.ReadCloser, blob v1.Descriptor) io.ReadCloser {
 	v := &verifier{ReadCloser: body, digest: blob.Digest, left: blob.Size}
-	if v.hash, v.err = v1.Hasher(blob.Digest.Algorithm); blob.Size < 0 {
+	v.hash, v.err = v1.Hasher(blob.Digest.Algorithm)
+	if blob.Size < 0 {
 		v.err = fmt.Errorf("%w: the size of %s is negative", ErrCorrupt, blob.Digest)
 	}
 	return v
@@ -59,7 +64,8 @@ func (v *verifier) Read(p []byte) (n int, err error) {
 	case v.left == 0 && hex.EncodeToString(v.hash.Sum(nil)) == v.digest.Hex:
 		v.err = io.EOF
 	case v.left == 0 || errors.Is(v.err, io.EOF):
-		n, v.err = 0, fmt.Errorf("%w: what was read does not match %s", ErrCorrupt, v.digest)
+		v.err = fmt.Errorf("%w: what was read does not match %s", ErrCorrupt, v.digest)
+		return 0, v.err
 	}
 	return n, v.err
 }

@@ -44,8 +44,12 @@ func newWire(h *host) (http.RoundTripper, error) {
 	}
 	dialer := net.Dialer{Timeout: 15 * time.Second}
 	sockets := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, TLSHandshakeTimeout: 15 * time.Second,
-		MaxIdleConnsPerHost: 2 * h.gate.most, IdleConnTimeout: h.stall / 2, DisableCompression: true,
+		Proxy:               http.ProxyFromEnvironment,
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: 15 * time.Second,
+		MaxIdleConnsPerHost: 2 * h.gate.most,
+		IdleConnTimeout:     h.stall / 2,
+		DisableCompression:  true,
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, address)
 			if err != nil {
@@ -55,7 +59,8 @@ func newWire(h *host) (http.RoundTripper, error) {
 		},
 	}
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if request.URL.Scheme != "https" && !h.Insecure && (!loopback(h.Host) || !loopback(request.URL.Host)) {
+		onThisMachine := loopback(h.Host) && loopback(request.URL.Host)
+		if request.URL.Scheme != "https" && !h.Insecure && !onThisMachine {
 			return nil, errPlain
 		}
 		request = request.Clone(request.Context())
@@ -91,20 +96,25 @@ func (h *host) exchange(request *http.Request, via http.RoundTripper, unfollowed
 		return nil, err
 	}
 	defer h.gate.leave(requests)
-	client := http.Client{Transport: via, CheckRedirect: func(next *http.Request, before []*http.Request) error {
-		switch {
-		case slices.Contains(unfollowed, next.Response.StatusCode):
-			return http.ErrUseLastResponse
-		case next.Method != request.Method:
-			// The GET would succeed, and pass for the write.
-			return fmt.Errorf("it answers a %s with %d, which leads to a mere GET from %s; name the registry by its present address", request.Method, next.Response.StatusCode, next.URL.Host)
-		case len(before) >= maxRedirects:
-			return errRedirects
-		}
-		return nil
-	}}
+	client := http.Client{
+		Transport: via,
+		CheckRedirect: func(next *http.Request, before []*http.Request) error {
+			switch {
+			case slices.Contains(unfollowed, next.Response.StatusCode):
+				return http.ErrUseLastResponse
+			case next.Method != request.Method:
+				// The GET would succeed, and pass for the write.
+				return fmt.Errorf("it answers a %s with %d, which leads to a mere GET from %s; name the registry by its present address",
+					request.Method, next.Response.StatusCode, next.URL.Host)
+			case len(before) >= maxRedirects:
+				return errRedirects
+			}
+			return nil
+		},
+	}
 	response, err := client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
+	failure, ok := errors.AsType[*url.Error](err)
+	if ok {
 		// The address may be a signed one, which is as good as a password.
 		err = failure.Err
 	}
@@ -133,13 +143,35 @@ func (w watched) Write(p []byte) (int, error) {
 
 // tlsConfig adds to the system's authorities those of the connection and of the host's certs.d folders.
 func tlsConfig(c Connection) (*tls.Config, error) {
-	var authorities []string
-	var pairs [][2]string
+	authorities, pairs, err := certificateFiles(c)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := readAuthorities(authorities)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{InsecureSkipVerify: c.Insecure, RootCAs: roots}
+	for _, pair := range pairs {
+		certificate, err := readKeyPair(pair.certificate, pair.key)
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate %s: %w", pair.certificate, err)
+		}
+		config.Certificates = append(config.Certificates, certificate)
+	}
+	return config, nil
+}
+
+// keyPair is the paths of a client certificate and of its key.
+type keyPair struct{ certificate, key string }
+
+// certificateFiles lists the files that the connection names, and those that Docker and Podman keep for its host.
+func certificateFiles(c Connection) (authorities []string, pairs []keyPair, err error) {
 	if c.CA != "" {
 		authorities = append(authorities, c.CA)
 	}
 	if c.Cert != "" || c.Key != "" {
-		pairs = append(pairs, [2]string{c.Cert, c.Key})
+		pairs = append(pairs, keyPair{c.Cert, c.Key})
 	}
 	for _, top := range []string{userConfig("containers/certs.d"), "/etc/containers/certs.d", "/etc/docker/certs.d"} {
 		if top == "" {
@@ -148,38 +180,40 @@ func tlsConfig(c Connection) (*tls.Config, error) {
 		dir := filepath.Join(top, c.Host)
 		entries, err := os.ReadDir(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			if stem, ok := strings.CutSuffix(path, ".cert"); ok {
-				pairs = append(pairs, [2]string{path, stem + ".key"})
-			} else if strings.HasSuffix(path, ".crt") {
+			switch filepath.Ext(path) {
+			case ".cert":
+				pairs = append(pairs, keyPair{path, strings.TrimSuffix(path, ".cert") + ".key"})
+			case ".crt":
 				authorities = append(authorities, path)
 			}
 		}
 	}
-	config := &tls.Config{InsecureSkipVerify: c.Insecure}
-	for _, path := range authorities {
+	return authorities, pairs, nil
+}
+
+// readAuthorities gives the system's authorities and those in the files. With no files it gives nil, which means the system's.
+func readAuthorities(paths []string) (*x509.CertPool, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
 		text, err := regular.Read(path, maxConfigFile)
-		if err == nil && config.RootCAs == nil {
-			config.RootCAs, err = x509.SystemCertPool()
-		}
 		if err != nil {
 			return nil, err
 		}
-		if !config.RootCAs.AppendCertsFromPEM(text) {
+		if !roots.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", path)
 		}
 	}
-	for _, pair := range pairs {
-		certificate, err := readKeyPair(pair[0], pair[1])
-		if err != nil {
-			return nil, fmt.Errorf("the client certificate %s: %w", pair[0], err)
-		}
-		config.Certificates = append(config.Certificates, certificate)
-	}
-	return config, nil
+	return roots, nil
 }
 
 func readKeyPair(certificatePath, keyPath string) (tls.Certificate, error) {
