@@ -6,10 +6,13 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
@@ -35,30 +38,47 @@ func run(certs, version, out, target string, programs []string) error {
 	if err != nil {
 		return fmt.Errorf("%w; name a file of certificate authorities as IMAGE_CERTS", err)
 	}
-	var image image
-	for _, given := range programs {
-		arch, path, _ := strings.Cut(given, "=")
-		program, err := os.ReadFile(path)
-		if err == nil {
-			err = image.addPlatform(arch, version, program, authorities)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", given, err)
-		}
+	index, err := build(version, authorities, programs)
+	if err != nil {
+		return err
 	}
-	if err := durable.Write(out, 0o644, image.write); err != nil {
+	image, err := contentsOf(index)
+	if err != nil {
+		return err
+	}
+	write := func(w io.Writer) error { return writeLayout(w, index, image) }
+	if err := durable.Write(out, 0o644, write); err != nil {
 		return err
 	}
 	if target != "" {
-		if err := push(context.Background(), &image, target); err != nil {
+		if err := push(context.Background(), image, target); err != nil {
 			return err
 		}
 	}
-	_, err = fmt.Println(out, image.index().Digest)
+	_, err = fmt.Println(out, image.index.Digest)
 	return err
 }
 
-func push(ctx context.Context, image *image, target string) error {
+// build makes an index with an image for each ARCH=PROGRAM.
+func build(version string, authorities []byte, programs []string) (v1.ImageIndex, error) {
+	var index v1.ImageIndex = empty.Index
+	for _, given := range programs {
+		arch, path, _ := strings.Cut(given, "=")
+		program, err := os.ReadFile(path)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", given, err)
+		}
+		image, err := newImage(arch, version, rootFiles(program, authorities))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", given, err)
+		}
+		index = addImage(index, arch, image)
+	}
+	return index, nil
+}
+
+// push stores each part before the manifest that refers to it.
+func push(ctx context.Context, image *contents, target string) error {
 	tag, err := name.NewTag(target, name.StrictValidation)
 	if err != nil {
 		return err
@@ -77,6 +97,5 @@ func push(ctx context.Context, image *image, target string) error {
 			return err
 		}
 	}
-	index := image.index()
-	return repository.PutManifest(ctx, tag.TagStr(), index.Descriptor, index.data)
+	return repository.PutManifest(ctx, tag.TagStr(), image.index.Descriptor, image.index.data)
 }
