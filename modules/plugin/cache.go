@@ -24,27 +24,32 @@ func remember[T any](path string, value T) {
 	_ = cache.Put(path, value) // it is asked for again
 }
 
-func (l *loaded) describe(ctx context.Context) (err error) {
+// describe sets the plugin's description, and starts the plugin only if that is not in the store.
+func (l *loaded) describe(ctx context.Context) error {
 	path := l.entry.Path(fmt.Sprint("description-", sdk.Protocol))
-	if known := cache.Get[*sdk.Description](path); known != nil {
+	known := cache.Get[*sdk.Description](path)
+	if known != nil {
 		l.description = *known
 		return nil
 	}
 	if l.host.NoExec {
-		return fmt.Errorf("the plugin %s was not run", l.process.name)
+		return pluginErrorf(l.process.name, "was not run")
 	}
-	if l.description, err = call[sdk.Description](ctx, l.process, sdk.Request{Method: "describe"}, quickLimit); err != nil {
+	description, err := call[sdk.Description](ctx, l.process, sdk.Request{Method: "describe"}, quickLimit)
+	if err != nil {
 		return err
 	}
-	if len(l.description.Kinds) == 0 && len(l.description.Definitions) == 0 {
-		return fmt.Errorf("the plugin %s describes no kinds", l.process.name)
+	if len(description.Kinds) == 0 && len(description.Definitions) == 0 {
+		return pluginErrorf(l.process.name, "describes no kinds")
 	}
-	for name, kind := range l.description.Kinds {
-		if !regexp.MustCompile(`^[a-z][a-z0-9_.-]*$`).MatchString(name) || kind.Schema.Kind() != '{' {
-			return fmt.Errorf("the plugin %s describes the kind %q, which lacks a plain name or a schema", l.process.name, name)
+	plainName := regexp.MustCompile(`^[a-z][a-z0-9_.-]*$`)
+	for name, kind := range description.Kinds {
+		if !plainName.MatchString(name) || kind.Schema.Kind() != '{' {
+			return pluginErrorf(l.process.name, "describes the kind %q, which lacks a plain name or a schema", name)
 		}
 	}
-	remember(path, l.description)
+	l.description = description
+	remember(path, description)
 	return nil
 }
 
@@ -65,24 +70,32 @@ func (l *loaded) checkSchema(name string, raw jsontext.Value) error {
 func (l *loaded) cachedCheck(kind string, resources []modules.Resource) ([]modules.Checked, error) {
 	request := sdk.Request{Method: "check", Kind: kind, Resources: resources}
 	path := l.entry.Path(fmt.Sprintf("check-%x", sha256.Sum256(modules.JSON(request))))
-	if checked := cache.Get[[]modules.Checked](path); len(checked) == len(resources) {
-		return checked, nil
+	known := cache.Get[[]modules.Checked](path)
+	if len(known) == len(resources) {
+		return known, nil
 	}
 	checked, err := ask[modules.Checked](context.Background(), l, request, quickLimit)
-	if err == nil && !slices.ContainsFunc(resources, func(r modules.Resource) bool { return r.Secret && r.Unknown == nil }) {
+	if err != nil {
+		return nil, err
+	}
+	holdsSecret := func(r modules.Resource) bool { return r.Secret && r.Unknown == nil }
+	if !slices.ContainsFunc(resources, holdsSecret) {
 		l.forgetChecks()
 		remember(path, checked)
 	}
-	return checked, err
+	return checked, nil
 }
 
 // forgetChecks empties the entry of remembered checks once there are many, since each edit of a state adds one.
 func (l *loaded) forgetChecks() {
 	const many = 256
-	entries, _ := os.ReadDir(l.entry.Dir) // then there is nothing to forget
-	for i := 0; len(entries) > many && i < len(entries); i++ {
-		if name := entries[i].Name(); strings.HasPrefix(name, "check-") {
-			_ = os.Remove(l.entry.Path(name))
+	entries, _ := os.ReadDir(l.entry.Dir) // If it cannot be read, there is nothing to forget.
+	if len(entries) <= many {
+		return
+	}
+	for _, file := range entries {
+		if strings.HasPrefix(file.Name(), "check-") {
+			_ = os.Remove(l.entry.Path(file.Name()))
 		}
 	}
 }

@@ -32,7 +32,6 @@ type Host struct {
 
 	pool   registry.Pool
 	loaded map[string]*loaded
-	errs   map[string]error
 }
 
 // loaded is a plugin whose description is known.
@@ -42,34 +41,28 @@ type loaded struct {
 	// entry is the place in the store of what is remembered of this version.
 	entry       *download.Entry
 	description sdk.Description
+	// err is why the plugin could not be loaded.
+	err error
 	interests
 }
-
-// declarationError is a fault of the state or the lock file, and not of the plugin or the way to it.
-type declarationError struct{ error }
 
 // Attach lets a registry load plugins on demand.
 func (h *Host) Attach(ctx context.Context, registry *modules.Registry) {
 	registry.Catalog.Load = func(doc *schema.Document, p *schema.Plugin, name string) error {
 		family, err := h.Family(ctx, doc, p)
-		if _, declared := errors.AsType[declarationError](err); err != nil && h.Runs && !declared {
+		_, badlyDeclared := errors.AsType[declarationError](err)
+		if err != nil && h.Runs && !badlyDeclared {
 			registry.Add(broken{name: name, err: err})
 			return nil
 		}
 		if err != nil {
-			return errors.New(strings.TrimPrefix(Explain(err).Error(), "the plugin "+p.Name+" "))
+			return Explain(withoutName(err))
 		}
 		for _, kind := range family.Kinds {
 			registry.Add(kind)
 		}
 		return nil
 	}
-}
-
-// Explain adds what a plugin printed to its error, for where no report does.
-func Explain(err error) error {
-	failure := modules.AsFailure(err)
-	return errors.New(strings.TrimSpace(failure.Message + "\n" + failure.Output))
 }
 
 // Family gives the kinds of a declared plugin.
@@ -91,34 +84,51 @@ func (h *Host) Family(ctx context.Context, doc *schema.Document, p *schema.Plugi
 		if err := l.checkSchema(p.Name+"."+name, raw); err != nil {
 			return family, declarationError{err}
 		}
-		family.Kinds = append(family.Kinds, &kind{l, name, modules.Info{
-			Name: p.Name + "." + name, Schema: func() jsontext.Value { return raw }, Actions: described.Actions, Batches: described.Batches, Prune: described.Prune,
-		}})
+		info := modules.Info{
+			Name:    p.Name + "." + name,
+			Schema:  func() jsontext.Value { return raw },
+			Actions: described.Actions,
+			Batches: described.Batches,
+			Prune:   described.Prune,
+		}
+		family.Kinds = append(family.Kinds, &kind{loaded: l, name: name, info: info})
 	}
 	return family, nil
 }
 
 // load installs a plugin and gets its description, once.
 func (h *Host) load(ctx context.Context, doc *schema.Document, p *schema.Plugin) (*loaded, error) {
+	if l, ok := h.loaded[p.Name]; ok {
+		return l, l.err
+	}
+	l := &loaded{
+		host:      h,
+		process:   &process{name: p.Name, dir: doc.Dir, env: environmentWithoutSecrets(doc)},
+		interests: interests{keys: map[string][]string{}, own: map[string]bool{}},
+	}
 	if h.loaded == nil {
-		h.loaded, h.errs = map[string]*loaded{}, map[string]error{}
+		h.loaded = map[string]*loaded{}
 	}
-	if l := h.loaded[p.Name]; l != nil {
-		return l, h.errs[p.Name]
+	h.loaded[p.Name] = l
+
+	path, entry, err := h.Install(ctx, doc, p)
+	if err != nil {
+		l.err = pluginErrorf(p.Name, "cannot be installed: %w", err)
+		return l, l.err
 	}
-	l := &loaded{host: h, process: &process{name: p.Name, dir: doc.Dir}, interests: interests{keys: map[string][]string{}, own: map[string]bool{}}}
-	// The environment holds secrets that are not this plugin's.
-	l.process.env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc(doc.Secrets(), func(s *schema.Secret) bool { return strings.HasPrefix(entry, s.Env+"=") })
-	})
-	var err error
-	if l.process.path, l.entry, err = h.Install(ctx, doc, p); err != nil {
-		err = fmt.Errorf("the plugin %s cannot be installed: %w", p.Name, err)
-	} else {
-		err = l.describe(ctx)
+	l.process.path = path
+	l.entry = entry
+	l.err = l.describe(ctx)
+	return l, l.err
+}
+
+// environmentWithoutSecrets is a plugin's environment. It gets a secret only through the spec of a resource.
+func environmentWithoutSecrets(doc *schema.Document) []string {
+	env := os.Environ()
+	for _, secret := range doc.Secrets() {
+		env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, secret.Env+"=") })
 	}
-	h.loaded[p.Name], h.errs[p.Name] = l, err
-	return l, err
+	return env
 }
 
 // Close ends the plugins' processes.

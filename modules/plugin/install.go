@@ -80,8 +80,10 @@ func (h *Host) Install(ctx context.Context, doc *schema.Document, p *schema.Plug
 	defer progress.Report(ctx, "")
 	label, source := h.originOf(doc, p).archive(version, Platform)
 	archive, err := entry.Content(ctx, label, source)
-	if _, swapped := errors.AsType[*download.SumError](err); swapped {
-		err = fmt.Errorf("%w; the archive has changed since it was pinned: find out why, and only then take the plugin out of %s and lock again", err, schema.LockName)
+	_, swapped := errors.AsType[*download.SumError](err)
+	if swapped {
+		return "", nil, fmt.Errorf("%w; the archive has changed since it was pinned: find out why, and only then take the plugin out of %s and lock again",
+			err, schema.LockName)
 	}
 	if err != nil {
 		return "", nil, err
@@ -95,22 +97,30 @@ func unpackPlugin(entry *download.Entry, archive, dir, name string) error {
 		return fmt.Errorf("its archive: %w", err)
 	}
 	executable := filepath.Join(dir, name)
-	if info, err := os.Lstat(executable); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Lstat(executable)
+	if err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("its archive has no file named %s at its top", name)
 	}
-	if err := os.Chmod(executable, 0o755); err != nil { // a zip from Windows has no modes
+	// A zip from Windows has no modes.
+	if err := os.Chmod(executable, 0o755); err != nil {
 		return err
 	}
 	mark, err := stamp(executable)
+	if err != nil {
+		return err
+	}
 	remember(entry.Path("stamp-"+name), mark)
-	return err
+	return nil
 }
 
 // stamp changes whenever a file does. It spares each run the reading of a large executable.
 func stamp(path string) (string, error) {
 	node, err := hostfs.Lstat(path)
-	if err != nil || node == nil {
-		return "", cmp.Or(err, fmt.Errorf("%s does not exist", path))
+	if err != nil {
+		return "", err
+	}
+	if node == nil {
+		return "", fmt.Errorf("%s does not exist", path)
 	}
 	return fmt.Sprint(node.Device, node.Inode, node.Size, node.Modified, node.Changed), nil
 }
@@ -121,8 +131,9 @@ func (h *Host) localEntry(ctx context.Context, path string) (*download.Entry, er
 	if err != nil {
 		return nil, declarationError{err}
 	}
-	if info, err := os.Stat(resolved); err != nil || info.Mode()&0o111 == 0 || info.IsDir() {
-		return nil, declarationError{fmt.Errorf("%s is not an executable; chmod +x may be all it needs", path)}
+	info, err := os.Stat(resolved)
+	if err != nil || info.Mode()&0o111 == 0 || info.IsDir() {
+		return nil, declarationErrorf("%s is not an executable; chmod +x may be all it needs", path)
 	}
 	mark, err := stamp(resolved)
 	if err != nil {
@@ -134,7 +145,8 @@ func (h *Host) localEntry(ctx context.Context, path string) (*download.Entry, er
 	}
 	sum, current := strings.CutPrefix(cache.Get[string](known.Path("checksum")), mark+"=")
 	if !current {
-		if sum, err = new(content.Opener).Sum(ctx, &content.Content{File: resolved}); err != nil {
+		sum, err = new(content.Opener).Sum(ctx, &content.Content{File: resolved})
+		if err != nil {
 			return nil, err
 		}
 		known.Label("the checksum of " + path)
@@ -149,6 +161,7 @@ func (h *Host) localEntry(ctx context.Context, path string) (*download.Entry, er
 
 // Installed reports whether a plugin can run without a download.
 func (h *Host) Installed(ctx context.Context, doc *schema.Document, p *schema.Plugin) bool {
-	_, _, err := (&Host{CacheDir: h.CacheDir, NoExec: true}).Install(ctx, doc, p)
+	offline := &Host{CacheDir: h.CacheDir, NoExec: true}
+	_, _, err := offline.Install(ctx, doc, p)
 	return err == nil
 }

@@ -61,41 +61,58 @@ func unavailable(n int, err error) []modules.Checked {
 // ask makes a call that has one answer for each resource.
 func ask[T any](ctx context.Context, l *loaded, request sdk.Request, fallback time.Duration) ([]T, error) {
 	if l.host.NoExec {
-		return nil, fmt.Errorf("the plugin %s was not run", l.process.name)
+		return nil, pluginErrorf(l.process.name, "was not run")
 	}
-	request.Resources = slices.Clone(request.Resources)
-	for i := range request.Resources {
-		r := &request.Resources[i]
+	request.Resources = withoutOtherSpecs(request.Resources)
+	limit := cmp.Or(time.Duration(request.Resources[0].Timeout), fallback)
+	answers, err := call[[]T](ctx, l.process, request, limit)
+	if err != nil {
+		return nil, err
+	}
+	if len(answers) != len(request.Resources) {
+		return nil, pluginErrorf(l.process.name, "gave %d answers for %d resources", len(answers), len(request.Resources))
+	}
+	return answers, nil
+}
+
+// withoutOtherSpecs copies resources, leaving out the specs of the other resources that they are told about.
+func withoutOtherSpecs(resources []modules.Resource) []modules.Resource {
+	resources = slices.Clone(resources)
+	for i := range resources {
+		r := &resources[i]
 		r.Declared = slices.Clone(r.Declared)
 		for j := range r.Declared {
 			r.Declared[j].Spec = nil
 		}
 	}
-	answers, err := call[[]T](ctx, l.process, request, cmp.Or(time.Duration(request.Resources[0].Timeout), fallback))
-	if err == nil && len(answers) != len(request.Resources) {
-		err = fmt.Errorf("the plugin %s gave %d answers for %d resources", l.process.name, len(answers), len(request.Resources))
-	}
-	return answers, err
+	return resources
+}
+
+// validActions are those that a plugin's plan may have.
+var validActions = []modules.Action{
+	modules.None, modules.Create, modules.Update, modules.Replace, modules.Delete, modules.Run, modules.Deferred,
 }
 
 func (k *kind) Plan(ctx context.Context, env modules.Env, resources []modules.Resource) []modules.Plan {
-	plans := make([]modules.Plan, len(resources))
 	if k.host.NoExec {
+		plans := make([]modules.Plan, len(resources))
 		for i := range plans {
 			plans[i] = modules.Plan{Action: modules.Deferred, Reason: "its plugin was not run"}
 		}
 		return plans
 	}
 	env.Pending = k.pendingFor(resources, env.Pending)
-	plans, err := ask[modules.Plan](ctx, k.loaded, sdk.Request{Method: "plan", Kind: k.name, Env: &env, Resources: resources}, modules.ReadLimit)
+	request := sdk.Request{Method: "plan", Kind: k.name, Env: &env, Resources: resources}
+	plans, err := ask[modules.Plan](ctx, k.loaded, request, modules.ReadLimit)
 	if err != nil {
 		return modules.FailPlans(len(resources), err)
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for i, plan := range plans {
-		if plan.Error == nil && !slices.Contains([]modules.Action{modules.None, modules.Create, modules.Update, modules.Replace, modules.Delete, modules.Run, modules.Deferred}, plan.Action) {
-			plans[i] = modules.Plan{Error: modules.Fail("", "the plugin %s gave a plan whose `action` is %q; with nothing to do it is \"none\"", k.process.name, plan.Action)}
+		if plan.Error == nil && !slices.Contains(validActions, plan.Action) {
+			failure := modules.Fail("", "the plugin %s gave a plan whose `action` is %q; with nothing to do it is \"none\"", k.process.name, plan.Action)
+			plans[i] = modules.Plan{Error: failure}
 		}
 		if plans[i].Steps == nil {
 			plans[i].Steps = jsontext.Value("null")
@@ -107,49 +124,71 @@ func (k *kind) Plan(ctx context.Context, env modules.Env, resources []modules.Re
 	return plans
 }
 
-// pendingFor picks the effects that concern resources. Those of other kinds lose their values, but for a path's type and access and an account's ids.
+// pendingFor picks the effects that concern resources.
 func (k *kind) pendingFor(resources []modules.Resource, all *modules.Pending) *modules.Pending {
+	var none *modules.Pending
+	picked := none.Layer()
+	if all.Empty() {
+		return picked
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	picked := (*modules.Pending)(nil).Layer()
-	for i := 0; !all.Empty() && i < len(resources); i++ {
-		for _, named := range k.keys[resources[i].ID] {
+	for _, r := range resources {
+		for _, named := range k.keys[r.ID] {
 			for _, key := range slices.AppendSeq([]string{named}, modules.Above(named)) {
 				effect, pending := all.Get(key)
-				var node hostfs.Node
-				switch space, _, _ := strings.Cut(key, ":"); {
-				case !pending:
-					continue
-				case space == "path" && json.Unmarshal(effect.Value, &node) == nil:
-					node.Content = nil
-					effect.Value = modules.JSON(node)
-				case !k.own[key] && space != "user" && space != "group":
-					effect.Value = nil
+				if pending {
+					effect.Value = k.visibleValue(key, effect.Value)
+					picked.Add([]modules.Effect{effect})
 				}
-				picked.Add([]modules.Effect{effect})
 			}
 		}
 	}
 	return picked
 }
 
+// visibleValue is what the plugin may see of an effect's value. Of the effects of other
+// kinds, that is only a path's type and access, and an account's ids. The caller holds mu.
+func (k *kind) visibleValue(key string, value jsontext.Value) jsontext.Value {
+	space, _, _ := strings.Cut(key, ":")
+	if space == "path" {
+		var node hostfs.Node
+		if err := json.Unmarshal(value, &node); err == nil {
+			node.Content = nil
+			return modules.JSON(node)
+		}
+	}
+	if k.own[key] || space == "user" || space == "group" {
+		return value
+	}
+	return nil
+}
+
 func (k *kind) Apply(ctx context.Context, env modules.Env, resources []modules.Resource, steps []jsontext.Value) []modules.Result {
 	env.Pending = env.Pending.Layer()
-	results, err := ask[modules.Result](ctx, k.loaded, sdk.Request{Method: "apply", Kind: k.name, Env: &env, Resources: resources, Steps: steps}, modules.ApplyLimit)
+	request := sdk.Request{Method: "apply", Kind: k.name, Env: &env, Resources: resources, Steps: steps}
+	results, err := ask[modules.Result](ctx, k.loaded, request, modules.ApplyLimit)
 	if err != nil {
 		return modules.FailResults(len(resources), err)
 	}
 	return results
 }
 
-func (k *kind) Export(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
-	all, err := call[[]modules.Exported](ctx, k.process, sdk.Request{Method: "export", Kind: k.name, Env: &env, Export: &request}, modules.ReadLimit)
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.message == sdk.NoExport {
+func (k *kind) Export(ctx context.Context, env modules.Env, wanted modules.ExportRequest) ([]modules.Exported, error) {
+	request := sdk.Request{Method: "export", Kind: k.name, Env: &env, Export: &wanted}
+	all, err := call[[]modules.Exported](ctx, k.process, request, modules.ReadLimit)
+	refused, ok := errors.AsType[*refusal](err)
+	if !ok {
+		return all, err
+	}
+	// The protocol gives these two answers a meaning.
+	switch refused.message {
+	case sdk.NoExport:
 		return nil, fmt.Errorf("%s %w", k.info.Name, modules.ErrNoExport)
-	} else if ok && refused.message == sdk.NoNames {
+	case sdk.NoNames:
 		return nil, modules.ErrNoNames
 	}
-	return all, err
+	return nil, err
 }
 
 // broken stands in for a kind of a plugin that could not be loaded. It takes any spec, and fails it.
@@ -160,9 +199,11 @@ type broken struct {
 }
 
 func (b broken) Info() modules.Info {
-	return modules.Info{Name: b.name, Actions: []string{"restart", "reload"}, Schema: func() jsontext.Value {
-		return []byte(`{"type": "object", "x-outputs": {"*": "Unknown."}}`)
-	}}
+	return modules.Info{
+		Name:    b.name,
+		Actions: []string{"restart", "reload"},
+		Schema:  func() jsontext.Value { return []byte(`{"type": "object", "x-outputs": {"*": "Unknown."}}`) },
+	}
 }
 
 func (b broken) Check(resources []modules.Resource) []modules.Checked {

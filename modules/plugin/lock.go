@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json/jsontext"
@@ -51,15 +52,24 @@ func ReadLock(doc *schema.Document) (*Lock, error) {
 		return lock, nil
 	}
 	if err == nil {
-		err = json.Unmarshal([]byte(strings.TrimPrefix(string(data), "\uFEFF")), lock)
-	}
-	if lock.Format > lockVersion || err == nil && lock.Format != lockVersion {
-		err = fmt.Errorf("it has format %d, and this trueup reads %d", lock.Format, lockVersion)
+		err = lock.decode(data)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return lock, nil
+}
+
+func (l *Lock) decode(data []byte) error {
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), l)
+	// A newer format need not fit Lock, so its number counts for more than the error.
+	if err != nil && l.Format <= lockVersion {
+		return err
+	}
+	if l.Format != lockVersion {
+		return fmt.Errorf("it has format %d, and this trueup reads %d", l.Format, lockVersion)
+	}
+	return nil
 }
 
 // isRange reports whether a plugin's version leaves a choice.
@@ -74,15 +84,30 @@ func PublicSource(p *schema.Plugin) string {
 
 // suits reports whether the locked version is still one that the declaration asks for.
 func (l Locked) suits(p *schema.Plugin) bool {
-	return l.Source == PublicSource(p) && (l.Version == p.Version || isRange(p) && newest(p.Version, []string{l.Version}) != "")
+	if l.Source != PublicSource(p) {
+		return false
+	}
+	if l.Version == p.Version {
+		return true
+	}
+	return isRange(p) && newest(p.Version, []string{l.Version}) != ""
 }
 
 // newest is the highest of some versions that is in a range, if any is.
 func newest(wanted string, versions []string) string {
 	constraint, err := semver.NewConstraint(wanted)
+	if err != nil {
+		return ""
+	}
 	var best *semver.Version
-	for i := 0; err == nil && i < len(versions); i++ {
-		if v, err := semver.NewVersion(versions[i]); err == nil && strings.Count(versions[i], ".") >= 2 && constraint.Check(v) && (best == nil || v.GreaterThan(best)) {
+	for _, text := range versions {
+		v, err := semver.NewVersion(text)
+		// A tag such as 1.2 moves with each patch release.
+		exact := strings.Count(text, ".") >= 2
+		if err != nil || !exact || !constraint.Check(v) {
+			continue
+		}
+		if best == nil || v.GreaterThan(best) {
 			best = v
 		}
 	}
@@ -95,32 +120,53 @@ func newest(wanted string, versions []string) string {
 // Relock writes the lock file. It keeps each version that still suits, except for the plugins that upgrade picks.
 // Beside the usual platforms, those that are named must be there.
 func (h *Host) Relock(ctx context.Context, doc *schema.Document, platforms []string, upgrade func(name string) bool) (before, after *Lock, err error) {
-	if before, err = ReadLock(doc); err != nil {
+	before, err = ReadLock(doc)
+	if err != nil {
 		return nil, nil, err
 	}
 	after = &Lock{Format: lockVersion, Plugins: map[string]Locked{}}
 	for _, name := range slices.Sorted(maps.Keys(doc.Plugins)) {
-		if p := doc.Plugins[name]; p.Source != "" {
-			if after.Plugins[name], err = h.lockOne(ctx, h.originOf(doc, p), p, before.Plugins[name], platforms, upgrade(name)); err != nil {
-				return nil, nil, p.Problem(err)
-			}
+		p := doc.Plugins[name]
+		if p.Source == "" {
+			continue
 		}
+		locked, err := h.lockOne(ctx, h.originOf(doc, p), p, before.Plugins[name], platforms, upgrade(name))
+		if err != nil {
+			return nil, nil, p.Problem(err)
+		}
+		after.Plugins[name] = locked
 	}
 	data := modules.JSON(after)
 	_ = data.Indent(jsontext.WithIndent("  ")) // it is valid
 	return before, after, durable.WriteFile(filepath.Join(doc.Dir, schema.LockName), 0o644, append(data, '\n'))
 }
 
-func (h *Host) lockOne(ctx context.Context, from origin, p *schema.Plugin, old Locked, named []string, upgrade bool) (Locked, error) {
-	locked := Locked{Source: PublicSource(p), Version: p.Version, SHA256: map[string]string{}}
+// chooseVersion gives the version to lock. It asks the origin only for a range whose locked version does not stay.
+func chooseVersion(ctx context.Context, from origin, p *schema.Plugin, old Locked, upgrade bool) (string, error) {
 	if old.suits(p) && !upgrade {
-		locked.Version = old.Version
-	} else if isRange(p) {
-		versions, err := from.versions(ctx)
-		if locked.Version = newest(p.Version, versions); err != nil || locked.Version == "" {
-			return locked, cmp.Or(err, fmt.Errorf("none of its %d tags is a version in %q", len(versions), p.Version))
-		}
+		return old.Version, nil
 	}
+	if !isRange(p) {
+		return p.Version, nil
+	}
+	versions, err := from.versions(ctx)
+	if err != nil {
+		return "", err
+	}
+	version := newest(p.Version, versions)
+	if version == "" {
+		return "", fmt.Errorf("none of its %d tags is a version in %q", len(versions), p.Version)
+	}
+	return version, nil
+}
+
+// lockOne gives a plugin's entry of the lock file. Each of the named platforms must have an archive.
+func (h *Host) lockOne(ctx context.Context, from origin, p *schema.Plugin, old Locked, named []string, upgrade bool) (Locked, error) {
+	version, err := chooseVersion(ctx, from, p, old, upgrade)
+	if err != nil {
+		return Locked{}, err
+	}
+	locked := Locked{Source: PublicSource(p), Version: version, SHA256: map[string]string{}}
 	platforms := append([]string{Platform, "linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"}, named...)
 	// A checksum that was locked is never taken anew for the same version: that is what would let an archive be swapped.
 	if old.Source == locked.Source && old.Version == locked.Version {
@@ -132,13 +178,14 @@ func (h *Host) lockOne(ctx context.Context, from origin, p *schema.Plugin, old L
 			continue
 		}
 		sum, serves, err := from.checksum(ctx, h.CacheDir, locked.Version, platform)
+		if err != nil {
+			return locked, err
+		}
 		declared := p.SHA256[platform]
 		if platform == Platform {
 			declared = cmp.Or(declared, p.SHA256[""])
 		}
 		switch {
-		case err != nil:
-			return locked, err
 		case sum == "" && slices.Contains(named, platform):
 			return locked, fmt.Errorf("version %s has no archive for %s", locked.Version, platform)
 		case sum != "" && declared != "" && declared != sum:

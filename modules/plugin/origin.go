@@ -1,15 +1,11 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 
@@ -34,23 +30,25 @@ func (h *Host) originOf(doc *schema.Document, p *schema.Plugin) origin {
 	if !isRegistry {
 		return webOrigin(p.Source)
 	}
-	return registryOrigin{reference, sync.OnceValues(func() (*registry.Repository, error) {
-		repository, err := name.NewRepository(reference)
-		if err != nil {
-			return nil, fmt.Errorf("%w; the tag goes in `version`", err)
-		}
-		connections, err := h.Registries(doc)
-		var access registry.Access
-		for _, key := range slices.Sorted(maps.Keys(connections)) {
-			var connection registry.Connection
-			err = cmp.Or(err, json.Unmarshal(connections[key], &connection))
-			access.Connections = append(access.Connections, connection)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return h.pool.Open(repository, access)
-	})}
+	open := func() (*registry.Repository, error) { return h.openRepository(doc, reference) }
+	return registryOrigin{name: reference, open: sync.OnceValues(open)}
+}
+
+// openRepository reaches a repository with the state's registry connections.
+func (h *Host) openRepository(doc *schema.Document, reference string) (*registry.Repository, error) {
+	repository, err := name.NewRepository(reference)
+	if err != nil {
+		return nil, fmt.Errorf("%w; the tag goes in `version`", err)
+	}
+	connections, err := h.Registries(doc)
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := registry.DecodeConnections(connections)
+	if err != nil {
+		return nil, err
+	}
+	return h.pool.Open(repository, registry.Access{Connections: decoded})
 }
 
 // webOrigin is a URL with {version}, {os} and {arch}.
@@ -68,15 +66,22 @@ func (webOrigin) versions(context.Context) ([]string, error) {
 func (o webOrigin) checksum(ctx context.Context, cacheDir, version, platform string) (sum, serves string, err error) {
 	address := o.address(version, platform)
 	entry, err := download.Add(ctx, cacheDir, download.Display(address), download.HTTP(address))
-	if address == o.address(version, "") {
-		platform = anyPlatform
-	} else if refused, ok := errors.AsType[*download.StatusError](err); ok && (refused.Code == http.StatusNotFound || refused.Code == http.StatusGone) {
+	sameForAll := address == o.address(version, "")
+	switch {
+	case isGone(err) && !sameForAll:
 		return "", "", nil
-	}
-	if err != nil {
+	case err != nil:
 		return "", "", err
+	case sameForAll:
+		return entry.Sum, anyPlatform, nil
 	}
 	return entry.Sum, platform, nil
+}
+
+// isGone reports whether a web server has said that it has no such file.
+func isGone(err error) bool {
+	refused, ok := errors.AsType[*download.StatusError](err)
+	return ok && (refused.Code == http.StatusNotFound || refused.Code == http.StatusGone)
 }
 
 func (o webOrigin) archive(version, platform string) (string, download.Source) {

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json/v2"
@@ -21,7 +22,12 @@ import (
 	"github.com/trueup-dev/trueup/modules/plugin/sdk"
 )
 
-const maxMessage = 256 << 20
+const (
+	// maxMessage is the length of the longest line that a plugin may answer with.
+	maxMessage = 256 << 20
+	// maxExcerpt is how much of what a plugin printed goes with its failure.
+	maxExcerpt = 8 << 10
+)
 
 // process is a plugin's one process for a run. It starts at the first call, and is not started again if it fails.
 type process struct {
@@ -35,8 +41,8 @@ type process struct {
 	// exited is closed once the process, and all that it started, are gone.
 	exited chan struct{}
 	stderr proc.Tail
-	// fault is set once it can answer no more.
-	fault *modules.Failure
+	// failure is set once it can answer no more. Its message goes on from the plugin's name.
+	failure *modules.Failure
 }
 
 // warm starts the process ahead of its first call.
@@ -47,38 +53,70 @@ func (p *process) warm() {
 }
 
 func (p *process) start() {
-	if p.cmd != nil || p.fault != nil {
+	if p.cmd != nil || p.failure != nil {
 		return
 	}
-	p.stderr.Limit = 8 << 10
+	if err := p.launch(); err != nil {
+		p.failure = &modules.Failure{Message: "cannot start: " + err.Error(), Untouched: true}
+	}
+}
+
+// launch runs the executable, with one goroutine that waits for its end and one that reads its lines.
+func (p *process) launch() error {
+	p.stderr.Limit = maxExcerpt
+	stdout, itsStdout, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer itsStdout.Close()
 	cmd := &exec.Cmd{
-		Path: p.path, Args: []string{p.path}, Dir: p.dir, Env: p.env, Stderr: &p.stderr, WaitDelay: 200 * time.Millisecond,
+		Path:        p.path,
+		Args:        []string{p.path},
+		Dir:         p.dir,
+		Env:         p.env,
+		Stdout:      itsStdout,
+		Stderr:      &p.stderr,
+		WaitDelay:   200 * time.Millisecond,
 		SysProcAttr: proc.Detached(),
 	}
-	stdin, errIn := cmd.StdinPipe()
-	stdout, its, errOut := os.Pipe()
-	cmd.Stdout = its
-	defer its.Close()
-	release, errStart := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGKILL})
-	if err := cmp.Or(errIn, errOut, errStart); err != nil {
-		p.fault = &modules.Failure{Message: fmt.Sprintf("the plugin %s cannot start: %v", p.name, err), Untouched: true}
-		return
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		stdout.Close()
+		return err
 	}
-	p.cmd, p.stdin, p.lines, p.exited = cmd, stdin, make(chan []byte), make(chan struct{})
+	release, err := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGKILL})
+	if err != nil {
+		stdout.Close()
+		return err
+	}
+	p.cmd = cmd
+	p.stdin = stdin
+	p.lines = make(chan []byte)
+	p.exited = make(chan struct{})
 	go func() {
-		_ = cmd.Wait()                                      // its state says how it ended
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // a child that is left would keep the pipe open
+		_ = cmd.Wait() // Its state says how it ended.
+		// A child that is left would keep the pipe open.
+		p.signal(syscall.SIGKILL)
 		release()
 		close(p.exited)
 	}()
-	go func() {
-		defer close(p.lines)
-		defer stdout.Close()
-		scanner := bufio.NewScanner(stdout)
-		for scanner.Buffer(make([]byte, 256<<10), maxMessage); scanner.Scan(); {
-			p.lines <- append([]byte{}, scanner.Bytes()...)
-		}
-	}()
+	go p.readLines(stdout)
+	return nil
+}
+
+func (p *process) readLines(stdout *os.File) {
+	defer close(p.lines)
+	defer stdout.Close()
+	scanner := bufio.NewScanner(stdout)
+	scanner.Buffer(make([]byte, 256<<10), maxMessage)
+	for scanner.Scan() {
+		p.lines <- bytes.Clone(scanner.Bytes())
+	}
+}
+
+// signal signals the process and all that it started, which may be gone already.
+func (p *process) signal(s syscall.Signal) {
+	_ = syscall.Kill(-p.cmd.Process.Pid, s)
 }
 
 // stop ends the process and all that it started, after it has had grace to end by itself.
@@ -90,7 +128,7 @@ func (p *process) stop(grace time.Duration) {
 	select {
 	case <-p.exited:
 	case <-time.After(grace):
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+		p.signal(syscall.SIGKILL)
 		<-p.exited
 	}
 }
@@ -102,11 +140,14 @@ func (p *process) close() {
 }
 
 // fail ends the process for good. What it last printed goes with the failure, as the output of a program does.
-func (p *process) fail(format string, args ...any) *modules.Failure {
+func (p *process) fail(format string, args ...any) error {
 	p.stop(0)
-	what := strings.ReplaceAll(fmt.Sprintf(format, args...), "{state}", p.cmd.ProcessState.String())
-	p.fault = &modules.Failure{Message: "the plugin " + p.name + " " + what, Mixed: true, Output: strings.TrimSpace(string(p.stderr.Bytes()))}
-	return p.fault
+	p.failure = &modules.Failure{
+		Message: fmt.Sprintf(format, args...),
+		Mixed:   true,
+		Output:  strings.TrimSpace(string(p.stderr.Bytes())),
+	}
+	return &pluginError{plugin: p.name, cause: p.failure}
 }
 
 // call sends a request and waits for its answer, as long as the plugin is never silent for longer than limit.
@@ -116,12 +157,17 @@ func call[T any](ctx context.Context, p *process, request sdk.Request, limit tim
 	if ctx.Err() != nil {
 		return result, &modules.Failure{Message: context.Cause(ctx).Error(), NotStarted: true, Untouched: true}
 	}
-	if p.start(); p.fault != nil {
-		return result, modules.Untouched(p.fault)
+	p.start()
+	if p.failure != nil {
+		return result, &pluginError{plugin: p.name, cause: modules.Untouched(p.failure)}
 	}
 	request.Protocol = sdk.Protocol
-	go func() { _, _ = p.stdin.Write(append(modules.JSON(request), '\n')) }() // if it cannot be written, no answer comes
-	silence, interrupted := time.NewTimer(limit), ctx.Done()
+	go func() {
+		// If the request cannot be written, no answer comes, and that is reported.
+		_, _ = p.stdin.Write(append(modules.JSON(request), '\n'))
+	}()
+	silence := time.NewTimer(limit)
+	interrupted := ctx.Done()
 	defer silence.Stop()
 	var forced <-chan struct{}
 	for {
@@ -130,15 +176,17 @@ func call[T any](ctx context.Context, p *process, request sdk.Request, limit tim
 			return result, p.fail("gave no answer for %s", limit)
 		case <-interrupted:
 			interrupted = nil
-			if interrupt, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx)); ok {
-				forced, _ = interrupt.Force, syscall.Kill(-p.cmd.Process.Pid, interrupt.Signal)
+			interrupt, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx))
+			if ok {
+				p.signal(interrupt.Signal)
+				forced = interrupt.Force
 			}
 		case <-forced:
 			return result, p.fail("was killed, as the run was interrupted")
 		case line, open := <-p.lines:
 			if !open {
 				p.stop(time.Second)
-				return result, p.fail("ended without an answer ({state})")
+				return result, p.fail("ended without an answer (%s)", p.cmd.ProcessState)
 			}
 			reply, err := decode[T](p, line)
 			if err != nil || reply.Progress == nil {
@@ -150,28 +198,41 @@ func call[T any](ctx context.Context, p *process, request sdk.Request, limit tim
 	}
 }
 
-// refusal is an error that a plugin has given as its answer.
-type refusal struct{ plugin, message string }
+// decode reads one line of a plugin. A line that breaks the protocol ends the process.
+func decode[T any](p *process, line []byte) (sdk.Reply[T], error) {
+	var reply sdk.Reply[T]
+	err := json.Unmarshal(line, &reply)
+	protocol := reply.Protocol
+	if err != nil {
+		// The answer of another protocol need not fit Reply.
+		protocol = cmp.Or(protocolOf(line), protocol)
+	}
+	switch {
+	case protocol != 0 && protocol != sdk.Protocol:
+		return reply, p.fail("speaks protocol %d, and this trueup speaks %d", protocol, sdk.Protocol)
+	case err != nil:
+		return reply, p.failOnLine(line, err)
+	case protocol == 0:
+		return reply, p.failOnLine(line, errors.New("it has no `protocol`"))
+	case reply.Error != "":
+		return reply, &refusal{plugin: p.name, message: reply.Error}
+	}
+	return reply, nil
+}
 
-func (r *refusal) Error() string { return "the plugin " + r.plugin + ": " + r.message }
-
-func decode[T any](p *process, line []byte) (reply sdk.Reply[T], err error) {
-	err = json.Unmarshal(line, &reply)
+// protocolOf gives the protocol that a line names, or zero.
+func protocolOf(line []byte) int {
 	var version struct {
 		Protocol int `json:"protocol"`
 	}
-	if version.Protocol = reply.Protocol; err != nil {
-		_ = json.Unmarshal(line, &version) // a line that has none is rubbish
-	}
-	switch {
-	case version.Protocol != 0 && version.Protocol != sdk.Protocol:
-		return reply, p.fail("speaks protocol %d, and this trueup speaks %d", version.Protocol, sdk.Protocol)
-	case err != nil || version.Protocol == 0:
-		failure := p.fail("printed something that is no answer")
-		failure.Output = strings.TrimSpace(fmt.Sprintf("%s\nits standard output: %s\n%v", failure.Output, line[:min(len(line), 8<<10)], cmp.Or(err, errors.New("it has no `protocol`"))))
-		return reply, failure
-	case reply.Error != "":
-		return reply, &refusal{p.name, reply.Error}
-	}
-	return reply, nil
+	_ = json.Unmarshal(line, &version) // The caller has a fuller error.
+	return version.Protocol
+}
+
+// failOnLine is fail for a line that is no answer. The line and its fault join the failure's output.
+func (p *process) failOnLine(line []byte, fault error) error {
+	err := p.fail("printed something that is no answer")
+	excerpt := line[:min(len(line), maxExcerpt)]
+	p.failure.Output = strings.TrimSpace(fmt.Sprintf("%s\nits standard output: %s\n%v", p.failure.Output, excerpt, fault))
+	return err
 }

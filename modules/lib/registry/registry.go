@@ -6,9 +6,13 @@ package registry
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,6 +35,19 @@ type Connection struct {
 	Insecure bool `json:"insecure"`
 	// Concurrency is the most requests at a time; zero means DefaultConcurrency.
 	Concurrency int `json:"concurrency"`
+}
+
+// DecodeConnections reads a state's registry connections, in the order of their names.
+func DecodeConnections(declared map[string]jsontext.Value) ([]Connection, error) {
+	var all []Connection
+	for _, key := range slices.Sorted(maps.Keys(declared)) {
+		var c Connection
+		if err := json.Unmarshal(declared[key], &c); err != nil {
+			return nil, err
+		}
+		all = append(all, c)
+	}
+	return all, nil
 }
 
 // DefaultConcurrency is how many requests a registry gets at a time until it answers 429.

@@ -119,7 +119,8 @@ func remedy(err error) string {
 	case untrusted(err):
 		return "; name the host's authority as `ca` in a registry connection"
 	case status == http.StatusUnauthorized:
-		return "; log in with docker or podman, or give a registry connection a username and password; some registries also answer so for a repository that is not created yet"
+		return "; log in with docker or podman, or give a registry connection a username and password; " +
+			"some registries also answer so for a repository that is not created yet"
 	case status == http.StatusForbidden:
 		return "; the account lacks the permission"
 	case status == http.StatusTooManyRequests:

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -32,7 +33,8 @@ func (p Plugin) Main() {
 	os.Stdout = os.Stderr
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	err := p.Serve(ctx, os.Stdin, out)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -48,26 +50,29 @@ func (p Plugin) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	ctx = progress.With(ctx, func(id, status string) {
-		_ = send(modules.JSON(Reply[jsontext.Value]{Protocol: Protocol, Progress: &Progress{id, status}})) // the answer reports it
+		update := Reply[jsontext.Value]{Protocol: Protocol, Progress: &Progress{ID: id, Status: status}}
+		_ = send(modules.JSON(update)) // Sending the answer fails too, and reports it.
 	})
-	for lines := bufio.NewReaderSize(in, 1<<20); ; {
+	lines := bufio.NewReaderSize(in, 1<<20)
+	for {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		var request Request
-		if err == nil {
-			err = json.Unmarshal(line, &request)
-		}
-		if err == nil {
-			err = send(p.answer(ctx, &request))
-		}
 		if err != nil {
+			return err
+		}
+		var request Request
+		if err := json.Unmarshal(line, &request); err != nil {
+			return err
+		}
+		if err := send(p.answer(ctx, &request)); err != nil {
 			return err
 		}
 	}
 }
 
+// reply encodes the outcome of a call as the line that answers it.
 func reply[T any](result T, err error) []byte {
 	r := Reply[T]{Protocol: Protocol, Result: result}
 	switch {
@@ -81,25 +86,38 @@ func reply[T any](result T, err error) []byte {
 	return modules.JSON(r)
 }
 
+// answer serves one request. It answers "describe" in any protocol, which is how trueup learns of a mismatch.
 func (p Plugin) answer(ctx context.Context, r *Request) []byte {
-	description := Description{Kinds: map[string]KindDescription{}, Definitions: p.Definitions}
-	for _, kind := range p.Kinds {
-		switch info := kind.Info(); {
-		case r.Method == "describe":
-			description.Kinds[info.Name] = KindDescription{info.Schema(), info.Actions, info.Batches, info.Prune}
-		case r.Protocol != Protocol || r.Kind != info.Name:
-		case r.Method == "check":
+	if r.Method == "describe" {
+		return reply(p.describe(), nil)
+	}
+	i := slices.IndexFunc(p.Kinds, func(kind modules.Kind) bool { return kind.Info().Name == r.Kind })
+	if i >= 0 && r.Protocol == Protocol {
+		kind := p.Kinds[i]
+		switch r.Method {
+		case "check":
 			return reply(kind.Check(r.Resources), nil)
-		case r.Method == "plan":
+		case "plan":
 			return reply(kind.Plan(ctx, *r.Env, r.Resources), nil)
-		case r.Method == "apply":
+		case "apply":
 			return reply(kind.Apply(ctx, *r.Env, r.Resources, r.Steps), nil)
-		case r.Method == "export":
+		case "export":
 			return reply(kind.Export(ctx, *r.Env, *r.Export))
 		}
 	}
-	if r.Method == "describe" {
-		return reply(description, nil)
-	}
 	return reply(jsontext.Value(nil), fmt.Errorf("it cannot %s a %s in protocol %d", r.Method, r.Kind, r.Protocol))
+}
+
+func (p Plugin) describe() Description {
+	description := Description{Kinds: map[string]KindDescription{}, Definitions: p.Definitions}
+	for _, kind := range p.Kinds {
+		info := kind.Info()
+		description.Kinds[info.Name] = KindDescription{
+			Schema:  info.Schema(),
+			Actions: info.Actions,
+			Batches: info.Batches,
+			Prune:   info.Prune,
+		}
+	}
+	return description
 }
