@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/hashicorp/go-multierror"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
@@ -30,22 +32,29 @@ func (s *session) apply(ctx context.Context, open opener, w *work) (err error) {
 		}
 		defer func() { err = errors.Join(err, folder.end()) }()
 	}
-	lock := s.writers.Of(string(w.Target))
-	lock.RLock()
-	err = c.copyAll(ctx)
-	lock.RUnlock()
-	if err == nil && w.Refusal != "" {
-		err = errors.New(w.Refusal)
-	}
-	if err == nil && len(w.Removals) > 0 {
-		lock.Lock()
-		err = c.removeAll(ctx)
-		lock.Unlock()
-	}
+	err = c.run(ctx, s.writers.Of(string(w.Target)))
 	if !c.touched.Load() {
 		return modules.Untouched(err)
 	}
 	return err
+}
+
+// run shares the repository's lock while it copies, and has it alone while it removes.
+func (c *copier) run(ctx context.Context, lock *sync.RWMutex) error {
+	lock.RLock()
+	err := c.copyAll(ctx)
+	lock.RUnlock()
+	switch {
+	case err != nil:
+		return err
+	case c.work.Refusal != "":
+		return errors.New(c.work.Refusal)
+	case len(c.work.Removals) == 0:
+		return nil
+	}
+	lock.Lock()
+	defer lock.Unlock()
+	return c.removeAll(ctx)
 }
 
 // copier carries out a draft.
@@ -61,17 +70,19 @@ type copier struct {
 func (c *copier) copyAll(ctx context.Context) error {
 	const tolerated = 20
 	var failures []error
-	stopped := each(ctx, len(c.work.Images), func(ctx context.Context, i int) (stop error) {
+	stopped := each(ctx, len(c.work.Images), func(ctx context.Context, i int) error {
 		image := c.work.Images[i]
-		if err := c.copyImage(ctx, image); err != nil && ctx.Err() == nil {
-			c.locked(func() {
-				failures = append(failures, fmt.Errorf("%s: %w", strings.Join(append(image.Tags, image.Manifest.Digest.String()), " "), err))
-				if len(failures) > tolerated {
-					stop = errors.New("the other images were not tried")
-				}
-			})
+		err := c.copyImage(ctx, image)
+		if err == nil || ctx.Err() != nil {
+			return nil //nolint:nilerr // each reports why the context has ended
 		}
-		return stop
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		failures = append(failures, fmt.Errorf("%s: %w", image.names(), err))
+		if len(failures) > tolerated {
+			return errors.New("the other images were not tried")
+		}
+		return nil
 	})
 	return errors.Join(Summary(failures), stopped, c.commit(ctx))
 }
@@ -84,13 +95,19 @@ func (c *copier) commit(ctx context.Context) error {
 	return nil
 }
 
-// Summary joins the first few of many errors.
+// Summary makes one error of many, whose message shows the first few. It gives nil for none.
 func Summary(failures []error) error {
+	all := &multierror.Error{Errors: failures, ErrorFormat: firstFew}
+	return all.ErrorOrNil()
+}
+
+// firstFew is a multierror.ErrorFormatFunc. It never counts just one error, which takes no more room to show.
+func firstFew(failures []error) string {
 	const shown = 5
-	if len(failures) > shown+1 {
-		failures = append(failures[:shown:shown], fmt.Errorf("and %d more", len(failures)-shown))
+	if len(failures) <= shown+1 {
+		return errors.Join(failures...).Error()
 	}
-	return errors.Join(failures...)
+	return fmt.Sprintf("%v\nand %d more", errors.Join(failures[:shown]...), len(failures)-shown)
 }
 
 func (c *copier) copyImage(ctx context.Context, image transfer) error {
@@ -153,7 +170,8 @@ func (c *copier) sendBlob(ctx context.Context, blob v1.Descriptor) error {
 		return nil
 	}
 	content := c.source.content(blob)
-	if data := c.made(blob.Digest); data != nil {
+	data := c.made(blob.Digest)
+	if data != nil {
 		content = registry.Bytes(blob, data)
 	}
 	// An attempt that starts over takes back what the last one counted.
@@ -171,9 +189,13 @@ func (c *copier) sendBlob(ctx context.Context, blob v1.Descriptor) error {
 	return err
 }
 
+// advance counts bytes as sent, and reports the total ten times a second and at the end.
 func (c *copier) advance(ctx context.Context, n int64) {
-	done, now := c.done.Add(n), time.Now().UnixMilli()
-	if last := c.shown.Load(); (now-last >= 100 || done == c.work.Bytes) && c.shown.CompareAndSwap(last, now) {
+	done := c.done.Add(n)
+	now := time.Now().UnixMilli()
+	last := c.shown.Load()
+	due := now-last >= 100 || done == c.work.Bytes
+	if due && c.shown.CompareAndSwap(last, now) {
 		progress.Transfer(ctx, "copied", min(done, c.work.Bytes), c.work.Bytes)
 	}
 }

@@ -55,20 +55,26 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 	if !d.follow || d.source == d.target {
 		return nil, nil
 	}
+	const advice = "the listing shows which images are signed; `referrers: false` does without it"
 	tags, err := d.source.tagsIfAny(ctx)
-	var listed bool
-	if err == nil {
-		listed, err = d.source.listsReferrers(ctx, d.original(image))
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%w (the listing shows which images are signed; `referrers: false` does without it)", err)
+		return nil, fmt.Errorf("%w (%s)", err, advice)
 	}
-	if !listed && len(startingWith(tags, "sha256-"))+len(startingWith(tags, "sha512-")) == 0 && !d.source.changing(ctx) {
+	listed, err := d.source.listsReferrers(ctx, d.original(image))
+	if err != nil {
+		return nil, fmt.Errorf("%w (%s)", err, advice)
+	}
+	tagged := len(startingWith(tags, "sha256-")) > 0 || len(startingWith(tags, "sha512-")) > 0
+	if !listed && !tagged && !d.source.changing(ctx) {
 		return nil, nil
 	}
 	subjects, err := tree(ctx, d.read, image)
+	if err != nil {
+		return nil, err
+	}
 	var writes []write
-	for seen := map[v1.Hash]bool{}; err == nil && len(subjects) > 0; {
+	seen := map[v1.Hash]bool{}
+	for len(subjects) > 0 {
 		found := make([]attachment, len(subjects))
 		err = each(ctx, len(subjects), func(ctx context.Context, i int) (err error) {
 			subject := subjects[i].Digest
@@ -77,61 +83,77 @@ func (d *draft) attachments(ctx context.Context, image v1.Descriptor) ([]write, 
 			})
 			return err
 		})
+		if err != nil {
+			return nil, err
+		}
 		subjects = nil
 		for _, a := range found {
 			writes = append(writes, a.writes...)
 			for _, m := range a.manifests {
 				if !seen[m.Digest] {
-					subjects, seen[m.Digest] = append(subjects, m), true
+					subjects = append(subjects, m)
+					seen[m.Digest] = true
 				}
 			}
 		}
 	}
-	return writes, err
+	return writes, nil
 }
 
 // original gives a digest that the source has: an image's own, or one from within an index that was filtered.
 // Some registries answer for the referrers of any other as if they kept no lists.
 func (d *draft) original(image v1.Descriptor) v1.Hash {
-	if data := d.made(image.Digest); data != nil {
-		if m, err := parseManifest(image.Digest, data); err == nil {
-			return d.original(m.Manifests[0])
-		}
+	data := d.made(image.Digest)
+	if data == nil {
+		return image.Digest
 	}
-	return image.Digest
+	index, err := parseManifest(image.Digest, data)
+	if err != nil {
+		return image.Digest
+	}
+	return d.original(index.Manifests[0])
 }
 
 // attach plans what is attached to one manifest, given the source's tags that are named after it.
-func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, listed bool) (a attachment, err error) {
+func (d *draft) attach(ctx context.Context, subject v1.Hash, tags []string, listed bool) (attachment, error) {
+	var a attachment
 	referrers, err := d.source.plannedReferrers(subject)
-	if err == nil && listed {
-		var live []v1.Descriptor
-		live, err = d.source.referrers(ctx, subject)
-		referrers = append(referrers, live...)
-	}
 	if err != nil {
 		return a, err
+	}
+	if listed {
+		live, err := d.source.referrers(ctx, subject)
+		if err != nil {
+			return a, err
+		}
+		referrers = append(referrers, live...)
 	}
 	var index *v1.Descriptor
 	for _, tag := range tags {
 		found, err := d.source.resolve(ctx, tag)
-		switch {
-		case err != nil || found == nil:
-		case tag == attachmentTag(subject) && isReferrerIndex(*found, subject):
-			var m *manifest
-			if m, err = d.source.manifest(ctx, *found); err == nil {
-				index, referrers = found, append(referrers, m.Manifests...)
-			}
-		default:
-			a.manifests = append(a.manifests, *found)
-			err = d.copySignatures(ctx, &a, tag, *found)
-		}
 		if err != nil {
+			return a, err
+		}
+		if found == nil {
+			continue
+		}
+		if tag == attachmentTag(subject) && isReferrerIndex(*found, subject) {
+			m, err := d.source.manifest(ctx, *found)
+			if err != nil {
+				return a, err
+			}
+			index = found
+			referrers = append(referrers, m.Manifests...)
+			continue
+		}
+		a.manifests = append(a.manifests, *found)
+		if err := d.copySignatures(ctx, &a, tag, *found); err != nil {
 			return a, err
 		}
 	}
 	slices.SortStableFunc(referrers, func(a, b v1.Descriptor) int { return cmp.Compare(a.Digest.Hex, b.Digest.Hex) })
-	err = d.copyReferrers(ctx, &a, subject, slices.CompactFunc(referrers, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest }), index)
+	referrers = slices.CompactFunc(referrers, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest })
+	err = d.copyReferrers(ctx, &a, subject, referrers, index)
 	return a, err
 }
 
@@ -150,7 +172,8 @@ func (d *draft) copySignatures(ctx context.Context, a *attachment, tag string, t
 	if err != nil {
 		return err
 	}
-	if ours == nil || ours.Digest == theirs.Digest || !strings.HasSuffix(tag, ".sig") && !strings.HasSuffix(tag, ".att") {
+	mergeable := strings.HasSuffix(tag, ".sig") || strings.HasSuffix(tag, ".att")
+	if ours == nil || ours.Digest == theirs.Digest || !mergeable {
 		return d.retag(ctx, a, tag, ours, theirs)
 	}
 	source, err := d.source.manifest(ctx, theirs)
@@ -165,16 +188,22 @@ func (d *draft) copySignatures(ctx context.Context, a *attachment, tag string, t
 	arrivals := lacking(source.Layers, target.Layers, signature)
 	if len(lacking(target.Layers, source.Layers, signature)) == 0 {
 		return d.retag(ctx, a, tag, ours, theirs)
-	} else if len(arrivals) == 0 {
+	}
+	if len(arrivals) == 0 {
 		return nil
 	}
-	merged := manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: slices.Concat(target.Layers, arrivals)}
+	return d.retag(ctx, a, tag, ours, d.inventSignatures(slices.Concat(target.Layers, arrivals)))
+}
+
+// inventSignatures makes a manifest of signatures, with the configuration that cosign expects.
+func (d *draft) inventSignatures(layers []v1.Descriptor) v1.Descriptor {
+	merged := manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Layers: layers}
 	rootfs := v1.RootFS{Type: "layers"}
 	for _, layer := range merged.Layers {
 		rootfs.DiffIDs = append(rootfs.DiffIDs, layer.Digest)
 	}
 	merged.Config = new(d.invent(types.OCIConfigJSON, modules.JSON(map[string]v1.RootFS{"rootfs": rootfs})))
-	return d.retag(ctx, a, tag, ours, d.invent(merged.MediaType, modules.JSON(merged)))
+	return d.invent(merged.MediaType, modules.JSON(merged))
 }
 
 // lacking lists those of all that are not in have.

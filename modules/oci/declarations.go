@@ -47,10 +47,12 @@ func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 			theirs, _ := mark.Tags.compile()
 			keep, _ := compile("keep", mark.Keep)
 			if mark.ID != r.ID {
-				all.selections, all.keep = append(all.selections, theirs), append(all.keep, keep...)
+				all.selections = append(all.selections, theirs)
+				all.keep = append(all.keep, keep...)
 			}
 		default:
-			if all.owned[name] = true; d.Absent {
+			all.owned[name] = true
+			if d.Absent {
 				all.absent = append(all.absent, name)
 			} else {
 				present[name] = true
@@ -58,7 +60,10 @@ func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 		}
 	}
 	// Conditional resources may declare one tag both ways, and a prune leaves a tag that is wanted.
-	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool { return present[tag] || r.Pruned && all.wants(tag) })
+	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool {
+		keptFromPrune := r.Pruned && all.wants(tag)
+		return present[tag] || keptFromPrune
+	})
 	return all, nil
 }
 

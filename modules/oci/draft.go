@@ -38,16 +38,23 @@ type draft struct {
 	notices []string
 }
 
+// newDraft starts a plan. With no source, the target is its own.
 func newDraft(open opener, source, target place) (*draft, error) {
-	d := &draft{
-		work:   work{Source: source, Target: target, Send: map[string]bool{}, Made: map[string][]byte{}},
-		images: map[v1.Hash]*transfer{}, changes: map[string]modules.Change{},
+	targetView, err := open(target)
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if d.target, err = open(target); err == nil {
-		d.source, err = open(cmp.Or(source, target))
+	sourceView, err := open(cmp.Or(source, target))
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	return &draft{
+		source:  sourceView,
+		target:  targetView,
+		work:    work{Source: source, Target: target, Send: map[string]bool{}, Made: map[string][]byte{}},
+		images:  map[v1.Hash]*transfer{},
+		changes: map[string]modules.Change{},
+	}, nil
 }
 
 func (d *draft) locked(change func()) {
@@ -75,7 +82,8 @@ func (d *draft) made(digest v1.Hash) (data []byte) {
 
 // read gives a manifest that is to be copied.
 func (d *draft) read(ctx context.Context, of v1.Descriptor) (*manifest, error) {
-	if data := d.made(of.Digest); data != nil {
+	data := d.made(of.Digest)
+	if data != nil {
 		return parseManifest(of.Digest, data)
 	}
 	return d.source.manifest(ctx, of)
@@ -83,7 +91,8 @@ func (d *draft) read(ctx context.Context, of v1.Descriptor) (*manifest, error) {
 
 // move records that a tag goes from one manifest to another. Either may be nil.
 func (d *draft) move(tag string, from, to *v1.Descriptor) {
-	change, effect := modules.Change{Path: "tags." + tag}, modules.Effect{Key: effectKey(d.target.place, tag), Gone: to == nil}
+	change := modules.Change{Path: "tags." + tag}
+	effect := modules.Effect{Key: effectKey(d.target.place, tag), Gone: to == nil}
 	if tag == d.own {
 		change.Path = "digest"
 	}
@@ -93,15 +102,25 @@ func (d *draft) move(tag string, from, to *v1.Descriptor) {
 		change.From = new(from.Digest.String())
 	}
 	if to != nil {
-		change.To, effect.Value = new(to.Digest.String()), modules.JSON(planned{Manifest: to})
+		change.To = new(to.Digest.String())
+		effect.Value = modules.JSON(planned{Manifest: to})
 	}
-	d.locked(func() { d.changes[change.Path], d.effects = change, append(d.effects, effect) })
+	d.record(change, effect)
+}
+
+// record adds a change to the plan, with the effect that later resources see of it.
+func (d *draft) record(change modules.Change, effect modules.Effect) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.changes[change.Path] = change
+	d.effects = append(d.effects, effect)
 }
 
 // point plans that a tag, which is now on current, names a manifest. It reports whether the tag must be written for that.
 func (d *draft) point(ctx context.Context, tag string, current *v1.Descriptor, to v1.Descriptor) (bool, error) {
 	if current != nil && current.Digest == to.Digest {
-		if whole, err := d.target.whole(ctx, *current); err != nil || whole || d.source == d.target {
+		whole, err := d.target.whole(ctx, *current)
+		if err != nil || whole || d.source == d.target {
 			return false, err
 		}
 	}
@@ -122,22 +141,26 @@ func (d *draft) put(ctx context.Context, tag string, current *v1.Descriptor, ima
 	if d.pinned && current != nil && current.Digest != image.Digest {
 		return fmt.Errorf("%s lacks part of its image, and the source has another by now; `update: follow` copies that one", spell(d.target.place, tag))
 	}
-	var tags []string
-	if writes, err := d.point(ctx, tag, current, image); err != nil {
+	writes, err := d.point(ctx, tag, current, image)
+	if err != nil {
 		return err
-	} else if writes {
-		tags = []string{tag}
 	}
 	attached, err := d.attachments(ctx, image)
-	if err == nil && len(tags)+len(attached) > 0 {
-		d.locked(func() {
-			if d.images[image.Digest] == nil {
-				d.images[image.Digest] = &transfer{Manifest: image, Attached: attached}
-			}
-			d.images[image.Digest].Tags = append(d.images[image.Digest].Tags, tags...)
-		})
+	if err != nil {
+		return err
 	}
-	return err
+	if !writes && len(attached) == 0 {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.images[image.Digest] == nil {
+		d.images[image.Digest] = &transfer{Manifest: image, Attached: attached}
+	}
+	if writes {
+		d.images[image.Digest].Tags = append(d.images[image.Digest].Tags, tag)
+	}
+	return nil
 }
 
 // need plans to send a manifest, and all of its content that the target lacks.
@@ -148,42 +171,65 @@ func (d *draft) need(ctx context.Context, of v1.Descriptor) error {
 			return err
 		}
 		var lacksLayer atomic.Bool
-		err = m.eachPart(ctx, func(ctx context.Context, blob v1.Descriptor) (err error) {
-			there := d.source == d.target
-			implied := lacksLayer.Load() && blob.MediaType.IsConfig() && !d.target.place.local()
-			if !there && !implied {
-				there, err = d.target.hasBlob(ctx, blob)
-			}
-			if !there {
-				lacksLayer.Store(true)
-				d.send(blob)
-			}
+		needBlob := func(ctx context.Context, blob v1.Descriptor) error {
+			return d.needBlob(ctx, blob, &lacksLayer)
+		}
+		if err := m.eachPart(ctx, needBlob, d.needChild); err != nil {
 			return err
-		}, d.needChild)
-		earlier, _, _ := d.source.planned(of.Digest.String())
-		value := planned{Manifest: &v1.Descriptor{MediaType: of.MediaType, Size: of.Size, Digest: of.Digest}, Raw: m.raw, Origin: cmp.Or(earlier.Origin, d.source.place)}
+		}
+		key := of.Digest.String()
+		earlier, _, _ := d.source.planned(key)
+		value := planned{
+			Manifest: &v1.Descriptor{MediaType: of.MediaType, Size: of.Size, Digest: of.Digest},
+			Raw:      m.raw,
+			Origin:   cmp.Or(earlier.Origin, d.source.place),
+		}
 		d.locked(func() {
-			d.work.Send[of.Digest.String()] = true
-			d.effects = append(d.effects, modules.Effect{Key: effectKey(d.target.place, of.Digest.String()), Value: modules.JSON(value)})
+			d.work.Send[key] = true
+			d.effects = append(d.effects, modules.Effect{Key: effectKey(d.target.place, key), Value: modules.JSON(value)})
 		})
-		return err
+		return nil
 	})
 }
 
+// needBlob plans to send a blob unless the target has it. The blobs of one manifest share lacksLayer.
+func (d *draft) needBlob(ctx context.Context, blob v1.Descriptor, lacksLayer *atomic.Bool) error {
+	if d.source == d.target {
+		return nil
+	}
+	// A registry that lacks a layer lacks the configuration too, so it need not be asked.
+	knownMissing := lacksLayer.Load() && blob.MediaType.IsConfig() && !d.target.place.local()
+	if !knownMissing {
+		there, err := d.target.hasBlob(ctx, blob)
+		if err != nil || there {
+			return err
+		}
+	}
+	lacksLayer.Store(true)
+	d.send(blob)
+	return nil
+}
+
+// needChild is need for a manifest of an index, which the target may have already.
 func (d *draft) needChild(ctx context.Context, child v1.Descriptor) error {
-	if whole, err := d.target.whole(ctx, child); err != nil {
+	whole, err := d.target.whole(ctx, child)
+	if err != nil {
 		return err
-	} else if whole {
-		if there, err := d.target.resolve(ctx, child.Digest.String()); err != nil || there != nil {
+	}
+	if whole {
+		there, err := d.target.resolve(ctx, child.Digest.String())
+		if err != nil || there != nil {
 			return err
 		}
 	}
 	return d.need(ctx, child)
 }
 
+// send plans to send a blob, and counts its size once.
 func (d *draft) send(blob v1.Descriptor) {
 	d.locked(func() {
-		if key := blob.Digest.String(); !d.work.Send[key] {
+		key := blob.Digest.String()
+		if !d.work.Send[key] {
 			d.work.Send[key] = true
 			d.work.Bytes += blob.Size
 		}
@@ -199,7 +245,8 @@ func (d *draft) sends(digest v1.Hash) (is bool) {
 // finish gives the plan, whose action is the one given if there is any work, and fills in its step.
 func (d *draft) finish(action modules.Action, step *work) modules.Plan {
 	d.notices = slices.Compact(slices.Sorted(slices.Values(d.notices)))
-	if extra := len(d.notices) - 3; extra > 1 {
+	extra := len(d.notices) - 3
+	if extra > 1 {
 		d.notices = append(d.notices[:3], fmt.Sprintf("and %d more like these", extra))
 	}
 	plan := modules.Plan{Action: modules.None, Notice: strings.Join(d.notices, "; ")}
@@ -211,7 +258,8 @@ func (d *draft) finish(action modules.Action, step *work) modules.Plan {
 			return modules.Plan{Error: modules.Fail("target", "%v", err)}
 		}
 	}
-	plan.Action, plan.Effects = action, d.effects
+	plan.Action = action
+	plan.Effects = d.effects
 	for _, path := range slices.Sorted(maps.Keys(d.changes)) {
 		plan.Changes = append(plan.Changes, d.changes[path])
 	}

@@ -58,14 +58,16 @@ func checkImage(it *imageItem) modules.Checked {
 		return c
 	}
 	c.Object = target.key()
-	if target.place.writes(&c); !c.Absent {
+	target.place.writes(&c)
+	if !c.Absent {
 		c.Provides = append(c.Provides, target.place.imagesKey())
 	}
 	if !it.Spec.check(it.Resource, &c) {
 		return c
 	}
 	source, err := parseReference(it.Spec.Source, it.Dir)
-	switch read := cmp.Or(source.digest, source.tag, "latest"); {
+	read := cmp.Or(source.digest, source.tag, "latest")
+	switch {
 	case err != nil:
 		c.Refuse("source", "%v", err)
 	case source.place == target.place && read == target.tag:
@@ -83,32 +85,47 @@ func planImage(ctx context.Context, open opener, it *imageItem) (modules.Plan, e
 	}
 	var source reference
 	if it.Spec.Source != "" && !it.Spec.State.Absent() {
-		if source, err = parseReference(it.Spec.Source, it.Dir); err != nil {
+		source, err = parseReference(it.Spec.Source, it.Dir)
+		if err != nil {
 			return modules.Plan{}, err
 		}
 	}
-	one := single{Resource: it.Resource, step: &it.Step, target: target, source: source.place, absent: it.Spec.State.Absent(), pinned: it.Spec.Update == "never"}
+	one := single{
+		Resource: it.Resource,
+		step:     &it.Step,
+		target:   target,
+		source:   source.place,
+		absent:   it.Spec.State.Absent(),
+		pinned:   it.Spec.Update == "never",
+	}
 	return one.plan(ctx, open, func(d *draft) (v1.Descriptor, error) {
 		d.follow = it.Spec.follows()
-		wanted, err := parsePlatforms(it.Spec.Platforms)
+		return d.sourceImage(ctx, it.Spec, source)
+	})
+}
+
+// sourceImage finds the image that an oci.image copies, with only the wanted platforms.
+func (d *draft) sourceImage(ctx context.Context, spec copying, source reference) (v1.Descriptor, error) {
+	wanted, err := parsePlatforms(spec.Platforms)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	name := cmp.Or(source.digest, source.tag)
+	if folder, ok := d.source.store.(*layout); ok && name == "" {
+		name, err = folder.only()
 		if err != nil {
 			return v1.Descriptor{}, err
 		}
-		name := cmp.Or(source.digest, source.tag)
-		if folder, ok := d.source.store.(*layout); ok && name == "" {
-			if name, err = folder.only(); err != nil {
-				return v1.Descriptor{}, err
-			}
-		}
-		image, err := d.source.require(ctx, "source", cmp.Or(name, "latest"))
-		if err != nil {
-			return image, err
-		}
-		if image, err = d.narrow(ctx, image, wanted); errors.Is(err, errNoPlatform) {
-			err = modules.Fail("platforms", "%s %v", it.Spec.Source, err)
-		}
+	}
+	image, err := d.source.require(ctx, "source", cmp.Or(name, "latest"))
+	if err != nil {
 		return image, err
-	})
+	}
+	image, err = d.narrow(ctx, image, wanted)
+	if errors.Is(err, errNoPlatform) {
+		return image, modules.Fail("platforms", "%s %v", spec.Source, err)
+	}
+	return image, err
 }
 
 func exportImage(tag reference, digest string) copying {
@@ -121,8 +138,9 @@ type single struct {
 	step   *work
 	source place
 	target reference
+	absent bool
 	// pinned is set if a tag that exists is never moved.
-	absent, pinned bool
+	pinned bool
 }
 
 // plan plans that the tag names the image that find gives.
@@ -131,46 +149,69 @@ func (s single) plan(ctx context.Context, open opener, find func(*draft) (v1.Des
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	d.own, d.pinned = s.target.tag, s.pinned
+	d.own = s.target.tag
+	d.pinned = s.pinned
 	current, err := d.target.resolve(ctx, s.target.tag)
-	if err != nil || s.absent && current == nil {
-		return modules.Plan{}, err
-	}
-	if s.absent {
-		declared, err := declarationsOf(s.Resource, s.target.place)
-		if err == nil && s.Pruned && declared.wants(s.target.tag) {
-			return modules.Plan{Notice: "it is no longer declared, and stays because another resource reads or selects it"}, nil
-		} else if err == nil {
-			err = d.planRemovals(ctx, []string{s.target.tag}, declared)
-		}
-		return d.finish(modules.Delete, s.step), err
-	}
-	var image v1.Descriptor
-	kept, err := d.keeps(ctx, current)
 	switch {
 	case err != nil:
-	case kept:
-		image = *current
-	case len(s.Unknown) > 0:
-		err = fmt.Errorf("%s: %w", s.target, errNotKnown)
-	default:
-		if image, err = find(d); err == nil {
-			err = d.put(ctx, s.target.tag, current, image)
-		}
+		return modules.Plan{}, err
+	case s.absent && current == nil:
+		return modules.Plan{}, nil
+	case s.absent:
+		return s.planRemoval(ctx, d)
+	}
+	image, err := s.planImage(ctx, d, current, find)
+	if errors.Is(err, errNotKnown) && current == nil {
+		return modules.Plan{
+			Action:  modules.Create,
+			Changes: []modules.Change{modules.Added("digest", modules.KnownAfterApply)},
+			Effects: []modules.Effect{{Key: effectKey(s.target.place, s.target.tag), Value: modules.JSON(planned{})}},
+		}, nil
+	}
+	if err != nil {
+		return modules.Plan{}, err
 	}
 	action := modules.Update
 	if current == nil {
 		action = modules.Create
 	}
-	if errors.Is(err, errNotKnown) && current == nil {
-		return modules.Plan{
-			Action: action, Changes: []modules.Change{modules.Added("digest", modules.KnownAfterApply)},
-			Effects: []modules.Effect{{Key: effectKey(s.target.place, s.target.tag), Value: modules.JSON(planned{})}},
-		}, nil
-	} else if err != nil {
+	plan := d.finish(action, s.step)
+	plan.Outputs = modules.Outputs{
+		"digest": modules.JSON(image.Digest),
+		"ref":    modules.JSON(spell(s.target.place, image.Digest.String())),
+	}
+	return plan, nil
+}
+
+// planImage gives the image that the tag is to name, and plans to put it there.
+func (s single) planImage(ctx context.Context, d *draft, current *v1.Descriptor, find func(*draft) (v1.Descriptor, error)) (v1.Descriptor, error) {
+	kept, err := d.keeps(ctx, current)
+	switch {
+	case err != nil:
+		return v1.Descriptor{}, err
+	case kept:
+		return *current, nil
+	case len(s.Unknown) > 0:
+		return v1.Descriptor{}, fmt.Errorf("%s: %w", s.target, errNotKnown)
+	}
+	image, err := find(d)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return image, d.put(ctx, s.target.tag, current, image)
+}
+
+// planRemoval plans to remove the tag, which exists.
+func (s single) planRemoval(ctx context.Context, d *draft) (modules.Plan, error) {
+	declared, err := declarationsOf(s.Resource, s.target.place)
+	if err != nil {
 		return modules.Plan{}, err
 	}
-	plan := d.finish(action, s.step)
-	plan.Outputs = modules.Outputs{"digest": modules.JSON(image.Digest), "ref": modules.JSON(spell(s.target.place, image.Digest.String()))}
-	return plan, nil
+	if s.Pruned && declared.wants(s.target.tag) {
+		return modules.Plan{Notice: "it is no longer declared, and stays because another resource reads or selects it"}, nil
+	}
+	if err := d.planRemovals(ctx, []string{s.target.tag}, declared); err != nil {
+		return modules.Plan{}, err
+	}
+	return d.finish(modules.Delete, s.step), nil
 }

@@ -23,22 +23,22 @@ import (
 // nameAnnotation holds the tag of an entry in index.json.
 const nameAnnotation = "org.opencontainers.image.ref.name"
 
-// maxCatalog is the size of the largest index.json, which is room for some 250,000 tags.
-const maxCatalog = 64 << 20
+// maxIndexFile is the size of the largest index.json, which is room for some 250,000 tags.
+const maxIndexFile = 64 << 20
 
 // layout is a folder in the OCI image layout, as a store. Changes to its tags wait for commit.
 type layout struct {
 	dir string
 
-	mu      sync.Mutex
-	current *catalog
-	tenure  *tenure
+	mu        sync.Mutex
+	current   *indexFile
+	writeLock *writeLock
 	// staged holds the new manifest of each tag that changes; nil removes the tag.
 	staged map[string]*v1.Descriptor
 }
 
-// catalog is index.json, with all that other programs put there.
-type catalog struct {
+// indexFile is index.json, with all that other programs put there.
+type indexFile struct {
 	Entries []jsontext.Value          `json:"manifests"`
 	Rest    map[string]jsontext.Value `json:",embed"`
 
@@ -54,47 +54,55 @@ func (l *layout) blobPath(digest v1.Hash) string {
 	return filepath.Join(l.dir, blobName(digest))
 }
 
-func (l *layout) catalog() (c *catalog, err error) {
+func (l *layout) indexFile() (c *indexFile, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.current == nil {
-		l.current, err = l.readCatalog()
+		l.current, err = l.readIndexFile()
 	}
 	return l.current, err
 }
 
-func (l *layout) readCatalog() (*catalog, error) {
-	c := &catalog{tags: map[string]v1.Descriptor{}, ambiguous: map[string]bool{}}
+func (l *layout) readIndexFile() (*indexFile, error) {
+	c := &indexFile{tags: map[string]v1.Descriptor{}, ambiguous: map[string]bool{}}
 	c.referrers = sync.OnceValues(func() (map[v1.Hash][]v1.Descriptor, error) { return l.findReferrers(c) })
 	path := filepath.Join(l.dir, "index.json")
-	data, err := regular.Read(path, maxCatalog)
+	data, err := regular.Read(path, maxIndexFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		c.Rest = map[string]jsontext.Value{"schemaVersion": []byte("2"), "mediaType": []byte(`"application/vnd.oci.image.index.v1+json"`)}
+		c.Rest = map[string]jsontext.Value{
+			"schemaVersion": []byte("2"),
+			"mediaType":     []byte(`"application/vnd.oci.image.index.v1+json"`),
+		}
 		return c, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	var index manifest
 	if err := errors.Join(json.Unmarshal(data, c), json.Unmarshal(data, &index)); err != nil {
 		return nil, fmt.Errorf("%s is not the index of an OCI layout: %w", path, err)
-	} else if index.SchemaVersion != 2 {
+	}
+	if index.SchemaVersion != 2 {
 		return nil, fmt.Errorf("%s is not the index of an OCI layout; use a folder of its own", path)
 	}
-	c.exists, c.manifests = true, index.Manifests
+	c.exists = true
+	c.manifests = index.Manifests
 	for _, entry := range c.manifests {
-		if tag := entry.Annotations[nameAnnotation]; IsTag(tag) && isManifest(entry) {
-			if other, twice := c.tags[tag]; twice && other.Digest != entry.Digest {
-				c.ambiguous[tag] = true
-			}
-			c.tags[tag] = v1.Descriptor{MediaType: entry.MediaType, Size: entry.Size, Digest: entry.Digest}
+		tag := entry.Annotations[nameAnnotation]
+		if !IsTag(tag) || !isManifest(entry) {
+			continue
 		}
+		if other, twice := c.tags[tag]; twice && other.Digest != entry.Digest {
+			c.ambiguous[tag] = true
+		}
+		c.tags[tag] = v1.Descriptor{MediaType: entry.MediaType, Size: entry.Size, Digest: entry.Digest}
 	}
 	return c, nil
 }
 
 // only gives the digest of the layout's image if it has just one, and otherwise "".
 func (l *layout) only() (string, error) {
-	c, err := l.catalog()
+	c, err := l.indexFile()
 	if err != nil {
 		return "", err
 	}
@@ -108,10 +116,11 @@ func (l *layout) only() (string, error) {
 }
 
 func (l *layout) Tags(context.Context) ([]string, error) {
-	c, err := l.catalog()
+	c, err := l.indexFile()
 	if err != nil {
 		return nil, err
-	} else if !c.exists {
+	}
+	if !c.exists {
 		return nil, registry.ErrNoRepository
 	}
 	return slices.Sorted(maps.Keys(c.tags)), nil
@@ -119,13 +128,7 @@ func (l *layout) Tags(context.Context) ([]string, error) {
 
 func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor, error) {
 	if !isDigest(reference) {
-		c, err := l.catalog()
-		if err != nil || c.tags[reference].Digest.Hex == "" {
-			return nil, err
-		} else if c.ambiguous[reference] {
-			return nil, fmt.Errorf("several images in %s have the name %s; put them in one index, or name one by its digest", l.dir, reference)
-		}
-		return new(c.tags[reference]), nil
+		return l.resolveTag(reference)
 	}
 	digest, err := v1.NewHash(reference)
 	if err != nil {
@@ -134,10 +137,26 @@ func (l *layout) Resolve(ctx context.Context, reference string) (*v1.Descriptor,
 	m, err := l.read(ctx, v1.Descriptor{Digest: digest})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &v1.Descriptor{MediaType: registry.KindOf(m.raw), Size: int64(len(m.raw)), Digest: digest}, nil
+}
+
+func (l *layout) resolveTag(tag string) (*v1.Descriptor, error) {
+	c, err := l.indexFile()
+	if err != nil {
+		return nil, err
+	}
+	found := c.tags[tag]
+	if found.Digest.Hex == "" {
+		return nil, nil
+	}
+	if c.ambiguous[tag] {
+		return nil, fmt.Errorf("several images in %s have the name %s; put them in one index, or name one by its digest", l.dir, tag)
+	}
+	return &found, nil
 }
 
 func (l *layout) Manifest(_ context.Context, digest v1.Hash) ([]byte, error) {
@@ -147,10 +166,10 @@ func (l *layout) Manifest(_ context.Context, digest v1.Hash) ([]byte, error) {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, registry.MaxManifest))
-	if err == nil {
-		err = registry.Check(digest, data)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Name(), err)
+	}
+	if err := registry.Check(digest, data); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Name(), err)
 	}
 	return data, nil
@@ -166,7 +185,7 @@ func (l *layout) read(ctx context.Context, of v1.Descriptor) (*manifest, error) 
 
 // Referrers finds those that are entries of index.json with no tag, as some programs write them.
 func (l *layout) Referrers(_ context.Context, subject v1.Hash) ([]v1.Descriptor, bool, error) {
-	c, err := l.catalog()
+	c, err := l.indexFile()
 	if err != nil {
 		return nil, false, err
 	}
@@ -174,7 +193,7 @@ func (l *layout) Referrers(_ context.Context, subject v1.Hash) ([]v1.Descriptor,
 	return all[subject], len(all) > 0, err
 }
 
-func (l *layout) findReferrers(c *catalog) (map[v1.Hash][]v1.Descriptor, error) {
+func (l *layout) findReferrers(c *indexFile) (map[v1.Hash][]v1.Descriptor, error) {
 	all := map[v1.Hash][]v1.Descriptor{}
 	for _, entry := range c.manifests {
 		if entry.Annotations[nameAnnotation] != "" || !isManifest(entry) {
@@ -184,7 +203,9 @@ func (l *layout) findReferrers(c *catalog) (map[v1.Hash][]v1.Descriptor, error) 
 		if err != nil {
 			return nil, err
 		}
-		if entry.ArtifactType, entry.Annotations = m.ArtifactType, m.Annotations; m.ArtifactType == "" && m.Config != nil {
+		entry.ArtifactType = m.ArtifactType
+		entry.Annotations = m.Annotations
+		if m.ArtifactType == "" && m.Config != nil {
 			entry.ArtifactType = string(m.Config.MediaType)
 		}
 		if m.Subject != nil {
@@ -200,12 +221,16 @@ func (l *layout) HasBlob(_ context.Context, blob v1.Descriptor) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && info.Mode().IsRegular() && info.Size() == blob.Size, err
+	if err != nil {
+		return false, err
+	}
+	return info.Mode().IsRegular() && info.Size() == blob.Size, nil
 }
 
 // whole reports whether the folder has a file for a manifest and for all that it leads to.
 func (l *layout) whole(ctx context.Context, of v1.Descriptor) (bool, error) {
-	if there, err := l.HasBlob(ctx, of); !there {
+	there, err := l.HasBlob(ctx, of)
+	if !there {
 		return false, err
 	}
 	m, err := l.read(ctx, of)
@@ -213,12 +238,14 @@ func (l *layout) whole(ctx context.Context, of v1.Descriptor) (bool, error) {
 		return false, err
 	}
 	for _, blob := range m.blobs() {
-		if there, err := l.HasBlob(ctx, blob); !there {
+		there, err := l.HasBlob(ctx, blob)
+		if !there {
 			return false, err
 		}
 	}
 	for _, child := range m.children() {
-		if whole, err := l.whole(ctx, child); !whole {
+		whole, err := l.whole(ctx, child)
+		if !whole {
 			return false, err
 		}
 	}

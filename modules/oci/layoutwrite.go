@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"bytes"
 	"context"
 	"encoding/json/jsontext"
 	"errors"
@@ -22,13 +21,14 @@ import (
 func blobName(digest v1.Hash) string { return filepath.Join("blobs", digest.Algorithm, digest.Hex) }
 
 func (l *layout) PutBlob(ctx context.Context, blob registry.Content) error {
-	lock := l.tenure.blobs.Of(blob.Digest.String())
+	lock := l.writeLock.blobs.Of(blob.Digest.String())
 	lock.Lock()
 	defer lock.Unlock()
-	if there, err := l.HasBlob(ctx, blob.Descriptor); there || err != nil {
+	there, err := l.HasBlob(ctx, blob.Descriptor)
+	if there || err != nil {
 		return err
 	}
-	return blob.Consume(ctx, func(body io.Reader) error { return l.tenure.write(blobName(blob.Digest), body) })
+	return blob.Consume(ctx, func(body io.Reader) error { return l.writeLock.write(blobName(blob.Digest), body) })
 }
 
 // PutManifest refuses, as a registry does, a manifest whose content is not all there.
@@ -38,13 +38,20 @@ func (l *layout) PutManifest(ctx context.Context, tag string, of v1.Descriptor, 
 		return err
 	}
 	for _, part := range slices.Concat(m.blobs(), m.children()) {
-		if there, err := l.HasBlob(ctx, part); err != nil {
+		there, err := l.HasBlob(ctx, part)
+		if err != nil {
 			return err
-		} else if !there {
+		}
+		if !there {
 			return &modules.Failure{Stale: true, Message: fmt.Sprintf("%s lacks %s, which %s needs", l.dir, part.Digest, of.Digest)}
 		}
 	}
-	entry := v1.Descriptor{MediaType: of.MediaType, Size: int64(len(data)), Digest: of.Digest, Annotations: map[string]string{nameAnnotation: tag}}
+	entry := v1.Descriptor{
+		MediaType:   of.MediaType,
+		Size:        int64(len(data)),
+		Digest:      of.Digest,
+		Annotations: map[string]string{nameAnnotation: tag},
+	}
 	if err := l.PutBlob(ctx, registry.Bytes(entry, data)); err != nil || tag == "" {
 		return err
 	}
@@ -74,29 +81,12 @@ func (l *layout) commit(ctx context.Context, spared []string) error {
 	if len(l.staged) == 0 {
 		return nil
 	}
-	old, err := l.readCatalog()
+	old, err := l.readIndexFile()
 	if err != nil {
 		return err
 	}
-	next := catalog{Rest: old.Rest, Entries: []jsontext.Value{}}
-	var kept, removed []v1.Descriptor
-	for i, entry := range old.manifests {
-		if now, changes := l.staged[entry.Annotations[nameAnnotation]]; !changes {
-			next.Entries, kept = append(next.Entries, old.Entries[i]), append(kept, entry)
-		} else if now == nil {
-			removed = append(removed, entry)
-		}
-	}
-	for _, tag := range slices.Sorted(maps.Keys(l.staged)) {
-		if entry := l.staged[tag]; entry != nil {
-			next.Entries, kept = append(next.Entries, modules.JSON(entry)), append(kept, *entry)
-		}
-	}
-	t := l.tenure
-	if err = t.syncBlobs(); err == nil {
-		err = t.write("index.json", bytes.NewReader(modules.JSON(next)))
-	}
-	if err = errors.Join(err, t.sync(".")); err != nil {
+	next, removed := old.with(l.staged)
+	if err := l.writeLock.writeIndex(modules.JSON(next)); err != nil {
 		return err
 	}
 	l.current = nil
@@ -104,14 +94,40 @@ func (l *layout) commit(ctx context.Context, spared []string) error {
 	if removed == nil {
 		return nil
 	}
+	kept := next.manifests
 	for _, digest := range spared {
-		if found, err := l.Resolve(ctx, digest); err != nil {
+		found, err := l.Resolve(ctx, digest)
+		if err != nil {
 			return err
-		} else if found != nil {
+		}
+		if found != nil {
 			kept = append(kept, *found)
 		}
 	}
 	return l.free(ctx, removed, kept)
+}
+
+// with gives the file after the staged changes, and the entries whose tags those remove. Other entries keep their text.
+func (c *indexFile) with(staged map[string]*v1.Descriptor) (next *indexFile, removed []v1.Descriptor) {
+	next = &indexFile{Rest: c.Rest, Entries: []jsontext.Value{}}
+	for i, entry := range c.manifests {
+		now, changes := staged[entry.Annotations[nameAnnotation]]
+		switch {
+		case !changes:
+			next.Entries = append(next.Entries, c.Entries[i])
+			next.manifests = append(next.manifests, entry)
+		case now == nil:
+			removed = append(removed, entry)
+		}
+	}
+	for _, tag := range slices.Sorted(maps.Keys(staged)) {
+		entry := staged[tag]
+		if entry != nil {
+			next.Entries = append(next.Entries, modules.JSON(entry))
+			next.manifests = append(next.manifests, *entry)
+		}
+	}
+	return next, removed
 }
 
 // free deletes manifests before what they refer to, so that one that is there is always whole.
@@ -123,7 +139,8 @@ func (l *layout) free(ctx context.Context, removed, kept []v1.Descriptor) error 
 	}
 	unused, err := l.reach(ctx, removed, seen)
 	for _, digest := range slices.Backward(unused) {
-		if failure := l.tenure.root.Remove(blobName(digest)); !errors.Is(failure, fs.ErrNotExist) {
+		failure := l.writeLock.root.Remove(blobName(digest))
+		if !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
 		}
 	}
@@ -136,14 +153,16 @@ func (l *layout) reach(ctx context.Context, manifests []v1.Descriptor, seen map[
 		if seen[of.Digest] {
 			continue
 		}
-		if seen[of.Digest] = true; !isManifest(of) {
+		seen[of.Digest] = true
+		if !isManifest(of) {
 			found = append(found, of.Digest)
 			continue
 		}
 		m, err := l.read(ctx, of)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // a layout may hold only some platforms of an index
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		below, err := l.reach(ctx, m.Manifests, seen)
@@ -152,7 +171,8 @@ func (l *layout) reach(ctx context.Context, manifests []v1.Descriptor, seen map[
 		}
 		for _, blob := range slices.Concat(m.Layers, m.blobs()) {
 			if !seen[blob.Digest] {
-				below, seen[blob.Digest] = append(below, blob.Digest), true
+				below = append(below, blob.Digest)
+				seen[blob.Digest] = true
 			}
 		}
 		found = append(append(found, below...), of.Digest)

@@ -39,7 +39,8 @@ func parseManifest(digest v1.Hash, raw []byte) (*manifest, error) {
 	if m.SchemaVersion != 2 {
 		return nil, fmt.Errorf("%s %w", digest, errOldSchema)
 	}
-	if slices.ContainsFunc(slices.Concat(m.blobs(), m.Manifests), func(d v1.Descriptor) bool { return d.Digest.Hex == "" }) {
+	lacksDigest := func(d v1.Descriptor) bool { return d.Digest.Hex == "" }
+	if slices.ContainsFunc(slices.Concat(m.blobs(), m.Manifests), lacksDigest) {
 		return nil, fmt.Errorf("the manifest %s has an entry with no digest", digest)
 	}
 	return m, nil
@@ -70,7 +71,8 @@ func (m *manifest) blobs() []v1.Descriptor {
 // eachPart runs a step for each blob and each child, in parallel. An image's configuration, which
 // names the layers, comes after them: so a registry that lacks a layer lacks the configuration too.
 func (m *manifest) eachPart(ctx context.Context, blob, child func(context.Context, v1.Descriptor) error) error {
-	blobs, children := m.blobs(), m.children()
+	blobs := m.blobs()
+	children := m.children()
 	first := len(blobs)
 	if m.Config != nil && m.Config.MediaType.IsConfig() {
 		first--
@@ -89,7 +91,8 @@ func (m *manifest) eachPart(ctx context.Context, blob, child func(context.Contex
 
 // tree lists a manifest and all those below it, each once and parents first. It reads only indexes.
 func tree(ctx context.Context, read reader, root v1.Descriptor) ([]v1.Descriptor, error) {
-	all, seen := []v1.Descriptor{root}, map[v1.Hash]bool{root.Digest: true}
+	all := []v1.Descriptor{root}
+	seen := map[v1.Hash]bool{root.Digest: true}
 	for i := 0; i < len(all); i++ {
 		if !all[i].MediaType.IsIndex() {
 			continue
@@ -100,7 +103,8 @@ func tree(ctx context.Context, read reader, root v1.Descriptor) ([]v1.Descriptor
 		}
 		for _, child := range index.children() {
 			if !seen[child.Digest] {
-				all, seen[child.Digest] = append(all, child), true
+				all = append(all, child)
+				seen[child.Digest] = true
 			}
 		}
 	}

@@ -81,7 +81,8 @@ func define[Spec targeted](
 	}
 	if describe != nil {
 		d.Export = func(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
-			open := (&session{family: f, Env: env}).opener(&modules.Resource{Connections: request.Connections})
+			s := &session{family: f, Env: env}
+			open := s.opener(&modules.Resource{Connections: request.Connections})
 			return export(ctx, open, request.Names, describe)
 		}
 	}
@@ -107,7 +108,8 @@ func export[Spec any](ctx context.Context, open opener, names []string, describe
 		}
 		tags := []string{ref.tag}
 		if ref.tag == "" {
-			if tags, err = v.tags(ctx); err != nil {
+			tags, err = v.tags(ctx)
+			if err != nil {
 				return nil, fmt.Errorf("%s: %w", ref.place, err)
 			}
 			tags = slices.DeleteFunc(slices.Clone(tags), IsAttachment)
@@ -115,11 +117,16 @@ func export[Spec any](ctx context.Context, open opener, names []string, describe
 		found := make([]modules.Exported, len(tags))
 		err = each(ctx, len(tags), func(ctx context.Context, i int) error {
 			manifest, err := v.require(ctx, "", tags[i])
-			if err == nil {
-				tag := reference{place: ref.place, tag: tags[i]}
-				found[i] = modules.Exported{ID: tag.place.base() + "-" + tag.tag, Object: tag.key(), Spec: modules.JSON(describe(tag, manifest.Digest.String()))}
+			if err != nil {
+				return err
 			}
-			return err
+			tag := reference{place: ref.place, tag: tags[i]}
+			found[i] = modules.Exported{
+				ID:     tag.place.base() + "-" + tag.tag,
+				Object: tag.key(),
+				Spec:   modules.JSON(describe(tag, manifest.Digest.String())),
+			}
+			return nil
 		})
 		if err != nil {
 			return nil, err

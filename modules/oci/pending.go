@@ -47,7 +47,8 @@ func (v *view) planned(target string) (p planned, ok bool, err error) {
 func plannedTags(pending *modules.Pending, p place) []string {
 	var tags []string
 	for _, key := range pending.Children(effectKey(p, "")) {
-		if target := strings.TrimPrefix(key, effectKey(p, "")); !isDigest(target) {
+		target := strings.TrimPrefix(key, effectKey(p, ""))
+		if !isDigest(target) {
 			tags = append(tags, target)
 		}
 	}
@@ -56,7 +57,9 @@ func plannedTags(pending *modules.Pending, p place) []string {
 
 // changing reports whether pending work writes to the place.
 func (v *view) changing(ctx context.Context) bool {
-	is, _ := v.probe.Get(ctx, "pending", func() (bool, error) { return len(v.session.Pending.Children(effectKey(v.place, ""))) > 0, nil })
+	is, _ := v.probe.Get(ctx, "pending", func() (bool, error) {
+		return len(v.session.Pending.Children(effectKey(v.place, ""))) > 0, nil
+	})
 	return is
 }
 
@@ -76,11 +79,15 @@ func (v *view) plannedReferrers(subject v1.Hash) ([]v1.Descriptor, error) {
 // Reads notes in c that a resource of another family reads an image, or with whole its
 // repository: what writes there comes first, and no purge takes the image.
 func Reads(c *modules.Checked, image string, whole bool) {
-	if ref, err := parseReference(image, ""); err == nil && whole {
-		ref.place.reads(c, "")
-	} else if err == nil {
-		ref.place.reads(c, cmp.Or(ref.digest, ref.tag, "latest"))
+	ref, err := parseReference(image, "")
+	if err != nil {
+		return
 	}
+	if whole {
+		ref.place.reads(c, "")
+		return
+	}
+	ref.place.reads(c, cmp.Or(ref.digest, ref.tag, "latest"))
 }
 
 // Changes reports whether pending work changes an image, or with whole any tag of its repository.

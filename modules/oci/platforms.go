@@ -31,9 +31,12 @@ func parsePlatforms(names list) (platforms, error) {
 	return all, nil
 }
 
+// defaultVariants holds what an architecture means if it names no variant.
+var defaultVariants = map[string]string{"amd64": "v1", "arm64": "v8", "arm": "v7"}
+
 func (ps platforms) admit(p v1.Platform) bool {
 	if p.Variant == "" {
-		p.Variant = map[string]string{"amd64": "v1", "arm64": "v8", "arm": "v7"}[p.Architecture]
+		p.Variant = defaultVariants[p.Architecture]
 	}
 	return slices.ContainsFunc(ps, p.Satisfies)
 }
@@ -50,23 +53,30 @@ func (d *draft) narrow(ctx context.Context, image v1.Descriptor, wanted platform
 	}
 	if len(m.children()) < len(m.Manifests) {
 		return image, nil // an index with blobs is an artifact
-	} else if m.Config != nil {
+	}
+	if m.Config != nil {
 		return image, d.checkPlatform(ctx, image, *m.Config, wanted)
 	}
-	kept, has := map[string]v1.Descriptor{}, []string{}
+	kept := map[string]v1.Descriptor{}
+	has := []string{}
 	for _, child := range m.Manifests {
 		switch {
 		case attests(child) != "":
+			// It stays or goes with the image that it describes.
 		case child.Platform != nil && !child.MediaType.IsIndex():
-			if has = append(has, child.Platform.String()); wanted.admit(*child.Platform) {
+			has = append(has, child.Platform.String())
+			if wanted.admit(*child.Platform) {
 				kept[child.Digest.String()] = child
 			}
 		default:
-			if narrowed, err := d.narrow(ctx, child, wanted); err == nil {
-				kept[child.Digest.String()] = narrowed
-			} else if !errors.Is(err, errNoPlatform) {
+			narrowed, err := d.narrow(ctx, child, wanted)
+			if errors.Is(err, errNoPlatform) {
+				continue
+			}
+			if err != nil {
 				return image, err
 			}
+			kept[child.Digest.String()] = narrowed
 		}
 	}
 	if len(kept) == 0 {
@@ -87,7 +97,8 @@ func (d *draft) rewrite(image v1.Descriptor, m *manifest, kept map[string]v1.Des
 	if err := json.Unmarshal(m.raw, &index); err != nil {
 		return image, err
 	}
-	entries, same := index.Manifests, true
+	entries := index.Manifests
+	same := true
 	index.Manifests = nil
 	for i, child := range m.Manifests {
 		now, stays := kept[child.Digest.String()]
@@ -96,7 +107,9 @@ func (d *draft) rewrite(image v1.Descriptor, m *manifest, kept map[string]v1.Des
 			continue
 		}
 		if stays && now.Digest != child.Digest {
-			entries[i]["digest"], entries[i]["size"], same = modules.JSON(now.Digest), modules.JSON(now.Size), false
+			entries[i]["digest"] = modules.JSON(now.Digest)
+			entries[i]["size"] = modules.JSON(now.Size)
+			same = false
 			delete(entries[i], "data")
 		}
 		index.Manifests = append(index.Manifests, entries[i])

@@ -44,8 +44,10 @@ const (
 
 // reads notes in c that a resource reads a tag or a digest of the place; for "", any of them.
 func (p place) reads(c *modules.Checked, target string) {
-	if dir, ok := p.folder(); ok {
-		c.Prefers, c.Spares = append(c.Prefers, "path:"+dir+"/"), append(c.Spares, "path:"+dir)
+	dir, ok := p.folder()
+	if ok {
+		c.Prefers = append(c.Prefers, "path:"+dir+"/")
+		c.Spares = append(c.Spares, "path:"+dir)
 	}
 	switch {
 	case target == "":
@@ -54,18 +56,22 @@ func (p place) reads(c *modules.Checked, target string) {
 	case isDigest(target):
 		c.Prefers = append(c.Prefers, p.imagesKey(), p.mirrorsKey())
 	default:
-		c.Needs, c.Prefers = append(c.Needs, p.tagPrefix()+target), append(c.Prefers, p.mirrorsKey())
+		c.Needs = append(c.Needs, p.tagPrefix()+target)
+		c.Prefers = append(c.Prefers, p.mirrorsKey())
 	}
 	c.Spares = append(c.Spares, p.tagPrefix()+usesMark+target)
 }
 
 // writes notes in c that a resource changes the place. A removal waits for the writers, whose tags it must not take.
 func (p place) writes(c *modules.Checked) {
-	if dir, ok := p.folder(); ok {
-		c.Prefers, c.Spares = append(c.Prefers, "path:"+dir), append(c.Spares, "path:"+dir)
+	dir, ok := p.folder()
+	if ok {
+		c.Prefers = append(c.Prefers, "path:"+dir)
+		c.Spares = append(c.Spares, "path:"+dir)
 	}
 	if c.Absent {
-		c.Prefers, c.Surveys = append(c.Prefers, p.writersKey()), p.tagPrefix()
+		c.Prefers = append(c.Prefers, p.writersKey())
+		c.Surveys = p.tagPrefix()
 	} else {
 		c.Provides = append(c.Provides, p.writersKey())
 	}
@@ -98,6 +104,22 @@ func IsTag(text string) bool { return len(text) <= 128 && tagPattern().MatchStri
 
 var transports = []string{"dir", "oci", "oci-archive", "docker-archive", "docker-daemon", "containers-storage"}
 
+// hasTransport reports whether text starts with one of skopeo's transports. A host of such a name has a port there.
+func hasTransport(text string) bool {
+	transport, path, _ := strings.Cut(text, ":")
+	startsWithPort := strings.IndexAny(path, digits) == 0
+	return slices.Contains(transports, transport) && !startsWithPort && strings.Contains(path, "/")
+}
+
+// cutFromLastPart splits text at the last separator, if that comes after every slash.
+func cutFromLastPart(text string, separator byte) (before, after string, found bool) {
+	i := strings.LastIndexByte(text, separator)
+	if i <= strings.LastIndexByte(text, '/') {
+		return text, "", false
+	}
+	return text[:i], text[i+1:], true
+}
+
 // parseReference reads a reference. A relative layout path starts at dir.
 func parseReference(text, dir string) (reference, error) {
 	var ref reference
@@ -105,19 +127,20 @@ func parseReference(text, dir string) (reference, error) {
 	if strings.Contains(text, "://") {
 		return ref, fmt.Errorf("%q has a scheme; write HOST/REPOSITORY[:TAG] or layout:PATH[:TAG]", text)
 	}
-	if transport, path, _ := strings.Cut(text, ":"); slices.Contains(transports, transport) && strings.IndexAny(path, digits) != 0 && strings.Contains(path, "/") {
+	if hasTransport(text) {
 		return ref, fmt.Errorf("%q starts with a transport of skopeo; write HOST/REPOSITORY[:TAG], or layout:PATH[:TAG] for a folder in OCI layout", text)
 	}
-	if i := strings.LastIndexByte(rest, '@'); i > strings.LastIndexByte(rest, '/') {
-		rest, ref.digest = rest[:i], rest[i+1:]
+	rest, digest, hasDigest := cutFromLastPart(rest, '@')
+	ref.digest = digest
+	if hasDigest {
 		if _, err := v1.NewHash(ref.digest); err != nil {
 			return ref, fmt.Errorf("%q is not a digest: it takes sha256: and 64 hexadecimal digits", ref.digest)
 		}
 	}
-	if i := strings.LastIndexByte(rest, ':'); i > strings.LastIndexByte(rest, '/') {
-		if rest, ref.tag = rest[:i], rest[i+1:]; !IsTag(ref.tag) {
-			return ref, notATag(ref.tag)
-		}
+	rest, tag, hasTag := cutFromLastPart(rest, ':')
+	ref.tag = tag
+	if hasTag && !IsTag(tag) {
+		return ref, notATag(tag)
 	}
 	if isLayout {
 		path, err := absolute(rest, dir)

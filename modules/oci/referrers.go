@@ -19,33 +19,43 @@ func byDigest(d v1.Descriptor) string { return d.Digest.String() }
 func (d *draft) copyReferrers(ctx context.Context, a *attachment, subject v1.Hash, referrers []v1.Descriptor, index *v1.Descriptor) error {
 	var copied []v1.Descriptor
 	for _, referrer := range referrers {
-		key := referrer.Digest.String()
-		there, err := d.target.resolve(ctx, key)
-		var whole bool
-		if there != nil {
-			whole, err = d.target.whole(ctx, *there)
-		}
-		if err == nil && !whole {
-			// An index of referrers outlives those that were deleted.
-			if there, err = d.source.resolve(ctx, key); there != nil {
-				d.locked(func() {
-					d.changes["referrers."+key] = modules.Added("referrers."+key, cmp.Or(referrer.ArtifactType, string(referrer.MediaType)))
-					d.effects = append(d.effects, modules.Effect{Key: referrerKey(d.target.place, subject, key), Value: modules.JSON(referrer)})
-				})
-				a.writes, err = append(a.writes, write{Manifest: referrer}), d.need(ctx, referrer)
-			}
-		}
+		there, err := d.copyReferrer(ctx, a, subject, referrer)
 		if err != nil {
 			return err
 		}
-		if there != nil {
+		if there {
 			copied = append(copied, referrer)
 		}
 	}
-	if a.manifests = append(a.manifests, copied...); copied == nil {
+	if copied == nil {
 		return nil
 	}
+	a.manifests = append(a.manifests, copied...)
 	return d.indexReferrers(ctx, a, subject, copied, index)
+}
+
+// copyReferrer plans one referrer, and reports whether the target will have it.
+func (d *draft) copyReferrer(ctx context.Context, a *attachment, subject v1.Hash, referrer v1.Descriptor) (bool, error) {
+	key := referrer.Digest.String()
+	ours, err := d.target.resolve(ctx, key)
+	if err != nil {
+		return false, err
+	}
+	if ours != nil {
+		whole, err := d.target.whole(ctx, *ours)
+		if err != nil || whole {
+			return whole, err
+		}
+	}
+	// An index of referrers outlives those that were deleted.
+	theirs, err := d.source.resolve(ctx, key)
+	if err != nil || theirs == nil {
+		return false, err
+	}
+	change := modules.Added("referrers."+key, cmp.Or(referrer.ArtifactType, string(referrer.MediaType)))
+	d.record(change, modules.Effect{Key: referrerKey(d.target.place, subject, key), Value: modules.JSON(referrer)})
+	a.writes = append(a.writes, write{Manifest: referrer})
+	return true, d.need(ctx, referrer)
 }
 
 // isReferrerIndex judges what a subject's tag names. Some tools, and GitLab, put the subject itself there.
@@ -59,8 +69,11 @@ func (d *draft) indexReferrers(ctx context.Context, a *attachment, subject v1.Ha
 	if !d.target.place.local() {
 		listed, err := d.target.askAboutReferrers(ctx, subject)
 		undecided = errors.Is(err, registry.ErrUnknownSubject)
-		if listed || err != nil && !undecided {
+		if err != nil && !undecided {
 			return err
+		}
+		if listed {
+			return nil
 		}
 	}
 	tag := attachmentTag(subject)
@@ -92,10 +105,12 @@ func (d *draft) mergedIndex(ctx context.Context, subject v1.Hash, referrers []v1
 	have := &manifest{}
 	if ours != nil {
 		if !isReferrerIndex(*ours, subject) {
-			return nil, fmt.Errorf("%s names an image, where an index of referrers belongs; remove that tag, or set `referrers: false`", spell(d.target.place, attachmentTag(subject)))
+			return nil, fmt.Errorf("%s names an image, where an index of referrers belongs; remove that tag, or set `referrers: false`",
+				spell(d.target.place, attachmentTag(subject)))
 		}
 		var err error
-		if have, err = d.target.outline(ctx, *ours); err != nil {
+		have, err = d.target.outline(ctx, *ours)
+		if err != nil {
 			return nil, err
 		}
 	}

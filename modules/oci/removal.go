@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -18,44 +19,58 @@ import (
 func (c *copier) removeAll(ctx context.Context) error {
 	// The copies, and anybody else, may have put more tags on the images since the plan.
 	live := &view{place: c.target.place, store: c.target.store, session: c.target.session}
-	all, err := takeCensus(ctx, live)
+	all, err := indexTags(ctx, live)
 	if err != nil {
 		return err
 	}
 	left := slices.DeleteFunc(slices.Clone(c.work.Removals), func(r removal) bool { return all[r.Tag].Digest.Hex == "" })
 	for _, r := range left {
-		if now := all[r.Tag].Digest; now != r.Manifest.Digest {
+		now := all[r.Tag].Digest
+		if now != r.Manifest.Digest {
 			return &modules.Failure{Stale: true, Message: fmt.Sprintf("%s has moved to %s since it was read", spell(live.place, r.Tag), now)}
 		}
 	}
-	var failures []error
-	for err == nil {
-		var round []removal
-		if round, left, err = c.nextRound(ctx, live, all, left); err != nil || len(round) == 0 {
-			break
+	refused, err := c.removeInRounds(ctx, live, all, left)
+	return errors.Join(Summary(refused), err, c.commit(ctx))
+}
+
+// removeInRounds goes on until no removal that is left can be made. It gives the reason for each tag that it tried in vain.
+func (c *copier) removeInRounds(ctx context.Context, live *view, all tagIndex, left []removal) (refused []error, err error) {
+	for {
+		round, later, err := c.nextRound(ctx, live, all, left)
+		if err != nil || len(round) == 0 {
+			return refused, err
 		}
-		var refused []error
-		refused, err = c.removeRound(ctx, live, all, round)
-		failures = append(failures, refused...)
+		reasons, err := c.removeRound(ctx, live, all, round)
+		refused = append(refused, reasons...)
+		if err != nil {
+			return refused, err
+		}
+		left = later
 	}
-	return errors.Join(Summary(failures), err, c.commit(ctx))
 }
 
 // nextRound splits removals into those that can be made now, and the attachments whose image is still there.
-func (c *copier) nextRound(ctx context.Context, live *view, all census, left []removal) (now, later []removal, err error) {
+func (c *copier) nextRound(ctx context.Context, live *view, all tagIndex, left []removal) (now, later []removal, err error) {
 	_, held, err := c.staying(ctx, live, live.outline, all, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The images are listed before the attachments.
+	imagesLeft := len(left) > 0 && !left[0].Follows
 	for _, r := range left {
-		if subject, _ := subjectOf(r.Tag); r.Follows && (held[subject] != "" || !left[0].Follows) {
+		subject, _ := subjectOf(r.Tag)
+		if r.Follows && (imagesLeft || held[subject] != "") {
 			later = append(later, r)
 		} else {
 			now = append(now, r)
 		}
 	}
-	return now, later, err
+	return now, later, nil
 }
 
-// removeRound removes tags, and takes those that went out of the census. It gives the reason for each that stays.
-func (c *copier) removeRound(ctx context.Context, live *view, all census, round []removal) (refused []error, err error) {
+// removeRound removes tags, and takes those that went out of the tag index. It gives the reason for each that stays.
+func (c *copier) removeRound(ctx context.Context, live *view, all tagIndex, round []removal) (refused []error, err error) {
 	rest, held, err := c.staying(ctx, live, live.outline, all, round)
 	if err != nil {
 		return nil, err
@@ -76,7 +91,7 @@ func (c *copier) removeRound(ctx context.Context, live *view, all census, round 
 }
 
 // remove removes one tag, and never a manifest that is held.
-func (c *copier) remove(ctx context.Context, live *view, r removal, rest census, held map[v1.Hash]string) error {
+func (c *copier) remove(ctx context.Context, live *view, r removal, rest tagIndex, held map[v1.Hash]string) error {
 	// Harbor has deleted a signature with its image by now.
 	m, err := live.outline(ctx, r.Manifest)
 	if err != nil {
@@ -90,34 +105,42 @@ func (c *copier) remove(ctx context.Context, live *view, r removal, rest census,
 	pinned := slices.IndexFunc(m.Manifests, func(child v1.Descriptor) bool { return isDigest(held[child.Digest]) })
 	gone, err := live.store.Untag(ctx, r.Tag)
 	switch {
-	case err != nil || gone && m.raw == nil:
+	case err != nil:
+	case gone && m.raw == nil:
+		// The manifest could not be read before, so there is nothing to put back.
 	case gone && holder != "":
 		err = restore(ctx, live, r, m, rest)
 	case holder != "":
 		return fmt.Errorf("%s stays: the registry deletes only by digest, and %s belongs to %s too, which stays; add the tag to `keep`, or remove both",
 			spell(live.place, r.Tag), r.Manifest.Digest, holder)
 	case !gone && pinned >= 0:
-		return fmt.Errorf("%s stays: the registry deletes only by digest, and may take the platform %s with it, which a resource reads; add the tag to `keep`, or tag that platform",
+		return fmt.Errorf("%s stays: the registry deletes only by digest, and may take the platform %s with it, which a resource reads; "+
+			"add the tag to `keep`, or tag that platform",
 			spell(live.place, r.Tag), m.Manifests[pinned].Digest)
 	case !gone:
 		err = c.once(ctx, "delete "+r.Manifest.Digest.String(), func() error { return live.store.Delete(ctx, r.Manifest.Digest) })
 	}
 	// Only a refusal is sure to have changed nothing.
-	if status := registry.Status(err); gone || status < 400 || status >= 500 {
+	status := registry.Status(err)
+	refused := status >= http.StatusBadRequest && status < http.StatusInternalServerError
+	if gone || !refused {
 		c.touched.Store(true)
 	}
 	return err
 }
 
 // restore undoes the removal of a tag if the registry took the whole manifest with it.
-func restore(ctx context.Context, live *view, r removal, m *manifest, rest census) error {
+func restore(ctx context.Context, live *view, r removal, m *manifest, rest tagIndex) error {
 	// An interruption must not leave the other tags lost.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if there, err := live.store.Resolve(ctx, r.Manifest.Digest.String()); err != nil || there != nil {
+	there, err := live.store.Resolve(ctx, r.Manifest.Digest.String())
+	if err != nil || there != nil {
 		return err
 	}
-	failures := []error{fmt.Errorf("%s stays: the registry deleted its whole image, which is still in use, so that is put back; add the tag to `keep`", spell(live.place, r.Tag))}
+	stays := fmt.Errorf("%s stays: the registry deleted its whole image, which is still in use, so that is put back; add the tag to `keep`",
+		spell(live.place, r.Tag))
+	failures := []error{stays}
 	for _, tag := range append(slices.Collect(maps.Keys(rest)), r.Tag) {
 		if !isDigest(tag) && (tag == r.Tag || rest[tag].Digest == r.Manifest.Digest) {
 			failures = append(failures, live.store.PutManifest(ctx, tag, r.Manifest, m.raw))

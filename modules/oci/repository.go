@@ -1,7 +1,6 @@
 package oci
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +30,10 @@ func checkRepository(it *repositoryItem) modules.Checked {
 		c.Refuse("target", "%v", err)
 		return c
 	}
-	c.Object, c.Surveys = target.mirrorsKey(), target.tagPrefix()
-	if target.writes(&c); !c.Absent {
+	c.Object = target.mirrorsKey()
+	c.Surveys = target.tagPrefix()
+	target.writes(&c)
+	if !c.Absent {
 		mark := mirrorMark{ID: it.ID, Tags: spec.Tags, Keep: spec.Keep}
 		if it.Waits("tags") {
 			mark.Tags = selector{}
@@ -55,11 +56,13 @@ func checkRepository(it *repositoryItem) modules.Checked {
 	if !spec.check(it.Resource, &c) {
 		return c
 	}
-	if source, err := parsePlace(spec.Source, it.Dir); err != nil {
+	source, err := parsePlace(spec.Source, it.Dir)
+	switch {
+	case err != nil:
 		c.Refuse("source", "%v", err)
-	} else if source == target {
+	case source == target:
 		c.Refuse("source", "the repository would be copied onto itself")
-	} else {
+	default:
 		source.reads(&c, "")
 	}
 	return c
@@ -72,30 +75,56 @@ type mirror struct {
 	selection selection
 	platforms platforms
 	declared  declarations
-	// have lists the target's tags, and digests holds those of the selected ones after the apply.
-	have    []string
+	// have lists the target's tags, and offered the source's.
+	have, offered []string
+	// digests holds those of the selected tags after the apply.
 	digests map[string]string
 }
 
 func newMirror(open opener, it *repositoryItem) (*mirror, error) {
-	m := &mirror{spec: &it.Spec, digests: map[string]string{}}
-	target, err := parsePlace(m.spec.Target, it.Dir)
-	var source place
-	if err == nil && m.spec.Source != "" && !m.spec.State.Absent() {
-		source, err = parsePlace(m.spec.Source, it.Dir)
-	}
+	spec := &it.Spec
+	target, err := parsePlace(spec.Target, it.Dir)
 	if err != nil {
 		return nil, err
 	}
-	var faults [5]error
-	var keep patterns
-	m.draft, faults[0] = newDraft(open, source, target)
-	m.selection, faults[1] = m.spec.Tags.compile()
-	m.platforms, faults[2] = parsePlatforms(m.spec.Platforms)
-	m.declared, faults[3] = declarationsOf(it.Resource, target)
-	keep, faults[4] = compile("keep", m.spec.Keep)
-	m.follow, m.pinned, m.declared.keep = m.spec.follows(), m.spec.Update == "never", append(m.declared.keep, keep...)
-	return m, cmp.Or(faults[:]...)
+	var source place
+	if spec.Source != "" && !spec.State.Absent() {
+		source, err = parsePlace(spec.Source, it.Dir)
+		if err != nil {
+			return nil, err
+		}
+	}
+	d, err := newDraft(open, source, target)
+	if err != nil {
+		return nil, err
+	}
+	d.follow = spec.follows()
+	d.pinned = spec.Update == "never"
+	selection, err := spec.Tags.compile()
+	if err != nil {
+		return nil, err
+	}
+	platforms, err := parsePlatforms(spec.Platforms)
+	if err != nil {
+		return nil, err
+	}
+	declared, err := declarationsOf(it.Resource, target)
+	if err != nil {
+		return nil, err
+	}
+	keep, err := compile("keep", spec.Keep)
+	if err != nil {
+		return nil, err
+	}
+	declared.keep = append(declared.keep, keep...)
+	return &mirror{
+		draft:     d,
+		spec:      spec,
+		selection: selection,
+		platforms: platforms,
+		declared:  declared,
+		digests:   map[string]string{},
+	}, nil
 }
 
 func planRepository(ctx context.Context, open opener, it *repositoryItem) (modules.Plan, error) {
@@ -106,21 +135,11 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	var offered []string
-	err = each(ctx, 2, func(ctx context.Context, side int) (err error) {
-		if side == 0 {
-			m.have, err = m.target.tagsIfAny(ctx)
-		} else if !m.spec.State.Absent() {
-			if offered, err = m.source.tags(ctx); errors.Is(err, registry.ErrNoRepository) {
-				err = modules.Lacks("source", m.source.place.writersKey(), "the repository "+string(m.source.place))
-			}
-		}
-		return err
-	})
-	if err != nil {
+	if err := together(ctx, m.listTarget, m.listSource); err != nil {
 		return modules.Plan{}, err
 	}
-	action, selected := modules.Update, m.selection.choose(offered)
+	selected := m.selection.choose(m.offered)
+	action := modules.Update
 	if m.spec.State.Absent() {
 		action = modules.Delete
 	} else if len(m.have) == 0 {
@@ -132,39 +151,60 @@ func planRepository(ctx context.Context, open opener, it *repositoryItem) (modul
 		return modules.Plan{}, err
 	}
 	if len(m.digests) == 0 && len(copies) == len(selected) && action != modules.Delete {
-		none := fmt.Sprintf("none of the %d tags of %s is selected", len(offered), m.source.place)
+		none := fmt.Sprintf("none of the %d tags of %s is selected", len(m.offered), m.source.place)
 		if m.spec.Purge {
 			return modules.Plan{}, &modules.Failure{
-				Field: "purge", Missing: "oci-selection:" + string(m.source.place), Message: none + ", and a purge would take all; check `tags` and `platforms`",
+				Field:   "purge",
+				Missing: "oci-selection:" + string(m.source.place),
+				Message: none + ", and a purge would take all; check `tags` and `platforms`",
 			}
 		}
 		m.notice("%s", none)
 	}
 	surplus, err := m.surplus(ctx, selected)
-	if err == nil && len(surplus) > 0 && it.Incomplete {
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	if len(surplus) > 0 && it.Incomplete {
 		return modules.Plan{Action: modules.Deferred, Reason: "what it must spare is not known yet"}, nil
-	} else if err == nil {
-		err = m.planRemovals(ctx, surplus, m.declared)
+	}
+	if err := m.planRemovals(ctx, surplus, m.declared); err != nil {
+		return modules.Plan{}, err
 	}
 	plan := m.finish(action, &it.Step)
 	plan.Outputs = modules.Outputs{"digests": modules.JSON(m.digests)}
-	return plan, err
+	return plan, nil
+}
+
+func (m *mirror) listTarget(ctx context.Context) (err error) {
+	m.have, err = m.target.tagsIfAny(ctx)
+	return err
+}
+
+func (m *mirror) listSource(ctx context.Context) (err error) {
+	if m.spec.State.Absent() {
+		return nil
+	}
+	m.offered, err = m.source.tags(ctx)
+	if errors.Is(err, registry.ErrNoRepository) {
+		return modules.Lacks("source", m.source.place.writersKey(), "the repository "+string(m.source.place))
+	}
+	return err
 }
 
 // copyTags plans the tags. Meanwhile it looks them up on each side at that side's own pace, so that neither registry waits for the other.
 func (m *mirror) copyTags(ctx context.Context, tags []string) error {
 	present := slices.DeleteFunc(slices.Clone(tags), func(tag string) bool { return !m.has(tag) })
-	return each(ctx, 3, func(ctx context.Context, job int) error {
-		switch {
-		case job == 0:
-			return each(ctx, len(tags), func(ctx context.Context, i int) error { return m.copyTag(ctx, tags[i]) })
-		case job == 1:
-			return m.target.resolveAll(ctx, present)
-		case !m.pinned:
-			return m.source.resolveAll(ctx, tags)
-		}
-		return nil
-	})
+	plan := func(ctx context.Context) error {
+		return each(ctx, len(tags), func(ctx context.Context, i int) error { return m.copyTag(ctx, tags[i]) })
+	}
+	prefetchTarget := func(ctx context.Context) error { return m.target.resolveAll(ctx, present) }
+	prefetchSource := func(ctx context.Context) error { return m.source.resolveAll(ctx, tags) }
+	if m.pinned {
+		// The source is not asked about a tag that the target keeps.
+		return together(ctx, plan, prefetchTarget)
+	}
+	return together(ctx, plan, prefetchTarget, prefetchSource)
 }
 
 func (m *mirror) has(tag string) bool {
@@ -175,36 +215,51 @@ func (m *mirror) has(tag string) bool {
 func (m *mirror) copyTag(ctx context.Context, tag string) (err error) {
 	var current *v1.Descriptor
 	if m.has(tag) {
-		if current, err = m.target.resolve(ctx, tag); err != nil {
+		current, err = m.target.resolve(ctx, tag)
+		if err != nil {
 			return err
 		}
 	}
-	image := current
-	if kept, err := m.keeps(ctx, current); err != nil {
+	kept, err := m.keeps(ctx, current)
+	if err != nil {
 		return err
-	} else if !kept {
-		if image, err = m.source.resolve(ctx, tag); err != nil {
+	}
+	image := current
+	if !kept {
+		image, err = m.copyFromSource(ctx, tag, current)
+		if err != nil || image == nil {
 			return err
-		} else if image == nil {
-			m.notice("%s is left out: the source lists it, but has no such image", tag)
-			return nil
-		} else if image.MediaType.IsSchema1() {
-			m.notice("%s is left out: it %v", tag, errOldSchema)
-			return nil
-		}
-		narrowed, err := m.narrow(ctx, *image, m.platforms)
-		if errors.Is(err, errNoPlatform) {
-			m.notice("%s is left out: it %v", tag, err)
-			return nil
-		} else if image = &narrowed; err == nil {
-			err = m.put(ctx, tag, current, narrowed)
-		}
-		if err != nil {
-			return fmt.Errorf("the tag %s: %w", tag, err)
 		}
 	}
 	m.locked(func() { m.digests[tag] = image.Digest.String() })
 	return nil
+}
+
+// copyFromSource plans that a tag names the source's image, and gives that. It gives nil for a tag that is left out.
+func (m *mirror) copyFromSource(ctx context.Context, tag string, current *v1.Descriptor) (*v1.Descriptor, error) {
+	image, err := m.source.resolve(ctx, tag)
+	switch {
+	case err != nil:
+		return nil, err
+	case image == nil:
+		m.notice("%s is left out: the source lists it, but has no such image", tag)
+		return nil, nil
+	case image.MediaType.IsSchema1():
+		m.notice("%s is left out: it %v", tag, errOldSchema)
+		return nil, nil
+	}
+	narrowed, err := m.narrow(ctx, *image, m.platforms)
+	if errors.Is(err, errNoPlatform) {
+		m.notice("%s is left out: it %v", tag, err)
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the tag %s: %w", tag, err)
+	}
+	if err := m.put(ctx, tag, current, narrowed); err != nil {
+		return nil, fmt.Errorf("the tag %s: %w", tag, err)
+	}
+	return &narrowed, nil
 }
 
 // surplus lists the target's tags that are to go, other than the attachments that go with them.
@@ -227,7 +282,8 @@ func (m *mirror) surplus(ctx context.Context, selected []string) ([]string, erro
 		case stays || !m.selection.covers(tag) || m.declared.spares(tag):
 		case !attached:
 			// An attachment stays if its name is too short to tell its image.
-			goes[i] = !absent && !IsAttachment(tag) || m.selection.admits(tag)
+			purged := !absent && !IsAttachment(tag)
+			goes[i] = purged || m.selection.admits(tag)
 		case !kept[subject.String()] && !m.work.Send[subject.String()]:
 			// An attachment whose image is gone is what an interrupted purge leaves.
 			there, err := m.target.resolve(ctx, subject.String())

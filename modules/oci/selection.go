@@ -32,7 +32,8 @@ func compile(field string, texts list) (patterns, error) {
 	all := make(patterns, len(texts))
 	for i, text := range texts {
 		var err error
-		if all[i], err = regexp.Compile(text); err != nil {
+		all[i], err = regexp.Compile(text)
+		if err != nil {
 			return nil, modules.Fail(field, "%q is not an RE2 pattern: %v", text, err)
 		}
 	}
@@ -44,14 +45,18 @@ func (ps patterns) hit(tag string) bool {
 }
 
 func (s selector) compile() (c selection, err error) {
-	if c.match, err = compile("tags.match", s.Match); err != nil {
+	c.match, err = compile("tags.match", s.Match)
+	if err != nil {
 		return c, err
 	}
-	if c.exclude, err = compile("tags.exclude", s.Exclude); err != nil {
+	c.exclude, err = compile("tags.exclude", s.Exclude)
+	if err != nil {
 		return c, err
 	}
-	if c.latest = s.Latest; s.Semver != "" {
-		if c.versions, err = semver.NewConstraint(s.Semver); err != nil {
+	c.latest = s.Latest
+	if s.Semver != "" {
+		c.versions, err = semver.NewConstraint(s.Semver)
+		if err != nil {
 			return c, modules.Fail("tags.semver", "%q is not a range of versions such as \">=1.2 <2\"", s.Semver)
 		}
 	}
@@ -61,7 +66,10 @@ func (s selector) compile() (c selection, err error) {
 // version reads a tag as a version, or gives nil. A bare number of five digits or more is a date, a build or a commit.
 func version(tag string) *semver.Version {
 	v, err := semver.NewVersion(tag)
-	if err != nil || !strings.Contains(tag, ".") && v.Major() >= 10000 {
+	if err != nil {
+		return nil
+	}
+	if !strings.Contains(tag, ".") && v.Major() >= 10000 {
 		return nil
 	}
 	return v
@@ -69,7 +77,11 @@ func version(tag string) *semver.Version {
 
 // covers reports whether a tag is of the sort that the selection chooses among. Only such a tag may be purged.
 func (s selection) covers(tag string) bool {
-	return (len(s.match) == 0 || s.match.hit(tag)) && !s.exclude.hit(tag) && (s.versions == nil || version(tag) != nil)
+	matches := len(s.match) == 0 || s.match.hit(tag)
+	if !matches || s.exclude.hit(tag) {
+		return false
+	}
+	return s.versions == nil || version(tag) != nil
 }
 
 // admits reports whether a tag is selected, if it is new enough.
@@ -89,26 +101,39 @@ func (s selection) choose(tags []string) []string {
 	}
 	// Beside a release, other tags count only if a range has asked for them.
 	other := func(tag string) bool { return versions[tag] == nil || versions[tag].Prerelease() != "" }
-	if releases := slices.DeleteFunc(slices.Clone(chosen), other); s.versions == nil && len(releases) > 0 {
+	releases := slices.DeleteFunc(slices.Clone(chosen), other)
+	if s.versions == nil && len(releases) > 0 {
 		chosen = releases
 	}
 	// A tag with no digit, such as "latest", says nothing of its age, and comes last.
 	rank := func(tag string) int {
 		if versions[tag] != nil {
 			return 2
-		} else if strings.ContainsAny(tag, digits) {
+		}
+		if strings.ContainsAny(tag, digits) {
 			return 1
 		}
 		return 0
 	}
 	slices.SortFunc(chosen, func(a, b string) int {
 		order := cmp.Compare(rank(a), rank(b))
-		if x, y := versions[a], versions[b]; x != nil && y != nil {
-			order = cmp.Or(cmp.Compare(x.Major(), y.Major()), cmp.Compare(x.Minor(), y.Minor()), cmp.Compare(x.Patch(), y.Patch()), comparePrerelease(x.Prerelease(), y.Prerelease()))
+		x := versions[a]
+		y := versions[b]
+		if x != nil && y != nil {
+			order = compareVersions(x, y)
 		}
 		return cmp.Or(order, naturally(a, b), cmp.Compare(a, b))
 	})
 	return slices.Sorted(slices.Values(chosen[max(0, len(chosen)-s.latest):]))
+}
+
+func compareVersions(a, b *semver.Version) int {
+	return cmp.Or(
+		cmp.Compare(a.Major(), b.Major()),
+		cmp.Compare(a.Minor(), b.Minor()),
+		cmp.Compare(a.Patch(), b.Patch()),
+		comparePrerelease(a.Prerelease(), b.Prerelease()),
+	)
 }
 
 // comparePrerelease puts a release after its candidates, and rc10 after rc9, which strict semver does not.
@@ -124,16 +149,34 @@ const digits = "0123456789"
 // naturally compares text with its runs of digits taken as numbers.
 func naturally(a, b string) int {
 	for a != "" && b != "" {
-		restA, restB := strings.TrimLeft(a, digits), strings.TrimLeft(b, digits)
-		x, y := strings.TrimLeft(a[:len(a)-len(restA)], "0"), strings.TrimLeft(b[:len(b)-len(restB)], "0")
-		order := cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
-		if restA == a || restB == b {
-			order, restA, restB = cmp.Compare(a[0], b[0]), a[1:], b[1:]
+		x, restA := cutNumber(a)
+		y, restB := cutNumber(b)
+		var order int
+		if x != "" && y != "" {
+			order = compareNumbers(x, y)
+			a = restA
+			b = restB
+		} else {
+			order = cmp.Compare(a[0], b[0])
+			a = a[1:]
+			b = b[1:]
 		}
 		if order != 0 {
 			return order
 		}
-		a, b = restA, restB
 	}
 	return cmp.Compare(a, b)
+}
+
+// cutNumber splits off the digits that text starts with.
+func cutNumber(text string) (number, rest string) {
+	rest = strings.TrimLeft(text, digits)
+	return text[:len(text)-len(rest)], rest
+}
+
+// compareNumbers compares runs of digits of any length.
+func compareNumbers(a, b string) int {
+	a = strings.TrimLeft(a, "0")
+	b = strings.TrimLeft(b, "0")
+	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }

@@ -2,7 +2,6 @@ package oci
 
 import (
 	"context"
-	"encoding/json/v2"
 	"fmt"
 	"sync"
 
@@ -40,29 +39,32 @@ func (s *session) opener(r *modules.Resource) opener {
 	var open opener
 	open = func(p place) (*view, error) {
 		return s.views.Get(context.Background(), fmt.Sprint(r.NoExec, " ", p), func() (*view, error) {
-			v := &view{place: p, session: s, open: open}
-			if dir, ok := p.folder(); ok {
-				v.store = &layout{dir: dir}
-				return v, nil
+			store, err := s.openStore(r, p)
+			if err != nil {
+				return nil, err
 			}
-			// A source that pending work is still to create must be asked as its writer was.
-			writes := s.targets[p] || plannedTags(s.Pending, p) != nil
-			access := registry.Access{NoExec: r.NoExec, Writes: writes}
-			for _, raw := range r.Connections {
-				var c registry.Connection
-				if err := json.Unmarshal(raw, &c); err != nil {
-					return nil, err
-				}
-				access.Connections = append(access.Connections, c)
-			}
-			repository, err := name.NewRepository(string(p))
-			if err == nil {
-				v.store, err = s.pool.Open(repository, access)
-			}
-			return v, err
+			return &view{place: p, store: store, session: s, open: open}, nil
 		})
 	}
 	return open
+}
+
+func (s *session) openStore(r *modules.Resource, p place) (store, error) {
+	dir, local := p.folder()
+	if local {
+		return &layout{dir: dir}, nil
+	}
+	connections, err := registry.DecodeConnections(r.Connections)
+	if err != nil {
+		return nil, err
+	}
+	repository, err := name.NewRepository(string(p))
+	if err != nil {
+		return nil, err
+	}
+	// A source that pending work is still to create must be asked as its writer was.
+	writes := s.targets[p] || plannedTags(s.Pending, p) != nil
+	return s.pool.Open(repository, registry.Access{Connections: connections, NoExec: r.NoExec, Writes: writes})
 }
 
 // recalling is the opener of a plan. The one that follows an apply checks the target against the source as it was
@@ -84,14 +86,16 @@ func (s *session) remember(id string, open opener, w *work) {
 	if w.Source == "" || w.Source == w.Target {
 		return
 	}
-	if source, err := open(w.Source); err == nil {
+	source, err := open(w.Source)
+	if err == nil {
 		s.planned.Store(id, source)
 	}
 }
 
 // done notes that a resource's work has been applied.
 func (s *session) done(id string) {
-	if source, ok := s.planned.LoadAndDelete(id); ok {
+	source, ok := s.planned.LoadAndDelete(id)
+	if ok {
 		s.applied.Store(id, source)
 	}
 }

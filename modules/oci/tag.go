@@ -35,8 +35,11 @@ func checkTag(it *tagItem) modules.Checked {
 	}
 	c.Object = reference{place: p, tag: spec.Tag}.key()
 	p.writes(&c)
-	switch _, notDigest := v1.NewHash(spec.PointsTo); {
-	case c.Absent || it.Waits("points_to"):
+	if c.Absent || it.Waits("points_to") {
+		return c
+	}
+	_, notDigest := v1.NewHash(spec.PointsTo)
+	switch {
 	case spec.PointsTo == "":
 		c.Refuse("tag", `"points_to" is required`)
 	case spec.PointsTo == spec.Tag:
@@ -54,8 +57,16 @@ func planTag(ctx context.Context, open opener, it *tagItem) (modules.Plan, error
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	one := single{Resource: it.Resource, step: &it.Step, source: p, target: reference{place: p, tag: it.Spec.Tag}, absent: it.Spec.State.Absent()}
-	return one.plan(ctx, open, func(d *draft) (v1.Descriptor, error) { return d.source.require(ctx, "points_to", it.Spec.PointsTo) })
+	one := single{
+		Resource: it.Resource,
+		step:     &it.Step,
+		source:   p,
+		target:   reference{place: p, tag: it.Spec.Tag},
+		absent:   it.Spec.State.Absent(),
+	}
+	return one.plan(ctx, open, func(d *draft) (v1.Descriptor, error) {
+		return d.source.require(ctx, "points_to", it.Spec.PointsTo)
+	})
 }
 
 func exportTag(tag reference, digest string) tagSpec {

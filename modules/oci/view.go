@@ -48,16 +48,21 @@ type view struct {
 func (v *view) tags(ctx context.Context) ([]string, error) {
 	return v.listing.Get(ctx, "", func() ([]string, error) {
 		tags, err := v.store.Tags(ctx)
+		if err != nil && !errors.Is(err, registry.ErrNoRepository) {
+			return nil, err
+		}
 		// Docker Hub has been known to list an empty name.
 		tags = slices.DeleteFunc(tags, func(tag string) bool { return !IsTag(tag) })
-		if planned := plannedTags(v.session.Pending, v.place); planned != nil && (err == nil || errors.Is(err, registry.ErrNoRepository)) {
-			tags, err = slices.Compact(slices.Sorted(slices.Values(slices.Concat(tags, planned)))), nil
-			tags = slices.DeleteFunc(tags, func(tag string) bool {
-				effect, _ := v.session.Pending.Get(effectKey(v.place, tag))
-				return effect.Gone
-			})
+		planned := plannedTags(v.session.Pending, v.place)
+		if planned == nil {
+			return tags, err
 		}
-		return tags, err
+		tags = append(tags, planned...)
+		slices.Sort(tags)
+		return slices.DeleteFunc(slices.Compact(tags), func(tag string) bool {
+			effect, _ := v.session.Pending.Get(effectKey(v.place, tag))
+			return effect.Gone
+		}), nil
 	})
 }
 
@@ -72,7 +77,8 @@ func (v *view) tagsIfAny(ctx context.Context) ([]string, error) {
 
 // resolve describes what a tag or a digest names, or gives nil.
 func (v *view) resolve(ctx context.Context, target string) (*v1.Descriptor, error) {
-	if p, ok, err := v.planned(target); ok {
+	p, ok, err := v.planned(target)
+	if ok {
 		return p.Manifest, err
 	}
 	return v.resolved.Get(ctx, target, func() (*v1.Descriptor, error) { return v.store.Resolve(ctx, target) })
@@ -105,7 +111,8 @@ func (v *view) hasBlob(ctx context.Context, blob v1.Descriptor) (bool, error) {
 // whole reports whether no part of an image has gone missing. A registry sees to that; in a folder, anybody may delete a file.
 func (v *view) whole(ctx context.Context, image v1.Descriptor) (bool, error) {
 	folder, local := v.store.(*layout)
-	if _, pending, _ := v.planned(image.Digest.String()); !local || pending {
+	_, pending, _ := v.planned(image.Digest.String())
+	if !local || pending {
 		return true, nil
 	}
 	return v.probe.Get(ctx, image.Digest.String(), func() (bool, error) { return folder.whole(ctx, image) })
@@ -114,7 +121,8 @@ func (v *view) whole(ctx context.Context, image v1.Descriptor) (bool, error) {
 // outline is manifest for those who ask what it leads to. One that is gone, or of schema 1, is empty.
 func (v *view) outline(ctx context.Context, d v1.Descriptor) (*manifest, error) {
 	m, err := v.manifest(ctx, d)
-	if registry.Status(err) == http.StatusNotFound || v.place.local() && errors.Is(err, fs.ErrNotExist) || errors.Is(err, errOldSchema) {
+	fileGone := v.place.local() && errors.Is(err, fs.ErrNotExist)
+	if fileGone || registry.Status(err) == http.StatusNotFound || errors.Is(err, errOldSchema) {
 		return &manifest{}, nil
 	}
 	return m, err
@@ -127,29 +135,37 @@ func (v *view) manifest(ctx context.Context, d v1.Descriptor) (*manifest, error)
 	}
 	return v.session.manifests.Get(ctx, spell(v.place, d.Digest.String()), func() (*manifest, error) {
 		p, _, err := v.planned(d.Digest.String())
-		if p.Raw == nil && err == nil {
-			p.Raw, err = v.cached(d.Digest, func() ([]byte, error) { return v.store.Manifest(ctx, d.Digest) })
-		}
 		if err != nil {
 			return nil, err
 		}
-		return parseManifest(d.Digest, p.Raw)
+		if p.Raw != nil {
+			return parseManifest(d.Digest, p.Raw)
+		}
+		raw, err := v.cached(d.Digest, func() ([]byte, error) { return v.store.Manifest(ctx, d.Digest) })
+		if err != nil {
+			return nil, err
+		}
+		return parseManifest(d.Digest, raw)
 	})
 }
 
 // config reads the configuration of an image.
 func (v *view) config(ctx context.Context, image, config v1.Descriptor) ([]byte, error) {
-	if p, _, _ := v.planned(image.Digest.String()); p.Origin != "" {
-		var err error
-		if v, err = v.open(p.Origin); err != nil {
+	// An image that is only planned here still has its blobs at its origin.
+	from := v
+	p, _, _ := v.planned(image.Digest.String())
+	if p.Origin != "" {
+		origin, err := v.open(p.Origin)
+		if err != nil {
 			return nil, err
 		}
+		from = origin
 	}
 	if config.Size > registry.MaxManifest {
 		return nil, fmt.Errorf("the configuration of %s is too large to read", image.Digest)
 	}
-	return v.cached(config.Digest, func() (data []byte, err error) {
-		err = v.content(config).Consume(ctx, func(body io.Reader) error {
+	return from.cached(config.Digest, func() (data []byte, err error) {
+		err = from.content(config).Consume(ctx, func(body io.Reader) error {
 			data, err = io.ReadAll(body)
 			return err
 		})
@@ -159,7 +175,11 @@ func (v *view) config(ctx context.Context, image, config v1.Descriptor) ([]byte,
 
 func (v *view) content(blob v1.Descriptor) registry.Content {
 	from, _ := v.store.(*registry.Repository)
-	return registry.Content{Descriptor: blob, From: from, Open: func(ctx context.Context) (io.ReadCloser, error) { return v.store.OpenBlob(ctx, blob) }}
+	return registry.Content{
+		Descriptor: blob,
+		From:       from,
+		Open:       func(ctx context.Context) (io.ReadCloser, error) { return v.store.OpenBlob(ctx, blob) },
+	}
 }
 
 // cached keeps what a registry gives under a digest.

@@ -2,6 +2,8 @@ package oci
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -31,6 +33,11 @@ type transfer struct {
 	Manifest v1.Descriptor `json:"manifest"`
 	Attached []write       `json:"attached,omitempty"`
 	Tags     []string      `json:"tags,omitempty"`
+}
+
+// names gives the image's tags and its digest, for a message.
+func (t transfer) names() string {
+	return strings.Join(append(slices.Clone(t.Tags), t.Manifest.Digest.String()), " ")
 }
 
 // write is a manifest to store, under a tag unless that is empty.
@@ -64,6 +71,11 @@ func each(ctx context.Context, n int, step func(ctx context.Context, i int) erro
 		}
 	})
 	return context.Cause(ctx)
+}
+
+// together runs different jobs in parallel, and stops them at the first error.
+func together(ctx context.Context, jobs ...func(context.Context) error) error {
+	return each(ctx, len(jobs), func(ctx context.Context, i int) error { return jobs[i](ctx) })
 }
 
 // tasks does each key's job once.
