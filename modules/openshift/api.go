@@ -63,7 +63,8 @@ func (s *stream) specTags() map[string]tagRef {
 func (s *stream) digests() map[string]string {
 	digests := make(map[string]string, len(s.Status.Tags))
 	for _, tag := range s.Status.Tags {
-		if digests[tag.Tag] = ""; len(tag.Items) > 0 {
+		digests[tag.Tag] = ""
+		if len(tag.Items) > 0 {
 			digests[tag.Tag] = tag.Items[0].Image
 		}
 	}
@@ -117,8 +118,8 @@ var (
 	references = map[string]string{"source": "Source", "local": "Local"}
 )
 
-// ours gives the word of a spec for one of the server's.
-func ours(words map[string]string, theirs string) string {
+// specWord gives the word of a spec for one of the server's.
+func specWord(words map[string]string, theirs string) string {
 	for word, meaning := range words {
 		if meaning == theirs {
 			return word
@@ -186,7 +187,8 @@ type status struct {
 }
 
 func (s *status) Error() string {
-	if text := strings.Trim(s.Reason+": "+s.Message, ": "); text != "" {
+	text := strings.Trim(s.Reason+": "+s.Message, ": ")
+	if text != "" {
 		return text
 	}
 	return "the server gives no reason"
@@ -199,10 +201,12 @@ func hasCode(err error, codes ...int) bool {
 
 // localTag gives the tag that TAG or STREAM:TAG names, if that is in the stream.
 func localTag(stream, target string) (string, error) {
-	if other, tag, qualified := strings.Cut(target, ":"); qualified && other == stream {
-		target = tag
-	} else if qualified {
+	named, tag, qualified := strings.Cut(target, ":")
+	if qualified && named != stream {
 		return "", fmt.Errorf("%s is a tag of another stream, which the cluster copies once and never follows; give the image as `source`", target)
+	}
+	if qualified {
+		target = tag
 	}
 	if !oci.IsTag(target) {
 		return "", fmt.Errorf("%q is not the name of a tag", target)
@@ -212,7 +216,8 @@ func localTag(stream, target string) (string, error) {
 
 // follow gives the chain of aliases from a tag to its end. For a tag that is no alias, next gives "".
 func follow(tag string, next func(string) (string, error)) ([]string, error) {
-	for chain := []string{tag}; ; {
+	chain := []string{tag}
+	for {
 		target, err := next(chain[len(chain)-1])
 		if err != nil || target == "" {
 			return chain, err

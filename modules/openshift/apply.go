@@ -35,19 +35,31 @@ type removal struct {
 	Digest string `json:"digest,omitempty"`
 }
 
+// applier carries out the step of one stream.
 type applier struct {
 	project
-	name    string
-	step    *step
+	name string
+	step *step
+	// touched is set once a request may have changed something.
 	touched bool
 }
 
 // run imports first: a tag that is written before its import is one that the cluster's
 // controller imports too, in a race. Nothing is pointed at, or removed, unless all imports succeed.
 func (a *applier) run(ctx context.Context) error {
-	if uid := a.step.Delete; uid != "" {
-		options := fields{"apiVersion": modules.JSON("v1"), "kind": modules.JSON("DeleteOptions"), "preconditions": modules.JSON(map[string]string{"uid": uid})}
-		return a.remove(ctx, request{http.MethodDelete, "imagestreams", a.name, modules.JSON(options)})
+	uid := a.step.Delete
+	if uid != "" {
+		options := fields{
+			"apiVersion":    modules.JSON("v1"),
+			"kind":          modules.JSON("DeleteOptions"),
+			"preconditions": modules.JSON(map[string]string{"uid": uid}),
+		}
+		return a.remove(ctx, request{
+			method:   http.MethodDelete,
+			resource: "imagestreams",
+			name:     a.name,
+			body:     modules.JSON(options),
+		})
 	}
 	if err := a.importAll(ctx); err != nil {
 		return err
@@ -78,7 +90,8 @@ func (a *applier) attempt(ctx context.Context, write func(live *stream) error) e
 		}
 		tags := live.specTags()
 		for _, e := range a.step.Edits {
-			if from := tags[e.Tag].From; from != e.Was && from != e.To.From {
+			from := tags[e.Tag].From
+			if from != e.Was && from != e.To.From {
 				return stale(e.Tag)
 			}
 		}
@@ -106,7 +119,8 @@ func (a *applier) importAll(ctx context.Context) error {
 		progress.Report(ctx, fmt.Sprintf("imported %d of %d tags", done, len(all)))
 		var reply importStatus
 		err := a.attempt(ctx, func(live *stream) (err error) {
-			reply, err = a.submit(ctx, metadata{Name: a.name, ResourceVersion: live.Metadata.ResourceVersion}, importSpec{Import: true, Images: group})
+			version := metadata{Name: a.name, ResourceVersion: live.Metadata.ResourceVersion}
+			reply, err = a.submit(ctx, version, importSpec{Import: true, Images: group})
 			return a.sent(err)
 		})
 		if err != nil {
@@ -124,39 +138,51 @@ func (a *applier) importAll(ctx context.Context) error {
 
 // save writes what an import does not: aliases, a reference policy, and a source or a flag that changes with no new image.
 func (a *applier) save(ctx context.Context, live *stream) error {
-	positions, differs := map[string]int{}, a.step.Create && !live.exists()
+	positions := map[string]int{}
 	for i, tag := range live.Spec.Tags {
 		positions[tag.Name] = i
 	}
+	differs := a.step.Create && !live.exists()
 	for _, e := range a.step.Edits {
 		i, there := positions[e.Tag]
 		if !there {
-			i, live.Spec.Tags = len(live.Spec.Tags), append(live.Spec.Tags, tagRef{Name: e.Tag})
+			i = len(live.Spec.Tags)
+			live.Spec.Tags = append(live.Spec.Tags, tagRef{Name: e.Tag})
 		}
-		tag, to := &live.Spec.Tags[i], e.To
-		// What is not managed keeps the default that the server has just given it.
-		if to.Import.Mode == "" {
-			to.Import.Mode = tag.Import.Mode
-		}
-		if to.Reference.Type == "" {
-			to.Reference = tag.Reference
-		}
-		if e.Moves && to.From.Kind == alias {
-			// A generation of zero has the server look at the tag again, though its settings may be the same.
-			tag.Generation, differs = new(int64(0)), true
-		}
-		differs = differs || tag.settings != to || tag.Unimported
-		tag.settings, tag.Unimported = to, false
+		changed := e.applyTo(&live.Spec.Tags[i])
+		differs = differs || changed
 	}
 	if !differs {
 		return nil
 	}
-	r := request{http.MethodPut, "imagestreams", a.name, modules.JSON(live)}
-	if !live.exists() {
-		r.method, r.name = http.MethodPost, ""
+	r := request{method: http.MethodPost, resource: "imagestreams", body: modules.JSON(live)}
+	if live.exists() {
+		r.method = http.MethodPut
+		r.name = a.name
 	}
 	_, err := a.call(ctx, r)
 	return a.sent(err)
+}
+
+// applyTo gives a tag the edit's settings, and reports whether it must be written.
+func (e edit) applyTo(tag *tagRef) bool {
+	to := e.To
+	// What is not managed keeps the default that the server has just given it.
+	if to.Import.Mode == "" {
+		to.Import.Mode = tag.Import.Mode
+	}
+	if to.Reference.Type == "" {
+		to.Reference = tag.Reference
+	}
+	changed := tag.settings != to || tag.Unimported
+	tag.settings = to
+	tag.Unimported = false
+	if e.Moves && to.From.Kind == alias {
+		// A generation of zero has the server look at the tag again, though its settings may be the same.
+		tag.Generation = new(int64(0))
+		return true
+	}
+	return changed
 }
 
 // purge removes each tag by itself, since a stream that is written without a tag keeps its status.
@@ -168,15 +194,21 @@ func (a *applier) purge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tags, digests := live.specTags(), live.digests()
+	tags := live.specTags()
+	digests := live.digests()
 	for _, r := range a.step.Removals {
 		// An alias has just moved with its target; any other tag that has, was pushed to.
-		if tags[r.Tag].From != r.Was || r.Was.Kind != alias && digests[r.Tag] != r.Digest {
+		pushedTo := r.Was.Kind != alias && digests[r.Tag] != r.Digest
+		if tags[r.Tag].From != r.Was || pushedTo {
 			return stale(r.Tag)
 		}
 	}
 	for _, r := range a.step.Removals {
-		if err := a.remove(ctx, request{method: http.MethodDelete, resource: "imagestreamtags", name: a.name + ":" + r.Tag}); err != nil {
+		if err := a.remove(ctx, request{
+			method:   http.MethodDelete,
+			resource: "imagestreamtags",
+			name:     a.name + ":" + r.Tag,
+		}); err != nil {
 			return err
 		}
 	}

@@ -23,22 +23,27 @@ type connection struct {
 	Context    string `json:"context"`
 }
 
-func connectionOf(all map[string]jsontext.Value, name string) (c connection, err error) {
-	if raw := all[name]; raw != nil {
-		err = json.Unmarshal(raw, &c)
-	} else if name != "" {
-		err = fmt.Errorf("no kubernetes connection is named %q", name)
+// connectionOf finds a connection by its name. The default one need not be declared.
+func connectionOf(all map[string]jsontext.Value, name string) (connection, error) {
+	var c connection
+	raw := all[name]
+	if raw == nil && name != "" {
+		return c, fmt.Errorf("no kubernetes connection is named %q", name)
 	}
+	if raw == nil {
+		return c, nil
+	}
+	err := json.Unmarshal(raw, &c)
 	return c, err
 }
 
-// postponed says that a cluster cannot be asked yet.
-type postponed struct {
+// deferral says that a cluster cannot be asked yet.
+type deferral struct {
 	reason  string
 	guarded bool
 }
 
-func (p *postponed) Error() string { return p.reason }
+func (p *deferral) Error() string { return p.reason }
 
 // clusters holds one client for each connection.
 type clusters struct {
@@ -59,14 +64,16 @@ func (all *clusters) open(r *modules.Resource, name, namespace string, pending *
 	if err != nil {
 		return project{}, err
 	}
-	if _, changes := pending.Get("path:" + link.Kubeconfig); changes {
-		return project{}, &postponed{reason: link.Kubeconfig + " is still to be written"}
+	_, changes := pending.Get("path:" + link.Kubeconfig)
+	if changes {
+		return project{}, &deferral{reason: link.Kubeconfig + " is still to be written"}
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	p, known := all.made[link]
 	if !known {
-		if p, err = connect(link); err != nil {
+		p, err = connect(link)
+		if err != nil {
 			return p, err
 		}
 		if all.made == nil {
@@ -75,7 +82,7 @@ func (all *clusters) open(r *modules.Resource, name, namespace string, pending *
 		all.made[link] = p
 	}
 	if p.runsPlugin && r.NoExec {
-		return p, &postponed{"the cluster's credentials come from a program, which may not be run now", true}
+		return p, &deferral{reason: "the cluster's credentials come from a program, which may not be run now", guarded: true}
 	}
 	p.namespace = cmp.Or(namespace, p.namespace)
 	return p, nil
@@ -87,7 +94,9 @@ func connect(link connection) (project, error) {
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// A migration would write to the user's folder.
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = link.Kubeconfig, nil, false
+	rules.MigrationRules = nil
+	rules.ExplicitPath = link.Kubeconfig
+	rules.WarnIfAllMissing = false
 	if err := checkFiles(rules.GetLoadingPrecedence()); err != nil {
 		return project{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
 	}
@@ -99,21 +108,28 @@ func connect(link connection) (project, error) {
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return project{}, &modules.Failure{
-			Field: "connection", Missing: "kubeconfig:default",
+			Field:   "connection",
+			Missing: "kubeconfig:default",
 			Message: "no cluster is configured; log in with oc, set KUBECONFIG, or declare a kubernetes connection",
 		}
-	} else if err != nil {
+	}
+	if err != nil {
 		return project{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
 	}
 	p := project{host: config.Host, runsPlugin: config.ExecProvider != nil}
 	if p.runsPlugin {
-		config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "trueup never prompts"
+		config.ExecProvider.StdinUnavailable = true
+		config.ExecProvider.StdinUnavailableMessage = "trueup never prompts"
 	}
+	config.UserAgent = "trueup"
+	config.WarningHandler = rest.NoWarnings{}
 	// The server's own fairness, with Retry-After, sets the pace.
-	config.UserAgent, config.QPS, config.WarningHandler = "trueup", -1, rest.NoWarnings{}
+	config.QPS = -1
 	config.NegotiatedSerializer = serializer.NewCodecFactory(runtime.NewScheme()).WithoutConversion()
-	if p.namespace, _, err = loader.Namespace(); err == nil {
-		p.client, err = rest.UnversionedRESTClientFor(config)
+	p.namespace, _, err = loader.Namespace()
+	if err != nil {
+		return project{}, err
 	}
+	p.client, err = rest.UnversionedRESTClientFor(config)
 	return p, err
 }

@@ -24,7 +24,11 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 	add := func(p project, live *stream) {
 		s, omitted := specOf(p, live)
 		s.Connection = request.Connection
-		object := modules.Exported{ID: p.namespace + "-" + s.Name, Object: objectKey(link, p.namespace, s.Name), Spec: modules.JSON(s)}
+		object := modules.Exported{
+			ID:     p.namespace + "-" + s.Name,
+			Object: objectKey(link, p.namespace, s.Name),
+			Spec:   modules.JSON(s),
+		}
 		if omitted != nil {
 			object.Note = "these tags are neither imported nor aliases of an image in the stream, and are left out: " + strings.Join(omitted, ", ")
 		}
@@ -32,20 +36,26 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 	}
 	if len(request.Names) == 0 {
 		streams, err := home.list(ctx)
+		if err != nil {
+			return nil, err
+		}
 		for i := range streams {
 			add(home, &streams[i])
 		}
-		return all, err
+		return all, nil
 	}
 	for _, name := range request.Names {
 		p := home
-		if namespace, rest, qualified := strings.Cut(name, "/"); qualified {
-			p.namespace, name = namespace, rest
+		namespace, rest, qualified := strings.Cut(name, "/")
+		if qualified {
+			p.namespace = namespace
+			name = rest
 		}
 		live, err := p.read(ctx, name)
 		if err != nil {
 			return nil, err
-		} else if !live.exists() {
+		}
+		if !live.exists() {
 			return nil, fmt.Errorf("there is no image stream %s/%s", p.namespace, name)
 		}
 		add(p, live)
@@ -58,10 +68,13 @@ func specOf(p project, live *stream) (s spec, omitted []string) {
 	s = spec{Namespace: p.namespace, Name: live.Metadata.Name, Tags: map[string]tagSpec{}, policy: policy{Update: "never"}}
 	d := &draft{project: p, spec: &s, tags: live.specTags(), digests: live.digests()}
 	for _, tag := range live.Spec.Tags {
-		own, target := policy{ReferencePolicy: ours(references, tag.Reference.Type)}, d.hop(tag)
-		switch digest := d.digests[tag.Name]; {
+		own := policy{ReferencePolicy: specWord(references, tag.Reference.Type)}
+		target := d.hop(tag)
+		digest := d.digests[tag.Name]
+		switch {
 		case digest != "" && tag.imported():
-			own.ImportMode, own.Scheduled = ours(modes, tag.Import.Mode), new(tag.Import.Scheduled)
+			own.ImportMode = specWord(modes, tag.Import.Mode)
+			own.Scheduled = new(tag.Import.Scheduled)
 			if tag.Import.Insecure {
 				own.Insecure = new(true)
 			}

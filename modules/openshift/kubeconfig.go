@@ -30,10 +30,12 @@ func filesOf(config *api.Config, context string) []string {
 		return nil
 	}
 	var paths []string
-	if cluster := config.Clusters[chosen.Cluster]; cluster != nil {
+	cluster := config.Clusters[chosen.Cluster]
+	if cluster != nil {
 		paths = append(paths, cluster.CertificateAuthority)
 	}
-	if user := config.AuthInfos[chosen.AuthInfo]; user != nil {
+	user := config.AuthInfos[chosen.AuthInfo]
+	if user != nil {
 		paths = append(paths, user.ClientCertificate, user.ClientKey, user.TokenFile)
 	}
 	return paths

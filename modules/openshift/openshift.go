@@ -30,10 +30,14 @@ type policy struct {
 	Update          string `json:"update,omitempty"`
 }
 
+// over fills in what the policy leaves out from another.
 func (p policy) over(base policy) policy {
 	return policy{
-		cmp.Or(p.Scheduled, base.Scheduled), cmp.Or(p.ReferencePolicy, base.ReferencePolicy),
-		cmp.Or(p.ImportMode, base.ImportMode), cmp.Or(p.Insecure, base.Insecure), cmp.Or(p.Update, base.Update),
+		Scheduled:       cmp.Or(p.Scheduled, base.Scheduled),
+		ReferencePolicy: cmp.Or(p.ReferencePolicy, base.ReferencePolicy),
+		ImportMode:      cmp.Or(p.ImportMode, base.ImportMode),
+		Insecure:        cmp.Or(p.Insecure, base.Insecure),
+		Update:          cmp.Or(p.Update, base.Update),
 	}
 }
 
@@ -67,8 +71,15 @@ func Family() modules.Family {
 	return modules.Family{
 		Name: "openshift",
 		Kinds: []modules.Kind{modules.Define(modules.Definition[spec, step]{
-			Info:  modules.Info{Name: "openshift.imagestream", Schema: schemas.Of("openshift.imagestream"), Prune: modules.PruneNames},
-			Check: check, Plan: planAll, Apply: applyAll, Export: export,
+			Info: modules.Info{
+				Name:   "openshift.imagestream",
+				Schema: schemas.Of("openshift.imagestream"),
+				Prune:  modules.PruneNames,
+			},
+			Check:  check,
+			Plan:   planAll,
+			Apply:  applyAll,
+			Export: export,
 		})},
 		Connections: map[string]func() jsontext.Value{"kubernetes": schemas.Of("kubernetes")},
 	}
@@ -92,28 +103,37 @@ func check(it *item) modules.Checked {
 	if err != nil {
 		c.Refuse("connection", "%v", err)
 	}
-	if c.Object = objectKey(link, s.Namespace, s.Name); link.Kubeconfig != "" {
+	c.Object = objectKey(link, s.Namespace, s.Name)
+	if link.Kubeconfig != "" {
 		c.Prefers = []string{"path:" + link.Kubeconfig}
 	}
 	if c.Absent {
 		return c
 	}
-	if _, err := name.NewRepository(s.Repository); err != nil && s.Repository != "" {
-		c.Refuse("repository", "%q is not a repository, with no tag or digest; import single images under `tags`", s.Repository)
-	} else if s.Repository != "" {
-		oci.Reads(&c, s.Repository, true)
+	if s.Repository != "" {
+		checkRepository(&c, s.Repository)
 	}
 	for _, tag := range slices.Sorted(maps.Keys(s.Tags)) {
 		checkTag(&c, s, tag)
 	}
-	if s.Purge && len(s.Tags) == 0 && s.Repository == "" && !s.RefreshExisting && len(it.Unknown) == 0 {
+	selectsNothing := len(s.Tags) == 0 && s.Repository == "" && !s.RefreshExisting
+	if s.Purge && selectsNothing && len(it.Unknown) == 0 {
 		c.Refuse("purge", "no tag is selected, and a purge would take all; to remove the stream use `state: absent`")
 	}
 	return c
 }
 
+func checkRepository(c *modules.Checked, repository string) {
+	if _, err := name.NewRepository(repository); err != nil {
+		c.Refuse("repository", "%q is not a repository, with no tag or digest; import single images under `tags`", repository)
+		return
+	}
+	oci.Reads(c, repository, true)
+}
+
 func checkTag(c *modules.Checked, s *spec, tag string) {
-	declared, field := s.Tags[tag], "tags."+tag
+	declared := s.Tags[tag]
+	field := "tags." + tag
 	if !oci.IsTag(tag) {
 		c.Refuse(field, "%q is not the name of a tag", tag)
 	}
@@ -145,13 +165,20 @@ func planAll(ctx context.Context, b batch) []modules.Plan {
 	sources := newSources(b.CacheDir)
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
 		c, err := all.open(it.Resource, it.Spec.Connection, it.Spec.Namespace, b.Pending)
-		if waits, ok := errors.AsType[*postponed](err); ok {
-			return modules.Plan{Action: modules.Deferred, Guarded: waits.guarded, Reason: waits.reason}, nil
-		} else if err != nil {
-			return modules.Plan{}, err
+		if err != nil {
+			return deferOrFail(err)
 		}
 		return plan(ctx, c, sources, it, b.Pending)
 	})
+}
+
+// deferOrFail gives the plan of a deferral, and any other error as it is.
+func deferOrFail(err error) (modules.Plan, error) {
+	waits, ok := errors.AsType[*deferral](err)
+	if !ok {
+		return modules.Plan{}, err
+	}
+	return modules.Plan{Action: modules.Deferred, Guarded: waits.guarded, Reason: waits.reason}, nil
 }
 
 func applyAll(ctx context.Context, b batch) []modules.Result {

@@ -3,7 +3,6 @@ package openshift
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -20,8 +19,10 @@ import (
 func plan(ctx context.Context, p project, sources *sources, it *item, pending *modules.Pending) (modules.Plan, error) {
 	live, err := p.read(ctx, it.Spec.Name)
 	switch {
-	case err != nil || it.Spec.State.Absent() && !live.exists():
+	case err != nil:
 		return modules.Plan{}, err
+	case it.Spec.State.Absent() && !live.exists():
+		return modules.Plan{}, nil
 	case it.Spec.State.Absent():
 		it.Step.Delete = live.Metadata.UID
 		return modules.Plan{Action: modules.Delete, Changes: modules.DiffFields("tags.", live.digests(), map[string]string{})}, nil
@@ -31,8 +32,15 @@ func plan(ctx context.Context, p project, sources *sources, it *item, pending *m
 		return modules.Plan{Action: modules.Create}, nil
 	}
 	d := &draft{
-		project: p, sources: sources, spec: &it.Spec, pending: pending, live: live, tags: live.specTags(), digests: live.digests(),
-		goals: map[string]*goal{}, needed: map[string]bool{},
+		project: p,
+		sources: sources,
+		spec:    &it.Spec,
+		pending: pending,
+		live:    live,
+		tags:    live.specTags(),
+		digests: live.digests(),
+		goals:   map[string]*goal{},
+		needed:  map[string]bool{},
 	}
 	for _, pattern := range it.Spec.Exclude {
 		compiled, err := regexp.Compile(pattern)
@@ -41,17 +49,13 @@ func plan(ctx context.Context, p project, sources *sources, it *item, pending *m
 		}
 		d.exclude = append(d.exclude, compiled)
 	}
-	err = d.choose(ctx)
-	if waits, ok := errors.AsType[*postponed](err); ok {
-		return modules.Plan{Action: modules.Deferred, Reason: waits.reason}, nil
+	if err := d.choose(ctx); err != nil {
+		return deferOrFail(err)
 	}
-	if err == nil {
-		err = d.checkSources()
+	if err := d.checkSources(); err != nil {
+		return modules.Plan{}, err
 	}
-	if err == nil {
-		err = d.lookUp(ctx)
-	}
-	if err != nil {
+	if err := d.lookUp(ctx); err != nil {
 		return modules.Plan{}, err
 	}
 	return d.finish(&it.Step)
@@ -63,11 +67,16 @@ func (d *draft) sortedGoals() []string { return slices.Sorted(maps.Keys(d.goals)
 func (d *draft) checkSources() error {
 	var refused []error
 	for _, tag := range d.sortedGoals() {
-		now, to := d.tags[tag], d.goals[tag].From
-		same := now.From == to && !now.Unimported || d.hop(now) != "" && to.Kind == alias
-		if now.From.Name != "" && !same && !d.spec.AllowSourceChange {
-			refused = append(refused, fmt.Errorf("the tag %s comes from %s, not %s; set `allow_source_change: true` to change that", tag, describe(now), describe(tagRef{settings: settings{From: to}})))
+		now := d.tags[tag]
+		to := d.goals[tag].From
+		sameSource := now.From == to && !now.Unimported
+		staysAlias := d.hop(now) != "" && to.Kind == alias
+		if now.From.Name == "" || sameSource || staysAlias || d.spec.AllowSourceChange {
+			continue
 		}
+		wanted := tagRef{settings: settings{From: to}}
+		refused = append(refused, fmt.Errorf("the tag %s comes from %s, not %s; set `allow_source_change: true` to change that",
+			tag, describe(now), describe(wanted)))
 	}
 	return oci.Summary(refused)
 }
@@ -94,7 +103,8 @@ func (d *draft) settled(tag string, g *goal) bool {
 func (d *draft) unchanged(ctx context.Context, tags []string, goals map[string]*goal) []string {
 	holds := make([]bool, len(tags))
 	parallel.Each(len(tags), registry.DefaultConcurrency, func(i int) {
-		tag, g := tags[i], goals[tags[i]]
+		tag := tags[i]
+		g := goals[tags[i]]
 		// Only the cluster can tell whether it trusts a source that it has not had to verify.
 		sameTrust := d.tags[tag].Import.Insecure == g.Import.Insecure
 		holds[i] = d.settled(tag, g) && sameTrust && d.sources.stillGives(ctx, d.tags[tag], d.digests[tag])
@@ -122,7 +132,7 @@ func importFailure(e imageImport, err error) error {
 func (d *draft) lookUp(ctx context.Context) error {
 	var open []string
 	for tag, g := range d.goals {
-		if g.From.Kind == external && !g.pinned && g.digest == "" && !oci.Changes(d.pending, g.From.Name, false) {
+		if !g.pinned && d.canLookUp(g) {
 			open = append(open, tag)
 		}
 	}
@@ -131,38 +141,60 @@ func (d *draft) lookUp(ctx context.Context) error {
 	}
 	var asks []imageImport
 	for _, tag := range d.sortedGoals() {
-		switch g := d.goals[tag]; {
-		case g.From.Kind != external:
-		case g.pinned && d.settled(tag, g):
+		g := d.goals[tag]
+		keepsImage := g.From.Kind == external && g.pinned && d.settled(tag, g)
+		if keepsImage {
 			g.digest = d.digests[tag]
-		case g.digest == "" && !oci.Changes(d.pending, g.From.Name, false):
+		} else if d.canLookUp(g) {
 			asks = append(asks, entry(tag, g.settings))
 		}
 	}
+	return d.askCluster(ctx, asks)
+}
+
+// canLookUp reports whether a goal lacks its digest, and has a source that pending work leaves as it is.
+func (d *draft) canLookUp(g *goal) bool {
+	return g.From.Kind == external && g.digest == "" && !oci.Changes(d.pending, g.From.Name, false)
+}
+
+// askCluster gives goals the digests that their imports would bring. It stores nothing.
+func (d *draft) askCluster(ctx context.Context, asks []imageImport) error {
 	batches := groups(asks)
-	replies, errs := make([]importStatus, len(batches)), make([]error, len(batches))
+	replies := make([]importStatus, len(batches))
+	errs := make([]error, len(batches))
 	parallel.Each(len(batches), 4, func(i int) {
 		replies[i], errs[i] = d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Images: batches[i]})
 	})
 	var failures []error
 	for i, batch := range batches {
-		forbidden := hasCode(errs[i], http.StatusForbidden)
-		if errs[i] != nil && !forbidden {
+		if hasCode(errs[i], http.StatusForbidden) {
+			d.assumeUnchanged(batch)
+			continue
+		}
+		if errs[i] != nil {
 			return fmt.Errorf("cannot look up the sources: %w", errs[i])
 		}
 		for j, e := range batch {
-			var err error
-			if g := d.goals[e.To.Name]; !forbidden {
-				g.digest, err = replies[i].Images[j].digest()
-			} else if d.unchecked = true; d.settled(e.To.Name, g) {
-				g.digest = d.digests[e.To.Name]
-			}
+			digest, err := replies[i].Images[j].digest()
 			if err != nil {
 				failures = append(failures, importFailure(e, err))
+				continue
 			}
+			d.goals[e.To.Name].digest = digest
 		}
 	}
 	return oci.Summary(failures)
+}
+
+// assumeUnchanged lets settled tags keep their images, for an account that may not ask about their sources.
+func (d *draft) assumeUnchanged(asks []imageImport) {
+	d.unchecked = true
+	for _, e := range asks {
+		tag := e.To.Name
+		if d.settled(tag, d.goals[tag]) {
+			d.goals[tag].digest = d.digests[tag]
+		}
+	}
 }
 
 // outcome gives the digest of each tag after the imports, which is "" where it is not known.
@@ -177,7 +209,9 @@ func (d *draft) outcome() map[string]string {
 	direct := maps.Clone(digests)
 	// An alias that is not declared moves with its target all the same.
 	for tag, now := range d.tags {
-		if target := d.hop(now); d.goals[tag] == nil && d.goals[target] != nil && d.goals[target].From.Kind == external && direct[target] != d.digests[target] {
+		target := d.hop(now)
+		targetImported := d.goals[target] != nil && d.goals[target].From.Kind == external
+		if d.goals[tag] == nil && targetImported && direct[target] != d.digests[target] {
 			digests[tag] = direct[target]
 		}
 	}
@@ -197,64 +231,83 @@ func (d *draft) surplus() ([]string, error) {
 	if len(d.goals) == 0 {
 		return nil, modules.Fail("purge", "no tag is selected, and a purge would take all; to remove the stream use `state: absent`")
 	}
-	all := slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(d.tags)), maps.Keys(d.digests)))))
+	all := slices.Collect(maps.Keys(d.tags))
+	all = slices.AppendSeq(all, maps.Keys(d.digests))
+	slices.Sort(all)
+	all = slices.Compact(all)
 	for _, tag := range all {
+		if !d.excluded(tag) {
+			continue
+		}
 		// What a spared alias leads to stays with it, as far as the chain can be followed.
-		for link := tag; d.excluded(tag) && link != "" && !d.needed[link]; link = d.hop(d.tags[link]) {
+		for link := tag; link != "" && !d.needed[link]; link = d.hop(d.tags[link]) {
 			d.needed[link] = true
 		}
 	}
 	return slices.DeleteFunc(all, func(tag string) bool { return d.goals[tag] != nil || d.needed[tag] }), nil
 }
 
+// moves reports whether a tag that is to have a digest may get another image by that. An unknown digest is "".
+func (d *draft) moves(tag, digest string) bool { return digest == "" || digest != d.digests[tag] }
+
 // visible gives a tag's settings as the fields of a spec.
 func visible(t tagRef) map[string]string {
-	all := map[string]string{"reference_policy": ours(references, t.Reference.Type)}
+	all := map[string]string{"reference_policy": specWord(references, t.Reference.Type)}
 	if t.From.Kind == alias {
 		all["points_to"] = t.From.Name
 	} else if t.From.Name != "" {
-		all["source"], all["import_mode"] = describe(t), ours(modes, t.Import.Mode)
-		all["scheduled"], all["insecure"] = strconv.FormatBool(t.Import.Scheduled), strconv.FormatBool(t.Import.Insecure)
+		all["source"] = describe(t)
+		all["import_mode"] = specWord(modes, t.Import.Mode)
+		all["scheduled"] = strconv.FormatBool(t.Import.Scheduled)
+		all["insecure"] = strconv.FormatBool(t.Import.Insecure)
 	}
 	maps.DeleteFunc(all, func(_, value string) bool { return value == "" })
 	return all
 }
 
+// finish gives the plan, and fills in its step.
 func (d *draft) finish(s *step) (modules.Plan, error) {
 	removals, err := d.surplus()
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	p, digests := modules.Plan{Action: modules.None}, d.outcome()
+	p := modules.Plan{Action: modules.None}
+	digests := d.outcome()
 	for _, tag := range removals {
 		delete(digests, tag)
 		p.Changes = append(p.Changes, modules.Removed("tags."+tag, cmp.Or(d.digests[tag], describe(d.tags[tag]))))
-		s.Removals = append(s.Removals, removal{tag, d.tags[tag].From, d.digests[tag]})
+		s.Removals = append(s.Removals, removal{Tag: tag, Was: d.tags[tag].From, Digest: d.digests[tag]})
 	}
 	known := true
 	for tag, digest := range digests {
+		known = known && digest != ""
+		if !d.moves(tag, digest) {
+			continue
+		}
 		change := modules.Added("tags."+tag, cmp.Or(digest, modules.KnownAfterApply))
 		if d.digests[tag] != "" {
 			change.From = new(d.digests[tag])
 		}
-		if known = known && digest != ""; digest == "" || digest != d.digests[tag] {
-			p.Changes = append(p.Changes, change)
-		}
+		p.Changes = append(p.Changes, change)
 	}
 	for _, tag := range d.sortedGoals() {
-		g, now := d.goals[tag], d.tags[tag]
+		g := d.goals[tag]
+		now := d.tags[tag]
 		digest, has := digests[tag]
-		edit := edit{Tag: tag, Was: now.From, To: g.settings, Moves: has && (digest == "" || digest != d.digests[tag])}
+		edit := edit{Tag: tag, Was: now.From, To: g.settings, Moves: has && d.moves(tag, digest)}
 		differences := modules.DiffFields("tags."+tag+".", visible(now), visible(tagRef{settings: g.settings}))
 		// A new tag's flags are news only when they are on.
 		differences = slices.DeleteFunc(differences, func(c modules.Change) bool { return c.From == nil && *c.To == "false" })
-		if p.Changes = append(p.Changes, differences...); edit.Moves || len(differences) > 0 {
+		p.Changes = append(p.Changes, differences...)
+		if edit.Moves || len(differences) > 0 {
 			s.Edits = append(s.Edits, edit)
 		}
 	}
 	slices.SortFunc(p.Changes, func(a, b modules.Change) int { return cmp.Compare(a.Path, b.Path) })
-	if s.Create = !d.live.exists(); s.Create {
-		p.Action, p.Changes = modules.Create, append([]modules.Change{modules.Added("name", d.namespace+"/"+d.spec.Name)}, p.Changes...)
+	s.Create = !d.live.exists()
+	if s.Create {
+		p.Action = modules.Create
+		p.Changes = slices.Insert(p.Changes, 0, modules.Added("name", d.namespace+"/"+d.spec.Name))
 	} else if len(p.Changes) > 0 {
 		p.Action = modules.Update
 	}

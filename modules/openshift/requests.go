@@ -34,52 +34,66 @@ func (p project) call(ctx context.Context, r request) ([]byte, error) {
 	if r.body != nil {
 		call = call.SetHeader("Content-Type", "application/json").Body(r.body)
 	}
-	var body []byte
-	done := make(chan error, 1)
+	type outcome struct {
+		body []byte
+		err  error
+	}
+	done := make(chan outcome, 1)
 	// A credential plugin heeds no context, so the wait for it has to.
 	go func() {
-		var err error
-		body, err = call.DoRaw(ctx)
-		done <- err
+		body, err := call.DoRaw(ctx)
+		done <- outcome{body, err}
 	}()
-	var err error
 	select {
-	case err = <-done:
 	case <-ctx.Done():
 		return nil, fmt.Errorf("%s: %w", p.host, context.Cause(ctx))
+	case got := <-done:
+		answer, refused := errors.AsType[*apierrors.StatusError](got.err)
+		if refused {
+			return nil, p.refusal(r, answer, got.body)
+		}
+		return got.body, got.err
 	}
-	answer, refused := errors.AsType[*apierrors.StatusError](err)
-	if !refused {
-		return body, err
-	}
+}
+
+// refusal makes an error of the answer with which the server has refused a request.
+func (p project) refusal(r request, answer *apierrors.StatusError, body []byte) error {
 	failure := &status{}
 	if json.Unmarshal(body, failure) != nil || failure.Message == "" {
-		failure = &status{Message: cmp.Or(string(bytes.TrimSpace(body[:min(len(body), 200)])), answer.Error())}
+		excerpt := bytes.TrimSpace(body[:min(len(body), 200)])
+		failure = &status{Message: cmp.Or(string(excerpt), answer.Error())}
 	}
-	switch failure.Code = int(answer.ErrStatus.Code); {
+	failure.Code = int(answer.ErrStatus.Code)
+	switch {
 	case failure.Code == http.StatusUnauthorized:
-		return nil, fmt.Errorf("%s refuses the credentials (%w); log in again", p.host, failure)
+		return fmt.Errorf("%s refuses the credentials (%w); log in again", p.host, failure)
 	case failure.Code == http.StatusNotFound && failure.Details.Kind == "":
 		// A missing object is named in the details. This is a missing API, and says nothing of the stream.
-		return nil, fmt.Errorf("%s does not serve %s in %s; is it an OpenShift cluster?", p.host, r.resource, apiVersion)
+		return fmt.Errorf("%s does not serve %s in %s; is it an OpenShift cluster?", p.host, r.resource, apiVersion)
 	}
-	return nil, failure
+	return failure
+}
+
+// callInto is call for an answer that is decoded into reply.
+func callInto[T any](ctx context.Context, p project, r request, reply *T) error {
+	body, err := p.call(ctx, r)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, reply)
 }
 
 // read gives a stream; one that does not exist is empty.
 func (p project) read(ctx context.Context, name string) (*stream, error) {
 	s := newStream(name)
-	body, err := p.call(ctx, request{method: http.MethodGet, resource: "imagestreams", name: name})
-	if hasCode(err, http.StatusNotFound) {
+	err := callInto(ctx, p, request{method: http.MethodGet, resource: "imagestreams", name: name}, s)
+	switch {
+	case hasCode(err, http.StatusNotFound):
 		return s, nil
-	} else if err == nil {
-		err = json.Unmarshal(body, s)
-	}
-	if err == nil && !s.exists() {
-		err = errors.New("the answer is not an image stream")
-	}
-	if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("cannot read the image stream %s/%s: %w", p.namespace, name, err)
+	case !s.exists():
+		return nil, fmt.Errorf("cannot read the image stream %s/%s: the answer is not an image stream", p.namespace, name)
 	}
 	return s, nil
 }
@@ -88,10 +102,7 @@ func (p project) list(ctx context.Context) ([]stream, error) {
 	var list struct {
 		Items []stream `json:"items"`
 	}
-	body, err := p.call(ctx, request{method: http.MethodGet, resource: "imagestreams"})
-	if err == nil {
-		err = json.Unmarshal(body, &list)
-	}
+	err := callInto(ctx, p, request{method: http.MethodGet, resource: "imagestreams"}, &list)
 	return list.Items, err
 }
 
@@ -100,16 +111,22 @@ func (p project) submit(ctx context.Context, of metadata, spec importSpec) (impo
 	var reply struct {
 		Status importStatus `json:"status"`
 	}
-	body, err := p.call(ctx, request{method: http.MethodPost, resource: "imagestreamimports", body: modules.JSON(importRequest{apiVersion, "ImageStreamImport", of, spec})})
-	if err == nil {
-		err = json.Unmarshal(body, &reply)
-	} else if refusal, ok := errors.AsType[*status](err); ok && refusal.Code == http.StatusNotFound && refusal.Details.Kind == "namespaces" {
-		err = modules.Lacks("namespace", "namespace:"+p.namespace, "the namespace "+p.namespace)
+	body := modules.JSON(importRequest{APIVersion: apiVersion, Kind: "ImageStreamImport", Metadata: of, Spec: spec})
+	err := callInto(ctx, p, request{method: http.MethodPost, resource: "imagestreamimports", body: body}, &reply)
+	switch {
+	case lacksNamespace(err):
+		return importStatus{}, modules.Lacks("namespace", "namespace:"+p.namespace, "the namespace "+p.namespace)
+	case err != nil:
+		return importStatus{}, err
+	case len(reply.Status.Images) != len(spec.Images):
+		return importStatus{}, fmt.Errorf("the server answers for %d images of %d", len(reply.Status.Images), len(spec.Images))
 	}
-	if err == nil && len(reply.Status.Images) != len(spec.Images) {
-		err = fmt.Errorf("the server answers for %d images of %d", len(reply.Status.Images), len(spec.Images))
-	}
-	return reply.Status, err
+	return reply.Status, nil
+}
+
+func lacksNamespace(err error) bool {
+	refusal, ok := errors.AsType[*status](err)
+	return ok && refusal.Code == http.StatusNotFound && refusal.Details.Kind == "namespaces"
 }
 
 // groups divides imports among requests. Within one, the first entry of a repository decides for all whether it is verified.

@@ -51,14 +51,18 @@ func (d *draft) excluded(tag string) bool {
 
 // sameImage reports whether two references differ only in spelling.
 func sameImage(a, b string) bool {
+	if a == b {
+		return true
+	}
 	x, errX := name.ParseReference(a)
 	y, errY := name.ParseReference(b)
-	return a == b || errX == nil && errY == nil && x.Name() == y.Name()
+	return errX == nil && errY == nil && x.Name() == y.Name()
 }
 
 // importing is the goal of a tag that comes from a source.
 func (d *draft) importing(tag, source string, own policy) *goal {
-	p, now := own.over(d.spec.policy), d.tags[tag]
+	p := own.over(d.spec.policy)
+	now := d.tags[tag]
 	g := &goal{settings: now.settings, pinned: p.Update == "never"}
 	if !now.imported() || !sameImage(now.From.Name, source) {
 		g.From = origin{Kind: external, Name: source}
@@ -67,15 +71,17 @@ func (d *draft) importing(tag, source string, own policy) *goal {
 		g.Import.Scheduled = *p.Scheduled
 	}
 	g.Import.Insecure = p.Insecure != nil && *p.Insecure
-	g.Import.Mode, g.Reference.Type = cmp.Or(modes[p.ImportMode], g.Import.Mode), cmp.Or(references[p.ReferencePolicy], g.Reference.Type)
+	g.Import.Mode = cmp.Or(modes[p.ImportMode], g.Import.Mode)
+	g.Reference.Type = cmp.Or(references[p.ReferencePolicy], g.Reference.Type)
 	return g
 }
 
 // choose finds the goal of every tag that the spec selects. Each later source of goals wins over the earlier.
 func (d *draft) choose(ctx context.Context) error {
-	if legacy := d.live.Spec.Repository; d.spec.RefreshExisting && legacy != "" {
-		// A tag of the spec has a source of its own.
-		if err := d.expand(ctx, "refresh_existing", legacy, func(tag string) bool { return d.tags[tag].From.Name != "" }); err != nil {
+	legacy := d.live.Spec.Repository
+	if d.spec.RefreshExisting && legacy != "" {
+		hasOwnSource := func(tag string) bool { return d.tags[tag].From.Name != "" }
+		if err := d.expand(ctx, "refresh_existing", legacy, hasOwnSource); err != nil {
 			return err
 		}
 	}
@@ -89,21 +95,29 @@ func (d *draft) choose(ctx context.Context) error {
 			return err
 		}
 	}
+	return d.chooseDeclared()
+}
+
+// chooseDeclared finds the goals of the tags under `tags`. Aliases come last, since their goals depend on the others.
+func (d *draft) chooseDeclared() error {
 	declared := slices.Sorted(maps.Keys(d.spec.Tags))
 	for _, tag := range declared {
-		if own := d.spec.Tags[tag]; own.Source != "" {
+		own := d.spec.Tags[tag]
+		if own.Source != "" {
 			d.goals[tag] = d.importing(tag, own.Source, own.policy)
 		}
 	}
 	for _, tag := range declared {
-		if own := d.spec.Tags[tag]; own.Source == "" && own.PointsTo == "" {
-			if err := d.again(tag, own.policy); err != nil {
+		own := d.spec.Tags[tag]
+		if own.Source == "" && own.PointsTo == "" {
+			if err := d.reimport(tag, own.policy); err != nil {
 				return modules.Fail("tags."+tag, "the tag %s cannot be imported again: %v", tag, err)
 			}
 		}
 	}
 	for _, tag := range declared {
-		if own := d.spec.Tags[tag]; own.PointsTo != "" {
+		own := d.spec.Tags[tag]
+		if own.PointsTo != "" {
 			if err := d.point(tag, own.policy); err != nil {
 				return modules.Fail("tags."+tag+".points_to", "the tag %s: %v", tag, err)
 			}
@@ -115,7 +129,7 @@ func (d *draft) choose(ctx context.Context) error {
 // expand gives a goal to each tag of a repository, but those that it is to skip.
 func (d *draft) expand(ctx context.Context, field, repository string, skip func(string) bool) error {
 	if oci.Changes(d.pending, repository, true) {
-		return &postponed{reason: "the tags of " + repository + " are still to change"}
+		return &deferral{reason: "the tags of " + repository + " are still to change"}
 	}
 	asked := d.importing("", repository, policy{}).settings
 	if d.expandDirectly(ctx, asked, skip) {
@@ -123,7 +137,8 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 	}
 	reply, err := d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Repository: &asked})
 	if hasCode(err, http.StatusForbidden) {
-		d.unchecked, d.unlisted = true, true
+		d.unchecked = true
+		d.unlisted = true
 		for tag, now := range d.tags {
 			if now.imported() && sameImage(now.From.Name, repository+":"+tag) && !d.excluded(tag) {
 				d.goals[tag] = d.importing(tag, now.From.Name, policy{})
@@ -135,9 +150,11 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 	if err == nil && listing.Status.Status != "Success" && len(listing.Images) == 0 {
 		err = &listing.Status
 	}
-	if lacking, ok := errors.AsType[*modules.Failure](err); ok {
+	lacking, ok := errors.AsType[*modules.Failure](err)
+	if ok {
 		return lacking
-	} else if err != nil {
+	}
+	if err != nil {
 		return modules.Fail(field, "cannot list the tags of %s: %v", repository, err)
 	}
 	found := map[string]string{}
@@ -145,10 +162,12 @@ func (d *draft) expand(ctx context.Context, field, repository string, skip func(
 		found[tag] = ""
 	}
 	for _, image := range listing.Images {
-		// A tag that failed is asked about again, unless it is left out.
-		if found[image.Tag], err = image.digest(); image.Tag == "" {
+		digest, err := image.digest()
+		if image.Tag == "" {
 			return modules.Fail(field, "a tag of %s cannot be imported: %v", repository, cmp.Or(err, errors.New("the server does not name it")))
 		}
+		// A tag that failed has no digest, so it is asked about again unless it is left out.
+		found[image.Tag] = digest
 	}
 	for tag, digest := range found {
 		if !d.selects(tag) || skip(tag) {
@@ -202,8 +221,8 @@ func (d *draft) next(tag string) (string, error) {
 	return localTag(d.spec.Name, from.Name)
 }
 
-// end gives the tag at the end of a chain of aliases, and keeps the chain from a purge.
-func (d *draft) end(tag string) (string, error) {
+// chainEnd gives the tag at the end of a chain of aliases, and keeps the chain from a purge.
+func (d *draft) chainEnd(tag string) (string, error) {
 	chain, err := follow(tag, d.next)
 	if err != nil {
 		return "", err
@@ -213,21 +232,25 @@ func (d *draft) end(tag string) (string, error) {
 	}
 	last := chain[len(chain)-1]
 	_, inSpec := d.tags[last]
-	if len(chain) > 1 && !inSpec && d.digests[last] == "" && d.goals[last] == nil && !d.unlisted {
-		return "", fmt.Errorf("%s leads to the tag %s, which the stream does not have and nothing declares", strings.Join(chain[:len(chain)-1], " -> "), last)
+	missing := !inSpec && d.digests[last] == "" && d.goals[last] == nil
+	if len(chain) > 1 && missing && !d.unlisted {
+		aliases := strings.Join(chain[:len(chain)-1], " -> ")
+		return "", fmt.Errorf("%s leads to the tag %s, which the stream does not have and nothing declares", aliases, last)
 	}
 	return last, nil
 }
 
-// again makes the goal of importing a tag, or what it points to, from where it came.
-func (d *draft) again(tag string, own policy) error {
-	last, err := d.end(tag)
+// reimport makes the goal of importing a tag, or what it points to, from where it came.
+func (d *draft) reimport(tag string, own policy) error {
+	last, err := d.chainEnd(tag)
 	if err != nil {
 		return err
 	}
 	now, inSpec := d.tags[last]
-	switch repository := cmp.Or(d.spec.Repository, d.live.Spec.Repository); {
+	repository := cmp.Or(d.spec.Repository, d.live.Spec.Repository)
+	switch {
 	case last != tag && d.spec.Tags[last].Source != "":
+		// The end of the chain is declared with a source, and keeps its own goal.
 	case d.goals[last] != nil:
 		d.goals[last] = d.importing(last, d.goals[last].From.Name, own)
 	case now.imported():
@@ -242,7 +265,7 @@ func (d *draft) again(tag string, own policy) error {
 
 // point makes the goal of an alias. It names the end of its chain, since the cluster is sure to follow only one hop.
 func (d *draft) point(tag string, own policy) error {
-	last, err := d.end(tag)
+	last, err := d.chainEnd(tag)
 	if err != nil {
 		return err
 	}
@@ -251,14 +274,16 @@ func (d *draft) point(tag string, own policy) error {
 	if d.hop(now) != last {
 		g.From = origin{Kind: alias, Name: last}
 	}
-	g.Import.Scheduled, g.Reference.Type = false, cmp.Or(references[own.over(d.spec.policy).ReferencePolicy], g.Reference.Type)
+	g.Import.Scheduled = false
+	g.Reference.Type = cmp.Or(references[own.over(d.spec.policy).ReferencePolicy], g.Reference.Type)
 	d.goals[tag] = g
 	return nil
 }
 
 // hop gives the tag of this stream that a tag points to, or "".
 func (d *draft) hop(t tagRef) string {
-	if t.From.Kind != alias || t.From.Namespace != "" && t.From.Namespace != d.namespace {
+	elsewhere := t.From.Namespace != "" && t.From.Namespace != d.namespace
+	if t.From.Kind != alias || elsewhere {
 		return ""
 	}
 	target, _ := localTag(d.spec.Name, t.From.Name)

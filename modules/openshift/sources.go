@@ -37,10 +37,12 @@ func newSources(cacheDir string) *sources {
 // ask puts a question to a repository, within the time limit.
 func (s *sources) ask(ctx context.Context, of name.Repository, insecure bool, question func(context.Context, *registry.Repository) error) error {
 	host := of.RegistryStr()
-	if outage, is := s.down.Load(host); is {
+	outage, is := s.down.Load(host)
+	if is {
 		return outage.(error)
 	}
-	repository, err := s.pool.Open(of, registry.Access{Anonymous: true, Connections: []registry.Connection{{Host: host, Insecure: insecure}}})
+	connection := registry.Connection{Host: host, Insecure: insecure}
+	repository, err := s.pool.Open(of, registry.Access{Anonymous: true, Connections: []registry.Connection{connection}})
 	if err != nil {
 		return err
 	}
@@ -126,5 +128,7 @@ func (t tagRef) mayPrefer(platform *v1.Platform) bool {
 	}
 	architecture := t.Annotations["importer.image.openshift.io/prefer-arch"]
 	system := t.Annotations["importer.image.openshift.io/prefer-os"]
-	return (architecture == "" || architecture == platform.Architecture) && (system == "" || system == platform.OS)
+	architectureFits := architecture == "" || architecture == platform.Architecture
+	systemFits := system == "" || system == platform.OS
+	return architectureFits && systemFits
 }
