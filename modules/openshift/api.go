@@ -3,11 +3,8 @@ package openshift
 import (
 	"encoding/json/jsontext"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/trueup-dev/trueup/modules/oci"
 )
 
 // The parts of image.openshift.io/v1 that are used. What is written back keeps, in Rest, the fields that are not.
@@ -197,34 +194,4 @@ func (s *status) Error() string {
 func hasCode(err error, codes ...int) bool {
 	s, ok := errors.AsType[*status](err)
 	return ok && slices.Contains(codes, s.Code)
-}
-
-// localTag gives the tag that TAG or STREAM:TAG names, if that is in the stream.
-func localTag(stream, target string) (string, error) {
-	named, tag, qualified := strings.Cut(target, ":")
-	if qualified && named != stream {
-		return "", fmt.Errorf("%s is a tag of another stream, which the cluster copies once and never follows; give the image as `source`", target)
-	}
-	if qualified {
-		target = tag
-	}
-	if !oci.IsTag(target) {
-		return "", fmt.Errorf("%q is not the name of a tag", target)
-	}
-	return target, nil
-}
-
-// follow gives the chain of aliases from a tag to its end. For a tag that is no alias, next gives "".
-func follow(tag string, next func(string) (string, error)) ([]string, error) {
-	chain := []string{tag}
-	for {
-		target, err := next(chain[len(chain)-1])
-		if err != nil || target == "" {
-			return chain, err
-		}
-		if slices.Contains(chain, target) {
-			return nil, fmt.Errorf("the tags point to each other in a cycle: %s -> %s", strings.Join(chain, " -> "), target)
-		}
-		chain = append(chain, target)
-	}
 }
