@@ -26,7 +26,8 @@ const (
 
 // workspace is empty for the default one.
 func (r *runner) workspace() string {
-	if name := r.environ().Get("TF_WORKSPACE"); name != "default" {
+	name := r.environ().Get("TF_WORKSPACE")
+	if name != "default" {
 		return name
 	}
 	return ""
@@ -53,8 +54,15 @@ func (r *runner) localBackend() *localBackend {
 			Config localBackend `json:"config"`
 		} `json:"backend"`
 	}
-	data, _ := os.ReadFile(filepath.Join(r.stack.DataDir, backendRecord)) // a stack without a backend block has none
-	if err := json.Unmarshal(data, &record); data != nil && err != nil || cmp.Or(record.Backend.Type, "local") != "local" {
+	data, err := os.ReadFile(filepath.Join(r.stack.DataDir, backendRecord))
+	if err != nil {
+		// A stack without a backend block has no record, and uses the local backend's defaults.
+		return &localBackend{}
+	}
+	if err := json.Unmarshal(data, &record); err != nil {
+		return nil
+	}
+	if cmp.Or(record.Backend.Type, "local") != "local" {
 		return nil
 	}
 	return &record.Backend.Config
@@ -65,7 +73,8 @@ func (r *runner) localBackend() *localBackend {
 func (r *runner) checkUnsaved() error {
 	path := filepath.Join(r.folder, unsavedState)
 	if _, err := os.Stat(path); err == nil && !r.Spec.InitOnly {
-		return modules.Fail("", "an earlier apply could not save its state, and left it in %s; run `%s state push %s` there, and then remove that file", path, filepath.Base(r.binary), unsavedState)
+		return modules.Fail("", "an earlier apply could not save its state, and left it in %s; run `%s state push %s` there, and then remove that file",
+			path, filepath.Base(r.binary), unsavedState)
 	}
 	return nil
 }
@@ -76,27 +85,35 @@ func (r *runner) checkStatePlace() error {
 	if local == nil {
 		return nil
 	}
-	setting, path := "path", cmp.Or(local.Path, localState)
+	setting := "path"
+	path := cmp.Or(local.Path, localState)
 	if r.workspace() != "" {
-		setting, path = "workspace_dir", cmp.Or(local.WorkspaceDir, workspaces)
+		setting = "workspace_dir"
+		path = cmp.Or(local.WorkspaceDir, workspaces)
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.folder, path)
 	}
 	cacheDir, err := filepath.EvalSymlinks(r.cacheDir)
-	if err == nil && strings.HasPrefix(path, cacheDir+"/") {
-		return modules.Fail("path", "its state would be %s, and be lost with trueup's cache; give the stack a remote backend, or `backend \"local\"` with an absolute `%s`", path, setting)
+	if err != nil {
+		return err
 	}
-	return err
+	if strings.HasPrefix(path, cacheDir+"/") {
+		return modules.Fail("path", "its state would be %s, and be lost with trueup's cache; "+
+			"give the stack a remote backend, or `backend \"local\"` with an absolute `%s`", path, setting)
+	}
+	return nil
 }
 
 // failsAtWorkspaces reports whether an init may have failed only because the folder holds workspaces. Given a `backend "local"`
 // block, a fresh init asks to migrate them onto themselves, and it adds none to those that are there.
 func (r *runner) failsAtWorkspaces(err error) bool {
 	failure, failed := errors.AsType[*modules.Failure](err)
+	if !failed || r.Spec.InitOnly {
+		return false
+	}
 	_, statErr := os.Stat(filepath.Join(r.stack.Dir, workspaces))
-	return failed && statErr == nil && !r.Spec.InitOnly &&
-		(strings.Contains(failure.Output, "state migration") || strings.Contains(failure.Output, "selected workspace"))
+	return statErr == nil && complainsOfWorkspaces(failure.Output)
 }
 
 // adoptWorkspaces has init record the backend where it sees no workspaces. It reports whether that backend
@@ -104,14 +121,22 @@ func (r *runner) failsAtWorkspaces(err error) bool {
 func (r *runner) adoptWorkspaces(ctx context.Context) (adopted bool) {
 	here := r.stack
 	defer func() {
-		if r.stack = here; !adopted {
+		r.stack = here
+		if !adopted {
 			_ = r.forgetBackend() // it has just worked
 		}
 	}()
-	if r.forgetBackend() != nil || r.enterShadow(true) != nil || r.initOnce(ctx) != nil {
+	if err := r.forgetBackend(); err != nil {
 		return false
 	}
-	if local := r.localBackend(); local == nil || filepath.Clean(cmp.Or(local.WorkspaceDir, workspaces)) != workspaces {
+	if err := r.enterShadow(true); err != nil {
+		return false
+	}
+	if err := r.initOnce(ctx); err != nil {
+		return false
+	}
+	local := r.localBackend()
+	if local == nil || filepath.Clean(cmp.Or(local.WorkspaceDir, workspaces)) != workspaces {
 		return false
 	}
 	// A plan of a new workspace never gets here, as it is in such a shadow already.

@@ -43,34 +43,69 @@ func (c *change) fields(path string) []modules.Change {
 	if canonical(c.Before) == canonical(c.After) && !anyTrue(c.Unknown) {
 		return nil
 	}
-	secret, unknown := isTrue(c.BeforeSensitive) || isTrue(c.AfterSensitive), isTrue(c.Unknown)
-	before, after, unknowns := members(c.Before), members(c.After), members(c.Unknown)
-	if !secret && !unknown && len(before)+len(after)+len(unknowns) > 0 && !isScalar(c.Before) && !isScalar(c.After) {
-		var changes []modules.Change
-		besideSecret := c.besideSecret || anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive)
-		wasSecret, isSecret := members(c.BeforeSensitive), members(c.AfterSensitive)
-		keys := slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after)), slices.Collect(maps.Keys(unknowns)))
-		for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
-			part := change{Before: before[key], After: after[key], Unknown: unknowns[key], BeforeSensitive: wasSecret[key], AfterSensitive: isSecret[key]}
-			part.besideSecret = besideSecret
-			changes = append(changes, part.fields(path+key)...)
-		}
-		return changes
+	parts := c.parts()
+	if len(parts) == 0 {
+		return []modules.Change{c.whole(path)}
 	}
-	secret = anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive) || unknown && c.besideSecret
-	out := modules.Change{Path: path, From: show(c.Before, secret), To: show(c.After, secret)}
-	if unknown {
-		out.To = new(computed)
-	} else if out.To != nil && strings.Contains(*out.To, "\n") {
-		var old *modules.Body
-		if out.From != nil {
-			old = modules.BodyOf([]byte(*out.From))
-		}
-		out = modules.ContentChange(path, old, modules.BodyOf([]byte(*out.To)))
+	var changes []modules.Change
+	for _, key := range slices.Sorted(maps.Keys(parts)) {
+		changes = append(changes, parts[key].fields(path+key)...)
 	}
-	return []modules.Change{out}
+	return changes
 }
 
+// holdsSecret reports whether any of the value is sensitive, before or after.
+func (c *change) holdsSecret() bool { return anyTrue(c.BeforeSensitive) || anyTrue(c.AfterSensitive) }
+
+// parts gives the change of each member, by what that adds to a path. It gives none for a value that is compared whole.
+func (c *change) parts() map[string]*change {
+	opaque := isTrue(c.BeforeSensitive) || isTrue(c.AfterSensitive) || isTrue(c.Unknown)
+	if opaque || isScalar(c.Before) || isScalar(c.After) {
+		return nil
+	}
+	before := members(c.Before)
+	after := members(c.After)
+	unknown := members(c.Unknown)
+	wasSecret := members(c.BeforeSensitive)
+	isSecret := members(c.AfterSensitive)
+	besideSecret := c.besideSecret || c.holdsSecret()
+	parts := map[string]*change{}
+	for _, side := range []map[string]jsontext.Value{before, after, unknown} {
+		for key := range side {
+			parts[key] = &change{
+				Before:          before[key],
+				After:           after[key],
+				Unknown:         unknown[key],
+				BeforeSensitive: wasSecret[key],
+				AfterSensitive:  isSecret[key],
+				besideSecret:    besideSecret,
+			}
+		}
+	}
+	return parts
+}
+
+// whole describes the change as one of a single value. Text of several lines gets a diff.
+func (c *change) whole(path string) modules.Change {
+	unknown := isTrue(c.Unknown)
+	maybeFromSecret := unknown && c.besideSecret
+	secret := c.holdsSecret() || maybeFromSecret
+	from := show(c.Before, secret)
+	if unknown {
+		return modules.Change{Path: path, From: from, To: new(computed)}
+	}
+	to := show(c.After, secret)
+	if to == nil || !strings.Contains(*to, "\n") {
+		return modules.Change{Path: path, From: from, To: to}
+	}
+	var old *modules.Body
+	if from != nil {
+		old = modules.BodyOf([]byte(*from))
+	}
+	return modules.ContentChange(path, old, modules.BodyOf([]byte(*to)))
+}
+
+// show gives the text of a value for a report, or nil for null.
 func show(value jsontext.Value, secret bool) *string {
 	text := canonical(value)
 	switch {

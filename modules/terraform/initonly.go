@@ -25,30 +25,23 @@ func (r *runner) stampFile() string {
 
 // stamp is a digest of all that decides what init does, and of what it has left apart from providers.
 func (r *runner) stamp() (string, error) {
-	manifest := r.manifest()
-	var installed struct {
-		Modules []struct{ Dir string }
-	}
-	if data, err := os.ReadFile(manifest); err == nil {
-		_ = json.Unmarshal(data, &installed) // a damaged one changes the stamp
-	}
-	dirs := []string{r.stack.Dir}
-	for _, module := range installed.Modules {
-		if dirs = append(dirs, module.Dir); !filepath.IsAbs(module.Dir) {
-			dirs[len(dirs)-1] = filepath.Join(r.stack.Dir, module.Dir)
-		}
-	}
-	paths := []string{manifest, filepath.Join(r.stack.DataDir, backendRecord), filepath.Join(r.stack.Dir, cache.LockFile)}
+	paths := []string{r.manifest(), filepath.Join(r.stack.DataDir, backendRecord), filepath.Join(r.stack.Dir, cache.LockFile)}
 	paths = append(paths, r.Spec.VarFiles...)
-	for _, dir := range slices.Compact(slices.Sorted(slices.Values(dirs))) {
+	for _, dir := range r.moduleDirs() {
 		sources, err := cache.Sources(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}
 		paths = append(paths, sources...)
 	}
+	settings := []string{
+		r.binary,
+		r.environ().Get("TF_WORKSPACE"),
+		string(modules.JSON(r.Spec.BackendConfig)),
+		string(modules.JSON(r.Spec.Vars)),
+	}
 	hash := sha256.New()
-	hash.Write(modules.JSON([]string{r.binary, r.environ().Get("TF_WORKSPACE"), string(modules.JSON(r.Spec.BackendConfig)), string(modules.JSON(r.Spec.Vars))}))
+	hash.Write(modules.JSON(settings))
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -59,9 +52,31 @@ func (r *runner) stamp() (string, error) {
 	return fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
+// moduleDirs lists the stack's folder and those of its installed modules, sorted.
+func (r *runner) moduleDirs() []string {
+	var installed struct {
+		Modules []struct{ Dir string }
+	}
+	data, err := os.ReadFile(r.manifest())
+	if err == nil {
+		_ = json.Unmarshal(data, &installed) // A damaged one changes the stamp.
+	}
+	dirs := []string{r.stack.Dir}
+	for _, module := range installed.Modules {
+		dir := module.Dir
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(r.stack.Dir, dir)
+		}
+		dirs = append(dirs, dir)
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
 // planInit tells from files alone whether the folder needs an init.
 func planInit(r *runner) (plan modules.Plan, err error) {
-	if r.binary, err = r.program(); err != nil {
+	r.binary, err = r.program()
+	if err != nil {
 		return plan, err
 	}
 	stamp, err := r.stamp()
@@ -82,10 +97,12 @@ func planInit(r *runner) (plan modules.Plan, err error) {
 	if plan.Changes == nil {
 		return plan, nil
 	}
-	if plan.Action = modules.Update; last == nil {
+	plan.Action = modules.Update
+	if last == nil {
 		plan.Action = modules.Create
 	}
-	plan.Effects = []modules.Effect{{Key: fileplan.Key(filepath.Join(r.stack.Dir, cache.LockFile)), Value: modules.JSON(hostfs.UnknownFile())}}
+	lockFile := filepath.Join(r.stack.Dir, cache.LockFile)
+	plan.Effects = []modules.Effect{{Key: fileplan.Key(lockFile), Value: modules.JSON(hostfs.UnknownFile())}}
 	return plan, nil
 }
 

@@ -59,7 +59,8 @@ func checkProvider(it *providerItem) modules.Checked {
 	}
 	switch {
 	case spec.LockFile != "":
-		c.Object, c.Needs = "terraform-lock:"+spec.LockFile, []string{fileplan.Key(spec.LockFile)}
+		c.Object = "terraform-lock:" + spec.LockFile
+		c.Needs = []string{fileplan.Key(spec.LockFile)}
 	case spec.Source == "" || spec.Versions == nil:
 		c.Refuse("", "give `source` and `version`, or `lock_file`")
 	default:
@@ -76,19 +77,26 @@ func checkProvider(it *providerItem) modules.Checked {
 	return c
 }
 
-func usersCache(env modules.Env, dir string) (*cache.Cache, error) {
+// userCache opens the cache with the CLI configuration that the user's own binary would read in a folder.
+func userCache(env modules.Env, dir string) (*cache.Cache, error) {
 	settings, err := cache.LoadSettings(cache.DefaultBinary(), dir, os.Environ())
-	return cache.New(env.CacheDir, settings, nil), err
+	if err != nil {
+		return nil, err
+	}
+	return cache.New(env.CacheDir, settings, nil), nil
 }
 
 // locks gives the versions that a spec names.
 func (spec *providerSpec) locks(ctx context.Context, env modules.Env) (locks []cache.Locked, err error) {
 	if spec.LockFile == "" {
 		provider, err := cache.ParseProvider(spec.Source, cache.DefaultRegistry(cache.DefaultBinary()))
+		if err != nil {
+			return nil, err
+		}
 		for _, version := range slices.Compact(slices.Sorted(slices.Values(spec.Versions))) {
 			locks = append(locks, cache.Locked{Provider: provider, Version: version})
 		}
-		return locks, err
+		return locks, nil
 	}
 	place, err := fileplan.New(env).Existing("lock_file", spec.LockFile, hostfs.File)
 	if err != nil {
@@ -100,7 +108,8 @@ func (spec *providerSpec) locks(ctx context.Context, env modules.Env) (locks []c
 	if err != nil {
 		return nil, err
 	}
-	if locks, err = cache.ParseLock(source); err != nil {
+	locks, err = cache.ParseLock(source)
+	if err != nil {
 		return nil, modules.Fail("lock_file", "%s is not a lock file: %v", spec.LockFile, err)
 	}
 	return locks, nil
@@ -111,10 +120,11 @@ func planProviders(ctx context.Context, b providerBatch) []modules.Plan {
 		locks, err := it.Spec.locks(ctx, b.Env)
 		if errors.Is(err, content.ErrUnknown) || len(it.Unknown) > 0 {
 			return modules.Plan{Action: modules.Deferred, Reason: "what it names is not known yet"}, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return plan, err
 		}
-		store, err := usersCache(b.Env, it.Dir)
+		store, err := userCache(b.Env, it.Dir)
 		if err != nil {
 			return plan, err
 		}
@@ -146,19 +156,23 @@ func planProviders(ctx context.Context, b providerBatch) []modules.Plan {
 	})
 }
 
+// planPackage adds to a plan what one package needs. If the store has any of it already, the plan is no longer a creation.
 func planPackage(it *providerItem, plan *modules.Plan, store *cache.Cache, w wanted) {
 	name := w.Lock.For(w.Platform).String()
 	archive, all := store.Holds(w.Lock, w.Platform)
-	switch absent := it.Spec.State.Absent(); {
+	absent := it.Spec.State.Absent()
+	switch {
 	case absent && archive:
-		plan.Action, plan.Changes = modules.Delete, append(plan.Changes, modules.Removed(name, "cached"))
+		plan.Action = modules.Delete
+		plan.Changes = append(plan.Changes, modules.Removed(name, "cached"))
 	case absent:
 		return
 	case all:
 		plan.Action = modules.Update
 		return
 	case archive:
-		plan.Action, plan.Changes = modules.Update, append(plan.Changes, modules.Changed(name, "incomplete or unverified", "cached"))
+		plan.Action = modules.Update
+		plan.Changes = append(plan.Changes, modules.Changed(name, "incomplete or unverified", "cached"))
 	default:
 		plan.Changes = append(plan.Changes, modules.Added(name, "cached"))
 	}
@@ -167,13 +181,14 @@ func planPackage(it *providerItem, plan *modules.Plan, store *cache.Cache, w wan
 
 func applyProviders(ctx context.Context, b providerBatch) []modules.Result {
 	return b.ApplyEach(ctx, func(ctx context.Context, it *providerItem) (modules.Outputs, error) {
-		store, err := usersCache(b.Env, it.Dir)
+		store, err := userCache(b.Env, it.Dir)
 		if err != nil {
 			return nil, modules.Untouched(err)
 		}
 		errs := make([]error, len(it.Step.Packages))
 		parallel.Each(len(errs), b.Jobs, func(i int) {
-			if w := it.Step.Packages[i]; it.Spec.State.Absent() {
+			w := it.Step.Packages[i]
+			if it.Spec.State.Absent() {
 				errs[i] = store.Drop(ctx, w.Lock.For(w.Platform))
 			} else {
 				errs[i] = store.Warm(ctx, w.Lock, w.Platform)

@@ -54,21 +54,35 @@ type runner struct {
 }
 
 func newRunner(env modules.Env, it *stackItem) *runner {
-	r := &runner{stackItem: it, cacheDir: env.CacheDir, binary: binaryOf(it), locking: lockWait, env: cache.Environ{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1"}}
-	for _, name := range slices.Sorted(maps.Keys(it.Spec.Env)) {
-		r.env = append(r.env, name+"="+it.Spec.Env[name])
-	}
-	if it.Spec.Workspace != "" {
-		r.env = append(r.env, "TF_WORKSPACE="+it.Spec.Workspace)
-	}
-	dir, _ := filepath.EvalSymlinks(it.Spec.Path) // if it has gone, the binary cannot start
+	dir, _ := filepath.EvalSymlinks(it.Spec.Path) // If it has gone, the binary cannot start.
 	dir = cmp.Or(dir, it.Spec.Path)
-	r.folder = dir
-	r.home = filepath.Join(env.CacheDir, "terraform", "stacks", fmt.Sprintf("%.16x", sha256.Sum256([]byte(dir))))
-	if r.stack = (cache.Stack{Dir: dir, DataDir: filepath.Join(r.home, "data")}); it.Spec.InitOnly {
+	home := filepath.Join(env.CacheDir, "terraform", "stacks", fmt.Sprintf("%.16x", sha256.Sum256([]byte(dir))))
+	r := &runner{
+		stackItem: it,
+		cacheDir:  env.CacheDir,
+		binary:    binaryOf(it),
+		env:       it.Spec.addedEnv(),
+		folder:    dir,
+		stack:     cache.Stack{Dir: dir, DataDir: filepath.Join(home, "data")},
+		locking:   lockWait,
+		home:      home,
+	}
+	if it.Spec.InitOnly {
 		r.stack = cache.StackIn(dir, r.environ())
 	}
 	return r
+}
+
+// addedEnv is what the binary gets beside this process's environment.
+func (s *stackSpec) addedEnv() cache.Environ {
+	env := cache.Environ{"TF_IN_AUTOMATION=1", "TF_INPUT=0", "CHECKPOINT_DISABLE=1"}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		env = append(env, name+"="+s.Env[name])
+	}
+	if s.Workspace != "" {
+		env = append(env, "TF_WORKSPACE="+s.Workspace)
+	}
+	return env
 }
 
 func (r *runner) environ() cache.Environ { return slices.Concat(cache.Environ(os.Environ()), r.env) }
@@ -80,7 +94,8 @@ func (r *runner) program() (string, error) {
 		dirs = []string{"/"}
 	}
 	for _, dir := range dirs {
-		if path, err := exec.LookPath(filepath.Join(dir, r.binary)); err == nil && filepath.IsAbs(path) {
+		path, err := exec.LookPath(filepath.Join(dir, r.binary))
+		if err == nil && filepath.IsAbs(path) {
 			return path, nil
 		}
 	}
@@ -89,7 +104,8 @@ func (r *runner) program() (string, error) {
 
 // open waits until no other run of trueup works on the folder.
 func (r *runner) open(ctx context.Context) (err error) {
-	if r.binary, err = r.program(); err != nil {
+	r.binary, err = r.program()
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(r.home, 0o700); err != nil {
@@ -124,12 +140,17 @@ func (r *runner) close() error {
 }
 
 func (r *runner) command(argv ...string) proc.Command {
-	return proc.Command{Argv: argv, Dir: r.stack.Dir, Env: slices.Concat(r.env, []string{"PWD=" + r.stack.Dir, "TF_DATA_DIR=" + r.stack.DataDir}), Orphaned: syscall.SIGTERM}
+	return proc.Command{
+		Argv:     argv,
+		Dir:      r.stack.Dir,
+		Env:      slices.Concat(r.env, []string{"PWD=" + r.stack.Dir, "TF_DATA_DIR=" + r.stack.DataDir}),
+		Orphaned: syscall.SIGTERM,
+	}
 }
 
-// gently turns the end of ctx, for whatever cause, into one SIGINT and time to stop. SIGTERM would
+// interruptible turns the end of ctx, for whatever cause, into one SIGINT and time to stop. SIGTERM would
 // end the providers in the middle of their calls, and a kill would lose the state and leave it locked.
-func gently(ctx context.Context) (context.Context, func()) {
+func interruptible(ctx context.Context) (context.Context, func()) {
 	deadline, limited := ctx.Deadline()
 	if !limited {
 		deadline = time.Now().Add(modules.ApplyLimit)
@@ -138,12 +159,17 @@ func gently(ctx context.Context) (context.Context, func()) {
 	gentle, cancel := context.WithCancelCause(longer)
 	stop := context.AfterFunc(ctx, func() {
 		interrupt := &proc.Interrupt{Signal: syscall.SIGINT}
-		if received, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx)); ok {
+		received, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx))
+		if ok {
 			interrupt.Force = received.Force
 		}
 		cancel(interrupt)
 	})
-	return gentle, func() { stop(); cancel(nil); release() }
+	return gentle, func() {
+		stop()
+		cancel(nil)
+		release()
+	}
 }
 
 // run runs a subcommand, which must exit with 0 or with one of some other codes.
@@ -153,7 +179,7 @@ func (r *runner) run(ctx context.Context, name string, c proc.Command, codes ...
 	}
 	name = filepath.Base(r.binary) + " " + name
 	progress.Report(ctx, name)
-	gentle, done := gently(ctx)
+	gentle, done := interruptible(ctx)
 	defer done()
 	result, err := proc.Run(gentle, c)
 	if err == nil && result.ExitCode != 0 && !slices.Contains(codes, result.ExitCode) {
@@ -161,7 +187,10 @@ func (r *runner) run(ctx context.Context, name string, c proc.Command, codes ...
 	}
 	if err != nil {
 		// Only standard error is shown: the plan on standard output is no account of the failure, and its JSON holds secrets.
-		return result, &modules.Failure{Message: fmt.Sprintf("%s failed: %v", name, cmp.Or(context.Cause(ctx), err)), Output: strings.TrimSpace(string(result.Stderr))}
+		return result, &modules.Failure{
+			Message: fmt.Sprintf("%s failed: %v", name, cmp.Or(context.Cause(ctx), err)),
+			Output:  strings.TrimSpace(string(result.Stderr)),
+		}
 	}
 	return result, nil
 }

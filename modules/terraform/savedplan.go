@@ -71,7 +71,11 @@ func (p *savedPlan) digest() string {
 func (p *savedPlan) takesVariables(isTofu bool) bool {
 	var major, minor int
 	_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // what has no version counts as old
-	return major > 1 || minor >= 11 || minor == 10 && !isTofu
+	firstMinor := 10
+	if isTofu {
+		firstMinor = 11
+	}
+	return major > 1 || minor >= firstMinor
 }
 
 type resourceChange struct {
@@ -108,15 +112,15 @@ func (p *savedPlan) destroyed() (lost []string) {
 
 // describe gives the plan as ours, and its outline. That leaves out values, of which some, such as a time, differ in every plan.
 func (p *savedPlan) describe(absent bool) (plan modules.Plan, outline []string) {
-	fresh := true
 	for _, r := range p.Resources {
 		verb := r.Change.verb()
-		if verb == "open" { // an ephemeral resource, which every plan has
+		if verb == opens {
 			continue
 		}
-		fresh = fresh && (verb == "create" || verb == "read")
-		if changes := r.changes(); changes != nil {
-			plan.Changes, outline = append(plan.Changes, changes...), append(outline, verb+" "+r.name())
+		changes := r.changes()
+		if changes != nil {
+			plan.Changes = append(plan.Changes, changes...)
+			outline = append(outline, verb+" "+r.name())
 		}
 	}
 	var invoked []string
@@ -126,31 +130,18 @@ func (p *savedPlan) describe(absent bool) (plan modules.Plan, outline []string) 
 	for _, name := range slices.Sorted(slices.Values(invoked)) {
 		plan.Changes = append(plan.Changes, modules.Added(name, "invoke"))
 	}
-	plan.Outputs = modules.Outputs{}
-	for _, name := range slices.Sorted(maps.Keys(p.Outputs)) {
-		output := p.Outputs[name]
-		if p.Planned.Outputs[name].Sensitive || anyTrue(output.AfterSensitive) {
-			plan.SecretOutputs, output.AfterSensitive = append(plan.SecretOutputs, name), jsontext.Value("true")
-		}
-		verb := output.verb()
-		if fresh = fresh && (verb == "create" || verb == "no-op"); verb != "no-op" {
-			plan.Changes = append(plan.Changes, output.fields("output."+name)...)
-		}
-		if verb != "delete" && !anyTrue(output.Unknown) {
-			if plan.Outputs[name] = output.After; output.After == nil {
-				plan.Outputs[name] = jsontext.Value("null")
-			}
-		}
-	}
+	p.describeOutputs(&plan)
 	switch {
 	case !p.hasWork:
-		plan.Action, plan.Changes = modules.None, nil
+		plan.Action = modules.None
+		plan.Changes = nil
 		return plan, nil
 	case absent:
 		plan.Action = modules.Delete
 	case p.destroyed() != nil:
-		plan.Action = modules.Replace // which `protect` refuses
-	case fresh:
+		// This is the action that `protect` refuses.
+		plan.Action = modules.Replace
+	case p.onlyCreates():
 		plan.Action = modules.Create
 	default:
 		plan.Action = modules.Update
@@ -162,6 +153,45 @@ func (p *savedPlan) describe(absent bool) (plan modules.Plan, outline []string) 
 		outline = append(outline, c.Path)
 	}
 	return plan, append(outline, p.digest())
+}
+
+// opens is the verb of an ephemeral resource, which every plan of its stack has.
+const opens = "open"
+
+// describeOutputs adds the stack's outputs to a plan: their changes, and the values that are known.
+func (p *savedPlan) describeOutputs(plan *modules.Plan) {
+	plan.Outputs = modules.Outputs{}
+	for _, name := range slices.Sorted(maps.Keys(p.Outputs)) {
+		output := p.Outputs[name]
+		if p.Planned.Outputs[name].Sensitive || anyTrue(output.AfterSensitive) {
+			plan.SecretOutputs = append(plan.SecretOutputs, name)
+			output.AfterSensitive = jsontext.Value("true")
+		}
+		verb := output.verb()
+		if verb != "no-op" {
+			plan.Changes = append(plan.Changes, output.fields("output."+name)...)
+		}
+		if verb != "delete" && !anyTrue(output.Unknown) {
+			plan.Outputs[name] = jsontext.Value(canonical(output.After))
+		}
+	}
+}
+
+// onlyCreates reports whether the plan is that of a new stack.
+func (p *savedPlan) onlyCreates() bool {
+	for _, r := range p.Resources {
+		verb := r.Change.verb()
+		if verb != "create" && verb != "read" && verb != opens {
+			return false
+		}
+	}
+	for _, output := range p.Outputs {
+		verb := output.verb()
+		if verb != "create" && verb != "no-op" {
+			return false
+		}
+	}
+	return true
 }
 
 // changes is a line for the resource, and one for each value that changes.

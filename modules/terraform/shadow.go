@@ -1,7 +1,6 @@
 package terraform
 
 import (
-	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -9,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -22,25 +22,27 @@ func readLock(dir string) string {
 	return string(text)
 }
 
-// initUnseen initialises the stack without writing in its folder, and gives the change that init would make to
+// initForPlan initialises the stack without writing in its folder, and gives the change that init would make to
 // the lock file. Where init or plan would have to write there, it leaves the runner in a shadow of the folder.
-func (r *runner) initUnseen(ctx context.Context) (*modules.Change, error) {
-	home, before := r.stack, readLock(r.stack.Dir)
+func (r *runner) initForPlan(ctx context.Context) (*modules.Change, error) {
+	home := r.stack
+	before := readLock(r.stack.Dir)
 	_, statErr := os.Stat(filepath.Join(home.Dir, workspaces, r.workspace()))
 	newWorkspace := r.workspace() != "" && statErr != nil
-	if before != "" && !newWorkspace && r.init(ctx, "-lockfile=readonly") == nil {
-		if missing, err := cache.New(r.cacheDir, nil, nil).Missing(home); err != nil || len(missing) == 0 {
+	if before != "" && !newWorkspace {
+		done, err := r.initInPlace(ctx)
+		if done || err != nil {
 			return nil, err
 		}
 	}
-	err := r.enterShadow(newWorkspace)
-	if err == nil {
-		err = r.init(ctx)
-	}
-	if err != nil {
+	if err := r.enterShadow(newWorkspace); err != nil {
 		return nil, err
 	}
-	if after := readLock(r.stack.Dir); after != before {
+	if err := r.init(ctx); err != nil {
+		return nil, err
+	}
+	after := readLock(r.stack.Dir)
+	if after != before {
 		var old *modules.Body
 		if before != "" {
 			old = modules.BodyOf([]byte(before))
@@ -55,6 +57,18 @@ func (r *runner) initUnseen(ctx context.Context) (*modules.Change, error) {
 	return nil, r.init(ctx, "-lockfile=readonly")
 }
 
+// initInPlace tries an init that leaves the lock file as it is, and reports whether that has installed every provider.
+func (r *runner) initInPlace(ctx context.Context) (bool, error) {
+	if err := r.init(ctx, "-lockfile=readonly"); err != nil {
+		return false, nil //nolint:nilerr // the init in a shadow reports a fault that is not the lock file's
+	}
+	missing, err := cache.New(r.cacheDir, nil, nil).Missing(r.stack)
+	if err != nil {
+		return false, err
+	}
+	return len(missing) == 0, nil
+}
+
 // enterShadow moves the runner to a new shadow of the folder, which has a lock file of its own.
 func (r *runner) enterShadow(withoutWorkspaces bool) error {
 	root, err := os.MkdirTemp(r.scratch.Dir, "root")
@@ -62,11 +76,18 @@ func (r *runner) enterShadow(withoutWorkspaces bool) error {
 		return err
 	}
 	r.stack.Dir = filepath.Join(root, r.folder)
-	err = shadow(r.folder, r.stack.Dir, func(name string) bool { return name == cache.LockFile || withoutWorkspaces && name == workspaces })
-	if lock := readLock(r.folder); err == nil && lock != "" {
-		err = os.WriteFile(filepath.Join(r.stack.Dir, cache.LockFile), []byte(lock), 0o600)
+	omit := []string{cache.LockFile}
+	if withoutWorkspaces {
+		omit = append(omit, workspaces)
 	}
-	return err
+	if err := shadow(r.folder, r.stack.Dir, omit); err != nil {
+		return err
+	}
+	lock := readLock(r.folder)
+	if lock == "" {
+		return nil
+	}
+	return os.WriteFile(filepath.Join(r.stack.Dir, cache.LockFile), []byte(lock), 0o600)
 }
 
 func (r *runner) inShadow() bool { return r.stack.Dir != r.folder }
@@ -79,17 +100,25 @@ func (r *runner) relocateModules() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
+	if err != nil {
+		return err
+	}
 	var manifest struct{ Modules []map[string]jsontext.Value }
-	if err = cmp.Or(err, json.Unmarshal(data, &manifest)); err != nil {
+	if err := json.Unmarshal(data, &manifest); err != nil {
 		return err
 	}
 	dataDir, _ := filepath.EvalSymlinks(r.stack.DataDir) // a file in it has just been read
 	for _, module := range manifest.Modules {
 		var dir string
-		if json.Unmarshal(module["Dir"], &dir) != nil || strings.HasPrefix(dir, r.stack.DataDir+"/") || strings.HasPrefix(dir, dataDir+"/") {
+		if err := json.Unmarshal(module["Dir"], &dir); err != nil {
 			continue
 		}
-		if relative, err := filepath.Rel(r.folder, dir); err == nil {
+		downloaded := strings.HasPrefix(dir, r.stack.DataDir+"/") || strings.HasPrefix(dir, dataDir+"/")
+		if downloaded {
+			continue
+		}
+		relative, err := filepath.Rel(r.folder, dir)
+		if err == nil {
 			module["Dir"] = modules.JSON(relative)
 		}
 	}
@@ -97,25 +126,40 @@ func (r *runner) relocateModules() error {
 }
 
 // shadow fills a new folder with links to the entries of dir, and each folder above it likewise, so that "../" leads where it did.
-func shadow(dir, to string, omit func(name string) bool) error {
+func shadow(dir, to string, omit []string) error {
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err
 	}
-	for top := dir; ; dir, to = filepath.Dir(dir), filepath.Dir(to) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return slices.Contains(omit, entry.Name()) })
+	if err := linkEntries(entries, dir, to); err != nil {
+		return err
+	}
+	for dir != "/" {
+		dir = filepath.Dir(dir)
+		to = filepath.Dir(to)
 		entries, err := os.ReadDir(dir)
-		if err != nil && (dir == top || !errors.Is(err, fs.ErrPermission)) {
+		// A folder above may be one that this user can only pass through.
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
-		for _, entry := range entries {
-			if dir == top && omit(entry.Name()) {
-				continue
-			}
-			if err := os.Symlink(filepath.Join(dir, entry.Name()), filepath.Join(to, entry.Name())); err != nil && !errors.Is(err, fs.ErrExist) {
-				return err
-			}
-		}
-		if dir == "/" {
-			return nil
+		if err := linkEntries(entries, dir, to); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// linkEntries links to the entries of dir from another folder, except where that has the name already.
+func linkEntries(entries []fs.DirEntry, dir, to string) error {
+	for _, entry := range entries {
+		err := os.Symlink(filepath.Join(dir, entry.Name()), filepath.Join(to, entry.Name()))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
 }

@@ -46,7 +46,8 @@ func checkStack(it *stackItem) modules.Checked {
 	spec := &it.Spec
 	c := modules.Checked{
 		// A key that began with the path would put a stack after those in the folders above it.
-		Object: "terraform-stack:" + strings.TrimSpace(spec.Workspace+" in ") + " " + spec.Path, Absent: spec.State.Absent(),
+		Object: "terraform-stack:" + strings.TrimSpace(spec.Workspace+" in ") + " " + spec.Path,
+		Absent: spec.State.Absent(),
 		// One folder may serve several states, which differ in their backend's settings.
 		Shared: true,
 		// A file below the folder may be made from the stack's own outputs.
@@ -62,7 +63,8 @@ func checkStack(it *stackItem) modules.Checked {
 		c.Prefers = append(c.Prefers, fileplan.Key(binaryOf(it)))
 	}
 	if !spec.InitOnly {
-		c.Barrier = modules.Host // providers and provisioners can do anything
+		// Providers and provisioners can do anything.
+		c.Barrier = modules.Host
 	} else if c.Absent {
 		c.Refuse("state", "`state: absent` destroys the stack's resources, which `init_only` leaves to others; drop one of them")
 	}
@@ -80,7 +82,8 @@ func checkStack(it *stackItem) modules.Checked {
 }
 
 func binaryOf(it *stackItem) string {
-	switch binary := it.Spec.Binary; {
+	binary := it.Spec.Binary
+	switch {
 	case binary == "":
 		return cache.DefaultBinary()
 	case strings.Contains(binary, "/") && !filepath.IsAbs(binary):
@@ -96,14 +99,19 @@ func planStacks(ctx context.Context, b stackBatch) []modules.Plan {
 		if len(it.Unknown) > 0 {
 			return modules.Plan{Action: modules.Deferred}, nil
 		}
-		if pending, err := pendingInput(planner, b.Pending, it); pending != "" || err != nil {
-			return modules.Plan{Action: modules.Deferred, Reason: pending + " is still to be written"}, err
+		pending, err := pendingInput(planner, b.Pending, it)
+		if err != nil {
+			return modules.Plan{}, err
+		}
+		if pending != "" {
+			return modules.Plan{Action: modules.Deferred, Reason: pending + " is still to be written"}, nil
 		}
 		if it.Spec.InitOnly {
 			return planInit(newRunner(b.Env, it))
 		}
 		if it.NoExec {
-			return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: "only " + filepath.Base(binaryOf(it)) + " can tell, and it was not run"}, nil
+			reason := "only " + filepath.Base(binaryOf(it)) + " can tell, and it was not run"
+			return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: reason}, nil
 		}
 		plan, err := planStack(ctx, newRunner(b.Env, it), b.Digests)
 		plan.Guarded = true
@@ -112,7 +120,7 @@ func planStacks(ctx context.Context, b stackBatch) []modules.Plan {
 }
 
 // pendingInput checks that what the binary reads is there. It names a part that is only planned so far, since the binary cannot see that.
-func pendingInput(planner *fileplan.Planner, pending *modules.Pending, it *stackItem) (found string, err error) {
+func pendingInput(planner *fileplan.Planner, pending *modules.Pending, it *stackItem) (string, error) {
 	folder, err := planner.Existing("path", it.Spec.Path, hostfs.Dir)
 	if err != nil {
 		return "", err
@@ -129,23 +137,34 @@ func pendingInput(planner *fileplan.Planner, pending *modules.Pending, it *stack
 		return "", nil
 	}
 	for _, path := range paths {
-		if _, planned := pending.Get(fileplan.Key(path)); planned {
+		_, planned := pending.Get(fileplan.Key(path))
+		if planned {
 			return path, nil
 		}
 	}
-	err = filepath.WalkDir(folder.Path, func(path string, entry fs.DirEntry, err error) error {
+	return pendingBelow(pending, folder.Path)
+}
+
+// pendingBelow names a planned path in a folder or below it, or gives "". It passes over hidden and unreadable folders.
+func pendingBelow(pending *modules.Pending, folder string) (found string, err error) {
+	err = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		isTop := path == folder
 		switch {
-		case err != nil && path == folder.Path:
+		case err != nil && isTop:
 			return err
-		case err != nil || entry.IsDir() && path != folder.Path && strings.HasPrefix(entry.Name(), "."):
+		case err != nil:
 			return fs.SkipDir
-		case entry.IsDir():
-			if keys := pending.Children(fileplan.Key(path + "/")); len(keys) > 0 {
-				found = strings.TrimPrefix(slices.Min(keys), fileplan.Key(""))
-				return fs.SkipAll
-			}
+		case !entry.IsDir():
+			return nil
+		case !isTop && strings.HasPrefix(entry.Name(), "."):
+			return fs.SkipDir
 		}
-		return nil
+		keys := pending.Children(fileplan.Key(path + "/"))
+		if len(keys) == 0 {
+			return nil
+		}
+		found = strings.TrimPrefix(slices.Min(keys), fileplan.Key(""))
+		return fs.SkipAll
 	})
 	return found, err
 }
@@ -156,11 +175,11 @@ func planStack(ctx context.Context, r *runner, digests bool) (plan modules.Plan,
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
 	r.locking = "-lock=false"
-	lockChange, err := r.initUnseen(ctx)
-	if err == nil {
-		err = r.checkStatePlace()
-	}
+	lockChange, err := r.initForPlan(ctx)
 	if err != nil {
+		return plan, err
+	}
+	if err := r.checkStatePlace(); err != nil {
 		return plan, err
 	}
 	saved, err := r.plan(ctx)
@@ -169,15 +188,19 @@ func planStack(ctx context.Context, r *runner, digests bool) (plan modules.Plan,
 	}
 	plan, r.Step.Outline = saved.describe(r.Spec.State.Absent())
 	if lockChange != nil && !r.Spec.State.Absent() {
-		if plan.Changes = append(plan.Changes, *lockChange); plan.Action == modules.None {
+		plan.Changes = append(plan.Changes, *lockChange)
+		if plan.Action == modules.None {
 			plan.Action = modules.Update
 		}
 	}
-	if plan.Provisional = r.inShadow(); digests && plan.Changes != nil {
+	plan.Provisional = r.inShadow()
+	if digests && plan.Changes != nil {
 		plan.Changes[0].Digest = saved.digest()
 	}
-	for i := 0; r.Secret && i < len(plan.Changes); i++ {
-		plan.Changes[i].Path = withoutKeys(plan.Changes[i].Path)
+	if r.Secret {
+		for i := range plan.Changes {
+			plan.Changes[i].Path = withoutKeys(plan.Changes[i].Path)
+		}
 	}
 	return plan, r.permit(saved)
 }
@@ -190,7 +213,8 @@ func (r *runner) permit(saved *savedPlan) error {
 			return modules.Fail("vars."+name, "the stack declares no variable %q", name)
 		}
 	}
-	if lost := saved.destroyed(); lost != nil && !r.Spec.AllowDestroy && !r.Spec.State.Absent() {
+	lost := saved.destroyed()
+	if lost != nil && !r.Spec.AllowDestroy && !r.Spec.State.Absent() {
 		if len(lost) > 10 {
 			lost = append(lost[:10], fmt.Sprintf("%d more", len(lost)-10))
 		}
@@ -219,21 +243,31 @@ func applyStacks(ctx context.Context, b stackBatch) []modules.Result {
 
 func applyStack(ctx context.Context, r *runner) error {
 	lock := readLock(r.stack.Dir)
-	var saved *savedPlan
-	err := r.init(ctx)
-	if err == nil {
-		saved, err = r.plan(ctx)
-	}
-	if err == nil {
-		if _, outline := saved.describe(r.Spec.State.Absent()); !slices.Equal(outline, r.Step.Outline) {
-			err = &modules.Failure{Message: "the stack's plan has changed since it was checked", Stale: true}
-		}
-	}
+	saved, err := r.planAgain(ctx)
 	switch {
 	case err != nil && lock == readLock(r.stack.Dir):
 		return modules.Untouched(err)
-	case err != nil || !saved.hasWork:
+	case err != nil:
+		// Init has written the lock file.
 		return err
+	case !saved.hasWork:
+		return nil
 	}
 	return r.apply(ctx, saved)
+}
+
+// planAgain makes the plan to apply, in the folder itself and with the state locked. It must have the outline that was checked.
+func (r *runner) planAgain(ctx context.Context) (*savedPlan, error) {
+	if err := r.init(ctx); err != nil {
+		return nil, err
+	}
+	saved, err := r.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, outline := saved.describe(r.Spec.State.Absent())
+	if !slices.Equal(outline, r.Step.Outline) {
+		return nil, &modules.Failure{Message: "the stack's plan has changed since it was checked", Stale: true}
+	}
+	return saved, nil
 }

@@ -15,6 +15,17 @@ import (
 	"github.com/trueup-dev/trueup/modules/terraform/cache"
 )
 
+// exitChanges is how `plan -detailed-exitcode` says that there is work.
+const exitChanges = 2
+
+// isOpenTofu reads from what init has printed which of the two binaries it is.
+func isOpenTofu(initOutput []byte) bool { return bytes.Contains(initOutput, []byte("OpenTofu")) }
+
+// complainsOfWorkspaces reads from what a failed init has printed whether it stumbled on workspaces. Its exit code does not tell.
+func complainsOfWorkspaces(initErrors string) bool {
+	return strings.Contains(initErrors, "state migration") || strings.Contains(initErrors, "selected workspace")
+}
+
 // init initialises the stack through the cache.
 func (r *runner) init(ctx context.Context, flags ...string) error {
 	err := r.initOnce(ctx, flags...)
@@ -34,7 +45,13 @@ func (r *runner) initOnce(ctx context.Context, flags ...string) error {
 		c.Argv = append(c.Argv, "-backend-config="+path)
 	}
 	warnings := make(chan string, 32)
-	in := cache.Invocation{Argv: c.Argv, Dir: c.Dir, Env: slices.Concat(os.Environ(), c.Env), IsBinary: true, Registries: r.Spec.Registries}
+	in := cache.Invocation{
+		Argv:       c.Argv,
+		Dir:        c.Dir,
+		Env:        slices.Concat(os.Environ(), c.Env),
+		IsBinary:   true,
+		Registries: r.Spec.Registries,
+	}
 	session, err := cache.Start(ctx, r.cacheDir, in, func(message string) {
 		select {
 		case warnings <- message:
@@ -44,12 +61,14 @@ func (r *runner) initOnce(ctx context.Context, flags ...string) error {
 	if err != nil {
 		return err
 	}
-	c.Argv, c.Env = session.Argv, append(c.Env, session.Env...)
+	c.Argv = session.Argv
+	c.Env = append(c.Env, session.Env...)
 	result, err := r.run(ctx, "init", c)
-	r.isTofu = bytes.Contains(result.Stdout, []byte("OpenTofu"))
+	r.isTofu = isOpenTofu(result.Stdout)
 	session.Finish(ctx, err == nil)
 	// Init knows only that the proxy failed, and these say why.
-	for failure, failed := errors.AsType[*modules.Failure](err); failed && len(warnings) > 0; {
+	failure, failed := errors.AsType[*modules.Failure](err)
+	for failed && len(warnings) > 0 {
 		failure.Output += "\n" + <-warnings
 	}
 	if err == nil && !r.Spec.InitOnly {
@@ -66,20 +85,23 @@ func (r *runner) plan(ctx context.Context) (*savedPlan, error) {
 	if r.Spec.State.Absent() {
 		argv = append(argv, "-destroy")
 	}
-	planned, err := r.run(ctx, "plan", r.command(append(argv, r.varFlags...)...), 2)
+	argv = append(argv, r.varFlags...)
+	planned, err := r.run(ctx, "plan", r.command(argv...), exitChanges)
 	if err != nil {
 		return nil, err
 	}
 	show := r.command(r.binary, "show", "-json", "-no-color")
 	if r.isTofu {
-		show.Argv = append(show.Argv, r.varFlags...) // one may be the key of an encrypted plan
+		// A variable may be the key of an encrypted plan.
+		show.Argv = append(show.Argv, r.varFlags...)
 	}
-	show.Argv, show.Limit = append(show.Argv, r.planFile()), maxPlanBytes
+	show.Argv = append(show.Argv, r.planFile())
+	show.Limit = maxPlanBytes
 	shown, err := r.run(ctx, "show", show)
 	if err != nil {
 		return nil, err
 	}
-	saved := &savedPlan{hasWork: planned.ExitCode == 2}
+	saved := &savedPlan{hasWork: planned.ExitCode == exitChanges}
 	if json.Unmarshal(shown.Stdout, saved) != nil || !strings.HasPrefix(saved.Format, "1.") {
 		return nil, fmt.Errorf("%s printed a plan that is not JSON of format 1; it must be OpenTofu 1.9, Terraform 1.3 or later", r.binary)
 	}
@@ -94,7 +116,8 @@ func (r *runner) apply(ctx context.Context, saved *savedPlan) error {
 		argv = append(argv, r.varFlags...)
 	}
 	_, err := r.run(ctx, "apply", r.command(append(argv, r.planFile())...))
-	if failure, failed := errors.AsType[*modules.Failure](err); failed {
+	failure, failed := errors.AsType[*modules.Failure](err)
+	if failed {
 		printed, _ := os.ReadFile(log) // it may not have started
 		failure.Output += strings.TrimSpace(string(printed))
 	}

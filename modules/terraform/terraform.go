@@ -14,14 +14,21 @@ var schemas = modules.Schemas{Source: schemaSource}
 
 // Family lists the kinds.
 func Family() modules.Family {
-	return modules.Family{Name: "terraform", Kinds: []modules.Kind{
-		modules.Define(modules.Definition[providerSpec, providerStep]{
-			Info:  modules.Info{Name: "terraform.provider", Schema: schemas.Of("provider")},
-			Check: checkProvider, Plan: planProviders, Apply: applyProviders,
-		}),
-		modules.Define(modules.Definition[stackSpec, stackStep]{
-			Info:  modules.Info{Name: "terraform.stack", Schema: schemas.Of("stack"), Batches: true},
-			Check: checkStack, Plan: planStacks, Apply: applyStacks,
-		}),
-	}}
+	return modules.Family{
+		Name: "terraform",
+		Kinds: []modules.Kind{
+			modules.Define(modules.Definition[providerSpec, providerStep]{
+				Info:  modules.Info{Name: "terraform.provider", Schema: schemas.Of("provider")},
+				Check: checkProvider,
+				Plan:  planProviders,
+				Apply: applyProviders,
+			}),
+			modules.Define(modules.Definition[stackSpec, stackStep]{
+				Info:  modules.Info{Name: "terraform.stack", Schema: schemas.Of("stack"), Batches: true},
+				Check: checkStack,
+				Plan:  planStacks,
+				Apply: applyStacks,
+			}),
+		},
+	}
 }

@@ -25,6 +25,7 @@ const (
 // Native is the platform of the providers that run here.
 const Native = runtime.GOOS + "_" + runtime.GOARCH
 
+// pattern gives a test of whole strings. It compiles its expression at the first use, which keeps trueup's start short.
 func pattern(text string) func(string) bool {
 	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("^(" + text + ")$") })
 	return func(s string) bool { return compiled().MatchString(s) }
@@ -67,7 +68,10 @@ func ParseProvider(source, defaultHost string) (Provider, error) {
 		return Provider{}, fmt.Errorf("%q is not a provider's address, such as hashicorp/aws or registry.example.com/acme/cloud", source)
 	}
 	host, err := ParseHost(parts[0])
-	return Provider{host, parts[1], parts[2]}, err
+	if err != nil {
+		return Provider{}, err
+	}
+	return Provider{Host: host, Namespace: parts[1], Type: parts[2]}, nil
 }
 
 // Package is one build of a provider.
@@ -126,7 +130,8 @@ type Environ []string
 // Get gives a variable's value, or "".
 func (e Environ) Get(name string) (value string) {
 	for _, entry := range e {
-		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
+		rest, ok := strings.CutPrefix(entry, name+"=")
+		if ok {
 			value = rest
 		}
 	}

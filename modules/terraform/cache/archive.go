@@ -21,7 +21,10 @@ func proof(p Provider) string { return "from-" + digest(p.String())[:32] }
 
 // holdsArchive reports whether a release's zip is in the store, untouched since it was verified.
 func (c *Cache) holdsArchive(release *answer) bool {
-	return isSealed(c.stored(release.SHA256, "content")) && (!c.shared() || exists(c.stored(release.SHA256, proof(release.Package.Provider))))
+	if !isSealed(c.stored(release.SHA256, "content")) {
+		return false
+	}
+	return !c.shared() || exists(c.stored(release.SHA256, proof(release.Package.Provider)))
 }
 
 // archive gives the path of a release's zip in its entry, fetching it if it is missing or damaged.
@@ -31,28 +34,45 @@ func (c *Cache) archive(ctx context.Context, e *download.Entry, release *answer)
 	if err := os.MkdirAll(queue.Dir, 0o700); err != nil {
 		return "", err
 	}
-	return e.Path("content"), queue.Once(ctx, func() bool { return c.holdsArchive(release) }, func() error {
-		fromStart, source := false, c.source(release)
-		path, err := e.Content(ctx, release.Package.String(), func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
-			if c.shared() && !fromStart {
-				offset = 0 // what is staged may have come from elsewhere
-			}
-			body, start, size, err := source(ctx, offset)
-			fromStart = fromStart || err == nil && start == 0
-			return body, start, size, err
-		})
-		marker := e.Path(proof(release.Package.Provider))
-		if err == nil && !fromStart && c.shared() && !exists(marker) {
-			fromStart, err = true, checkSource(ctx, source, release)
+	held := func() bool { return c.holdsArchive(release) }
+	fetch := func() error { return c.fetchArchive(ctx, e, release) }
+	if err := queue.Once(ctx, held, fetch); err != nil {
+		return "", err
+	}
+	return e.Path("content"), nil
+}
+
+// fetchArchive fills an entry with a release's zip. If every byte has come from the provider's own address, it writes the proof.
+func (c *Cache) fetchArchive(ctx context.Context, e *download.Entry, release *answer) error {
+	source := c.source(release)
+	proven := false
+	path, err := e.Content(ctx, release.Package.String(), func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
+		if c.shared() && !proven {
+			// What is staged may have come from elsewhere.
+			offset = 0
 		}
-		if err == nil && fromStart {
-			err = cache.Put(marker, true)
+		body, start, size, err := source(ctx, offset)
+		if err == nil && start == 0 {
+			proven = true
 		}
-		if err != nil {
+		return body, start, size, err
+	})
+	if err != nil {
+		return err
+	}
+	marker := e.Path(proof(release.Package.Provider))
+	if !proven && c.shared() && !exists(marker) {
+		if err := checkSource(ctx, source, release); err != nil {
+			return fmt.Errorf("cannot download %s: %w", release.Package, err)
+		}
+		proven = true
+	}
+	if proven {
+		if err := cache.Put(marker, true); err != nil {
 			return err
 		}
-		return seal(path)
-	})
+	}
+	return seal(path)
 }
 
 // source is the user's own copy of a release's zip, if there is one with its checksum, and else the origin's.
@@ -60,7 +80,8 @@ func (c *Cache) source(release *answer) download.Source {
 	return func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
 		for _, dir := range c.localFolders() {
 			path := filepath.Join(dir, release.Package.Provider.String(), release.Package.zipName())
-			if sum, err := new(content.Opener).Sum(ctx, &content.Content{File: path}); err == nil && sum == release.SHA256 {
+			sum, err := new(content.Opener).Sum(ctx, &content.Content{File: path})
+			if err == nil && sum == release.SHA256 {
 				f, err := os.Open(path)
 				return f, 0, -1, err
 			}
@@ -81,18 +102,19 @@ func (c *Cache) localFolders() []string {
 	return c.Settings.localFolders()
 }
 
+// checkSource reads a source to its end, to show that it has the release's zip.
 func checkSource(ctx context.Context, source download.Source, release *answer) error {
-	var got string
 	body, _, _, err := source(ctx, 0)
-	if err == nil {
-		defer body.Close()
-		got, _, err = content.Hash(ctx, body)
-	}
-	if err == nil && got != release.SHA256 {
-		err = &download.SumError{Got: got, Want: release.SHA256}
-	}
 	if err != nil {
-		return fmt.Errorf("cannot download %s: %w", release.Package, err)
+		return err
+	}
+	defer body.Close()
+	got, _, err := content.Hash(ctx, body)
+	if err != nil {
+		return err
+	}
+	if got != release.SHA256 {
+		return &download.SumError{Got: got, Want: release.SHA256}
 	}
 	return nil
 }
@@ -117,25 +139,35 @@ func (c *Cache) unpack(ctx context.Context, release *answer) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = e.Once(ctx, func() bool { t = c.unpacked(release); return t != nil }, func() error {
-		// The tree's place depends on its hash, so it is staged here.
-		stage := durable.TempName(e.Path("tree"))
-		defer os.RemoveAll(stage) //nolint:errcheck // after success it is gone
-		err := errors.Join(os.RemoveAll(stage), os.Mkdir(stage, 0o755))
-		if err == nil {
-			err = unpack.Extract(archive, stage, unpack.Limits{Bytes: 8 << 30, Entries: 100_000})
-		}
-		var hash string
-		if err == nil {
-			hash, err = hashTree(stage)
-		}
-		if err == nil {
-			t, err = c.plant(ctx, release.Package, hash, func(dir string) error { return errors.Join(os.Remove(dir), os.Rename(stage, dir)) })
-		}
+	isUnpacked := func() bool {
+		t = c.unpacked(release)
+		return t != nil
+	}
+	err = e.Once(ctx, isUnpacked, func() error {
+		made, err := c.extract(ctx, archive, durable.TempName(e.Path("tree")), release.Package)
 		if err != nil {
 			return fmt.Errorf("cannot unpack %s: %w", release.Package, err)
 		}
-		return cache.Put(e.Path("h1"), hash)
+		t = made
+		return cache.Put(e.Path("h1"), t.hash)
 	})
 	return t, err
+}
+
+// extract makes the tree of a zip. The tree's place depends on its hash, so it is unpacked at stage first.
+func (c *Cache) extract(ctx context.Context, archive, stage string, p Package) (*tree, error) {
+	defer os.RemoveAll(stage) //nolint:errcheck // after success it is gone
+	if err := errors.Join(os.RemoveAll(stage), os.Mkdir(stage, 0o755)); err != nil {
+		return nil, err
+	}
+	if err := unpack.Extract(archive, stage, unpack.Limits{Bytes: 8 << 30, Entries: 100_000}); err != nil {
+		return nil, err
+	}
+	hash, err := hashTree(stage)
+	if err != nil {
+		return nil, err
+	}
+	return c.makeTree(ctx, p, hash, func(dir string) error {
+		return errors.Join(os.Remove(dir), os.Rename(stage, dir))
+	})
 }

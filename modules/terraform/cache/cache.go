@@ -21,10 +21,12 @@ type Cache struct {
 	notify   func(message string)
 
 	// down holds, by host, when it last could not be reached.
-	down   sync.Map
+	down sync.Map
+	// warned holds the warnings that a user has been given, each of which is given once.
 	warned sync.Map
-	mu     sync.Mutex
-	users  map[string]int
+	// mu guards users, which counts a server's uses of each entry.
+	mu    sync.Mutex
+	users map[string]int
 
 	originRequests, staleAnswers, downloads atomic.Int64
 }
@@ -33,18 +35,21 @@ type Cache struct {
 func New(cacheDir string, settings *Settings, warn func(message string)) *Cache {
 	// Links into the store are told by their targets, so its path must have one spelling.
 	_ = os.MkdirAll(cacheDir, 0o700) // the first use says why it cannot be made
-	if resolved, err := filepath.EvalSymlinks(cacheDir); err == nil {
+	resolved, err := filepath.EvalSymlinks(cacheDir)
+	if err == nil {
 		cacheDir = resolved
 	}
 	return &Cache{dir: cacheDir, Settings: settings, notify: warn}
 }
 
+// shared reports whether this is a server's cache.
 func (c *Cache) shared() bool { return c.Settings == nil }
 
 func (c *Cache) warn(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	if !c.shared() {
-		if _, said := c.warned.LoadOrStore(message, true); said {
+		_, said := c.warned.LoadOrStore(message, true)
+		if said {
 			return
 		}
 	}
@@ -57,7 +62,8 @@ func (c *Cache) warn(format string, args ...any) {
 func (c *Cache) entry(sum string) (e *download.Entry, done func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e, err = download.Open(c.dir, sum); err != nil || !c.shared() {
+	e, err = download.Open(c.dir, sum)
+	if err != nil || !c.shared() {
 		return e, func() {}, err
 	}
 	if c.users == nil {
@@ -67,7 +73,8 @@ func (c *Cache) entry(sum string) (e *download.Entry, done func(), err error) {
 	return e, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.users[sum]--; c.users[sum] == 0 {
+		c.users[sum]--
+		if c.users[sum] == 0 {
 			delete(c.users, sum)
 			e.Release()
 		}

@@ -22,7 +22,8 @@ func (s *Settings) authorization(ctx context.Context, host string) (string, erro
 	token := credentials.child("token").text()
 	for _, entry := range s.env {
 		name, value, _ := strings.Cut(entry, "=")
-		if named, ok := strings.CutPrefix(name, "TF_TOKEN_"); ok && strings.EqualFold(strings.NewReplacer("__", "-", "_", ".").Replace(named), host) {
+		named, isToken := strings.CutPrefix(name, "TF_TOKEN_")
+		if isToken && strings.EqualFold(hostOfVariable(named), host) {
 			token = value
 		}
 	}
@@ -38,6 +39,11 @@ func (s *Settings) authorization(ctx context.Context, host string) (string, erro
 	return "Bearer " + token, nil
 }
 
+// hostOfVariable decodes the part of a variable's name that stands for a host.
+func hostOfVariable(name string) string {
+	return strings.NewReplacer("__", "-", "_", ".").Replace(name)
+}
+
 func (s *Settings) askHelper(ctx context.Context, helper block, host string) (string, error) {
 	name := "terraform-credentials-" + helper.keys[1]
 	program := s.newestPlugin(name)
@@ -46,13 +52,16 @@ func (s *Settings) askHelper(ctx context.Context, helper block, host string) (st
 	}
 	argv := slices.Concat([]string{program}, helper.child("args").texts, []string{"get", host})
 	result, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.dir, Env: s.env})
+	if err != nil {
+		return "", err
+	}
 	var answer struct {
 		Token string `json:"token"`
 	}
-	if err == nil && (result.ExitCode != 0 || json.Unmarshal(result.Stdout, &answer) != nil) {
-		err = fmt.Errorf("%s gave no credentials for %s: %s", name, host, strings.TrimSpace(string(result.Stderr)))
+	if result.ExitCode != 0 || json.Unmarshal(result.Stdout, &answer) != nil {
+		return "", fmt.Errorf("%s gave no credentials for %s: %s", name, host, strings.TrimSpace(string(result.Stderr)))
 	}
-	return answer.Token, err
+	return answer.Token, nil
 }
 
 // newestPlugin finds the program NAME or NAME_vVERSION that the binary would run.
@@ -62,9 +71,15 @@ func (s *Settings) newestPlugin(name string) (program string) {
 		for _, place := range []string{name, name + "_v*", Native + "/" + name, Native + "/" + name + "_v*"} {
 			matches, _ := filepath.Glob(filepath.Join(dir, place)) // a malformed name matches nothing
 			for _, path := range matches {
-				text, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(path)[len(name):], "_v"), "_")
-				if version, err := semver.NewVersion(cmp.Or(text, "0")); err == nil && (newest == nil || version.GreaterThan(newest)) {
-					program, newest = path, version
+				suffix := strings.TrimPrefix(filepath.Base(path)[len(name):], "_v")
+				text, _, _ := strings.Cut(suffix, "_")
+				version, err := semver.NewVersion(cmp.Or(text, "0"))
+				if err != nil {
+					continue
+				}
+				if newest == nil || version.GreaterThan(newest) {
+					program = path
+					newest = version
 				}
 			}
 		}
@@ -78,11 +93,13 @@ func (s *Settings) withLogin(address string) string {
 	if err != nil || u.User != nil || s.isTofu() {
 		return address
 	}
-	logins, err := netrc.ParseFile(absolute(s.dir, cmp.Or(s.env.Get("NETRC"), filepath.Join(s.home, ".netrc"))))
+	path := cmp.Or(s.env.Get("NETRC"), filepath.Join(s.home, ".netrc"))
+	logins, err := netrc.ParseFile(absolute(s.dir, path))
 	if err != nil {
 		return address
 	}
-	if machine := logins.FindMachine(u.Host); machine != nil {
+	machine := logins.FindMachine(u.Host)
+	if machine != nil {
 		u.User = url.UserPassword(machine.Login, machine.Password)
 		return u.String()
 	}

@@ -22,7 +22,9 @@ type block struct {
 // parseBlocks reads a CLI configuration with the parser that both binaries use for it. It reads lock files too.
 func parseBlocks(source []byte) (blocks []block, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // the library panics at some malformed literals
+		// The library panics at some malformed literals.
+		cause := recover()
+		if cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
@@ -49,6 +51,7 @@ func blocksOf(list *ast.ObjectList) []block {
 	return blocks
 }
 
+// spell gives the text of a value, and adds the strings in it to the block's texts.
 func (b *block) spell(node ast.Node) string {
 	switch node := node.(type) {
 	case *ast.ListType:
@@ -80,7 +83,9 @@ func render(blocks []block, indent string) string {
 	for _, b := range blocks {
 		words := make([]string, len(b.keys))
 		for i, key := range b.keys {
-			if words[i] = quote(key); i == 0 && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_") == "" && key != "" {
+			words[i] = quote(key)
+			isKeyword := i == 0 && key != "" && strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_") == ""
+			if isKeyword {
 				words[i] = key
 			}
 		}

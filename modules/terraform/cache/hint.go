@@ -32,7 +32,9 @@ const hintName = "trueup-hint"
 func (s *Session) verified() string {
 	path, _ := exec.LookPath(s.in.Argv[0]) // if it is not there, neither is an init
 	path, _ = filepath.EvalSymlinks(path)
-	return s.cache.path("verified", digest(fingerprint(path), s.in.Env.Get("OPENTOFU_ENFORCE_GPG_VALIDATION"), s.in.Env.Get("OPENTOFU_ENFORCE_GPG_EXPIRATION")))
+	validation := s.in.Env.Get("OPENTOFU_ENFORCE_GPG_VALIDATION")
+	expiration := s.in.Env.Get("OPENTOFU_ENFORCE_GPG_EXPIRATION")
+	return s.cache.path("verified", digest(fingerprint(path), validation, expiration))
 }
 
 // remember keeps an entry that init has just made from nothing but the origin's signed checksums.
@@ -64,13 +66,24 @@ func (s *Session) guesses() []Locked {
 		path := filepath.Join(dir, entry.Name())
 		info, err := entry.Info()
 		if err != nil || time.Since(info.ModTime()) > hintLife {
-			_ = os.Remove(path) // another process may have
-		} else if l := cache.Get[*Locked](path); l != nil && (mentions(l.Type) || mentions("module")) && s.manages(l.Provider) {
-			all = append(all, guess{*l, info.ModTime().Unix()})
-			if mentions(l.Version) {
-				all[len(all)-1].rank *= 2
-			}
+			_ = os.Remove(path) // Another process may have removed it.
+			continue
 		}
+		l := cache.Get[*Locked](path)
+		if l == nil {
+			continue
+		}
+		// A module may need any provider.
+		mayUse := mentions(l.Type) || mentions("module")
+		if !mayUse || !s.manages(l.Provider) {
+			continue
+		}
+		// A version that the stack mentions beats all others, and then a later entry beats an earlier one.
+		rank := info.ModTime().Unix()
+		if mentions(l.Version) {
+			rank *= 2
+		}
+		all = append(all, guess{Locked: *l, rank: rank})
 	}
 	slices.SortFunc(all, func(a, b guess) int { return cmp.Compare(b.rank, a.rank) })
 	var locks []Locked
@@ -84,13 +97,18 @@ func (s *Session) guesses() []Locked {
 
 // hint sets up an init that has no lock file.
 func (s *Session) hint() error {
-	// With modules in place, -upgrade would move them on.
-	if err := s.cache.unlink(s.stack, nil); err != nil || s.in.hasFlag("lockfile", "upgrade", "get") || exists(filepath.Join(s.stack.DataDir, "modules")) {
+	if err := s.cache.unlink(s.stack, nil); err != nil {
 		return err
+	}
+	// With modules in place, -upgrade would move them on.
+	hasModules := exists(filepath.Join(s.stack.DataDir, "modules"))
+	if hasModules || s.in.hasFlag("lockfile", "upgrade", "get") {
+		return nil
 	}
 	var locks []Locked
 	for _, l := range s.guesses() {
-		if t := s.cache.tree(l.For(Native), l.Hashes...); t != nil && !exists(s.stack.place(l)) {
+		t := s.cache.tree(l.For(Native), l.Hashes...)
+		if t != nil && !exists(s.stack.place(l)) {
 			link := filepath.Join(s.pluginCache(), l.For(Native).folder())
 			if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(t.dir, link)); err != nil {
 				return err
@@ -102,18 +120,27 @@ func (s *Session) hint() error {
 		return nil
 	}
 	// Init rewrites a lock file only if something has changed, so it is given an entry to drop.
-	unused := Locked{Provider{"trueup.invalid", "hint", "unused"}, "1.0.0", locks[0].Hashes}
+	unused := Locked{
+		Provider: Provider{Host: "trueup.invalid", Namespace: "hint", Type: "unused"},
+		Version:  "1.0.0",
+		Hashes:   locks[0].Hashes,
+	}
 	name := hintName + filepath.Base(s.scratch.Dir)
 	if _, err := s.scratch.Write(name, formatLock(append(slices.Clip(locks), unused))); err != nil {
 		return err
 	}
 	target := fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), s.scratch.held.Fd(), name)
-	if hinted := exists(target) && os.Symlink(target, s.stack.lockFile()) == nil; !hinted {
+	if !exists(target) {
+		// This system has no /proc.
 		return nil
+	}
+	if err := os.Symlink(target, s.stack.lockFile()); err != nil {
+		return nil //nolint:nilerr // init does without a hint
 	}
 	_, i := s.in.subcommand()
 	s.Argv = slices.Insert(slices.Clone(s.Argv), i+1, "-upgrade")
-	s.Env, s.hinted = append(s.Env, "TF_PLUGIN_CACHE_DIR="+s.pluginCache()), true
+	s.Env = append(s.Env, "TF_PLUGIN_CACHE_DIR="+s.pluginCache())
+	s.hinted = true
 	return nil
 }
 
@@ -134,28 +161,34 @@ func dropDeadHint(path string) {
 func (s *Session) endHint() (err error) {
 	path := s.stack.lockFile()
 	// A stack that needs no provider gets no lock file from a plain init.
-	if locks, lockErr := ReadLock(path); isHint(path) || lockErr == nil && locks == nil {
+	locks, lockErr := ReadLock(path)
+	isEmpty := lockErr == nil && locks == nil
+	if isHint(path) || isEmpty {
 		err = os.Remove(path)
 	}
 	for _, link := range s.cache.links(s.stack) {
-		err = errors.Join(err, s.settle(link))
+		err = errors.Join(err, s.replaceHintLink(link))
 	}
 	return err
 }
 
-// settle puts in the place of a link into the private plugin cache what init has found or installed there.
-func (s *Session) settle(link string) error {
+// replaceHintLink puts in the place of a link into the private plugin cache what init has found or installed there.
+func (s *Session) replaceHintLink(link string) error {
 	cached, err := filepath.EvalSymlinks(link)
 	if err = errors.Join(err, os.Remove(link)); err != nil {
 		return err
 	}
 	switch {
 	case strings.HasPrefix(cached, s.cache.stored()+"/"):
-		return (&tree{entry: &download.Entry{Dir: filepath.Dir(cached)}, dir: cached}).link(link)
+		t := &tree{entry: &download.Entry{Dir: filepath.Dir(cached)}, dir: cached}
+		return t.link(link)
 	case !strings.HasPrefix(cached, s.scratch.Dir+"/"):
-		return os.Symlink(cached, link) // an unpacked mirror's
-	case os.Rename(cached, link) == nil:
-		return nil
+		// It is in an unpacked mirror.
+		return os.Symlink(cached, link)
 	}
-	return os.CopyFS(link, os.DirFS(cached))
+	if err := os.Rename(cached, link); err != nil {
+		// The stack may be on another file system.
+		return os.CopyFS(link, os.DirFS(cached))
+	}
+	return nil
 }

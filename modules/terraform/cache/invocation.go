@@ -22,7 +22,10 @@ var isBinary = pattern(`(tofu|terraform)([-_.]?v?[0-9][0-9.]*)?`)
 
 // subcommand gives the binary's subcommand and its index, or "" for a program that is no binary.
 func (in Invocation) subcommand() (string, int) {
-	for i := 1; in.IsBinary && i < len(in.Argv); i++ {
+	if !in.IsBinary {
+		return "", 0
+	}
+	for i := 1; i < len(in.Argv); i++ {
 		if !strings.HasPrefix(in.Argv[i], "-") {
 			return in.Argv[i], i
 		}
@@ -34,14 +37,17 @@ func (in Invocation) stack() Stack {
 	dir := in.Dir
 	_, end := in.subcommand()
 	for _, arg := range in.Argv[:end] {
-		if named, ok := strings.CutPrefix(arg, "-chdir="); ok {
+		named, ok := strings.CutPrefix(arg, "-chdir=")
+		if ok {
 			// The kernel follows a link before it looks at "..", and filepath.Join does not.
-			if dir = named; !filepath.IsAbs(named) {
+			dir = named
+			if !filepath.IsAbs(named) {
 				dir = in.Dir + "/" + named
 			}
 		}
 	}
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err == nil {
 		dir = resolved
 	}
 	return StackIn(dir, in.Env)

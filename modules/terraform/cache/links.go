@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -23,18 +22,31 @@ func (c *Cache) Missing(s Stack) ([]Locked, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
 	return slices.DeleteFunc(locks, func(l Locked) bool {
-		if t := c.tree(l.For(Native), l.Hashes...); t != nil && t.dir == c.target(s.place(l)) {
+		if c.isLinked(s, l) {
 			return true
 		}
 		hash, err := hashTree(s.place(l))
 		return err == nil && l.lists(hash)
-	}), err
+	}), nil
+}
+
+// isLinked reports whether a stack links to an intact tree that a lock's entry vouches for.
+func (c *Cache) isLinked(s Stack, l Locked) bool {
+	t := c.tree(l.For(Native), l.Hashes...)
+	return t != nil && t.dir == c.target(s.place(l))
 }
 
 // target is where a link leads, if that is into the store or a session's plugin cache, and else "".
 func (c *Cache) target(link string) string {
-	if target, err := os.Readlink(link); err == nil && (strings.HasPrefix(target, c.stored()+"/") || strings.HasPrefix(target, c.path("scratch")+"/")) {
+	target, err := os.Readlink(link)
+	if err != nil {
+		return ""
+	}
+	if strings.HasPrefix(target, c.stored()+"/") || strings.HasPrefix(target, c.path("scratch")+"/") {
 		return target
 	}
 	return ""
@@ -45,7 +57,8 @@ func (c *Cache) links(s Stack) (links []string) {
 	root := filepath.Join(s.DataDir, "providers")
 	names, _ := fs.Glob(os.DirFS(root), "*/*/*/*/"+Native) // the pattern is well formed
 	for _, name := range names {
-		if link := filepath.Join(root, name); c.target(link) != "" {
+		link := filepath.Join(root, name)
+		if c.target(link) != "" {
 			links = append(links, link)
 		}
 	}
@@ -56,19 +69,27 @@ func (c *Cache) links(s Stack) (links []string) {
 // would fail at them, or write through them. It removes the folders that this empties.
 func (c *Cache) unlink(s Stack, locks []Locked) (err error) {
 	for _, link := range c.links(s) {
-		if slices.ContainsFunc(locks, func(l Locked) bool {
-			return s.place(l) == link && cmp.Or(c.tree(l.For(Native), l.Hashes...), &tree{}).dir == c.target(link)
-		}) {
+		vouchesForIt := func(l Locked) bool { return s.place(l) == link && c.isLinked(s, l) }
+		if slices.ContainsFunc(locks, vouchesForIt) {
 			continue
 		}
-		if removeErr := os.Remove(link); !errors.Is(removeErr, fs.ErrNotExist) {
+		removeErr := os.Remove(link)
+		if !errors.Is(removeErr, fs.ErrNotExist) {
 			err = errors.Join(err, removeErr)
 		}
-		for dir := filepath.Dir(link); dir != s.DataDir && os.Remove(dir) == nil; {
-			dir = filepath.Dir(dir)
-		}
+		removeEmptyFolders(filepath.Dir(link), s.DataDir)
 	}
 	return err
+}
+
+// removeEmptyFolders removes a folder and those above it, up to but without top, as long as they are empty.
+func removeEmptyFolders(dir, top string) {
+	for dir != top {
+		if err := os.Remove(dir); err != nil {
+			return
+		}
+		dir = filepath.Dir(dir)
+	}
 }
 
 // link puts a link to a tree at a place, instead of the copy that may be there.
@@ -77,7 +98,7 @@ func (t *tree) link(place string) error {
 		return err
 	}
 	aside := durable.TempName(place)
-	if info, err := os.Lstat(place); err == nil && info.IsDir() {
+	if isFolder(place) {
 		if err := errors.Join(os.RemoveAll(aside), os.Rename(place, aside)); err != nil {
 			return err
 		}
@@ -94,30 +115,42 @@ func (t *tree) link(place string) error {
 // nil if the entry does not vouch for the package; or, if whole is set, lacks a hash that init would add.
 func (c *Cache) provide(ctx context.Context, l Locked, auth string, whole bool) (*tree, error) {
 	p := l.For(Native)
-	t, release := c.tree(p, l.Hashes...), c.recall(releaseOf(p, auth))
-	for _, dir := range c.localFolders() {
-		if t == nil {
-			if adopted, err := c.adopt(ctx, l, filepath.Join(dir, p.folder())); err == nil {
-				t = adopted
-			}
-		}
+	t := c.tree(p, l.Hashes...)
+	if t == nil {
+		t = c.adoptLocal(ctx, l)
 	}
-	var err error
-	// The address in an earlier answer may have expired.
-	if release == nil || t == nil && !c.holdsArchive(release) {
-		if release, err = c.release(ctx, p, auth); err != nil {
+	release := c.lastAnswer(releaseOf(p, auth))
+	// The address in an earlier answer may have expired, so a download needs a fresh one.
+	usable := release != nil && (t != nil || c.holdsArchive(release))
+	if !usable {
+		fresh, err := c.release(ctx, p, auth)
+		if err != nil {
 			return nil, err
 		}
+		release = fresh
 	}
 	if whole && !l.covers(release.Sums) {
 		return nil, nil
 	}
-	if t == nil {
-		if t, err = c.unpack(ctx, release); err != nil || !l.lists(t.hash) {
-			return nil, err
-		}
+	if t != nil {
+		return t, nil
+	}
+	t, err := c.unpack(ctx, release)
+	if err != nil || !l.lists(t.hash) {
+		return nil, err
 	}
 	return t, nil
+}
+
+// adoptLocal gives the tree for the first of the user's own copies that a lock's entry vouches for, or nil.
+func (c *Cache) adoptLocal(ctx context.Context, l Locked) *tree {
+	for _, dir := range c.localFolders() {
+		t, err := c.adopt(ctx, l, filepath.Join(dir, l.For(Native).folder()))
+		if err == nil && t != nil {
+			return t
+		}
+	}
+	return nil
 }
 
 // Mend restores the trees that a stack's links lead to, where they are damaged or gone.

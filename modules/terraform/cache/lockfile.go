@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -26,7 +25,8 @@ func (l Locked) lists(hash string) bool { return slices.Contains(l.Hashes, hash)
 // covers reports whether the entry lists every checksum of a SHA256SUMS file, so that init would add none.
 func (l Locked) covers(sums []byte) bool {
 	for line := range strings.Lines(string(sums)) {
-		if fields := strings.Fields(line); len(fields) > 0 && !l.lists("zh:"+fields[0]) {
+		fields := strings.Fields(line)
+		if len(fields) > 0 && !l.lists("zh:"+fields[0]) {
 			return false
 		}
 	}
@@ -49,19 +49,25 @@ func ReadLock(path string) ([]Locked, error) {
 // ParseLock reads the text of a lock file.
 func ParseLock(source []byte) ([]Locked, error) {
 	blocks, err := parseBlocks(source)
+	if err != nil {
+		return nil, err
+	}
 	var locks []Locked
 	for _, b := range blocks {
 		if b.keys[0] != "provider" || len(b.keys) != 2 {
 			continue
 		}
 		provider, err := ParseProvider(b.keys[1], "")
-		version := b.child("version").text()
-		if err = cmp.Or(err, CheckVersion(version)); err != nil {
+		if err != nil {
 			return nil, err
 		}
-		locks = append(locks, Locked{provider, version, b.child("hashes").texts})
+		version := b.child("version").text()
+		if err := CheckVersion(version); err != nil {
+			return nil, err
+		}
+		locks = append(locks, Locked{Provider: provider, Version: version, Hashes: b.child("hashes").texts})
 	}
-	return locks, err
+	return locks, nil
 }
 
 func formatLock(locks []Locked) []byte {

@@ -20,7 +20,8 @@ func (s *Settings) matches(method block, p Provider) bool {
 		})
 	}
 	include := method.child("include").texts
-	return (len(include) == 0 || anyOf(include)) && !anyOf(method.child("exclude").texts)
+	included := len(include) == 0 || anyOf(include)
+	return included && !anyOf(method.child("exclude").texts)
 }
 
 // Allows reports whether the configuration lets a provider come from its origin.
@@ -38,7 +39,8 @@ func (s *Settings) allowsHost(host string) bool {
 	for _, method := range s.installation.body {
 		for _, pattern := range method.child("include").texts {
 			parts := strings.Split(strings.ToLower(pattern), "/")
-			if n := len(parts); n >= 2 && s.Allows(Provider{host, parts[n-2], parts[n-1]}) {
+			n := len(parts)
+			if n >= 2 && s.Allows(Provider{host, parts[n-2], parts[n-1]}) {
 				return true
 			}
 		}
@@ -53,12 +55,14 @@ func (s *Settings) direct(p Provider) bool {
 		return !slices.ContainsFunc(s.impliedMirrors(), holds)
 	}
 	for _, method := range s.installation.body {
-		switch kind := method.keys[0]; {
-		case kind == "dev_overrides" || !s.matches(method, p):
-		case kind == "filesystem_mirror" && !holds(absolute(s.dir, method.child("path").text())):
-		default:
-			return kind == "direct"
+		kind := method.keys[0]
+		if kind == "dev_overrides" || !s.matches(method, p) {
+			continue
 		}
+		if kind == "filesystem_mirror" && !holds(absolute(s.dir, method.child("path").text())) {
+			continue
+		}
+		return kind == "direct"
 	}
 	return false
 }
@@ -66,12 +70,14 @@ func (s *Settings) direct(p Provider) bool {
 // pluginDirs are the user's own folders of providers and credentials helpers.
 func (s *Settings) pluginDirs() []string {
 	dirs := []string{filepath.Join(s.home, ".terraform.d/plugins")}
-	if data := s.env.Get("XDG_DATA_HOME"); s.isTofu() && data != "" {
+	data := s.env.Get("XDG_DATA_HOME")
+	if s.isTofu() && data != "" {
 		dirs = append(dirs, filepath.Join(data, "opentofu/plugins"))
 	}
 	return dirs
 }
 
+// impliedMirrors are the folders that init takes for mirrors if it has no provider_installation block.
 func (s *Settings) impliedMirrors() []string {
 	data := cmp.Or(s.env.Get("XDG_DATA_HOME"), filepath.Join(s.home, ".local/share"))
 	dirs := append([]string{filepath.Join(s.dir, "terraform.d/plugins")}, s.pluginDirs()...)

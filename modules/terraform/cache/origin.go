@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// patience is how long an origin may take when there is an earlier answer to fall back on. Init itself waits 10s.
-	patience = 4 * time.Second
+	// fallbackLimit is how long an origin may take when there is an earlier answer to fall back on. Init itself waits 10s.
+	fallbackLimit = 4 * time.Second
 	// askLimit is how long it may take otherwise.
 	askLimit = 30 * time.Second
 	// outage is how long an origin that could not be reached is left alone, where there is an earlier answer.
@@ -48,11 +48,13 @@ func (a *answer) resolve(reference string) (string, error) {
 	if err == nil {
 		base, err = base.Parse(reference)
 	}
-	if err != nil || reference == "" || base.Scheme != "https" && base.Scheme != "http" {
+	if err != nil || reference == "" || !isWeb(base) {
 		return "", fmt.Errorf("it names %q, which is no http or https URL", download.Display(reference))
 	}
 	return base.String(), nil
 }
+
+func isWeb(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
 
 // question is something to ask of a registry, with the asker's Authorization header.
 type question struct {
@@ -67,21 +69,24 @@ func (c *Cache) key(q question) string {
 	return digest(q.host, q.subject, q.auth)
 }
 
-// recall gives the last answer to the same credentials, or else to none.
-func (c *Cache) recall(q question) *answer {
+// lastAnswer gives the last answer to the same credentials, or else to none.
+func (c *Cache) lastAnswer(q question) *answer {
 	a := cache.Get[*answer](c.path("answers", c.key(q)))
 	if a == nil && q.auth != "" {
-		return c.recall(question{q.host, q.subject, ""})
+		return c.lastAnswer(question{q.host, q.subject, ""})
 	}
 	return a
 }
 
 // ask gets an answer from the origin and keeps it. If the origin is down, the last one serves; if it refuses, that is forgotten.
 func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context) (*answer, error)) (*answer, error) {
-	old, limit := c.recall(q), askLimit
+	old := c.lastAnswer(q)
+	limit := askLimit
 	if old != nil {
-		limit = patience
-		if since, ok := c.down.Load(q.host); ok && time.Since(since.(time.Time)) < outage && (q.auth == "" || !c.shared()) {
+		limit = fallbackLimit
+		// A server tries the origin each time for a client that brings credentials.
+		mayGoUnasked := q.auth == "" || !c.shared()
+		if mayGoUnasked && c.isDown(q.host) {
 			c.staleAnswers.Add(1)
 			return old, nil
 		}
@@ -91,12 +96,14 @@ func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context)
 	a, err := fetch(limited)
 	switch {
 	case err == nil:
-		a.Time, a.Key = time.Now(), c.key(q)
+		a.Time = time.Now()
+		a.Key = c.key(q)
 		return a, cache.Put(c.path("answers", a.Key), a)
 	case refusal(err) != 0:
 		_ = os.Remove(c.path("answers", c.key(q))) // there may be none
 	case old != nil && ctx.Err() == nil:
-		if _, unreachable := errors.AsType[*networkError](err); unreachable {
+		_, unreachable := errors.AsType[*networkError](err)
+		if unreachable {
 			c.down.Store(q.host, time.Now())
 		}
 		c.warn("%s: %v; using what it said before", q.host, err)
@@ -106,10 +113,21 @@ func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context)
 	return nil, fmt.Errorf("cannot get %s from %s: %w", q.subject, q.host, err)
 }
 
+// isDown reports whether a host has lately been unreachable.
+func (c *Cache) isDown(host string) bool {
+	since, ok := c.down.Load(host)
+	return ok && time.Since(since.(time.Time)) < outage
+}
+
 // refusal is the status with which an origin that is up said no, or 0.
 func refusal(err error) int {
-	if status, ok := errors.AsType[*download.StatusError](err); ok && status.Code >= 400 && status.Code < 500 &&
-		status.Code != http.StatusTooManyRequests && status.Code != http.StatusRequestTimeout {
+	status, ok := errors.AsType[*download.StatusError](err)
+	if !ok {
+		return 0
+	}
+	clientError := status.Code >= http.StatusBadRequest && status.Code < http.StatusInternalServerError
+	passing := status.Code == http.StatusTooManyRequests || status.Code == http.StatusRequestTimeout
+	if clientError && !passing {
 		return status.Code
 	}
 	return 0
@@ -126,7 +144,8 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 	if err != nil {
 		return nil, errors.New("the URL is malformed")
 	}
-	if request.Header.Set("User-Agent", "trueup"); auth != "" {
+	request.Header.Set("User-Agent", "trueup")
+	if auth != "" {
 		request.Header.Set("Authorization", auth)
 	}
 	if strings.HasSuffix(address, discoveryPath) {
@@ -135,9 +154,11 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 	client := http.Client{CheckRedirect: download.CheckRedirect}
 	c.originRequests.Add(1)
 	response, err := client.Do(request)
-	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+	withAddress, ok := errors.AsType[*url.Error](err)
+	if ok {
 		return nil, &networkError{withAddress.Err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
@@ -151,8 +172,11 @@ func (c *Cache) get(ctx context.Context, address, auth string) (*answer, error) 
 // getObject is get for a JSON object.
 func (c *Cache) getObject(ctx context.Context, address, auth string) (*answer, error) {
 	a, err := c.get(ctx, address, auth)
-	if err == nil && (a.Body.Kind() != '{' || !a.Body.IsValid()) {
+	if err != nil {
+		return nil, err
+	}
+	if a.Body.Kind() != '{' || !a.Body.IsValid() {
 		return nil, errors.New("its answer is not a JSON object")
 	}
-	return a, err
+	return a, nil
 }

@@ -45,7 +45,15 @@ type Proxy struct {
 }
 
 func newProxy(life context.Context, c *Cache, hosts []string, secret string) *Proxy {
-	p := &Proxy{cache: c, hosts: hosts, secret: secret, life: life, signingKey: rand.Text(), mux: http.NewServeMux(), beforeVersions: func() {}}
+	p := &Proxy{
+		cache:          c,
+		hosts:          hosts,
+		secret:         secret,
+		life:           life,
+		signingKey:     rand.Text(),
+		mux:            http.NewServeMux(),
+		beforeVersions: func() {},
+	}
 	p.handle("providers/{namespace}/{type}/versions", p.versions)
 	p.handle("providers/{namespace}/{type}/{version}/download/{os}/{arch}", p.release)
 	p.handle("files/{key}/{expiry}/{mac}/{name}", p.file)
@@ -65,36 +73,54 @@ func (p *Proxy) admits(w http.ResponseWriter, secret string) bool {
 	return false
 }
 
-// handle routes a path below a registry. An origin's refusal or its plea to wait is passed on, and any other error is a bad gateway.
+// handle routes a path below a registry.
 func (p *Proxy) handle(path string, serve func(http.ResponseWriter, *http.Request) error) {
 	p.mux.HandleFunc("GET /{secret}/{host}/"+path, func(w http.ResponseWriter, r *http.Request) {
-		if p.requests.Add(1); !p.admits(w, r.PathValue("secret")) {
+		p.requests.Add(1)
+		if !p.admits(w, r.PathValue("secret")) {
 			return
 		}
 		if !slices.Contains(p.hosts, r.PathValue("host")) {
 			http.Error(w, "the cache does not front that registry", http.StatusNotFound)
 			return
 		}
-		err := serve(w, r)
-		if code := refusal(err); code != 0 {
-			http.Error(w, err.Error(), code)
-		} else if err != nil && r.Context().Err() == nil {
-			p.failures.Add(1)
-			p.cache.warn("%v", err)
-			code = http.StatusBadGateway
-			if status, ok := errors.AsType[*download.StatusError](err); ok && status.RetryAfter != "" {
-				code = status.Code
-				w.Header().Set("Retry-After", status.RetryAfter)
-			}
-			http.Error(w, err.Error(), code)
+		if err := serve(w, r); err != nil {
+			p.sendError(w, r, err)
 		}
 	})
 }
 
+// sendError passes on an origin's refusal or its plea to wait. Any other error is a bad gateway.
+func (p *Proxy) sendError(w http.ResponseWriter, r *http.Request, err error) {
+	code := refusal(err)
+	if code != 0 {
+		http.Error(w, err.Error(), code)
+		return
+	}
+	if r.Context().Err() != nil {
+		return
+	}
+	p.failures.Add(1)
+	p.cache.warn("%v", err)
+	code = http.StatusBadGateway
+	status, ok := errors.AsType[*download.StatusError](err)
+	if ok && status.RetryAfter != "" {
+		code = status.Code
+		w.Header().Set("Retry-After", status.RetryAfter)
+	}
+	http.Error(w, err.Error(), code)
+}
+
+// requested gives the provider that a request's path names, and reports whether that is a valid address.
 func requested(r *http.Request) (Provider, bool) {
-	p := Provider{r.PathValue("host"), strings.ToLower(r.PathValue("namespace")), strings.ToLower(r.PathValue("type"))}
+	p := Provider{
+		Host:      r.PathValue("host"),
+		Namespace: strings.ToLower(r.PathValue("namespace")),
+		Type:      strings.ToLower(r.PathValue("type")),
+	}
 	// "-" is the namespace of a provider in a state from before there were namespaces.
-	return p, (isName(p.Namespace) || p.Namespace == "-") && isName(p.Type)
+	validNamespace := isName(p.Namespace) || p.Namespace == "-"
+	return p, validNamespace && isName(p.Type)
 }
 
 func sendJSON(w http.ResponseWriter, body []byte) {
@@ -111,10 +137,11 @@ func (p *Proxy) versions(w http.ResponseWriter, r *http.Request) error {
 	}
 	p.beforeVersions()
 	a, err := p.cache.versions(r.Context(), provider, r.Header.Get("Authorization"))
-	if err == nil {
-		sendJSON(w, a.Body)
+	if err != nil {
+		return err
 	}
-	return err
+	sendJSON(w, a.Body)
+	return nil
 }
 
 // release passes on the origin's answer whole, but for the addresses of the three files.
@@ -136,14 +163,15 @@ func (p *Proxy) release(w http.ResponseWriter, r *http.Request) error {
 	expiry := strconv.FormatInt(time.Now().Add(ticketLife).Unix(), 10)
 	// Relative to this request, so that it holds under any name or prefix by which the proxy is reached.
 	ticket := fmt.Sprintf("../../../../../../files/%s/%s/%s/", a.Key, expiry, p.mac(a.Key, expiry))
-	for field, name := range map[string]string{"download_url": pkg.zipName(), "shasums_url": "SHA256SUMS", "shasums_signature_url": "SHA256SUMS.sig"} {
-		fields[field] = jsontext.Value(strconv.Quote(ticket + name))
-	}
+	fields["download_url"] = jsontext.Value(strconv.Quote(ticket + pkg.zipName()))
+	fields["shasums_url"] = jsontext.Value(strconv.Quote(ticket + "SHA256SUMS"))
+	fields["shasums_signature_url"] = jsontext.Value(strconv.Quote(ticket + "SHA256SUMS.sig"))
 	body, err := json.Marshal(fields)
-	if err == nil {
-		sendJSON(w, body)
+	if err != nil {
+		return err
 	}
-	return err
+	sendJSON(w, body)
+	return nil
 }
 
 func (p *Proxy) mac(key, expiry string) string {
@@ -152,13 +180,23 @@ func (p *Proxy) mac(key, expiry string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-func (p *Proxy) file(w http.ResponseWriter, r *http.Request) error {
-	key, expiry := r.PathValue("key"), r.PathValue("expiry")
-	var release *answer
-	if until, _ := strconv.ParseInt(expiry, 10, 64); time.Now().Unix() < until && hmac.Equal([]byte(r.PathValue("mac")), []byte(p.mac(key, expiry))) {
-		release = cache.Get[*answer](p.cache.path("answers", key))
+// redeem gives the release that a request's ticket is for, or nil if the ticket is forged or has expired.
+func (p *Proxy) redeem(r *http.Request) *answer {
+	key := r.PathValue("key")
+	expiry := r.PathValue("expiry")
+	until, _ := strconv.ParseInt(expiry, 10, 64) // What is no number has expired.
+	genuine := hmac.Equal([]byte(r.PathValue("mac")), []byte(p.mac(key, expiry)))
+	if !genuine || time.Now().Unix() >= until {
+		return nil
 	}
-	switch name := r.PathValue("name"); {
+	return cache.Get[*answer](p.cache.path("answers", key))
+}
+
+// file serves one of a package's three files.
+func (p *Proxy) file(w http.ResponseWriter, r *http.Request) error {
+	release := p.redeem(r)
+	name := r.PathValue("name")
+	switch {
 	case release == nil:
 		p.refused.Add(1)
 		http.Error(w, "this address has expired, or never worked; run init again", http.StatusForbidden)
@@ -196,11 +234,13 @@ func (p *Proxy) archive(w http.ResponseWriter, r *http.Request, release *answer)
 // modules sends the client on to wherever the origin says that its modules are.
 func (p *Proxy) modules(w http.ResponseWriter, r *http.Request) error {
 	base, err := p.cache.service(r.Context(), r.PathValue("host"), modulesService, r.Header.Get("Authorization"))
-	if err == nil {
-		parts := strings.SplitN(r.URL.RequestURI(), "/", 5)
-		http.Redirect(w, r, base+parts[len(parts)-1], http.StatusTemporaryRedirect)
+	if err != nil {
+		return err
 	}
-	return err
+	// The rest follows /SECRET/HOST/modules/, and keeps its escapes and its query.
+	parts := strings.SplitN(r.URL.RequestURI(), "/", 5)
+	http.Redirect(w, r, base+parts[len(parts)-1], http.StatusTemporaryRedirect)
+	return nil
 }
 
 // front gives the services that lead a client to a proxy at base for a host's providers, and to the origin for all else.
@@ -215,10 +255,11 @@ func (c *Cache) front(ctx context.Context, host, base, auth string) ([]block, er
 		return []block{attribute(modulesService, base+"/"+host+"/modules/"), providers}, nil
 	}
 	services, err := c.services(ctx, host, auth)
-	i := slices.IndexFunc(services, func(b block) bool { return b.keys[0] == providersService })
 	if err != nil {
 		return nil, err
-	} else if i < 0 {
+	}
+	i := slices.IndexFunc(services, func(b block) bool { return b.keys[0] == providersService })
+	if i < 0 {
 		return nil, fmt.Errorf("%s offers no providers", host)
 	}
 	services[i] = providers

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"encoding/json/v2"
 	"fmt"
@@ -21,30 +20,48 @@ const (
 
 // services gives all that a host offers, with absolute URLs. A `host` block of the user's stands in for the host.
 func (c *Cache) services(ctx context.Context, host, auth string) ([]block, error) {
-	q := question{host, "the list of services", auth}
-	a := &answer{URL: "https://" + host + discoveryPath}
-	own, overridden := cmp.Or(c.Settings, &Settings{}).find("host", host)
-	services := slices.Clone(own.child("services").nested(1).body)
-	if !overridden {
-		var err error
-		if old := c.recall(q); old != nil && time.Since(old.Time) < discoveryAge {
-			a = old
-		} else if a, err = c.ask(ctx, q, func(ctx context.Context) (*answer, error) { return c.getObject(ctx, a.URL, auth) }); err != nil {
-			return nil, err
-		}
-		if services, err = parseBlocks(a.Body); err != nil {
-			return nil, fmt.Errorf("%s: its list of services is malformed: %w", host, err)
+	if !c.shared() {
+		own, overridden := c.Settings.find("host", host)
+		if overridden {
+			base := &answer{URL: "https://" + host + discoveryPath}
+			return base.allAbsolute(own.child("services").nested(1).body), nil
 		}
 	}
+	a, err := c.discover(ctx, host, auth)
+	if err != nil {
+		return nil, err
+	}
+	services, err := parseBlocks(a.Body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: its list of services is malformed: %w", host, err)
+	}
+	return a.allAbsolute(services), nil
+}
+
+// discover asks a host for its list of services, unless it has given that lately.
+func (c *Cache) discover(ctx context.Context, host, auth string) (*answer, error) {
+	q := question{host: host, subject: "the list of services", auth: auth}
+	old := c.lastAnswer(q)
+	if old != nil && time.Since(old.Time) < discoveryAge {
+		return old, nil
+	}
+	return c.ask(ctx, q, func(ctx context.Context) (*answer, error) {
+		return c.getObject(ctx, "https://"+host+discoveryPath, auth)
+	})
+}
+
+func (a *answer) allAbsolute(services []block) []block {
+	resolved := make([]block, len(services))
 	for i, service := range services {
-		services[i] = a.absolute(service)
+		resolved[i] = a.absolute(service)
 	}
-	return services, nil
+	return resolved
 }
 
 // absolute resolves a service's URL, or those of a login service.
 func (a *answer) absolute(service block) block {
-	if address, err := a.resolve(service.text()); err == nil && strings.HasPrefix(service.literal, `"`) {
+	address, err := a.resolve(service.text())
+	if err == nil && strings.HasPrefix(service.literal, `"`) {
 		return attribute(service.keys[0], address)
 	}
 	service.body = slices.Clone(service.body)
@@ -59,11 +76,14 @@ func (a *answer) absolute(service block) block {
 // service gives the base URL of one service, ending in a slash.
 func (c *Cache) service(ctx context.Context, host, name, auth string) (string, error) {
 	services, err := c.services(ctx, host, auth)
-	base := block{body: services}.child(name).text()
-	if err == nil && base == "" {
-		err = fmt.Errorf("%s does not offer %s", host, name)
+	if err != nil {
+		return "", err
 	}
-	return strings.TrimSuffix(base, "/") + "/", err
+	base := block{body: services}.child(name).text()
+	if base == "" {
+		return "", fmt.Errorf("%s does not offer %s", host, name)
+	}
+	return strings.TrimSuffix(base, "/") + "/", nil
 }
 
 func (c *Cache) getProviders(ctx context.Context, q question) (*answer, error) {
@@ -75,11 +95,12 @@ func (c *Cache) getProviders(ctx context.Context, q question) (*answer, error) {
 }
 
 func versionsOf(p Provider, auth string) question {
-	return question{p.Host, p.Namespace + "/" + p.Type + "/versions", auth}
+	return question{host: p.Host, subject: p.Namespace + "/" + p.Type + "/versions", auth: auth}
 }
 
 func releaseOf(p Package, auth string) question {
-	return question{p.Host, p.Namespace + "/" + p.Type + "/" + p.Version + "/download/" + strings.Replace(p.Platform, "_", "/", 1), auth}
+	subject := p.Namespace + "/" + p.Type + "/" + p.Version + "/download/" + strings.Replace(p.Platform, "_", "/", 1)
+	return question{host: p.Host, subject: subject, auth: auth}
 }
 
 // versions asks for a provider's list of versions.
@@ -96,8 +117,13 @@ func (a *answer) offers(version string) bool {
 	var list struct {
 		Versions []entry `json:"versions"`
 	}
-	return a != nil && json.Unmarshal(a.Body, &list) == nil &&
-		slices.ContainsFunc(list.Versions, func(e entry) bool { return strings.TrimPrefix(e.Version, "v") == version })
+	if a == nil {
+		return false
+	}
+	if err := json.Unmarshal(a.Body, &list); err != nil {
+		return false
+	}
+	return slices.ContainsFunc(list.Versions, func(e entry) bool { return strings.TrimPrefix(e.Version, "v") == version })
 }
 
 // release asks where a package is, and fetches its checksums and their signature, for init to verify.
@@ -117,19 +143,24 @@ func (c *Cache) release(ctx context.Context, p Package, auth string) (*answer, e
 		if err := json.Unmarshal(a.Body, &named); err != nil {
 			return nil, err
 		}
-		if a.Package, a.SHA256 = p, strings.ToLower(named.SHA256); !isSHA256(a.SHA256) {
+		a.Package = p
+		a.SHA256 = strings.ToLower(named.SHA256)
+		if !isSHA256(a.SHA256) {
 			return nil, fmt.Errorf("its checksum %q is not a sha256", named.SHA256)
 		}
-		if a.Archive, err = a.resolve(named.Archive); err != nil {
+		a.Archive, err = a.resolve(named.Archive)
+		if err != nil {
 			return nil, err
 		}
-		if a.Sums, err = c.getNamed(ctx, a, named.Sums); err == nil && named.Signature != "" {
+		a.Sums, err = c.getNamed(ctx, a, named.Sums)
+		if err == nil && named.Signature != "" {
 			a.Signature, err = c.getNamed(ctx, a, named.Signature)
 		}
 		return a, err
 	})
 }
 
+// getNamed reads a file that an answer names, without credentials.
 func (c *Cache) getNamed(ctx context.Context, a *answer, reference string) ([]byte, error) {
 	address, err := a.resolve(reference)
 	if err == nil {

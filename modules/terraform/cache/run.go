@@ -24,6 +24,14 @@ const (
 	savedPrefix   = "TRUEUP_CACHE_SAVED_"
 )
 
+// The exit codes that a shell gives.
+const (
+	exitNotExecutable = 126
+	exitNotFound      = 127
+	// exitSignal is added to the number of the signal that has ended a program.
+	exitSignal = 128
+)
+
 // Run runs a command through the cache, with this process's terminal and signals, and gives its exit code.
 // A binary's subcommand that installs nothing replaces this process.
 func Run(ctx context.Context, cacheDir string, argv, registries []string, warn func(string)) (int, error) {
@@ -35,38 +43,58 @@ func Run(ctx context.Context, cacheDir string, argv, registries []string, warn f
 	if err != nil {
 		warn(fmt.Sprintf("cannot start %s: %v", argv[0], errors.Unwrap(err)))
 		if errors.Is(err, os.ErrPermission) {
-			return 126, nil
+			return exitNotExecutable, nil
 		}
-		return 127, nil
+		return exitNotFound, nil
 	}
-	in := Invocation{Argv: argv, Dir: dir, Env: os.Environ(), IsBinary: isBinary(filepath.Base(argv[0])), Registries: registries}
-	if name, _ := in.subcommand(); in.IsBinary && name != "init" && name != "providers" {
-		if settings, err := LoadSettings(argv[0], dir, in.Env); err == nil {
+	in := Invocation{
+		Argv:       argv,
+		Dir:        dir,
+		Env:        os.Environ(),
+		IsBinary:   isBinary(filepath.Base(argv[0])),
+		Registries: registries,
+	}
+	name, _ := in.subcommand()
+	if in.IsBinary && name != "init" && name != "providers" {
+		// The binary reports a configuration that cannot be read.
+		settings, err := LoadSettings(argv[0], dir, in.Env)
+		if err == nil {
 			New(cacheDir, settings, warn).Mend(ctx, in.stack())
 		}
-		return 0, fmt.Errorf("cannot start %s: %w", argv[0], syscall.Exec(program, argv, in.Env))
+		err = syscall.Exec(program, argv, in.Env)
+		return 0, fmt.Errorf("cannot start %s: %w", argv[0], err)
 	}
-	relayed := slices.DeleteFunc([]os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}, signal.Ignored)
+	return runInSession(ctx, cacheDir, program, in, warn)
+}
+
+// runInSession runs a program that may install providers. A signal that comes before it has started ends the run instead.
+func runInSession(ctx context.Context, cacheDir, program string, in Invocation, warn func(string)) (code int, err error) {
+	relayed := []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+	relayed = slices.DeleteFunc(relayed, signal.Ignored)
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, relayed...)
 	defer signal.Stop(signals)
 	starting, started := signal.NotifyContext(ctx, relayed...)
 	defer started()
+
 	s, err := Start(starting, cacheDir, in, warn)
-	code := 1
 	if err == nil {
 		defer func() { s.Finish(ctx, code == 0) }()
 	}
 	if starting.Err() != nil && ctx.Err() == nil {
-		return 128 + int((<-signals).(syscall.Signal)), nil
+		received := <-signals
+		return exitSignal + int(received.(syscall.Signal)), nil
 	}
-	if err == nil && !in.IsBinary {
-		err = s.intercept()
+	if err != nil {
+		return 1, err
 	}
-	if err == nil {
-		code, err = supervise(&exec.Cmd{Path: program, Args: s.Argv, Env: slices.Concat(in.Env, s.Env)}, signals, !in.IsBinary)
+	if !in.IsBinary {
+		if err := s.intercept(); err != nil {
+			return 1, err
+		}
 	}
-	return code, err
+	cmd := &exec.Cmd{Path: program, Args: s.Argv, Env: slices.Concat(in.Env, s.Env)}
+	return supervise(cmd, signals, !in.IsBinary)
 }
 
 // supervise runs a program so that each signal reaches it once: a second interrupt makes tofu give up its state.
@@ -77,7 +105,9 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 		defer tty.Close()
 	}
 	// On a terminal it shares this process's group, so that prompts and job control work.
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !hasTerminal}
 	release, err := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGTERM, Patience: time.Hour})
 	if err != nil {
@@ -92,12 +122,15 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 	for {
 		select {
 		case <-exited:
-			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-				return 128 + int(status.Signal()), nil
+			status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+			if status.Signaled() {
+				return exitSignal + int(status.Signal()), nil
 			}
 			return cmd.ProcessState.ExitCode(), nil
 		case received := <-signals:
-			typed := hasTerminal && (received == syscall.SIGINT || received == syscall.SIGQUIT) && inForeground(tty)
+			// The terminal has sent a typed signal to the whole group already.
+			typable := received == syscall.SIGINT || received == syscall.SIGQUIT
+			typed := typable && hasTerminal && inForeground(tty)
 			if wholeGroup && !hasTerminal {
 				_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal)) // it may have just exited
 			} else if !typed {
@@ -118,15 +151,20 @@ func (s *Session) intercept() error {
 	if err != nil {
 		return err
 	}
-	words := []string{"TRUEUP_CACHE_DIR=" + proc.ShellLine(s.cache.dir), outerVariable + "=" + proc.ShellLine(s.scratch.Dir), "exec", proc.ShellLine(self), "cache", "run"}
+	words := []string{
+		"TRUEUP_CACHE_DIR=" + proc.ShellLine(s.cache.dir),
+		outerVariable + "=" + proc.ShellLine(s.scratch.Dir),
+		"exec", proc.ShellLine(self), "cache", "run",
+	}
 	for _, host := range s.in.Registries {
 		words = append(words, proc.ShellLine("--registry="+host))
 	}
 	for _, binary := range []string{"tofu", "terraform"} {
-		if _, missing := exec.LookPath(binary); missing == nil {
-			script := fmt.Sprintf("#!/bin/sh\n%s -- %s \"$@\"\n", strings.Join(words, " "), binary)
-			err = errors.Join(err, os.WriteFile(filepath.Join(s.scratch.Dir, binary), []byte(script), 0o700))
+		if _, err := exec.LookPath(binary); err != nil {
+			continue
 		}
+		script := fmt.Sprintf("#!/bin/sh\n%s -- %s \"$@\"\n", strings.Join(words, " "), binary)
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.scratch.Dir, binary), []byte(script), 0o700))
 	}
 	for _, name := range []string{"TF_CLI_CONFIG_FILE", "TF_PLUGIN_CACHE_DIR"} {
 		s.Env = append(s.Env, savedPrefix+name+"="+s.in.Env.Get(name))
@@ -143,7 +181,8 @@ func leaveOuterRun() error {
 	}
 	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return dir == outer })
 	err := errors.Join(os.Setenv("PATH", strings.Join(path, ":")), os.Unsetenv(outerVariable))
-	for name, ours := range map[string]string{"TF_CLI_CONFIG_FILE": filepath.Join(outer, "cli.tfrc"), "TF_PLUGIN_CACHE_DIR": ""} {
+	setByOuterRun := map[string]string{"TF_CLI_CONFIG_FILE": filepath.Join(outer, "cli.tfrc"), "TF_PLUGIN_CACHE_DIR": ""}
+	for name, ours := range setByOuterRun {
 		if os.Getenv(name) == ours {
 			err = errors.Join(err, os.Setenv(name, os.Getenv(savedPrefix+name)))
 		}

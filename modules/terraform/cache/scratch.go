@@ -28,15 +28,22 @@ func NewScratch(cacheDir string) (*Scratch, error) {
 	defer gate.Close()
 	entries, _ := gate.ReadDir(0) // sweeping can wait
 	for _, entry := range entries {
-		if held, err := lockFolder(filepath.Join(parent, entry.Name()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			_ = (&Scratch{held.Name(), held}).Close()
+		// A folder that can be locked has no owner any more.
+		held, err := lockFolder(filepath.Join(parent, entry.Name()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if err == nil {
+			abandoned := &Scratch{Dir: held.Name(), held: held}
+			_ = abandoned.Close()
 		}
 	}
-	s := &Scratch{}
-	if s.Dir, err = os.MkdirTemp(parent, ""); err == nil {
-		s.held, err = lockFolder(s.Dir, syscall.LOCK_EX)
+	dir, err := os.MkdirTemp(parent, "")
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	held, err := lockFolder(dir, syscall.LOCK_EX)
+	if err != nil {
+		return nil, err
+	}
+	return &Scratch{Dir: dir, held: held}, nil
 }
 
 func lockFolder(path string, how int) (*os.File, error) {

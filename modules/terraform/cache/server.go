@@ -49,8 +49,12 @@ func NewServer(o ServerOptions) (*Server, error) {
 	case !address.IP.IsLoopback() && (o.Token == "" || o.CertFile == ""):
 		return nil, fmt.Errorf("%s is beyond loopback, and clients send their registry credentials there: give --token, --tls-cert and --tls-key", o.Listen)
 	}
-	if o.Registries, err = parseHosts(o.Registries); cmp.Or(err, checkToken(o.Token)) != nil {
-		return nil, cmp.Or(err, checkToken(o.Token))
+	o.Registries, err = parseHosts(o.Registries)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkToken(o.Token); err != nil {
+		return nil, err
 	}
 	if len(o.Registries) == 0 {
 		o.Registries = []string{OpenTofuRegistry, TerraformRegistry}
@@ -76,7 +80,8 @@ func checkToken(token string) error {
 func parseHosts(names []string) (hosts []string, err error) {
 	for _, name := range names {
 		host, hostErr := ParseHost(name)
-		hosts, err = append(hosts, host), errors.Join(err, hostErr)
+		hosts = append(hosts, host)
+		err = errors.Join(err, hostErr)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(hosts))), err
 }
@@ -87,8 +92,10 @@ func (s *Server) Serve(ctx context.Context, ready func()) error {
 	if err != nil {
 		return err
 	}
-	if s.URL = "http://" + listener.Addr().String(); s.tls != nil {
-		s.URL, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, s.tls)
+	s.URL = "http://" + listener.Addr().String()
+	if s.tls != nil {
+		s.URL = "https://" + listener.Addr().String()
+		listener = tls.NewListener(listener, s.tls)
 	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
@@ -117,7 +124,8 @@ func (p *Proxy) metrics(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 	counter := func(name, help string, value int64) {
-		_, _ = fmt.Fprintf(w, "# HELP trueup_cache_%[1]s_total %[2]s\n# TYPE trueup_cache_%[1]s_total counter\ntrueup_cache_%[1]s_total %[3]d\n", name, help, value)
+		name = "trueup_cache_" + name + "_total"
+		_, _ = fmt.Fprintf(w, "# HELP %[1]s %[2]s\n# TYPE %[1]s counter\n%[1]s %[3]d\n", name, help, value)
 	}
 	counter("requests", "Requests of the registry protocol.", p.requests.Load())
 	counter("refused", "Requests with a wrong token or an expired address.", p.refused.Load())
@@ -150,7 +158,7 @@ func (p *Proxy) config(w http.ResponseWriter, r *http.Request) {
 // CheckClient refuses a server's URL and token if they are malformed, or would send credentials in the clear.
 func CheckClient(address, token string) error {
 	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.RawQuery != "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || u.RawQuery != "" || !isWeb(u) {
 		return fmt.Errorf("%q is not a server's URL, such as https://cache.example.com:7443", address)
 	}
 	if u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback() {
@@ -167,7 +175,8 @@ func ClientConfig(ctx context.Context, address, token string) (string, error) {
 	a, err := new(Cache).get(ctx, address+"/"+cmp.Or(token, noToken)+"/config?url="+url.QueryEscape(address), "")
 	if refusal(err) == http.StatusForbidden {
 		return "", fmt.Errorf("%s refuses the token; give the server's own with --token or TRUEUP_CACHE_TOKEN", address)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", fmt.Errorf("cannot get the configuration from %s: %w", address, err)
 	}
 	return string(a.Body), nil

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -47,7 +48,8 @@ func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string
 		return nil, err
 	}
 	s := &Session{Argv: in.Argv, cache: New(cacheDir, settings, warn), in: in, stack: in.stack(), stop: func() {}}
-	if s.scratch, err = NewScratch(s.cache.dir); err != nil {
+	s.scratch, err = NewScratch(s.cache.dir)
+	if err != nil {
 		return nil, err
 	}
 	if in.installs() {
@@ -61,9 +63,12 @@ func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string
 			hosts = append(hosts, l.Host)
 		}
 	}
-	err = s.listen(ctx, append(hosts, OpenTofuRegistry, TerraformRegistry))
 	// A lock file that cannot be read is for init to complain of.
-	if name, _ := in.subcommand(); err == nil && (name == "init" || !in.IsBinary) && (lockErr == nil || errors.Is(lockErr, fs.ErrNotExist)) {
+	lockUsable := lockErr == nil || errors.Is(lockErr, fs.ErrNotExist)
+	subcommand, _ := in.subcommand()
+	mayInit := subcommand == "init" || !in.IsBinary
+	err = s.listen(ctx, append(hosts, OpenTofuRegistry, TerraformRegistry))
+	if err == nil && mayInit && lockUsable {
 		err = s.prepare(ctx, locks)
 	}
 	if err != nil {
@@ -80,44 +85,64 @@ func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string
 
 // sameNetwork reports whether the command would reach the origins as this process does.
 func sameNetwork(env Environ) bool {
-	return !slices.ContainsFunc([]string{"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"},
-		func(name string) bool { return env.Get(name) != os.Getenv(name) })
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		if env.Get(name) != os.Getenv(name) {
+			return false
+		}
+	}
+	return true
 }
 
+// listen sets up a proxy for those of the hosts that it can front, and the CLI configuration that leads to it.
 func (s *Session) listen(ctx context.Context, hosts []string) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	secret, settings := rand.Text(), s.cache.Settings
-	s.fronted, s.auth = map[string][]block{}, map[string]string{}
-	hosts = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hosts))), func(host string) bool {
-		if !settings.allowsHost(host) || !sameNetwork(s.in.Env) {
-			return true
+	secret := rand.Text()
+	base := "http://" + listener.Addr().String() + "/" + secret
+	s.fronted = map[string][]block{}
+	s.auth = map[string]string{}
+	for _, host := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
+		if !s.cache.Settings.allowsHost(host) || !sameNetwork(s.in.Env) {
+			continue
 		}
-		var err error
-		if !isPublic(host) {
-			s.auth[host], err = settings.authorization(ctx, host)
-		}
-		var services []block
-		if err == nil {
-			services, err = s.cache.front(ctx, host, "http://"+listener.Addr().String()+"/"+secret, s.auth[host])
-		}
-		if err != nil {
+		if err := s.front(ctx, host, base); err != nil {
 			s.cache.warn("%v; it is not cached", err)
-			return true
 		}
-		s.fronted[host] = services
-		return false
-	})
+	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	s.proxy = newProxy(life, s.cache, hosts, secret)
+	s.proxy = newProxy(life, s.cache, slices.Sorted(maps.Keys(s.fronted)), secret)
 	server := &http.Server{Handler: s.proxy, ReadHeaderTimeout: 10 * time.Second}
-	s.serve = func() { _ = server.Serve(listener) } // it ends when it is closed
-	s.stop = func() { end(); _, _ = server.Close(), listener.Close() }
-	config, err := s.scratch.Write("cli.tfrc", []byte(settings.fronted(s.fronted)))
+	s.serve = func() { _ = server.Serve(listener) } // It ends when it is closed.
+	s.stop = func() {
+		end()
+		_ = server.Close()
+		_ = listener.Close()
+	}
+	config, err := s.scratch.Write("cli.tfrc", []byte(s.cache.Settings.fronted(s.fronted)))
+	if err != nil {
+		return err
+	}
 	s.Env = Environ{"TF_CLI_CONFIG_FILE=" + config, "TF_PLUGIN_CACHE_DIR="}
-	return err
+	return nil
+}
+
+// front notes the user's credentials for a host, and the services that lead to the proxy at base in its place.
+func (s *Session) front(ctx context.Context, host, base string) error {
+	if !isPublic(host) {
+		auth, err := s.cache.Settings.authorization(ctx, host)
+		if err != nil {
+			return err
+		}
+		s.auth[host] = auth
+	}
+	services, err := s.cache.front(ctx, host, base, s.auth[host])
+	if err != nil {
+		return err
+	}
+	s.fronted[host] = services
+	return nil
 }
 
 // manages reports whether init would get a provider through the proxy.
@@ -135,17 +160,7 @@ func (s *Session) prepare(ctx context.Context, locks []Locked) error {
 		return s.cache.unlink(s.stack, locks)
 	}
 	trees := make([]*tree, len(locks))
-	parallel.Each(len(locks), fetchJobs, func(i int) {
-		l := locks[i]
-		// An upgrade may have no use for the locked version, and a copy that is in place needs no download.
-		info, err := os.Lstat(s.stack.place(l))
-		if !s.manages(l.Provider) || err == nil && info.IsDir() || s.in.hasFlag("upgrade") && s.cache.tree(l.For(Native), l.Hashes...) == nil {
-			return
-		}
-		if trees[i], err = s.cache.provide(ctx, l, s.auth[l.Host], true); err != nil && refusal(err) == 0 && ctx.Err() == nil {
-			s.cache.warn("%v", err)
-		}
-	})
+	parallel.Each(len(locks), fetchJobs, func(i int) { trees[i] = s.prefetch(ctx, locks[i]) })
 	// Init hashes each installed provider when it sets up the backend, ignores the result, and hashes it again when it comes
 	// to install. Between the two it asks for versions, so links that are made then are verified once.
 	s.proxy.beforeVersions = sync.OnceFunc(func() {
@@ -161,6 +176,22 @@ func (s *Session) prepare(ctx context.Context, locks []Locked) error {
 	return errors.Join(context.Cause(ctx), s.cache.unlink(s.stack, locks))
 }
 
+// prefetch gives the tree to link for a lock's entry, or nil if that provider is left to init.
+func (s *Session) prefetch(ctx context.Context, l Locked) *tree {
+	if !s.manages(l.Provider) || isFolder(s.stack.place(l)) {
+		return nil
+	}
+	// An upgrade may have no use for the locked version, so that is not downloaded.
+	if s.in.hasFlag("upgrade") && s.cache.tree(l.For(Native), l.Hashes...) == nil {
+		return nil
+	}
+	t, err := s.cache.provide(ctx, l, s.auth[l.Host], true)
+	if err != nil && refusal(err) == 0 && ctx.Err() == nil {
+		s.cache.warn("%v", err)
+	}
+	return t
+}
+
 // Finish stops the proxy, and swaps the copies that init made for links. What goes wrong is only a warning: the stack works without.
 func (s *Session) Finish(ctx context.Context, succeeded bool) {
 	s.stop()
@@ -169,11 +200,13 @@ func (s *Session) Finish(ctx context.Context, succeeded bool) {
 		err = s.endHint()
 	}
 	if !succeeded {
-		s.distrust()
+		s.unsealUsed()
 	}
-	if locks, lockErr := ReadLock(s.stack.lockFile()); lockErr == nil && succeeded && (s.in.installs() || !s.in.IsBinary) {
+	locks, lockErr := ReadLock(s.stack.lockFile())
+	mayHaveInstalled := s.in.installs() || !s.in.IsBinary
+	if lockErr == nil && succeeded && mayHaveInstalled {
 		errs := make([]error, len(locks))
-		parallel.Each(len(locks), fetchJobs, func(i int) { errs[i] = s.absorb(ctx, locks[i]) })
+		parallel.Each(len(locks), fetchJobs, func(i int) { errs[i] = s.replaceWithLink(ctx, locks[i]) })
 		err = errors.Join(err, errors.Join(errs...))
 	}
 	if err = errors.Join(err, s.scratch.Close()); err != nil {
@@ -181,8 +214,8 @@ func (s *Session) Finish(ctx context.Context, succeeded bool) {
 	}
 }
 
-// distrust has all that a failed command used read in full the next time, in case the disk has damaged it without a trace.
-func (s *Session) distrust() {
+// unsealUsed has all that a failed command used read in full the next time, in case the disk has damaged it without a trace.
+func (s *Session) unsealUsed() {
 	for _, link := range s.cache.links(s.stack) {
 		_ = os.Remove(s.cache.target(link) + sealSuffix) // it may be gone already
 	}
@@ -191,9 +224,10 @@ func (s *Session) distrust() {
 	}
 }
 
-func (s *Session) absorb(ctx context.Context, l Locked) error {
+// replaceWithLink moves the copy that init has made of a provider into the store, if the lock's entry vouches for it.
+func (s *Session) replaceWithLink(ctx context.Context, l Locked) error {
 	place := s.stack.place(l)
-	if info, _ := os.Lstat(place); info == nil || !info.IsDir() || !s.manages(l.Provider) {
+	if !isFolder(place) || !s.manages(l.Provider) {
 		return nil
 	}
 	t, err := s.cache.adopt(ctx, l, place)

@@ -25,29 +25,47 @@ type Settings struct {
 
 // LoadSettings reads the configuration that a binary would find, if it started in dir with an environment.
 func LoadSettings(binary, dir string, env Environ) (*Settings, error) {
-	s := &Settings{env: env, dir: dir, home: env.Get("HOME"), defaultHost: DefaultRegistry(binary), pluginCache: env.Get("TF_PLUGIN_CACHE_DIR")}
+	s := &Settings{
+		env:         env,
+		dir:         dir,
+		home:        env.Get("HOME"),
+		defaultHost: DefaultRegistry(binary),
+		pluginCache: env.Get("TF_PLUGIN_CACHE_DIR"),
+	}
 	if s.home == "" {
-		if account, err := user.Current(); err == nil {
+		account, err := user.Current()
+		if err == nil {
 			s.home = account.HomeDir
 		}
 	}
 	for _, path := range s.files() {
-		source, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		var blocks []block
-		if err == nil {
-			blocks, err = parseBlocks(source)
-		}
-		if err == nil {
-			err = s.merge(path, blocks)
-		}
-		if err != nil {
+		if err := s.read(path); err != nil {
 			return nil, fmt.Errorf("cannot read the CLI configuration %s: %w", path, err)
 		}
 	}
 	return s, nil
+}
+
+// read merges in a file, if it exists.
+func (s *Settings) read(path string) error {
+	source, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	blocks, err := parseBlocks(source)
+	if err != nil {
+		return err
+	}
+	return s.merge(path, blocks)
+}
+
+// isFolder reports whether a path is a folder itself, and not a link to one.
+func isFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }
 
 func exists(path string) bool {
@@ -66,23 +84,38 @@ func (s *Settings) isTofu() bool { return s.defaultHost == OpenTofuRegistry }
 
 func (s *Settings) configDir() string {
 	dir := filepath.Join(s.home, ".terraform.d")
-	if xdg := s.env.Get("XDG_CONFIG_HOME"); s.isTofu() && xdg != "" && !exists(dir) {
+	xdg := s.env.Get("XDG_CONFIG_HOME")
+	if s.isTofu() && xdg != "" && !exists(dir) {
 		return filepath.Join(xdg, "opentofu")
 	}
 	return dir
 }
 
+// mainFile is the configuration file in the user's home. OpenTofu has two places of its own for it.
+func (s *Settings) mainFile() string {
+	common := filepath.Join(s.home, ".terraformrc")
+	if !s.isTofu() {
+		return common
+	}
+	own := filepath.Join(s.home, ".tofurc")
+	if exists(own) {
+		return own
+	}
+	xdg := s.env.Get("XDG_CONFIG_HOME")
+	if xdg != "" && !exists(common) {
+		return filepath.Join(xdg, "opentofu", "tofurc")
+	}
+	return common
+}
+
+// files lists the files of the configuration, in the order in which the binary reads them.
 func (s *Settings) files() []string {
-	if named := cmp.Or(s.env.Get("TF_CLI_CONFIG_FILE"), s.env.Get("TERRAFORM_CONFIG")); named != "" {
+	named := cmp.Or(s.env.Get("TF_CLI_CONFIG_FILE"), s.env.Get("TERRAFORM_CONFIG"))
+	if named != "" {
 		return []string{absolute(s.dir, named)}
 	}
-	files := []string{filepath.Join(s.home, ".terraformrc")}
-	if own, xdg := filepath.Join(s.home, ".tofurc"), s.env.Get("XDG_CONFIG_HOME"); s.isTofu() && exists(own) {
-		files[0] = own
-	} else if s.isTofu() && xdg != "" && !exists(files[0]) {
-		files[0] = filepath.Join(xdg, "opentofu", "tofurc")
-	}
-	entries, _ := os.ReadDir(s.configDir()) // most users have none
+	files := []string{s.mainFile()}
+	entries, _ := os.ReadDir(s.configDir()) // Most users have none.
 	for _, entry := range entries {
 		if strings.HasSuffix(strings.TrimSuffix(entry.Name(), ".json"), ".tfrc") {
 			files = append(files, filepath.Join(s.configDir(), entry.Name()))
@@ -105,19 +138,24 @@ func (s *Settings) merge(path string, blocks []block) error {
 		case "plugin_cache_dir":
 			s.pluginCache = cmp.Or(s.pluginCache, os.Expand(b.text(), s.env.Get))
 		case "host", "credentials", "credentials_helper":
-			if b = b.nested(2); len(b.keys) < 2 {
+			b = b.nested(2)
+			if len(b.keys) < 2 {
 				continue
 			}
-			if host, err := ParseHost(b.keys[1]); err == nil && b.keys[0] != "credentials_helper" {
+			host, err := ParseHost(b.keys[1])
+			if err == nil && b.keys[0] != "credentials_helper" {
 				b.keys[1] = host
 			}
-			s.blocks = append(slices.DeleteFunc(s.blocks, func(old block) bool { return slices.Equal(old.keys, b.keys) }), b)
+			s.blocks = slices.DeleteFunc(s.blocks, func(old block) bool { return slices.Equal(old.keys, b.keys) })
+			s.blocks = append(s.blocks, b)
 		case "registry_protocols":
 			// A file may have only one. For each setting, the first file counts.
 			before, _ := s.find(b.keys[0])
 			b = b.nested(1)
-			b.body = append(slices.DeleteFunc(b.body, func(item block) bool { return before.child(item.keys[0]).keys != nil }), before.body...)
-			s.blocks = append(slices.DeleteFunc(s.blocks, func(old block) bool { return old.keys[0] == b.keys[0] }), b)
+			b.body = slices.DeleteFunc(b.body, func(item block) bool { return before.child(item.keys[0]).keys != nil })
+			b.body = append(b.body, before.body...)
+			s.blocks = slices.DeleteFunc(s.blocks, func(old block) bool { return old.keys[0] == b.keys[0] })
+			s.blocks = append(s.blocks, b)
 		case "oci_default_credentials":
 			s.blocks = append(s.blocks, anchored(b, "docker_style_config_files", filepath.Dir(path)))
 		default:

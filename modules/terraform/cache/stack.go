@@ -25,7 +25,9 @@ func (s Stack) place(l Locked) string {
 func Sources(dir string) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if ext := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")); !entry.IsDir() && (ext == ".tf" || ext == ".tofu") {
+		ext := filepath.Ext(strings.TrimSuffix(entry.Name(), ".json"))
+		isSource := ext == ".tf" || ext == ".tofu"
+		if isSource && !entry.IsDir() {
 			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -31,7 +31,8 @@ type tree struct {
 // sumOfHash is the digest in an h1 hash, in hexadecimal, or "".
 func sumOfHash(hash string) string {
 	encoded, isH1 := strings.CutPrefix(hash, "h1:")
-	if sum, err := base64.StdEncoding.DecodeString(encoded); isH1 && err == nil && len(sum) == sha256.Size {
+	sum, err := base64.StdEncoding.DecodeString(encoded)
+	if isH1 && err == nil && len(sum) == sha256.Size {
 		return hex.EncodeToString(sum)
 	}
 	return ""
@@ -40,27 +41,33 @@ func sumOfHash(hash string) string {
 // tree gives the store's copy of a package with one of some hashes, if it has one that is intact.
 func (c *Cache) tree(p Package, hashes ...string) *tree {
 	for _, hash := range hashes {
-		if sum := sumOfHash(hash); sum != "" && exists(c.stored(sum, p.name())) {
-			if e, err := download.Open(c.dir, sum); err == nil && isIntact(e.Path(p.name()), hash) {
-				return &tree{e, e.Path(p.name()), hash}
-			}
+		sum := sumOfHash(hash)
+		if sum == "" || !exists(c.stored(sum, p.name())) {
+			continue
+		}
+		e, err := download.Open(c.dir, sum)
+		if err == nil && isIntact(e.Path(p.name()), hash) {
+			return &tree{entry: e, dir: e.Path(p.name()), hash: hash}
 		}
 	}
 	return nil
 }
 
-// plant has fill make the tree with a hash, unless it is there.
-func (c *Cache) plant(ctx context.Context, p Package, hash string, fill func(dir string) error) (*tree, error) {
+// makeTree has fill make the tree with a hash, unless it is there.
+func (c *Cache) makeTree(ctx context.Context, p Package, hash string, fill func(dir string) error) (*tree, error) {
 	e, err := download.Open(c.dir, sumOfHash(hash))
 	if err != nil {
 		return nil, err
 	}
 	e.Label(p.String() + ", unpacked")
 	dir, err := e.Tree(ctx, p.name(), func(dir string) bool { return isIntact(dir, hash) }, fill)
-	if err == nil && !isIntact(dir, hash) {
-		err = errors.New("it has no program to run, or changed while it was copied")
+	if err != nil {
+		return nil, err
 	}
-	return &tree{e, dir, hash}, err
+	if !isIntact(dir, hash) {
+		return nil, errors.New("it has no program to run, or changed while it was copied")
+	}
+	return &tree{entry: e, dir: dir, hash: hash}, nil
 }
 
 // adopt gives the tree for a copy elsewhere, if a lock vouches for that copy. Otherwise it is nil.
@@ -69,7 +76,7 @@ func (c *Cache) adopt(ctx context.Context, l Locked, dir string) (*tree, error) 
 	if hash == "" || !l.lists(hash) {
 		return nil, nil
 	}
-	return c.plant(ctx, l.For(Native), hash, func(stage string) error { return os.CopyFS(stage, os.DirFS(dir)) })
+	return c.makeTree(ctx, l.For(Native), hash, func(stage string) error { return os.CopyFS(stage, os.DirFS(dir)) })
 }
 
 // isIntact reports whether a folder has a hash and a program. It reads the files only if they have been touched since it last did.
@@ -83,7 +90,8 @@ func isIntact(dir, hash string) bool {
 		info, err := entry.Info()
 		return err == nil && info.Mode()&0o100 != 0 && strings.HasPrefix(entry.Name(), "terraform-provider-")
 	})
-	if got, err := hashTree(dir); err != nil || got != hash || !runs {
+	got, err := hashTree(dir)
+	if err != nil || got != hash || !runs {
 		return false
 	}
 	_ = cache.Put(dir+sealSuffix, before) // without it, the next look reads the files again
@@ -103,14 +111,18 @@ func isSealed(path string) bool {
 // fingerprint changes whenever anything at or below a path is written. It is "" if that cannot be read.
 func fingerprint(root string) string {
 	var lines []string
-	if filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		var st unix.Stat_t
-		if err == nil {
-			err = unix.Lstat(path, &st)
-			lines = append(lines, fmt.Sprint(path, " ", st.Ino, st.Size, st.Mode, st.Ctim))
+	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
 		}
-		return err
-	}) != nil {
+		var st unix.Stat_t
+		if err := unix.Lstat(path, &st); err != nil {
+			return err
+		}
+		lines = append(lines, fmt.Sprint(path, " ", st.Ino, st.Size, st.Mode, st.Ctim))
+		return nil
+	})
+	if err != nil {
 		return ""
 	}
 	return digest(lines...)
@@ -120,12 +132,14 @@ func fingerprint(root string) string {
 func hashTree(dir string) (string, error) {
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if names = append(names, name); !entry.Type().IsRegular() {
-				return fmt.Errorf("%s is not a regular file", name)
-			}
+		if err != nil || entry.IsDir() {
+			return err
 		}
-		return err
+		if !entry.Type().IsRegular() {
+			return fmt.Errorf("%s is not a regular file", name)
+		}
+		names = append(names, name)
+		return nil
 	})
 	if err != nil {
 		return "", err

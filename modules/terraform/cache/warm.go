@@ -13,20 +13,23 @@ const anyone = "any"
 
 // Holds reports whether the store has a package's zip, and whether it has all that an init needs with the origin down. It asks nobody.
 func (c *Cache) Holds(l Locked, platform string) (archive, all bool) {
-	release := c.recall(releaseOf(l.For(platform), anyone))
+	release := c.lastAnswer(releaseOf(l.For(platform), anyone))
 	if release == nil || !exists(c.stored(release.SHA256, "content")) {
 		return false, false
 	}
 	// Opening it counts as a use, so that cleaning spares it.
-	if _, done, err := c.entry(release.SHA256); err == nil {
+	_, done, err := c.entry(release.SHA256)
+	if err == nil {
 		done()
 	}
 	var t *tree
 	if platform == Native {
 		t = c.unpacked(release)
 	}
-	return true, c.holdsArchive(release) && (t != nil || platform != Native) && l.accepts(release, t) &&
-		c.recall(versionsOf(l.Provider, anyone)).offers(l.Version)
+	// Only a package that runs here is unpacked.
+	intact := c.holdsArchive(release) && (t != nil || platform != Native)
+	listed := c.lastAnswer(versionsOf(l.Provider, anyone)).offers(l.Version)
+	return true, intact && listed && l.accepts(release, t)
 }
 
 // accepts reports whether no hash of the entry speaks against a release. The tree is nil for another platform's.
@@ -50,7 +53,8 @@ func (c *Cache) Warm(ctx context.Context, l Locked, platform string) error {
 	versions, err := c.versions(ctx, l.Provider, auth)
 	if err != nil {
 		return err
-	} else if !versions.offers(l.Version) {
+	}
+	if !versions.offers(l.Version) {
 		return fmt.Errorf("%s has no version %s", l.Provider, l.Version)
 	}
 	release, err := c.release(ctx, p, auth)
@@ -62,19 +66,25 @@ func (c *Cache) Warm(ctx context.Context, l Locked, platform string) error {
 		return err
 	}
 	defer done()
-	var t *tree
-	if _, err = c.archive(ctx, e, release); err == nil && platform == Native {
-		t, err = c.unpack(ctx, release)
+	if _, err := c.archive(ctx, e, release); err != nil {
+		return err
 	}
-	if err == nil && !l.accepts(release, t) {
+	var t *tree
+	if platform == Native {
+		t, err = c.unpack(ctx, release)
+		if err != nil {
+			return err
+		}
+	}
+	if !l.accepts(release, t) {
 		return fmt.Errorf("the registry's %s matches no hash in the lock file; if that is expected, run `providers lock`", p)
 	}
-	return err
+	return nil
 }
 
 // Drop removes a package's zip. Its unpacked copy stays for `cache clean`, which knows whether a stack links to it.
 func (c *Cache) Drop(ctx context.Context, p Package) error {
-	release := c.recall(releaseOf(p, anyone))
+	release := c.lastAnswer(releaseOf(p, anyone))
 	if release == nil {
 		return nil
 	}
@@ -83,5 +93,7 @@ func (c *Cache) Drop(ctx context.Context, p Package) error {
 		return err
 	}
 	defer done()
-	return e.Once(ctx, func() bool { return !exists(e.Path("content")) }, func() error { return os.Remove(e.Path("content")) })
+	zip := e.Path("content")
+	gone := func() bool { return !exists(zip) }
+	return e.Once(ctx, gone, func() error { return os.Remove(zip) })
 }

@@ -55,12 +55,15 @@ type Registry struct {
 func New(t testing.TB) *Registry {
 	t.Helper()
 	dir := t.TempDir()
-	r := &Registry{t: t, CertFile: dir + "/cert.pem", KeyFile: dir + "/key.pem", versions: map[string][]string{}, files: map[string][]byte{
-		"/.well-known/terraform.json":          []byte(`{"providers.v1": "/p/", "modules.v1": "/m/", "login.v1": {"client": "cli", "authz": "/authz", "token": "/token", "ports": [10000, 10010]}}`),
+	const services = `{"providers.v1": "/p/", "modules.v1": "/m/", ` +
+		`"login.v1": {"client": "cli", "authz": "/authz", "token": "/token", "ports": [10000, 10010]}}`
+	files := map[string][]byte{
+		"/.well-known/terraform.json":          []byte(services),
 		"/m/acme/greeting/null/versions":       []byte(`{"modules": [{"versions": [{"version": "1.0.0"}]}]}`),
 		"/m/acme/greeting/null/1.0.0/download": nil,
 		"/files/greeting.zip":                  Zip(t, "main.tf", []byte(`output "text" { value = "hello" }`)),
-	}}
+	}
+	r := &Registry{t: t, CertFile: dir + "/cert.pem", KeyFile: dir + "/key.pem", versions: map[string][]string{}, files: files}
 	server := httptest.NewTLSServer(r)
 	t.Cleanup(server.Close)
 	r.Host = server.Listener.Addr().String()
@@ -69,8 +72,14 @@ func New(t testing.TB) *Registry {
 	testbed.Write(t, r.KeyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600)
 	testbed.Write(t, r.CertFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})), 0o644)
 	for name, value := range map[string]string{
-		"SSL_CERT_FILE": r.CertFile, "HOME": t.TempDir(), "CHECKPOINT_DISABLE": "1",
-		"TF_CLI_CONFIG_FILE": "", "TF_PLUGIN_CACHE_DIR": "", "TF_DATA_DIR": "", "XDG_CONFIG_HOME": "", "XDG_DATA_HOME": "",
+		"SSL_CERT_FILE":       r.CertFile,
+		"HOME":                t.TempDir(),
+		"CHECKPOINT_DISABLE":  "1",
+		"TF_CLI_CONFIG_FILE":  "",
+		"TF_PLUGIN_CACHE_DIR": "",
+		"TF_DATA_DIR":         "",
+		"XDG_CONFIG_HOME":     "",
+		"XDG_DATA_HOME":       "",
 	} {
 		t.Setenv(name, value)
 	}
@@ -81,7 +90,8 @@ func New(t testing.TB) *Registry {
 func Zip(t testing.TB, name string, content []byte) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	archive, header := zip.NewWriter(&out), &zip.FileHeader{Name: name, Method: zip.Deflate}
+	archive := zip.NewWriter(&out)
+	header := &zip.FileHeader{Name: name, Method: zip.Deflate}
 	header.SetMode(0o755)
 	w, err := archive.CreateHeader(header)
 	testbed.Must(t, err)
@@ -105,7 +115,8 @@ func Real(t testing.TB, name, version string) []byte {
 		if found == nil {
 			t.Fatalf("terraform-provider-%s is not installed; run .ci/install", name)
 		}
-		testbed.Write(t, kept+".new", string(Zip(t, "terraform-provider-"+name+"_v"+version, []byte(testbed.Read(t, found[0])))), 0o644)
+		program := []byte(testbed.Read(t, found[0]))
+		testbed.Write(t, kept+".new", string(Zip(t, "terraform-provider-"+name+"_v"+version, program)), 0o644)
 		testbed.Must(t, os.Rename(kept+".new", kept))
 	}
 	return []byte(testbed.Read(t, kept))
@@ -137,18 +148,27 @@ func (r *Registry) Publish(name, version string, native []byte) {
 	zips := map[string][]byte{cache.Native: native, Foreign: Stub(r.t, name, version+"-foreign")}
 	for _, platform := range slices.Sorted(maps.Keys(zips)) {
 		system, arch, _ := strings.Cut(platform, "_")
-		path, sum := ZipPath(name, version, platform), fmt.Sprintf("%x", sha256.Sum256(zips[platform]))
+		path := ZipPath(name, version, platform)
+		sum := fmt.Sprintf("%x", sha256.Sum256(zips[platform]))
 		fmt.Fprintf(&sums, "%s  %s\n", sum, filepath.Base(path))
-		platforms, r.files[path] = append(platforms, object{"os": system, "arch": arch}), zips[platform]
+		platforms = append(platforms, object{"os": system, "arch": arch})
+		r.files[path] = zips[platform]
 		r.files["/p/acme/"+name+"/"+version+"/download/"+system+"/"+arch] = encode(object{
-			"protocols": []string{"5.0"}, "os": system, "arch": arch, "filename": filepath.Base(path), "shasum": sum,
-			"download_url": "https://" + r.Host + path, "shasums_url": sumsPath, "shasums_signature_url": sumsPath + ".sig",
-			"signing_keys": object{"gpg_public_keys": []object{{"key_id": entity.PrimaryKey.KeyIdString(), "ascii_armor": key.String()}}},
-			"future":       "kept",
+			"protocols":             []string{"5.0"},
+			"os":                    system,
+			"arch":                  arch,
+			"filename":              filepath.Base(path),
+			"shasum":                sum,
+			"download_url":          "https://" + r.Host + path,
+			"shasums_url":           sumsPath,
+			"shasums_signature_url": sumsPath + ".sig",
+			"signing_keys":          object{"gpg_public_keys": []object{{"key_id": entity.PrimaryKey.KeyIdString(), "ascii_armor": key.String()}}},
+			"future":                "kept",
 		})
 	}
 	testbed.Must(r.t, openpgp.DetachSign(&signature, entity, bytes.NewReader(sums.Bytes()), nil))
-	r.files[sumsPath], r.files[sumsPath+".sig"] = sums.Bytes(), signature.Bytes()
+	r.files[sumsPath] = sums.Bytes()
+	r.files[sumsPath+".sig"] = signature.Bytes()
 	r.versions[name] = append(r.versions[name], version)
 	for _, version := range r.versions[name] {
 		versions = append(versions, object{"version": version, "protocols": []string{"5.0"}, "platforms": platforms})
@@ -195,18 +215,23 @@ func (r *Registry) Count(text string) int {
 func (r *Registry) Downloads() int { return r.Count("/files/terraform-provider-") }
 
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	path, auth := request.URL.Path, request.Header.Get("Authorization")
+	path := request.URL.Path
+	auth := request.Header.Get("Authorization")
 	r.mu.Lock()
 	r.requests = append(r.requests, path)
 	content, found := r.files[path]
-	hook, tokens := r.hook, r.tokens
+	hook := r.hook
+	tokens := r.tokens
 	r.mu.Unlock()
+	if hook != nil && hook(w, request) {
+		return
+	}
 	isFile := strings.HasPrefix(path, "/files/")
+	private := tokens != nil && !isFile && !strings.HasPrefix(path, "/.well-known/")
 	switch {
-	case hook != nil && hook(w, request):
 	case isFile && auth != "" && !strings.Contains(path, "greeting"):
 		r.t.Errorf("credentials were sent for %s", path)
-	case tokens != nil && !isFile && !strings.HasPrefix(path, "/.well-known/") && !slices.Contains(tokens, strings.TrimPrefix(auth, "Bearer ")):
+	case private && !slices.Contains(tokens, strings.TrimPrefix(auth, "Bearer ")):
 		http.Error(w, "who are you?", http.StatusUnauthorized)
 	case !found:
 		http.NotFound(w, request)
@@ -224,10 +249,12 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 // Stack writes a root module that requires providers, each as NAME or "NAME CONSTRAINT", and gives its folder.
 func (r *Registry) Stack(body string, providers ...string) string {
 	r.t.Helper()
-	dir, text := filepath.Join(r.t.TempDir(), "stack"), "terraform {\n  required_providers {\n"
+	dir := filepath.Join(r.t.TempDir(), "stack")
+	text := "terraform {\n  required_providers {\n"
 	for _, provider := range providers {
 		name, constraint, limited := strings.Cut(provider, " ")
-		if text += fmt.Sprintf("    %s = { source = \"%s/acme/%[1]s\"", name, r.Host); limited {
+		text += fmt.Sprintf("    %s = { source = \"%s/acme/%[1]s\"", name, r.Host)
+		if limited {
 			text += fmt.Sprintf(", version = %q", constraint)
 		}
 		text += " }\n"
