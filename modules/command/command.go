@@ -33,10 +33,20 @@ type (
 
 // Family lists the kind.
 func Family() modules.Family {
-	return modules.Family{Name: "command", Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
-		Info:  modules.Info{Name: "command", Schema: schemas.Of("command"), Aliases: []string{"shell", "exec", "cmd.run"}, Actions: []string{"restart", "reload"}},
-		Check: check, Plan: plan, Apply: apply,
-	})}}
+	return modules.Family{
+		Name: "command",
+		Kinds: []modules.Kind{modules.Define(modules.Definition[Spec, struct{}]{
+			Info: modules.Info{
+				Name:    "command",
+				Schema:  schemas.Of("command"),
+				Aliases: []string{"shell", "exec", "cmd.run"},
+				Actions: []string{"restart", "reload"},
+			},
+			Check: check,
+			Plan:  plan,
+			Apply: apply,
+		})},
+	}
 }
 
 func check(it *item) modules.Checked {
@@ -63,7 +73,7 @@ func check(it *item) modules.Checked {
 func plan(ctx context.Context, b batch) []modules.Plan {
 	planner := fileplan.New(b.Env)
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
-		h := host{it, planner}
+		h := host{item: it, planner: planner}
 		plan, err := it.Spec.Decide(ctx, it.Resource, h)
 		if err == nil && plan.Action == modules.Run && len(it.Unknown) == 0 {
 			err = h.checkStart(ctx)
@@ -75,11 +85,13 @@ func plan(ctx context.Context, b batch) []modules.Plan {
 func apply(ctx context.Context, b batch) []modules.Result {
 	planner := fileplan.New(b.Env)
 	return b.ApplyEach(ctx, func(ctx context.Context, it *item) (modules.Outputs, error) {
-		command, err := host{it, planner}.command(ctx, it.Spec.Run)
+		h := host{item: it, planner: planner}
+		command, err := h.command(ctx, it.Spec.Run)
 		if err != nil {
 			return nil, modules.Untouched(err)
 		}
-		if command.Limit = OutputLimit(it.Resource); it.Spec.Stdin != nil {
+		command.Limit = OutputLimit(it.Resource)
+		if it.Spec.Stdin != nil {
 			command.Stdin = []byte(*it.Spec.Stdin)
 		}
 		result, err := proc.Run(ctx, command)
@@ -104,7 +116,10 @@ func (h host) absolute(path string) string {
 
 func (h host) Exists(_ context.Context, path string) (bool, error) {
 	place, err := h.planner.Locate("creates", path, true, true)
-	return err == nil && place.Node != nil, err
+	if err != nil {
+		return false, err
+	}
+	return place.Node != nil, nil
 }
 
 func (h host) Probe(ctx context.Context, guard Script) (proc.Result, error) {
@@ -133,25 +148,37 @@ func (h host) checkStart(ctx context.Context) error {
 	if err := command.CheckSize(); err != nil {
 		return modules.Fail("run", "%v", err)
 	}
-	program := h.Spec.Run[0]
-	candidates := []string{h.absolute(program)}
-	if !strings.Contains(program, "/") {
-		candidates = nil
-		for _, dir := range filepath.SplitList(cmp.Or(h.Spec.Env["PATH"], os.Getenv("PATH"))) {
-			if filepath.IsAbs(dir) {
-				candidates = append(candidates, filepath.Join(dir, program))
-			}
-		}
-	}
+	return h.checkProgram(h.Spec.Run[0])
+}
+
+// checkProgram predicts whether a program will be there, and executable.
+func (h host) checkProgram(program string) error {
 	failure := modules.Lacks("run", "program:"+program, fmt.Sprintf("the program %q", program))
-	for _, path := range candidates {
-		if place, err := h.planner.Existing("run", path, hostfs.File); err == nil && place.Node.Mode&0o111 != 0 {
-			return nil
-		} else if err == nil {
-			failure.Message = path + " is not executable"
+	for _, path := range h.candidates(program) {
+		place, err := h.planner.Existing("run", path, hostfs.File)
+		if err != nil {
+			continue
 		}
+		if place.Node.Mode&0o111 != 0 {
+			return nil
+		}
+		failure.Message = path + " is not executable"
 	}
 	return failure
+}
+
+// candidates lists the paths at which a program is looked for.
+func (h host) candidates(program string) []string {
+	if strings.Contains(program, "/") {
+		return []string{h.absolute(program)}
+	}
+	var paths []string
+	for _, dir := range filepath.SplitList(cmp.Or(h.Spec.Env["PATH"], os.Getenv("PATH"))) {
+		if filepath.IsAbs(dir) {
+			paths = append(paths, filepath.Join(dir, program))
+		}
+	}
+	return paths
 }
 
 func (h host) command(ctx context.Context, script Script) (proc.Command, error) {
@@ -168,19 +195,28 @@ func (h host) command(ctx context.Context, script Script) (proc.Command, error) 
 	return command, nil
 }
 
-// become sets a command up to run as the spec's user.
-func (h host) become(ctx context.Context, command *proc.Command) error {
+// user looks up the spec's user and its groups. A number needs no account.
+func (h host) user(ctx context.Context) (*account.User, []uint32, error) {
 	name := h.Spec.User
 	user, err := h.planner.Accounts.User(ctx, name)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	var groups []uint32
-	if uid, numberErr := strconv.ParseUint(name, 10, 31); user == nil && numberErr == nil {
-		user = &account.User{Name: name, UID: int(uid), GID: int(uid), Home: "/"}
-	} else if user == nil {
-		return modules.Lacks("user", "user:"+name, fmt.Sprintf("user %q", name))
-	} else if groups, err = account.Groups(ctx, user.Name); err != nil {
+	if user != nil {
+		groups, err := account.Groups(ctx, user.Name)
+		return user, groups, err
+	}
+	uid, err := strconv.ParseUint(name, 10, 31)
+	if err != nil {
+		return nil, nil, modules.Lacks("user", "user:"+name, fmt.Sprintf("user %q", name))
+	}
+	return &account.User{Name: name, UID: int(uid), GID: int(uid), Home: "/"}, nil, nil
+}
+
+// become sets a command up to run as the spec's user.
+func (h host) become(ctx context.Context, command *proc.Command) error {
+	user, groups, err := h.user(ctx)
+	if err != nil {
 		return err
 	}
 	command.Env = []string{"HOME=" + user.Home, "USER=" + user.Name, "LOGNAME=" + user.Name}
@@ -197,6 +233,11 @@ func (h host) become(ctx context.Context, command *proc.Command) error {
 // reachable reports whether a user can enter a folder, as its owner or as anyone.
 func reachable(dir string, uid int) bool {
 	var st syscall.Stat_t
-	open := syscall.Stat(dir, &st) == nil && (st.Mode&0o001 != 0 || int(st.Uid) == uid)
-	return open && (dir == "/" || reachable(filepath.Dir(dir), uid))
+	if err := syscall.Stat(dir, &st); err != nil {
+		return false
+	}
+	if st.Mode&0o001 == 0 && int(st.Uid) != uid {
+		return false
+	}
+	return dir == "/" || reachable(filepath.Dir(dir), uid)
 }

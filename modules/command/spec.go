@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -63,7 +64,8 @@ func (s *Spec) Check(r *modules.Resource) modules.Checked {
 }
 
 func (s *Spec) guarded(r *modules.Resource) bool {
-	return s.Creates != "" || s.Unless != nil || s.OnlyIf != nil || slices.ContainsFunc([]string{"creates", "unless", "only_if"}, r.Waits)
+	known := s.Creates != "" || s.Unless != nil || s.OnlyIf != nil
+	return known || slices.ContainsFunc([]string{"creates", "unless", "only_if"}, r.Waits)
 }
 
 // environment gives the spec's variables as NAME=VALUE.
@@ -82,6 +84,30 @@ type Place interface {
 	Probe(ctx context.Context, guard Script) (proc.Result, error)
 }
 
+// guard is a script whose outcome decides whether a command runs.
+type guard struct {
+	field  string
+	script Script
+	// runsOnSuccess is set if the command runs when the script succeeds, and not when it fails.
+	runsOnSuccess bool
+}
+
+// guards lists them in the order in which they are asked. One that is not declared has no script.
+func (s *Spec) guards() []guard {
+	return []guard{
+		{field: "only_if", script: s.OnlyIf, runsOnSuccess: true},
+		{field: "unless", script: s.Unless},
+	}
+}
+
+// due reports whether anything calls for the command, before its guards are asked. A `watch` makes it wait for a trigger.
+func (s *Spec) due(r *modules.Resource) bool {
+	if s.Always || len(r.Triggers) > 0 {
+		return true
+	}
+	return s.guarded(r) && !r.Watches
+}
+
 // Decide plans a command from its triggers and guards.
 func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (modules.Plan, error) {
 	plan := modules.Plan{Guarded: s.guarded(r)}
@@ -91,20 +117,17 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 	switch {
 	case r.Waits("always") || r.Waits("creates"):
 		return wait("")
-	case !s.Always && len(r.Triggers) == 0 && (r.Watches || !plan.Guarded):
+	case !s.due(r):
 		return modules.Plan{}, nil
 	}
 	if s.Creates != "" {
-		if exists, err := place.Exists(ctx, s.Creates); exists || err != nil {
+		exists, err := place.Exists(ctx, s.Creates)
+		if exists || err != nil {
 			return plan, err
 		}
 		plan.Reason = s.Creates + " does not exist"
 	}
-	for _, guard := range []struct {
-		field  string
-		script Script
-		allows bool // whether success allows the command
-	}{{"only_if", s.OnlyIf, true}, {"unless", s.Unless, false}} {
+	for _, guard := range s.guards() {
 		switch {
 		case guard.script == nil && !r.Waits(guard.field):
 			continue
@@ -118,7 +141,8 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 		if err := guardFailure(guard.field, result, err); err != nil {
 			return plan, err
 		}
-		if (result.ExitCode == 0) != guard.allows {
+		succeeded := result.ExitCode == 0
+		if succeeded != guard.runsOnSuccess {
 			plan.Reason = ""
 			return plan, nil
 		}
@@ -134,22 +158,38 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 	return plan, nil
 }
 
+// shellCannotStart reports whether an exit code is a shell's for a program that is missing or not executable.
+func shellCannotStart(code int) bool { return code == 126 || code == 127 }
+
+// shellSawSignal reports whether an exit code is a shell's for a program that was killed or has crashed.
+func shellSawSignal(code int) bool {
+	fatal := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSEGV, syscall.SIGABRT}
+	return slices.Contains(fatal, syscall.Signal(code-128))
+}
+
 // guardFailure is the error of a guard that gave no answer.
 func guardFailure(field string, result proc.Result, err error) error {
-	if _, isPrerequisite := errors.AsType[*modules.Failure](err); isPrerequisite {
+	_, isPrerequisite := errors.AsType[*modules.Failure](err)
+	if isPrerequisite {
 		return err
 	}
 	_, unstarted := errors.AsType[*proc.StartError](err)
-	switch code := result.ExitCode; {
+	code := result.ExitCode
+	switch {
 	case err != nil:
-	case code == 126 || code == 127:
-		unstarted, err = true, fmt.Errorf("it could not start a program (exit code %d)", code)
-	case code == 128+9 || code == 128+15 || code == 128+11 || code == 128+6:
+	case shellCannotStart(code):
+		unstarted = true
+		err = fmt.Errorf("it could not start a program (exit code %d)", code)
+	case shellSawSignal(code):
 		err = fmt.Errorf("its program was ended by a signal (exit code %d)", code)
 	default:
 		return nil
 	}
-	failure := &modules.Failure{Field: field, Message: fmt.Sprintf("the guard `%s` gave no answer: %v", field, err), Output: result.Output()}
+	failure := &modules.Failure{
+		Field:   field,
+		Message: fmt.Sprintf("the guard `%s` gave no answer: %v", field, err),
+		Output:  result.Output(),
+	}
 	if unstarted {
 		failure.Missing = "program:"
 	}
@@ -166,11 +206,13 @@ func OutputLimit(r *modules.Resource) int {
 
 // Outcome turns what a command did into its outputs, or its failure.
 func Outcome(r *modules.Resource, result proc.Result, err error) (modules.Outputs, error) {
-	if _, unstarted := errors.AsType[*proc.StartError](err); unstarted {
+	_, unstarted := errors.AsType[*proc.StartError](err)
+	if unstarted {
 		return nil, modules.Untouched(modules.Fail("run", "%v", err))
 	}
 	outputs := modules.Outputs{
-		"stdout": modules.JSON(proc.Value(result.Stdout)), "stderr": modules.JSON(proc.Value(result.Stderr)),
+		"stdout":    modules.JSON(proc.Value(result.Stdout)),
+		"stderr":    modules.JSON(proc.Value(result.Stderr)),
 		"exit_code": modules.JSON(result.ExitCode),
 	}
 	switch {

@@ -16,9 +16,11 @@ import (
 
 // ApplyEach applies a batch of a kind whose work is all on files.
 func ApplyEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step]) []modules.Result {
-	resources, steps := make([]*modules.Resource, len(batch.Items)), make([]Step, len(batch.Items))
+	resources := make([]*modules.Resource, len(batch.Items))
+	steps := make([]Step, len(batch.Items))
 	for i, item := range batch.Items {
-		resources[i], steps[i] = item.Resource, item.Step
+		resources[i] = item.Resource
+		steps[i] = item.Step
 	}
 	return Apply(ctx, batch.Env, resources, steps)
 }
@@ -27,7 +29,9 @@ func ApplyEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step]) [
 func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, steps []Step) []modules.Result {
 	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env), BackupDir: env.BackupDir}
 	defer commit.Close()
-	changes, errs := make([]hostfs.Change, len(steps)), make([]error, len(steps))
+	changes := make([]hostfs.Change, len(steps))
+	errs := make([]error, len(steps))
+	// A sync that fails leaves every resource in doubt.
 	sync := func() {
 		if err := commit.Sync(); err != nil {
 			for i := range errs {
@@ -36,9 +40,14 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 		}
 	}
 	parallel.Each(len(steps), env.Jobs, func(i int) {
-		changes[i] = hostfs.Change{Resource: resources[i].ID, Ops: steps[i].Ops, Validate: validator(steps[i].Validate, resources[i].Dir)}
+		changes[i] = hostfs.Change{
+			Resource: resources[i].ID,
+			Ops:      steps[i].Ops,
+			Validate: validator(steps[i].Validate, resources[i].Dir),
+		}
 		stage := func(ctx context.Context) error { return markStale(commit.Stage(ctx, &changes[i])) }
-		if failure := resources[i].Do(ctx, modules.ApplyLimit, stage); failure != nil {
+		failure := resources[i].Do(ctx, modules.ApplyLimit, stage)
+		if failure != nil {
 			errs[i] = failure
 		}
 	})
@@ -52,7 +61,8 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 	sync()
 	results := make([]modules.Result, len(steps))
 	for i, err := range errs {
-		if results[i].Error = modules.AsFailure(err); err != nil {
+		if err != nil {
+			results[i].Error = modules.AsFailure(err)
 			results[i].Error.Untouched = !changes[i].Touched
 		}
 	}
@@ -68,19 +78,27 @@ func markStale(err error) error {
 
 // CheckValidate refuses a `validate` that would never look at the candidate.
 func CheckValidate(argv []string, c *modules.Checked) {
+	if len(argv) == 0 {
+		return
+	}
+	namesFile := slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") })
 	if len(argv) == 1 {
 		c.Refuse("validate", `validate is a list of a program and its arguments, as in [visudo, -cf, "{}"]`)
-	} else if len(argv) > 0 && !slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "{}") }) {
+	} else if !namesFile {
 		c.Refuse("validate", `validate must name the new file as "{}", as in [visudo, -cf, "{}"]`)
 	}
 	if err := proc.CheckArguments(argv); err != nil {
 		c.Refuse("validate", "%v", err)
 	}
-	if len(argv) > 0 && strings.HasPrefix(argv[0], "/") {
+	if strings.HasPrefix(argv[0], "/") {
 		c.Prefers = append(c.Prefers, Key(argv[0]))
 	}
 }
 
+// shellSyntax holds the characters that mean something to a shell.
+const shellSyntax = "\"'`$;&|<>(){}*?!#\\ \t\n"
+
+// validator gives the function that judges a new file with a command, or nil if there is no command.
 func validator(argv []string, dir string) func(context.Context, string) error {
 	if len(argv) == 0 {
 		return nil
@@ -88,7 +106,8 @@ func validator(argv []string, dir string) func(context.Context, string) error {
 	return func(ctx context.Context, candidate string) error {
 		command := proc.Command{Dir: dir}
 		for _, arg := range argv {
-			if arg != "{}" && strings.Contains(arg, "{}") && strings.ContainsAny(candidate, "\"'`$;&|<>(){}*?!#\\ \t\n") {
+			embeds := arg != "{}" && strings.Contains(arg, "{}")
+			if embeds && strings.ContainsAny(candidate, shellSyntax) {
 				return modules.Fail("validate", `the file's name could be read as code inside %q; pass "{}" as an argument of its own`, arg)
 			}
 			command.Argv = append(command.Argv, strings.ReplaceAll(arg, "{}", candidate))
@@ -98,7 +117,11 @@ func validator(argv []string, dir string) func(context.Context, string) error {
 			err = fmt.Errorf("%s exited with %d", argv[0], result.ExitCode)
 		}
 		if err != nil {
-			return &modules.Failure{Field: "validate", Message: fmt.Sprintf("validate: %v, so the file is left as it was", err), Output: result.Output()}
+			return &modules.Failure{
+				Field:   "validate",
+				Message: fmt.Sprintf("validate: %v, so the file is left as it was", err),
+				Output:  result.Output(),
+			}
 		}
 		return nil
 	}

@@ -40,9 +40,11 @@ type Draft struct {
 func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, error) {
 	d := &Draft{Planner: p, step: step, Opener: content.Opener{CacheDir: p.env.CacheDir}}
 	defer d.Opener.Close()
-	if err := plan(d); errors.Is(err, content.ErrUnknown) {
+	err := plan(d)
+	if errors.Is(err, content.ErrUnknown) {
 		return modules.Plan{Action: modules.Deferred, Reason: content.ErrUnknown.Error()}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return modules.Plan{}, err
 	}
 	if len(step.Ops) > 0 {
@@ -63,15 +65,17 @@ func PlanEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step], pl
 // Target resolves the resource's own path, and makes it the Root.
 func (d *Draft) Target(path string, follow, mayBeMissing bool) (*hostfs.Place, error) {
 	place, err := d.Locate("path", path, follow, mayBeMissing)
-	if err == nil {
-		d.Root = place.Path
+	if err != nil {
+		return nil, err
 	}
-	return place, err
+	d.Root = place.Path
+	return place, nil
 }
 
 // Defer says that the plan cannot be known yet.
 func (d *Draft) Defer(reason string) {
-	d.plan, d.step.Ops = modules.Plan{Action: modules.Deferred, Reason: reason}, nil
+	d.plan = modules.Plan{Action: modules.Deferred, Reason: reason}
+	d.step.Ops = nil
 }
 
 // Note adds to the reason that the plan gives.
@@ -87,15 +91,18 @@ func (d *Draft) name(path, field string) string {
 	if path == d.Root {
 		return field
 	}
-	if rest, ok := strings.CutPrefix(path, d.Root+"/"); ok {
+	rest, ok := strings.CutPrefix(path, d.Root+"/")
+	if ok {
 		path = "./" + rest
 	}
 	return strings.TrimSuffix(path+" "+field, " ")
 }
 
+// show adds changes to the fields of a path to the plan.
 func (d *Draft) show(path string, changes ...modules.Change) {
 	for _, change := range changes {
-		if change.Path = d.name(path, change.Path); path != d.Root {
+		change.Path = d.name(path, change.Path)
+		if path != d.Root {
 			change.Object = Key(path)
 		}
 		d.plan.Changes = append(d.plan.Changes, change)
@@ -119,6 +126,7 @@ func (d *Draft) do(place *hostfs.Place, node *hostfs.Node, write bool) error {
 	d.addEffects(place.Path, node, write)
 	switch {
 	case place.Path != d.Root:
+		// Only the resource's own object decides its action.
 	case node == nil:
 		d.plan.Action = modules.Delete
 	case old == nil:
@@ -142,8 +150,10 @@ func (d *Draft) addEffects(path string, node *hostfs.Node, write bool) {
 		}
 		d.folders[path] = node
 	case node.InodeKey() == "":
+	// It has no other name.
 	case write:
-		node.Links = 1 // it is replaced, and so parted from its other names
+		// It is replaced, and so parted from its other names.
+		node.Links = 1
 	default:
 		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: node.InodeKey(), Value: lossless.JSON(bare(node))})
 	}
@@ -163,12 +173,16 @@ func (d *Draft) permit(place *hostfs.Place, node *hostfs.Node, write bool) error
 		return err
 	}
 	renames := node == nil || old == nil || write || node.Type == hostfs.Link || node.Type != old.Type
-	if renames && old != nil && old.Inode != 0 && hostfs.IsMountPoint(place.Path) {
-		if renames = false; !write {
+	onDisk := old != nil && old.Inode != 0
+	if renames && onDisk && hostfs.IsMountPoint(place.Path) {
+		if !write {
 			return errors.New(place.Path + " is a mount point; unmount it first")
 		}
+		// A mounted file is written in place.
+		renames = false
 	}
-	if dir := filepath.Dir(place.Path); renames && dir != d.allowed {
+	dir := filepath.Dir(place.Path)
+	if renames && dir != d.allowed {
 		if err := hostfs.CanWriteIn(dir, place.Parent); err != nil {
 			return err
 		}
@@ -177,13 +191,19 @@ func (d *Draft) permit(place *hostfs.Place, node *hostfs.Node, write bool) error
 	if node == nil {
 		return nil
 	}
-	if !renames && old.Type == hostfs.File && old.Links > 1 && place.Parent.UID != 0 && old.UID != place.Parent.UID {
+	if !renames && mayBePlanted(old, place.Parent) {
 		return errors.New(place.Path + " is a hard link, in another user's folder, to a file that is not that user's")
 	}
 	if old == nil || node.Type == hostfs.Link {
 		old = hostfs.NewNode(node.Type, 0, place.Parent)
 	}
 	return hostfs.CanOwn(old, node)
+}
+
+// mayBePlanted reports whether the owner of a folder could have linked somebody else's file into it, to have that changed.
+func mayBePlanted(file, folder *hostfs.Node) bool {
+	hasOtherNames := file.Type == hostfs.File && file.Links > 1
+	return hasOtherNames && folder.UID != 0 && file.UID != folder.UID
 }
 
 // bare is a node without its content.
@@ -197,22 +217,32 @@ func bare(node *hostfs.Node) *hostfs.Node {
 }
 
 // grant gives a node the declared mode and ownership.
-func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) (err error) {
+func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) error {
 	if access.Mode != "" {
-		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // the loader has checked it
+		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // The loader has checked it.
 		node.Mode = uint32(mode)
 	}
 	if access.Owner != "" {
-		if node.UID, err = d.AccountID(ctx, "owner", "user", access.Owner); node.UID == hostfs.PendingID {
+		uid, err := d.AccountID(ctx, "owner", "user", access.Owner)
+		if err != nil {
+			return err
+		}
+		node.UID = uid
+		if uid == hostfs.PendingID {
 			node.Owner = access.Owner
 		}
 	}
-	if access.Group != "" && err == nil {
-		if node.GID, err = d.AccountID(ctx, "group", "group", access.Group); node.GID == hostfs.PendingID {
+	if access.Group != "" {
+		gid, err := d.AccountID(ctx, "group", "group", access.Group)
+		if err != nil {
+			return err
+		}
+		node.GID = gid
+		if gid == hostfs.PendingID {
 			node.Group = access.Group
 		}
 	}
-	return err
+	return nil
 }
 
 func sameAccess(a, b *hostfs.Node) bool {

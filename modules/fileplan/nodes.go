@@ -1,7 +1,6 @@
 package fileplan
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -54,13 +53,16 @@ func (f File) DefaultMode(old *hostfs.Node) uint32 {
 		return mode
 	}
 	source := f.Source.Node
-	if old == nil || source.Private() && !old.Private() {
+	wouldExpose := source.Private() && !old.Private()
+	if old == nil || wouldExpose {
+		// The group and others get no more than the source gives them.
 		mode &= source.Mode | 0o7700
 	}
 	if source.Mode&0o100 == 0 {
 		mode &^= 0o111
 	} else if mode&0o100 == 0 {
-		mode |= mode & 0o444 >> 2
+		// Whoever may read the copy of a program may run it.
+		mode |= (mode & 0o444) >> 2
 	}
 	return mode
 }
@@ -68,29 +70,25 @@ func (f File) DefaultMode(old *hostfs.Node) uint32 {
 // File plans a regular file at a place whose folder exists or is planned.
 func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error {
 	old := place.Node
-	exposesSource := func() bool {
-		return !want.FolderDecides && d.IsShieldedSource(want.Source) && !d.shielded(place.Path)
+	if old == nil && !want.Secret {
+		want.Secret = d.exposesSource(place, want)
 	}
-	want.Secret = want.Secret || old == nil && exposesSource()
-	node, err := d.start(place, hostfs.File, want.DefaultMode(old))
+	mode := want.DefaultMode(old)
+	node, err := d.start(place, hostfs.File, mode)
 	if err != nil {
 		return err
 	}
-	node.Mode, node.Torn = want.DefaultMode(old), false
+	node.Mode = mode
+	node.Torn = false
 	if err := d.grant(ctx, node, want.Access); err != nil {
 		return err
 	}
-	write := old == nil || old.Torn
-	if want.Content != nil && !write {
-		same, err := d.Opener.Equal(ctx, old.Content, want.Content)
-		if err != nil {
-			return err
-		}
-		// An entry of a tree gets a file of its own, since a new mode would also be that of its other names.
-		sharesAccess := old.InodeKey() != "" && place.Path != d.Root && !sameAccess(old, node)
-		write = !same || sharesAccess
+	write, err := d.mustWrite(ctx, place, node, want.Content)
+	if err != nil {
+		return err
 	}
-	if write && want.Mode == "" && !node.Private() && (want.Secret || exposesSource()) {
+	publicByDefault := want.Mode == "" && !node.Private()
+	if write && publicByDefault && (want.Secret || d.exposesSource(place, want)) {
 		return modules.Exposure("everyone can read " + place.Path)
 	}
 	if write && want.Content != nil {
@@ -98,47 +96,101 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	} else if old == nil {
 		node.Content = content.Of(nil)
 	}
+
 	before := len(d.plan.Changes)
-	if old == nil {
-		d.showNew(place.Path, node, want.Access)
-	} else {
-		d.show(place.Path, d.accessChanges(ctx, old, node)...)
-	}
-	if write && (old != nil || place.Path == d.Root && want.Content != nil) {
-		if err := d.showContent(ctx, place.Path, old, node, want); err != nil {
-			return err
-		}
+	if err := d.showFile(ctx, place, node, want, write); err != nil {
+		return err
 	}
 	if len(d.plan.Changes) == before {
 		return nil
 	}
-	if write && d.env.Digests && !node.Content.Unknown && !d.isPrivateChange(place.Path, old, node, want.Source) {
-		for _, side := range []*hostfs.Node{old, node} {
-			if side != nil && !side.Content.Unknown {
-				sum, err := d.Opener.Sum(ctx, side.Content)
-				if d.plan.Changes[len(d.plan.Changes)-1].Digest += sum; err != nil {
-					return err
-				}
-			}
+	if write && d.env.Digests {
+		if err := d.addDigest(ctx, place, node, want.Source); err != nil {
+			return err
 		}
 	}
 	return d.do(place, node, write)
 }
 
+// exposesSource reports whether a copy would lack the folder that alone keeps others from its source.
+func (d *Draft) exposesSource(place *hostfs.Place, want File) bool {
+	return !want.FolderDecides && d.IsShieldedSource(want.Source) && !d.shielded(place.Path)
+}
+
+// mustWrite reports whether a file needs new bytes to become node, and not just another mode or owner.
+func (d *Draft) mustWrite(ctx context.Context, place *hostfs.Place, node *hostfs.Node, wanted *content.Content) (bool, error) {
+	old := place.Node
+	if old == nil || old.Torn {
+		return true, nil
+	}
+	if wanted == nil {
+		return false, nil
+	}
+	same, err := d.Opener.Equal(ctx, old.Content, wanted)
+	if err != nil {
+		return false, err
+	}
+	// An entry of a tree gets a file of its own, since a new mode would also be that of its other names.
+	sharesAccess := old.InodeKey() != "" && place.Path != d.Root && !sameAccess(old, node)
+	return !same || sharesAccess, nil
+}
+
+// showFile lists how a file changes. The content of a new file is shown only if that is the resource's own.
+func (d *Draft) showFile(ctx context.Context, place *hostfs.Place, node *hostfs.Node, want File, write bool) error {
+	old := place.Node
+	showsContent := write
+	if old == nil {
+		d.showNew(place.Path, node, want.Access)
+		showsContent = place.Path == d.Root && want.Content != nil
+	} else {
+		d.show(place.Path, d.accessChanges(ctx, old, node)...)
+	}
+	if !showsContent {
+		return nil
+	}
+	return d.showContent(ctx, place.Path, old, node, want)
+}
+
+// addDigest gives the last change the checksums of the old and the new content, for a saved plan. Private content gets none.
+func (d *Draft) addDigest(ctx context.Context, place *hostfs.Place, node *hostfs.Node, source *hostfs.Place) error {
+	if node.Content.Unknown || d.isPrivateChange(place.Path, place.Node, node, source) {
+		return nil
+	}
+	last := &d.plan.Changes[len(d.plan.Changes)-1]
+	for _, side := range []*hostfs.Node{place.Node, node} {
+		if side == nil || side.Content.Unknown {
+			continue
+		}
+		sum, err := d.Opener.Sum(ctx, side.Content)
+		if err != nil {
+			return err
+		}
+		last.Digest += sum
+	}
+	return nil
+}
+
 // isPrivateChange reports whether others cannot read either side of a change to a file, or its source.
 func (d *Draft) isPrivateChange(path string, old, node *hostfs.Node, source *hostfs.Place) bool {
-	return old.Private() || d.IsPrivate(path, node) || source != nil && d.IsPrivate(source.Path, source.Node)
+	if old.Private() || d.IsPrivate(path, node) {
+		return true
+	}
+	return source != nil && d.IsPrivate(source.Path, source.Node)
 }
 
 // Restore plans a node from a backup, in place of what is there. The content of a backup is never shown.
 func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.Node) error {
-	node, old := *saved, place.Node
-	node.Inode, node.Links, node.Torn = 0, 0, false
+	node := *saved
+	old := place.Node
+	node.Inode = 0
+	node.Links = 0
+	node.Torn = false
 	if old == nil || old.Type != node.Type {
 		d.show(place.Path, modules.Added("type", describe(&node)))
 	} else {
 		d.show(place.Path, d.accessChanges(ctx, old, &node)...)
-		if node.Inode = old.Inode; old.Target != node.Target {
+		node.Inode = old.Inode
+		if old.Target != node.Target {
 			d.show(place.Path, modules.Changed("target", old.Target, node.Target))
 		}
 	}
@@ -148,13 +200,16 @@ func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.
 	return d.do(place, &node, saved.Content != nil)
 }
 
+// removeItFirst starts the advice about something that is in the way.
+const removeItFirst = "if it is not needed, remove it by hand, or in an earlier run"
+
 // start copies the node at a place, or makes a new one. It never changes a type.
 func (d *Draft) start(place *hostfs.Place, kind hostfs.Type, mode uint32) (*hostfs.Node, error) {
 	if place.Node == nil {
 		return hostfs.NewNode(kind, mode, place.Parent), nil
 	}
 	if place.Node.Type != kind {
-		return nil, modules.Fail("path", "%s is a %s, not a %s; if it is not needed, remove it by hand, or in an earlier run with `state: absent`", place.Path, place.Node.Type, kind)
+		return nil, modules.Fail("path", "%s is a %s, not a %s; %s with `state: absent`", place.Path, place.Node.Type, kind, removeItFirst)
 	}
 	node := *place.Node
 	return &node, nil
@@ -186,7 +241,8 @@ func (d *Draft) Body(ctx context.Context, node *hostfs.Node) (*modules.Body, err
 	if node == nil {
 		return nil, nil
 	}
-	switch c := node.Content; {
+	c := node.Content
+	switch {
 	case c.Unknown:
 		return &modules.Body{Label: modules.KnownAfterApply}, nil
 	case c.URL != "":
@@ -202,32 +258,40 @@ func (d *Draft) Body(ctx context.Context, node *hostfs.Node) (*modules.Body, err
 // updates the place. A new one gets the mode fallback, unless access has one.
 func (d *Draft) Dir(ctx context.Context, place *hostfs.Place, access Access, fallback uint32) error {
 	node, err := d.start(place, hostfs.Dir, fallback)
-	if err == nil {
-		err = d.grant(ctx, node, access)
-	}
 	if err != nil {
+		return err
+	}
+	if err := d.grant(ctx, node, access); err != nil {
 		return err
 	}
 	if place.Node == nil {
 		d.showNew(place.Path, node, access)
-	} else if changes := d.accessChanges(ctx, place.Node, node); changes != nil {
-		d.show(place.Path, changes...)
 	} else {
-		return nil
+		changes := d.accessChanges(ctx, place.Node, node)
+		if changes == nil {
+			return nil
+		}
+		d.show(place.Path, changes...)
 	}
-	err = d.do(place, node, false)
+	if err := d.do(place, node, false); err != nil {
+		return err
+	}
 	place.Node = node
-	return err
+	return nil
 }
 
 // Link plans a symbolic link. It replaces a file only with force, and never a folder that holds anything.
 func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, force bool, access Access) error {
 	old := place.Node
 	node := hostfs.NewNode(hostfs.Link, 0o777, place.Parent)
-	if old != nil && old.Type == hostfs.Link {
-		node.UID, node.GID, node.Owner, node.Group = old.UID, old.GID, old.Owner, old.Group
+	if old.Is(hostfs.Link) {
+		node.UID = old.UID
+		node.GID = old.GID
+		node.Owner = old.Owner
+		node.Group = old.Group
 	}
-	node.Target, access.Mode = target, ""
+	node.Target = target
+	access.Mode = ""
 	if err := d.grant(ctx, node, access); err != nil {
 		return err
 	}
@@ -241,14 +305,19 @@ func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, fo
 		if old.Target != target {
 			changes = append(changes, modules.Changed("target", old.Target, target))
 		}
-		if d.show(place.Path, changes...); changes == nil {
+		if changes == nil {
 			return nil
 		}
+		d.show(place.Path, changes...)
 	case !force:
 		return modules.Fail("path", "%s is a %s, not a symlink; replacing it with one takes a `symlink` with `force: true`", place.Path, old.Type)
 	default:
-		if names, err := d.entries(place); err != nil || len(names) > 0 {
-			return cmp.Or[error](err, modules.Fail("path", "%s is a directory that is not empty; if it is not needed, remove it by hand, or in an earlier run with `state: absent` and `recursive: true`", place.Path))
+		names, err := d.entries(place)
+		if err != nil {
+			return err
+		}
+		if len(names) > 0 {
+			return modules.Fail("path", "%s is a directory that is not empty; %s with `state: absent` and `recursive: true`", place.Path, removeItFirst)
 		}
 		d.show(place.Path, modules.Changed("type", string(old.Type), string(hostfs.Link)), modules.Added("target", target))
 	}
@@ -257,7 +326,7 @@ func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, fo
 
 // entries lists a folder. Anything else has none.
 func (d *Draft) entries(place *hostfs.Place) ([]string, error) {
-	if place.Node == nil || place.Node.Type != hostfs.Dir {
+	if !place.Node.Is(hostfs.Dir) {
 		return nil, nil
 	}
 	return d.View.List(place.Path, place.Node)
@@ -271,10 +340,13 @@ func (d *Draft) Children(dir *hostfs.Place, visit func(name string, child *hostf
 	}
 	for _, name := range names {
 		child, err := d.View.Child(dir, name)
-		if err == nil && child.Node != nil {
-			err = visit(name, child)
-		}
 		if err != nil {
+			return err
+		}
+		if child.Node == nil {
+			continue
+		}
+		if err := visit(name, child); err != nil {
 			return err
 		}
 	}
@@ -293,7 +365,9 @@ func (d *Draft) Remove(ctx context.Context, place *hostfs.Place) error {
 	}
 	d.show(place.Path, modules.Removed("type", describe(old)))
 	if old.Type == hostfs.File {
-		if body, err := d.Body(ctx, old); err == nil { // what cannot be read can still be removed
+		// What cannot be read can still be removed.
+		body, err := d.Body(ctx, old)
+		if err == nil {
 			change := modules.ContentChange("content", body, nil)
 			change.Private = d.IsPrivate(place.Path, old)
 			d.show(place.Path, change)

@@ -35,11 +35,16 @@ type Planner struct {
 
 // New starts to read the host, through the pending effects of env.
 func New(env modules.Env) *Planner {
-	return &Planner{View: &hostfs.View{Overlay: overlay{env.Pending}, RescueDir: rescueDir(env)}, Accounts: &account.Directory{}, env: env}
+	return &Planner{
+		View:     &hostfs.View{Overlay: overlay{env.Pending}, RescueDir: rescueDir(env)},
+		Accounts: &account.Directory{},
+		env:      env,
+	}
 }
 
 func rescueDir(env modules.Env) string { return filepath.Join(env.StateDir, "rescue") }
 
+// overlay presents pending effects as a hostfs.Overlay.
 type overlay struct{ pending *modules.Pending }
 
 func (o overlay) Node(path string) (*hostfs.Node, bool) {
@@ -79,9 +84,11 @@ func (o overlay) Names(dir string) []string {
 // through a file is simply not there.
 func (p *Planner) Locate(field, path string, follow, mayBeMissing bool) (*hostfs.Place, error) {
 	place, err := p.View.Resolve(path, follow)
-	if _, blocked := errors.AsType[*hostfs.NotDirError](err); blocked && mayBeMissing {
+	_, blocked := errors.AsType[*hostfs.NotDirError](err)
+	if blocked && mayBeMissing {
 		return &hostfs.Place{Path: path}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, modules.Fail(field, "%v", err)
 	}
 	return place, nil
@@ -111,8 +118,9 @@ type Account struct {
 
 // AccountID gives the id of a "user" or a "group", or hostfs.PendingID. A number stands for itself.
 func (p *Planner) AccountID(ctx context.Context, field, space, name string) (int, error) {
-	if id, err := strconv.ParseUint(name, 10, 31); err == nil {
-		return int(id), nil
+	number, err := strconv.ParseUint(name, 10, 31)
+	if err == nil {
+		return int(number), nil
 	}
 	key := space + ":" + name
 	missing := func() error { return modules.Lacks(field, key, fmt.Sprintf("%s %q", field, name)) }
@@ -162,7 +170,8 @@ func (a Access) Needs() []string {
 func (p *Planner) AccessOf(ctx context.Context, node *hostfs.Node) Access {
 	access := Access{Mode: ModeText(node.Mode)}
 	if os.Geteuid() == 0 || node.UID != os.Geteuid() {
-		access.Owner, access.Group = p.Accounts.Name(ctx, "user", node.UID), p.Accounts.Name(ctx, "group", node.GID)
+		access.Owner = p.Accounts.Name(ctx, "user", node.UID)
+		access.Group = p.Accounts.Name(ctx, "group", node.GID)
 	}
 	return access
 }

@@ -22,23 +22,33 @@ func (o Origin) IsURL() bool { return o.Source != "" && o.Source[0] != '/' }
 
 // Check adds the origin's problems and needs.
 func (o Origin) Check(r *modules.Resource, c *modules.Checked) {
-	switch u, err := url.Parse(o.Source); {
+	switch {
 	case o.Source == "" && o.SHA256 != "" && !r.Waits("source"):
 		c.Refuse("sha256", "sha256 is the checksum of a source, and there is none")
 	case o.Source == "":
+		// There is nothing to check.
 	case !o.IsURL():
 		c.Needs = append(c.Needs, Key(o.Source))
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "":
+	case !isWebAddress(o.Source):
 		c.Refuse("source", "the source must be a path, or an http or https URL")
 	case o.SHA256 == "" && !r.Waits("sha256"):
 		c.Refuse("source", "a URL needs `sha256`, so that the plan can know the content")
 	}
 }
 
+func isWebAddress(text string) bool {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	return u.Scheme == "http" || u.Scheme == "https"
+}
+
 // Text reads the file at a place, for an edit. It is empty if nothing is there.
 func (d *Draft) Text(ctx context.Context, place *hostfs.Place) (string, error) {
 	const maxEditBytes = 64 << 20
-	switch node := place.Node; {
+	node := place.Node
+	switch {
 	case node == nil:
 		return "", nil
 	case node.Type != hostfs.File:
@@ -47,10 +57,13 @@ func (d *Draft) Text(ctx context.Context, place *hostfs.Place) (string, error) {
 		return "", modules.Fail("path", "%s is larger than 64 MiB, which is the limit for editing", place.Path)
 	}
 	data, err := d.Opener.ReadAll(ctx, place.Node.Content)
+	if err != nil {
+		return "", err
+	}
 	if bytes.IndexByte(data, 0) >= 0 {
 		return "", modules.Fail("path", "%s holds NUL bytes, so it is binary or UTF-16, and has no lines to edit", place.Path)
 	}
-	return string(data), err
+	return string(data), nil
 }
 
 // Content gives what an origin holds, and the place that it copies if it is a file.

@@ -26,7 +26,10 @@ type archiveSpec struct {
 // checkArchive shares the folder: a `directory` may own it, and several archives may be unpacked into it.
 func checkArchive(it *item[archiveSpec]) modules.Checked {
 	c := it.Spec.check(it.Spec.Access)
-	c.Shared, c.Tree, c.Parents, c.Surveys = true, true, !c.Absent, fileplan.Key("/")
+	c.Shared = true
+	c.Tree = true
+	c.Parents = !c.Absent
+	c.Surveys = fileplan.Key("/")
 	it.Spec.Check(it.Resource, &c)
 	return c
 }
@@ -34,8 +37,11 @@ func checkArchive(it *item[archiveSpec]) modules.Checked {
 func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) error {
 	spec := &it.Spec
 	root, err := d.Target(spec.Path, true, spec.State.Absent())
-	if err != nil || spec.State.Absent() && root.Node == nil {
+	if err != nil {
 		return err
+	}
+	if spec.State.Absent() && root.Node == nil {
+		return nil
 	}
 	archive, _, err := d.Content(ctx, it.Resource, spec.Origin)
 	if err != nil {
@@ -44,7 +50,8 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 	members, err := readArchive(ctx, &d.Opener, archive, spec.Strip)
 	if errors.Is(err, content.ErrUnknown) {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return modules.Fail("source", "cannot unpack the archive: %v", err)
 	}
 	u := &unpacking{
@@ -62,7 +69,8 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 	}
 	access := spec.Access
 	if root.Node != nil {
-		access = fileplan.Access{} // a folder that is there already, such as /opt, is not the archive's
+		// A folder that is there already, such as /opt, is not the archive's.
+		access = fileplan.Access{}
 	}
 	if err := d.Dir(ctx, root, access, 0o755); err != nil {
 		return err
@@ -82,21 +90,11 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 func (t *tree) keepArchives(ctx context.Context, r *modules.Resource, dir string) (known bool, err error) {
 	for top := dir; top != "/"; top = path.Dir(top) {
 		for _, declared := range t.at(top) {
-			var spec archiveSpec
 			if declared.Kind != "archive" || declared.Absent {
 				continue
 			}
-			if err := json.Unmarshal(declared.Spec, &spec); err != nil || spec.Source == "" {
-				return false, err
-			}
-			archive, _, err := t.Content(ctx, r, spec.Origin)
-			if failure := modules.AsFailure(err); failure != nil && failure.Missing != "" {
-				return false, nil
-			} else if err != nil {
-				return false, err
-			}
-			members, err := readArchive(ctx, &t.Opener, archive, spec.Strip)
-			if err != nil {
+			members, known, err := t.declaredMembers(ctx, r, declared)
+			if err != nil || !known {
 				return false, err
 			}
 			for name := range members {
@@ -105,6 +103,29 @@ func (t *tree) keepArchives(ctx context.Context, r *modules.Resource, dir string
 		}
 	}
 	return true, nil
+}
+
+// declaredMembers lists the archive of another resource. It reports false if its source is not known, or not there yet.
+func (t *tree) declaredMembers(ctx context.Context, r *modules.Resource, declared modules.Declaration) (map[string]member, bool, error) {
+	var spec archiveSpec
+	if err := json.Unmarshal(declared.Spec, &spec); err != nil {
+		return nil, false, err
+	}
+	if spec.Source == "" {
+		return nil, false, nil
+	}
+	archive, _, err := t.Content(ctx, r, spec.Origin)
+	if err != nil && modules.AsFailure(err).Missing != "" {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	members, err := readArchive(ctx, &t.Opener, archive, spec.Strip)
+	if err != nil {
+		return nil, false, err
+	}
+	return members, true, nil
 }
 
 // keep spares a path from the purge, with the links that lead to it.
@@ -120,6 +141,7 @@ func (t *tree) keep(name string) {
 	}
 }
 
+// unpacking plans the members of one archive.
 type unpacking struct {
 	tree
 	members map[string]member
@@ -131,11 +153,11 @@ type unpacking struct {
 
 // throughLink gives the folder that a link stands for, as bin does for usr/bin, if that lies inside the archive's own folder.
 func (u *unpacking) throughLink(place *hostfs.Place) (dir *hostfs.Place, ok bool) {
-	if place.Node == nil || place.Node.Type != hostfs.Link {
+	if !place.Node.Is(hostfs.Link) {
 		return nil, false
 	}
 	dir, err := u.View.Resolve(place.Path, true)
-	if err != nil || dir.Node == nil || dir.Node.Type != hostfs.Dir {
+	if err != nil || !dir.Node.Is(hostfs.Dir) {
 		return nil, false
 	}
 	return dir, strings.HasPrefix(dir.Path+"/", u.Root+"/")
@@ -143,8 +165,8 @@ func (u *unpacking) throughLink(place *hostfs.Place) (dir *hostfs.Place, ok bool
 
 // place plans a member, after the folders above it.
 func (u *unpacking) place(ctx context.Context, name string) (*hostfs.Place, error) {
-	if dir := u.dirs[name]; dir != nil {
-		return dir, nil
+	if planned, ok := u.dirs[name]; ok && planned != nil {
+		return planned, nil
 	}
 	dir, err := u.place(ctx, path.Dir(name))
 	if err != nil {

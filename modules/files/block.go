@@ -38,8 +38,8 @@ func (s *blockSpec) lines() []string {
 	return lines
 }
 
-// is matches a marker that an editor has indented or padded.
-func is(marker string) func(string) bool {
+// isMarker matches a marker that an editor has indented or padded.
+func isMarker(marker string) func(string) bool {
 	return func(line string) bool { return strings.TrimSpace(line) == marker }
 }
 
@@ -48,13 +48,15 @@ func checkBlock(it *item[blockSpec]) modules.Checked {
 	c := spec.checkEdit()
 	begin, end := spec.markers(it.ID)
 	c.Claims = []string{"block:" + begin + " in " + strings.TrimPrefix(spec.Path, "/")}
-	switch lines := spec.lines(); {
+	lines := spec.lines()
+	switch {
 	case strings.ContainsAny(spec.Marker, "\r\n\x00"):
 		c.Refuse("marker", "the marker must be one line")
 	case c.Absent:
+		// A removal needs no content.
 	case spec.Content == nil && !it.Waits("content"):
 		c.Refuse("path", `"content" is required`)
-	case slices.ContainsFunc(lines, is(begin)) || slices.ContainsFunc(lines, is(end)):
+	case slices.ContainsFunc(lines, isMarker(begin)) || slices.ContainsFunc(lines, isMarker(end)):
 		c.Refuse("content", "the content holds the block's own marker")
 	case spec.Content != nil && strings.ContainsRune(*spec.Content, 0):
 		c.Refuse("content", "the content holds a NUL character")
@@ -66,7 +68,8 @@ func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) erro
 	spec := &it.Spec
 	return spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
 		begin, end := spec.markers(it.ID)
-		begins, ends := t.find(is(begin)), t.find(is(end))
+		begins := t.find(isMarker(begin))
+		ends := t.find(isMarker(end))
 		switch {
 		case begins == nil && ends == nil:
 			if !spec.State.Absent() {
@@ -84,6 +87,7 @@ func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) erro
 	})
 }
 
+// between gives the lines that lie between two others, without their endings.
 func (t *text) between(begin, end int) []string {
 	var lines []string
 	for i := begin + 1; i < end; i++ {
@@ -102,7 +106,8 @@ func exportBlocks(ctx context.Context, d *fileplan.Draft, path string) ([]module
 			}
 			spec := blockSpec{editSpec: base, Marker: name, Content: new("")}
 			_, end := spec.markers(name)
-			if ends := t.find(is(end)); len(ends) == 1 && ends[0] > i {
+			ends := t.find(isMarker(end))
+			if len(ends) == 1 && ends[0] > i {
 				for _, line := range t.between(i, ends[0]) {
 					*spec.Content += line + "\n"
 				}

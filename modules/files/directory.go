@@ -24,7 +24,9 @@ func checkDirectory(it *item[directorySpec]) modules.Checked {
 		c.Tree = spec.Recursive
 		return c
 	}
-	c.Parents, c.Purges, c.Tree = true, spec.Purge, spec.Source != ""
+	c.Parents = true
+	c.Purges = spec.Purge
+	c.Tree = spec.Source != ""
 	if c.Purges || c.Tree {
 		c.Surveys = fileplan.Key("/")
 	}
@@ -37,6 +39,7 @@ func checkDirectory(it *item[directorySpec]) modules.Checked {
 	return c
 }
 
+// nested reports whether one of two paths is, or lies inside, the other.
 func nested(a, b string) bool {
 	return a == "/" || b == "/" || strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
 }
@@ -52,17 +55,24 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 		return prune(ctx, d, place, hostfs.Dir)
 	case absent:
 		return removeDirectory(ctx, d, place, spec.Recursive)
-	case spec.Purge && place.Node != nil && place.Node.Type == hostfs.Link:
+	case spec.Purge && place.Node.Is(hostfs.Link):
 		return modules.Fail("path", "%s is a symlink, which a purge never follows; declare the real path", spec.Path)
 	}
 	if err := d.Parents(place, true); err != nil {
 		return err
 	}
-	t := &tree{Draft: d, declared: it.Declared, owners: fileplan.Access{Owner: spec.Owner, Group: spec.Group}, kept: map[string]bool{}, hasMode: spec.Mode != ""}
+	t := &tree{
+		Draft:    d,
+		declared: it.Declared,
+		owners:   fileplan.Access{Owner: spec.Owner, Group: spec.Group},
+		kept:     map[string]bool{},
+		hasMode:  spec.Mode != "",
+	}
 	var source *hostfs.Place
 	fallback := uint32(0o755)
 	if spec.Source != "" {
-		if source, err = d.Existing("source", spec.Source, hostfs.Dir); err != nil {
+		source, err = d.Existing("source", spec.Source, hostfs.Dir)
+		if err != nil {
 			return err
 		}
 		if nested(source.Path, place.Path) {
@@ -84,42 +94,52 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 	if !spec.Purge || it.Waits("source") {
 		return nil
 	}
-	if known, err := t.keepArchives(ctx, it.Resource, place.Path); err != nil || !known {
+	known, err := t.keepArchives(ctx, it.Resource, place.Path)
+	if err != nil || !known {
 		return err
 	}
-	if _, err = t.purge(ctx, place); err == nil && t.purged && it.Incomplete {
+	if _, err := t.purge(ctx, place); err != nil {
+		return err
+	}
+	if t.purged && it.Incomplete {
 		d.Defer("it cannot purge while a declared path is unknown")
 	}
-	return err
+	return nil
 }
 
 func removeDirectory(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, recursive bool) error {
 	if place.Node != nil && place.Node.Type != hostfs.Dir {
 		return modules.Fail("path", "%s is a %s, which `directory` does not remove", place.Path, place.Node.Type)
 	}
-	var remove func(place *hostfs.Place) error
-	remove = func(place *hostfs.Place) error {
-		if place.Node != nil && isMount(place) {
-			return modules.Fail("path", "%s is a mount point, so nothing is removed; unmount it first", place.Path)
-		}
-		err := d.Children(place, func(name string, child *hostfs.Place) error {
-			if !recursive && !hostfs.IsLeftover(name) {
-				return modules.Fail("path", "%s is not empty: it holds %s; `recursive: true` removes it with all that is in it", place.Path, name)
-			}
-			return remove(child)
-		})
-		if err != nil {
-			return err
-		}
-		return d.Remove(ctx, place)
+	return removeTree(ctx, d, place, recursive)
+}
+
+// removeTree removes a node after what it holds. Unless recursive, it may hold only what a killed run has left.
+func removeTree(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, recursive bool) error {
+	if place.Node != nil && isMount(place) {
+		return modules.Fail("path", "%s is a mount point, so nothing is removed; unmount it first", place.Path)
 	}
-	return remove(place)
+	err := d.Children(place, func(name string, child *hostfs.Place) error {
+		if !recursive && !hostfs.IsLeftover(name) {
+			return modules.Fail("path", "%s is not empty: it holds %s; `recursive: true` removes it with all that is in it", place.Path, name)
+		}
+		return removeTree(ctx, d, child, recursive)
+	})
+	if err != nil {
+		return err
+	}
+	return d.Remove(ctx, place)
 }
 
 // isMount also takes another device for a mount, as a kernel before 5.8 and a btrfs subvolume show one.
 func isMount(place *hostfs.Place) bool {
 	node := place.Node
-	return node.Inode != 0 && (node.Type == hostfs.Dir && node.Device != place.Parent.Device || hostfs.IsMountPoint(place.Path))
+	if node.Inode == 0 {
+		// It is only planned.
+		return false
+	}
+	onOtherDevice := node.Type == hostfs.Dir && node.Device != place.Parent.Device
+	return onOtherDevice || hostfs.IsMountPoint(place.Path)
 }
 
 func exportDirectory(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {
@@ -127,5 +147,6 @@ func exportDirectory(ctx context.Context, d *fileplan.Draft, path string) ([]mod
 	if err != nil {
 		return nil, err
 	}
-	return []modules.Exported{exported(path, path, directorySpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)})}, nil
+	spec := directorySpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}
+	return []modules.Exported{exported(path, path, spec)}, nil
 }

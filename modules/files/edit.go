@@ -24,7 +24,8 @@ type editSpec struct {
 
 func (s *editSpec) checkEdit() modules.Checked {
 	c := s.check(s.Access)
-	c.Shared, c.Needs = true, s.Needs()
+	c.Shared = true
+	c.Needs = s.Needs()
 	fileplan.CheckValidate(s.Validate, &c)
 	return c
 }
@@ -34,24 +35,28 @@ func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.R
 	absent := s.State.Absent()
 	place, err := d.Target(s.Path, true, absent)
 	switch {
-	case err != nil || absent && place.Node == nil:
+	case err != nil:
 		return err
+	case place.Node == nil && absent:
+		return nil
 	case place.Node == nil && !s.Create:
 		missing := modules.Lacks("path", fileplan.Key(s.Path), "the file "+s.Path)
 		missing.Message += "; `create: true` makes it"
 		return missing
 	}
 	t, err := readText(ctx, d, place)
-	if err == nil {
-		err = d.Parents(place, false)
-	}
-	want := fileplan.File{Access: s.Access, Secret: r.Secret && !absent, Content: &content.Content{Unknown: true}}
-	if err == nil && len(r.Unknown) == 0 {
-		err = edit(t)
-		want.Content = content.Of(t.bytes())
-	}
 	if err != nil {
 		return err
+	}
+	if err := d.Parents(place, false); err != nil {
+		return err
+	}
+	want := fileplan.File{Access: s.Access, Secret: r.Secret && !absent, Content: &content.Content{Unknown: true}}
+	if len(r.Unknown) == 0 {
+		if err := edit(t); err != nil {
+			return err
+		}
+		want.Content = content.Of(t.bytes())
 	}
 	step.Validate = s.Validate
 	return d.File(ctx, place, want)
@@ -123,18 +128,25 @@ func (t *text) splice(start, end int, lines []string) {
 	t.lines = slices.Replace(t.lines, start, end, ended...)
 }
 
-// insert adds lines where the spec says that missing ones go.
-func (t *text) insert(s *editSpec, lines []string) {
-	at := len(t.lines)
-	if anchor := s.After + s.Before; anchor != "" {
-		switch found := t.find(regexp.MustCompile(anchor).MatchString); {
-		case found == nil:
-		case s.After != "":
-			at = found[len(found)-1] + 1
-		default:
-			at = found[0]
-		}
+// insertionPoint is where the spec says that missing lines go. If its anchor matches no line, that is the end.
+func (t *text) insertionPoint(s *editSpec) int {
+	anchor := s.After + s.Before
+	if anchor == "" {
+		return len(t.lines)
 	}
+	found := t.find(regexp.MustCompile(anchor).MatchString)
+	switch {
+	case found == nil:
+		return len(t.lines)
+	case s.After != "":
+		return found[len(found)-1] + 1
+	}
+	return found[0]
+}
+
+// insert adds lines that are missing.
+func (t *text) insert(s *editSpec, lines []string) {
+	at := t.insertionPoint(s)
 	t.splice(at, at, lines)
 }
 
@@ -150,7 +162,9 @@ func exportEdits(ctx context.Context, d *fileplan.Draft, path string, parts func
 	}
 	all := parts(t, editSpec{location: location{Path: path}})
 	for i := range all {
-		if all[i].Object, all[i].Whole = fileplan.Key(place.Path), true; d.IsPrivate(place.Path, place.Node) {
+		all[i].Object = fileplan.Key(place.Path)
+		all[i].Whole = true
+		if d.IsPrivate(place.Path, place.Node) {
 			all[i].Private = []string{"line", "content"}
 		}
 	}

@@ -53,11 +53,11 @@ func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error 
 		want.Content = &content.Content{Unknown: true}
 	case spec.Source != "" || it.Waits("source"):
 		want.Content, want.Source, err = d.Content(ctx, it.Resource, spec.Origin)
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = d.Parents(place, spec.Parents)
-	}
-	if err != nil {
+	if err := d.Parents(place, spec.Parents); err != nil {
 		return err
 	}
 	it.Step.Validate = spec.Validate
@@ -73,14 +73,16 @@ func exportFile(ctx context.Context, d *fileplan.Draft, path string) ([]modules.
 	if err != nil {
 		return nil, err
 	}
-	spec, note := fileSpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}, ""
+	spec := fileSpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}
+	note := ""
 	if int64(len(body.Bytes)) == body.Size && utf8.Valid(body.Bytes) {
 		spec.Content = new(string(body.Bytes))
 	} else {
 		note = "The content is binary or larger than 1 MiB: keep a copy, and name it in `source`."
 	}
 	out := exported(path, place.Path, spec)
-	if out.Note = note; d.IsPrivate(place.Path, place.Node) {
+	out.Note = note
+	if d.IsPrivate(place.Path, place.Node) {
 		out.Private = []string{"content"}
 	}
 	return []modules.Exported{out}, nil

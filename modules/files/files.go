@@ -20,14 +20,17 @@ var schemas = modules.Schemas{Source: schemaSource}
 
 // Family lists the kinds.
 func Family() modules.Family {
-	return modules.Family{Name: "files", Kinds: []modules.Kind{
-		define("file", checkFile, planFile, exportFile),
-		define("directory", checkDirectory, planDirectory, exportDirectory),
-		define("symlink", checkSymlink, planSymlink, exportSymlink),
-		define("line", checkLine, planLine, exportLines),
-		define("block", checkBlock, planBlock, exportBlocks),
-		define("archive", checkArchive, planArchive, nil),
-	}}
+	return modules.Family{
+		Name: "files",
+		Kinds: []modules.Kind{
+			define("file", checkFile, planFile, exportFile),
+			define("directory", checkDirectory, planDirectory, exportDirectory),
+			define("symlink", checkSymlink, planSymlink, exportSymlink),
+			define("line", checkLine, planLine, exportLines),
+			define("block", checkBlock, planBlock, exportBlocks),
+			define("archive", checkArchive, planArchive, nil),
+		},
+	}
 }
 
 // aliases are the kinds' names in Ansible and Salt.
@@ -75,7 +78,8 @@ func (export exporter) paths(ctx context.Context, env modules.Env, request modul
 			if err != nil {
 				return err
 			}
-			if node, err := hostfs.Lstat(path); err != nil || node == nil {
+			node, err := hostfs.Lstat(path)
+			if err != nil || node == nil {
 				return errors.Join(err, fmt.Errorf("there is nothing to export at %s", path))
 			}
 			exported, err := export(ctx, d, path)

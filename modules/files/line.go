@@ -52,7 +52,8 @@ func (s *lineSpec) edit(t *text) error {
 		chosen = t.find(regexp.MustCompile(s.Match).MatchString)
 	}
 	if len(chosen) > 1 && s.Multiple == "" {
-		return modules.Fail("match", "%d lines of %s match, first lines %d and %d; narrow `match`, or set `multiple`", len(chosen), s.Path, chosen[0]+1, chosen[1]+1)
+		return modules.Fail("match", "%d lines of %s match, first lines %d and %d; narrow `match`, or set `multiple`",
+			len(chosen), s.Path, chosen[0]+1, chosen[1]+1)
 	}
 	// The line itself counts as a match, or each run would take the next one.
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(chosen, equal))))
@@ -79,7 +80,9 @@ func exportLines(ctx context.Context, d *fileplan.Draft, path string) ([]modules
 	return exportEdits(ctx, d, path, func(t *text, base editSpec) (all []modules.Exported) {
 		seen := map[string]bool{}
 		for i := range t.lines {
-			if line := t.line(i); strings.TrimSpace(line) != "" && utf8.ValidString(line) && !strings.Contains(line, "\r") && !seen[line] {
+			line := t.line(i)
+			declarable := strings.TrimSpace(line) != "" && utf8.ValidString(line) && !strings.Contains(line, "\r")
+			if declarable && !seen[line] {
 				seen[line] = true
 				all = append(all, exported(fmt.Sprintf("%s:%d", path, i+1), path, lineSpec{editSpec: base, Line: &line}))
 			}

@@ -19,6 +19,7 @@ const maxArchiveEntries = 500_000
 
 // member is an entry of an archive. A folder that the archive only implies has no entry.
 type member struct {
+	// entry is its position in the archive, from 1.
 	entry   int
 	mode    fs.FileMode
 	target  string
@@ -47,7 +48,9 @@ func readArchive(ctx context.Context, opener *content.Opener, archive *content.C
 		return nil, err
 	}
 	defer reader.Close()
-	whole, members := map[string]member{}, map[string]member{}
+	// whole has the members by their names before stripping, which hard links use.
+	whole := map[string]member{}
+	members := map[string]member{}
 	for count := 1; ; count++ {
 		entry, err := reader.Next()
 		switch {
@@ -61,20 +64,27 @@ func readArchive(ctx context.Context, opener *content.Opener, archive *content.C
 			return nil, errors.New("it has more than 500,000 entries, which is the limit")
 		}
 		m := member{entry: count, mode: entry.Mode, target: entry.Target}
-		if entry.SameAs != "" {
-			if m = whole[entry.SameAs]; m.entry == 0 || m.mode.IsDir() {
+		switch {
+		case entry.SameAs != "":
+			earlier, found := whole[entry.SameAs]
+			if !found || earlier.mode.IsDir() {
 				return nil, fmt.Errorf("the hard link %q names no earlier file", entry.Name)
 			}
-		} else if entry.Mode.IsRegular() {
-			m.content = &content.Content{Archive: archive, Entry: count}
-			if m.content.SHA256, m.content.Size, err = content.Hash(ctx, reader); err != nil {
+			m = earlier
+		case entry.Mode.IsRegular():
+			sum, size, err := content.Hash(ctx, reader)
+			if err != nil {
 				return nil, err
 			}
+			m.content = &content.Content{Archive: archive, Entry: count, SHA256: sum, Size: size}
 		}
-		if parts := strings.Split(entry.Name, "/"); entry.Name != "." && entry.Name != "" {
-			if whole[entry.Name] = m; len(parts) > strip {
-				members[path.Join(parts[strip:]...)] = m
-			}
+		if entry.Name == "." || entry.Name == "" {
+			continue
+		}
+		whole[entry.Name] = m
+		parts := strings.Split(entry.Name, "/")
+		if len(parts) > strip {
+			members[path.Join(parts[strip:]...)] = m
 		}
 	}
 }
@@ -86,7 +96,8 @@ func implyFolders(members map[string]member) error {
 			above, ok := members[dir]
 			if ok && !above.mode.IsDir() {
 				return fmt.Errorf("the entry %q lies below %q, which is no folder, so it could land outside", name, dir)
-			} else if ok {
+			}
+			if ok {
 				break
 			}
 			members[dir] = member{mode: fs.ModeDir | 0o755}

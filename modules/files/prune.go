@@ -24,7 +24,7 @@ func prune(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, made hos
 
 // removeIfEmpty removes a node, unless it is a folder that holds anything.
 func removeIfEmpty(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (removed bool, err error) {
-	if place.Node == nil || place.Node.Type != hostfs.Dir {
+	if !place.Node.Is(hostfs.Dir) {
 		return true, d.Remove(ctx, place)
 	}
 	empty := true

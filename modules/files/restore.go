@@ -60,7 +60,8 @@ func checkKept(ctx context.Context, d *fileplan.Draft, h *hostfs.History) error 
 		return modules.Fail("", "the backup of %s is gone, so it cannot be restored: %v", h.Path, err)
 	}
 	if kept.SHA256 == "" {
-		kept.Size = info.Size() // a link also has what a program wrote to the old file later
+		// The backup is a hard link, which also has what a program wrote to the old file later.
+		kept.Size = info.Size()
 		return nil
 	}
 	sum, err := d.Opener.Sum(ctx, &content.Content{File: kept.File})
@@ -78,7 +79,8 @@ func checkOnlyOurs(ctx context.Context, d *fileplan.Draft, now *hostfs.Node, h *
 			return err
 		}
 		if !same {
-			return modules.Fail("", "something else changed %s between %s and %s of that run, so it is left as it is", h.Path, h.Resources[i], h.Resources[i+1])
+			return modules.Fail("", "something else changed %s between %s and %s of that run, so it is left as it is",
+				h.Path, h.Resources[i], h.Resources[i+1])
 		}
 	}
 	for _, after := range h.After {
@@ -95,7 +97,8 @@ func matches(ctx context.Context, d *fileplan.Draft, now, then *hostfs.Node) (bo
 	if now == nil || then == nil {
 		return now == then, nil
 	}
-	if now.Type != then.Type || now.Mode != then.Mode || now.UID != then.UID || now.GID != then.GID || now.Target != then.Target {
+	sameAccess := now.Mode == then.Mode && now.UID == then.UID && now.GID == then.GID
+	if now.Type != then.Type || now.Target != then.Target || !sameAccess {
 		return false, nil
 	}
 	if now.Content == nil || then.Content == nil {

@@ -22,6 +22,7 @@ func checkSymlink(it *item[symlinkSpec]) modules.Checked {
 	c := spec.check(fileplan.Access{})
 	switch {
 	case c.Absent || it.Waits("target"):
+		// There is no target to check.
 	case spec.Target == "":
 		c.Refuse("path", `"target" is required`)
 	case strings.ContainsRune(spec.Target, 0):
@@ -34,7 +35,9 @@ func checkSymlink(it *item[symlinkSpec]) modules.Checked {
 		if target == spec.Path {
 			c.Refuse("target", "the link would point to itself")
 		}
-		c.Parents, c.LinksTo, c.Prefers = spec.Parents, spec.Target, []string{fileplan.Key(target)}
+		c.Parents = spec.Parents
+		c.LinksTo = spec.Target
+		c.Prefers = []string{fileplan.Key(target)}
 	}
 	return c
 }

@@ -16,7 +16,8 @@ type tree struct {
 	declared []modules.Declaration
 	owners   fileplan.Access
 	// kept holds the paths that the source provides.
-	kept   map[string]bool
+	kept map[string]bool
+	// purged is set once the purge has removed something.
 	purged bool
 	// hasMode is set if the mode of the top folder is declared.
 	hasMode bool
@@ -24,13 +25,16 @@ type tree struct {
 
 // from gives the declarations from the first whose key is not before that of a path.
 func (t *tree) from(path string) []modules.Declaration {
-	i, _ := slices.BinarySearchFunc(t.declared, fileplan.Key(path), func(d modules.Declaration, key string) int { return strings.Compare(d.Key, key) })
+	i, _ := slices.BinarySearchFunc(t.declared, fileplan.Key(path), func(d modules.Declaration, key string) int {
+		return strings.Compare(d.Key, key)
+	})
 	return t.declared[i:]
 }
 
 // at gives the declarations of a path.
 func (t *tree) at(path string) []modules.Declaration {
-	all, n := t.from(path), 0
+	all := t.from(path)
+	n := 0
 	for n < len(all) && all[n].Key == fileplan.Key(path) {
 		n++
 	}
@@ -58,8 +62,11 @@ func (t *tree) access(place *hostfs.Place, mode string) (access fileplan.Access,
 // copy makes what is in from also be in to.
 func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 	return t.Children(from, func(name string, source *hostfs.Place) error {
-		if err := context.Cause(ctx); err != nil || hostfs.IsLeftover(name) {
+		if err := context.Cause(ctx); err != nil {
 			return err
+		}
+		if hostfs.IsLeftover(name) {
+			return nil
 		}
 		place, err := t.View.Child(to, name)
 		if err != nil {
@@ -67,7 +74,8 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 		}
 		t.kept[place.Path] = true
 		access, managed := t.access(place, "")
-		switch node := source.Node; node.Type {
+		node := source.Node
+		switch node.Type {
 		case hostfs.Dir:
 			if err := t.Dir(ctx, place, access, 0o755&(node.Mode|0o700)); err != nil {
 				return err

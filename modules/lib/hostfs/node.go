@@ -82,6 +82,9 @@ func (n *Node) same(other *Node) bool {
 		n.Size == other.Size && n.Modified == other.Modified && n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID)
 }
 
+// Is reports whether a node, which may be nil, has a type.
+func (n *Node) Is(t Type) bool { return n != nil && n.Type == t }
+
 // Lstat reads what is at a path now, without following a link there. It is nil if nothing is.
 func Lstat(path string) (*Node, error) {
 	node, err := statAt(unix.AT_FDCWD, path)
