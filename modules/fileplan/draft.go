@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -214,57 +213,6 @@ func bare(node *hostfs.Node) *hostfs.Node {
 	stripped := *node
 	stripped.Content = nil
 	return &stripped
-}
-
-// grant gives a node the declared mode and ownership.
-func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) error {
-	if access.Mode != "" {
-		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // The loader has checked it.
-		node.Mode = uint32(mode)
-	}
-	if access.Owner != "" {
-		uid, err := d.AccountID(ctx, "owner", "user", access.Owner)
-		if err != nil {
-			return err
-		}
-		node.UID = uid
-		if uid == hostfs.PendingID {
-			node.Owner = access.Owner
-		}
-	}
-	if access.Group != "" {
-		gid, err := d.AccountID(ctx, "group", "group", access.Group)
-		if err != nil {
-			return err
-		}
-		node.GID = gid
-		if gid == hostfs.PendingID {
-			node.Group = access.Group
-		}
-	}
-	return nil
-}
-
-func sameAccess(a, b *hostfs.Node) bool {
-	return a.Mode == b.Mode && a.UID == b.UID && a.GID == b.GID && a.Owner == b.Owner && a.Group == b.Group
-}
-
-// accessChanges lists how the mode and ownership of a node differ from those of old.
-func (d *Draft) accessChanges(ctx context.Context, old, node *hostfs.Node) []modules.Change {
-	if sameAccess(old, node) {
-		return nil
-	}
-	fields := func(n *hostfs.Node) map[string]string {
-		m := map[string]string{"mode": ModeText(n.Mode), "owner": n.Owner, "group": n.Group}
-		if n.UID != hostfs.PendingID {
-			m["owner"] = d.Accounts.Name(ctx, "user", n.UID)
-		}
-		if n.GID != hostfs.PendingID {
-			m["group"] = d.Accounts.Name(ctx, "group", n.GID)
-		}
-		return m
-	}
-	return modules.DiffFields("", fields(old), fields(node))
 }
 
 // showNew lists a new node: the resource's own by its fields, any other in one line.

@@ -5,13 +5,9 @@
 package fileplan
 
 import (
-	"context"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -107,74 +103,3 @@ func (p *Planner) Existing(field, path string, want hostfs.Type) (*hostfs.Place,
 	}
 	return place, nil
 }
-
-// Account is the effect of a pending user or group. ID is nil until the system has chosen one.
-type Account struct {
-	ID *int `json:"id,omitempty"`
-	// Home and GID are a user's, where they are known.
-	Home string `json:"home,omitempty"`
-	GID  *int   `json:"gid,omitempty"`
-}
-
-// AccountID gives the id of a "user" or a "group", or hostfs.PendingID. A number stands for itself.
-func (p *Planner) AccountID(ctx context.Context, field, space, name string) (int, error) {
-	number, err := strconv.ParseUint(name, 10, 31)
-	if err == nil {
-		return int(number), nil
-	}
-	key := space + ":" + name
-	missing := func() error { return modules.Lacks(field, key, fmt.Sprintf("%s %q", field, name)) }
-	effect, pending := p.env.Pending.Get(key)
-	var planned Account
-	if effect.Gone {
-		return 0, missing()
-	}
-	if effect.Value != nil {
-		if err := json.Unmarshal(effect.Value, &planned); err != nil {
-			return 0, err
-		}
-	}
-	if planned.ID != nil {
-		return *planned.ID, nil
-	}
-	id, found, err := p.Accounts.ID(ctx, space, name)
-	switch {
-	case found || err != nil:
-		return id, err
-	case pending:
-		return hostfs.PendingID, nil
-	}
-	return 0, missing()
-}
-
-// Access is the declared mode and ownership of a path. What is empty is not managed.
-type Access struct {
-	Mode  string `json:"mode,omitempty"`
-	Owner string `json:"owner,omitempty"`
-	Group string `json:"group,omitempty"`
-}
-
-// Needs lists the keys of the owner and the group.
-func (a Access) Needs() []string {
-	var keys []string
-	if a.Owner != "" {
-		keys = append(keys, "user:"+a.Owner)
-	}
-	if a.Group != "" {
-		keys = append(keys, "group:"+a.Group)
-	}
-	return keys
-}
-
-// AccessOf describes a node for export. A user who is not root cannot give files away, so gets no owner.
-func (p *Planner) AccessOf(ctx context.Context, node *hostfs.Node) Access {
-	access := Access{Mode: ModeText(node.Mode)}
-	if os.Geteuid() == 0 || node.UID != os.Geteuid() {
-		access.Owner = p.Accounts.Name(ctx, "user", node.UID)
-		access.Group = p.Accounts.Name(ctx, "group", node.GID)
-	}
-	return access
-}
-
-// ModeText spells a mode as specs and reports do.
-func ModeText(mode uint32) string { return fmt.Sprintf("%04o", mode) }

@@ -87,15 +87,6 @@ func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) erro
 	})
 }
 
-// between gives the lines that lie between two others, without their endings.
-func (t *text) between(begin, end int) []string {
-	var lines []string
-	for i := begin + 1; i < end; i++ {
-		lines = append(lines, t.line(i))
-	}
-	return lines
-}
-
 func exportBlocks(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {
 	return exportEdits(ctx, d, path, func(t *text, base editSpec) (all []modules.Exported) {
 		opening := strings.Replace(defaultMarker, "{mark}", "BEGIN", 1)

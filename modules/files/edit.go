@@ -2,9 +2,6 @@ package files
 
 import (
 	"context"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -60,94 +57,6 @@ func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.R
 	}
 	step.Validate = s.Validate
 	return d.File(ctx, place, want)
-}
-
-// text is a file as lines, each with its own ending.
-type text struct {
-	mark  string // a byte order mark, if the file starts with one
-	lines []string
-}
-
-func readText(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (*text, error) {
-	whole, err := d.Text(ctx, place)
-	if err != nil {
-		return nil, err
-	}
-	body, marked := strings.CutPrefix(whole, "\uFEFF")
-	t := &text{lines: slices.Collect(strings.Lines(body))}
-	if marked {
-		t.mark = "\uFEFF"
-	}
-	return t, nil
-}
-
-func (t *text) bytes() []byte { return []byte(t.mark + strings.Join(t.lines, "")) }
-
-// line is a line without its ending.
-func (t *text) line(i int) string {
-	return strings.TrimSuffix(strings.TrimSuffix(t.lines[i], "\n"), "\r")
-}
-
-// find lists the lines that satisfy a test.
-func (t *text) find(test func(line string) bool) []int {
-	var found []int
-	for i := range t.lines {
-		if test(t.line(i)) {
-			found = append(found, i)
-		}
-	}
-	return found
-}
-
-// ending is that of a new line: the one that the file's first line has.
-func (t *text) ending() string {
-	if len(t.lines) > 0 && strings.HasSuffix(t.lines[0], "\r\n") {
-		return "\r\n"
-	}
-	return "\n"
-}
-
-// replace changes the text of a line. Its ending stays, but an empty line needs one to be a line at all.
-func (t *text) replace(i int, line string) {
-	t.lines[i] = line + t.lines[i][len(t.line(i)):]
-	if t.lines[i] == "" {
-		t.lines[i] = t.ending()
-	}
-}
-
-// splice replaces the lines from start up to end.
-func (t *text) splice(start, end int, lines []string) {
-	ending := t.ending()
-	if start > 0 && len(lines) > 0 && !strings.HasSuffix(t.lines[start-1], "\n") {
-		t.lines[start-1] += ending
-	}
-	ended := make([]string, len(lines))
-	for i, line := range lines {
-		ended[i] = line + ending
-	}
-	t.lines = slices.Replace(t.lines, start, end, ended...)
-}
-
-// insertionPoint is where the spec says that missing lines go. If its anchor matches no line, that is the end.
-func (t *text) insertionPoint(s *editSpec) int {
-	anchor := s.After + s.Before
-	if anchor == "" {
-		return len(t.lines)
-	}
-	found := t.find(regexp.MustCompile(anchor).MatchString)
-	switch {
-	case found == nil:
-		return len(t.lines)
-	case s.After != "":
-		return found[len(found)-1] + 1
-	}
-	return found[0]
-}
-
-// insert adds lines that are missing.
-func (t *text) insert(s *editSpec, lines []string) {
-	at := t.insertionPoint(s)
-	t.splice(at, at, lines)
 }
 
 // exportEdits describes parts of a file. Those of a file that others cannot read are private as a whole.
