@@ -24,12 +24,13 @@ func DefaultBackend() string {
 func (s *Schedule) Check() error {
 	every := time.Duration(s.Every)
 	divides := func(unit, whole time.Duration) bool { return every >= unit && every%unit == 0 && whole%every == 0 }
+	even := divides(time.Second, time.Minute) || divides(time.Minute, time.Hour) || divides(time.Hour, 24*time.Hour)
 	switch {
 	case s.Backend != "systemd" && s.Backend != "cron":
 		return fmt.Errorf("--backend: %q is not one of systemd, cron", s.Backend)
 	case s.Backend == "cron" && every < time.Minute:
 		return errors.New("--every: cron cannot run more often than once a minute")
-	case !divides(time.Second, time.Minute) && !divides(time.Minute, time.Hour) && !divides(time.Hour, 24*time.Hour):
+	case !even:
 		return fmt.Errorf("--every: %s does not divide a minute, an hour or a day evenly; use such as 1m, 5m, 30m, 2h or 24h", every)
 	case slices.ContainsFunc(s.Argv, func(arg string) bool { return strings.ContainsFunc(arg, unicode.IsControl) }):
 		return errors.New("an argument holds a line break or another control character; put such a value in a --var-file")
@@ -42,7 +43,9 @@ func (s *Schedule) offset() time.Duration {
 	machine, _ := os.ReadFile("/etc/machine-id") // the name alone will do
 	host, _ := os.Hostname()
 	sum := sha256.Sum256(fmt.Append(machine, host, s.Name))
-	return (time.Duration(binary.BigEndian.Uint64(sum[:])>>1) % time.Duration(s.Every)).Truncate(time.Second)
+	// The shift keeps the duration positive.
+	spread := time.Duration(binary.BigEndian.Uint64(sum[:]) >> 1)
+	return (spread % time.Duration(s.Every)).Truncate(time.Second)
 }
 
 // When is the schedule in its backend's own words.
@@ -50,8 +53,11 @@ func (s *Schedule) When() string { return s.when(s.offset()) }
 
 func (s *Schedule) when(offset time.Duration) string {
 	every := time.Duration(s.Every)
-	hour, minute, second := int(offset.Hours()), int(offset.Minutes())%60, int(offset.Seconds())%60
-	switch cron := s.Backend == "cron"; {
+	hour := int(offset.Hours())
+	minute := int(offset.Minutes()) % 60
+	second := int(offset.Seconds()) % 60
+	cron := s.Backend == "cron"
+	switch {
 	case every < time.Minute:
 		return fmt.Sprintf("*:*:%02d/%d", second, every/time.Second)
 	case every < time.Hour && cron:

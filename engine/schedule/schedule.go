@@ -62,6 +62,7 @@ func CheckName(name string) error {
 
 func path(stateDir, name string) string { return filepath.Join(stateDir, "schedules", name) }
 
+// read gives nil if there is no such file.
 func read[T any](path string) (*T, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -121,7 +122,13 @@ func Record(stateDir, name string, doc *report.Document) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	return write(path(stateDir, name+".last"), Outcome{time.Now().UTC().Truncate(time.Second), doc.Succeeded(), doc.Headline(), doc.Bundle})
+	outcome := Outcome{
+		Time:      time.Now().UTC().Truncate(time.Second),
+		Succeeded: doc.Succeeded(),
+		Headline:  doc.Headline(),
+		Bundle:    doc.Bundle,
+	}
+	return write(path(stateDir, name+".last"), outcome)
 }
 
 // Last is the outcome of a schedule's last run, or nil.

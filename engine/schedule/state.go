@@ -19,6 +19,7 @@ type fields map[string]jsontext.Value
 // state is a state file in the making.
 type state struct{ entries []string }
 
+// add appends a resource. Its keys, such as `watch`, stand beside its kind, and may be nil.
 func (st *state) add(id, kind string, spec, keys fields) {
 	resource := fields{kind: modules.JSON(spec)}
 	maps.Copy(resource, keys)
@@ -48,14 +49,27 @@ func (s *Schedule) Installation(stateDir string, earlier *Schedule) []byte {
 	}
 	s.Format = version
 	st.add("records", "directory", fields{"path": text(path(stateDir, "")), "mode": text("0700")}, nil)
-	st.add("record", "file", fields{"path": text(path(stateDir, s.Name+".json")), "mode": text("0600"), "content": text(string(modules.JSON(s)))}, nil)
+	st.add("record", "file", fields{
+		"path":    text(path(stateDir, s.Name+".json")),
+		"mode":    text("0600"),
+		"content": text(string(modules.JSON(s))),
+	}, nil)
 	if s.Backend == "cron" {
-		st.add("entry", "cron", fields{"name": text(s.unit("")), "schedule": text(s.When()), "command": modules.JSON(s.Argv), "env": modules.JSON(s.Env)}, nil)
+		st.add("entry", "cron", fields{
+			"name":     text(s.unit("")),
+			"schedule": text(s.When()),
+			"command":  modules.JSON(s.Argv),
+			"env":      modules.JSON(s.Env),
+		}, nil)
 		return st.file()
 	}
 	st.add("service", "file", fields{"path": s.unitPath(".service"), "content": text(s.serviceUnit())}, nil)
 	st.add("timer", "file", fields{"path": s.unitPath(".timer"), "content": text(s.timerUnit())}, nil)
-	st.add("started", "service", fields{"name": text(s.unit(".timer")), "status": text("running"), "enabled": modules.JSON(true)},
+	st.add("started", "service", fields{
+		"name":    text(s.unit(".timer")),
+		"status":  text("running"),
+		"enabled": modules.JSON(true),
+	},
 		fields{"watch": modules.JSON([]string{"service", "timer"})})
 	return st.file()
 }
@@ -77,7 +91,11 @@ func (s *Schedule) removeBackend(st *state) string {
 		return "old-entry"
 	}
 	if _, err := os.Stat("/etc/systemd/system/" + s.unit(".timer")); err == nil {
-		st.add("stopped", "service", fields{"name": text(s.unit(".timer")), "status": text("stopped"), "enabled": modules.JSON(false)},
+		st.add("stopped", "service", fields{
+			"name":    text(s.unit(".timer")),
+			"status":  text("stopped"),
+			"enabled": modules.JSON(false),
+		},
 			fields{"before": modules.JSON([]string{"old-timer", "old-service"})})
 	}
 	st.add("old-timer", "file", fields{"path": s.unitPath(".timer"), "state": absent}, nil)
@@ -91,7 +109,10 @@ func (s *Schedule) serviceUnit() string {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%")
 	var words []string
 	for _, arg := range s.Argv {
-		if arg = strings.ReplaceAll(quote.Replace(arg), "$", "$$"); arg == "" || strings.ContainsAny(arg, ` '";\`) {
+		arg = quote.Replace(arg)
+		// systemd expands variables in a command, though not in Environment=.
+		arg = strings.ReplaceAll(arg, "$", "$$")
+		if arg == "" || strings.ContainsAny(arg, ` '";\`) {
 			arg = `"` + arg + `"`
 		}
 		words = append(words, arg)

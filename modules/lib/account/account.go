@@ -47,11 +47,15 @@ func (d *Directory) User(ctx context.Context, key string) (*User, error) {
 	if len(fields) < 7 {
 		return nil, err
 	}
-	u := &User{Name: fields[0], Comment: fields[4], Home: fields[5], Shell: fields[6]}
-	if u.UID, err = strconv.Atoi(fields[2]); err == nil {
-		u.GID, err = strconv.Atoi(fields[3])
+	uid, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return nil, err
 	}
-	return u, err
+	gid, err := strconv.Atoi(fields[3])
+	if err != nil {
+		return nil, err
+	}
+	return &User{Name: fields[0], UID: uid, GID: gid, Comment: fields[4], Home: fields[5], Shell: fields[6]}, nil
 }
 
 // Group finds a group by name or number. It is nil if there is none.
@@ -60,9 +64,12 @@ func (d *Directory) Group(ctx context.Context, key string) (*Group, error) {
 	if len(fields) < 4 {
 		return nil, err
 	}
-	g := &Group{Name: fields[0], Members: strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' })}
-	g.GID, err = strconv.Atoi(fields[2])
-	return g, err
+	gid, err := strconv.Atoi(fields[2])
+	if err != nil {
+		return nil, err
+	}
+	members := strings.FieldsFunc(fields[3], func(r rune) bool { return r == ',' })
+	return &Group{Name: fields[0], GID: gid, Members: members}, nil
 }
 
 // databases gives the database of "user" and of "group".
@@ -80,7 +87,8 @@ func (d *Directory) ID(ctx context.Context, of, name string) (id int, found bool
 
 // Name is the name of a "user" or a "group", or its number if it has none.
 func (d *Directory) Name(ctx context.Context, of string, id int) string {
-	if fields, _ := d.entry(ctx, databases[of], strconv.Itoa(id)); fields != nil { // the number serves if the look-up fails
+	fields, _ := d.entry(ctx, databases[of], strconv.Itoa(id)) // The number serves if the look-up fails.
+	if fields != nil {
 		return fields[0]
 	}
 	return strconv.Itoa(id)
@@ -90,15 +98,19 @@ func (d *Directory) entry(ctx context.Context, database, key string) ([]string, 
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	table, err := d.table(database)
-	if fields, known := table[key]; known || err != nil {
-		return fields, err
+	if err != nil {
+		return nil, err
+	}
+	if fields, known := table[key]; known {
+		return fields, nil
 	}
 	out, err := getent(ctx, database, key)
 	if err != nil {
 		return nil, err
 	}
 	table[key] = nil
-	if line := strings.TrimSpace(string(out)); line != "" {
+	line := strings.TrimSpace(string(out))
+	if line != "" {
 		table[key] = strings.Split(line, ":")
 	}
 	return table[key], nil
@@ -106,7 +118,7 @@ func (d *Directory) entry(ctx context.Context, database, key string) ([]string, 
 
 // table starts with the database's file. The caller holds the lock.
 func (d *Directory) table(database string) (map[string][]string, error) {
-	if table := d.tables[database]; table != nil {
+	if table, ok := d.tables[database]; ok {
 		return table, nil
 	}
 	data, err := os.ReadFile("/etc/" + database)
@@ -114,7 +126,8 @@ func (d *Directory) table(database string) (map[string][]string, error) {
 		return nil, err
 	}
 	if d.tables == nil {
-		d.tables, d.local = map[string]map[string][]string{}, map[string][]string{}
+		d.tables = map[string]map[string][]string{}
+		d.local = map[string][]string{}
 	}
 	table := map[string][]string{}
 	index(table, data)
@@ -133,7 +146,8 @@ func getent(ctx context.Context, database string, keys ...string) ([]byte, error
 	result, err := proc.Run(ctx, proc.Command{Argv: append([]string{"getent", "--", database}, keys...), Limit: 256 << 20})
 	const notFound = 2
 	switch {
-	case errors.Is(err, exec.ErrNotFound): // a system without getent has no NSS either
+	case errors.Is(err, exec.ErrNotFound):
+		// A system without getent has no NSS either.
 	case err != nil:
 		return nil, fmt.Errorf("cannot look up %q: %w", keys[0], err)
 	case result.ExitCode != 0 && result.ExitCode != notFound:
@@ -145,8 +159,10 @@ func getent(ctx context.Context, database string, keys ...string) ([]byte, error
 // index files each entry under its name and its number. The first one wins, as in libc.
 func index(table map[string][]string, data []byte) {
 	for _, line := range slices.Backward(strings.Split(string(data), "\n")) {
-		if fields := strings.Split(line, ":"); len(fields) >= 4 && !strings.ContainsAny(line[:1], "#+-") {
-			table[fields[0]], table[fields[2]] = fields, fields
+		fields := strings.Split(line, ":")
+		if len(fields) >= 4 && !strings.ContainsAny(line[:1], "#+-") {
+			table[fields[0]] = fields
+			table[fields[2]] = fields
 		}
 	}
 }

@@ -32,7 +32,8 @@ func (d *Directory) Preload(ctx context.Context, of string, names []string) erro
 	answered := 0
 	for _, name := range names {
 		if found[name] != nil {
-			table[name], answered = found[name], answered+1
+			table[name] = found[name]
+			answered = answered + 1
 		}
 	}
 	// A directory may answer under another spelling. The names that are left are then asked for one by one, when they are needed.
@@ -64,7 +65,8 @@ func Passwords() (map[string]string, error) {
 	data, err := os.ReadFile("/etc/shadow")
 	hashes := map[string]string{}
 	for line := range strings.Lines(string(data)) {
-		if fields := strings.Split(line, ":"); len(fields) > 2 {
+		fields := strings.Split(line, ":")
+		if len(fields) > 2 {
 			hashes[fields[0]] = fields[1]
 		}
 	}

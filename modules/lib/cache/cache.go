@@ -12,10 +12,10 @@ import (
 // Put keeps a value in a file, and makes the folders above it.
 func Put[T any](path string, value T) error {
 	data, err := json.Marshal(value)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
 	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	return durable.WriteCached(path, data)
@@ -24,7 +24,11 @@ func Put[T any](path string, value T) error {
 // Get reads what Put has kept. It is the zero value if that is missing or damaged.
 func Get[T any](path string) T {
 	var value, none T
-	if data, err := os.ReadFile(path); err != nil || json.Unmarshal(data, &value) != nil {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return none
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
 		return none
 	}
 	return value

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"syscall"
 
@@ -51,6 +52,7 @@ var ErrUnknown = errors.New("the content is not known until earlier changes are 
 type Opener struct {
 	CacheDir string
 
+	// archive is the open reader of the content of, and at the number of its current entry.
 	archive *unpack.Reader
 	of      Content
 	at      int
@@ -82,10 +84,16 @@ func (o *Opener) Open(ctx context.Context, c *Content) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := f.Stat(); err != nil || c.Inode != 0 && info.Sys().(*syscall.Stat_t).Ino != c.Inode {
+	info, err := f.Stat()
+	if err != nil || !c.isInode(info) {
 		return nil, errors.Join(errors.New(path+" was replaced while it was being read"), err, f.Close())
 	}
 	return f, nil
+}
+
+// isInode reports whether a file is the one that the content must be, if it names one.
+func (c *Content) isInode(info fs.FileInfo) bool {
+	return c.Inode == 0 || info.Sys().(*syscall.Stat_t).Ino == c.Inode
 }
 
 // Path gives the file that holds a file's or a download's content. Other content has none yet.
@@ -100,16 +108,19 @@ func (o *Opener) Path(ctx context.Context, c *Content) (string, error) {
 }
 
 func (o *Opener) entry(ctx context.Context, c *Content) (io.ReadCloser, error) {
-	if o.archive == nil || o.at >= c.Entry || o.of.File != c.Archive.File || o.of.URL != c.Archive.URL {
+	sameArchive := o.archive != nil && o.of.File == c.Archive.File && o.of.URL == c.Archive.URL
+	if !sameArchive || o.at >= c.Entry {
 		o.Close()
 		path, err := o.Path(ctx, c.Archive)
 		if err != nil {
 			return nil, err
 		}
-		if o.archive, err = unpack.Open(path); err != nil {
+		o.archive, err = unpack.Open(path)
+		if err != nil {
 			return nil, err
 		}
-		o.of, o.at = *c.Archive, 0
+		o.of = *c.Archive
+		o.at = 0
 	}
 	for ; o.at < c.Entry; o.at++ {
 		if _, err := o.archive.Next(); err != nil {

@@ -17,8 +17,9 @@ var buffers = sync.Pool{New: func() any { return new([2 * chunk]byte) }}
 
 // Equal compares the bytes themselves; sizes only ever show a difference. Unknown content equals nothing.
 func (o *Opener) Equal(ctx context.Context, a, b *Content) (bool, error) {
+	sizesDiffer := a.Size > 0 && b.Size > 0 && a.Size != b.Size
 	switch {
-	case a.Unknown || b.Unknown || a.Size > 0 && b.Size > 0 && a.Size != b.Size:
+	case a.Unknown || b.Unknown || sizesDiffer:
 		return false, nil
 	case a.SHA256 != "" || b.SHA256 != "":
 		x, errA := o.Sum(ctx, a)
@@ -43,8 +44,14 @@ func (o *Opener) Equal(ctx context.Context, a, b *Content) (bool, error) {
 	for ctx.Err() == nil {
 		left, errA := fill(x, buffer[:chunk])
 		right, errB := fill(y, buffer[chunk:])
-		if same := bytes.Equal(left, right); errA != nil || errB != nil || !same || len(left) < chunk {
-			return same, errors.Join(errA, errB)
+		if err := errors.Join(errA, errB); err != nil {
+			return false, err
+		}
+		if !bytes.Equal(left, right) {
+			return false, nil
+		}
+		if len(left) < chunk {
+			return true, nil
 		}
 	}
 	return false, context.Cause(ctx)
@@ -66,12 +73,14 @@ func fileHolds(path string, want, buffer []byte) (bool, error) {
 		return false, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	defer unix.Close(fd)
-	for got := 0; ; {
+	got := 0
+	for {
 		n, err := unix.Read(fd, buffer[got:])
 		if err != nil {
 			return false, &fs.PathError{Op: "read", Path: path, Err: err}
 		}
-		if got += n; n == 0 || got >= len(want) {
+		got += n
+		if n == 0 || got >= len(want) {
 			return bytes.Equal(buffer[:got], want), nil
 		}
 	}

@@ -35,17 +35,27 @@ func List(cacheDir string) ([]Listed, error) {
 		}
 		e := &Entry{Dir: filepath.Join(storeDir(cacheDir), dir.Name())}
 		label, _ := os.ReadFile(e.Path("label")) // it may have none
-		listed := Listed{SHA256: dir.Name(), Label: string(label), Used: info.ModTime(), Linked: e.pinned()}
-		_ = filepath.Walk(e.Dir, func(_ string, info fs.FileInfo, err error) error { // what goes meanwhile counts as nothing
-			if err == nil && info.Mode().IsRegular() {
-				listed.Bytes += info.Size()
-			}
-			return nil
+		all = append(all, Listed{
+			SHA256: dir.Name(),
+			Label:  string(label),
+			Bytes:  e.size(),
+			Used:   info.ModTime(),
+			Linked: e.pinned(),
 		})
-		all = append(all, listed)
 	}
 	slices.SortFunc(all, func(a, b Listed) int { return a.Used.Compare(b.Used) })
 	return all, err
+}
+
+// size adds up the entry's files. What goes meanwhile counts as nothing.
+func (e *Entry) size() (bytes int64) {
+	_ = filepath.Walk(e.Dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() {
+			bytes += info.Size()
+		}
+		return nil
+	})
+	return bytes
 }
 
 // Clean removes the entries that were last used longer ago than age, and that no process has open and no link leads into.
@@ -55,7 +65,8 @@ func Clean(cacheDir string, age time.Duration) (removed, spared []Listed, err er
 		if time.Since(listed.Used) < age {
 			continue
 		}
-		gone, removeErr := (&Entry{Dir: filepath.Join(storeDir(cacheDir), listed.SHA256)}).remove(age)
+		e := &Entry{Dir: filepath.Join(storeDir(cacheDir), listed.SHA256)}
+		gone, removeErr := e.remove(age)
 		if err = errors.Join(err, removeErr); gone {
 			removed = append(removed, listed)
 		} else {
@@ -80,13 +91,19 @@ func (e *Entry) remove(age time.Duration) (bool, error) {
 	dir, err := os.Open(e.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return false, err
 	}
 	defer dir.Close()
-	free := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil && e.isStill(dir)
-	if info, err := dir.Stat(); !free || err != nil || time.Since(info.ModTime()) < age || e.pinned() {
+	lockErr := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	free := lockErr == nil && e.isStill(dir)
+	info, err := dir.Stat()
+	if err != nil {
 		return false, err
+	}
+	if !free || time.Since(info.ModTime()) < age || e.pinned() {
+		return false, nil
 	}
 	err = os.Rename(e.Dir, e.Dir+time.Now().Format(".trash.150405.000000000"))
 	return err == nil, err

@@ -40,13 +40,14 @@ func (e *Entry) Content(ctx context.Context, label string, source Source) (strin
 		stage := durable.TempName(path)
 		_, statErr := os.Stat(stage)
 		err := e.fill(ctx, stage, source)
-		if _, wrong := errors.AsType[*SumError](err); wrong && statErr == nil {
+		_, wrong := errors.AsType[*SumError](err)
+		if wrong && statErr == nil {
 			err = e.fill(ctx, stage, source)
 		}
-		if err == nil {
-			err = errors.Join(os.Rename(stage, path), durable.SyncDir(e.Dir))
+		if err != nil {
+			return err
 		}
-		return err
+		return errors.Join(os.Rename(stage, path), durable.SyncDir(e.Dir))
 	})
 	if err != nil {
 		return "", fmt.Errorf("cannot download %s: %w", label, err)
@@ -108,10 +109,13 @@ func transfer(ctx context.Context, path string, source Source) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	for fruitless, furthest := 0, int64(0); ; fruitless++ {
+	// Only the attempts that get no further than an earlier one count against the limit.
+	var furthest int64
+	for fruitless := 0; ; fruitless++ {
 		reached, again, err := extend(ctx, f, source)
 		if reached > furthest {
-			fruitless, furthest = 0, reached
+			fruitless = 0
+			furthest = reached
 		}
 		if err == nil {
 			break
@@ -149,7 +153,8 @@ func extend(ctx context.Context, f *os.File, source Source) (reached int64, agai
 	if err == nil && size >= 0 && start+n != size {
 		err = fmt.Errorf("it ended after %d of %d bytes", start+n, size)
 	}
-	return start + n, ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC), err
+	again = ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC)
+	return start + n, again, err
 }
 
 func sumOf(ctx context.Context, path string) (string, error) {

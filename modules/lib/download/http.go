@@ -25,7 +25,7 @@ type StatusError struct {
 
 // Refused describes a response that is not the one that was hoped for.
 func Refused(response *http.Response) *StatusError {
-	return &StatusError{response.StatusCode, response.Status, response.Header.Get("Retry-After")}
+	return &StatusError{Code: response.StatusCode, Status: response.Status, RetryAfter: response.Header.Get("Retry-After")}
 }
 
 func (e *StatusError) Error() string { return "the server answered " + e.Status }
@@ -36,39 +36,45 @@ func Display(address string) string {
 	if err != nil {
 		return "the URL"
 	}
-	u.User, u.RawQuery = nil, ""
+	u.User = nil
+	u.RawQuery = ""
 	return u.String()
 }
 
 // HTTP is the source at a URL. It uses the proxy that the environment names,
 // and retries a failed connection, a 429 and a 5xx, honouring a Retry-After of up to two minutes.
 func HTTP(address string) Source {
-	var source Source
-	source = func(parent context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
-		ctx, cancel := context.WithCancelCause(parent)
-		body := &watched{ctx: ctx, cancel: cancel}
-		body.stall = time.AfterFunc(StallLimit, func() { cancel(fmt.Errorf("the server sent nothing for %s", StallLimit)) })
-		response, err := get(ctx, address, offset, body.stall) //nolint:bodyclose // the caller closes it, through body
-		if err != nil {
-			err = body.explain(err)
-			return nil, 0, 0, errors.Join(err, body.Close())
-		}
-		body.body = response.Body
-		var start, end, size int64
-		_, rangeErr := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &start, &end, &size)
-		switch code := response.StatusCode; {
-		case code == http.StatusOK:
-			return body, 0, response.ContentLength, nil
-		case code == http.StatusPartialContent && rangeErr == nil && start == offset:
-			return body, start, size, nil
-		case offset > 0 && (code == http.StatusPartialContent || code == http.StatusRequestedRangeNotSatisfiable):
-			_ = body.Close() // it was only read
-			return source(parent, 0)
-		}
-		_ = body.Close()
-		return nil, 0, 0, Refused(response)
+	return func(ctx context.Context, offset int64) (io.ReadCloser, int64, int64, error) {
+		return openAt(ctx, address, offset)
 	}
-	return source
+}
+
+// openAt is a Source for one address.
+func openAt(parent context.Context, address string, offset int64) (_ io.ReadCloser, start, size int64, err error) {
+	ctx, cancel := context.WithCancelCause(parent)
+	body := &watched{ctx: ctx, cancel: cancel}
+	body.stall = time.AfterFunc(StallLimit, func() { cancel(fmt.Errorf("the server sent nothing for %s", StallLimit)) })
+	response, err := get(ctx, address, offset, body.stall) //nolint:bodyclose // the caller closes it, through body
+	if err != nil {
+		err = body.explain(err)
+		return nil, 0, 0, errors.Join(err, body.Close())
+	}
+	body.body = response.Body
+	if response.StatusCode == http.StatusOK {
+		return body, 0, response.ContentLength, nil
+	}
+	var end int64
+	_, rangeErr := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &start, &end, &size)
+	partial := response.StatusCode == http.StatusPartialContent
+	if partial && rangeErr == nil && start == offset {
+		return body, start, size, nil
+	}
+	_ = body.Close() // It was only read.
+	rangeFailed := partial || response.StatusCode == http.StatusRequestedRangeNotSatisfiable
+	if offset > 0 && rangeFailed {
+		return openAt(parent, address, 0)
+	}
+	return nil, 0, 0, Refused(response)
 }
 
 func get(ctx context.Context, address string, offset int64, stall *time.Timer) (*http.Response, error) {
@@ -82,7 +88,9 @@ func get(ctx context.Context, address string, offset int64, stall *time.Timer) (
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
 	client := retryablehttp.NewClient()
-	client.Logger, client.RetryMax, client.RetryWaitMin = nil, 3, 200*time.Millisecond
+	client.Logger = nil
+	client.RetryMax = 3
+	client.RetryWaitMin = 200 * time.Millisecond
 	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
 	client.CheckRetry = worthRetrying
 	client.Backoff = func(least, most time.Duration, attempt int, response *http.Response) time.Duration {
@@ -108,7 +116,8 @@ func worthRetrying(ctx context.Context, response *http.Response, err error) (boo
 
 // CheckRedirect keeps credentials at the first host. Go would tell the next one the last URL's query, and give a subdomain or another port the password.
 func CheckRedirect(next *http.Request, before []*http.Request) error {
-	if next.Header.Del("Referer"); next.URL.Host != before[0].URL.Host || next.URL.Scheme != before[0].URL.Scheme {
+	next.Header.Del("Referer")
+	if next.URL.Host != before[0].URL.Host || next.URL.Scheme != before[0].URL.Scheme {
 		next.Header.Del("Authorization")
 	}
 	if len(before) >= 10 {
@@ -136,7 +145,8 @@ func (w *watched) explain(err error) error {
 	if err != nil && w.ctx.Err() != nil {
 		return context.Cause(w.ctx)
 	}
-	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+	withAddress, ok := errors.AsType[*url.Error](err)
+	if ok {
 		return withAddress.Err
 	}
 	return err

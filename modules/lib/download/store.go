@@ -53,10 +53,14 @@ func Open(cacheDir, sum string) (*Entry, error) {
 		}
 		// A cleaning may take the folder away at any moment until the lock is held.
 		dir, err := os.Open(e.Dir)
-		if err == nil {
-			held.dirs[e.Dir], err = dir, syscall.Flock(int(dir.Fd()), syscall.LOCK_SH)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
+			return nil, err
+		}
+		held.dirs[e.Dir] = dir
+		if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_SH); err != nil {
 			return nil, err
 		}
 	}
@@ -64,6 +68,7 @@ func Open(cacheDir, sum string) (*Entry, error) {
 	return e, nil
 }
 
+// isStill reports whether an open folder is still the one at the entry's path.
 func (e *Entry) isStill(dir *os.File) bool {
 	opened, errA := dir.Stat()
 	now, errB := os.Stat(e.Dir)
@@ -74,7 +79,8 @@ func (e *Entry) isStill(dir *os.File) bool {
 func (e *Entry) Release() {
 	held.Lock()
 	defer held.Unlock()
-	if dir := held.dirs[e.Dir]; dir != nil {
+	dir := held.dirs[e.Dir]
+	if dir != nil {
 		_ = dir.Close() // it was only locked
 		delete(held.dirs, e.Dir)
 	}
@@ -121,7 +127,8 @@ func (e *Entry) Pin(link string) error {
 	if err := os.MkdirAll(e.Path("links"), 0o700); err != nil {
 		return err
 	}
-	if err := os.Symlink(link, e.Path(fmt.Sprintf("links/%x", sha256.Sum256([]byte(link))))); !errors.Is(err, fs.ErrExist) {
+	pin := e.Path(fmt.Sprintf("links/%x", sha256.Sum256([]byte(link))))
+	if err := os.Symlink(link, pin); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
@@ -131,7 +138,8 @@ func (e *Entry) pinned() bool {
 	pins, _ := os.ReadDir(e.Path("links")) // most entries have none
 	for _, pin := range pins {
 		link, _ := os.Readlink(e.Path("links/" + pin.Name()))
-		if target, err := os.Readlink(link); err == nil && strings.HasPrefix(target, e.Dir+"/") {
+		target, err := os.Readlink(link)
+		if err == nil && strings.HasPrefix(target, e.Dir+"/") {
 			return true
 		}
 	}

@@ -53,6 +53,7 @@ func (c *Commit) announce(change *Change) error {
 	return c.record(record, record.Staging[0])
 }
 
+// record appends a line to the backup. Its error names path.
 func (c *Commit) record(record Saved, path string) error {
 	log, err := c.backupLog()
 	if err != nil {
@@ -98,35 +99,58 @@ func (c *Commit) save(ctx context.Context, change *Change, op Op) error {
 	if c.BackupDir == "" {
 		return nil
 	}
-	record := Saved{Format: backupVersion, Resource: change.Resource, Path: op.Path, Old: op.Old, New: op.New, Lost: op.Destroys() && op.Old.Type == Special}
-	if file := change.staged[op.Path]; file != nil {
+	record := Saved{
+		Format:   backupVersion,
+		Resource: change.Resource,
+		Path:     op.Path,
+		Old:      op.Old,
+		New:      op.New,
+		Lost:     op.Destroys() && op.Old.Type == Special,
+	}
+	file := change.staged[op.Path]
+	if file != nil {
 		record.New = new(*op.New)
 		record.New.Content = &content.Content{SHA256: file.sum}
 	}
-	_, err := c.backupLog()
-	if err == nil && op.Destroys() && (op.Old.Type == File || op.Old.Type == Dir) {
-		record.Old = new(*op.Old)
-		err = inDir(op.Path, func(dir int, name string) error { return c.keepOld(ctx, dir, name, op, record.Old) })
-	}
-	if err != nil {
+	if _, err := c.backupLog(); err != nil {
 		return backupError(op.Path, err)
+	}
+	keepable := op.Old.Is(File) || op.Old.Is(Dir)
+	if op.Destroys() && keepable {
+		record.Old = new(*op.Old)
+		err := inDir(op.Path, func(dir int, name string) error { return c.keepOld(ctx, dir, name, op, record.Old) })
+		if err != nil {
+			return backupError(op.Path, err)
+		}
 	}
 	change.undone[op.Path] = true
 	return c.record(record, op.Path)
 }
 
+// backupLog gives the backup's list of operations, and makes the backup's folder at the first call.
 func (c *Commit) backupLog() (*os.File, error) {
-	c.backupOnce.Do(func() {
-		if c.backupErr = os.MkdirAll(c.BackupDir, 0o700); c.backupErr != nil {
-			return
-		}
-		path := filepath.Join(c.BackupDir, ChangesFile)
-		c.backup, c.backupErr = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		for ; c.backupErr == nil && len(path) >= len(filepath.Dir(c.BackupDir)); path = filepath.Dir(path) {
-			c.backupErr = c.mark(path, int(c.backup.Fd()))
-		}
-	})
+	c.backupOnce.Do(func() { c.backupErr = c.openBackup() })
 	return c.backup, c.backupErr
+}
+
+func (c *Commit) openBackup() error {
+	if err := os.MkdirAll(c.BackupDir, 0o700); err != nil {
+		return err
+	}
+	path := filepath.Join(c.BackupDir, ChangesFile)
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	c.backup = log
+	// The file is found after a crash only if the names that lead to it are durable too.
+	dir := filepath.Dir(path)
+	for _, made := range []string{path, dir, filepath.Dir(dir)} {
+		if err := c.mark(made, int(log.Fd())); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close releases the backup. Sync has made it durable, or reported that it could not.
@@ -141,7 +165,8 @@ func (c *Commit) keepOld(ctx context.Context, dir int, name string, op Op, old *
 	source, err := openAt(dir, name, unix.O_RDONLY)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) {
 		return ErrStale
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer source.Close()
@@ -160,7 +185,7 @@ func (c *Commit) keepOld(ctx context.Context, dir int, name string, op Op, old *
 	if op.KeepByLink && !old.Torn && old.Links <= 1 {
 		kept := "linked-" + rand.Text()
 		// A link cannot cross a mount, and some file systems have none. The file is then copied.
-		if unix.Linkat(dir, name, unix.AT_FDCWD, filepath.Join(c.BackupDir, kept), 0) == nil {
+		if err := unix.Linkat(dir, name, unix.AT_FDCWD, filepath.Join(c.BackupDir, kept), 0); err == nil {
 			old.Content = &content.Content{File: kept, Size: old.Size}
 			return c.mark(c.BackupDir, int(source.Fd()))
 		}

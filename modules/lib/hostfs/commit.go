@@ -28,8 +28,14 @@ type Op struct {
 
 // Destroys reports whether the operation does away with what was there, and not just with its mode or owner.
 func (op Op) Destroys() bool {
-	return op.Old != nil && (op.New == nil || op.New.Content != nil || op.New.Type != op.Old.Type)
+	if op.Old == nil {
+		return false
+	}
+	return op.New == nil || op.New.Content != nil || op.New.Type != op.Old.Type
 }
+
+// makesDir reports whether the operation creates a folder. That is done while staging, so that files can be staged in it.
+func (op Op) makesDir() bool { return op.Old == nil && op.New.Type == Dir }
 
 // ErrStale says that a path is no longer as it was read.
 var ErrStale = errors.New("something else changed it after it was read")
@@ -67,10 +73,12 @@ type Change struct {
 	undone  map[string]bool    // the paths whose operation is in the backup, and is not carried out yet
 }
 
+// staged is a file's next version, under its temporary name.
 type staged struct {
-	path    string
-	inode   uint64
-	sum     string
+	path  string
+	inode uint64
+	sum   string
+	// inPlace is set if the target is a mount point, so gets the bytes and not the name.
 	inPlace bool
 }
 
@@ -85,33 +93,43 @@ func (c *Commit) Stage(ctx context.Context, change *Change) error {
 		return err
 	}
 	for _, op := range change.Ops {
-		var err error
-		if op.New != nil && op.New.Content != nil {
-			err = c.in(op, func(dir int, name string) error { return c.stageFile(ctx, &opener, change, dir, name, op) })
-			if err == nil && change.Validate != nil {
-				err = change.Validate(ctx, change.staged[op.Path].path)
-			}
-		}
-		if err == nil {
-			err = c.save(ctx, change, op)
-		}
-		if err == nil && op.Old == nil && op.New.Type == Dir {
-			err = c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) })
-			if err == nil {
-				change.touch(op)
-			}
-		}
-		if err != nil {
+		if err := c.stage(ctx, &opener, change, op); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// stage prepares one operation, and records it in the backup.
+func (c *Commit) stage(ctx context.Context, opener *content.Opener, change *Change, op Op) error {
+	if op.New != nil && op.New.Content != nil {
+		err := c.in(op, func(dir int, name string) error { return c.stageFile(ctx, opener, change, dir, name, op) })
+		if err != nil {
+			return err
+		}
+		if change.Validate != nil {
+			if err := change.Validate(ctx, change.staged[op.Path].path); err != nil {
+				return err
+			}
+		}
+	}
+	if err := c.save(ctx, change, op); err != nil {
+		return err
+	}
+	if !op.makesDir() {
+		return nil
+	}
+	if err := c.in(op, func(dir int, name string) error { return c.makeDir(dir, name, op) }); err != nil {
+		return err
+	}
+	change.touch(op)
+	return nil
+}
+
 // Publish puts a staged change in place.
 func (c *Commit) Publish(change *Change) error {
 	for _, op := range change.Ops {
-		if op.Old == nil && op.New.Type == Dir {
+		if op.makesDir() {
 			continue
 		}
 		if err := c.in(op, func(dir int, name string) error { return c.publish(change, dir, name, op) }); err != nil {
@@ -140,6 +158,7 @@ func (c *Commit) Discard(change *Change) error {
 	return errs.ErrorOrNil()
 }
 
+// publish carries out one operation, if its path is still as it was read.
 func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	now, err := statAt(dir, name)
 	switch {
@@ -150,7 +169,8 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	case !now.same(op.Old):
 		return ErrStale
 	}
-	switch file := change.staged[op.Path]; {
+	file := change.staged[op.Path]
+	switch {
 	case op.New == nil && op.Old.Type == Dir:
 		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	case op.New == nil:
@@ -168,14 +188,7 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	case file.inPlace:
 		return c.writeInPlace(change, dir, name, op, file.path)
 	default:
-		// The temporary name is fixed, so another process could have taken it over.
-		if temp, _ := statAt(dir, filepath.Base(file.path)); temp == nil || temp.Inode != file.inode {
-			delete(change.staged, op.Path)
-			return ErrStale
-		}
-		if err = unix.Renameat(dir, filepath.Base(file.path), dir, name); err == nil {
-			delete(change.staged, op.Path)
-		}
+		err = change.rename(dir, name, op)
 	}
 	if err != nil {
 		return err
@@ -183,13 +196,32 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	return c.mark(filepath.Dir(op.Path), dir)
 }
 
+// rename gives a staged file its real name.
+func (change *Change) rename(dir int, name string, op Op) error {
+	file := change.staged[op.Path]
+	temp := filepath.Base(file.path)
+	// The temporary name is fixed, so another process could have taken it over. What is there is then not ours to discard.
+	now, _ := statAt(dir, temp)
+	if now == nil || now.Inode != file.inode {
+		delete(change.staged, op.Path)
+		return ErrStale
+	}
+	if err := unix.Renameat(dir, temp, dir, name); err != nil {
+		return err
+	}
+	delete(change.staged, op.Path)
+	return nil
+}
+
+// makingDirs keeps two resources that need the same folder from sharing its temporary name.
 var makingDirs sync.Mutex
 
 // makeDir gives a folder its name only once it has its owner and mode.
 func (c *Commit) makeDir(dir int, name string, op Op) error {
 	makingDirs.Lock()
 	defer makingDirs.Unlock()
-	if now, err := statAt(dir, name); err != nil || now != nil {
+	now, err := statAt(dir, name)
+	if err != nil || now != nil {
 		return errors.Join(err, ErrStale)
 	}
 	temp := durable.TempName(name)
@@ -197,10 +229,7 @@ func (c *Commit) makeDir(dir int, name string, op Op) error {
 	if err := unix.Mkdirat(dir, temp, 0o700); err != nil {
 		return err
 	}
-	fd, err := unix.Openat(dir, temp, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-	if err == nil {
-		err = errors.Join(chown(fd, op.New), setAttributes(fd, op.New.Attributes, op.New.Mode), unix.Fchmod(fd, op.New.Mode), c.mark(op.Path, fd), unix.Close(fd))
-	}
+	err = c.setUpDir(dir, temp, op)
 	if err == nil {
 		err = unix.Renameat(dir, temp, dir, name)
 	}
@@ -210,6 +239,22 @@ func (c *Commit) makeDir(dir int, name string, op Op) error {
 	return c.mark(filepath.Dir(op.Path), dir)
 }
 
+// setUpDir gives a new folder its owner, attributes and mode.
+func (c *Commit) setUpDir(dir int, temp string, op Op) error {
+	fd, err := unix.Openat(dir, temp, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		chown(fd, op.New),
+		setAttributes(fd, op.New.Attributes, op.New.Mode),
+		unix.Fchmod(fd, op.New.Mode),
+		c.mark(op.Path, fd),
+		unix.Close(fd),
+	)
+}
+
+// putLink makes a symbolic link under a temporary name, and renames it over what is there.
 func putLink(dir int, name string, op Op) error {
 	temp := durable.TempName(name)
 	_ = unix.Unlinkat(dir, temp, 0) // left by a killed run, if it is there
@@ -217,7 +262,7 @@ func putLink(dir int, name string, op Op) error {
 		return err
 	}
 	err := unix.Fchownat(dir, temp, op.New.UID, op.New.GID, unix.AT_SYMLINK_NOFOLLOW)
-	if err == nil && op.Old != nil && op.Old.Type == Dir {
+	if err == nil && op.Old.Is(Dir) {
 		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	}
 	if err == nil {
@@ -244,20 +289,12 @@ func (c *Commit) in(op Op, step func(dir int, name string) error) error {
 // inDir opens the folder of a real path without following any link, so that
 // one that was put there after the path was resolved leads nowhere.
 func inDir(path string, step func(dir int, name string) error) error {
-	const flags = openToSearch | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
 	parent, name := filepath.Split(path)
-	dir, err := unix.Open("/", flags, 0)
-	for part := range strings.FieldsFuncSeq(parent, func(r rune) bool { return r == '/' }) {
-		if err != nil {
-			break
-		}
-		above := dir
-		dir, err = unix.Openat(above, part, flags, 0)
-		_ = unix.Close(above) // it was never written
-	}
+	dir, err := openFolder(parent)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENOENT) {
 		return errors.Join(err, ErrStale)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer unix.Close(dir)
@@ -267,17 +304,37 @@ func inDir(path string, step func(dir int, name string) error) error {
 	return step(dir, name)
 }
 
+// openFolder descends to a folder from the root, one name at a time.
+func openFolder(path string) (int, error) {
+	const flags = openToSearch | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	dir, err := unix.Open("/", flags, 0)
+	if err != nil {
+		return -1, err
+	}
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		below, err := unix.Openat(dir, name, flags, 0)
+		_ = unix.Close(dir) // It was never written.
+		if err != nil {
+			return -1, err
+		}
+		dir = below
+	}
+	return dir, nil
+}
+
 // mark notes that the open file or folder at path must be synced.
 func (c *Commit) mark(path string, fd int) error {
 	var st unix.Stat_t
-	err := unix.Fstat(fd, &st)
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.dirty == nil {
 		c.dirty = map[string]uint64{}
 	}
 	c.dirty[path] = uint64(st.Dev) //nolint:unconvert // 32 bits on macOS
-	return err
+	return nil
 }
 
 // Sync makes all that was written durable. A few paths are synced one by one;
@@ -290,23 +347,32 @@ func (c *Commit) Sync() error {
 		if synced[device] {
 			continue
 		}
-		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-		switch {
-		case errors.Is(err, unix.ENOENT): // removed or discarded since, and its folder is marked
-			continue
-		case errors.Is(err, unix.EACCES):
-			unix.Sync()
-			continue
-		case err == nil:
-			synced[device], err = flush(fd, len(c.dirty) > many)
-			err = errors.Join(err, unix.Close(fd))
-		}
-		if err != nil && !errors.Is(err, unix.EINVAL) { // EINVAL: the file system has nothing to sync
+		whole, err := syncPath(path, len(c.dirty) > many)
+		synced[device] = whole
+		// EINVAL says that the file system has nothing to sync.
+		if err != nil && !errors.Is(err, unix.EINVAL) {
 			errs = multierror.Append(errs, fmt.Errorf("cannot make %s durable: %w", path, err))
 		}
 	}
 	c.dirty = nil
 	return errs.ErrorOrNil()
+}
+
+// syncPath is flush for a path.
+func syncPath(path string, wide bool) (whole bool, err error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		// It has been removed or discarded since, and its folder is marked.
+		return false, nil
+	case errors.Is(err, unix.EACCES):
+		unix.Sync()
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	whole, err = flush(fd, wide)
+	return whole, errors.Join(err, unix.Close(fd))
 }
 
 // IsLeftover reports whether a name is that of something staged, which a killed run may leave behind.

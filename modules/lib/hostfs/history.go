@@ -55,6 +55,7 @@ func ReadBackup(dir string) (Backup, error) {
 		case record.Format > backupVersion:
 			return Backup{}, fmt.Errorf("the backup in %s has format %d, from a newer trueup", dir, record.Format)
 		case record.Staging != nil:
+			// Only RemoveLeftovers has a use for it.
 		case !filepath.IsAbs(record.Path):
 			backup.Unreadable++
 		case record.Withdrawn:
@@ -84,7 +85,7 @@ func historyOf(operations []Saved) *History {
 		if i > 0 {
 			h.Between = append(h.Between, op.Old)
 			left := h.After[i-1]
-			keepsBytes := op.New != nil && op.New.Type == File && op.New.Content == nil
+			keepsBytes := op.New.Is(File) && op.New.Content == nil
 			if keepsBytes && left != nil {
 				op.New.Content = left.Content
 			}

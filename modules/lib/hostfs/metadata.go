@@ -17,7 +17,8 @@ func (c *Commit) changeMetadata(dir int, name string, op Op) error {
 	if errors.Is(err, unix.EACCES) && euid != 0 {
 		// An owner may change what it cannot open, and a link can mislead only root.
 		return errors.Join(unix.Fchownat(dir, name, op.New.UID, op.New.GID, 0), unix.Fchmodat(dir, name, op.New.Mode, 0))
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer f.Close()
@@ -31,21 +32,28 @@ func (c *Commit) changeMetadata(dir int, name string, op Op) error {
 // setMetadata never lets the old mode meet the new owner, nor the reverse.
 func setMetadata(fd int, op Op) error {
 	if op.Old.UID != op.New.UID || op.Old.GID != op.New.GID {
-		// A change of owner clears a file's capabilities, which nobody asked for.
-		const capability = "security.capability"
-		kept, _ := sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, capability, b) }) // most files have none
-		err := unix.Fchmod(fd, op.Old.Mode&op.New.Mode)
-		if err == nil {
-			err = chown(fd, op.New)
-		}
-		if err == nil && kept != nil {
-			err = unix.Fsetxattr(fd, capability, kept, 0)
-		}
-		if err != nil {
+		if err := changeOwner(fd, op); err != nil {
 			return errors.Join(err, unix.Fchmod(fd, op.Old.Mode))
 		}
 	}
 	return unix.Fchmod(fd, op.New.Mode)
+}
+
+// changeOwner narrows the mode to what the old and the new one share, and then gives the file away.
+func changeOwner(fd int, op Op) error {
+	// A change of owner clears a file's capabilities, which nobody asked for.
+	const capability = "security.capability"
+	kept, _ := sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, capability, b) }) // Most files have none.
+	if err := unix.Fchmod(fd, op.Old.Mode&op.New.Mode); err != nil {
+		return err
+	}
+	if err := chown(fd, op.New); err != nil {
+		return err
+	}
+	if kept == nil {
+		return nil
+	}
+	return unix.Fsetxattr(fd, capability, kept, 0)
 }
 
 const accessACL = "system.posix_acl_access"
@@ -71,13 +79,21 @@ func attributes(fd int) (map[string][]byte, error) {
 	if errors.Is(err, unix.ENOTSUP) {
 		return nil, nil
 	}
+	if err != nil {
+		return nil, err
+	}
 	values := map[string][]byte{}
 	for name := range strings.FieldsFuncSeq(string(names), func(r rune) bool { return r == 0 }) {
-		if err == nil && name != "security.ima" && name != "security.evm" {
-			values[name], err = sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, name, b) })
+		if name == "security.ima" || name == "security.evm" {
+			continue
 		}
+		value, err := sized(func(b []byte) (int, error) { return unix.Fgetxattr(fd, name, b) })
+		if err != nil {
+			return nil, err
+		}
+		values[name] = value
 	}
-	return values, err
+	return values, nil
 }
 
 func setAttributes(fd int, values map[string][]byte, mode uint32) (err error) {
@@ -85,7 +101,8 @@ func setAttributes(fd int, values map[string][]byte, mode uint32) (err error) {
 		if name == accessACL {
 			limitACL(value, mode)
 		} else if euid != 0 {
-			err = unix.Fchmod(fd, 0o700) // setting an attribute takes permission to write
+			// Setting an attribute takes permission to write.
+			err = unix.Fchmod(fd, 0o700)
 		}
 		if err = errors.Join(err, unix.Fsetxattr(fd, name, value, 0)); err != nil {
 			return fmt.Errorf("cannot keep its attribute %s: %w", name, err)
@@ -96,7 +113,13 @@ func setAttributes(fd int, values map[string][]byte, mode uint32) (err error) {
 
 // limitACL narrows an ACL as chmod is about to, so that it never grants more in between.
 func limitACL(acl []byte, mode uint32) {
-	const header, entry, mask, other = 4, 8, 0x10, 0x20
+	// The sizes of the attribute's parts, and the tags of the two entries that a mode limits.
+	const (
+		header = 4
+		entry  = 8
+		mask   = 0x10
+		other  = 0x20
+	)
 	for i := header; i+entry <= len(acl); i += entry {
 		switch binary.LittleEndian.Uint16(acl[i:]) {
 		case mask:

@@ -77,9 +77,16 @@ func (n *Node) same(other *Node) bool {
 	if n == nil || other == nil {
 		return n == other
 	}
-	// A folder changes whenever its entries do, which is no conflict.
-	return n.Type == other.Type && n.Inode == other.Inode && (n.Type == Dir ||
-		n.Size == other.Size && n.Modified == other.Modified && n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID)
+	if n.Type != other.Type || n.Inode != other.Inode {
+		return false
+	}
+	if n.Type == Dir {
+		// A folder changes whenever its entries do, which is no conflict.
+		return true
+	}
+	sameBytes := n.Size == other.Size && n.Modified == other.Modified
+	sameAccess := n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID
+	return sameBytes && sameAccess
 }
 
 // Is reports whether a node, which may be nil, has a type.
@@ -91,9 +98,9 @@ func Lstat(path string) (*Node, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "cannot read", Path: path, Err: err}
 	}
-	if node != nil && node.Type == Link {
+	if node.Is(Link) {
 		node.Target, err = os.Readlink(path)
-	} else if node != nil && node.Type == File {
+	} else if node.Is(File) {
 		node.Content = &content.Content{File: path, Inode: node.Inode, Size: node.Size}
 	}
 	return node, err
@@ -101,9 +108,11 @@ func Lstat(path string) (*Node, error) {
 
 func statAt(dir int, name string) (*Node, error) {
 	var st unix.Stat_t
-	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+	if errors.Is(err, unix.ENOENT) {
 		return nil, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return nodeOf(&st), nil
@@ -111,8 +120,16 @@ func statAt(dir int, name string) (*Node, error) {
 
 func nodeOf(st *unix.Stat_t) *Node {
 	n := &Node{
-		Type: Special, Mode: uint32(st.Mode & 0o7777), UID: int(st.Uid), GID: int(st.Gid), //nolint:unconvert // 16 bits on macOS
-		Inode: st.Ino, Device: uint64(st.Dev), Links: uint64(st.Nlink), Size: st.Size, Modified: st.Mtim.Nano(), Changed: st.Ctim.Nano(), //nolint:unconvert // narrower on arm64 and macOS
+		Type:     Special,
+		Mode:     uint32(st.Mode & 0o7777), //nolint:unconvert // 16 bits on macOS
+		UID:      int(st.Uid),
+		GID:      int(st.Gid),
+		Inode:    st.Ino,
+		Device:   uint64(st.Dev),   //nolint:unconvert // narrower on macOS
+		Links:    uint64(st.Nlink), //nolint:unconvert // narrower on arm64 and macOS
+		Size:     st.Size,
+		Modified: st.Mtim.Nano(),
+		Changed:  st.Ctim.Nano(),
 	}
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFREG:

@@ -8,8 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"golang.org/x/sys/unix"
+
+	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
 // This file tells a plan what the kernel will allow its apply.
@@ -21,7 +22,9 @@ func (p *Place) CheckWritable() error {
 		return nil
 	}
 	for _, hop := range p.Via {
-		if hop.Planter != 0 && !slices.Contains(p.owners, hop.Planter) && (p.Node == nil || p.Node.UID != hop.Planter) {
+		ownsPlace := p.Node != nil && p.Node.UID == hop.Planter
+		couldWrite := ownsPlace || slices.Contains(p.owners, hop.Planter)
+		if hop.Planter != 0 && !couldWrite {
 			return fmt.Errorf("the link %s, which another user controls, leads to %s, which that user could not write; "+
 				"if that is meant, declare the real path", hop.Path, p.Path)
 		}
@@ -35,7 +38,8 @@ var euid, egid = os.Geteuid(), os.Getegid()
 func NewNode(kind Type, mode uint32, parent *Node) *Node {
 	node := &Node{Type: kind, Mode: mode, UID: euid, GID: egid}
 	if parent.Mode&unix.S_ISGID != 0 {
-		node.GID, node.Group = parent.GID, parent.Group
+		node.GID = parent.GID
+		node.Group = parent.Group
 		if kind == Dir {
 			node.Mode |= unix.S_ISGID
 		}
@@ -58,7 +62,8 @@ func CanWriteIn(path string, dir *Node) error {
 	}
 	if errors.Is(err, unix.EACCES) && euid != 0 {
 		return fmt.Errorf("cannot write in %s: %w; a plan needs the same rights as its apply, so run both as a user who can", path, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("cannot write in %s: %w", path, err)
 	}
 	return nil
@@ -70,9 +75,12 @@ func CanOwn(old, node *Node) error {
 		return nil
 	}
 	groups, err := os.Getgroups()
-	inherited := old != nil && old.GID == node.GID
-	if node.UID != euid || old != nil && old.UID != euid || !inherited && node.GID != egid && !slices.Contains(groups, node.GID) {
-		err = errors.New("only root can set or keep that owner and group")
+	ownsOld := old == nil || old.UID == euid
+	keepsGroup := old != nil && old.GID == node.GID
+	inGroup := node.GID == egid || slices.Contains(groups, node.GID)
+	groupAllowed := keepsGroup || inGroup
+	if node.UID != euid || !ownsOld || !groupAllowed {
+		return errors.New("only root can set or keep that owner and group")
 	}
 	return err
 }
@@ -85,9 +93,11 @@ const (
 
 // CheckNames predicts whether the kernel takes the path of a node, and the target if it is a link.
 func CheckNames(path string, node *Node) error {
+	if node == nil {
+		return nil
+	}
 	name := filepath.Base(path)
 	switch {
-	case node == nil:
 	case len(name) > maxName:
 		return fmt.Errorf("the name %.20s… has %d bytes, and a file system takes %d", name, len(name), maxName)
 	case max(len(path), len(durable.TempName(path))) > maxPath:

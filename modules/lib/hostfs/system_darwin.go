@@ -13,7 +13,13 @@ const openToSearch = unix.O_RDONLY
 // mountedAt compares devices, which is enough where there are no bind mounts.
 func mountedAt(dir int, name string) bool {
 	var st, above unix.Stat_t
-	return unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && unix.Fstatat(dir, filepath.Dir(name), &above, 0) == nil && st.Dev != above.Dev
+	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return false
+	}
+	if err := unix.Fstatat(dir, filepath.Dir(name), &above, 0); err != nil {
+		return false
+	}
+	return st.Dev != above.Dev
 }
 
 // flush makes one open file durable, and never its whole file system: macOS has no syncfs.

@@ -7,7 +7,8 @@ const openToSearch = unix.O_PATH
 
 func mountedAt(dir int, name string) bool {
 	var st unix.Statx_t
-	return unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st)
+	return err == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // flush makes an open file durable, or with wide its whole file system. It reports whether it did the latter.

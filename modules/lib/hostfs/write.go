@@ -26,41 +26,65 @@ func (c *Commit) stageFile(ctx context.Context, opener *content.Opener, change *
 		return err
 	}
 	defer source.Close()
-	temp := durable.TempName(name)
-	create := func() (int, error) {
-		return unix.Openat(dir, temp, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, op.New.Mode&0o600)
-	}
-	fd, err := create()
-	if errors.Is(err, unix.EEXIST) && unix.Unlinkat(dir, temp, 0) == nil { // left by a killed run
-		fd, err = create()
-	}
+	fd, err := createTemp(dir, durable.TempName(name), op.New.Mode&0o600)
 	if err != nil {
 		return err
 	}
 	file := &staged{path: durable.TempName(op.Path)}
 	change.staged[op.Path] = file
+	change.entries[op.New.Content.Entry] = file.path
 	f := os.NewFile(uintptr(fd), op.Path)
-	var st unix.Stat_t
 	file.sum, err = fill(ctx, f, source, op.New.Content)
 	if err == nil {
-		err = errors.Join(unix.Fstat(fd, &st), chown(fd, op.New))
+		err = c.finishFile(file, fd, dir, name, op)
 	}
-	if err == nil && op.Old != nil && op.Old.Type == File {
+	return errors.Join(err, f.Close())
+}
+
+// createTemp makes a new file under a temporary name, in place of one that a killed run has left there.
+func createTemp(dir int, temp string, mode uint32) (int, error) {
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	fd, err := unix.Openat(dir, temp, flags, mode)
+	if !errors.Is(err, unix.EEXIST) {
+		return fd, err
+	}
+	unlinkErr := unix.Unlinkat(dir, temp, 0)
+	if unlinkErr != nil {
+		return fd, err
+	}
+	return unix.Openat(dir, temp, flags, mode)
+}
+
+// finishFile gives a staged file, which is open as fd, its owner, attributes and mode. Its target is name in dir.
+func (c *Commit) finishFile(file *staged, fd, dir int, name string, op Op) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
+	file.inode = st.Ino
+	if err := chown(fd, op.New); err != nil {
+		return err
+	}
+	var err error
+	if op.Old.Is(File) {
 		err = inheritAttributes(dir, name, fd, op.New.Mode)
-	} else if err == nil {
+	} else {
 		err = setAttributes(fd, op.New.Attributes, op.New.Mode)
 	}
-	if err == nil {
-		err = errors.Join(unix.Fchmod(fd, op.New.Mode), c.mark(file.path, fd))
+	if err != nil {
+		return err
 	}
-	file.inode, change.entries[op.New.Content.Entry] = st.Ino, file.path
-	return errors.Join(err, f.Close())
+	if err := unix.Fchmod(fd, op.New.Mode); err != nil {
+		return err
+	}
+	return c.mark(file.path, fd)
 }
 
 // open reads content. An archive's entry that was staged already (a hard link
 // to it) is read from that copy, which spares a second pass over the archive.
 func (change *Change) open(ctx context.Context, opener *content.Opener, c *content.Content) (r io.ReadCloser, err error) {
-	if copied := change.entries[c.Entry]; c.Archive != nil && copied != "" {
+	copied := change.entries[c.Entry]
+	if c.Archive != nil && copied != "" {
 		err = inDir(copied, func(dir int, name string) error {
 			r, err = openAt(dir, name, unix.O_RDONLY)
 			return err
@@ -83,10 +107,15 @@ func fill(ctx context.Context, w io.Writer, source io.Reader, c *content.Content
 	if c.InMemory() {
 		_, err = w.Write(c.Bytes)
 		sum = fmt.Sprintf("%x", sha256.Sum256(c.Bytes))
-	} else if sum, _, err = content.Hash(ctx, io.TeeReader(source, w)); err == nil && c.SHA256 != "" && sum != c.SHA256 {
-		err = fmt.Errorf("its source: %w", ErrStale)
+	} else {
+		sum, _, err = content.Hash(ctx, io.TeeReader(source, w))
+		if err == nil && c.SHA256 != "" && sum != c.SHA256 {
+			return sum, fmt.Errorf("its source: %w", ErrStale)
+		}
 	}
-	if withPath, ok := errors.AsType[*fs.PathError](err); ok && withPath.Op == "write" {
+	// The caller names the path.
+	withPath, ok := errors.AsType[*fs.PathError](err)
+	if ok && withPath.Op == "write" {
 		err = withPath.Err
 	}
 	return sum, err
@@ -141,13 +170,18 @@ func (c *Commit) writeInPlace(change *Change, dir int, name string, op Op, candi
 	}
 	change.touch(op)
 	// Permissions are narrowed before the new bytes arrive, and widened only after.
-	if err = unix.Fchmod(int(f.Fd()), op.Old.Mode&op.New.Mode); err == nil {
+	fd := int(f.Fd())
+	err = unix.Fchmod(fd, op.Old.Mode&op.New.Mode)
+	if err == nil {
 		err = overwrite(f, candidate)
 	}
 	if err == nil {
-		err = errors.Join(setMetadata(int(f.Fd()), op), f.Sync())
-	} else if restoreErr := errors.Join(overwrite(f, kept), unix.Fchmod(int(f.Fd()), op.Old.Mode), f.Sync()); restoreErr != nil {
-		return fmt.Errorf("%w; its old content is kept in %s", err, kept)
+		err = errors.Join(setMetadata(fd, op), f.Sync())
+	} else {
+		restoreErr := errors.Join(overwrite(f, kept), unix.Fchmod(fd, op.Old.Mode), f.Sync())
+		if restoreErr != nil {
+			return fmt.Errorf("%w; its old content is kept in %s", err, kept)
+		}
 	}
 	return errors.Join(err, os.Remove(kept), durable.SyncDir(c.RescueDir))
 }

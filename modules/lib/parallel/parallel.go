@@ -24,17 +24,23 @@ func Each(n, workers int, step func(i int)) {
 	for range min(n, workers) {
 		group.Go(func() {
 			defer func() {
-				if cause := recover(); cause != nil {
+				cause := recover()
+				if cause != nil {
 					panicked.Store(new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
 				}
 			}()
-			for i := next.Add(1) - 1; i < int64(n); i = next.Add(1) - 1 {
-				step(int(i))
+			for {
+				i := int(next.Add(1)) - 1
+				if i >= n {
+					return
+				}
+				step(i)
 			}
 		})
 	}
 	group.Wait()
-	if cause := panicked.Load(); cause != nil {
+	cause := panicked.Load()
+	if cause != nil {
 		panic(*cause)
 	}
 }

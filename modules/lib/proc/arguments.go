@@ -26,7 +26,12 @@ func CheckArguments(texts []string) error {
 
 // CheckSize predicts whether this machine takes a command's arguments and environment together.
 func (c Command) CheckSize() error {
-	const pointer, least, most = 8, 128 << 10, 6 << 20
+	// The kernel allows a quarter of the stack, within these bounds, and counts a pointer for each text.
+	const (
+		pointer = 8
+		least   = 128 << 10
+		most    = 6 << 20
+	)
 	var stack syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_STACK, &stack); err != nil {
 		return err

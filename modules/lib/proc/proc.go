@@ -34,11 +34,17 @@ type Command struct {
 }
 
 func (c Command) environment() []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return c.As != nil && name != "PATH" && name != "LANG" && name != "TZ" && !strings.HasPrefix(name, "LC_")
-	})
+	inherited := os.Environ()
+	if c.As != nil {
+		inherited = slices.DeleteFunc(inherited, func(entry string) bool { return !isHarmless(entry) })
+	}
 	return append(inherited, c.Env...)
+}
+
+// isHarmless reports whether an entry of the environment is one that any user may see.
+func isHarmless(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name == "PATH" || name == "LANG" || name == "TZ" || strings.HasPrefix(name, "LC_")
 }
 
 // Result is what a program did.
@@ -57,7 +63,8 @@ func (r Result) Output() string {
 // Value is printed text as a value: a single line loses its line ending, and several lines stay whole.
 func Value(printed []byte) string {
 	text := string(printed)
-	if line, ok := strings.CutSuffix(text, "\n"); ok && !strings.Contains(line, "\n") {
+	line, ok := strings.CutSuffix(text, "\n")
+	if ok && !strings.Contains(line, "\n") {
 		return strings.TrimSuffix(line, "\r")
 	}
 	return text
@@ -90,9 +97,14 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, &StartError{c.Argv[0], context.Cause(ctx)}
 	}
-	stdout, stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}, &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
+	stdout := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
+	stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
 	cmd := &exec.Cmd{
-		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
+		Args:        c.Argv,
+		Dir:         c.Dir,
+		Env:         c.environment(),
+		Stdout:      stdout,
+		Stderr:      stderr,
 		SysProcAttr: Detached(),
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
@@ -101,16 +113,14 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)
 	}
-	var release func()
-	var err error
-	if cmd.Path, err = find(c); err == nil {
-		release, err = Start(cmd, Orphan{Signal: c.Orphaned, Patience: timeLeft(ctx)})
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
+	program, err := find(c)
 	if err != nil {
-		return Result{}, &StartError{c.Argv[0], err}
+		return Result{}, &StartError{Program: c.Argv[0], Err: err}
+	}
+	cmd.Path = program
+	release, err := Start(cmd, Orphan{Signal: c.Orphaned, Grace: timeLeft(ctx)})
+	if err != nil {
+		return Result{}, &StartError{Program: c.Argv[0], Err: withoutPath(err)}
 	}
 	defer release()
 	exited := make(chan struct{})
@@ -118,25 +128,45 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	_ = cmd.Wait() // the state below says all that matters
 	close(exited)
 	signalled := !stop()
-	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.Cut()}
+	result := Result{
+		Stdout:    stdout.Bytes(),
+		Stderr:    stderr.Bytes(),
+		ExitCode:  cmd.ProcessState.ExitCode(),
+		Truncated: stdout.Cut(),
+	}
 	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
-	if signalled && (!interrupted || result.ExitCode != 0) {
+	// A program that an interrupt has let finish its work has succeeded.
+	finished := interrupted && result.ExitCode == 0
+	if signalled && !finished {
 		endChildren(cmd.Process.Pid)
 		return result, context.Cause(ctx)
 	}
-	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
 		return result, fmt.Errorf("%s was ended by a signal (%v)", c.Argv[0], status.Signal())
 	}
 	return result, nil
 }
 
+func withoutPath(err error) error {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	if ok {
+		return pathErr.Err
+	}
+	return err
+}
+
 // end signals a program's process group, and kills it if it does not exit in time.
 func end(ctx context.Context, pid int, exited <-chan struct{}) {
-	signal, wait := syscall.SIGTERM, grace
+	signal := syscall.SIGTERM
+	wait := grace
 	var force <-chan struct{}
-	if interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx)); ok {
-		signal, force = interrupt.Signal, interrupt.Force
-		if deadline, ok := ctx.Deadline(); ok {
+	interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx))
+	if ok {
+		signal = interrupt.Signal
+		force = interrupt.Force
+		deadline, ok := ctx.Deadline()
+		if ok {
 			wait = time.Until(deadline)
 		}
 	}
@@ -179,12 +209,14 @@ func find(c Command) (string, error) {
 	}
 	path := os.Getenv("PATH")
 	for _, entry := range c.Env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
+		value, ok := strings.CutPrefix(entry, "PATH=")
+		if ok {
 			path = value
 		}
 	}
 	for _, dir := range filepath.SplitList(path) {
-		if found, err := exec.LookPath(filepath.Join(dir, c.Argv[0])); err == nil && filepath.IsAbs(dir) {
+		found, err := exec.LookPath(filepath.Join(dir, c.Argv[0]))
+		if err == nil && filepath.IsAbs(dir) {
 			return found, nil
 		}
 	}
@@ -210,8 +242,10 @@ type Tail struct {
 }
 
 func (t *Tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*t.Limit {
-		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.Limit-1:]...), true
+	t.data = append(t.data, p...)
+	if len(t.data) > 2*t.Limit {
+		t.data = append(t.data[:0], t.data[len(t.data)-t.Limit-1:]...)
+		t.cut = true
 	}
 	return len(p), nil
 }

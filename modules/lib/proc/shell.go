@@ -4,13 +4,16 @@ import "strings"
 
 // ShellLine quotes a program and its arguments, so that a shell reads just those words.
 func ShellLine(argv ...string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
 	words := make([]string, len(argv))
 	for i, word := range argv {
-		const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_@%+=:,./-"
+		special := word == "" || strings.Trim(word, plain) != ""
 		// As the first word, an assignment or an option would not be taken for a program.
-		if words[i] = word; word == "" || strings.Trim(word, plain) != "" || i == 0 && (strings.Contains(word, "=") || word[0] == '-') {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		noProgram := i == 0 && (strings.Contains(word, "=") || strings.HasPrefix(word, "-"))
+		if special || noProgram {
+			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
+		words[i] = word
 	}
 	return strings.Join(words, " ")
 }

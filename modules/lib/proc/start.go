@@ -18,14 +18,14 @@ type Orphan struct {
 	// Signal is sent once; zero lets the program finish. The kernel's own parent-death signal
 	// would come again with each thread that dies, and a second one makes tofu give up its state.
 	Signal syscall.Signal
-	// Patience is how long it may then take before it is killed.
-	Patience time.Duration
+	// Grace is how long it may then take before it is killed.
+	Grace time.Duration
 }
 
 // Start starts a program. Until release is called, it is dealt with as an orphan if this process is killed:
 // with its whole process group if it is Detached, and else alone.
 func Start(cmd *exec.Cmd, orphan Orphan) (release func(), err error) {
-	list := currentWatchman(orphan)
+	list := currentWatchdog(orphan)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -33,13 +33,13 @@ func Start(cmd *exec.Cmd, orphan Orphan) (release func(), err error) {
 	if cmd.SysProcAttr != nil && cmd.SysProcAttr.Setsid {
 		target = -target
 	}
-	entry := fmt.Sprintf("%d:%d:%d", orphan.Signal, int(orphan.Patience.Seconds()), target)
+	entry := fmt.Sprintf("%d:%d:%d", orphan.Signal, int(orphan.Grace.Seconds()), target)
 	_, _ = fmt.Fprintln(list, "add", entry) // the program runs without it, too
 	return func() { _, _ = fmt.Fprintln(list, "drop", entry) }, nil
 }
 
-// watchman is a shell that outlives this process, to deal with its orphans. It is started for the first program.
-var watchman struct {
+// watchdog is a shell that outlives this process, to deal with its orphans. It is started for the first program.
+var watchdog struct {
 	sync.Mutex
 	input io.WriteCloser
 	lock  *os.File
@@ -47,31 +47,36 @@ var watchman struct {
 
 // HoldLock keeps a file's lock held, if this process is killed, until the programs that are started from now on have ended.
 func HoldLock(lock *os.File) {
-	watchman.Lock()
-	defer watchman.Unlock()
-	watchman.input = nil // an earlier one has no share in the lock, and goes on serving its own programs
-	watchman.lock = lock
+	watchdog.Lock()
+	defer watchdog.Unlock()
+	// An earlier watchdog has no share in the lock, and goes on serving its own programs.
+	watchdog.input = nil
+	watchdog.lock = lock
 }
 
-func currentWatchman(orphan Orphan) io.Writer {
-	watchman.Lock()
-	defer watchman.Unlock()
-	if orphan.Signal == 0 && watchman.lock == nil {
+// currentWatchdog gives the input of the watchdog, or io.Discard if an orphan needs none or none can be started.
+func currentWatchdog(orphan Orphan) io.Writer {
+	watchdog.Lock()
+	defer watchdog.Unlock()
+	if orphan.Signal == 0 && watchdog.lock == nil {
 		return io.Discard
 	}
-	if watchman.input != nil {
-		return watchman.input
+	if watchdog.input != nil {
+		return watchdog.input
 	}
 	cmd := exec.Command("/bin/sh", "-c", watchScript)
 	cmd.Dir = "/"
 	cmd.Env = []string{"PATH=/usr/bin:/bin"}
 	cmd.SysProcAttr = Detached()
-	cmd.ExtraFiles = []*os.File{watchman.lock}
+	cmd.ExtraFiles = []*os.File{watchdog.lock}
 	input, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
+	if err != nil {
 		return io.Discard
 	}
-	watchman.input = input
+	if err := cmd.Start(); err != nil {
+		return io.Discard
+	}
+	watchdog.input = input
 	return input
 }
 

@@ -52,9 +52,11 @@ func Copy(ctx context.Context, dst io.Writer, src io.Reader, verb string, total 
 	var done int64
 	for ctx.Err() == nil {
 		n, err := io.CopyN(dst, src, 4<<20)
-		if done += n; err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream that was cut short
+		done += n
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream that was cut short
 			return done, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return done, err
 		}
 		Transfer(ctx, verb, done, total)
@@ -67,8 +69,10 @@ func Bytes(n int64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
 	}
-	size, units := float64(n)/1024, "KMGTPE"
-	for ; size >= 1024; size /= 1024 {
+	size := float64(n) / 1024
+	units := "KMGTPE"
+	for size >= 1024 {
+		size /= 1024
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f %ciB", size, units[0])

@@ -42,7 +42,8 @@ func ReadOrDrain(ctx context.Context, path string, limit int64) ([]byte, error) 
 // awaitWriter reports whether a writer has written to a pipe, or has closed it, within the grace.
 func awaitWriter(fd int) bool {
 	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(writerGrace.Milliseconds()))
+		watched := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		ready, err := unix.Poll(watched, int(writerGrace.Milliseconds()))
 		if !errors.Is(err, unix.EINTR) {
 			return ready > 0
 		}

@@ -29,23 +29,23 @@ func Extract(archive, dir string, limits Limits) error {
 		return err
 	}
 	defer root.Close() //nolint:errcheck // it is only a handle
-	left := &io.LimitedReader{N: limits.Bytes + 1}
+	left := &io.LimitedReader{R: reader, N: limits.Bytes + 1}
 	for count := 0; ; count++ {
 		entry, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil && count >= limits.Entries {
-			err = fmt.Errorf("it has more than %d entries, which is the limit", limits.Entries)
-		}
-		if left.R = reader; err == nil {
-			err = put(root, entry, left)
-		}
-		if err == nil && left.N == 0 {
-			err = fmt.Errorf("it unpacks to more than %d MiB, which is the limit", limits.Bytes>>20)
-		}
 		if err != nil {
 			return err
+		}
+		if count >= limits.Entries {
+			return fmt.Errorf("it has more than %d entries, which is the limit", limits.Entries)
+		}
+		if err := put(root, entry, left); err != nil {
+			return err
+		}
+		if left.N == 0 {
+			return fmt.Errorf("it unpacks to more than %d MiB, which is the limit", limits.Bytes>>20)
 		}
 	}
 }

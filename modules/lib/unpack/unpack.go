@@ -5,7 +5,6 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
-	"bytes"
 	"compress/bzip2"
 	"compress/gzip"
 	"errors"
@@ -44,33 +43,49 @@ func Open(name string) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{closers: []io.Closer{f}}
-	buffered := bufio.NewReaderSize(f, 64<<10)
-	magic, _ := buffered.Peek(6) // a shorter file fails as a tar
-	var stream io.Reader = buffered
-	switch {
-	case bytes.HasPrefix(magic, []byte("PK\x03\x04")), bytes.HasPrefix(magic, []byte("PK\x05\x06")):
-		err = r.readZip(f)
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		stream, err = gzip.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("BZh")):
-		stream = bzip2.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("\xfd7zXZ")):
-		stream, err = xz.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(buffered); err == nil {
-			stream, r.closers = decoder, append(r.closers, decoder.IOReadCloser())
-		}
-	case len(magic) == 0:
-		err = errors.New("the file is empty")
-	}
-	if err != nil {
+	if err := r.start(f); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
-	if r.next == nil {
-		r.readTar(stream)
-	}
 	return r, nil
+}
+
+// start sets the reader up for the format of a file.
+func (r *Reader) start(f *os.File) error {
+	buffered := bufio.NewReaderSize(f, 64<<10)
+	first, _ := buffered.Peek(6) // A shorter file fails as a tar.
+	magic := string(first)
+	if magic == "" {
+		return errors.New("the file is empty")
+	}
+	if strings.HasPrefix(magic, "PK\x03\x04") || strings.HasPrefix(magic, "PK\x05\x06") {
+		return r.readZip(f)
+	}
+	stream, err := r.decompress(buffered, magic)
+	if err != nil {
+		return err
+	}
+	r.readTar(stream)
+	return nil
+}
+
+// decompress undoes the compression that a stream's first bytes name, if any.
+func (r *Reader) decompress(stream io.Reader, magic string) (io.Reader, error) {
+	switch {
+	case strings.HasPrefix(magic, "\x1f\x8b"):
+		return gzip.NewReader(stream)
+	case strings.HasPrefix(magic, "BZh"):
+		return bzip2.NewReader(stream), nil
+	case strings.HasPrefix(magic, "\xfd7zXZ"):
+		return xz.NewReader(stream)
+	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
+		decoder, err := zstd.NewReader(stream)
+		if err != nil {
+			return nil, err
+		}
+		r.closers = append(r.closers, decoder.IOReadCloser())
+		return decoder, nil
+	}
+	return stream, nil
 }
 
 // Next moves to the next entry. After the last one it returns io.EOF.
@@ -80,14 +95,16 @@ func (r *Reader) Next() (Entry, error) {
 		return entry, err
 	}
 	for _, name := range []*string{&entry.Name, &entry.SameAs} {
-		if *name != "" && !filepath.IsLocal(*name) {
+		if *name == "" {
+			continue
+		}
+		if !filepath.IsLocal(*name) {
 			return entry, fmt.Errorf("the entry %q would land outside the folder", *name)
 		}
-		if *name != "" {
-			*name = path.Clean(*name)
-		}
+		*name = path.Clean(*name)
 	}
-	if kind := entry.Mode.Type(); kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
+	kind := entry.Mode.Type()
+	if kind != 0 && kind != fs.ModeDir && kind != fs.ModeSymlink {
 		return entry, fmt.Errorf("the entry %q is a device, pipe or socket, which is never unpacked", entry.Name)
 	}
 	return entry, nil
@@ -115,15 +132,15 @@ func (r *Reader) readTar(stream io.Reader) {
 			if _, err := io.Copy(io.Discard, stream); err != nil {
 				return Entry{}, err
 			}
-		} else if err != nil {
-			err = fmt.Errorf("it is damaged, or is not a tar or zip archive: %w", err)
+			return Entry{}, io.EOF
 		}
 		if err != nil {
-			return Entry{}, err
+			return Entry{}, fmt.Errorf("it is damaged, or is not a tar or zip archive: %w", err)
 		}
 		entry := Entry{Name: header.Name, Mode: header.FileInfo().Mode(), Target: header.Linkname}
 		if header.Typeflag == tar.TypeLink {
-			entry.Target, entry.SameAs = "", header.Linkname
+			entry.Target = ""
+			entry.SameAs = header.Linkname
 		}
 		return entry, nil
 	}
@@ -150,11 +167,17 @@ func (r *Reader) readZip(f *os.File) error {
 		if strings.HasSuffix(entry.Name, "/") {
 			entry.Mode |= fs.ModeDir
 		}
-		if r.Reader, err = file.Open(); err == nil && entry.Mode.Type() == fs.ModeSymlink {
-			var target []byte
-			target, err = io.ReadAll(io.LimitReader(r.Reader, 4096))
-			entry.Target = string(target)
+		body, err := file.Open()
+		if err != nil {
+			return entry, err
 		}
+		r.Reader = body
+		if entry.Mode.Type() != fs.ModeSymlink {
+			return entry, nil
+		}
+		// The content of a link is its target.
+		target, err := io.ReadAll(io.LimitReader(body, 4096))
+		entry.Target = string(target)
 		return entry, err
 	}
 	return nil

@@ -109,7 +109,7 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 	cmd.Stdout = os.Stdout
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !hasTerminal}
-	release, err := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGTERM, Patience: time.Hour})
+	release, err := proc.Start(cmd, proc.Orphan{Signal: syscall.SIGTERM, Grace: time.Hour})
 	if err != nil {
 		return 1, fmt.Errorf("cannot start %s: %w", cmd.Args[0], err)
 	}
