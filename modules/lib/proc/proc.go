@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -200,64 +199,4 @@ func timeLeft(ctx context.Context) time.Duration {
 		return time.Hour
 	}
 	return max(time.Until(deadline), grace)
-}
-
-// find looks a program up on the PATH that it will run with.
-func find(c Command) (string, error) {
-	if strings.Contains(c.Argv[0], "/") {
-		return c.Argv[0], nil
-	}
-	path := os.Getenv("PATH")
-	for _, entry := range c.Env {
-		value, ok := strings.CutPrefix(entry, "PATH=")
-		if ok {
-			path = value
-		}
-	}
-	for _, dir := range filepath.SplitList(path) {
-		found, err := exec.LookPath(filepath.Join(dir, c.Argv[0]))
-		if err == nil && filepath.IsAbs(dir) {
-			return found, nil
-		}
-	}
-	return "", exec.ErrNotFound
-}
-
-// CompletePath adds the system's folders to PATH, which cron leaves short and `env -i` leaves empty.
-func CompletePath() error {
-	dirs := filepath.SplitList(os.Getenv("PATH"))
-	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"} {
-		if !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return os.Setenv("PATH", strings.Join(dirs, ":"))
-}
-
-// Tail keeps the end of a stream.
-type Tail struct {
-	data  []byte
-	Limit int
-	cut   bool
-}
-
-func (t *Tail) Write(p []byte) (int, error) {
-	t.data = append(t.data, p...)
-	if len(t.data) > 2*t.Limit {
-		t.data = append(t.data[:0], t.data[len(t.data)-t.Limit-1:]...)
-		t.cut = true
-	}
-	return len(p), nil
-}
-
-// Cut reports whether the stream was longer than the limit.
-func (t *Tail) Cut() bool { return t.cut || len(t.data) > t.Limit }
-
-// Bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
-func (t *Tail) Bytes() []byte {
-	if len(t.data) <= t.Limit {
-		return t.data
-	}
-	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.Limit:], []byte("\n"))
-	return rest
 }
