@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 )
 
 // Limits bound what an archive may unpack to.
@@ -30,10 +31,11 @@ func Extract(archive, dir string, limits Limits) error {
 	}
 	defer root.Close() //nolint:errcheck // it is only a handle
 	left := &io.LimitedReader{R: reader, N: limits.Bytes + 1}
+	var links []string
 	for count := 0; ; count++ {
 		entry, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return checkLinks(root, links)
 		}
 		if err != nil {
 			return err
@@ -44,10 +46,26 @@ func Extract(archive, dir string, limits Limits) error {
 		if err := put(root, entry, left); err != nil {
 			return err
 		}
+		// A hard link may be another name of a symbolic one.
+		if entry.Mode.Type() == fs.ModeSymlink || entry.SameAs != "" {
+			links = append(links, entry.Name)
+		}
 		if left.N == 0 {
 			return fmt.Errorf("it unpacks to more than %d MiB, which is the limit", limits.Bytes>>20)
 		}
 	}
+}
+
+// checkLinks follows each link, once all are there. A target that reads as local can still lead outside by way of another link.
+func checkLinks(root *os.Root, links []string) error {
+	for _, name := range links {
+		_, err := root.Stat(name)
+		leadsNowhere := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP)
+		if err != nil && !leadsNowhere {
+			return fmt.Errorf("the link %q leads outside the folder", name)
+		}
+	}
+	return nil
 }
 
 func put(root *os.Root, entry Entry, content io.Reader) error {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules/lib/unpack"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
 func TestExtractStaysInsideAndWithinItsLimits(t *testing.T) {
@@ -33,4 +34,30 @@ func TestExtractStaysInsideAndWithinItsLimits(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestExtractFollowsLinksToSeeWhereTheyLead(t *testing.T) {
+	extract := func(links ...[2]string) error {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		for _, link := range links {
+			testbed.Must(t, w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: link[0], Linkname: link[1]}))
+		}
+		testbed.Must(t, w.Close())
+		path := t.TempDir() + "/a.tar"
+		testbed.Write(t, path, archive.String(), 0o600)
+		return unpack.Extract(path, t.TempDir(), unpack.Limits{Bytes: 1 << 20, Entries: 10})
+	}
+	here := [2]string{"here", "."}
+	for title, err := range map[string]error{
+		"a link that is made through another":   extract(here, [2]string{"here/up", ".."}),
+		"a target that passes through another":  extract(here, [2]string{"up", "here/.."}),
+		"the same, with the other made last":    extract([2]string{"up", "here/.."}, here),
+		"the same, to a file that is not there": extract(here, [2]string{"up", "here/../missing"}),
+	} {
+		if err == nil || !strings.Contains(err.Error(), "leads outside the folder") {
+			t.Errorf("%s gives %v", title, err)
+		}
+	}
+	testbed.Must(t, extract(here, [2]string{"dangling", "here/missing"}, [2]string{"loop", "loop"}))
 }
