@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 )
+
+var annotationLevels = [...]string{routine: "notice", destructive: "warning", failing: "error"}
 
 // GitHub writes workflow commands that annotate the state files, and adds the Markdown report to the step's summary.
 func GitHub(w io.Writer, d *Document, options Options) error {
@@ -28,20 +29,23 @@ func GitHub(w io.Writer, d *Document, options Options) error {
 		annotate("error", p.File, fmt.Sprintf("line=%d,col=%d", p.Line, p.Column), "trueup", printableLines(p.Message))
 	}
 	// GitHub shows only the first ten of each level.
-	for _, r := range slices.SortedStableFunc(slices.Values(d.Resources), func(a, b Resource) int { return urgency(b) - urgency(a) }) {
-		if r.IsNews() {
-			file, line := r.Place()
-			details := Details(r, false)
-			annotate([]string{"notice", "warning", "error"}[urgency(r)], file, fmt.Sprint("line=", line), r.ID+": "+r.Outcome()+r.where(Printable),
-				cmp.Or(strings.ToValidUTF8(details[:min(len(details), 4000)], ""), Printable(r.What())))
-		}
+	for _, r := range d.news() {
+		const maxDetails = 4000
+		file, line := r.Place()
+		details := Details(r, false)
+		details = strings.ToValidUTF8(details[:min(len(details), maxDetails)], "")
+		title := r.ID + ": " + r.Outcome() + r.where(Printable)
+		annotate(annotationLevels[urgencyOf(r)], file, fmt.Sprint("line=", line), title, cmp.Or(details, Printable(r.What())))
 	}
 	for _, notice := range d.Notices {
 		annotate("warning", "", "", "trueup", Printable(notice))
 	}
 	_, _ = fmt.Fprintf(out, "trueup %s: %s\n", d.Mode, d.Headline())
-	if err := out.Flush(); err != nil || options.StepSummary == nil {
+	if err := out.Flush(); err != nil {
 		return err
+	}
+	if options.StepSummary == nil {
+		return nil
 	}
 	const summaryLimit = 1_000_000
 	_, err := io.WriteString(options.StepSummary, markdown(d, summaryLimit))
@@ -51,7 +55,11 @@ func GitHub(w io.Writer, d *Document, options Options) error {
 // inWorkspace names a file from the top of the repository, as annotations must.
 func (o Options) inWorkspace(file string) string {
 	absolute, err := filepath.Abs(file)
-	if rest, ok := strings.CutPrefix(absolute, filepath.Clean(o.Workspace)+"/"); ok && err == nil && o.Workspace != "" {
+	if err != nil || o.Workspace == "" {
+		return filepath.Clean(file)
+	}
+	rest, inside := strings.CutPrefix(absolute, filepath.Clean(o.Workspace)+"/")
+	if inside {
 		return rest
 	}
 	return filepath.Clean(file)

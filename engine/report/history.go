@@ -30,36 +30,53 @@ func (r *Run) Only(id string) *Run {
 	if id == "" {
 		return r
 	}
-	run, doc := *r, *r.Report
-	doc.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), func(r Resource) bool {
-		rest, ok := strings.CutPrefix(r.ID, id)
-		return !ok || rest != "" && rest[0] != '[' && rest[0] != '/'
-	})
+	run := *r
+	doc := *r.Report
+	doc.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), func(r Resource) bool { return !r.belongsTo(id) })
 	run.Report = &doc
 	return &run
+}
+
+// belongsTo reports whether a resource has an id, or is a member of the resource or the include that has it.
+func (r Resource) belongsTo(id string) bool {
+	return r.ID == id || strings.HasPrefix(r.ID, id+"[") || strings.HasPrefix(r.ID, id+"/")
+}
+
+// line sums a run up, for a listing.
+func (r *Run) line() string {
+	d := r.Report
+	state := d.Name
+	if d.Bundle != nil {
+		state += fmt.Sprintf(" at %.19s", d.Bundle.Digest) + only(d.Bundle.Stale, " (stale)")
+	}
+	headline := d.Headline()
+	if d.Interrupted && len(d.Resources) == 0 {
+		headline = "killed, or still going"
+	}
+	if r.Repeats > 0 {
+		headline += fmt.Sprintf(" (%d times)", r.Repeats+1)
+	}
+	return fmt.Sprintf("%4d  %s  %-5s  %s: %s", d.Run, r.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(state), headline)
 }
 
 // History lists runs, newest first: in a line each, or with the changes of one resource.
 func History(w io.Writer, runs []*Run, resource string, asJSON bool) error {
 	notices := repairedAgain(runs)
 	if asJSON {
-		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), struct {
+		listing := struct {
 			Runs    []*Run   `json:"runs"`
 			Notices []string `json:"notices"`
-		}{runs, notices}, json.Deterministic(true))
+		}{runs, notices}
+		return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  ")), listing, json.Deterministic(true))
 	}
 	p := printer{Writer: bufio.NewWriter(w), margin: indent}
 	for _, run := range runs {
-		d := run.Report
-		repeats := only(run.Repeats > 0, fmt.Sprintf(" (%d times)", run.Repeats+1))
-		headline := cmp.Or(only(d.Interrupted && len(d.Resources) == 0, "killed, or still going"), d.Headline())
-		state := d.Name
-		if d.Bundle != nil {
-			state += fmt.Sprintf(" at %.19s", d.Bundle.Digest) + only(d.Bundle.Stale, " (stale)")
+		p.line(run.line())
+		if resource == "" {
+			continue
 		}
-		p.line(fmt.Sprintf("%4d  %s  %-5s  %s: %s%s", d.Run, run.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(state), headline, repeats))
-		for i := 0; resource != "" && i < len(d.Resources); i++ {
-			p.resource(d.Resources[i])
+		for _, r := range run.Report.Resources {
+			p.resource(r)
 		}
 	}
 	if len(runs) == 0 {
@@ -71,39 +88,63 @@ func History(w io.Writer, runs []*Run, resource string, asJSON bool) error {
 	return p.Flush()
 }
 
-// repairedAgain points out each resource that was brought to the same values on run after run.
+// resourceKey names a resource of one state.
+type resourceKey struct{ state, id string }
+
+func (k resourceKey) compare(other resourceKey) int {
+	return cmp.Or(cmp.Compare(k.state, other.state), cmp.Compare(k.id, other.id))
+}
+
+// streak is the newest runs of a state that have each brought one resource to the same values.
+type streak struct {
+	target string
+	length int
+	// oldest is the position, among the state's runs, of the oldest one so far.
+	oldest int
+}
+
+// repairedAgain points out each resource that was brought to the same values on run after run. The runs are newest first.
 func repairedAgain(runs []*Run) []string {
 	const suspicious = 3
-	type streak struct {
-		target        string
-		length, after int
-	}
-	streaks, seen := map[[2]string]*streak{}, map[string]int{}
+	streaks := map[resourceKey]*streak{}
+	positions := map[string]int{}
 	for _, run := range runs {
 		state := run.Report.Name
-		seen[state]++
+		positions[state]++
+		position := positions[state]
 		for _, r := range run.Report.Resources {
 			if r.Status != Changed || r.Action == "run" {
 				continue
 			}
-			target := ""
-			for _, c := range r.Changes {
-				if target += c.Path; c.To != nil {
-					target += *c.To
-				}
-			}
-			if s := streaks[[2]string{state, r.ID}]; s == nil {
-				streaks[[2]string{state, r.ID}] = &streak{target, 1, seen[state]}
-			} else if s.target == target && s.after == seen[state]-1 {
-				s.length, s.after = s.length+1, seen[state]
+			key := resourceKey{state: state, id: r.ID}
+			s := streaks[key]
+			switch {
+			case s == nil:
+				streaks[key] = &streak{target: r.target(), length: 1, oldest: position}
+			case s.oldest == position-1 && s.target == r.target():
+				s.length++
+				s.oldest = position
 			}
 		}
 	}
 	var notices []string
-	for _, key := range slices.SortedFunc(maps.Keys(streaks), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
-		if n := streaks[key].length; n >= suspicious {
-			notices = append(notices, fmt.Sprintf("%s was repaired in %d runs in a row: something else keeps changing it back", key[1], n))
+	for _, key := range slices.SortedFunc(maps.Keys(streaks), resourceKey.compare) {
+		length := streaks[key].length
+		if length >= suspicious {
+			notices = append(notices, fmt.Sprintf("%s was repaired in %d runs in a row: something else keeps changing it back", key.id, length))
 		}
 	}
 	return notices
+}
+
+// target is the same for two changes of a resource that end at the same values.
+func (r Resource) target() string {
+	var target strings.Builder
+	for _, c := range r.Changes {
+		target.WriteString(c.Path)
+		if c.To != nil {
+			target.WriteString(*c.To)
+		}
+	}
+	return target.String()
 }

@@ -39,7 +39,12 @@ func JUnit(w io.Writer, d *Document, _ Options) error {
 	fault := func(name, message, text string) {
 		message, rest, _ := strings.Cut(message, "\n")
 		suite.Errors++
-		suite.Cases = append(suite.Cases, junitCase{Name: Printable(name), Class: "trueup", Time: seconds(0), Error: &junitMessage{Printable(message), printableLines(rest + text)}})
+		suite.Cases = append(suite.Cases, junitCase{
+			Name:  Printable(name),
+			Class: "trueup",
+			Time:  seconds(0),
+			Error: &junitMessage{Message: Printable(message), Text: printableLines(rest + text)},
+		})
 	}
 	for i, problem := range d.Problems {
 		fault(fmt.Sprintf("problem %d %s", i+1, problem.String()), problem.Error(), problem.Excerpt)
@@ -67,9 +72,10 @@ func JUnit(w io.Writer, d *Document, _ Options) error {
 	}
 	suite.Tests = len(suite.Cases)
 	body, err := xml.MarshalIndent(suite, "  ", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(w, "%s<testsuites>\n%s\n</testsuites>\n", xml.Header, body)
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Fprintf(w, "%s<testsuites>\n%s\n</testsuites>\n", xml.Header, body)
 	return err
 }
 

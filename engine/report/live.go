@@ -23,6 +23,9 @@ type Live struct {
 	stopped     chan struct{}
 }
 
+// spinner holds the characters that take turns at the start of a frame.
+const spinner = `|/-\`
+
 type activity struct {
 	since  time.Time
 	status string
@@ -30,7 +33,13 @@ type activity struct {
 
 // NewLive starts to hand frames to show, and at the end none. A run that ends before the first frame shows nothing.
 func NewLive(title string, show func(lines []string)) *Live {
-	l := &Live{show: show, title: title, active: map[string]*activity{}, stop: make(chan struct{}), stopped: make(chan struct{})}
+	l := &Live{
+		show:    show,
+		title:   title,
+		active:  map[string]*activity{},
+		stop:    make(chan struct{}),
+		stopped: make(chan struct{}),
+	}
 	go func() {
 		defer close(l.stopped)
 		frames := time.NewTicker(120 * time.Millisecond)
@@ -61,7 +70,8 @@ func (l *Live) Count(done, total int) {
 	if l != nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.done, l.total = done, total
+		l.done = done
+		l.total = total
 	}
 }
 
@@ -72,7 +82,8 @@ func (l *Live) Status(id, status string) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch a := l.active[id]; {
+	a := l.active[id]
+	switch {
 	case status == "":
 		delete(l.active, id)
 	case a == nil:
@@ -86,7 +97,7 @@ func (l *Live) lines(frame int) []string {
 	const shown = 8
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	lines := []string{fmt.Sprintf("%c %s %d/%d", `|/-\`[frame%4], l.title, l.done, l.total)}
+	lines := []string{fmt.Sprintf("%c %s %d/%d", spinner[frame%len(spinner)], l.title, l.done, l.total)}
 	ids := slices.Sorted(maps.Keys(l.active))
 	for _, id := range ids[:min(len(ids), shown)] {
 		a := l.active[id]
@@ -108,7 +119,9 @@ func Terminal(out io.Writer, width func() int) func(lines []string) {
 		}
 		for _, line := range lines {
 			runes := []rune(Printable(line))
-			frame.WriteString(string(runes[:min(len(runes), max(width()-1, 10))]) + "\n")
+			// A line that wrapped would upset the count of those to erase.
+			room := max(width()-1, 10)
+			frame.WriteString(string(runes[:min(len(runes), room)]) + "\n")
 		}
 		drawn = len(lines)
 		_, _ = io.WriteString(out, frame.String()) // progress that cannot be shown must not stop the run
@@ -122,7 +135,10 @@ func Relay(send func(string)) func(lines []string) {
 		if len(lines) == 0 {
 			return
 		}
-		if text := strings.Join(lines[:min(len(lines), 2)], ",")[len("| "):]; text != last {
+		text := strings.Join(lines[:min(len(lines), 2)], ",")
+		// The spinner would make every frame differ.
+		_, text, _ = strings.Cut(text, " ")
+		if text != last {
 			last = text
 			send(strings.ReplaceAll(text, ",  ", ", "))
 		}

@@ -1,11 +1,12 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // commentLimit is what a GitHub comment may hold, less room for a bot's own words.
@@ -20,7 +21,9 @@ func Markdown(w io.Writer, d *Document, _ Options) error {
 // page is Markdown that takes no more than fits.
 type page struct {
 	strings.Builder
-	limit, left int
+	limit int
+	// left counts the texts that did not fit.
+	left int
 }
 
 func (p *page) add(text string) {
@@ -39,33 +42,23 @@ func markdown(d *Document, limit int) string {
 		p.add(code(d.Paused) + "\n\n")
 	}
 	for _, problem := range d.Problems {
-		first, rest, more := strings.Cut(problem.Error(), "\n")
-		fence := fenceFor(rest, 3)
-		p.add("- **Error:** " + code(first) + "\n")
-		p.add(only(more, "\n"+fence+"\n"+printableLines(rest)+"\n"+fence+"\n\n"))
+		p.problem(problem)
 	}
-	p.add(only(d.Refused(), "\nNothing was touched.\n"))
-	news := slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !r.IsNews() })
+	if d.Refused() {
+		p.add("\nNothing was touched.\n")
+	}
 	// What must not be missed comes first, since the end may be cut.
-	slices.SortStableFunc(news, func(a, b Resource) int { return urgency(b) - urgency(a) })
+	news := d.news()
 	p.deletions(d, news)
-	fleet := d.Hosts != nil
-	if len(news) > 0 {
-		p.add("\n| | Resource | Kind | Outcome |" + only(fleet, " Hosts |") + "\n|---|---|---|---|" + only(fleet, "---|") + "\n")
-	}
-	p.limit /= 2
-	for _, r := range news {
-		cell := func(text string) string { return strings.ReplaceAll(code(text), "|", `\|`) }
-		hosts := only(fleet, " "+cell(someHosts(r.Hosts))+" |")
-		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |%s\n", lookOf(r).sign, cell(r.ID), cell(r.What()), r.Outcome(), hosts))
-	}
+	p.table(news, d.Hosts != nil)
 	rowsLeft := p.left
-	p.limit, p.left = limit-roomForNotes, 0
+	p.left = 0
 	p.add("\n")
 	for _, notice := range slices.Concat(d.Notices, d.Strays) {
 		p.add("- " + code(notice) + "\n")
 	}
-	if doubtful := d.doubtful(); doubtful != "" {
+	doubtful := d.doubtful()
+	if doubtful != "" {
 		p.add("- " + code(doubtful) + "\n")
 	}
 	p.add(triggerGraph(news))
@@ -73,19 +66,35 @@ func markdown(d *Document, limit int) string {
 		p.add(folded(r))
 	}
 	if rowsLeft+p.left > 0 {
-		fmt.Fprintf(&p.Builder, "\n**This report is cut to fit.** %d lines of the lists and %d details are left out; the JSON or HTML report has them all.\n", rowsLeft, p.left)
+		fmt.Fprintf(&p.Builder, "\n**This report is cut to fit.** %d lines of the lists and %d details are left out; "+
+			"the JSON or HTML report has them all.\n", rowsLeft, p.left)
 	}
 	return p.String()
 }
 
-func urgency(r Resource) int {
-	switch {
-	case r.Status == Failed:
-		return 2
-	case r.Destroys():
-		return 1
+func (p *page) problem(problem schema.Problem) {
+	first, rest, more := strings.Cut(problem.Error(), "\n")
+	p.add("- **Error:** " + code(first) + "\n")
+	if more {
+		fence := fenceFor(rest, 3)
+		p.add("\n" + fence + "\n" + printableLines(rest) + "\n" + fence + "\n\n")
 	}
-	return 0
+}
+
+// table adds a row for each resource. The rows end at half of the page, which leaves room for details.
+func (p *page) table(news []Resource, withHosts bool) {
+	if len(news) == 0 {
+		return
+	}
+	p.add("\n| | Resource | Kind | Outcome |" + only(withHosts, " Hosts |") + "\n|---|---|---|---|" + only(withHosts, "---|") + "\n")
+	cell := func(text string) string { return strings.ReplaceAll(code(text), "|", `\|`) }
+	whole := p.limit
+	p.limit = whole / 2
+	for _, r := range news {
+		hosts := only(withHosts, " "+cell(someHosts(r.Hosts))+" |")
+		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |%s\n", lookOf(r).sign, cell(r.ID), cell(r.What()), r.Outcome(), hosts))
+	}
+	p.limit = whole
 }
 
 func (p *page) deletions(d *Document, news []Resource) {
@@ -94,7 +103,10 @@ func (p *page) deletions(d *Document, news []Resource) {
 	if len(doomed) == 0 {
 		return
 	}
-	verb := cmp.Or(only(d.Mode == "plan", "would delete or replace"), "deleted or replaced")
+	verb := "deleted or replaced"
+	if d.Mode == "plan" {
+		verb = "would delete or replace"
+	}
 	// A resource is listed once for each way that it went on a fleet.
 	ids := map[string]bool{}
 	for _, r := range doomed {
@@ -119,10 +131,13 @@ func code(text string) string {
 	return fence + " " + Printable(text) + " " + fence
 }
 
+// fenceFor gives a run of backticks that is longer than any in the text, and has at least a length.
 func fenceFor(text string, least int) string {
-	longest, run := 0, 0
+	longest := 0
+	run := 0
 	for _, r := range text {
-		if run++; r != '`' {
+		run++
+		if r != '`' {
 			run = 0
 		}
 		longest = max(longest, run)
@@ -130,6 +145,7 @@ func fenceFor(text string, least int) string {
 	return strings.Repeat("`", max(least, longest+1))
 }
 
+// folded gives a resource's details as a section that opens on a click. That of a failure starts open.
 func folded(r Resource) string {
 	const most = 8000
 	body := Details(r, true)
@@ -140,17 +156,20 @@ func folded(r Resource) string {
 		cut := strings.LastIndexByte(body[:most], '\n') + 1
 		body = body[:cut] + fmt.Sprintf("# cut to fit: %d more lines\n", strings.Count(body[cut:], "\n"))
 	}
-	fence, open := fenceFor(body, 3), only(r.Status == Failed, " open")
+	fence := fenceFor(body, 3)
+	open := only(r.Status == Failed, " open")
 	return fmt.Sprintf("\n<details%s><summary><code>%s</code> %s%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n",
 		open, escapeHTML(r.ID), r.Outcome(), r.where(htmlCode), fence, body, fence)
 }
 
 func htmlCode(text string) string { return "<code>" + escapeHTML(text) + "</code>" }
 
+// triggerGraph draws what has triggered what, in Mermaid. It is empty if nothing has.
 func triggerGraph(news []Resource) string {
 	const most = 100
 	var out strings.Builder
-	names, arrows := map[string]string{}, 0
+	names := map[string]string{}
+	arrows := 0
 	name := func(id string) string {
 		if names[id] == "" {
 			names[id] = fmt.Sprint("n", len(names))
@@ -168,7 +187,8 @@ func triggerGraph(news []Resource) string {
 			drawn[arrow] = true
 			arrows++
 			if arrows <= most {
-				from, to := name(cause), name(r.ID)
+				from := name(cause)
+				to := name(r.ID)
 				fmt.Fprintf(&out, "  %s --> %s\n", from, to)
 			}
 		}

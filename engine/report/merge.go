@@ -43,20 +43,25 @@ type shared[T any] struct {
 	position int
 }
 
+// share notes that a host has a value at a position of its report.
 func share[K comparable, T any](all map[K]*shared[T], key K, value T, host, position int) *shared[T] {
 	if all[key] == nil {
 		all[key] = &shared[T]{value: value, position: position}
 	}
 	s := all[key]
-	s.hosts, s.position = append(s.hosts, host), min(s.position, position)
+	s.hosts = append(s.hosts, host)
+	s.position = min(s.position, position)
 	return s
 }
 
 // NewMerger starts a report in which every host is skipped.
 func NewMerger(mode string, hosts []string) *Merger {
 	m := &Merger{
-		doc: New(mode), resources: map[[sha256.Size]byte]*shared[Resource]{}, problems: map[schema.Problem]*shared[schema.Problem]{},
-		notices: map[string]*shared[string]{}, strays: map[string]*shared[string]{},
+		doc:       New(mode),
+		resources: map[[sha256.Size]byte]*shared[Resource]{},
+		problems:  map[schema.Problem]*shared[schema.Problem]{},
+		notices:   map[string]*shared[string]{},
+		strays:    map[string]*shared[string]{},
 	}
 	m.doc.Hosts = []Host{}
 	for _, name := range hosts {
@@ -71,25 +76,21 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 	defer m.mu.Unlock()
 	h := &m.doc.Hosts[host]
 	if err != nil {
-		h.Status, h.Error = Unreachable, err.Error()
+		h.Status = Unreachable
+		h.Error = err.Error()
 		problem := schema.Problem{Message: "nothing was done: " + h.Error}
 		if reached {
-			h.Status, problem.Message = Failed, "the connection was lost during the run; the host finishes the step in flight, and its history tells the rest: "+h.Error
+			h.Status = Failed
+			problem.Message = "the connection was lost during the run; the host finishes the step in flight, and its history tells the rest: " + h.Error
 		}
 		share(m.problems, problem, problem, host, 0)
 		return
 	}
-	h.Summary, h.Run, m.doc.Name, m.doc.Interrupted = d.Summary, d.Run, cmp.Or(m.doc.Name, d.Name), m.doc.Interrupted || d.Interrupted
-	switch {
-	case !d.Succeeded():
-		h.Status = Failed
-	case d.Summary.Changed > 0:
-		h.Status = Changed
-	case d.Summary.Pending > 0:
-		h.Status = Pending
-	default:
-		h.Status = Unchanged
-	}
+	h.Status = d.status()
+	h.Summary = d.Summary
+	h.Run = d.Run
+	m.doc.Name = cmp.Or(m.doc.Name, d.Name)
+	m.doc.Interrupted = m.doc.Interrupted || d.Interrupted
 	for i, r := range d.Resources {
 		m.doc.Summary.count(r.Status)
 		took := r.DurationMS
@@ -107,6 +108,19 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 	for i, stray := range d.Strays {
 		share(m.strays, stray, stray, host, i)
 	}
+}
+
+// status is that of a host whose run has given this report.
+func (d *Document) status() Status {
+	switch {
+	case !d.Succeeded():
+		return Failed
+	case d.Summary.Changed > 0:
+		return Changed
+	case d.Summary.Pending > 0:
+		return Pending
+	}
+	return Unchanged
 }
 
 // inOrder visits what is shared in an order that does not depend on which host finished first.
@@ -170,9 +184,15 @@ func (d *Document) hostsWith(status Status) []string {
 func (d *Document) hostCounts() string {
 	var parts []string
 	for _, status := range hostStatuses {
-		if n := len(d.hostsWith(status)); n > 0 {
-			parts = append(parts, fmt.Sprint(n, " ", strings.Replace(string(status), string(Pending), "would change", 1)))
+		n := len(d.hostsWith(status))
+		if n == 0 {
+			continue
 		}
+		words := string(status)
+		if status == Pending {
+			words = "would change"
+		}
+		parts = append(parts, fmt.Sprintf("%d %s", n, words))
 	}
 	return strings.TrimSuffix(count(len(d.Hosts), "host")+": "+strings.Join(parts, ", "), ": ")
 }

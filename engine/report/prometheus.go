@@ -13,8 +13,11 @@ import (
 func Prometheus(w io.Writer, d *Document, options Options) error {
 	name := labelValue(d.Name)
 	lastSuccess := "0"
-	if m := regexp.MustCompile(`(?m)^trueup_last_success_timestamp_seconds\{state="(.*)",mode="\w+"\} (\d+)$`).FindSubmatch(options.Previous); m != nil {
-		name, lastSuccess = cmp.Or(name, string(m[1])), string(m[2])
+	lastSuccessLine := regexp.MustCompile(`(?m)^trueup_last_success_timestamp_seconds\{state="(.*)",mode="\w+"\} (\d+)$`)
+	m := lastSuccessLine.FindSubmatch(options.Previous)
+	if m != nil {
+		name = cmp.Or(name, string(m[1]))
+		lastSuccess = string(m[2])
 	}
 	// With no name, the files of two states would hold the same series.
 	name = cmp.Or(name, labelValue(options.DefaultName))
@@ -34,22 +37,21 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 		describe(metric, help)
 		fmt.Fprintf(&out, "trueup_%s{%s} %s\n", metric, labels, value)
 	}
-	flag := map[bool]string{false: "0", true: "1"}
 	gauge("last_run_timestamp_seconds", "When the last run ended.", now)
 	gauge("last_success_timestamp_seconds", "When a run last ended without failure, or 0.", lastSuccess)
-	gauge("last_run_success", "Whether the last run ended without failure.", flag[succeeded])
+	gauge("last_run_success", "Whether the last run ended without failure.", flag(succeeded))
 	gauge("last_run_duration_seconds", "How long the last run took.", seconds(d.DurationMS))
 	gauge("problems", "Faults of the state files or of the last run as a whole.", fmt.Sprint(len(d.Problems)))
-	gauge("paused", "Whether the last run did nothing because the schedule is paused.", flag[d.Paused != ""])
-	if b := d.Bundle; b != nil {
-		gauge("bundle_stale", "Whether the last run used the last good bundle because the registry was down.", flag[b.Stale])
+	gauge("paused", "Whether the last run did nothing because the schedule is paused.", flag(d.Paused != ""))
+	b := d.Bundle
+	if b != nil {
+		gauge("bundle_stale", "Whether the last run used the last good bundle because the registry was down.", flag(b.Stale))
 		describe("bundle_info", "The bundle of the last run.")
 		fmt.Fprintf(&out, "trueup_bundle_info{%s,reference=%q,digest=%q} 1\n", labels, b.Reference, b.Digest)
 	}
 	describe("resources", "The resources of the last run, by status.")
-	s := d.Summary
-	for i, n := range []int{s.Unchanged, s.Pending, s.Changed, s.Failed, s.Skipped} {
-		fmt.Fprintf(&out, "trueup_resources{%s,status=\"%s\"} %d\n", labels, []Status{Unchanged, Pending, Changed, Failed, Skipped}[i], n)
+	for _, status := range []Status{Unchanged, Pending, Changed, Failed, Skipped} {
+		fmt.Fprintf(&out, "trueup_resources{%s,status=\"%s\"} %d\n", labels, status, d.Summary.of(status))
 	}
 	if d.Hosts != nil {
 		describe("hosts", "The hosts of the last run, by status.")
@@ -59,6 +61,14 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+// flag is the value of a gauge that says yes or no.
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return "0"
 }
 
 func labelValue(text string) string {

@@ -137,6 +137,28 @@ func (s *Summary) count(status Status) {
 	}
 }
 
+// of gives the number of resources that have a status.
+func (s Summary) of(status Status) int {
+	switch status {
+	case Unchanged:
+		return s.Unchanged
+	case Pending:
+		return s.Pending
+	case Changed:
+		return s.Changed
+	case Failed:
+		return s.Failed
+	case Skipped:
+		return s.Skipped
+	}
+	return 0
+}
+
+func (s Summary) allUnchanged() bool { return s == Summary{Unchanged: s.Unchanged} }
+
+// hasNothingToChange reports whether the run went well, and found every resource as it is declared.
+func (d *Document) hasNothingToChange() bool { return d.Succeeded() && d.Summary.allUnchanged() }
+
 // Succeeded reports whether nothing went wrong.
 func (d *Document) Succeeded() bool {
 	return d.Summary.Failed == 0 && len(d.Problems) == 0 && !d.Interrupted
@@ -172,10 +194,19 @@ type Renderer func(w io.Writer, d *Document, options Options) error
 
 // Formats gives the renderers by name.
 func Formats() map[string]Renderer {
-	return map[string]Renderer{"text": Text, "json": JSON, "markdown": Markdown, "junit": JUnit, "github": GitHub, "html": HTML, "prometheus": Prometheus}
+	return map[string]Renderer{
+		"text":       Text,
+		"json":       JSON,
+		"markdown":   Markdown,
+		"junit":      JUnit,
+		"github":     GitHub,
+		"html":       HTML,
+		"prometheus": Prometheus,
+	}
 }
 
 // JSON writes the document itself.
 func JSON(w io.Writer, d *Document, _ Options) error {
-	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true)), d, json.Deterministic(true))
+	encoder := jsontext.NewEncoder(w, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	return json.MarshalEncode(encoder, d, json.Deterministic(true))
 }

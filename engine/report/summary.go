@@ -6,24 +6,27 @@ import (
 	"time"
 )
 
+// summary writes the last line of the text report.
 func (p printer) summary(d *Document) {
-	switch headline := d.Headline(); {
+	switch {
 	case d.Paused != "":
 		p.line(p.paint(bold+";"+yellow, "Nothing was done: "), Printable(d.Paused), ".")
 	case d.Refused():
-		p.line(p.paint(bold+";"+red, headline+"."), " Nothing was touched.")
+		p.line(p.paint(bold+";"+red, d.Headline()+"."), " Nothing was touched.")
 	case d.Hosts != nil:
-		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", headline, ". Resources: ", p.counts(d), took(d), ".")
-	case headline == "valid":
+		p.line(p.paint(bold, capitalize(d.Mode)+":"), " ", d.Headline(), ". Resources: ", p.counts(d), took(d), ".")
+	case d.Mode == "validate":
 		p.line(p.paint(bold+";"+green, "Valid."))
-	case headline == "nothing to change":
+	case d.hasNothingToChange():
 		p.line(p.paint(bold+";"+green, "Nothing to change."), " ", count(d.Summary.Unchanged, "resource"), " checked", took(d), ".")
 	case d.Interrupted:
 		p.line(p.paint(bold, "Interrupted:"), " ", p.counts(d), took(d), ".")
 	default:
-		p.line(p.paint(bold, strings.ToUpper(d.Mode[:1])+d.Mode[1:]+":"), " ", p.counts(d), took(d), ".")
+		p.line(p.paint(bold, capitalize(d.Mode)+":"), " ", p.counts(d), took(d), ".")
 	}
 }
+
+func capitalize(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
 
 func (p printer) counts(d *Document) string {
 	s := d.Summary
@@ -36,12 +39,13 @@ func (p printer) counts(d *Document) string {
 	add(s.Pending, bold, "would change", " ("+p.actions(d)+")")
 	add(s.Changed, bold, "changed", " ("+p.actions(d)+")")
 	add(s.Failed, bold+";"+red, "failed", "")
-	add(s.Skipped, "0", "skipped", "")
+	add(s.Skipped, plain, "skipped", "")
 	return strings.Join(append(parts, fmt.Sprintf("%d unchanged", s.Unchanged)), ", ")
 }
 
 func (p printer) actions(d *Document) string {
-	counts, removed := map[string]int{}, 0
+	counts := map[string]int{}
+	removed := 0
 	for _, r := range d.Resources {
 		if r.Status == Pending || r.Status == Changed {
 			counts[r.Action] += max(1, len(r.Hosts))
@@ -51,7 +55,7 @@ func (p printer) actions(d *Document) string {
 	var parts []string
 	for _, action := range []string{"create", "update", "replace", "delete", "run", "deferred"} {
 		if counts[action] > 0 {
-			parts = append(parts, p.paint(lookOf(Resource{Action: action}).style, fmt.Sprintf("%d %s", counts[action], action)))
+			parts = append(parts, p.paint(actionLooks[action].style, fmt.Sprintf("%d %s", counts[action], action)))
 		}
 	}
 	return strings.Join(parts, ", ") + only(removed > 0, "; "+p.paint(red, "removing "+count(removed, "object")))

@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json/v2"
 	"fmt"
 	"io"
@@ -18,6 +17,7 @@ import (
 
 // The terminal's styles.
 const (
+	plain  = "0"
 	bold   = "1"
 	dim    = "2"
 	red    = "31"
@@ -35,7 +35,8 @@ type printer struct {
 }
 
 func (p printer) paint(style, text string) string {
-	if text = Printable(text); !p.Color || text == "" {
+	text = Printable(text)
+	if !p.Color || text == "" {
 		return text
 	}
 	return "\x1b[" + style + "m" + text + "\x1b[0m"
@@ -50,12 +51,18 @@ func (p printer) line(parts ...string) {
 	_, _ = p.WriteString(line + "\n") // Flush reports it
 }
 
+// acts reports whether a character would act on a terminal, or hide on one.
+func acts(r rune) bool {
+	if r == '\t' {
+		return false
+	}
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\uFEFF'
+}
+
 // Printable spells out the characters that would act on a terminal, or hide on one.
 func Printable(text string) string {
-	acts := func(r rune) bool {
-		return unicode.IsControl(r) && r != '\t' || unicode.Is(unicode.Bidi_Control, r) || r == '\uFEFF'
-	}
-	if text = strings.ToValidUTF8(text, "\uFFFD"); !strings.ContainsFunc(text, acts) {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if !strings.ContainsFunc(text, acts) {
 		return text
 	}
 	var out strings.Builder
@@ -95,7 +102,8 @@ func Text(w io.Writer, d *Document, options Options) error {
 	for _, notice := range slices.Concat(d.Notices, d.Strays) {
 		p.line(p.paint(yellow, "note: "), Printable(notice), "\n")
 	}
-	if doubtful := d.doubtful(); doubtful != "" {
+	doubtful := d.doubtful()
+	if doubtful != "" {
 		p.line(p.paint(yellow, "note: "), Printable(doubtful), "\n")
 	}
 	p.summary(d)
@@ -116,11 +124,31 @@ func (p printer) problem(problem schema.Problem) {
 		number := strconv.Itoa(problem.Line)
 		before := []rune(problem.Excerpt)
 		before = before[:min(len(before), max(problem.Column-1, 0))]
-		pad := strings.Map(func(r rune) rune { return cmp.Or(map[rune]rune{'\t': '\t'}[r], ' ') }, Printable(string(before)))
+		pad := strings.Map(blank, Printable(string(before)))
 		p.line("  ", p.paint(dim, number+" | "), Printable(problem.Excerpt))
 		p.line("  ", p.paint(dim, strings.Repeat(" ", len(number))+" | "), pad, p.paint(bold+";"+red, "^"))
 	}
 	p.line()
+}
+
+// blank gives white space that is as wide as a character.
+func blank(r rune) rune {
+	if r == '\t' {
+		return r
+	}
+	return ' '
+}
+
+// actionLook is how an action appears, in a plan and once it is done.
+type actionLook struct{ sign, style, future, past string }
+
+var actionLooks = map[string]actionLook{
+	"create":   {"+", green, "would create", "created"},
+	"update":   {"~", yellow, "would change", "changed"},
+	"replace":  {"±", red, "would replace", "replaced"},
+	"delete":   {"-", red, "would delete", "deleted"},
+	"run":      {">", cyan, "would run", "ran"},
+	"deferred": {"?", cyan, "deferred", "deferred"},
 }
 
 // look is how a resource's heading appears.
@@ -135,14 +163,7 @@ func lookOf(r Resource) look {
 	case Unchanged:
 		return look{"=", dim, "unchanged"}
 	}
-	forms := map[string]struct{ sign, style, future, past string }{
-		"create":   {"+", green, "would create", "created"},
-		"update":   {"~", yellow, "would change", "changed"},
-		"replace":  {"±", red, "would replace", "replaced"},
-		"delete":   {"-", red, "would delete", "deleted"},
-		"run":      {">", cyan, "would run", "ran"},
-		"deferred": {"?", cyan, "deferred", "deferred"},
-	}[r.Action]
+	forms := actionLooks[r.Action]
 	if r.Status == Changed {
 		return look{forms.sign, forms.style, forms.past}
 	}
@@ -153,8 +174,10 @@ const indent = "    "
 
 func (p printer) resource(r Resource) {
 	l := lookOf(r)
-	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ", p.paint(l.style, r.Outcome()), "  ", Printable(r.What()), "  ", p.paint(dim, r.Source))
-	if p.body(r); r.IsNews() || len(r.Outputs) > 0 {
+	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ",
+		p.paint(l.style, r.Outcome()), "  ", Printable(r.What()), "  ", p.paint(dim, r.Source))
+	p.body(r)
+	if r.IsNews() || len(r.Outputs) > 0 {
 		p.line()
 	}
 }
@@ -173,7 +196,11 @@ func (p printer) body(r Resource) {
 			p.line(p.margin, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
 		}
 	}
-	if hosts := cmp.Or(only(p.Verbose, strings.Join(r.Hosts, ", ")), someHosts(r.Hosts)); hosts != "" {
+	hosts := someHosts(r.Hosts)
+	if p.Verbose {
+		hosts = strings.Join(r.Hosts, ", ")
+	}
+	if hosts != "" {
 		block(dim, "# on ", hosts)
 	}
 	block(dim, "# ", r.Reason)
@@ -183,12 +210,12 @@ func (p printer) body(r Resource) {
 		block(dim, "# ", "hidden, since "+r.HiddenSince+"; `sensitive: false` shows it")
 	}
 	block(red, only(p.flat, "! "), r.ownError())
-	block("0", "| ", r.Log)
+	block(plain, "| ", r.Log)
 	if p.Verbose {
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
 			text := string(r.Outputs[name])
 			_ = json.Unmarshal(r.Outputs[name], &text) // what is not text is shown as JSON
-			block("0", name+" | ", text)
+			block(plain, name+" | ", text)
 		}
 	}
 }
@@ -196,29 +223,13 @@ func (p printer) body(r Resource) {
 func (p printer) changes(changes []Change) {
 	width := 0
 	for _, c := range changes {
-		if n := utf8.RuneCountInString(c.Path); c.Diff == "" && n <= 40 {
+		n := utf8.RuneCountInString(c.Path)
+		if c.Diff == "" && n <= 40 {
 			width = max(width, n)
 		}
 	}
-	value := func(v *string) string {
-		if *v == "" || strings.TrimSpace(*v) != *v {
-			return strconv.Quote(*v)
-		}
-		return *v
-	}
 	for _, c := range changes {
-		sign, style, text := "~", yellow, ""
-		switch {
-		case c.From == nil && c.To == nil:
-		case c.From == nil:
-			sign, style, text = "+", green, value(c.To)
-		case c.To == nil:
-			sign, style, text = "-", red, value(c.From)
-		case *c.From == Hidden && *c.To == Hidden:
-			text = Hidden
-		default:
-			text = value(c.From) + " -> " + value(c.To)
-		}
+		sign, style, text := c.look()
 		if c.Diff == "" && !strings.Contains(text, "\n") {
 			p.line(p.margin, p.paint(style, sign), " ", Printable(fmt.Sprintf("%-*s %s", width+1, c.Path+":", text)))
 			continue
@@ -233,19 +244,60 @@ func (p printer) changes(changes []Change) {
 	}
 }
 
+// look gives the sign and the style of a change, and its values in words.
+func (c Change) look() (sign, style, text string) {
+	switch {
+	case c.From == nil && c.To == nil:
+		return "~", yellow, ""
+	case c.From == nil:
+		return "+", green, visible(*c.To)
+	case c.To == nil:
+		return "-", red, visible(*c.From)
+	case *c.From == Hidden && *c.To == Hidden:
+		return "~", yellow, Hidden
+	}
+	return "~", yellow, visible(*c.From) + " -> " + visible(*c.To)
+}
+
+// visible quotes a value that is empty, or starts or ends in white space.
+func visible(value string) string {
+	if value == "" || strings.TrimSpace(value) != value {
+		return strconv.Quote(value)
+	}
+	return value
+}
+
+// diffStyle gives the style of a line of a unified diff.
+func diffStyle(line string) string {
+	switch line[0] {
+	case '+':
+		return green
+	case '-':
+		return red
+	case '@':
+		return cyan
+	case '\\':
+		return dim
+	}
+	return plain
+}
+
 func (p printer) diff(c Change) {
 	// A whole file that comes or goes is cut short; a change to one never is.
 	const wholeFileLines = 40
 	lines := slices.Collect(strings.Lines(c.Diff))
-	whole, left := c.From == nil || c.To == nil, 0
+	whole := c.From == nil || c.To == nil
+	left := 0
 	if whole && len(lines) > 0 {
-		if lines = lines[1:]; !p.Verbose && !p.flat && len(lines) > wholeFileLines+5 {
-			lines, left = lines[:wholeFileLines], len(lines)-wholeFileLines
+		// The header of its one hunk says nothing.
+		lines = lines[1:]
+		if !p.Verbose && !p.flat && len(lines) > wholeFileLines+5 {
+			left = len(lines) - wholeFileLines
+			lines = lines[:wholeFileLines]
 		}
 	}
 	for _, line := range lines {
-		style := map[byte]string{'+': green, '-': red, '@': cyan, '\\': dim}[line[0]]
-		p.line(p.inner(), p.paint(cmp.Or(style, "0"), strings.TrimSuffix(line, "\n")))
+		p.line(p.inner(), p.paint(diffStyle(line), strings.TrimSuffix(line, "\n")))
 	}
 	if left > 0 {
 		p.line(p.inner(), p.paint(dim, fmt.Sprintf("… and %d more lines (--verbose shows them)", left)))

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,7 +16,36 @@ func (r Resource) IsNews() bool { return r.Status != Unchanged || r.Notice != ""
 
 // Destroys reports whether a resource deletes or replaces anything, or would.
 func (r Resource) Destroys() bool {
-	return (r.Status == Pending || r.Status == Changed) && (r.Action == "delete" || r.Action == "replace" || len(r.Removes) > 0)
+	if r.Status != Pending && r.Status != Changed {
+		return false
+	}
+	return r.Action == "delete" || r.Action == "replace" || len(r.Removes) > 0
+}
+
+// urgency is how much it matters that a reader sees a resource.
+type urgency int
+
+const (
+	routine urgency = iota
+	destructive
+	failing
+)
+
+func urgencyOf(r Resource) urgency {
+	switch {
+	case r.Status == Failed:
+		return failing
+	case r.Destroys():
+		return destructive
+	}
+	return routine
+}
+
+// news lists the resources that are worth showing, the most urgent first.
+func (d *Document) news() []Resource {
+	news := slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !r.IsNews() })
+	slices.SortStableFunc(news, func(a, b Resource) int { return cmp.Compare(urgencyOf(b), urgencyOf(a)) })
+	return news
 }
 
 // OnlyReacts reports whether all that a resource does is to react to a trigger.
@@ -23,7 +53,8 @@ func (r Resource) OnlyReacts() bool { return r.TriggeredBy != nil && r.Action ==
 
 // What is the kind, and the name of the object.
 func (r Resource) What() string {
-	if _, name, ok := strings.Cut(r.Object, ":"); ok && name != "" {
+	_, name, ok := strings.Cut(r.Object, ":")
+	if ok && name != "" {
 		names := []string{name}
 		for _, key := range r.Also {
 			_, other, _ := strings.Cut(key, ":")
@@ -49,7 +80,8 @@ func (r Resource) Outcome() string {
 // Place splits Source. The file is empty for a resource that no file declares.
 func (r Resource) Place() (file string, line int) {
 	i := strings.LastIndexByte(r.Source, ':')
-	if line, _ = strconv.Atoi(r.Source[i+1:]); i < 0 || line == 0 {
+	line, _ = strconv.Atoi(r.Source[i+1:])
+	if i < 0 || line == 0 {
 		return "", 0
 	}
 	return r.Source[:i], line
@@ -75,7 +107,7 @@ func (d *Document) Headline() string {
 		return only(d.Interrupted, "interrupted; ") + d.hostCounts()
 	case d.Mode == "validate":
 		return "valid"
-	case d.Succeeded() && d.Summary == Summary{Unchanged: d.Summary.Unchanged}:
+	case d.hasNothingToChange():
 		return "nothing to change"
 	case d.Interrupted:
 		return "interrupted; " + printer{}.counts(d)
@@ -135,4 +167,9 @@ func only(condition bool, text string) string {
 }
 
 // ModeOf names a run that applies, or one that only plans.
-func ModeOf(apply bool) string { return cmp.Or(only(apply, "apply"), "plan") }
+func ModeOf(apply bool) string {
+	if apply {
+		return "apply"
+	}
+	return "plan"
+}
