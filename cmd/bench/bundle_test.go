@@ -35,7 +35,11 @@ func (m *meter) start(b *testing.B, upstream string) string {
 		_ = to.Close()
 	}
 	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			server, err := net.Dial("tcp", upstream)
 			if err != nil {
 				b.Error(err)
@@ -48,10 +52,22 @@ func (m *meter) start(b *testing.B, upstream string) string {
 	return listener.Addr().String()
 }
 
+func requestCount(n int) string {
+	if n == 1 {
+		return "1 request"
+	}
+	return fmt.Sprint(n, " requests")
+}
+
 // BenchmarkBundle counts what one host asks of a registry, and works out what 10,000 do.
 func BenchmarkBundle(b *testing.B) {
-	const hosts, interval = 10_000, 300
-	dir, wire := b.TempDir(), &meter{}
+	const (
+		hosts = 10_000
+		// interval is the seconds between two runs of a host.
+		interval = 300
+	)
+	dir := b.TempDir()
+	wire := &meter{}
 	// The values are random, so that the files do not compress to nothing.
 	publish := func(repository string) string {
 		state := "resources:\n"
@@ -75,13 +91,15 @@ func BenchmarkBundle(b *testing.B) {
 		return wire.bytes.Load()
 	}
 	proxy := testbed.StartRegistryProxy(b, testbed.StartRegistry(b, testbed.RegistryOptions{}).Host)
-	repository, apply := "oci://"+wire.start(b, proxy.Host)+"/site", trueup(b, "apply")
+	repository := "oci://" + wire.start(b, proxy.Host) + "/site"
+	apply := trueup(b, "apply")
 	count := func(work, reference string, most int) {
 		proxy.Requests()
 		bytes := measure(append(apply, reference)...)
 		requests := len(proxy.Requests())
-		result("A host pulls 20 files: "+work, fmt.Sprintf("%d requests, %d bytes; 10,000 hosts: %d requests, %.1f MB", requests, bytes, hosts*requests, float64(hosts*bytes)/1e6),
-			fmt.Sprintf("at most %d requests", most), requests <= most)
+		measured := fmt.Sprintf("%s, %d bytes; 10,000 hosts: %d requests, %.1f MB",
+			requestCount(requests), bytes, hosts*requests, float64(hosts*bytes)/1e6)
+		result("A host pulls 20 files: "+work, measured, "at most "+requestCount(most), requests <= most)
 	}
 	publish(repository)
 	count("the first time", repository+":prod", 4)
@@ -96,6 +114,8 @@ func BenchmarkBundle(b *testing.B) {
 	publish(repository)
 	measure(append(apply, repository+":prod")...)
 	bytes := measure(append(apply, repository+":prod")...)
-	result("A host pulls 20 files: unchanged, with TLS", fmt.Sprintf("%d bytes; 10,000 hosts every 5 minutes: %.0f requests and %.0f kB a second, %.1f GB a day",
-		bytes, float64(hosts)/interval, float64(hosts*bytes)/interval/1e3, float64(hosts*bytes)*86400/interval/1e9), "none", true)
+	perSecond := float64(hosts*bytes) / interval
+	measured := fmt.Sprintf("%d bytes; 10,000 hosts every 5 minutes: %.0f requests and %.0f kB a second, %.1f GB a day",
+		bytes, float64(hosts)/interval, perSecond/1e3, perSecond*86400/1e9)
+	figure("A host pulls 20 files: unchanged, with TLS", measured)
 }

@@ -21,12 +21,19 @@ type fileWorkload struct {
 	ourRoot, theirRoot string
 }
 
+// policyStart is all of CFEngine's policy that comes before the files.
+const policyStart = `body common control { bundlesequence => { "main" }; }
+body perms m(mode) { mode => "$(mode)"; rxdirs => "false"; }
+bundle agent main {
+files:
+`
+
 func newFileWorkload(b *testing.B, files int) fileWorkload {
 	dir := b.TempDir()
 	w := fileWorkload{ourRoot: dir + "/trueup", theirRoot: dir + "/cfengine"}
 	var state, policy strings.Builder
 	state.WriteString("resources:\n")
-	policy.WriteString("body common control { bundlesequence => { \"main\" }; }\nbody perms m(mode) { mode => \"$(mode)\"; rxdirs => \"false\"; }\nbundle agent main {\nfiles:\n")
+	policy.WriteString(policyStart)
 	for i := range files {
 		folder := fmt.Sprintf("d%04d", i/100)
 		if i%100 == 0 {
@@ -39,7 +46,8 @@ func newFileWorkload(b *testing.B, files int) fileWorkload {
 		}
 		fmt.Fprintf(&state, "  f%06d:\n    file:\n      path: %s/%s/f%06[1]d.conf\n      mode: 0644\n      content: |\n        %[4]s",
 			i, w.ourRoot, folder, strings.Join(lines, "        "))
-		fmt.Fprintf(&policy, "  \"%s/%s/f%06d.conf\" create => \"true\", perms => m(\"0644\"), content => \"%s\";\n", w.theirRoot, folder, i, strings.Join(lines, ""))
+		fmt.Fprintf(&policy, "  \"%s/%s/f%06d.conf\" create => \"true\", perms => m(\"0644\"), content => \"%s\";\n",
+			w.theirRoot, folder, i, strings.Join(lines, ""))
 	}
 	testbed.Write(b, dir+"/state.yaml", state.String(), 0o600)
 	testbed.Write(b, dir+"/policy.cf", policy.String()+"}\n", 0o600)
@@ -51,20 +59,23 @@ func newFileWorkload(b *testing.B, files int) fileWorkload {
 }
 
 func (w fileWorkload) requireSameTrees(b *testing.B, files int) {
-	ours, theirs := testbed.Tree(b, w.ourRoot), testbed.Tree(b, w.theirRoot)
+	ours := testbed.Tree(b, w.ourRoot)
+	theirs := testbed.Tree(b, w.theirRoot)
 	if ours != theirs || strings.Count(ours, "\n") != files+files/100 {
 		b.Fatalf("the trees differ, or are incomplete:\n%.500s\n%.500s", ours, theirs)
 	}
 }
 
 func BenchmarkFilesUnchanged(b *testing.B) {
-	for _, size := range []struct {
-		name          string
-		files, rounds int
-	}{{"1,000", 1000, 15}, {"10,000", 10_000, 15}} {
+	const rounds = 15
+	sizes := []struct {
+		name  string
+		files int
+	}{{"1,000", 1000}, {"10,000", 10_000}}
+	for _, size := range sizes {
 		w := newFileWorkload(b, size.files)
 		race(b, 1, w.ours, w.theirs)
-		times := race(b, size.rounds, w.ours, w.theirs)
+		times := race(b, rounds, w.ours, w.theirs)
 		w.requireSameTrees(b, size.files)
 		faster(size.name+" files, nothing to change", "CFEngine", times[0], times[1], 6)
 	}
@@ -79,17 +90,21 @@ func BenchmarkFilesFirstRun(b *testing.B) {
 			syscall.Sync()
 		}
 	}
-	w.ours.before, w.theirs.before = empty(w.ourRoot), empty(w.theirRoot)
+	w.ours.before = empty(w.ourRoot)
+	w.theirs.before = empty(w.theirRoot)
 	times := race(b, 9, w.ours, w.theirs)
 	w.requireSameTrees(b, 1000)
 	faster("1,000 files, first run, durable", "CFEngine", times[0], times[1], 1)
 }
 
 func BenchmarkFilesScale(b *testing.B) {
-	small, large := newFileWorkload(b, 10_000).ours, newFileWorkload(b, 100_000).ours
+	small := newFileWorkload(b, 10_000).ours
+	large := newFileWorkload(b, 100_000).ours
 	memory := func(work string) {
-		less, more := peakMB(b, small.argv), peakMB(b, large.argv)
-		result(work, fmt.Sprintf("%.0f MB; 10,000 files %.0f MB: %.1f times", more, less, more/less), "at most 12 times, under 1 GB", more <= 12*less && more < 1000)
+		less := peakMB(b, small.argv)
+		more := peakMB(b, large.argv)
+		measured := fmt.Sprintf("%.0f MB; 10,000 files %.0f MB: %.1f times", more, less, more/less)
+		result(work, measured, "at most 12 times, under 1 GB", more <= 12*less && more < 1000)
 	}
 	memory("100,000 files, memory of the first run")
 	times := race(b, 5, small, large)
@@ -106,9 +121,11 @@ func BenchmarkLargeFile(b *testing.B) {
 	testbed.Must(b, source.Close())
 	testbed.Write(b, dir+"/state.yaml", "resources: {big: {file: {path: copy, source: source}}}", 0o600)
 	argv := trueup(b, "apply", dir+"/state.yaml")
-	copying, comparing := peakMB(b, argv), peakMB(b, argv)
+	copying := peakMB(b, argv)
+	comparing := peakMB(b, argv)
 	testbed.Run(b, "cmp", dir+"/source", dir+"/copy")
-	result("One 2 GB file by `source`", fmt.Sprintf("%.0f MB to copy, %.0f MB to compare", copying, comparing), "under 64 MB", max(copying, comparing) < 64)
+	measured := fmt.Sprintf("%.0f MB to copy, %.0f MB to compare", copying, comparing)
+	result("One 2 GB file by `source`", measured, "under 64 MB", max(copying, comparing) < 64)
 }
 
 func BenchmarkStart(b *testing.B) {

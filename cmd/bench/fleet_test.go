@@ -26,7 +26,8 @@ func BenchmarkFleetSSH(b *testing.B) {
 	for i := range 10 {
 		names = append(names, fmt.Sprint("h", i))
 	}
-	fleet, dir := testbed.StartSSHFleet(b, names...), b.TempDir()
+	fleet := testbed.StartSSHFleet(b, names...)
+	dir := b.TempDir()
 	// The hosts have no Python, which only Ansible needs, so they are lent this machine's.
 	for _, host := range fleet.Hosts {
 		host.LXD.LXC("config", "device", "add", host.Name, "usr", "disk", "source=/usr", "path=/lent", "readonly=true")
@@ -45,10 +46,12 @@ func BenchmarkFleetSSH(b *testing.B) {
 	floor.argv = append(floor.argv, names...)
 	times := race(b, 9, contender{argv: append(ours, "--detailed-exitcode")}, floor)
 	peer := race(b, 1, contender{argv: []string{
-		"LC_ALL=C.UTF-8", "ANSIBLE_PIPELINING=true", "ANSIBLE_HOME=" + dir, "ANSIBLE_SSH_CONTROL_PATH_DIR=" + dir, "ANSIBLE_SSH_COMMON_ARGS=-F " + fleet.Config,
+		"LC_ALL=C.UTF-8", "ANSIBLE_PIPELINING=true", "ANSIBLE_HOME=" + dir,
+		"ANSIBLE_SSH_CONTROL_PATH_DIR=" + dir, "ANSIBLE_SSH_COMMON_ARGS=-F " + fleet.Config,
 		"sh", "-c", `ansible-playbook -f 10 -i "$0/hosts.yaml" "$0/play.yaml" > "$0/log" 2>&1 || cat "$0/log" >&2`, dir,
 	}})
-	if log := testbed.Read(b, dir+"/log"); strings.Count(log, "ok=1    changed=0") != 10 {
+	log := testbed.Read(b, dir+"/log")
+	if strings.Count(log, "ok=1    changed=0") != 10 {
 		b.Fatalf("Ansible does not find the same state:\n%.3000s", log)
 	}
 	faster("10 SSH hosts of 20 files, nothing to change", "Ansible", times[0], peer[0], 30)
@@ -67,11 +70,15 @@ func BenchmarkFleetLXD(b *testing.B) {
 		}
 		return contender{argv: argv}
 	}
-	few, many := hosts(10), hosts(100)
+	few := hosts(10)
+	many := hosts(100)
 	race(b, 1, many, few)
-	few.argv, many.argv = append(slices.Clip(few.argv), "--detailed-exitcode"), append(slices.Clip(many.argv), "--detailed-exitcode")
+	few.argv = append(slices.Clip(few.argv), "--detailed-exitcode")
+	many.argv = append(slices.Clip(many.argv), "--detailed-exitcode")
 	times := race(b, 9, many, few)
 	within("100 LXD instances as hosts, nothing to change", "10 instances", times[0], times[1], 10)
-	more, less := peakMB(b, many.argv), peakMB(b, few.argv)
-	result("100 LXD instances as hosts, the controller's memory", fmt.Sprintf("%.0f MB; 10 instances %.0f MB: %.1f times", more, less, more/less), "at most 10 times", more <= 10*less)
+	more := peakMB(b, many.argv)
+	less := peakMB(b, few.argv)
+	measured := fmt.Sprintf("%.0f MB; 10 instances %.0f MB: %.1f times", more, less, more/less)
+	result("100 LXD instances as hosts, the controller's memory", measured, "at most 10 times", more <= 10*less)
 }

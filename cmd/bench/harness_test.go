@@ -42,10 +42,13 @@ func race(b *testing.B, rounds int, contenders ...contender) []time.Duration {
 	}
 	medians := make([]time.Duration, len(contenders))
 	for i := range times {
-		slices.Sort(times[i])
-		medians[i] = times[i][rounds/2]
+		medians[i] = median(times[i])
 	}
 	return medians
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // peakMB is the most memory that a command holds. GNU time starts it, since a child's figure starts from its parent's.
@@ -57,28 +60,39 @@ func peakMB(b *testing.B, argv []string) float64 {
 	return kib * 1024 / 1e6
 }
 
-// result prints one figure. A missed target is reported, and does not stop the others from being measured.
+// row prints one line of the table in docs/performance.md.
+func row(work, measured, target, verdict string) {
+	fmt.Printf("| %s | %s | %s | %s |\n", work, measured, target, verdict)
+}
+
+// result prints a figure that has a target. A missed one is reported, and does not stop the others from being measured.
 func result(work, measured, target string, met bool) {
 	verdict := "met"
-	if target == "none" {
-		verdict = ""
-	} else if !met {
+	if !met {
 		verdict = "**missed**"
 	}
-	plain := strings.NewReplacer("at least 1 times", "no slower", " 1 requests", " 1 request")
-	fmt.Print(plain.Replace(fmt.Sprintf("| %s | %s | %s | %s |\n", work, measured, target, verdict)))
+	row(work, measured, target, verdict)
 }
+
+// figure prints one that has none.
+func figure(work, measured string) { row(work, measured, "none", "") }
 
 // faster reports how many times as fast as a peer trueup is.
 func faster(work, peer string, ours, theirs time.Duration, atLeast float64) {
 	ratio := theirs.Seconds() / ours.Seconds()
-	result(work, fmt.Sprintf("%s; %s %s: %.1f times as fast", round(ours), peer, round(theirs), ratio), fmt.Sprintf("at least %g times", atLeast), ratio >= atLeast)
+	measured := fmt.Sprintf("%s; %s %s: %.1f times as fast", round(ours), peer, round(theirs), ratio)
+	target := fmt.Sprintf("at least %g times", atLeast)
+	if atLeast == 1 {
+		target = "no slower"
+	}
+	result(work, measured, target, ratio >= atLeast)
 }
 
 // within reports how many times a floor's time trueup takes.
 func within(work, floor string, ours, theirs time.Duration, atMost float64) {
 	ratio := ours.Seconds() / theirs.Seconds()
-	result(work, fmt.Sprintf("%s; %s %s: %.1f times the time", round(ours), floor, round(theirs), ratio), fmt.Sprintf("at most %g times", atMost), ratio <= atMost)
+	measured := fmt.Sprintf("%s; %s %s: %.1f times the time", round(ours), floor, round(theirs), ratio)
+	result(work, measured, fmt.Sprintf("at most %g times", atMost), ratio <= atMost)
 }
 
 func round(d time.Duration) string {

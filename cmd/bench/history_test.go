@@ -17,7 +17,9 @@ func BenchmarkHistory(b *testing.B) {
 		dir := b.TempDir()
 		testbed.Write(b, dir+"/state.yaml", "resources: {f: {file: {path: f, content: right}}}", 0o600)
 		argv := trueup(b, "apply", dir+"/state.yaml")
-		return contender{argv, func() { testbed.Write(b, dir+"/f", strings.Repeat("\x00", 300_000), 0o644) }}, strings.TrimPrefix(argv[0], "TRUEUP_STATE_DIR=")
+		drift := func() { testbed.Write(b, dir+"/f", strings.Repeat("\x00", 300_000), 0o644) }
+		stateDir := strings.TrimPrefix(argv[0], "TRUEUP_STATE_DIR=")
+		return contender{argv: argv, before: drift}, stateDir
 	}
 	old, stateDir := drifting()
 	fresh, _ := drifting()

@@ -4,7 +4,6 @@ package bench
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -48,7 +47,8 @@ func hostWorkload() (state, manifest string) {
 	}
 	add(100, "p%d: {package: {name: bench-%[1]d}}", "package { 'bench-%d': ensure => installed }")
 	add(20, "u%d: {user: {name: bench%[1]d, shell: /bin/bash}}", "user { 'bench%d': ensure => present, shell => '/bin/bash' }")
-	add(200, `f%d: {file: {path: /srv/conf/%[1]d, mode: 0644, content: "setting = %[1]d\n"}}`, `file { '/srv/conf/%d': ensure => file, mode => '0644', content => "setting = %[1]d\n" }`)
+	add(200, `f%d: {file: {path: /srv/conf/%[1]d, mode: 0644, content: "setting = %[1]d\n"}}`,
+		`file { '/srv/conf/%d': ensure => file, mode => '0644', content => "setting = %[1]d\n" }`)
 	add(20, "s%d: {service: {name: bench-%[1]d, status: running, enabled: true}}", "service { 'bench-%d': ensure => running, enable => true }")
 	return ours.String(), theirs.String()
 }
@@ -67,7 +67,8 @@ func BenchmarkHostUnchanged(b *testing.B) {
 		host.Run("sh", "-ec", hostDrift+"; "+command+" || [ $? = 2 ]; "+hostRepaired)
 	}
 	// The clock is read inside the container, so that the way in is no part of either time.
-	const rounds, measure = 5, `start=$EPOCHREALTIME; %s >&2; echo $((${EPOCHREALTIME/./} - ${start/./}))`
+	const measure = `start=$EPOCHREALTIME; %s >&2; echo $((${EPOCHREALTIME/./} - ${start/./}))`
+	const rounds = 5
 	times := make([][]time.Duration, len(commands))
 	for range rounds {
 		for i, command := range commands {
@@ -76,7 +77,5 @@ func BenchmarkHostUnchanged(b *testing.B) {
 			times[i] = append(times[i], time.Duration(micros)*time.Microsecond)
 		}
 	}
-	slices.Sort(times[0])
-	slices.Sort(times[1])
-	faster("100 packages, 20 services, 20 users and 200 files, nothing to change", "Puppet", times[0][rounds/2], times[1][rounds/2], 30)
+	faster("100 packages, 20 services, 20 users and 200 files, nothing to change", "Puppet", median(times[0]), median(times[1]), 30)
 }

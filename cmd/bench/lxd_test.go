@@ -18,8 +18,10 @@ type lxdWorkload struct {
 }
 
 func newLXDWorkload(b *testing.B, instances int) lxdWorkload {
-	w, dir := lxdWorkload{LXD: testbed.StartLXD(b).Init().WithBusybox(), instances: instances}, b.TempDir()
-	state, play := "resources:\n", "- hosts: localhost\n  connection: local\n  gather_facts: false\n  tasks:\n"
+	w := lxdWorkload{LXD: testbed.StartLXD(b).Init().WithBusybox(), instances: instances}
+	dir := b.TempDir()
+	state := "resources:\n"
+	play := "- hosts: localhost\n  connection: local\n  gather_facts: false\n  tasks:\n"
 	for i := range instances {
 		config := fmt.Sprintf(`{limits.memory: 128MiB, user.number: "%d"}`, i)
 		state += fmt.Sprintf("  c%02d:\n    lxd.instance: {name: c%02[1]d, image: busybox, profiles: [default], status: running, config: %s}\n", i, config)
@@ -45,7 +47,8 @@ func (w lxdWorkload) requireRunning(b *testing.B) {
 	for i := range w.instances {
 		want += fmt.Sprintf("c%02d,RUNNING,128MiB,%[1]d\n", i)
 	}
-	if got := w.list(); got != want {
+	got := w.list()
+	if got != want {
 		b.Fatalf("the instances are\n%s\nwant\n%s", got, want)
 	}
 }
@@ -53,7 +56,8 @@ func (w lxdWorkload) requireRunning(b *testing.B) {
 func BenchmarkLXDUnchanged(b *testing.B) {
 	w := newLXDWorkload(b, 50)
 	testbed.Run(b, w.ours.argv...)
-	if out := testbed.Run(b, w.ansible.argv...); !strings.Contains(out, "ok=50") || !strings.Contains(out, "changed=0") {
+	out := testbed.Run(b, w.ansible.argv...)
+	if !strings.Contains(out, "ok=50") || !strings.Contains(out, "changed=0") {
 		b.Fatalf("Ansible does not find the same state:\n%s", out)
 	}
 	ours := contender{argv: append(w.ours.argv, "--detailed-exitcode")} // which fails if it changes anything
@@ -74,7 +78,8 @@ func BenchmarkLXDCreate(b *testing.B) {
 		}
 		first = false
 	}
-	w.ours.before, w.ansible.before = empty, empty
+	w.ours.before = empty
+	w.ansible.before = empty
 	times := race(b, 3, w.ours, w.ansible)
 	w.requireRunning(b)
 	faster("20 LXD instances, created and started", "Ansible", times[0], times[1], 3)

@@ -49,7 +49,8 @@ func requireMirror(b *testing.B, source, target string) {
 	for i := range mirroredTags {
 		want, err := remote.Head(repositoryAt(b, source).Tag(fmt.Sprint("1.", i)))
 		testbed.Must(b, err)
-		if got, err := remote.Head(repositoryAt(b, target).Tag(fmt.Sprint("1.", i))); err != nil || got.Digest != want.Digest {
+		got, err := remote.Head(repositoryAt(b, target).Tag(fmt.Sprint("1.", i)))
+		if err != nil || got.Digest != want.Digest {
 			b.Fatalf("the tag 1.%d of %s is %v, error %v; want %s", i, target, got, err, want.Digest)
 		}
 	}
@@ -80,18 +81,19 @@ func BenchmarkImagesOnLoopback(b *testing.B) {
 			requireMirror(b, source, target)
 		}
 	}
-	median := func(i int) time.Duration { return slices.Sorted(slices.Values(first[i]))[rounds/2] }
-	faster("100 tags, first copy", "crane", median(0), median(1), 1)
-	faster("100 tags, first copy", "skopeo", median(0), median(2), 3)
+	faster("100 tags, first copy", "crane", median(first[0]), median(first[1]), 1)
+	faster("100 tags, first copy", "skopeo", median(first[0]), median(first[2]), 3)
 	times := race(b, 11, again[:]...)
 	faster("100 tags, nothing to change", "crane", times[0], times[1], 1)
 	faster("100 tags, nothing to change", "skopeo", times[0], times[2], 3)
 }
 
 func BenchmarkImagesWithLatency(b *testing.B) {
-	source, target := upstream(b), testbed.StartRegistry(b, testbed.RegistryOptions{}).Host
+	source := upstream(b)
+	target := testbed.StartRegistry(b, testbed.RegistryOptions{}).Host
 	testbed.Run(b, mirrors(b, source, target)[1]...)
-	from, to := testbed.StartRegistryProxy(b, source), testbed.StartRegistryProxy(b, target)
+	from := testbed.StartRegistryProxy(b, source)
+	to := testbed.StartRegistryProxy(b, target)
 	for _, proxy := range []*testbed.RegistryProxy{from, to} {
 		proxy.Inject(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 			time.Sleep(30 * time.Millisecond)
@@ -102,9 +104,11 @@ func BenchmarkImagesWithLatency(b *testing.B) {
 	testbed.Run(b, commands[0]...)
 	requests := append(from.Requests(), to.Requests()...)
 	others := slices.DeleteFunc(slices.Clone(requests), func(r string) bool {
-		return strings.HasPrefix(r, "HEAD ") || r == "GET /v2/" || strings.HasPrefix(r, "GET /v2/app/tags/list") || strings.HasPrefix(r, "GET /v2/app/referrers/")
+		isListing := strings.HasPrefix(r, "GET /v2/app/tags/list") || strings.HasPrefix(r, "GET /v2/app/referrers/")
+		return isListing || r == "GET /v2/" || strings.HasPrefix(r, "HEAD ")
 	})
-	result("100 tags, nothing to change, empty cache", fmt.Sprintf("%d requests, %d of another sort", len(requests), len(others)), "HEAD requests and listings only", len(others) == 0)
+	measured := fmt.Sprintf("%d requests, %d of another sort", len(requests), len(others))
+	result("100 tags, nothing to change, empty cache", measured, "HEAD requests and listings only", len(others) == 0)
 	times := race(b, 3, contender{argv: commands[0]}, contender{argv: commands[1]})
 	requireMirror(b, source, target)
 	faster("100 tags, nothing to change, 30 ms a request", "crane", times[0], times[1], 3)
@@ -116,20 +120,32 @@ func BenchmarkImagesLargeLayer(b *testing.B) {
 	sum := sha256.New()
 	_, err := io.Copy(sum, noise())
 	testbed.Must(b, err)
-	layer := v1.Descriptor{MediaType: types.OCILayer, Size: size, Digest: v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sum.Sum(nil))}}
+	layer := v1.Descriptor{
+		MediaType: types.OCILayer,
+		Size:      size,
+		Digest:    v1.Hash{Algorithm: "sha256", Hex: fmt.Sprintf("%x", sum.Sum(nil))},
+	}
 	config := registry.Describe(types.OCIConfigJSON, []byte("{}"))
-	manifest := modules.JSON(v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: config, Layers: []v1.Descriptor{layer}})
-	source, target := testbed.StartRegistry(b, testbed.RegistryOptions{}).Host, testbed.StartRegistry(b, testbed.RegistryOptions{}).Host
+	manifest := modules.JSON(v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        config,
+		Layers:        []v1.Descriptor{layer},
+	})
+	source := testbed.StartRegistry(b, testbed.RegistryOptions{}).Host
+	target := testbed.StartRegistry(b, testbed.RegistryOptions{}).Host
 	seed, err := (&registry.Pool{}).Open(repositoryAt(b, source), registry.Access{})
 	testbed.Must(b, err)
 	testbed.Must(b, seed.PutBlob(b.Context(), registry.Bytes(config, []byte("{}"))))
-	testbed.Must(b, seed.PutBlob(b.Context(), registry.Content{Descriptor: layer, Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(noise()), nil }}))
+	open := func(context.Context) (io.ReadCloser, error) { return io.NopCloser(noise()), nil }
+	testbed.Must(b, seed.PutBlob(b.Context(), registry.Content{Descriptor: layer, Open: open}))
 	testbed.Must(b, seed.PutManifest(b.Context(), "1", registry.Describe(types.OCIManifestSchema1, manifest), manifest))
 
 	peak := peakMB(b, mirrors(b, source, target)[0])
 	copied, err := remote.Layer(repositoryAt(b, target).Digest(layer.Digest.String()))
 	testbed.Must(b, err)
-	if got, err := copied.Size(); err != nil || got != size {
+	got, err := copied.Size()
+	if err != nil || got != size {
 		b.Fatalf("the copy has %d bytes, error %v", got, err)
 	}
 	result("A 2 GB layer", fmt.Sprintf("%.0f MB", peak), "under 100 MB", peak < 100)

@@ -11,16 +11,21 @@ import (
 )
 
 func BenchmarkPlugin(b *testing.B) {
-	dir, root := b.TempDir(), testbed.Root(b)
+	dir := b.TempDir()
+	root := testbed.Root(b)
 	// The other side is this program with one more line in its list of kinds.
-	list := strings.NewReplacer("import (", "import (\n\"github.com/trueup-dev/trueup/examples/plugins/kv/store\"",
-		"files.Family(),", `files.Family(), modules.Family{Kinds: []modules.Kind{store.Entry("kv.entry")}},`).Replace(testbed.Read(b, root+"/cmd/trueup/kinds.go"))
+	withKV := strings.NewReplacer(
+		"import (", "import (\n\"github.com/trueup-dev/trueup/examples/plugins/kv/store\"",
+		"files.Family(),", `files.Family(), modules.Family{Kinds: []modules.Kind{store.Entry("kv.entry")}},`,
+	)
+	list := withKV.Replace(testbed.Read(b, root+"/cmd/trueup/kinds.go"))
 	testbed.Write(b, dir+"/kinds.go", list, 0o600)
 	testbed.Write(b, dir+"/overlay.json", fmt.Sprintf(`{"Replace": {%q: %q}}`, root+"/cmd/trueup/kinds.go", dir+"/kinds.go"), 0o600)
 	testbed.Run(b, "go", "build", "-trimpath", "-ldflags=-s -w", "-overlay", dir+"/overlay.json", "-o", dir+"/with-kv", root+"/cmd/trueup")
 	testbed.Run(b, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", dir+"/kv", root+"/examples/plugins/kv")
 
-	resources, declared := "resources:\n", "plugins: {kv: {path: ../kv}}\n"
+	resources := "resources:\n"
+	declared := "plugins: {kv: {path: ../kv}}\n"
 	for i := range 1000 {
 		resources += fmt.Sprintf("  e%d:\n    kv.entry: {key: key%[1]d, value: value %[1]d}\n", i)
 	}
@@ -29,7 +34,8 @@ func BenchmarkPlugin(b *testing.B) {
 		testbed.Write(b, dir+"/"+name+"/trueup.yaml", text, 0o600)
 		return contender{argv: trueup(b, "apply", dir+"/"+name)}
 	}
-	plugged, builtIn := state("plugged", declared+resources), state("built-in", resources)
+	plugged := state("plugged", declared+resources)
+	builtIn := state("built-in", resources)
 	builtIn.argv[2] = dir + "/with-kv"
 	race(b, 1, plugged, builtIn)
 	times := race(b, 51, plugged, builtIn)

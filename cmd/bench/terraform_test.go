@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,13 +78,14 @@ func benchmarkProviderCache(b *testing.B, withLocks bool) {
 	}
 	model := origin.Stack("", providers...)
 	testbed.Run(b, "tofu", "-chdir="+model, "init")
-	source, lock := testbed.Read(b, model+"/main.tf"), testbed.Read(b, model+"/"+cache.LockFile)
+	source := testbed.Read(b, model+"/main.tf")
+	lock := testbed.Read(b, model+"/"+cache.LockFile)
 	unlocked := map[string]string{"main.tf": source, "terragrunt.hcl": ""}
 	locked := map[string]string{"main.tf": source, "terragrunt.hcl": "", cache.LockFile: lock}
 
 	newFleet := func(init func(cacheDir string) []string) *fleet {
 		dir := b.TempDir()
-		return &fleet{b, dir + "/stacks", dir + "/cache", init(dir + "/cache")}
+		return &fleet{b: b, root: dir + "/stacks", cache: dir + "/cache", init: init(dir + "/cache")}
 	}
 	ours := newFleet(func(dir string) []string {
 		return []string{"env", "TRUEUP_CACHE_DIR=" + dir, testbed.Trueup(b), "cache", "run", "--registry", origin.Host, "--", "tofu", "init"}
@@ -95,19 +97,22 @@ func benchmarkProviderCache(b *testing.B, withLocks bool) {
 			"--provider-cache", "--provider-cache-dir", dir, "--provider-cache-registry-names", origin.Host}
 	})
 	check := func(f *fleet) {
-		if _, installed := f.programs(); installed != stackCount*len(providers) {
+		_, installed := f.programs()
+		if installed != stackCount*len(providers) {
 			b.Fatalf("%s has installed %d providers", f.init, installed)
 		}
 		for i := range stackCount {
 			got := testbed.Read(b, fmt.Sprintf("%s/%d/%s", f.root, i, cache.LockFile))
-			if got != lock && (f != peer || strings.Count(got, "h1:") != len(providers)) {
+			// Terragrunt writes a lock file of its own making.
+			peersOwn := f == peer && strings.Count(got, "h1:") == len(providers)
+			if got != lock && !peersOwn {
 				b.Fatalf("%s has locked\n%s\nwant\n%s", f.init, got, lock)
 			}
 		}
 	}
 	terragrunt := func(files map[string]string, cold bool) contender {
 		c := peer.atOnce(files, cold, check)
-		c.argv = append(peer.init[:len(peer.init):len(peer.init)], "--working-dir", peer.root, "--", "init")
+		c.argv = append(slices.Clip(peer.init), "--working-dir", peer.root, "--", "init")
 		return c
 	}
 
@@ -121,7 +126,7 @@ func benchmarkProviderCache(b *testing.B, withLocks bool) {
 	} else {
 		warm := []contender{ours.atOnce(unlocked, false, check), terragrunt(unlocked, false)}
 		cold := race(b, 1, warm...)
-		result("20 inits without lock files, cold, once", round(cold[0])+"; Terragrunt "+round(cold[1]), "none", true)
+		figure("20 inits without lock files, cold, once", round(cold[0])+"; Terragrunt "+round(cold[1]))
 		times := race(b, 3, warm...)
 		faster("20 inits without lock files, warm", "Terragrunt", times[0], times[1], 1)
 	}

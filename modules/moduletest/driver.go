@@ -45,7 +45,8 @@ func (d *Driver) kind() modules.Kind {
 
 func (d *Driver) env() modules.Env {
 	if d.Env.CacheDir == "" {
-		d.Env.CacheDir, d.Env.StateDir = d.T.TempDir(), d.T.TempDir()
+		d.Env.CacheDir = d.T.TempDir()
+		d.Env.StateDir = d.T.TempDir()
 	}
 	d.Env.StateFolders = []string{d.Dir}
 	d.Env.Jobs = max(d.Env.Jobs, 4)
@@ -60,7 +61,8 @@ func (d *Driver) load(spec string) (modules.Resource, modules.Checked) {
 	}
 	// The file is gone again before anything looks at the folder.
 	path := filepath.Join(d.Dir, ".moduletest.yaml")
-	if err := os.WriteFile(path, fmt.Appendf(nil, "%s\nresources:\n  subject:\n    %s: %s\n", d.Preamble, d.Kind, spec), 0o600); err != nil {
+	state := fmt.Appendf(nil, "%s\nresources:\n  subject:\n    %s: %s\n", d.Preamble, d.Kind, spec)
+	if err := os.WriteFile(path, state, 0o600); err != nil {
 		d.T.Fatalf("%v", err)
 	}
 	doc, problems := schema.Load(schema.Options{Paths: []string{path}, Catalog: modules.NewRegistry(d.Family).Catalog})
@@ -115,7 +117,8 @@ func (d *Driver) Converge(spec string) modules.Plan {
 		d.T.Fatalf("the plan of %s fails: %v", spec, plan.Error)
 	}
 	if plan.Action.Works() {
-		if result := d.Apply(spec, plan); result.Error != nil {
+		result := d.Apply(spec, plan)
+		if result.Error != nil {
 			d.T.Fatalf("the apply of %s fails: %v\n%s", spec, result.Error, result.Error.Output)
 		}
 	}
@@ -126,7 +129,8 @@ func (d *Driver) Converge(spec string) modules.Plan {
 // RequireEmpty requires that the plan of a spec has nothing to do.
 func (d *Driver) RequireEmpty(spec, when string) {
 	d.T.Helper()
-	if plan := d.Plan(spec); plan.Error != nil || plan.Action != modules.None {
+	plan := d.Plan(spec)
+	if plan.Error != nil || plan.Action != modules.None {
 		d.T.Fatalf("%s, the plan of %s is %s %s, error %v; want nothing to do", when, spec, plan.Action, modules.JSON(plan.Changes), plan.Error)
 	}
 }

@@ -76,7 +76,9 @@ func (s *Scenario) checkCoverage() {
 	}
 	for _, field := range s.shape().Fields {
 		_, given := fields[field.Name]
-		if _, drifts := s.Drifts[field.Name]; given && !drifts && !field.Identity && !slices.Contains(s.Inert, field.Name) {
+		_, drifts := s.Drifts[field.Name]
+		inert := field.Identity || slices.Contains(s.Inert, field.Name)
+		if given && !drifts && !inert {
 			s.T.Fatalf("the scenario has no drift for the field %s, and does not list it as inert", field.Name)
 		}
 		if isState(field) && s.Absent == "" {
@@ -90,13 +92,16 @@ func (s *Scenario) change(spec, when string) modules.Plan {
 	s.T.Helper()
 	before := s.Observe()
 	plan := s.Plan(spec)
-	if plan.Error != nil || !plan.Action.Works() || len(plan.Changes) == 0 && plan.Action != modules.Delete {
+	described := len(plan.Changes) > 0 || plan.Action == modules.Delete
+	if plan.Error != nil || !plan.Action.Works() || !described {
 		s.T.Fatalf("%s, the plan is %s with %d changes, error %v; want work that is described", when, plan.Action, len(plan.Changes), plan.Error)
 	}
-	if again := s.Plan(spec); string(modules.JSON(again.Changes)) != string(modules.JSON(plan.Changes)) {
+	again := s.Plan(spec)
+	if string(modules.JSON(again.Changes)) != string(modules.JSON(plan.Changes)) {
 		s.T.Fatalf("%s, two plans differ:\n%s\n%s", when, modules.JSON(plan.Changes), modules.JSON(again.Changes))
 	}
-	if after := s.Observe(); after != before {
+	after := s.Observe()
+	if after != before {
 		s.T.Fatalf("%s, planning changed the system from\n%s\nto\n%s", when, before, after)
 	}
 	// A plan must survive the trip to and from a plugin.
@@ -104,7 +109,8 @@ func (s *Scenario) change(spec, when string) modules.Plan {
 	if err := json.Unmarshal(modules.JSON(plan), &carried); err != nil {
 		s.T.Fatalf("%s, the plan is not serialisable: %v", when, err)
 	}
-	if result := s.Apply(spec, carried); result.Error != nil {
+	result := s.Apply(spec, carried)
+	if result.Error != nil {
 		s.T.Fatalf("%s, the apply fails: %v\n%s", when, result.Error, result.Error.Output)
 	}
 	if s.Observe() == before {
@@ -133,14 +139,12 @@ func (s *Scenario) drift(field, converged string) {
 	if want == nil {
 		want = []string{field}
 	}
-	var got []string
-	for _, change := range s.change(s.Spec, "after drift in "+field).Changes {
-		got = append(got, change.Path)
-	}
+	got := Paths(s.change(s.Spec, "after drift in "+field))
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		s.T.Fatalf("after drift in %s, the plan changes %q; want %q", field, got, want)
 	}
-	if now := s.Observe(); now != converged {
+	now := s.Observe()
+	if now != converged {
 		s.T.Fatalf("after drift in %s, the repair leaves\n%s\nwant\n%s", field, now, converged)
 	}
 }
@@ -168,7 +172,8 @@ func (s *Scenario) failedRead() {
 		if spec == "" {
 			continue
 		}
-		if plan := s.Plan(spec); plan.Error == nil {
+		plan := s.Plan(spec)
+		if plan.Error == nil {
 			s.T.Fatalf("the object cannot be read, and the plan of %s is %s; want an error", spec, plan.Action)
 		}
 	}
@@ -181,7 +186,8 @@ func (s *Scenario) remove() {
 		s.T.Fatalf("the object is still there after its removal")
 	}
 	gone := s.Observe()
-	if plan := s.Converge(s.Absent); plan.Action != modules.None || s.Observe() != gone {
+	plan := s.Converge(s.Absent)
+	if plan.Action != modules.None || s.Observe() != gone {
 		s.T.Fatalf("the second removal is a %s", plan.Action)
 	}
 	s.change(s.Spec, "after its removal")

@@ -42,13 +42,15 @@ type Script struct {
 func ReadScripts(data []byte) (scripts []Script, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
-	err = decoder.Decode(&scripts)
+	if err := decoder.Decode(&scripts); err != nil {
+		return nil, err
+	}
 	for _, s := range scripts {
-		if err == nil && (s.Spec.IsZero() || s.Verify == "" || s.Break == "" || s.Mend == "") {
-			err = fmt.Errorf("the scenario of %q needs a spec, and the commands verify, break and mend", s.Kind)
+		if s.Spec.IsZero() || s.Verify == "" || s.Break == "" || s.Mend == "" {
+			return nil, fmt.Errorf("the scenario of %q needs a spec, and the commands verify, break and mend", s.Kind)
 		}
 	}
-	return scripts, err
+	return scripts, nil
 }
 
 // ExampleScript is what can be tried of a kind knowing only the example in its schema.
@@ -60,7 +62,8 @@ func ExampleScript(topic modules.Topic) (Script, error) {
 	for _, resource := range example.Resources {
 		for kind, spec := range resource {
 			_, own, _ := strings.Cut(topic.Name, ".")
-			if _, name, _ := strings.Cut(kind, "."); name == own {
+			_, name, _ := strings.Cut(kind, ".")
+			if name == own {
 				return Script{Kind: own, Spec: spec}, nil
 			}
 		}
@@ -74,7 +77,8 @@ type fatal struct{ error }
 // scriptT is the T of a script.
 type scriptT struct {
 	ctx context.Context
-	dir string
+	// dir holds its temporary folders, and work is where its commands run.
+	dir, work string
 }
 
 func (scriptT) Helper()                           {}
@@ -89,10 +93,34 @@ func (t scriptT) TempDir() string {
 	return dir
 }
 
+// try runs a shell command, and gives its standard output.
+func (t scriptT) try(command string) (string, error) {
+	ctx, cancel := context.WithTimeout(t.ctx, 5*time.Minute)
+	defer cancel()
+	result, err := proc.Run(ctx, proc.Command{Argv: []string{"/bin/sh", "-ec", command}, Dir: t.work})
+	if err != nil {
+		return "", err
+	}
+	if result.ExitCode != 0 {
+		return "", fmt.Errorf("`%s` exited with %d\n%s", command, result.ExitCode, result.Output())
+	}
+	return string(result.Stdout), nil
+}
+
+// must is try for a command whose failure ends the script.
+func (t scriptT) must(command string) string {
+	out, err := t.try(command)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return out
+}
+
 // Run runs the script on a kind of a family. work is an empty folder, and the kind's working directory; temp is another.
 func (s *Script) Run(ctx context.Context, family modules.Family, work, temp string) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
+		cause := recover()
+		if cause != nil {
 			stopped, ok := cause.(fatal)
 			if !ok {
 				panic(cause)
@@ -100,39 +128,10 @@ func (s *Script) Run(ctx context.Context, family modules.Family, work, temp stri
 			err = stopped.error
 		}
 	}()
-	t := scriptT{ctx, temp}
-	try := func(script string) (string, error) {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-		defer cancel()
-		result, err := proc.Run(ctx, proc.Command{Argv: []string{"/bin/sh", "-ec", script}, Dir: work})
-		if err == nil && result.ExitCode != 0 {
-			err = fmt.Errorf("`%s` exited with %d\n%s", script, result.ExitCode, result.Output())
-		}
-		return string(result.Stdout), err
-	}
-	must := func(script string) string {
-		out, err := try(script)
-		if err != nil {
-			t.Fatalf("%v", err)
-		}
-		return out
-	}
-	scenario := Scenario{
-		Driver: Driver{T: t, Family: family, Kind: family.Name + "." + s.Kind, Dir: work},
-		Spec:   oneLine(t, &s.Spec), Inert: s.Inert, Export: s.Export, Drifts: map[string]Drift{},
-		Observe: func() string {
-			return must(cmp.Or(s.Observe, "find . | sort; find . -type f | sort | xargs -r -d '\\n' cksum"))
-		},
-		Verify: func() error { _, err := try(s.Verify); return err },
-		Break:  func() func() { must(s.Break); return func() { must(s.Mend) } },
-	}
-	for field, drift := range s.Drifts {
-		scenario.Drifts[field] = Drift{Do: func() { must(drift.Run) }, Paths: drift.Paths}
-	}
-	if scenario.Absent = oneLine(t, &s.Absent); s.Absent.IsZero() && slices.ContainsFunc(scenario.shape().Fields, isState) {
-		scenario.Absent = "{state: absent, <<: " + scenario.Spec + "}"
-	}
-	if must(s.Setup); s.Verify == "" {
+	t := scriptT{ctx: ctx, dir: temp, work: work}
+	scenario := s.scenario(t, family)
+	t.must(s.Setup)
+	if s.Verify == "" {
 		scenario.runBlind()
 	} else {
 		Run(scenario)
@@ -140,27 +139,66 @@ func (s *Script) Run(ctx context.Context, family modules.Family, work, temp stri
 	return nil
 }
 
+// scenario turns the script's commands into the functions of a Scenario.
+func (s *Script) scenario(t scriptT, family modules.Family) Scenario {
+	const listFolder = "find . | sort; find . -type f | sort | xargs -r -d '\\n' cksum"
+	scenario := Scenario{
+		Driver:  Driver{T: t, Family: family, Kind: family.Name + "." + s.Kind, Dir: t.work},
+		Spec:    oneLine(t, &s.Spec),
+		Absent:  oneLine(t, &s.Absent),
+		Inert:   s.Inert,
+		Export:  s.Export,
+		Drifts:  map[string]Drift{},
+		Observe: func() string { return t.must(cmp.Or(s.Observe, listFolder)) },
+		Verify: func() error {
+			_, err := t.try(s.Verify)
+			return err
+		},
+		Break: func() func() {
+			t.must(s.Break)
+			return func() { t.must(s.Mend) }
+		},
+	}
+	for field, drift := range s.Drifts {
+		scenario.Drifts[field] = Drift{Do: func() { t.must(drift.Run) }, Paths: drift.Paths}
+	}
+	if s.Absent.IsZero() && slices.ContainsFunc(scenario.shape().Fields, isState) {
+		scenario.Absent = "{state: absent, <<: " + scenario.Spec + "}"
+	}
+	return scenario
+}
+
 // runBlind is the part of the suite that needs no second view of the system.
 func (s *Scenario) runBlind() {
 	before := s.Observe()
-	if s.Plan(s.Spec); s.Observe() != before {
+	s.Plan(s.Spec)
+	if s.Observe() != before {
 		s.T.Fatalf("planning wrote in the working directory")
 	}
-	if plan := s.Converge(s.Spec); !plan.Action.Works() {
+	plan := s.Converge(s.Spec)
+	if !plan.Action.Works() {
 		s.T.Fatalf("the first plan is %s, so the example shows nothing", plan.Action)
 	}
-	if s.Absent != "" && (!s.Converge(s.Absent).Action.Works() || s.Converge(s.Absent).Action.Works()) {
+	if s.Absent == "" {
+		return
+	}
+	first := s.Converge(s.Absent)
+	second := s.Converge(s.Absent)
+	if !first.Action.Works() || second.Action.Works() {
 		s.T.Fatalf("the first removal must have work, and the second none")
 	}
 }
 
+// oneLine spells YAML on one line, as a Driver takes it.
 func oneLine(t T, n *yaml.Node) string {
 	if n.IsZero() {
 		return ""
 	}
 	var flow func(n *yaml.Node)
 	flow = func(n *yaml.Node) {
-		n.HeadComment, n.LineComment, n.FootComment = "", "", ""
+		n.HeadComment = ""
+		n.LineComment = ""
+		n.FootComment = ""
 		if n.Kind != yaml.ScalarNode {
 			n.Style = yaml.FlowStyle
 		} else if strings.Contains(n.Value, "\n") {

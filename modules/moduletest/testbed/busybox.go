@@ -21,6 +21,9 @@ if [ -e /sys/class/net/eth0 ]; then ip link set eth0 up; udhcpc -q -T 1 -t 30 -s
 while :; do sleep 3600 & wait; done
 `
 
+// kernelArchitectures gives the kernel's names for Go's.
+var kernelArchitectures = map[string]string{"amd64": "x86_64", "arm64": "aarch64"}
+
 // Busybox is the files of a tiny LXD image, whole and split.
 type Busybox struct{ Whole, Metadata, Rootfs string }
 
@@ -28,19 +31,23 @@ type Busybox struct{ Whole, Metadata, Rootfs string }
 func BusyboxImage(t testing.TB, release string) Busybox {
 	t.Helper()
 	const program = "/bin/busybox"
-	architecture := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+	architecture := kernelArchitectures[runtime.GOARCH]
 	metadata := fmt.Sprintf("architecture: %s\ncreation_date: 1700000000\nproperties: {os: busybox, release: %q}\n", architecture, release)
 	files := map[string]string{
-		"bin/busybox": Read(t, program), "sbin/init": busyboxInit, "etc/release": release,
-		"etc/passwd": "root:x:0:0::/root:/bin/sh\napp:x:1000:1001::/tmp:/bin/sh\n",
-		"etc/udhcpc": "#!/bin/sh\n[ \"$1\" != bound ] || ip address add \"$ip/$mask\" dev \"$interface\"\n",
+		"bin/busybox": Read(t, program),
+		"sbin/init":   busyboxInit,
+		"etc/release": release,
+		"etc/passwd":  "root:x:0:0::/root:/bin/sh\napp:x:1000:1001::/tmp:/bin/sh\n",
+		"etc/udhcpc":  "#!/bin/sh\n[ \"$1\" != bound ] || ip address add \"$ip/$mask\" dev \"$interface\"\n",
 	}
 	applets := strings.Fields(Run(t, program, "--list"))
+	applets = slices.DeleteFunc(applets, func(applet string) bool { return applet == "busybox" })
 	pack := func(name string, withMetadata bool, root string) string {
 		var data bytes.Buffer
 		w := tar.NewWriter(&data)
 		add := func(header tar.Header, text string) {
-			header.Mode, header.Size = 0o755, int64(len(text))
+			header.Mode = 0o755
+			header.Size = int64(len(text))
 			Must(t, w.WriteHeader(&header))
 			_, err := w.Write([]byte(text))
 			Must(t, err)
@@ -55,7 +62,7 @@ func BusyboxImage(t testing.TB, release string) Busybox {
 			for _, file := range slices.Sorted(maps.Keys(files)) {
 				add(tar.Header{Name: root + file}, files[file])
 			}
-			for _, applet := range slices.DeleteFunc(slices.Clone(applets), func(applet string) bool { return applet == "busybox" }) {
+			for _, applet := range applets {
 				add(tar.Header{Name: root + "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}, "")
 			}
 		}
@@ -64,5 +71,9 @@ func BusyboxImage(t testing.TB, release string) Busybox {
 		Must(t, os.WriteFile(path, data.Bytes(), 0o644))
 		return path
 	}
-	return Busybox{Whole: pack("busybox.tar", true, "rootfs/"), Metadata: pack("metadata.tar", true, ""), Rootfs: pack("rootfs.tar", false, "./")}
+	return Busybox{
+		Whole:    pack("busybox.tar", true, "rootfs/"),
+		Metadata: pack("metadata.tar", true, ""),
+		Rootfs:   pack("rootfs.tar", false, "./"),
+	}
 }

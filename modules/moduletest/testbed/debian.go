@@ -28,7 +28,8 @@ func StartDebian(t testing.TB) *Debian {
 func (l *LXD) StartDebians(names ...string) []*Debian {
 	l.t.Helper()
 	const alias = "debian-host"
-	if image := filepath.Join(Root(l.t), ".tools", "debian"); !strings.Contains(l.LXC("image", "alias", "list", "--format=csv"), alias) {
+	image := filepath.Join(Root(l.t), ".tools", "debian")
+	if !strings.Contains(l.LXC("image", "alias", "list", "--format=csv"), alias) {
 		l.LXC("image", "import", image+"/metadata.tar", image+"/rootfs.tar", "--alias", alias)
 	}
 	hosts := make([]*Debian, len(names))
@@ -98,7 +99,8 @@ func (d *Debian) Write(path, text string, mode os.FileMode) {
 func InsideDebian(t *testing.T, prepare func(*Debian)) bool {
 	t.Helper()
 	// The name of the host is a second lock on what must never run on this machine.
-	if name, _ := os.Hostname(); os.Getenv("TRUEUP_INSIDE_DEBIAN") == t.Name() && name == "debian" {
+	name, _ := os.Hostname()
+	if os.Getenv("TRUEUP_INSIDE_DEBIAN") == t.Name() && name == "debian" {
 		return true
 	}
 	host := StartDebian(t)
@@ -111,7 +113,8 @@ func InsideDebian(t *testing.T, prepare func(*Debian)) bool {
 	// TRUEUP_SUBTESTS narrows the run to the subtests that match it.
 	pattern := "^" + regexp.QuoteMeta(t.Name()) + "$/(" + os.Getenv("TRUEUP_SUBTESTS") + ")"
 	out, code := host.Try("TRUEUP_INSIDE_DEBIAN="+t.Name(), "tests", "-test.v", "-test.timeout=15m", "-test.run="+pattern)
-	if t.Log(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(out, "")); code != 0 || !strings.Contains(out, "--- PASS: "+t.Name()) {
+	t.Log(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(out, ""))
+	if code != 0 || !strings.Contains(out, "--- PASS: "+t.Name()) {
 		t.Fail()
 	}
 	return false

@@ -21,8 +21,16 @@ type Kubernetes struct {
 // StartKubernetes starts an API server, and stops it when the test ends.
 func StartKubernetes(t testing.TB) *Kubernetes {
 	t.Helper()
-	dir, store, peer, address := t.TempDir(), "http://"+FreeAddress(t), "http://"+FreeAddress(t), FreeAddress(t)
-	k := &Kubernetes{URL: "https://" + address, Authority: NewAuthority(t), AdminToken: "admin-token", GuestToken: "guest-token"}
+	dir := t.TempDir()
+	store := "http://" + FreeAddress(t)
+	peer := "http://" + FreeAddress(t)
+	address := FreeAddress(t)
+	k := &Kubernetes{
+		URL:        "https://" + address,
+		Authority:  NewAuthority(t),
+		AdminToken: "admin-token",
+		GuestToken: "guest-token",
+	}
 	Serve(t, "etcd", "--data-dir", dir+"/etcd", "--unsafe-no-fsync", "--log-level", "error",
 		"--listen-client-urls", store, "--advertise-client-urls", store,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default="+peer)
@@ -50,7 +58,8 @@ func (k *Kubernetes) Call(t testing.TB, method, path, body string) (status int, 
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, k.URL+path, strings.NewReader(body))
 	Must(t, err)
-	request.Header, request.Close = http.Header{"Authorization": {"Bearer " + k.AdminToken}, "Content-Type": {"application/json"}}, true
+	request.Header = http.Header{"Authorization": {"Bearer " + k.AdminToken}, "Content-Type": {"application/json"}}
+	request.Close = true
 	response, err := k.Authority.Transport().RoundTrip(request)
 	if err != nil {
 		return 0, err.Error()

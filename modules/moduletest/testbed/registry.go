@@ -41,10 +41,12 @@ func StartRegistry(t testing.TB, options RegistryOptions) *Registry {
 		authority := NewAuthority(t)
 		cert, key := authority.Issue(t, "registry")
 		config += fmt.Sprintf("  tls: {certificate: %q, key: %q}\n", cert, key)
-		r.CA, r.Transport = authority.File, authority.Transport()
+		r.CA = authority.File
+		r.Transport = authority.Transport()
 	}
 	if options.Login {
-		r.Username, r.Password = "mirror", "mirror-password"
+		r.Username = "mirror"
+		r.Password = "mirror-password"
 		Write(t, dir+"/htpasswd", "mirror:$2a$04$WP9BMw1YBEYnDPqUn7zm8.2xMgoUJUe.Nc78a0yGLDpy5TEIDyamS\n", 0o600)
 		config += fmt.Sprintf("auth: {htpasswd: {realm: test, path: %q}}\n", dir+"/htpasswd")
 	}
@@ -65,7 +67,8 @@ type MemoryOptions struct{ TLS, Referrers bool }
 func StartMemoryRegistry(t testing.TB, options MemoryOptions) string {
 	quiet := log.New(io.Discard, "", 0)
 	server := httptest.NewUnstartedServer(memory.New(memory.Logger(quiet), memory.WithReferrersSupport(options.Referrers)))
-	if server.Config.ErrorLog = quiet; options.TLS {
+	server.Config.ErrorLog = quiet
+	if options.TLS {
 		server.StartTLS()
 	} else {
 		server.Start()
@@ -91,7 +94,8 @@ func StartRegistryProxy(t testing.TB, upstream string) *RegistryProxy {
 	t.Helper()
 	p := &RegistryProxy{}
 	next := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream})
-	next.Transport, next.ErrorLog = &http.Transport{MaxIdleConnsPerHost: 64}, log.New(io.Discard, "", 0)
+	next.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+	next.ErrorLog = log.New(io.Discard, "", 0)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		fault := p.fault

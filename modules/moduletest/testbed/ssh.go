@@ -18,10 +18,15 @@ type SSHFleet struct {
 // StartSSHFleet boots a host for each name, at 192.0.2.10 and onwards.
 func StartSSHFleet(t testing.TB, names ...string) *SSHFleet {
 	t.Helper()
-	lxd, dir := StartLXD(t).Init(), t.TempDir()
+	lxd := StartLXD(t).Init()
+	dir := t.TempDir()
 	lxd.LXC("network", "create", "fleet", "ipv4.address=192.0.2.1/24", "ipv6.address=none", "ipv4.dhcp=false", "dns.mode=none")
 	lxd.LXC("profile", "device", "add", "default", "eth0", "nic", "network=fleet")
-	f := &SSHFleet{Hosts: lxd.StartDebians(names...), Config: filepath.Join(dir, "config"), KnownHosts: filepath.Join(dir, "known_hosts")}
+	f := &SSHFleet{
+		Hosts:      lxd.StartDebians(names...),
+		Config:     filepath.Join(dir, "config"),
+		KnownHosts: filepath.Join(dir, "known_hosts"),
+	}
 	Run(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", dir+"/key")
 	var config, known strings.Builder
 	for i, host := range f.Hosts {

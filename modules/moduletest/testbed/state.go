@@ -11,7 +11,8 @@ func State(t testing.TB, dir, state string, env ...string) func(args ...string) 
 	t.Helper()
 	Write(t, dir+"/trueup.yaml", state, 0o644)
 	return func(args ...string) []string {
-		return slices.Concat(env, []string{"TRUEUP_STATE_DIR=" + dir + "/state", "TRUEUP_CACHE_DIR=" + dir + "/cache", Trueup(t)}, args, []string{dir + "/trueup.yaml"})
+		folders := []string{"TRUEUP_STATE_DIR=" + dir + "/state", "TRUEUP_CACHE_DIR=" + dir + "/cache"}
+		return slices.Concat(env, folders, []string{Trueup(t)}, args, []string{dir + "/trueup.yaml"})
 	}
 }
 

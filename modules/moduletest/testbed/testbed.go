@@ -78,8 +78,9 @@ func Run(t testing.TB, argv ...string) string {
 // Command prepares a program. Leading NAME=VALUE words go to its environment.
 func Command(ctx context.Context, argv ...string) *exec.Cmd {
 	env := os.Environ()
-	for ; strings.Contains(argv[0], "=") && !strings.HasPrefix(argv[0], "/"); argv = argv[1:] {
+	for strings.Contains(argv[0], "=") && !strings.HasPrefix(argv[0], "/") {
 		env = append(env, argv[0])
+		argv = argv[1:]
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = env
@@ -93,14 +94,18 @@ func Serve(t testing.TB, argv ...string) *exec.Cmd {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	Must(t, err)
 	cmd := Command(context.WithoutCancel(t.Context()), argv...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	Must(t, cmd.Start())
 	t.Cleanup(func() {
 		// The server may have been stopped by the test, and how it ends says nothing.
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		kill := time.AfterFunc(20*time.Second, func() { _ = cmd.Process.Kill() })
-		_, _, _ = cmd.Wait(), kill.Stop(), log.Close()
-		if text := Read(t, log.Name()); t.Failed() {
+		_ = cmd.Wait()
+		kill.Stop()
+		_ = log.Close()
+		text := Read(t, log.Name())
+		if t.Failed() {
 			t.Logf("%s printed:\n%s", argv, text[max(0, len(text)-4000):])
 		}
 	})
@@ -118,10 +123,12 @@ func RequireIsolation(t testing.TB) {
 // Eventually waits for a condition.
 func Eventually(t testing.TB, limit time.Duration, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(limit)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 

@@ -45,8 +45,11 @@ type (
 // Entry is the kind, under a name.
 func Entry(name string) modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: name, Schema: schemas.Of("entry"), Prune: modules.PruneDeletes},
-		Check: check, Plan: plan, Apply: apply, Export: export,
+		Info:   modules.Info{Name: name, Schema: schemas.Of("entry"), Prune: modules.PruneDeletes},
+		Check:  check,
+		Plan:   plan,
+		Apply:  apply,
+		Export: export,
 	})
 }
 
@@ -55,23 +58,28 @@ func fileOf(it *item) string { return cmp.Or(it.Spec.File, it.Dir+"/kv.json") }
 func objectOf(file, key string) string { return "kv:" + key + " in " + file }
 
 func check(it *item) modules.Checked {
-	c := modules.Checked{Object: objectOf(fileOf(it), it.Spec.Key), Absent: it.Spec.State.Absent(), Prefers: []string{"path:" + fileOf(it)}}
+	c := modules.Checked{
+		Object:  objectOf(fileOf(it), it.Spec.Key),
+		Absent:  it.Spec.State.Absent(),
+		Prefers: []string{"path:" + fileOf(it)},
+	}
 	if !c.Absent && it.Spec.Value == nil && !it.Waits("value") {
 		c.Refuse("key", `"value" is required`)
 	}
 	return c
 }
 
+// read gives the entries of a file. A missing or empty one has none.
 func read(file string) (map[string]jsontext.Value, error) {
 	entries := map[string]jsontext.Value{}
 	data, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("cannot read %s: %w", file, err)
+	}
+	if len(data) == 0 {
 		return entries, nil
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &entries)
-	}
-	if err != nil {
+	if err := json.Unmarshal(data, &entries); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", file, err)
 	}
 	return entries, nil
@@ -88,7 +96,8 @@ func plan(ctx context.Context, b batch) []modules.Plan {
 	// Each file is read once, however many of its entries the batch has.
 	reads := map[string]func() (map[string]jsontext.Value, error){}
 	for _, it := range b.Items {
-		if file := fileOf(it); reads[file] == nil {
+		file := fileOf(it)
+		if reads[file] == nil {
 			reads[file] = sync.OnceValues(func() (map[string]jsontext.Value, error) { return read(file) })
 		}
 	}
@@ -105,11 +114,13 @@ func planEntry(it *item, old jsontext.Value, pending *modules.Pending) (plan mod
 	dir := filepath.Dir(fileOf(it))
 	if it.Spec.State.Absent() {
 		if old != nil {
-			plan.Action, plan.Changes = modules.Delete, []modules.Change{modules.Removed("value", text(old))}
+			plan.Action = modules.Delete
+			plan.Changes = []modules.Change{modules.Removed("value", text(old))}
 		}
 		return plan, nil
 	}
-	if _, planned := pending.Get("path:" + dir); old == nil && !planned {
+	_, planned := pending.Get("path:" + dir)
+	if old == nil && !planned {
 		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 			return plan, modules.Lacks("file", "path:"+dir, "the directory "+dir)
 		}
@@ -117,18 +128,22 @@ func planEntry(it *item, old jsontext.Value, pending *modules.Pending) (plan mod
 	value := modules.KnownAfterApply
 	if it.Spec.Value != nil {
 		value = *it.Spec.Value
-		if it.Step.Value = modules.JSON(value); it.Wants("value") {
+		it.Step.Value = modules.JSON(value)
+		if it.Wants("value") {
 			plan.Outputs = modules.Outputs{"value": it.Step.Value}
 		}
 	}
 	if old == nil {
-		plan.Action, plan.Changes = modules.Create, []modules.Change{modules.Added("value", value)}
+		plan.Action = modules.Create
+		plan.Changes = []modules.Change{modules.Added("value", value)}
 	} else if old.Kind() != '"' || text(old) != value {
-		plan.Action, plan.Changes = modules.Update, []modules.Change{modules.Changed("value", text(old), value)}
+		plan.Action = modules.Update
+		plan.Changes = []modules.Change{modules.Changed("value", text(old), value)}
 	}
 	return plan, nil
 }
 
+// writing keeps two batches from rewriting one file at the same time.
 var writing sync.Mutex
 
 func apply(_ context.Context, b batch) []modules.Result {
@@ -155,8 +170,10 @@ func write(file string, items []*item) error {
 		return err
 	}
 	for _, it := range items {
-		if entries[it.Spec.Key] = it.Step.Value; it.Step.Value == nil {
+		if it.Step.Value == nil {
 			delete(entries, it.Spec.Key)
+		} else {
+			entries[it.Spec.Key] = it.Step.Value
 		}
 	}
 	data, err := json.Marshal(entries, json.Deterministic(true), jsontext.WithIndent("  "))
@@ -164,7 +181,8 @@ func write(file string, items []*item) error {
 		return err
 	}
 	mode := fs.FileMode(0o600)
-	if info, err := os.Stat(file); err == nil {
+	info, err := os.Stat(file)
+	if err == nil {
 		mode = info.Mode().Perm()
 	}
 	return durable.WriteFile(file, mode, append(data, '\n'))
@@ -177,13 +195,17 @@ func export(_ context.Context, _ modules.Env, request modules.ExportRequest) (al
 	}
 	for _, name := range request.Names {
 		file, err := filepath.Abs(name)
-		entries, readErr := read(file)
-		if err = cmp.Or(err, readErr); err != nil {
+		if err != nil {
+			return nil, err
+		}
+		entries, err := read(file)
+		if err != nil {
 			return nil, err
 		}
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			if entries[key].Kind() == '"' {
-				all = append(all, modules.Exported{ID: key, Object: objectOf(file, key), Spec: modules.JSON(spec{Key: key, Value: new(text(entries[key])), File: file})})
+				declared := spec{Key: key, Value: new(text(entries[key])), File: file}
+				all = append(all, modules.Exported{ID: key, Object: objectOf(file, key), Spec: modules.JSON(declared)})
 			}
 		}
 	}
