@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // declarations is what the other resources say about one repository.
@@ -21,9 +22,9 @@ type declarations struct {
 
 // mirrorMark is how an oci.repository tells the others what it selects.
 type mirrorMark struct {
-	ID   string   `json:"id"`
-	Tags selector `json:"tags"`
-	Keep list     `json:"keep,omitempty"`
+	ID   string        `json:"id"`
+	Tags selector      `json:"tags"`
+	Keep textlist.List `json:"keep,omitempty"`
 }
 
 func declarationsOf(r *modules.Resource, p place) (declarations, error) {

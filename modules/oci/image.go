@@ -8,13 +8,14 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // copying is the fields that oci.image and oci.repository share.
 type copying struct {
 	Source    string        `json:"source,omitempty"`
 	Target    string        `json:"target"`
-	Platforms list          `json:"platforms,omitempty"`
+	Platforms textlist.List `json:"platforms,omitempty"`
 	Update    string        `json:"update,omitempty"`
 	Referrers *bool         `json:"referrers,omitzero"`
 	State     modules.State `json:"state,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
@@ -134,16 +133,4 @@ func export[Spec any](ctx context.Context, open opener, names []string, describe
 		all = append(all, found...)
 	}
 	return all, nil
-}
-
-// list is a field that takes one text or several.
-type list []string
-
-// UnmarshalJSON reads either form.
-func (l *list) UnmarshalJSON(data []byte) error {
-	if jsontext.Value(data).Kind() == '"' {
-		*l = make(list, 1)
-		return json.Unmarshal(data, &(*l)[0])
-	}
-	return json.Unmarshal(data, (*[]string)(l))
 }

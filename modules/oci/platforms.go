@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 var errNoPlatform = errors.New("has none of the platforms")
@@ -19,7 +20,7 @@ var errNoPlatform = errors.New("has none of the platforms")
 // platforms is a filter. If it is empty, everything passes.
 type platforms []v1.Platform
 
-func parsePlatforms(names list) (platforms, error) {
+func parsePlatforms(names textlist.List) (platforms, error) {
 	var all platforms
 	for _, text := range names {
 		p, err := v1.ParsePlatform(text)

@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 type repositorySpec struct {
 	copying
-	Tags  selector `json:"tags"`
-	Purge bool     `json:"purge"`
-	Keep  list     `json:"keep"`
+	Tags  selector      `json:"tags"`
+	Purge bool          `json:"purge"`
+	Keep  textlist.List `json:"keep"`
 }
 
 type repositoryItem = modules.Item[repositorySpec, work]

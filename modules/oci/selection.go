@@ -9,14 +9,15 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // selector is the `tags` field.
 type selector struct {
-	Match   list   `json:"match,omitempty"`
-	Exclude list   `json:"exclude,omitempty"`
-	Semver  string `json:"semver,omitempty"`
-	Latest  int    `json:"latest,omitzero"`
+	Match   textlist.List `json:"match,omitempty"`
+	Exclude textlist.List `json:"exclude,omitempty"`
+	Semver  string        `json:"semver,omitempty"`
+	Latest  int           `json:"latest,omitzero"`
 }
 
 // selection is a selector ready for use.
@@ -28,7 +29,7 @@ type selection struct {
 
 type patterns []*regexp.Regexp
 
-func compile(field string, texts list) (patterns, error) {
+func compile(field string, texts textlist.List) (patterns, error) {
 	all := make(patterns, len(texts))
 	for i, text := range texts {
 		var err error

@@ -2,8 +2,6 @@ package terraform
 
 import (
 	"context"
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"errors"
 	"os"
 	"slices"
@@ -14,24 +12,16 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 	"github.com/trueup-dev/trueup/modules/terraform/cache"
 )
 
 type providerSpec struct {
 	Source    string        `json:"source"`
-	Versions  oneOrMore     `json:"version"`
+	Versions  textlist.List `json:"version"`
 	LockFile  string        `json:"lock_file"`
 	Platforms []string      `json:"platforms"`
 	State     modules.State `json:"state"`
-}
-
-type oneOrMore []string
-
-func (l *oneOrMore) UnmarshalJSON(data []byte) error {
-	if jsontext.Value(data).Kind() == '"' {
-		data = slices.Concat([]byte("["), data, []byte("]"))
-	}
-	return json.Unmarshal(data, (*[]string)(l))
 }
 
 // providerStep is the packages to fetch, or to drop.
