@@ -31,7 +31,7 @@ func (m *meter) start(b *testing.B, upstream string) string {
 	testbed.Must(b, err)
 	b.Cleanup(func() { listener.Close() })
 	relay := func(to, from net.Conn) {
-		_, _ = io.Copy(io.MultiWriter(m, to), from) // either end may hang up
+		_, _ = io.Copy(io.MultiWriter(m, to), from) // Either end may hang up.
 		_ = to.Close()
 	}
 	go func() {

@@ -60,7 +60,7 @@ func BenchmarkLXDUnchanged(b *testing.B) {
 	if !strings.Contains(out, "ok=50") || !strings.Contains(out, "changed=0") {
 		b.Fatalf("Ansible does not find the same state:\n%s", out)
 	}
-	ours := contender{argv: append(w.ours.argv, "--detailed-exitcode")} // which fails if it changes anything
+	ours := contender{argv: append(w.ours.argv, "--detailed-exitcode")} // With this flag it fails if it changes anything.
 	floor := race(b, 41, ours, contender{argv: append(w.Env(), "lxc", "query", "/1.0/instances?recursion=1")})
 	peer := race(b, 1, w.ansible)
 	w.requireRunning(b)

@@ -87,7 +87,7 @@ func (v *Version) fetch(ctx context.Context, maxWait time.Duration) error {
 		repository, err = v.resume(ctx, repository, known, maxWait)
 	}
 	if err != nil {
-		_ = os.Remove(file) // there may be none
+		_ = os.Remove(file) // There may be none.
 		return err
 	}
 	if v.remote.Pinned() {
@@ -95,7 +95,7 @@ func (v *Version) fetch(ctx context.Context, maxWait time.Duration) error {
 	}
 	now, err := repository.Ping(ctx)
 	if err == nil && !now.Equal(known) {
-		_ = cache.Put(file, now) // without it, the registry is asked
+		_ = cache.Put(file, now) // Without it, the registry is asked.
 	}
 	return nil
 }

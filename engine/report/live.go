@@ -124,7 +124,7 @@ func Terminal(out io.Writer, width func() int) func(lines []string) {
 			frame.WriteString(string(runes[:min(len(runes), room)]) + "\n")
 		}
 		drawn = len(lines)
-		_, _ = io.WriteString(out, frame.String()) // progress that cannot be shown must not stop the run
+		_, _ = io.WriteString(out, frame.String()) // Progress that cannot be shown must not stop the run.
 	}
 }
 

@@ -95,7 +95,7 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 		m.doc.Summary.count(r.Status)
 		took := r.DurationMS
 		r.DurationMS = 0
-		key, _ := json.Marshal(r, json.Deterministic(true)) // it has just been decoded
+		key, _ := json.Marshal(r, json.Deterministic(true)) // It has just been decoded.
 		s := share(m.resources, sha256.Sum256(key), r, host, i)
 		s.value.DurationMS = max(s.value.DurationMS, took)
 	}

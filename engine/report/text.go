@@ -214,7 +214,7 @@ func (p printer) body(r Resource) {
 	if p.Verbose {
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
 			text := string(r.Outputs[name])
-			_ = json.Unmarshal(r.Outputs[name], &text) // what is not text is shown as JSON
+			_ = json.Unmarshal(r.Outputs[name], &text) // What is not text is shown as JSON.
 			block(plain, name+" | ", text)
 		}
 	}

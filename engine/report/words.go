@@ -92,7 +92,7 @@ func Details(r Resource, flat bool) string {
 	var out strings.Builder
 	p := printer{Writer: bufio.NewWriter(&out), flat: flat}
 	p.body(r)
-	_ = p.Flush() // memory takes it all
+	_ = p.Flush() // A write to memory cannot fail.
 	return out.String()
 }
 

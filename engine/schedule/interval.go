@@ -40,7 +40,7 @@ func (s *Schedule) Check() error {
 
 // offset is this host's place in the interval. It is the same on every install, and spreads a fleet evenly.
 func (s *Schedule) offset() time.Duration {
-	machine, _ := os.ReadFile("/etc/machine-id") // the name alone will do
+	machine, _ := os.ReadFile("/etc/machine-id") // Without it, the host's name will do.
 	host, _ := os.Hostname()
 	sum := sha256.Sum256(fmt.Append(machine, host, s.Name))
 	// The shift keeps the duration positive.

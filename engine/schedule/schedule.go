@@ -68,11 +68,11 @@ func read[T any](path string) (*T, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	value := new(T)
-	if err == nil {
-		err = json.Unmarshal(data, value)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	value := new(T)
+	if err := json.Unmarshal(data, value); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return value, nil

@@ -30,7 +30,8 @@ type Draft struct {
 	step    *Step
 	plan    modules.Plan
 	backups backups
-	allowed string // the folder that was last found writable
+	// allowed is the folder that was last found writable.
+	allowed string
 	// folders holds those that the draft makes or changes, by path.
 	folders map[string]*hostfs.Node
 }

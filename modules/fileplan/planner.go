@@ -50,7 +50,7 @@ func (o overlay) Node(path string) (*hostfs.Node, bool) {
 	}
 	// A kind that does not describe its file leaves one of unknown content.
 	node := &hostfs.Node{}
-	if lossless.Unmarshal(effect.Value, node) != nil || node.Type == "" {
+	if err := lossless.Unmarshal(effect.Value, node); err != nil || node.Type == "" {
 		return hostfs.UnknownFile(), true
 	}
 	if node.Type == hostfs.File && node.Content == nil {

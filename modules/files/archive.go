@@ -133,7 +133,7 @@ func (t *tree) keep(name string) {
 	t.kept[name] = true
 	place, err := t.View.Resolve(name, false)
 	if err != nil {
-		return // the archive reports it
+		return // The archive's own plan reports the fault.
 	}
 	t.kept[place.Path] = true
 	for _, hop := range place.Via {

@@ -12,7 +12,8 @@ import (
 
 // text is a file as lines, each with its own ending.
 type text struct {
-	mark  string // a byte order mark, if the file starts with one
+	// mark is the byte order mark, if the file starts with one.
+	mark  string
 	lines []string
 }
 

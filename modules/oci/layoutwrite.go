@@ -160,7 +160,7 @@ func (l *layout) reach(ctx context.Context, manifests []v1.Descriptor, seen map[
 		}
 		m, err := l.read(ctx, of)
 		if errors.Is(err, fs.ErrNotExist) {
-			continue // a layout may hold only some platforms of an index
+			continue // A layout may hold only some platforms of an index.
 		}
 		if err != nil {
 			return nil, err

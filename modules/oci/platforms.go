@@ -53,7 +53,7 @@ func (d *draft) narrow(ctx context.Context, image v1.Descriptor, wanted platform
 		return image, err
 	}
 	if len(m.children()) < len(m.Manifests) {
-		return image, nil // an index with blobs is an artifact
+		return image, nil // An index with blobs is an artifact.
 	}
 	if m.Config != nil {
 		return image, d.checkPlatform(ctx, image, *m.Config, wanted)

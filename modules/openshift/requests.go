@@ -59,7 +59,7 @@ func (p project) call(ctx context.Context, r request) ([]byte, error) {
 // refusal makes an error of the answer with which the server has refused a request.
 func (p project) refusal(r request, answer *apierrors.StatusError, body []byte) error {
 	failure := &status{}
-	if json.Unmarshal(body, failure) != nil || failure.Message == "" {
+	if err := json.Unmarshal(body, failure); err != nil || failure.Message == "" {
 		excerpt := bytes.TrimSpace(body[:min(len(body), 200)])
 		failure = &status{Message: cmp.Or(string(excerpt), answer.Error())}
 	}

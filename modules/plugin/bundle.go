@@ -20,7 +20,8 @@ import (
 type bundler struct {
 	host *Host
 	doc  *schema.Document
-	defs map[string]jsontext.Value // by PLUGIN.NAME
+	// defs holds the copies, each under PLUGIN.NAME.
+	defs map[string]jsontext.Value
 }
 
 // bundle gives a kind's schema with the plugin's definitions, and those of other plugins, as its own $defs.

@@ -21,7 +21,7 @@ import (
 
 // remember keeps an answer if it can.
 func remember[T any](path string, value T) {
-	_ = cache.Put(path, value) // it is asked for again
+	_ = cache.Put(path, value) // An answer that is lost is asked for again.
 }
 
 // describe sets the plugin's description, and starts the plugin only if that is not in the store.

@@ -23,7 +23,8 @@ const quickLimit = 30 * time.Second
 // kind is one of a plugin's kinds, as the engine sees it.
 type kind struct {
 	*loaded
-	name string // without the plugin's
+	// name lacks the plugin's, which info.Name starts with.
+	name string
 	info modules.Info
 }
 
@@ -193,9 +194,10 @@ func (k *kind) Export(ctx context.Context, env modules.Env, wanted modules.Expor
 
 // broken stands in for a kind of a plugin that could not be loaded. It takes any spec, and fails it.
 type broken struct {
-	modules.Kind // never called: the engine asks nothing more of a resource that is Unavailable
-	name         string
-	err          error
+	// Kind is nil. The engine asks nothing more of a resource that is Unavailable.
+	modules.Kind
+	name string
+	err  error
 }
 
 func (b broken) Info() modules.Info {

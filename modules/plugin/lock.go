@@ -51,10 +51,10 @@ func ReadLock(doc *schema.Document) (*Lock, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return lock, nil
 	}
-	if err == nil {
-		err = lock.decode(data)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	if err := lock.decode(data); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	return lock, nil
@@ -137,7 +137,7 @@ func (h *Host) Relock(ctx context.Context, doc *schema.Document, platforms []str
 		after.Plugins[name] = locked
 	}
 	data := modules.JSON(after)
-	_ = data.Indent(jsontext.WithIndent("  ")) // it is valid
+	_ = data.Indent(jsontext.WithIndent("  ")) // The JSON has just been encoded, so it is valid.
 	return before, after, durable.WriteFile(filepath.Join(doc.Dir, schema.LockName), 0o644, append(data, '\n'))
 }
 

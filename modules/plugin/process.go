@@ -34,7 +34,8 @@ type process struct {
 	name, path, dir string
 	env             []string
 
-	mu    sync.Mutex // one call at a time
+	// mu allows one call at a time.
+	mu    sync.Mutex
 	cmd   *exec.Cmd
 	stdin io.WriteCloser
 	lines chan []byte
@@ -124,7 +125,7 @@ func (p *process) stop(grace time.Duration) {
 	if p.cmd == nil {
 		return
 	}
-	_ = p.stdin.Close() // it may be gone
+	_ = p.stdin.Close() // It may be gone.
 	select {
 	case <-p.exited:
 	case <-time.After(grace):

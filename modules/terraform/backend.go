@@ -123,7 +123,7 @@ func (r *runner) adoptWorkspaces(ctx context.Context) (adopted bool) {
 	defer func() {
 		r.stack = here
 		if !adopted {
-			_ = r.forgetBackend() // it has just worked
+			_ = r.forgetBackend() // The same call has just worked.
 		}
 	}()
 	if err := r.forgetBackend(); err != nil {

@@ -114,7 +114,7 @@ func show(value jsontext.Value, secret bool) *string {
 	case secret:
 		return new(hidden)
 	case value.Kind() == '"':
-		_ = json.Unmarshal(value, &text) // it is a string
+		_ = json.Unmarshal(value, &text) // A valid string always decodes.
 	}
 	return &text
 }
@@ -134,13 +134,17 @@ func isScalar(value jsontext.Value) bool {
 // members gives the parts of an object or a list, each by what it adds to a path.
 func members(value jsontext.Value) map[string]jsontext.Value {
 	parts := map[string]jsontext.Value{}
-	var object map[string]jsontext.Value
-	var list []jsontext.Value
-	if value.Kind() == '{' && json.Unmarshal(value, &object) == nil {
+	// The value is part of a plan that has been decoded, so it is valid.
+	switch value.Kind() {
+	case '{':
+		var object map[string]jsontext.Value
+		_ = json.Unmarshal(value, &object)
 		for key, part := range object {
 			parts["."+key] = part
 		}
-	} else if value.Kind() == '[' && json.Unmarshal(value, &list) == nil {
+	case '[':
+		var list []jsontext.Value
+		_ = json.Unmarshal(value, &list)
 		for i, part := range list {
 			parts["["+strconv.Itoa(i)+"]"] = part
 		}

@@ -87,7 +87,7 @@ func planInit(r *runner) (plan modules.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
-	last, _ := os.ReadFile(r.stampFile()) // without it, init runs
+	last, _ := os.ReadFile(r.stampFile()) // Without it, init runs.
 	if string(last) != stamp {
 		plan.Changes = []modules.Change{modules.Added("init", "up to date with the configuration")}
 	}

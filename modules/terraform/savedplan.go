@@ -52,7 +52,7 @@ func (p *savedPlan) declared() map[string]variable {
 			Variables map[string]variable `json:"variables"`
 		} `json:"root_module"`
 	}
-	_ = json.Unmarshal(p.Configuration, &configuration) // then it declares none
+	_ = json.Unmarshal(p.Configuration, &configuration) // A configuration that cannot be decoded declares none.
 	return configuration.Root.Variables
 }
 
@@ -70,7 +70,7 @@ func (p *savedPlan) digest() string {
 // takesVariables reports whether the binary accepts variables beside a saved plan, which holds no ephemeral ones. Older ones refuse them.
 func (p *savedPlan) takesVariables(isTofu bool) bool {
 	var major, minor int
-	_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // what has no version counts as old
+	_, _ = fmt.Sscanf(p.Version, "%d.%d", &major, &minor) // What has no version counts as old.
 	firstMinor := 10
 	if isTofu {
 		firstMinor = 11

@@ -107,7 +107,7 @@ func (r *runner) relocateModules() error {
 	if err := json.Unmarshal(data, &manifest); err != nil {
 		return err
 	}
-	dataDir, _ := filepath.EvalSymlinks(r.stack.DataDir) // a file in it has just been read
+	dataDir, _ := filepath.EvalSymlinks(r.stack.DataDir) // A file in it has just been read.
 	for _, module := range manifest.Modules {
 		var dir string
 		if err := json.Unmarshal(module["Dir"], &dir); err != nil {

@@ -102,7 +102,7 @@ func (r *runner) plan(ctx context.Context) (*savedPlan, error) {
 		return nil, err
 	}
 	saved := &savedPlan{hasWork: planned.ExitCode == exitChanges}
-	if json.Unmarshal(shown.Stdout, saved) != nil || !strings.HasPrefix(saved.Format, "1.") {
+	if err := json.Unmarshal(shown.Stdout, saved); err != nil || !strings.HasPrefix(saved.Format, "1.") {
 		return nil, fmt.Errorf("%s printed a plan that is not JSON of format 1; it must be OpenTofu 1.9, Terraform 1.3 or later", r.binary)
 	}
 	return saved, nil
@@ -118,7 +118,7 @@ func (r *runner) apply(ctx context.Context, saved *savedPlan) error {
 	_, err := r.run(ctx, "apply", r.command(append(argv, r.planFile())...))
 	failure, failed := errors.AsType[*modules.Failure](err)
 	if failed {
-		printed, _ := os.ReadFile(log) // it may not have started
+		printed, _ := os.ReadFile(log) // It may not have started.
 		failure.Output += strings.TrimSpace(string(printed))
 	}
 	return err

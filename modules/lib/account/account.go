@@ -36,9 +36,11 @@ type Group struct {
 // Directory answers look-ups, and remembers the answers. Use a new one after
 // anything may have changed. It is safe for concurrent use.
 type Directory struct {
-	mu     sync.Mutex
-	tables map[string]map[string][]string // by database, then by name and by number
-	local  map[string][]string            // by database, the sorted names in its file
+	mu sync.Mutex
+	// tables holds the fields of entries by database, and then by name and by number.
+	tables map[string]map[string][]string
+	// local holds the sorted names in each database's file.
+	local map[string][]string
 }
 
 // User finds a user by name or number. It is nil if there is none.

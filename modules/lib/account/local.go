@@ -55,7 +55,7 @@ func (d *Directory) Local(of string) ([]string, error) {
 
 // IsLocal reports whether Local lists a name.
 func (d *Directory) IsLocal(of, name string) bool {
-	names, _ := d.Local(of) // a file that cannot be read has failed the look-up of the name
+	names, _ := d.Local(of) // A file that cannot be read has failed the look-up of the name.
 	_, found := slices.BinarySearch(names, name)
 	return found
 }

@@ -61,7 +61,7 @@ type Opener struct {
 // Close releases the archive that was read last.
 func (o *Opener) Close() {
 	if o.archive != nil {
-		_ = o.archive.Close() // it was only read
+		_ = o.archive.Close() // It was only read.
 		o.archive = nil
 	}
 }

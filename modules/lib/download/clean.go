@@ -31,10 +31,10 @@ func List(cacheDir string) ([]Listed, error) {
 	for _, dir := range dirs {
 		info, err := dir.Info()
 		if err != nil || len(dir.Name()) != 64 {
-			continue // a cleaning has it
+			continue // A cleaning has taken it.
 		}
 		e := &Entry{Dir: filepath.Join(storeDir(cacheDir), dir.Name())}
-		label, _ := os.ReadFile(e.Path("label")) // it may have none
+		label, _ := os.ReadFile(e.Path("label")) // It may have none.
 		all = append(all, Listed{
 			SHA256: dir.Name(),
 			Label:  string(label),
@@ -77,7 +77,7 @@ func Clean(cacheDir string, age time.Duration) (removed, spared []Listed, err er
 }
 
 func emptyTrash(cacheDir string) (err error) {
-	dirs, _ := os.ReadDir(storeDir(cacheDir)) // there may be no store
+	dirs, _ := os.ReadDir(storeDir(cacheDir)) // There may be no store.
 	for _, dir := range dirs {
 		if strings.Contains(dir.Name(), ".trash") {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(storeDir(cacheDir), dir.Name())))

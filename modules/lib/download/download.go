@@ -69,7 +69,7 @@ func (e *Entry) fill(ctx context.Context, stage string, source Source) error {
 		err = &SumError{sum, e.Sum}
 	}
 	if err != nil {
-		_ = os.Remove(stage) // it may never have been made
+		_ = os.Remove(stage) // It may never have been made.
 	}
 	return err
 }
@@ -84,12 +84,13 @@ func Add(ctx context.Context, cacheDir, label string, source Source) (*Entry, er
 	var e *Entry
 	err = place.Once(ctx, func() bool { return false }, func() error {
 		stage := place.Path("content")
-		_ = os.Remove(stage)   // nothing could vouch for what is there
+		_ = os.Remove(stage)   // Nothing could vouch for what is there.
 		defer os.Remove(stage) //nolint:errcheck // after success it is gone
 		sum, err := transfer(ctx, stage, source)
-		if err == nil {
-			e, err = Open(cacheDir, sum)
+		if err != nil {
+			return fmt.Errorf("cannot download %s: %w", label, err)
 		}
+		e, err = Open(cacheDir, sum)
 		if err != nil {
 			return fmt.Errorf("cannot download %s: %w", label, err)
 		}

@@ -64,7 +64,7 @@ func Open(cacheDir, sum string) (*Entry, error) {
 			return nil, err
 		}
 	}
-	_ = os.Chtimes(e.Dir, time.Now(), time.Now()) // a cache that is read-only is never cleaned either
+	_ = os.Chtimes(e.Dir, time.Now(), time.Now()) // A cache that is read-only is never cleaned either.
 	return e, nil
 }
 
@@ -81,7 +81,7 @@ func (e *Entry) Release() {
 	defer held.Unlock()
 	dir := held.dirs[e.Dir]
 	if dir != nil {
-		_ = dir.Close() // it was only locked
+		_ = dir.Close() // It was only locked.
 		delete(held.dirs, e.Dir)
 	}
 }
@@ -135,7 +135,7 @@ func (e *Entry) Pin(link string) error {
 }
 
 func (e *Entry) pinned() bool {
-	pins, _ := os.ReadDir(e.Path("links")) // most entries have none
+	pins, _ := os.ReadDir(e.Path("links")) // Most entries have none.
 	for _, pin := range pins {
 		link, _ := os.Readlink(e.Path("links/" + pin.Name()))
 		target, err := os.Readlink(link)
@@ -148,5 +148,5 @@ func (e *Entry) pinned() bool {
 
 // Label says what the entry is, for a listing.
 func (e *Entry) Label(text string) {
-	_ = os.WriteFile(e.Path("label"), []byte(text), 0o600) // a listing can do without
+	_ = os.WriteFile(e.Path("label"), []byte(text), 0o600) // A listing can do without.
 }

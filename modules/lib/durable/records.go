@@ -28,7 +28,7 @@ func ReadRecords[T any](path string) (records []T, unreadable int, err error) {
 			continue
 		}
 		var record T
-		if lossless.Unmarshal(line, &record) != nil {
+		if err := lossless.Unmarshal(line, &record); err != nil {
 			unreadable++
 			continue
 		}

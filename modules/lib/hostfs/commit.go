@@ -55,8 +55,9 @@ type Commit struct {
 	backup     *os.File
 	backupErr  error
 
-	mu    sync.Mutex
-	dirty map[string]uint64 // paths to sync, with the device of each
+	mu sync.Mutex
+	// dirty holds the paths to sync, with the device of each.
+	dirty map[string]uint64
 }
 
 // Change is the operations of one resource.
@@ -68,9 +69,12 @@ type Change struct {
 	// Touched is set once anything visible has changed.
 	Touched bool
 
-	staged  map[string]*staged // by Op.Path
-	entries map[int]string     // the staged copy of each archive entry
-	undone  map[string]bool    // the paths whose operation is in the backup, and is not carried out yet
+	// staged holds the files that wait for their names, by Op.Path.
+	staged map[string]*staged
+	// entries holds the staged copy of each archive entry.
+	entries map[int]string
+	// undone holds the paths whose operation is in the backup, and is not carried out yet.
+	undone map[string]bool
 }
 
 // staged is a file's next version, under its temporary name.

@@ -69,7 +69,7 @@ func inheritAttributes(dir int, name string, to int, mode uint32) error {
 	if err != nil {
 		return err
 	}
-	_ = unix.Fremovexattr(to, accessACL) // there is one only if the folder has a default ACL
+	_ = unix.Fremovexattr(to, accessACL) // There is one only if the folder has a default ACL.
 	return setAttributes(to, values, mode)
 }
 

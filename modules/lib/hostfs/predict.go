@@ -32,7 +32,10 @@ func (p *Place) CheckWritable() error {
 	return nil
 }
 
-var euid, egid = os.Geteuid(), os.Getegid()
+var (
+	euid = os.Geteuid()
+	egid = os.Getegid()
+)
 
 // NewNode is a node as the kernel would make it in a folder.
 func NewNode(kind Type, mode uint32, parent *Node) *Node {
@@ -130,8 +133,9 @@ func RoomIn(path string) (device uint64, free int64) {
 		path = filepath.Dir(path)
 	}
 	var fs unix.Statfs_t
-	if unix.Statfs(path, &fs) != nil || fs.Blocks == 0 {
-		return nodeOf(&st).Device, math.MaxInt64 // it does not tell, so the write will
+	if err := unix.Statfs(path, &fs); err != nil || fs.Blocks == 0 {
+		// The file system does not tell, so the write will.
+		return nodeOf(&st).Device, math.MaxInt64
 	}
 	return nodeOf(&st).Device, int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert // 32 bits on macOS
 }

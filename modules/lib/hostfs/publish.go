@@ -91,7 +91,7 @@ func (c *Commit) makeDir(dir int, name string, op Op) error {
 		return errors.Join(err, ErrStale)
 	}
 	temp := durable.TempName(name)
-	_ = unix.Unlinkat(dir, temp, unix.AT_REMOVEDIR) // left by a killed run, if it is there
+	_ = unix.Unlinkat(dir, temp, unix.AT_REMOVEDIR) // A killed run may have left one.
 	if err := unix.Mkdirat(dir, temp, 0o700); err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (c *Commit) setUpDir(dir int, temp string, op Op) error {
 // putLink makes a symbolic link under a temporary name, and renames it over what is there.
 func putLink(dir int, name string, op Op) error {
 	temp := durable.TempName(name)
-	_ = unix.Unlinkat(dir, temp, 0) // left by a killed run, if it is there
+	_ = unix.Unlinkat(dir, temp, 0) // A killed run may have left one.
 	if err := unix.Symlinkat(op.New.Target, dir, temp); err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ func flush(fd int, _ bool) (bool, error) {
 // lockFlag names the flag that keeps a file or a folder from being changed, if it has one.
 func lockFlag(path string) string {
 	var st unix.Stat_t
-	_ = unix.Lstat(path, &st) // what cannot be read has none
+	_ = unix.Lstat(path, &st) // What cannot be read has none.
 	switch {
 	case st.Flags&(unix.UF_IMMUTABLE|unix.SF_IMMUTABLE) != 0:
 		return "immutable"

@@ -22,7 +22,7 @@ func flush(fd int, wide bool) (bool, error) {
 // lockFlag names the attribute that keeps a file or a folder from being changed, if it has one.
 func lockFlag(path string) string {
 	var st unix.Statx_t
-	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st) // what cannot be read has none
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st) // What cannot be read has none.
 	switch {
 	case st.Attributes&unix.STATX_ATTR_IMMUTABLE != 0:
 		return "immutable"

@@ -74,7 +74,7 @@ func writeString(encoder *jsontext.Encoder, text string) error {
 
 func readString(decoder *jsontext.Decoder, text *string) error {
 	if decoder.PeekKind() != '"' {
-		return errors.ErrUnsupported // the library then deals with it
+		return errors.ErrUnsupported // This hands the value back to the library.
 	}
 	token, err := decoder.ReadToken()
 	if err != nil {

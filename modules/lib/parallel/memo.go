@@ -53,6 +53,6 @@ type Locks struct{ all Memo[*sync.RWMutex] }
 
 // Of gives the lock of a key.
 func (l *Locks) Of(key string) *sync.RWMutex {
-	lock, _ := l.all.Get(context.Background(), key, func() (*sync.RWMutex, error) { return &sync.RWMutex{}, nil }) // that cannot fail
+	lock, _ := l.all.Get(context.Background(), key, func() (*sync.RWMutex, error) { return &sync.RWMutex{}, nil }) // Making a lock cannot fail.
 	return lock
 }

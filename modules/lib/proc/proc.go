@@ -124,7 +124,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	defer release()
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { end(ctx, cmd.Process.Pid, exited) })
-	_ = cmd.Wait() // the state below says all that matters
+	_ = cmd.Wait() // The state below says all that matters.
 	close(exited)
 	signalled := !stop()
 	result := Result{
@@ -169,7 +169,7 @@ func end(ctx context.Context, pid int, exited <-chan struct{}) {
 			wait = time.Until(deadline)
 		}
 	}
-	_ = syscall.Kill(-pid, signal) // the group may be gone already
+	_ = syscall.Kill(-pid, signal) // The group may be gone already.
 	select {
 	case <-exited:
 		return
@@ -188,7 +188,7 @@ func endChildren(pid int) {
 		err = syscall.Kill(-pid, 0)
 	}
 	if err == nil {
-		_ = syscall.Kill(-pid, syscall.SIGKILL) // the group may be gone by now
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // The group may be gone by now.
 	}
 }
 

@@ -34,7 +34,7 @@ func Start(cmd *exec.Cmd, orphan Orphan) (release func(), err error) {
 		target = -target
 	}
 	entry := fmt.Sprintf("%d:%d:%d", orphan.Signal, int(orphan.Grace.Seconds()), target)
-	_, _ = fmt.Fprintln(list, "add", entry) // the program runs without it, too
+	_, _ = fmt.Fprintln(list, "add", entry) // The program runs without it, too.
 	return func() { _, _ = fmt.Fprintln(list, "drop", entry) }, nil
 }
 

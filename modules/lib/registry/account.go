@@ -47,7 +47,7 @@ func (h *host) account(login authn.AuthConfig) *account {
 // Reconsider gives each refused login another try, within the limit. The run itself may have made the account since.
 func (p *Pool) Reconsider(ctx context.Context) {
 	for _, a := range p.accounts() {
-		if a.acquire(ctx) != nil {
+		if err := a.acquire(ctx); err != nil {
 			return
 		}
 		if a.refusals <= refusalsToTryAgain {

@@ -72,7 +72,7 @@ func findLogin(ctx context.Context, repository name.Repository, noExec bool) (au
 			continue
 		}
 		var file loginFile
-		if json.Unmarshal(text, &file) != nil {
+		if err := json.Unmarshal(text, &file); err != nil {
 			// The parser's own message may quote a password.
 			return authn.AuthConfig{}, fmt.Errorf("%s is not a valid file of registry logins", place)
 		}

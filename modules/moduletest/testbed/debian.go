@@ -35,7 +35,7 @@ func (l *LXD) StartDebians(names ...string) []*Debian {
 	hosts := make([]*Debian, len(names))
 	for i, name := range names {
 		hosts[i] = &Debian{t: l.t, LXD: l, Name: name}
-		l.LXC("launch", alias, name, "--config", "security.nesting=true") // systemd's units make namespaces of their own
+		l.LXC("launch", alias, name, "--config", "security.nesting=true") // The units of systemd make namespaces of their own.
 		hosts[i].Push(Trueup(l.t), "/usr/local/bin/trueup")
 	}
 	for _, host := range hosts {

@@ -28,7 +28,7 @@ type Plugin struct {
 
 // Main serves trueup until its input ends. From here on os.Stdout leads to standard error, so that a stray print does no harm.
 func (p Plugin) Main() {
-	debug.SetGCPercent(400) // a plugin lives for one run
+	debug.SetGCPercent(400) // A plugin lives for one run, so it can spare itself most collections.
 	out := os.Stdout
 	os.Stdout = os.Stderr
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

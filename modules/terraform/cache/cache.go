@@ -34,7 +34,7 @@ type Cache struct {
 // New opens the cache in trueup's cache folder. Warn, which may be nil, receives what goes wrong without stopping the work.
 func New(cacheDir string, settings *Settings, warn func(message string)) *Cache {
 	// Links into the store are told by their targets, so its path must have one spelling.
-	_ = os.MkdirAll(cacheDir, 0o700) // the first use says why it cannot be made
+	_ = os.MkdirAll(cacheDir, 0o700) // The first use says why it cannot be made.
 	resolved, err := filepath.EvalSymlinks(cacheDir)
 	if err == nil {
 		cacheDir = resolved

@@ -48,7 +48,7 @@ func (s *Settings) askHelper(ctx context.Context, helper block, host string) (st
 	name := "terraform-credentials-" + helper.keys[1]
 	program := s.newestPlugin(name)
 	if program == "" {
-		return "", nil // init carries on without it, too
+		return "", nil // Init carries on without it, too.
 	}
 	argv := slices.Concat([]string{program}, helper.child("args").texts, []string{"get", host})
 	result, err := proc.Run(ctx, proc.Command{Argv: argv, Dir: s.dir, Env: s.env})
@@ -58,7 +58,7 @@ func (s *Settings) askHelper(ctx context.Context, helper block, host string) (st
 	var answer struct {
 		Token string `json:"token"`
 	}
-	if result.ExitCode != 0 || json.Unmarshal(result.Stdout, &answer) != nil {
+	if err := json.Unmarshal(result.Stdout, &answer); err != nil || result.ExitCode != 0 {
 		return "", fmt.Errorf("%s gave no credentials for %s: %s", name, host, strings.TrimSpace(string(result.Stderr)))
 	}
 	return answer.Token, nil
@@ -69,7 +69,7 @@ func (s *Settings) newestPlugin(name string) (program string) {
 	var newest *semver.Version
 	for _, dir := range s.pluginDirs() {
 		for _, place := range []string{name, name + "_v*", Native + "/" + name, Native + "/" + name + "_v*"} {
-			matches, _ := filepath.Glob(filepath.Join(dir, place)) // a malformed name matches nothing
+			matches, _ := filepath.Glob(filepath.Join(dir, place)) // A malformed name matches nothing.
 			for _, path := range matches {
 				suffix := strings.TrimPrefix(filepath.Base(path)[len(name):], "_v")
 				text, _, _ := strings.Cut(suffix, "_")

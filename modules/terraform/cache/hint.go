@@ -30,7 +30,7 @@ const hintName = "trueup-hint"
 
 // verified is the folder of the entries that this session's binary has written.
 func (s *Session) verified() string {
-	path, _ := exec.LookPath(s.in.Argv[0]) // if it is not there, neither is an init
+	path, _ := exec.LookPath(s.in.Argv[0]) // If it is not there, neither is an init.
 	path, _ = filepath.EvalSymlinks(path)
 	validation := s.in.Env.Get("OPENTOFU_ENFORCE_GPG_VALIDATION")
 	expiration := s.in.Env.Get("OPENTOFU_ENFORCE_GPG_EXPIRATION")
@@ -49,7 +49,7 @@ func (s *Session) remember(l Locked) error {
 // guesses picks, for each provider that the stack may use, the verified version that it is likeliest to choose.
 func (s *Session) guesses() []Locked {
 	var source strings.Builder
-	paths, _ := Sources(s.stack.Dir) // init will complain
+	paths, _ := Sources(s.stack.Dir) // Init reports a folder that cannot be read.
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
 		source.Write(text)
@@ -61,7 +61,7 @@ func (s *Session) guesses() []Locked {
 	}
 	var all []guess
 	dir := s.verified()
-	entries, _ := os.ReadDir(dir) // at first there are none
+	entries, _ := os.ReadDir(dir) // At first there are none.
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		info, err := entry.Info()
@@ -153,7 +153,7 @@ func isHint(path string) bool {
 
 func dropDeadHint(path string) {
 	if isHint(path) && !exists(path) {
-		_ = os.Remove(path) // if it stays, init replaces it
+		_ = os.Remove(path) // If it stays, init replaces it.
 	}
 }
 

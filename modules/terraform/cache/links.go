@@ -55,7 +55,7 @@ func (c *Cache) target(link string) string {
 // links lists a stack's links into the store.
 func (c *Cache) links(s Stack) (links []string) {
 	root := filepath.Join(s.DataDir, "providers")
-	names, _ := fs.Glob(os.DirFS(root), "*/*/*/*/"+Native) // the pattern is well formed
+	names, _ := fs.Glob(os.DirFS(root), "*/*/*/*/"+Native) // The pattern is well formed.
 	for _, name := range names {
 		link := filepath.Join(root, name)
 		if c.target(link) != "" {
@@ -105,7 +105,7 @@ func (t *tree) link(place string) error {
 	}
 	err := os.Symlink(t.dir, place)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
-		_ = os.Rename(aside, place) // there may have been no copy
+		_ = os.Rename(aside, place) // There may have been no copy.
 		return err
 	}
 	return os.RemoveAll(aside)
@@ -155,7 +155,7 @@ func (c *Cache) adoptLocal(ctx context.Context, l Locked) *tree {
 
 // Mend restores the trees that a stack's links lead to, where they are damaged or gone.
 func (c *Cache) Mend(ctx context.Context, s Stack) {
-	locks, _ := ReadLock(s.lockFile()) // the binary will say what is wrong with it
+	locks, _ := ReadLock(s.lockFile()) // The binary will say what is wrong with it.
 	parallel.Each(len(locks), fetchJobs, func(i int) {
 		l := locks[i]
 		if c.target(s.place(l)) == "" || c.tree(l.For(Native), l.Hashes...) != nil || !c.Settings.Allows(l.Provider) {

@@ -44,14 +44,18 @@ type answer struct {
 
 // resolve makes an address in the answer absolute.
 func (a *answer) resolve(reference string) (string, error) {
+	invalid := func() error {
+		return fmt.Errorf("it names %q, which is no http or https URL", download.Display(reference))
+	}
 	base, err := url.Parse(a.URL)
-	if err == nil {
-		base, err = base.Parse(reference)
+	if err != nil {
+		return "", invalid()
 	}
-	if err != nil || reference == "" || !isWeb(base) {
-		return "", fmt.Errorf("it names %q, which is no http or https URL", download.Display(reference))
+	address, err := base.Parse(reference)
+	if err != nil || reference == "" || !isWeb(address) {
+		return "", invalid()
 	}
-	return base.String(), nil
+	return address.String(), nil
 }
 
 func isWeb(address *url.URL) bool { return address.Scheme == "https" || address.Scheme == "http" }
@@ -100,7 +104,7 @@ func (c *Cache) ask(ctx context.Context, q question, fetch func(context.Context)
 		a.Key = c.key(q)
 		return a, cache.Put(c.path("answers", a.Key), a)
 	case refusal(err) != 0:
-		_ = os.Remove(c.path("answers", c.key(q))) // there may be none
+		_ = os.Remove(c.path("answers", c.key(q))) // There may be none.
 	case old != nil && ctx.Err() == nil:
 		_, unreachable := errors.AsType[*networkError](err)
 		if unreachable {

@@ -126,7 +126,7 @@ func requested(r *http.Request) (Provider, bool) {
 func sendJSON(w http.ResponseWriter, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
-	_, _ = w.Write(body) // a client that has gone needs no answer
+	_, _ = w.Write(body) // A client that has gone needs no answer.
 }
 
 func (p *Proxy) versions(w http.ResponseWriter, r *http.Request) error {

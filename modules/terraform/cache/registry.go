@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -162,13 +163,15 @@ func (c *Cache) release(ctx context.Context, p Package, auth string) (*answer, e
 
 // getNamed reads a file that an answer names, without credentials.
 func (c *Cache) getNamed(ctx context.Context, a *answer, reference string) ([]byte, error) {
+	// A failure is not the registry's refusal of the asker. It is not wrapped, so that it is not passed on as one.
+	fail := func(err error) error { return errors.New("its checksums or their signature: " + err.Error()) }
 	address, err := a.resolve(reference)
-	if err == nil {
-		a, err = c.get(ctx, address, "")
-	}
 	if err != nil {
-		// This is not the registry's refusal of the asker, so it must not be passed on as one.
-		return nil, fmt.Errorf("its checksums or their signature: %s", err.Error())
+		return nil, fail(err)
 	}
-	return a.Body, nil
+	file, err := c.get(ctx, address, "")
+	if err != nil {
+		return nil, fail(err)
+	}
+	return file.Body, nil
 }

@@ -116,7 +116,7 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 	defer release()
 	exited := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // the state says all that matters
+		_ = cmd.Wait() // The state says all that matters.
 		close(exited)
 	}()
 	for {
@@ -132,7 +132,7 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal, wholeGroup bool) (int, e
 			typable := received == syscall.SIGINT || received == syscall.SIGQUIT
 			typed := typable && hasTerminal && inForeground(tty)
 			if wholeGroup && !hasTerminal {
-				_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal)) // it may have just exited
+				_ = syscall.Kill(-cmd.Process.Pid, received.(syscall.Signal)) // It may have just exited.
 			} else if !typed {
 				_ = cmd.Process.Signal(received)
 			}

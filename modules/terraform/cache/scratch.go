@@ -26,7 +26,7 @@ func NewScratch(cacheDir string) (*Scratch, error) {
 		return nil, err
 	}
 	defer gate.Close()
-	entries, _ := gate.ReadDir(0) // sweeping can wait
+	entries, _ := gate.ReadDir(0) // If it cannot be read, sweeping can wait.
 	for _, entry := range entries {
 		// A folder that can be locked has no owner any more.
 		held, err := lockFolder(filepath.Join(parent, entry.Name()), syscall.LOCK_EX|syscall.LOCK_NB)

@@ -114,7 +114,7 @@ func (s *Server) Serve(ctx context.Context, ready func()) error {
 	}
 	drain, cancel := context.WithTimeout(life, 15*time.Second)
 	defer cancel()
-	_ = server.Shutdown(drain) // what is left is cut off
+	_ = server.Shutdown(drain) // What is left is cut off.
 	return server.Close()
 }
 
@@ -152,7 +152,7 @@ func (p *Proxy) config(w http.ResponseWriter, r *http.Request) {
 		hosts[host] = services
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = fmt.Fprint(w, hostBlocks(hosts)) // a client that has gone needs no answer
+	_, _ = fmt.Fprint(w, hostBlocks(hosts)) // A client that has gone needs no answer.
 }
 
 // CheckClient refuses a server's URL and token if they are malformed, or would send credentials in the clear.

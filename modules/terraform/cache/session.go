@@ -217,7 +217,7 @@ func (s *Session) Finish(ctx context.Context, succeeded bool) {
 // unsealUsed has all that a failed command used read in full the next time, in case the disk has damaged it without a trace.
 func (s *Session) unsealUsed() {
 	for _, link := range s.cache.links(s.stack) {
-		_ = os.Remove(s.cache.target(link) + sealSuffix) // it may be gone already
+		_ = os.Remove(s.cache.target(link) + sealSuffix) // It may be gone already.
 	}
 	for _, release := range s.proxy.served.Range {
 		_ = os.Remove(filepath.Join(s.cache.stored(release.(*answer).SHA256), "content"+sealSuffix))

@@ -72,7 +72,7 @@ func (c *Cache) makeTree(ctx context.Context, p Package, hash string, fill func(
 
 // adopt gives the tree for a copy elsewhere, if a lock vouches for that copy. Otherwise it is nil.
 func (c *Cache) adopt(ctx context.Context, l Locked, dir string) (*tree, error) {
-	hash, _ := hashTree(dir) // what cannot be read is not reused
+	hash, _ := hashTree(dir) // What cannot be read is not reused.
 	if hash == "" || !l.lists(hash) {
 		return nil, nil
 	}
@@ -85,7 +85,7 @@ func isIntact(dir, hash string) bool {
 		return true
 	}
 	before := fingerprint(dir)
-	entries, _ := os.ReadDir(dir) // then hashing fails too
+	entries, _ := os.ReadDir(dir) // If it cannot be read, hashing fails too.
 	runs := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
 		info, err := entry.Info()
 		return err == nil && info.Mode()&0o100 != 0 && strings.HasPrefix(entry.Name(), "terraform-provider-")
@@ -94,7 +94,7 @@ func isIntact(dir, hash string) bool {
 	if err != nil || got != hash || !runs {
 		return false
 	}
-	_ = cache.Put(dir+sealSuffix, before) // without it, the next look reads the files again
+	_ = cache.Put(dir+sealSuffix, before) // Without it, the next look reads the files again.
 	return true
 }
 
