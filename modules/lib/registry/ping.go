@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
-// connect finds out, once, whether the host is a registry, which scheme it speaks and how it authenticates.
-func (h *host) connect(ctx context.Context) error {
+// setUp makes the host's transport and calls learn, which must set its scheme. It does nothing once that has succeeded.
+func (h *host) setUp(ctx context.Context, learn func() error) error {
 	if err := h.pinging.acquire(ctx); err != nil {
 		return err
 	}
@@ -23,6 +23,16 @@ func (h *host) connect(ctx context.Context) error {
 		return err
 	}
 	h.wire = wire
+	return learn()
+}
+
+// connect finds out, once, whether the host is a registry, which scheme it speaks and how it authenticates.
+func (h *host) connect(ctx context.Context) error {
+	return h.setUp(ctx, func() error { return h.findScheme(ctx) })
+}
+
+// findScheme pings in TLS, and then without it where that is allowed.
+func (h *host) findScheme(ctx context.Context) error {
 	tlsErr := h.ping(ctx, "https")
 	// A host that answered in TLS is never asked again without it.
 	if tlsErr == nil || untrusted(tlsErr) || answered(tlsErr) {
@@ -90,22 +100,12 @@ func (r *Repository) Ping(ctx context.Context) (Ping, error) {
 // Resume spares the first request. Plain HTTP is still refused where the connection does not allow it.
 func (r *Repository) Resume(ctx context.Context, known Ping) error {
 	h := r.host
-	if err := h.pinging.acquire(ctx); err != nil {
-		return err
-	}
-	defer h.pinging.release()
-	if h.scheme != "" {
+	return h.setUp(ctx, func() error {
+		h.scheme = known.Scheme
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.challenge = known.Challenge
+		h.challenge.Insecure = h.scheme == "http" || h.Insecure
 		return nil
-	}
-	wire, err := newWire(h)
-	if err != nil {
-		return err
-	}
-	h.wire = wire
-	h.scheme = known.Scheme
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.challenge = known.Challenge
-	h.challenge.Insecure = h.scheme == "http" || h.Insecure
-	return nil
+	})
 }
