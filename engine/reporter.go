@@ -27,7 +27,7 @@ func newReporter(r *run) *reporter { return &reporter{run: r, secretPlugins: map
 
 func (r *reporter) describe(doc *report.Document) {
 	r.learnSecrets()
-	for _, notes := range [][]string{doc.Notices, doc.Strays} {
+	for _, notes := range [][]string{doc.Notices, doc.Orphans} {
 		for i, note := range notes {
 			notes[i] = r.secrets.Scrub(note)
 		}

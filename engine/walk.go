@@ -62,7 +62,7 @@ func (w *walk) open(doc *report.Document) (err error) {
 		doc.Notices = w.recorder.staleTriggers()
 	}
 	doc.Notices = append(doc.Notices, w.state.Notices...)
-	doc.Strays, err = w.pruner.open()
+	doc.Orphans, err = w.pruner.open()
 	return err
 }
 

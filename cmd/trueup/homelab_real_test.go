@@ -201,7 +201,7 @@ func TestRealHomelab(t *testing.T) {
 	t.Log("An instance and a size leave the files. The site and the profile are pruned. The instance is only named, and stays whole.")
 	h.host.Run("sed", "-i", "-e", "/wiki:/d", "-e", "/large:/d", "-e", "s/size: large/size: small/", "/srv/homelab/trueup.yaml")
 	const removals = "instance[web]=update size[large]=delete site[wiki]=delete nginx=run"
-	notes := strings.Join(h.expect("instance[web]=update", "plan").Strays, "\n")
+	notes := strings.Join(h.expect("instance[web]=update", "plan").Orphans, "\n")
 	if strings.Count(notes, "--prune removes it") != 2 {
 		t.Errorf("a prune takes a file and a profile, but the plan says:\n%s", notes)
 	}

@@ -16,7 +16,7 @@ import (
 func TestRealPluginFromARegistry(t *testing.T) {
 	registry, dir := testbed.StartRegistry(t, testbed.RegistryOptions{}), t.TempDir()
 	repository := registry.Host + "/plugins/kv"
-	testbed.Run(t, "tar", "czf", dir+"/kv.tgz", "-C", filepath.Dir(kvPlugin(t)), "kv")
+	testbed.Run(t, "tar", "czf", dir+"/kv.tgz", "-C", filepath.Dir(buildPlugin(t, "kv")), "kv")
 	testbed.Run(t, "tar", "czf", dir+"/other.tgz", "-T", "/dev/null")
 	publish := func(tag, archive string) {
 		testbed.Run(t, "crane", "append", "-f", dir+"/"+archive, "-t", repository+":"+tag)
@@ -51,7 +51,7 @@ func TestRealManualOfPlugins(t *testing.T) {
 	page, dir, served := testbed.Manual(t, "docs/plugins.md"), t.TempDir(), t.TempDir()
 	registry, web := testbed.StartRegistry(t, testbed.RegistryOptions{}), httptest.NewServer(http.FileServer(http.Dir(served)))
 	defer web.Close()
-	built := filepath.Dir(kvPlugin(t))
+	built := filepath.Dir(buildPlugin(t, "kv"))
 	testbed.Run(t, "tar", "czf", served+"/kv_1.2.0_linux_"+runtime.GOARCH+".tar.gz", "-C", built, "kv")
 	testbed.Run(t, "tar", "czf", served+"/dns.tgz", "-C", built, "--transform", "s/kv/dns/", "kv")
 	testbed.Run(t, "crane", "append", "-f", served+"/dns.tgz", "-t", registry.Host+"/plugins/dns:2.1.0")

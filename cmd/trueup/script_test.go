@@ -27,10 +27,10 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) { runScripts(t, "../../testdata/scripts") }
 
-// kvPlugin builds the example plugin.
-func kvPlugin(t *testing.T) string {
-	path := filepath.Join(t.TempDir(), "kv")
-	testbed.Run(t, "go", "build", "-o", path, "../../examples/plugins/kv")
+// buildPlugin builds one of the example plugins.
+func buildPlugin(t *testing.T, name string) string {
+	path := filepath.Join(t.TempDir(), name)
+	testbed.Run(t, "go", "build", "-o", path, "../../examples/plugins/"+name)
 	return path
 }
 
@@ -46,7 +46,8 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func runScripts(t *testing.T, dir string) {
-	kv := kvPlugin(t)
+	kv := buildPlugin(t, "kv")
+	gitconfig := buildPlugin(t, "gitconfig")
 	testscript.Run(t, testscript.Params{
 		Dir: dir, UpdateScripts: *update, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
@@ -55,6 +56,7 @@ func runScripts(t *testing.T, dir string) {
 			}
 			env.Setenv("CHECKOUT", testbed.Root(t))
 			env.Setenv("KV", kv)
+			env.Setenv("GITCONFIG", gitconfig)
 			return nil
 		},
 		Condition: func(name string) (bool, error) {

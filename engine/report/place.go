@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -11,13 +12,13 @@ import (
 // The format has a resource's error as one text, "FILE:LINE:COLUMN: ID: MESSAGE", and a report that
 // comes from a host or from the history has no more. Only this file takes that text apart.
 
-var lineAndColumn = regexp.MustCompile(`^:\d+:\d+: `)
+var lineAndColumn = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^:\d+:\d+: `) })
 
 // errorAfterFile gives the rest of an error that is placed in the resource's own file, from the colon before its line.
-func (r *Resource) errorAfterFile() (rest string, ok bool) {
+func (r Resource) errorAfterFile() (rest string, ok bool) {
 	file, _ := r.Place()
 	rest, ok = strings.CutPrefix(r.Error, file)
-	return rest, ok && file != "" && lineAndColumn.MatchString(rest)
+	return rest, ok && file != "" && lineAndColumn().MatchString(rest)
 }
 
 // MoveFiles names the files of a report's resources from another folder.
@@ -44,8 +45,20 @@ func (d *Document) DropPlaces() {
 	for i := range d.Resources {
 		r := &d.Resources[i]
 		if rest, ok := r.errorAfterFile(); ok {
-			r.Error = lineAndColumn.ReplaceAllString(rest, "")
+			r.Error = lineAndColumn().ReplaceAllString(rest, "")
 		}
 		r.Source = ""
 	}
+}
+
+// ownError is the error without what its resource's heading says already.
+func (r Resource) ownError() string {
+	place, message, ok := strings.Cut(r.Error, ": "+r.ID+": ")
+	if !ok {
+		return r.Error
+	}
+	if strings.HasPrefix(place, r.Source+":") || place == r.Source {
+		return message
+	}
+	return place + ": " + message
 }

@@ -19,10 +19,10 @@ func (undoer) Restorations(backupDir string) ([]modules.Restoration, error) {
 	restorations := make([]modules.Restoration, len(backup.Paths))
 	for i, history := range backup.Paths {
 		restorations[i] = modules.Restoration{
-			ID:   lossless.Readable(history.Path),
-			Spec: modules.JSON(history),
+			ID:     lossless.Readable(history.Path),
+			Spec:   modules.JSON(history),
+			Causes: slices.Compact(history.Resources),
 		}
-		restorations[i].Causes = slices.Compact(history.Resources)
 	}
 	return restorations, nil
 }

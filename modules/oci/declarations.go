@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // declarations is what the other resources say about one repository.
@@ -21,9 +22,9 @@ type declarations struct {
 
 // mirrorMark is how an oci.repository tells the others what it selects.
 type mirrorMark struct {
-	ID   string   `json:"id"`
-	Tags selector `json:"tags"`
-	Keep list     `json:"keep,omitempty"`
+	ID   string        `json:"id"`
+	Tags selector      `json:"tags"`
+	Keep textlist.List `json:"keep,omitempty"`
 }
 
 func declarationsOf(r *modules.Resource, p place) (declarations, error) {
@@ -47,10 +48,12 @@ func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 			theirs, _ := mark.Tags.compile()
 			keep, _ := compile("keep", mark.Keep)
 			if mark.ID != r.ID {
-				all.selections, all.keep = append(all.selections, theirs), append(all.keep, keep...)
+				all.selections = append(all.selections, theirs)
+				all.keep = append(all.keep, keep...)
 			}
 		default:
-			if all.owned[name] = true; d.Absent {
+			all.owned[name] = true
+			if d.Absent {
 				all.absent = append(all.absent, name)
 			} else {
 				present[name] = true
@@ -58,7 +61,10 @@ func declarationsOf(r *modules.Resource, p place) (declarations, error) {
 		}
 	}
 	// Conditional resources may declare one tag both ways, and a prune leaves a tag that is wanted.
-	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool { return present[tag] || r.Pruned && all.wants(tag) })
+	all.absent = slices.DeleteFunc(all.absent, func(tag string) bool {
+		keptFromPrune := r.Pruned && all.wants(tag)
+		return present[tag] || keptFromPrune
+	})
 	return all, nil
 }
 

@@ -3,11 +3,8 @@ package openshift
 import (
 	"encoding/json/jsontext"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/trueup-dev/trueup/modules/oci"
 )
 
 // The parts of image.openshift.io/v1 that are used. What is written back keeps, in Rest, the fields that are not.
@@ -63,7 +60,8 @@ func (s *stream) specTags() map[string]tagRef {
 func (s *stream) digests() map[string]string {
 	digests := make(map[string]string, len(s.Status.Tags))
 	for _, tag := range s.Status.Tags {
-		if digests[tag.Tag] = ""; len(tag.Items) > 0 {
+		digests[tag.Tag] = ""
+		if len(tag.Items) > 0 {
 			digests[tag.Tag] = tag.Items[0].Image
 		}
 	}
@@ -117,8 +115,8 @@ var (
 	references = map[string]string{"source": "Source", "local": "Local"}
 )
 
-// ours gives the word of a spec for one of the server's.
-func ours(words map[string]string, theirs string) string {
+// specWord gives the word of a spec for one of the server's.
+func specWord(words map[string]string, theirs string) string {
 	for word, meaning := range words {
 		if meaning == theirs {
 			return word
@@ -186,7 +184,8 @@ type status struct {
 }
 
 func (s *status) Error() string {
-	if text := strings.Trim(s.Reason+": "+s.Message, ": "); text != "" {
+	text := strings.Trim(s.Reason+": "+s.Message, ": ")
+	if text != "" {
 		return text
 	}
 	return "the server gives no reason"
@@ -195,31 +194,4 @@ func (s *status) Error() string {
 func hasCode(err error, codes ...int) bool {
 	s, ok := errors.AsType[*status](err)
 	return ok && slices.Contains(codes, s.Code)
-}
-
-// localTag gives the tag that TAG or STREAM:TAG names, if that is in the stream.
-func localTag(stream, target string) (string, error) {
-	if other, tag, qualified := strings.Cut(target, ":"); qualified && other == stream {
-		target = tag
-	} else if qualified {
-		return "", fmt.Errorf("%s is a tag of another stream, which the cluster copies once and never follows; give the image as `source`", target)
-	}
-	if !oci.IsTag(target) {
-		return "", fmt.Errorf("%q is not the name of a tag", target)
-	}
-	return target, nil
-}
-
-// follow gives the chain of aliases from a tag to its end. For a tag that is no alias, next gives "".
-func follow(tag string, next func(string) (string, error)) ([]string, error) {
-	for chain := []string{tag}; ; {
-		target, err := next(chain[len(chain)-1])
-		if err != nil || target == "" {
-			return chain, err
-		}
-		if slices.Contains(chain, target) {
-			return nil, fmt.Errorf("the tags point to each other in a cycle: %s -> %s", strings.Join(chain, " -> "), target)
-		}
-		chain = append(chain, target)
-	}
 }

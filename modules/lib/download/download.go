@@ -40,13 +40,14 @@ func (e *Entry) Content(ctx context.Context, label string, source Source) (strin
 		stage := durable.TempName(path)
 		_, statErr := os.Stat(stage)
 		err := e.fill(ctx, stage, source)
-		if _, wrong := errors.AsType[*SumError](err); wrong && statErr == nil {
+		_, wrong := errors.AsType[*SumError](err)
+		if wrong && statErr == nil {
 			err = e.fill(ctx, stage, source)
 		}
-		if err == nil {
-			err = errors.Join(os.Rename(stage, path), durable.SyncDir(e.Dir))
+		if err != nil {
+			return err
 		}
-		return err
+		return errors.Join(os.Rename(stage, path), durable.SyncDir(e.Dir))
 	})
 	if err != nil {
 		return "", fmt.Errorf("cannot download %s: %w", label, err)
@@ -68,7 +69,7 @@ func (e *Entry) fill(ctx context.Context, stage string, source Source) error {
 		err = &SumError{sum, e.Sum}
 	}
 	if err != nil {
-		_ = os.Remove(stage) // it may never have been made
+		_ = os.Remove(stage) // It may never have been made.
 	}
 	return err
 }
@@ -83,12 +84,13 @@ func Add(ctx context.Context, cacheDir, label string, source Source) (*Entry, er
 	var e *Entry
 	err = place.Once(ctx, func() bool { return false }, func() error {
 		stage := place.Path("content")
-		_ = os.Remove(stage)   // nothing could vouch for what is there
+		_ = os.Remove(stage)   // Nothing could vouch for what is there.
 		defer os.Remove(stage) //nolint:errcheck // after success it is gone
 		sum, err := transfer(ctx, stage, source)
-		if err == nil {
-			e, err = Open(cacheDir, sum)
+		if err != nil {
+			return fmt.Errorf("cannot download %s: %w", label, err)
 		}
+		e, err = Open(cacheDir, sum)
 		if err != nil {
 			return fmt.Errorf("cannot download %s: %w", label, err)
 		}
@@ -108,10 +110,13 @@ func transfer(ctx context.Context, path string, source Source) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	for fruitless, furthest := 0, int64(0); ; fruitless++ {
+	// Only the attempts that get no further than an earlier one count against the limit.
+	var furthest int64
+	for fruitless := 0; ; fruitless++ {
 		reached, again, err := extend(ctx, f, source)
 		if reached > furthest {
-			fruitless, furthest = 0, reached
+			fruitless = 0
+			furthest = reached
 		}
 		if err == nil {
 			break
@@ -149,7 +154,8 @@ func extend(ctx context.Context, f *os.File, source Source) (reached int64, agai
 	if err == nil && size >= 0 && start+n != size {
 		err = fmt.Errorf("it ended after %d of %d bytes", start+n, size)
 	}
-	return start + n, ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC), err
+	again = ctx.Err() == nil && !errors.Is(err, syscall.ENOSPC)
+	return start + n, again, err
 }
 
 func sumOf(ctx context.Context, path string) (string, error) {

@@ -53,17 +53,22 @@ func Open(cacheDir, sum string) (*Entry, error) {
 		}
 		// A cleaning may take the folder away at any moment until the lock is held.
 		dir, err := os.Open(e.Dir)
-		if err == nil {
-			held.dirs[e.Dir], err = dir, syscall.Flock(int(dir.Fd()), syscall.LOCK_SH)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
+			return nil, err
+		}
+		held.dirs[e.Dir] = dir
+		if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_SH); err != nil {
 			return nil, err
 		}
 	}
-	_ = os.Chtimes(e.Dir, time.Now(), time.Now()) // a cache that is read-only is never cleaned either
+	_ = os.Chtimes(e.Dir, time.Now(), time.Now()) // A cache that is read-only is never cleaned either.
 	return e, nil
 }
 
+// isStill reports whether an open folder is still the one at the entry's path.
 func (e *Entry) isStill(dir *os.File) bool {
 	opened, errA := dir.Stat()
 	now, errB := os.Stat(e.Dir)
@@ -74,8 +79,9 @@ func (e *Entry) isStill(dir *os.File) bool {
 func (e *Entry) Release() {
 	held.Lock()
 	defer held.Unlock()
-	if dir := held.dirs[e.Dir]; dir != nil {
-		_ = dir.Close() // it was only locked
+	dir := held.dirs[e.Dir]
+	if dir != nil {
+		_ = dir.Close() // It was only locked.
 		delete(held.dirs, e.Dir)
 	}
 }
@@ -121,17 +127,19 @@ func (e *Entry) Pin(link string) error {
 	if err := os.MkdirAll(e.Path("links"), 0o700); err != nil {
 		return err
 	}
-	if err := os.Symlink(link, e.Path(fmt.Sprintf("links/%x", sha256.Sum256([]byte(link))))); !errors.Is(err, fs.ErrExist) {
+	pin := e.Path(fmt.Sprintf("links/%x", sha256.Sum256([]byte(link))))
+	if err := os.Symlink(link, pin); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
 }
 
 func (e *Entry) pinned() bool {
-	pins, _ := os.ReadDir(e.Path("links")) // most entries have none
+	pins, _ := os.ReadDir(e.Path("links")) // Most entries have none.
 	for _, pin := range pins {
 		link, _ := os.Readlink(e.Path("links/" + pin.Name()))
-		if target, err := os.Readlink(link); err == nil && strings.HasPrefix(target, e.Dir+"/") {
+		target, err := os.Readlink(link)
+		if err == nil && strings.HasPrefix(target, e.Dir+"/") {
 			return true
 		}
 	}
@@ -140,5 +148,5 @@ func (e *Entry) pinned() bool {
 
 // Label says what the entry is, for a listing.
 func (e *Entry) Label(text string) {
-	_ = os.WriteFile(e.Path("label"), []byte(text), 0o600) // a listing can do without
+	_ = os.WriteFile(e.Path("label"), []byte(text), 0o600) // A listing can do without.
 }

@@ -7,7 +7,8 @@ const openToSearch = unix.O_PATH
 
 func mountedAt(dir int, name string) bool {
 	var st unix.Statx_t
-	return unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st) == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st)
+	return err == nil && st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // flush makes an open file durable, or with wide its whole file system. It reports whether it did the latter.
@@ -21,7 +22,7 @@ func flush(fd int, wide bool) (bool, error) {
 // lockFlag names the attribute that keeps a file or a folder from being changed, if it has one.
 func lockFlag(path string) string {
 	var st unix.Statx_t
-	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st) // what cannot be read has none
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, 0, &st) // What cannot be read has none.
 	switch {
 	case st.Attributes&unix.STATX_ATTR_IMMUTABLE != 0:
 		return "immutable"

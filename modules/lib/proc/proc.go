@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,11 +33,17 @@ type Command struct {
 }
 
 func (c Command) environment() []string {
-	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return c.As != nil && name != "PATH" && name != "LANG" && name != "TZ" && !strings.HasPrefix(name, "LC_")
-	})
+	inherited := os.Environ()
+	if c.As != nil {
+		inherited = slices.DeleteFunc(inherited, func(entry string) bool { return !isHarmless(entry) })
+	}
 	return append(inherited, c.Env...)
+}
+
+// isHarmless reports whether an entry of the environment is one that any user may see.
+func isHarmless(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return name == "PATH" || name == "LANG" || name == "TZ" || strings.HasPrefix(name, "LC_")
 }
 
 // Result is what a program did.
@@ -57,7 +62,8 @@ func (r Result) Output() string {
 // Value is printed text as a value: a single line loses its line ending, and several lines stay whole.
 func Value(printed []byte) string {
 	text := string(printed)
-	if line, ok := strings.CutSuffix(text, "\n"); ok && !strings.Contains(line, "\n") {
+	line, ok := strings.CutSuffix(text, "\n")
+	if ok && !strings.Contains(line, "\n") {
 		return strings.TrimSuffix(line, "\r")
 	}
 	return text
@@ -90,9 +96,14 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, &StartError{c.Argv[0], context.Cause(ctx)}
 	}
-	stdout, stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}, &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
+	stdout := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
+	stderr := &Tail{Limit: cmp.Or(c.Limit, 1<<20)}
 	cmd := &exec.Cmd{
-		Args: c.Argv, Dir: c.Dir, Env: c.environment(), Stdout: stdout, Stderr: stderr,
+		Args:        c.Argv,
+		Dir:         c.Dir,
+		Env:         c.environment(),
+		Stdout:      stdout,
+		Stderr:      stderr,
 		SysProcAttr: Detached(),
 		// A daemon that the program leaves behind may hold the pipes for ever.
 		WaitDelay: time.Second,
@@ -101,46 +112,64 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	if c.Stdin != nil {
 		cmd.Stdin = bytes.NewReader(c.Stdin)
 	}
-	var release func()
-	var err error
-	if cmd.Path, err = find(c); err == nil {
-		release, err = Start(cmd, Orphan{Signal: c.Orphaned, Patience: timeLeft(ctx)})
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
+	program, err := find(c)
 	if err != nil {
-		return Result{}, &StartError{c.Argv[0], err}
+		return Result{}, &StartError{Program: c.Argv[0], Err: err}
+	}
+	cmd.Path = program
+	release, err := Start(cmd, Orphan{Signal: c.Orphaned, Grace: timeLeft(ctx)})
+	if err != nil {
+		return Result{}, &StartError{Program: c.Argv[0], Err: withoutPath(err)}
 	}
 	defer release()
 	exited := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() { end(ctx, cmd.Process.Pid, exited) })
-	_ = cmd.Wait() // the state below says all that matters
+	_ = cmd.Wait() // The state below says all that matters.
 	close(exited)
 	signalled := !stop()
-	result := Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), ExitCode: cmd.ProcessState.ExitCode(), Truncated: stdout.Cut()}
+	result := Result{
+		Stdout:    stdout.Bytes(),
+		Stderr:    stderr.Bytes(),
+		ExitCode:  cmd.ProcessState.ExitCode(),
+		Truncated: stdout.Cut(),
+	}
 	_, interrupted := errors.AsType[*Interrupt](context.Cause(ctx))
-	if signalled && (!interrupted || result.ExitCode != 0) {
+	// A program that an interrupt has let finish its work has succeeded.
+	finished := interrupted && result.ExitCode == 0
+	if signalled && !finished {
 		endChildren(cmd.Process.Pid)
 		return result, context.Cause(ctx)
 	}
-	if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
+	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signaled() {
 		return result, fmt.Errorf("%s was ended by a signal (%v)", c.Argv[0], status.Signal())
 	}
 	return result, nil
 }
 
+func withoutPath(err error) error {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	if ok {
+		return pathErr.Err
+	}
+	return err
+}
+
 // end signals a program's process group, and kills it if it does not exit in time.
 func end(ctx context.Context, pid int, exited <-chan struct{}) {
-	signal, wait := syscall.SIGTERM, grace
+	signal := syscall.SIGTERM
+	wait := grace
 	var force <-chan struct{}
-	if interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx)); ok {
-		signal, force = interrupt.Signal, interrupt.Force
-		if deadline, ok := ctx.Deadline(); ok {
+	interrupt, ok := errors.AsType[*Interrupt](context.Cause(ctx))
+	if ok {
+		signal = interrupt.Signal
+		force = interrupt.Force
+		deadline, ok := ctx.Deadline()
+		if ok {
 			wait = time.Until(deadline)
 		}
 	}
-	_ = syscall.Kill(-pid, signal) // the group may be gone already
+	_ = syscall.Kill(-pid, signal) // The group may be gone already.
 	select {
 	case <-exited:
 		return
@@ -159,7 +188,7 @@ func endChildren(pid int) {
 		err = syscall.Kill(-pid, 0)
 	}
 	if err == nil {
-		_ = syscall.Kill(-pid, syscall.SIGKILL) // the group may be gone by now
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // The group may be gone by now.
 	}
 }
 
@@ -170,60 +199,4 @@ func timeLeft(ctx context.Context) time.Duration {
 		return time.Hour
 	}
 	return max(time.Until(deadline), grace)
-}
-
-// find looks a program up on the PATH that it will run with.
-func find(c Command) (string, error) {
-	if strings.Contains(c.Argv[0], "/") {
-		return c.Argv[0], nil
-	}
-	path := os.Getenv("PATH")
-	for _, entry := range c.Env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			path = value
-		}
-	}
-	for _, dir := range filepath.SplitList(path) {
-		if found, err := exec.LookPath(filepath.Join(dir, c.Argv[0])); err == nil && filepath.IsAbs(dir) {
-			return found, nil
-		}
-	}
-	return "", exec.ErrNotFound
-}
-
-// CompletePath adds the system's folders to PATH, which cron leaves short and `env -i` leaves empty.
-func CompletePath() error {
-	dirs := filepath.SplitList(os.Getenv("PATH"))
-	for _, dir := range []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"} {
-		if !slices.Contains(dirs, dir) {
-			dirs = append(dirs, dir)
-		}
-	}
-	return os.Setenv("PATH", strings.Join(dirs, ":"))
-}
-
-// Tail keeps the end of a stream.
-type Tail struct {
-	data  []byte
-	Limit int
-	cut   bool
-}
-
-func (t *Tail) Write(p []byte) (int, error) {
-	if t.data = append(t.data, p...); len(t.data) > 2*t.Limit {
-		t.data, t.cut = append(t.data[:0], t.data[len(t.data)-t.Limit-1:]...), true
-	}
-	return len(p), nil
-}
-
-// Cut reports whether the stream was longer than the limit.
-func (t *Tail) Cut() bool { return t.cut || len(t.data) > t.Limit }
-
-// Bytes drops what is over the limit in whole lines, so that no part of a secret is left unrecognisable.
-func (t *Tail) Bytes() []byte {
-	if len(t.data) <= t.Limit {
-		return t.data
-	}
-	_, rest, _ := bytes.Cut(t.data[len(t.data)-t.Limit:], []byte("\n"))
-	return rest
 }
