@@ -61,6 +61,8 @@ type values struct {
 	unavailable *modules.Failure
 }
 
+func (v *values) isUnavailable() bool { return v.unavailable != nil }
+
 // read is the latest plan of a node that has not been acted on.
 type read struct {
 	plan *modules.Plan

@@ -124,9 +124,9 @@ func (p *planner) hasValues(ctx context.Context, n *node) bool {
 	switch {
 	case err != nil:
 		p.scheduler.retryOrFail(ctx, n, modules.AsFailure(err))
-	case v.unavailable != nil && p.job.NoExec:
+	case v.isUnavailable() && p.job.NoExec:
 		p.markDeferred(n, v.unavailable.Message)
-	case v.unavailable != nil:
+	case v.isUnavailable():
 		p.scheduler.fail(n, v.unavailable)
 	case v.LeftOut:
 		p.scheduler.finish(n, report.Unchanged)

@@ -39,7 +39,7 @@ func (n *node) nameWaits() bool { return n.NameUnknown || n.Checked.Unavailable 
 // resolve evaluates a late node as far as the run allows, and checks it again.
 func (r *resolver) resolve(n *node) error {
 	v := &n.values
-	if !n.Late || v.final || v.unavailable != nil {
+	if !n.Late || v.final || v.isUnavailable() {
 		return nil
 	}
 	in := &inputs{run: r.run, reader: n}
@@ -55,7 +55,7 @@ func (r *resolver) resolve(n *node) error {
 	}
 	checked := n.Check(&v.Values)
 	v.unavailable = checked.Unavailable
-	if v.unavailable != nil {
+	if v.isUnavailable() {
 		return nil
 	}
 	failures := n.Faults(&checked, &v.Values)
@@ -74,7 +74,7 @@ func (r *resolver) resolve(n *node) error {
 
 // resolveEarly reports whether a node's values can be known before its turn. A failure waits for that turn.
 func (r *resolver) resolveEarly(n *node) bool {
-	if r.resolve(n) != nil || n.values.unavailable != nil {
+	if r.resolve(n) != nil || n.values.isUnavailable() {
 		return false
 	}
 	return !n.Late || (n.values.final && !n.values.LeftOut)

@@ -111,12 +111,11 @@ func Lacks(field, key, what string) *Failure {
 }
 
 // Advise adds a remedy to the message.
-func (f *Failure) Advise(remedy string) *Failure {
+func (f *Failure) Advise(remedy string) {
 	f.Message += "; " + remedy
 	if f.lack != nil {
 		f.lack = &lack{absence: f.lack.absence, advice: f.lack.advice + "; " + remedy}
 	}
-	return f
 }
 
 // Absence words a missing prerequisite for a plan that waits for it.

@@ -48,7 +48,8 @@ func wrongType(v any, s *shape.Shape) error {
 	return fmt.Errorf("expected %s, not %s", s.Types, value.Describe(v))
 }
 
-func (b *specBuilder) reject(err error) value.Unknown {
+// reject reports the value at hand, and gives what stands in for it.
+func (b *specBuilder) reject(err error) any {
 	b.valueFault(err.Error())
 	return value.Unknown{}
 }

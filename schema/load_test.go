@@ -249,3 +249,20 @@ resources:
 {"map":{"p":"${{ a"},"text":"<ALL><w[2]>"}true <nil>`)
 	expect(t, "secrets read", strings.Join(inputs.read, " "), "a b a")
 }
+
+func TestExpressionsAndTemplatesShareTheirFunctions(t *testing.T) {
+	for _, c := range []struct{ expression, template, want string }{
+		{`trimPrefix('www.a', 'www.')`, `"www.a" | trimPrefix "www."`, "a"},
+		{`replace('a-b', '-', '+')`, `"a-b" | replace "-" "+"`, "a+b"},
+		{`join(split('a,b', ','), ';')`, `"a,b" | split "," | join ";"`, "a;b"},
+		{`default(vars.nope, 'd')`, `.vars.nope | default "d"`, "d"},
+		{`shellQuote(facts.arch)`, `shellQuote .facts.arch`, "'amd64'"},
+		{`toJson(values({a: 1}))`, `list 1 | toJson`, "[1]"},
+		{`len(toPairs(facts.os)) == len(facts.os)`, `eq (len (toPairs .facts.os)) (len .facts.os)`, "true"},
+		{`has(['a'], 'a') && hasKey(facts, 'os')`, `and (list "a" | has "a") (hasKey .facts "os")`, "true"},
+		{`indent('a', 2)`, `"a" | indent 2`, "  a"},
+	} {
+		expect(t, c.expression, evaluate(t, c.expression), "="+c.want)
+		expect(t, c.template, rendered(t, "t", "{{ "+c.template+" }}"), "="+c.want)
+	}
+}

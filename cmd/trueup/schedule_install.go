@@ -137,7 +137,10 @@ func warnOfEnvironment(state *schema.Document, doc *report.Document) {
 func sameState(a, b string) bool {
 	first, errA := bundle.Parse(a)
 	second, errB := bundle.Parse(b)
-	return a == b || errA == nil && errB == nil && first.Repository() == second.Repository()
+	if errA != nil || errB != nil {
+		return a == b
+	}
+	return first.Repository() == second.Repository()
 }
 
 // schedule spells the flags as a command line that needs no environment and no working directory.
