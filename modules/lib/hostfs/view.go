@@ -1,17 +1,16 @@
 package hostfs
 
 import (
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/linkwalk"
 )
 
 // Overlay is changes that are not on the disk yet, by real path.
@@ -84,8 +83,10 @@ func (v *View) Lstat(path string) (*Node, error) {
 	shared := v.Overlay.Inode(node.InodeKey())
 	if shared != nil {
 		node.Mode = shared.Mode
-		node.UID, node.Owner = shared.UID, shared.Owner
-		node.GID, node.Group = shared.GID, shared.Group
+		node.UID = shared.UID
+		node.Owner = shared.Owner
+		node.GID = shared.GID
+		node.Group = shared.Group
 	}
 	return node, err
 }
@@ -96,17 +97,26 @@ func (v *View) lstatName(path string) (*Node, error) {
 		return node, nil
 	}
 	node, err := Lstat(path)
-	if node != nil && node.Type == File && v.RescueDir != "" {
-		v.rescue.Do(func() { v.rescued, _ = filepath.Glob(filepath.Join(v.RescueDir, "*.old")) }) // the pattern is valid
-		if len(v.rescued) > 0 && slices.Contains(v.rescued, rescuePath(v.RescueDir, path, node)) {
-			kept, err := Lstat(rescuePath(v.RescueDir, path, node))
-			if kept != nil {
-				node.Torn, node.Content = true, &content.Content{File: kept.Content.File, Size: kept.Size}
-			}
-			return node, err
-		}
+	if node == nil || node.Type != File || !v.hasRescueCopy(path, node) {
+		return node, err
+	}
+	kept, err := Lstat(rescuePath(v.RescueDir, path, node))
+	if kept != nil {
+		node.Torn = true
+		node.Content = &content.Content{File: kept.Content.File, Size: kept.Size}
 	}
 	return node, err
+}
+
+// hasRescueCopy reports whether a write in place that was cut short has left a copy of a file.
+func (v *View) hasRescueCopy(path string, node *Node) bool {
+	if v.RescueDir == "" {
+		return false
+	}
+	v.rescue.Do(func() {
+		v.rescued, _ = filepath.Glob(filepath.Join(v.RescueDir, "*.old")) // the pattern is valid
+	})
+	return len(v.rescued) > 0 && slices.Contains(v.rescued, rescuePath(v.RescueDir, path, node))
 }
 
 // List gives the sorted names in a real folder.
@@ -157,54 +167,86 @@ func (v *View) Resolve(path string, follow bool) (*Place, error) {
 func (v *View) Child(dir *Place, name string) (*Place, error) { return v.step(dir, name, false) }
 
 func (v *View) step(dir *Place, name string, follow bool) (*Place, error) {
-	place := &Place{Path: strings.TrimSuffix(dir.Path, "/") + "/" + name, Parent: dir.Node, Via: dir.Via, owners: dir.owners}
+	place := &Place{
+		Path:   strings.TrimSuffix(dir.Path, "/") + "/" + name,
+		Parent: dir.Node,
+		Via:    dir.Via,
+		owners: dir.owners,
+	}
 	switch {
 	case dir.Node == nil:
-		place.Missing, place.Parent = append(slices.Clip(dir.Missing), dir.Path), dir.Parent
+		place.Missing = append(slices.Clip(dir.Missing), dir.Path)
+		place.Parent = dir.Parent
 		return place, nil
 	case dir.Node.Type != Dir:
 		return nil, &NotDirError{dir.Path, dir.Node.Type}
 	case dir.Node.UID != 0 && euid == 0:
 		place.owners = append(slices.Clip(dir.owners), dir.Node.UID)
 	}
-	var err error
-	if place.Node, err = v.Lstat(place.Path); err != nil || !follow || place.Node == nil || place.Node.Type != Link {
+	node, err := v.Lstat(place.Path)
+	if err != nil {
 		return place, err
 	}
-	return v.followLink(dir, place)
+	place.Node = node
+	if follow && place.isLink() {
+		return v.followLink(dir, name)
+	}
+	return place, nil
 }
 
-func (v *View) followLink(dir, link *Place) (*Place, error) {
-	const maxLinks = 40
-	if len(link.Via) >= maxLinks {
-		return nil, &fs.PathError{Op: "cannot follow", Path: link.Path, Err: unix.ELOOP}
+func (p *Place) isLink() bool { return p.Node != nil && p.Node.Type == Link }
+
+// hop describes the link at a place.
+func (p *Place) hop() Hop {
+	return Hop{Path: p.Path, Planter: cmp.Or(p.Node.UID, p.Parent.UID)}
+}
+
+// followLink gives the place that a link in a folder leads to.
+func (v *View) followLink(dir *Place, name string) (*Place, error) {
+	walk := &linkWalk{view: v, current: dir, via: slices.Clip(dir.Via)}
+	end, err := linkwalk.Walk(dir.Path, name, true, walk.step)
+	if err != nil {
+		return nil, err
 	}
-	hop := Hop{Path: link.Path, Planter: link.Node.UID}
-	if hop.Planter == 0 && link.Parent.UID != 0 {
-		hop.Planter = link.Parent.UID
+	if err := walk.moveTo(end.Path); err != nil {
+		return nil, err
 	}
-	via, at := append(slices.Clip(link.Via), hop), dir
-	var err error
-	jump := func(path string) {
-		if at, err = v.Resolve(path, false); err == nil {
-			at.Via = via
-		}
+	walk.current.Via = walk.via
+	return walk.current, nil
+}
+
+// linkWalk is the state of one followLink.
+type linkWalk struct {
+	view *View
+	// current is the place that was read last.
+	current *Place
+	// via includes the links that led to the folder where the walk began.
+	via []Hop
+}
+
+// moveTo makes a real path the current place. That takes a read only after a link or a "..".
+func (w *linkWalk) moveTo(path string) (err error) {
+	if w.current.Path != path {
+		w.current, err = w.view.Resolve(path, false)
 	}
-	if filepath.IsAbs(link.Node.Target) {
-		jump("/")
-	} else {
-		jump(dir.Path)
+	return err
+}
+
+// step is a linkwalk.Step.
+func (w *linkWalk) step(dir, name string) (target string, isLink bool, err error) {
+	if name == ".." {
+		return "", false, nil
 	}
-	for name := range strings.SplitSeq(link.Node.Target, "/") {
-		switch {
-		case err != nil || name == "" || name == ".":
-		case name == "..":
-			jump(filepath.Dir(at.Path))
-		default:
-			if at, err = v.step(at, name, true); err == nil {
-				via = at.Via
-			}
-		}
+	if err := w.moveTo(dir); err != nil {
+		return "", false, err
 	}
-	return at, err
+	w.current, err = w.view.Child(w.current, name)
+	if err != nil || !w.current.isLink() {
+		return "", false, err
+	}
+	if len(w.via) >= linkwalk.MaxLinks {
+		return "", false, linkwalk.TooManyLinks(w.current.Path)
+	}
+	w.via = append(w.via, w.current.hop())
+	return w.current.Node.Target, true, nil
 }
