@@ -2,29 +2,22 @@ package lxd
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
 // agentGrace is how long after its start a virtual machine is expected to have its agent up.
 const agentGrace = 2 * time.Minute
 
-// agentIsDown reports whether LXD could not pass a request on to a virtual machine. Nothing of the request has then been done.
-func agentIsDown(err error) bool {
-	if err == nil {
-		return false
-	}
-	return strings.Contains(err.Error(), "VM agent is not currently running") || strings.Contains(err.Error(), "VM agent isn't currently running")
-}
-
 // throughAgent makes a request to the inside of an instance, and repeats it while a virtual machine is still booting.
 // The instance's state cannot tell that: it says nothing of an agent whose metrics are off.
 func (at site) throughAgent(ctx context.Context, name string, request func() error) error {
 	down := request()
-	if !agentIsDown(down) {
+	if !errors.Is(down, lxdconn.ErrAgentDown) {
 		return down
 	}
 	deadline, err := at.agentDeadline(ctx, name)
@@ -39,7 +32,7 @@ func (at site) throughAgent(ctx context.Context, name string, request func() err
 		case <-time.After(pause):
 		}
 		down = request()
-		if !agentIsDown(down) {
+		if !errors.Is(down, lxdconn.ErrAgentDown) {
 			return down
 		}
 	}

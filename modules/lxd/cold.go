@@ -184,18 +184,3 @@ func overlay(profile, instance *object) *object {
 	maps.Copy(devices, instance.Devices)
 	return &object{Config: keys(instance.Config).onto(profile.Config, keepAll), Devices: devices}
 }
-
-// onlyLags reports whether an error of a profile's update says no more than that it was saved, and that running instances cannot take it yet.
-func onlyLags(err error) bool {
-	if err == nil {
-		return false
-	}
-	_, refusals, saved := strings.Cut(err.Error(), "(profile change still saved):\n")
-	for refusal := range strings.Lines(refusals) {
-		becauseItRuns := strings.Contains(refusal, "VM is running") || strings.Contains(refusal, "instance is running")
-		if !becauseItRuns && !strings.Contains(refusal, "Cannot live update") {
-			return false
-		}
-	}
-	return saved
-}

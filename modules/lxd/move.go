@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -167,7 +166,7 @@ func restore(ctx context.Context, from *machine, status string) error {
 // discard deletes a copy that has never run.
 func (m *machine) discard(ctx context.Context) error {
 	err := m.do(ctx, http.MethodDelete, instances.path(m.name), nil)
-	if err != nil && strings.Contains(err.Error(), "protected") {
+	if errors.Is(err, lxdconn.ErrProtected) {
 		if err = m.mark(ctx, m.name, keys{"security.protection.delete": "false"}); err == nil {
 			err = m.do(ctx, http.MethodDelete, instances.path(m.name), nil)
 		}

@@ -2,9 +2,11 @@ package lxd
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
 type objectStep struct {
@@ -27,7 +29,7 @@ func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *obje
 	}
 	if step.Edit != nil {
 		err := step.Edit.write(ctx, at, path)
-		if err != nil && !onlyLags(err) {
+		if err != nil && !errors.Is(err, lxdconn.ErrNeedsRestart) {
 			return nil, err
 		}
 	}

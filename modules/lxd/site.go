@@ -165,7 +165,7 @@ func (at site) send(ctx context.Context, request lxdconn.Request) error {
 	}
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(250 * time.Millisecond) {
 		err := server.Do(ctx, request)
-		if err == nil || !strings.HasPrefix(request.Path, instances.collection+"/") || !strings.Contains(err.Error(), "Instance is busy running") {
+		if err == nil || !strings.HasPrefix(request.Path, instances.collection+"/") || !errors.Is(err, lxdconn.ErrBusy) {
 			return err
 		}
 		if time.Now().After(deadline) {

@@ -54,7 +54,7 @@ func (s *Server) attach(ctx context.Context, op *api.Operation) (*sockets, error
 		socket, err := s.Client(ctx).GetOperationWebsocket(op.ID, secret)
 		if err != nil {
 			all.close()
-			return nil, err
+			return nil, classify(err)
 		}
 		// LXD pings only to keep TCP busy, and waits for no pong. One that took over a second to write, as on a
 		// starved machine, would break the socket for all later writes: the program would never see its input end.

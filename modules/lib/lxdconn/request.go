@@ -2,12 +2,10 @@ package lxdconn
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"net/http"
 	"net/url"
@@ -35,9 +33,6 @@ func Has(info *api.Server, extension string) bool {
 	return slices.Contains(info.APIExtensions, extension)
 }
 
-// IsNotFound reports whether the server itself answered that there is no such thing.
-func IsNotFound(err error) bool { return api.StatusErrorCheck(err, http.StatusNotFound) }
-
 // Steady gives a context that outlasts an interrupt but not the time limit, for a step that is better finished than cut short.
 func Steady(ctx context.Context) (context.Context, context.CancelFunc) {
 	deadline, limited := ctx.Deadline()
@@ -56,38 +51,6 @@ func (s *Server) url(path string) string {
 		return path + "&project=" + url.QueryEscape(s.Project)
 	}
 	return path + "?project=" + url.QueryEscape(s.Project)
-}
-
-// explain words an error that is not the server's own answer.
-func (s *Server) explain(ctx context.Context, err error) error {
-	failed, unanswered := errors.AsType[*url.Error](err)
-	if !unanswered {
-		return err
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	remedy := "check that the daemon runs, and that this is its unix.socket"
-	switch {
-	case unverified && s.spec.ServerCert != "":
-		return fmt.Errorf("cannot verify %s: %w; %s is not its certificate, or no longer valid", s.Place(), failed.Err, s.spec.ServerCert)
-	case unverified:
-		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`, which `lxc info` shows there", s.Place(), failed.Err)
-	case s.spec.Address != "":
-		remedy = "check the connection, and that server's core.https_address"
-	case errors.Is(err, fs.ErrPermission):
-		remedy = "run as root, or as a member of the socket's group"
-	}
-	return fmt.Errorf("cannot reach LXD at %s: %w; %s", s.Place(), failed.Err, remedy)
-}
-
-// unanswered is the error of a request whose context has ended. If time ran out, it names what the server was stuck on.
-func (s *Server) unanswered(ctx context.Context, request string) error {
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return context.Cause(ctx)
-	}
-	return fmt.Errorf("%w: %s did not answer %s", context.Cause(ctx), s.Place(), request)
 }
 
 // Get decodes what is at a path below /1.0, and gives its ETag.
@@ -187,7 +150,7 @@ func (s *Server) Wait(ctx context.Context, op *api.Operation) (*api.Operation, e
 	case now.Err == "":
 		return now, fmt.Errorf("the operation was cancelled on the server (%s)", op.Description)
 	}
-	return now, errors.New(now.Err)
+	return now, classify(errors.New(now.Err))
 }
 
 // poll reads an operation once it has ended, or after a second.

@@ -25,7 +25,7 @@ func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Clien
 	if err != nil && ctx.Err() != nil {
 		return nil, nil, s.unanswered(ctx, "the opening of an SFTP session, "+heldBack)
 	}
-	return client, release, err
+	return client, release, classify(err)
 }
 
 func dropped(err error) bool {
