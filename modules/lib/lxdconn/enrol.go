@@ -3,6 +3,7 @@ package lxdconn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -10,6 +11,9 @@ import (
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 )
+
+// ErrUnenrolled is the error of a connection that the server will trust once Enrol has been called.
+var ErrUnenrolled = errors.New("the server does not trust the connection's certificate yet")
 
 // enrolling lets one enrolment happen at a time, since a token works only once.
 var enrolling sync.Mutex
@@ -24,22 +28,39 @@ func Enrol(ctx context.Context, spec Spec) (enrolled bool, err error) {
 	}
 	defer s.Close()
 	info, err := s.Info(ctx)
-	if err != nil || info.Auth == "trusted" {
+	if err != nil || isTrusted(info) {
 		return false, err
 	}
-	path, request := "certificates", api.CertificatesPost{Type: api.CertificateTypeClient, Password: cmp.Or(spec.Token, spec.Password)} //nolint:staticcheck // LXD 5.0 takes both in this field
-	if token, err := shared.CertificateTokenDecode(spec.Token); err == nil {
-		if request.Name = token.ClientName; Has(info, "explicit_trust_token") {
-			request.Password, request.TrustToken = "", spec.Token //nolint:staticcheck // as above
-		}
-		if token.Type != "" {
-			path = "auth/identities/tls"
-		}
+	err = s.Do(ctx, enrolRequest(spec, info))
+	if api.StatusErrorCheck(err, http.StatusNotImplemented) {
+		return false, fmt.Errorf("%s takes no passwords, as no LXD 6 does; give the connection the `token` that `lxc config trust add` prints there",
+			s.spec.Address)
 	}
-	if err := s.Do(ctx, Request{Method: http.MethodPost, Path: path, Body: request}); api.StatusErrorCheck(err, http.StatusNotImplemented) {
-		return false, fmt.Errorf("%s takes no passwords, as no LXD 6 does; give the connection the `token` that `lxc config trust add` prints there", s.spec.Address)
-	} else if err != nil {
+	if err != nil {
 		return false, fmt.Errorf("%s refused to enrol the certificate: %w; the password may be wrong, or the token used or expired", s.spec.Address, err)
 	}
 	return true, nil
+}
+
+func isTrusted(info *api.Server) bool { return info.Auth == "trusted" }
+
+// enrolRequest presents the connection's token or password in the way that the server takes it.
+//
+//nolint:staticcheck // LXD 5.0 takes both in the field Password
+func enrolRequest(spec Spec, info *api.Server) Request {
+	body := &api.CertificatesPost{Type: api.CertificateTypeClient, Password: cmp.Or(spec.Token, spec.Password)}
+	request := Request{Method: http.MethodPost, Path: "certificates", Body: body}
+	token, err := shared.CertificateTokenDecode(spec.Token)
+	if err != nil { // the connection has a password
+		return request
+	}
+	body.Name = token.ClientName
+	if Has(info, "explicit_trust_token") {
+		body.Password = ""
+		body.TrustToken = spec.Token
+	}
+	if token.Type != "" {
+		request.Path = "auth/identities/tls"
+	}
+	return request
 }

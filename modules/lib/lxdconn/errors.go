@@ -26,6 +26,9 @@ var (
 	ErrNeedsRestart = errors.New("running instances take the change at their next start")
 )
 
+// IsAnswer reports whether an error is the server's own answer, and not a failure to reach it.
+func IsAnswer(err error) bool { return api.StatusErrorCheck(err) }
+
 // IsNotFound reports whether the server itself answered that there is no such thing.
 func IsNotFound(err error) bool { return api.StatusErrorCheck(err, http.StatusNotFound) }
 

@@ -31,37 +31,49 @@ type Command struct {
 	Stdout, Stderr io.Writer
 }
 
+func (c Command) request(instance string) Request {
+	return Request{
+		Method: http.MethodPost,
+		Path:   "instances/" + url.PathEscape(instance) + "/exec",
+		Body: api.InstanceExecPost{
+			Command:     c.Argv,
+			Environment: c.Env,
+			Cwd:         c.Dir,
+			User:        c.UID,
+			Group:       c.GID,
+			WaitForWS:   true,
+		},
+	}
+}
+
 // sockets are those of one program.
 type sockets struct{ control, stdin, stdout, stderr *websocket.Conn }
 
-func (s *sockets) close() {
-	for _, socket := range []*websocket.Conn{s.control, s.stdin, s.stdout, s.stderr} {
-		if socket != nil {
-			_ = socket.Close() // the server may have closed it first
-		}
+func (s *sockets) close() { closeAll(s.control, s.stdin, s.stdout, s.stderr) }
+
+func closeAll(sockets ...*websocket.Conn) {
+	for _, socket := range sockets {
+		_ = socket.Close() // the server may have closed it first
 	}
 }
 
 // attach connects an operation's sockets. The server starts the program once it has them all.
 func (s *Server) attach(ctx context.Context, op *api.Operation) (*sockets, error) {
 	secrets, _ := op.Metadata["fds"].(map[string]any)
-	all := &sockets{}
-	for _, each := range []struct {
-		name string
-		into **websocket.Conn
-	}{{api.SecretNameControl, &all.control}, {"0", &all.stdin}, {"1", &all.stdout}, {"2", &all.stderr}} {
-		secret, _ := secrets[each.name].(string)
+	var connected []*websocket.Conn
+	for _, name := range []string{api.SecretNameControl, "0", "1", "2"} {
+		secret, _ := secrets[name].(string)
 		socket, err := s.Client(ctx).GetOperationWebsocket(op.ID, secret)
 		if err != nil {
-			all.close()
+			closeAll(connected...)
 			return nil, classify(err)
 		}
 		// LXD pings only to keep TCP busy, and waits for no pong. One that took over a second to write, as on a
 		// starved machine, would break the socket for all later writes: the program would never see its input end.
 		socket.SetPingHandler(func(string) error { return nil })
-		*each.into = socket
+		connected = append(connected, socket)
 	}
-	return all, nil
+	return &sockets{control: connected[0], stdin: connected[1], stdout: connected[2], stderr: connected[3]}, nil
 }
 
 // drain reads a socket on which nothing but pings is expected. The channel is closed when the socket is.
@@ -81,9 +93,7 @@ func drain(socket *websocket.Conn) <-chan struct{} {
 // Exec runs a program and gives its exit code. As with proc.Run, an interrupt
 // is passed on as its signal, and a program that runs out of time is killed.
 func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode int, err error) {
-	op, err := s.Start(ctx, Request{Method: http.MethodPost, Path: "instances/" + url.PathEscape(instance) + "/exec", Body: api.InstanceExecPost{
-		Command: c.Argv, Environment: c.Env, Cwd: c.Dir, User: c.UID, Group: c.GID, WaitForWS: true,
-	}})
+	op, err := s.Start(ctx, c.request(instance))
 	if op == nil {
 		return 0, &proc.StartError{Program: c.Argv[0], Err: cmp.Or(err, errors.New("the server began no operation"))}
 	}
@@ -100,26 +110,29 @@ func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode
 
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
 	defer ended()
-	var outlived atomic.Bool // set if only its children were left when ctx ended
-	defer context.AfterFunc(ctx, func() {
-		outlived.Store(isClosed(programEnded))
+	var onlyChildrenLeft atomic.Bool // as of the moment when ctx ended
+	cancelStop := context.AfterFunc(ctx, func() {
+		onlyChildrenLeft.Store(isClosed(programEnded))
 		stopProgram(ctx, running, ended, sockets.control)
-	})()
+	})
+	defer cancelStop()
 	op, err = s.Wait(running, op)
 	code, exited := op.Metadata["return"].(float64)
 	if !exited {
 		sockets.close() // nothing more is wanted from them
 	}
-	defer context.AfterFunc(ctx, sockets.close)()
+	cancelClose := context.AfterFunc(ctx, sockets.close)
+	defer cancelClose()
 	lost := errors.Join(<-stdout, <-stderr)
+	succeeded := exited && code == 0
 	switch {
-	case !exited && outlived.Load():
+	case !exited && onlyChildrenLeft.Load():
 		return 0, fmt.Errorf("%w; the program has ended, but LXD waits for something that it started to close its output: redirect that, as with `>/dev/null 2>&1`", context.Cause(ctx))
-	case ctx.Err() != nil && (!exited || code != 0):
+	case ctx.Err() != nil && !succeeded:
 		return int(code), context.Cause(ctx)
 	case !exited || code < 0:
 		return 0, cmp.Or(err, errors.New("the server gave no exit code"))
-	case lost != nil && code == 0 && !websocket.IsCloseError(lost, websocket.CloseNormalClosure):
+	case succeeded && lost != nil && !websocket.IsCloseError(lost, websocket.CloseNormalClosure):
 		return 0, fmt.Errorf("some of what it printed was lost: %w", lost)
 	}
 	return int(code), nil

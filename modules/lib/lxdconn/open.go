@@ -10,104 +10,137 @@ import (
 	"net/http"
 	"strings"
 
-	lxd "github.com/canonical/lxd/client"
+	lxdclient "github.com/canonical/lxd/client"
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 )
 
+const userAgent = "trueup"
+
+// open prepares a client. It sends nothing.
 func open(ctx context.Context, spec Spec) (*Server, error) {
 	spec, err := spec.resolve()
 	if err != nil {
 		return nil, err
 	}
-	l := &link{spec: spec}
-	pin := strings.ToLower(strings.ReplaceAll(spec.ServerFingerprint, ":", ""))
-	args := &lxd.ConnectionArgs{UserAgent: "trueup", SkipGetServer: true, TransportWrapper: func(t *http.Transport) lxd.HTTPTransporter {
-		l.transport = t
+	pinned, err := spec.pinnedFingerprint()
+	if err != nil {
+		return nil, err
+	}
+	conn := &connection{spec: spec}
+	args := &lxdclient.ConnectionArgs{UserAgent: userAgent, SkipGetServer: true}
+	args.TransportWrapper = func(transport *http.Transport) lxdclient.HTTPTransporter {
+		conn.transport = transport
 		// A pool keeps a new connection unused if an older one comes free first. LXD's socket accepts nobody else, trueup
 		// included, until the latest connection has sent something. So only those over TLS, which cost more to make, are kept.
-		t.DisableKeepAlives = spec.Address == ""
-		t.MaxIdleConnsPerHost = 16
-		if pin != "" {
-			pinCertificate(t.TLSClientConfig, pin)
+		transport.DisableKeepAlives = spec.Address == ""
+		transport.MaxIdleConnsPerHost = 16
+		if pinned != "" {
+			pinCertificate(transport.TLSClientConfig, pinned)
 		}
-		return adjusted{t}
-	}}
-	var client lxd.InstanceServer
+		return wrappedTransport{transport}
+	}
+	var client lxdclient.InstanceServer
 	if spec.Address == "" {
-		client, err = lxd.ConnectLXDUnixWithContext(ctx, spec.Socket, args)
+		client, err = lxdclient.ConnectLXDUnixWithContext(ctx, spec.Socket, args)
 	} else {
-		if spec.Token != "" {
-			token, err := shared.CertificateTokenDecode(spec.Token)
-			if err != nil {
-				return nil, errors.New("the `token` is not one that `lxc config trust add` prints")
-			}
-			if spec.ServerCert == "" {
-				pin = cmp.Or(pin, token.Fingerprint)
-			}
+		if err := spec.loadCertificates(args); err != nil {
+			return nil, err
 		}
-		if err := cmp.Or(read(spec.Cert, &args.TLSClientCert), read(spec.Key, &args.TLSClientKey)); err != nil {
-			return nil, fmt.Errorf("cannot connect to %s: %w; set `cert` and `key` to a client's pair, which `lxc remote add` or `openssl req -x509` makes", spec.Address, err)
-		}
-		if err := read(spec.ServerCert, &args.TLSServerCert); err != nil {
-			return nil, fmt.Errorf("cannot connect to %s: %w; `server_cert` is a copy of server.crt in that server's LXD folder", spec.Address, err)
-		}
-		client, err = lxd.ConnectLXDWithContext(ctx, spec.Address, args)
+		client, err = lxdclient.ConnectLXDWithContext(ctx, spec.Address, args)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect to %s: %w", l.Place(), err)
+		return nil, fmt.Errorf("cannot connect to %s: %w", conn.Place(), err)
 	}
-	l.client = client.(*lxd.ProtocolLXD)
-	return &Server{link: l, Project: api.ProjectDefaultName}, nil
+	conn.client = client.(*lxdclient.ProtocolLXD)
+	return &Server{connection: conn, Project: api.ProjectDefaultName}, nil
 }
 
-func read(path string, into *string) error {
+// pinnedFingerprint gives the fingerprint that the server's certificate must have, if the spec or its token names one.
+func (s Spec) pinnedFingerprint() (string, error) {
+	declared := strings.ToLower(strings.ReplaceAll(s.ServerFingerprint, ":", ""))
+	if s.Token == "" {
+		return declared, nil
+	}
+	token, err := shared.CertificateTokenDecode(s.Token)
+	if err != nil {
+		return "", errors.New("the `token` is not one that `lxc config trust add` prints")
+	}
+	if s.ServerCert != "" {
+		return declared, nil
+	}
+	return cmp.Or(declared, token.Fingerprint), nil
+}
+
+// loadCertificates reads the files that the spec names into args.
+func (s Spec) loadCertificates(args *lxdclient.ConnectionArgs) error {
+	cert, certErr := readPEM(s.Cert)
+	key, keyErr := readPEM(s.Key)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return fmt.Errorf("cannot connect to %s: %w; set `cert` and `key` to a client's pair, which `lxc remote add` or `openssl req -x509` makes",
+			s.Address, err)
+	}
+	serverCert, err := readPEM(s.ServerCert)
+	if err != nil {
+		return fmt.Errorf("cannot connect to %s: %w; `server_cert` is a copy of server.crt in that server's LXD folder", s.Address, err)
+	}
+	args.TLSClientCert = cert
+	args.TLSClientKey = key
+	args.TLSServerCert = serverCert
+	return nil
+}
+
+// readPEM gives the text of a certificate or a key, which is empty if there is no path.
+func readPEM(path string) (string, error) {
 	if path == "" {
-		return nil
+		return "", nil
 	}
 	data, err := readSettings(path)
-	*into = string(data)
-	return err
+	return string(data), err
 }
 
 // pinCertificate accepts exactly one certificate, in place of any that an authority has signed.
 func pinCertificate(config *tls.Config, fingerprint string) {
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
-		if got := shared.CertFingerprint(state.PeerCertificates[0]); got != fingerprint {
+		got := shared.CertFingerprint(state.PeerCertificates[0])
+		if got != fingerprint {
 			return fmt.Errorf("the server's certificate has the fingerprint %s, not %s", got, fingerprint)
 		}
 		return nil
 	}
 }
 
-// adjusted is a transport in the form in which the client takes one back.
-type adjusted struct{ inner *http.Transport }
+// wrappedTransport is a transport in the form in which LXD's client takes one back.
+type wrappedTransport struct{ inner *http.Transport }
 
-func (a adjusted) Transport() *http.Transport { return a.inner }
+func (w wrappedTransport) Transport() *http.Transport { return w.inner }
 
-func (a adjusted) RoundTrip(request *http.Request) (*http.Response, error) {
-	return a.inner.RoundTrip(request)
+func (w wrappedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return w.inner.RoundTrip(request)
 }
 
-// ImageServer opens a public server of images, for as long as ctx lasts. The certificate is PEM, or empty for the system's authorities.
-func ImageServer(ctx context.Context, address, protocol, certificate string) (lxd.ImageServer, error) {
-	args := &lxd.ConnectionArgs{UserAgent: "trueup", TLSServerCert: certificate, HTTPClient: &http.Client{}}
+// ImageServer opens a public server of images, for as long as ctx lasts. The certificate is PEM, or empty for the
+// system's authorities.
+func ImageServer(ctx context.Context, address, protocol, certificate string) (lxdclient.ImageServer, error) {
+	args := &lxdclient.ConnectionArgs{UserAgent: userAgent, TLSServerCert: certificate, HTTPClient: &http.Client{}}
 	if protocol == "lxd" {
-		return lxd.ConnectPublicLXDWithContext(ctx, address, args)
+		return lxdclient.ConnectPublicLXDWithContext(ctx, address, args)
 	}
-	server, err := lxd.ConnectSimpleStreams(address, args)
+	server, err := lxdclient.ConnectSimpleStreams(address, args)
 	if err != nil {
 		return nil, err
 	}
 	// This client takes no context, so its connections are closed under it.
 	transport := args.HTTPClient.Transport.(*http.Transport)
-	transport.DialTLSContext, transport.DialContext = nil, func(_ context.Context, network, address string) (net.Conn, error) {
+	transport.DialTLSContext = nil
+	transport.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err == nil {
-			context.AfterFunc(ctx, func() { _ = conn.Close() }) // it has usually been closed already
+		if err != nil {
+			return nil, err
 		}
-		return conn, err
+		context.AfterFunc(ctx, func() { _ = conn.Close() }) // it has usually been closed already
+		return conn, nil
 	}
 	return server, nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -18,31 +17,28 @@ import (
 // windDown is how long an operation is watched after it was told to stop.
 const windDown = 10 * time.Second
 
-// Wait reports an operation's progress until it ends, and gives its last state. When ctx ends, it cancels the operation on the server.
+// Wait reports an operation's progress until it ends, and gives its last state. When ctx ends, it cancels the
+// operation on the server.
 func (s *Server) Wait(ctx context.Context, op *api.Operation) (*api.Operation, error) {
 	watch, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
-	defer context.AfterFunc(ctx, func() {
+	stop := context.AfterFunc(ctx, func() {
 		time.AfterFunc(windDown, giveUp)
-		// A download can be cancelled only once it has begun, and some operations never.
-		for watch.Err() == nil && s.Cancel(watch, op) != nil {
-			time.Sleep(200 * time.Millisecond)
-		}
-	})()
+		s.keepCancelling(watch, op)
+	})
+	defer stop()
+
 	now := op
 	for !now.StatusCode.IsFinal() {
 		next, err := s.poll(watch, op)
 		if err != nil && ctx.Err() != nil {
 			return now, fmt.Errorf("%w; the server may still finish its operation (%s)", context.Cause(ctx), op.Description)
-		} else if err != nil {
+		}
+		if err != nil {
 			return now, err
 		}
 		now = next
-		for _, key := range slices.Sorted(maps.Keys(now.Metadata)) {
-			if text, ok := now.Metadata[key].(string); ok && strings.HasSuffix(key, "_progress") {
-				progress.Report(ctx, text)
-			}
-		}
+		reportProgress(ctx, now)
 	}
 	switch {
 	case now.StatusCode == api.Success:
@@ -55,11 +51,31 @@ func (s *Server) Wait(ctx context.Context, op *api.Operation) (*api.Operation, e
 	return now, classify(errors.New(now.Err))
 }
 
+// keepCancelling asks until the server agrees or ctx ends. A download can be cancelled only once it has begun, and
+// some operations never.
+func (s *Server) keepCancelling(ctx context.Context, op *api.Operation) {
+	for ctx.Err() == nil {
+		if err := s.Cancel(ctx, op); err == nil {
+			return
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+func reportProgress(ctx context.Context, op *api.Operation) {
+	for _, key := range slices.Sorted(maps.Keys(op.Metadata)) {
+		text, isText := op.Metadata[key].(string)
+		if isText && strings.HasSuffix(key, "_progress") {
+			progress.Report(ctx, text)
+		}
+	}
+}
+
 // poll reads an operation once it has ended, or after a second.
 func (s *Server) poll(ctx context.Context, op *api.Operation) (*api.Operation, error) {
 	now := &api.Operation{}
 	_, err := s.Get(ctx, "operations/"+op.ID+"/wait?timeout=1", now)
-	if _, answered := api.StatusErrorMatch(err); answered {
+	if IsAnswer(err) {
 		// Some versions answer a wait with an error if it times out, or if the operation fails.
 		_, err = s.Get(ctx, "operations/"+op.ID, now)
 	}
@@ -68,6 +84,5 @@ func (s *Server) poll(ctx context.Context, op *api.Operation) (*api.Operation, e
 
 // Cancel asks the server to stop an operation.
 func (s *Server) Cancel(ctx context.Context, op *api.Operation) error {
-	_, _, err := s.client.WithContext(ctx).RawQuery(http.MethodDelete, s.url("operations/"+op.ID), nil, "")
-	return s.explain(ctx, err)
+	return s.explain(ctx, s.Client(ctx).DeleteOperation(op.ID))
 }

@@ -17,32 +17,45 @@ import (
 // LocalSocket is where the lxc client looks for this host's daemon.
 func LocalSocket() string {
 	const snap = "/var/snap/lxd/common/lxd/unix.socket"
-	if path := os.Getenv("LXD_SOCKET"); path != "" {
-		return filepath.Clean(path)
-	}
-	if dir := os.Getenv("LXD_DIR"); dir != "" {
+	socket := os.Getenv("LXD_SOCKET")
+	dir := os.Getenv("LXD_DIR")
+	switch {
+	case socket != "":
+		return filepath.Clean(socket)
+	case dir != "":
 		return filepath.Join(dir, "unix.socket")
-	}
-	if unix.Access(snap, unix.F_OK) == nil {
+	case exists(snap):
 		return snap
 	}
 	return "/var/lib/lxd/unix.socket"
 }
 
+func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
+
+// configDir is where the lxc client keeps the user's remotes and certificates.
 func configDir() string {
-	if dir := os.Getenv("LXD_CONF"); dir != "" {
+	dir := os.Getenv("LXD_CONF")
+	if dir != "" {
 		return dir
 	}
-	home := os.Getenv("HOME")
-	if home == "" {
-		if account, err := user.Current(); err == nil {
-			home = account.HomeDir
-		}
-	}
-	if snap := filepath.Join(home, "snap/lxd/common/config"); unix.Access(snap, unix.F_OK) == nil {
+	home := homeDir()
+	snap := filepath.Join(home, "snap/lxd/common/config")
+	if exists(snap) {
 		return snap
 	}
 	return filepath.Join(home, ".config/lxc")
+}
+
+func homeDir() string {
+	home := os.Getenv("HOME")
+	if home != "" {
+		return home
+	}
+	account, err := user.Current()
+	if err != nil {
+		return ""
+	}
+	return account.HomeDir
 }
 
 // MaxSettingsBytes limits a certificate, a key, and the configuration of lxc.
@@ -77,34 +90,51 @@ type Remote struct {
 	Cert string `yaml:"-"`
 }
 
+// builtInStreams are the addresses of the image servers that lxc knows without any configuration.
+var builtInStreams = map[string]string{
+	"images":               "https://images.lxd.canonical.com",
+	"ubuntu":               "https://cloud-images.ubuntu.com/releases",
+	"ubuntu-daily":         "https://cloud-images.ubuntu.com/daily",
+	"ubuntu-minimal":       "https://cloud-images.ubuntu.com/minimal/releases",
+	"ubuntu-minimal-daily": "https://cloud-images.ubuntu.com/minimal/daily",
+}
+
 // FindRemote looks a name up in the user's lxc configuration, the system's, and the remotes that lxc has built in.
 func FindRemote(name string) (remote Remote, found bool, err error) {
 	if name == "local" {
 		return Remote{Address: "unix://"}, true, nil
 	}
-	for _, dir := range []string{configDir(), cmp.Or(os.Getenv("LXD_GLOBAL_CONF"), "/etc/lxd")} {
-		var config struct{ Remotes map[string]Remote }
-		path := filepath.Join(dir, "config.yml")
-		data, err := readSettings(path)
-		if err == nil {
-			err = yaml.Unmarshal(data, &config)
+	systemDir := cmp.Or(os.Getenv("LXD_GLOBAL_CONF"), "/etc/lxd")
+	for _, dir := range []string{configDir(), systemDir} {
+		remotes, err := readRemotes(dir)
+		if err != nil {
+			return Remote{}, false, err
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return remote, false, fmt.Errorf("cannot read %s: %w", path, err)
-		}
-		if remote, found = config.Remotes[name]; found {
-			if cert := filepath.Join(dir, "servercerts", name+".crt"); unix.Access(cert, unix.F_OK) == nil {
+		if remote, ok := remotes[name]; ok {
+			cert := filepath.Join(dir, "servercerts", name+".crt")
+			if exists(cert) {
 				remote.Cert = cert
 			}
 			return remote, true, nil
 		}
 	}
-	address, found := map[string]string{
-		"images":               "https://images.lxd.canonical.com",
-		"ubuntu":               "https://cloud-images.ubuntu.com/releases",
-		"ubuntu-daily":         "https://cloud-images.ubuntu.com/daily",
-		"ubuntu-minimal":       "https://cloud-images.ubuntu.com/minimal/releases",
-		"ubuntu-minimal-daily": "https://cloud-images.ubuntu.com/minimal/daily",
-	}[name]
+	address, found := builtInStreams[name]
 	return Remote{Address: address, Protocol: "simplestreams"}, found, nil
+}
+
+// readRemotes reads those of one folder of lxc's configuration, which need not exist.
+func readRemotes(dir string) (map[string]Remote, error) {
+	path := filepath.Join(dir, "config.yml")
+	data, err := readSettings(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var config struct{ Remotes map[string]Remote }
+	if err == nil {
+		err = yaml.Unmarshal(data, &config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return config.Remotes, nil
 }

@@ -1,6 +1,7 @@
 package lxdconn
 
 import (
+	"cmp"
 	"context"
 	"encoding/json/v2"
 	"errors"
@@ -8,13 +9,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/canonical/lxd/shared/api"
 )
 
-// Request is a write.
+// Request is a write that may begin an operation.
 type Request struct {
 	Method string
 	// Path is below /1.0, escaped, and may have a query.
@@ -22,11 +22,6 @@ type Request struct {
 	// Body is sent as JSON.
 	Body any
 	ETag string
-}
-
-// Has reports whether a server has an API extension.
-func Has(info *api.Server, extension string) bool {
-	return slices.Contains(info.APIExtensions, extension)
 }
 
 // Steady gives a context that outlasts an interrupt but not the time limit, for a step that is better finished than cut short.
@@ -82,18 +77,16 @@ func (s *Server) Start(ctx context.Context, r Request) (*api.Operation, error) {
 // Do sends a write, and waits for its operation.
 func (s *Server) Do(ctx context.Context, r Request) error {
 	op, err := s.Start(ctx, r)
-	if op != nil {
-		_, err = s.Wait(ctx, op)
+	if err != nil || op == nil {
+		return err
 	}
+	_, err = s.Wait(ctx, op)
 	return err
 }
 
 // Stream sends a request whose body or answer is not JSON. The caller closes the answer, which is a success.
 func (s *Server) Stream(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
-	base := s.spec.Address
-	if base == "" {
-		base = "http://unix.socket"
-	}
+	base := cmp.Or(s.spec.Address, "http://unix.socket")
 	request, err := http.NewRequestWithContext(ctx, method, base+s.url(path), body)
 	if err != nil {
 		return nil, err

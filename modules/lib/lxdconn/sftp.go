@@ -18,7 +18,7 @@ func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Clien
 	// LXD's helper for a container exits when it is idle or in the way, and drops the sessions that have arrived meanwhile.
 	for range 3 {
 		client, release, err = s.openFiles(ctx, instance)
-		if !dropped(err) || ctx.Err() != nil {
+		if !wasDropped(err) || ctx.Err() != nil {
 			break
 		}
 	}
@@ -28,7 +28,7 @@ func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Clien
 	return client, release, classify(err)
 }
 
-func dropped(err error) bool {
+func wasDropped(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
 

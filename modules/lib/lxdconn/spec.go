@@ -1,5 +1,5 @@
-// Package lxdconn turns the JSON of an `lxd` connection into a client of that
-// server, whose requests, operations and commands end with their context.
+// Package lxdconn turns the JSON of an `lxd` connection into a client of that server, whose requests, operations and
+// commands end with their context. Where LXD tells an error only by its words, this package gives it a type.
 package lxdconn
 
 import (
@@ -13,6 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 )
+
+// defaultPort is where LXD listens unless it is told otherwise.
+const defaultPort = "8443"
 
 // Spec is a connection. The zero Spec is the local socket.
 type Spec struct {
@@ -52,17 +55,16 @@ func (s Spec) ID() string {
 // resolve gives the spec with a socket, or with a whole address and its certificates.
 func (s Spec) resolve() (Spec, error) {
 	if s.Remote != "" {
-		remote, found, err := FindRemote(s.Remote)
-		if err != nil || !found {
-			return s, cmp.Or(err, fmt.Errorf("the lxc configuration in %s has no remote %q; add it with `lxc remote add`, or give an `address`", configDir(), s.Remote))
+		remote, err := requireServerRemote(s.Remote)
+		if err != nil {
+			return s, err
 		}
-		if remote.Protocol == "simplestreams" {
-			return s, fmt.Errorf("the remote %q only serves images, and is no LXD server", s.Remote)
-		}
-		if path, local := strings.CutPrefix(remote.Address, "unix:"); local {
+		path, isSocket := strings.CutPrefix(remote.Address, "unix:")
+		if isSocket {
 			return Spec{Socket: cmp.Or(strings.TrimPrefix(path, "//"), LocalSocket())}, nil
 		}
-		if s.Address = remote.Address; s.ServerFingerprint == "" {
+		s.Address = remote.Address
+		if s.ServerFingerprint == "" {
 			s.ServerCert = cmp.Or(s.ServerCert, remote.Cert)
 		}
 	}
@@ -72,16 +74,44 @@ func (s Spec) resolve() (Spec, error) {
 		}
 		return Spec{Socket: cmp.Or(s.Socket, LocalSocket())}, nil
 	}
-	if !strings.Contains(s.Address, "://") {
-		s.Address = "https://" + s.Address
+	address, err := normalizeAddress(s.Address)
+	if err != nil {
+		return s, err
 	}
-	u, err := url.Parse(s.Address)
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
-		return s, errors.New("the address must be of the form https://HOST:PORT; the path of a socket goes in `socket`")
-	}
-	s.Address = "https://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), "8443"))
+	s.Address = address
 	if s.Cert == "" {
-		s.Cert, s.Key = filepath.Join(configDir(), "client.crt"), filepath.Join(configDir(), "client.key")
+		s.Cert = filepath.Join(configDir(), "client.crt")
+		s.Key = filepath.Join(configDir(), "client.key")
 	}
 	return s, nil
+}
+
+// requireServerRemote finds a remote of lxc that is a whole LXD server.
+func requireServerRemote(name string) (Remote, error) {
+	remote, found, err := FindRemote(name)
+	switch {
+	case err != nil:
+		return Remote{}, err
+	case !found:
+		return Remote{}, fmt.Errorf("the lxc configuration in %s has no remote %q; add it with `lxc remote add`, or give an `address`", configDir(), name)
+	case remote.Protocol == "simplestreams":
+		return Remote{}, fmt.Errorf("the remote %q only serves images, and is no LXD server", name)
+	}
+	return remote, nil
+}
+
+// normalizeAddress spells an address as https://HOST:PORT.
+func normalizeAddress(address string) (string, error) {
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	u, err := url.Parse(address)
+	if err != nil || !isBareHTTPS(u) {
+		return "", errors.New("the address must be of the form https://HOST:PORT; the path of a socket goes in `socket`")
+	}
+	return "https://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPort)), nil
+}
+
+func isBareHTTPS(u *url.URL) bool {
+	return u.Scheme == "https" && u.Hostname() != "" && u.User == nil && strings.Trim(u.Path, "/") == ""
 }

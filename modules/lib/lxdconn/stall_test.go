@@ -116,6 +116,14 @@ func TestARequestThatIsNeverAnsweredEndsWithItsContextAndIsNamed(t *testing.T) {
 	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "GET /1.0/instances") {
 		t.Errorf("the error of a listing is %v", err)
 	}
+	_, raw := server.Get(ctx, "certificates?recursion=1", nil)
+	typed := server.Read(ctx, func(lxd API) error {
+		_, err := lxd.GetCertificates()
+		return err
+	})
+	if !errors.Is(typed, context.DeadlineExceeded) || typed.Error() != raw.Error() {
+		t.Errorf("the error of a typed call is %v; want %v", typed, raw)
+	}
 }
 
 func TestASessionThatIsDroppedAsItOpensIsOpenedAgain(t *testing.T) {
