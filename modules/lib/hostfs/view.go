@@ -93,7 +93,8 @@ func (v *View) Lstat(path string) (*Node, error) {
 
 // lstatName is Lstat without the changes that are made by way of a file's other names.
 func (v *View) lstatName(path string) (*Node, error) {
-	if node, overlaid := v.overlaid(path); overlaid {
+	node, overlaid := v.overlaid(path)
+	if overlaid {
 		return node, nil
 	}
 	node, err := Lstat(path)

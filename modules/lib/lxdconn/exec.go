@@ -152,7 +152,8 @@ func stopProgram(ctx, running context.Context, giveUp func(), control *websocket
 	send := func(signal syscall.Signal) {
 		_ = control.WriteJSON(api.InstanceExecControl{Command: "signal", Signal: int(signal)}) // it may have just exited
 	}
-	if interrupt, ok := errors.AsType[*proc.Interrupt](context.Cause(ctx)); ok {
+	interrupt, interrupted := errors.AsType[*proc.Interrupt](context.Cause(ctx))
+	if interrupted {
 		limit, cancel := Steady(ctx)
 		defer cancel()
 		send(interrupt.Signal)
