@@ -111,10 +111,11 @@ func commandsObeyTheirGuards(t *testing.T, b backend) {
 	l.converge(`instance {name: box, status: running}`)
 	l.changes(guarded, modules.Run, "run")
 	testbed.Equal(t, "the output", string(l.run(`command {instance: box, run: [cat, /done], always: true}`)["stdout"]), `"fed"`)
-	for user, uid := range map[string]string{"app": `"1000"`, `"77"`: `"77"`} {
-		outputs := l.run(`command {instance: box, run: [id, -u], always: true, user: ` + user + `}`)
-		testbed.Equal(t, "the uid of "+user, string(outputs["stdout"]), uid)
+	uidOf := func(name string) string {
+		return string(l.run(`command {instance: box, run: [id, -u], always: true, user: ` + name + `}`)["stdout"])
 	}
+	testbed.Equal(t, "the uid of a name", uidOf("app"), `"1000"`)
+	testbed.Equal(t, "the uid of a number that is not listed", uidOf(`"77"`), `"77"`)
 	l.contains(l.apply(`command {instance: box, run: [typo], always: true}`).Error.Output, "typo, or a program that it runs, was not found in box")
 	l.refuses(`command {instance: box, run: [id], unless: [typo]}`, "gave no answer")
 	l.refuses(`command {instance: box, run: [id], always: true, cwd: /typo}`, "the directory /typo in box does not exist")

@@ -3,7 +3,6 @@ package lxd
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/canonical/lxd/shared/osarch"
 	"github.com/canonical/lxd/shared/validate"
@@ -11,19 +10,10 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 )
 
-const (
-	running = "running"
-	stopped = "stopped"
-	frozen  = "frozen"
-
-	container      = "container"
-	virtualMachine = "virtual-machine"
-)
-
 type instanceSpec struct {
-	where
-	settings
-	patience
+	Location
+	Settings
+	timeouts
 	Name         string        `json:"name"`
 	State        modules.State `json:"state,omitempty"`
 	Image        string        `json:"image,omitempty"`
@@ -40,27 +30,42 @@ type instanceSpec struct {
 	Rebuild      bool          `json:"rebuild,omitzero"`
 }
 
-func instanceKind() kind[instanceSpec, instanceStep] {
-	return kind[instanceSpec, instanceStep]{
-		name: instances.kind, prune: modules.PruneNames, actions: []string{"restart"},
-		check: checkInstance, plan: planInstance, apply: applyInstance, export: exportInstances,
-	}
+// InstanceKind makes lxd.instance.
+func InstanceKind(schemas *modules.Schemas) modules.Kind {
+	return Definition[instanceSpec, instanceStep]{
+		Info: modules.Info{
+			Name:    Instances.Kind,
+			Aliases: []string{"lxd_container", "lxd.container", "lxd_container.present", "lxd_container.running"},
+			Actions: []string{"restart"},
+			Prune:   modules.PruneNames,
+		},
+		Check:  checkInstance,
+		Plan:   planInstance,
+		Apply:  applyInstance,
+		Export: exportInstances,
+	}.Define(schemas)
 }
 
-func statusOf(o *object) string {
-	if o.Status == "Ready" {
-		return running
-	}
-	return strings.ToLower(o.Status)
-}
+// hasFormerPlace reports whether the instance may be found under another name or on another server.
+func (s *instanceSpec) hasFormerPlace() bool { return s.RenamedFrom != "" || s.MovedFrom != "" }
 
 // formerName is what the instance is called before a rename or a move.
 func (s *instanceSpec) formerName() string { return cmp.Or(s.RenamedFrom, s.Name) }
 
-// onto gives a copy of an instance with all that the spec declares about its settings.
-func (s *instanceSpec) onto(live *object) *object {
-	want := s.settings.onto(instances, live)
-	want.Ephemeral = *cmp.Or(s.Ephemeral, &live.Ephemeral)
+// formerClient is where the instance is before a move.
+func (s *instanceSpec) formerClient(client Client) Client {
+	if s.MovedFrom == "" {
+		return client
+	}
+	return client.Via(s.MovedFrom)
+}
+
+// applyTo gives a copy of an instance with all that the spec declares about its settings.
+func (s *instanceSpec) applyTo(live *Object) *Object {
+	want := s.ApplyTo(Instances, live)
+	if s.Ephemeral != nil {
+		want.Ephemeral = *s.Ephemeral
+	}
 	if s.Profiles != nil {
 		want.Profiles = s.Profiles
 	}
@@ -78,45 +83,52 @@ func architectureName(alias string) string {
 	return name
 }
 
-func checkInstanceName(c *modules.Checked, field, name string) {
+func checkInstanceName(checked *modules.Checked, field, name string) {
 	if err := validate.IsHostname(name); err != nil {
-		c.Refuse(field, "%q cannot name an instance: %v", name, err)
+		checked.Refuse(field, "%q cannot name an instance: %v", name, err)
 	}
 }
 
-func checkInstance(at site, spec *instanceSpec) modules.Checked {
-	c := modules.Checked{Object: at.key(instances, spec.Name), Absent: spec.State.Absent()}
-	instances.order(at, &c)
-	if checkInstanceName(&c, "name", spec.Name); c.Absent {
-		return c
+func checkInstance(client Client, spec *instanceSpec) modules.Checked {
+	checked := modules.Checked{Object: client.Key(Instances, spec.Name), Absent: spec.State.Absent()}
+	client.OrderRemovals(&checked, Instances)
+	checkInstanceName(&checked, "name", spec.Name)
+	if checked.Absent {
+		return checked
 	}
-	instances.checkStored(&c, "name", spec.Name, at.project+"_")
+	Instances.CheckLength(&checked, "name", spec.Name, client.Project+"_")
 	if spec.RenamedFrom != "" {
-		checkInstanceName(&c, "renamed_from", spec.RenamedFrom)
+		checkInstanceName(&checked, "renamed_from", spec.RenamedFrom)
 	}
-	// Were the old name declared too, each run would make it anew.
-	origin := at.through(cmp.Or(spec.MovedFrom, at.connection))
-	if former := origin.key(instances, spec.formerName()); former != c.Object {
-		c.Claims = append(c.Claims, former)
+	formerKey := spec.formerClient(client).Key(Instances, spec.formerName())
+	if formerKey != checked.Object { // were the old name declared too, each run would make it anew
+		checked.Claims = append(checked.Claims, formerKey)
 	}
-	if spec.Ephemeral != nil && *spec.Ephemeral && spec.Status == stopped {
-		c.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
+	ephemeral := spec.Ephemeral != nil && *spec.Ephemeral
+	if ephemeral && spec.Status == Stopped {
+		checked.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
 	}
 	if spec.Architecture != "" && architectureName(spec.Architecture) == "" {
-		c.Refuse("architecture", "%q is no architecture that LXD knows, such as x86_64 or aarch64", spec.Architecture)
+		checked.Refuse("architecture", "%q is no architecture that LXD knows, such as x86_64 or aarch64", spec.Architecture)
 	}
-	for i, name := range spec.Profiles {
-		if at.need(&c, profiles, name); slices.Contains(spec.Profiles[:i], name) {
-			c.Refuse("profiles", "the profile %s is listed twice", name)
+	spec.checkProfiles(client, &checked)
+	if spec.MovedFrom != "" { // it brings devices that the spec need not name
+		checked.Prefers = append(checked.Prefers,
+			client.KeptKey(Pools), client.KeptKey(Networks), client.KeptKey(Volumes))
+	}
+	spec.Check(client, &checked)
+	spec.checkSource(client, &checked)
+	return checked
+}
+
+func (s *instanceSpec) checkProfiles(client Client, checked *modules.Checked) {
+	if s.Profiles == nil { // it may have any
+		checked.Prefers = append(checked.Prefers, client.KeptKey(Profiles))
+	}
+	for i, name := range s.Profiles {
+		client.Need(checked, Profiles, name)
+		if slices.Contains(s.Profiles[:i], name) {
+			checked.Refuse("profiles", "the profile %s is listed twice", name)
 		}
 	}
-	if spec.Profiles == nil {
-		c.Prefers = append(c.Prefers, profiles.kept(at))
-	}
-	if spec.MovedFrom != "" { // it brings devices that the spec need not name
-		c.Prefers = append(c.Prefers, pools.kept(at), networks.kept(at), volumes.kept(at))
-	}
-	spec.check(at, &c)
-	spec.checkSource(at, &c)
-	return c
 }

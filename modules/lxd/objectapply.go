@@ -9,38 +9,62 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
+// objectStep has one of Create, Edit and Delete, or only PerMember.
 type objectStep struct {
-	Create *object `json:"create,omitzero"`
-	Edit   *edit   `json:"edit,omitzero"`
+	Create *Object `json:"create,omitzero"`
+	Edit   *Edit   `json:"edit,omitzero"`
 	Delete bool    `json:"delete,omitzero"`
 	// Member is the member of a cluster that holds a volume.
 	Member string `json:"member,omitempty"`
-	// Spread is set for an object that is created on every member of a cluster.
-	Spread bool `json:"spread,omitzero"`
 	// PerMember holds the keys that each member of a cluster is to be given.
-	PerMember map[string]keys `json:"per_member,omitempty"`
+	PerMember map[string]Keys `json:"per_member,omitempty"`
 }
 
-func (c *class) apply(ctx context.Context, at site, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
-	collection, _ := c.collectionOf(spec.fullName())
-	path := onMember(c.path(spec.fullName()), step.Member)
-	if step.Delete {
-		return nil, at.do(ctx, http.MethodDelete, path, nil)
-	}
-	if step.Edit != nil {
-		err := step.Edit.write(ctx, at, path)
-		if err != nil && !errors.Is(err, lxdconn.ErrNeedsRestart) {
+func (k objectKind) applyObject(ctx context.Context, client Client, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
+	path := OnMember(k.class.Path(spec.fullName()), step.Member)
+	switch {
+	case step.Delete:
+		return nil, client.Do(ctx, http.MethodDelete, path, nil)
+	case step.Create != nil:
+		return nil, k.create(ctx, client, spec, step, path)
+	case step.Edit != nil:
+		err := step.Edit.Write(ctx, client, path)
+		if err != nil && !errors.Is(err, lxdconn.ErrNeedsRestart) { // the plan has said which changes wait for a restart
 			return nil, err
 		}
 	}
-	if err := c.applyMembers(ctx, at, spec.Name, step); err != nil || step.Create == nil {
-		return nil, err
+	return nil, k.updateOnMembers(ctx, client, spec.Name, step.PerMember)
+}
+
+func (k objectKind) create(ctx context.Context, client Client, spec *objectSpec, step *objectStep, path string) error {
+	if err := k.createOnMembers(ctx, client, step.Create, step.PerMember); err != nil {
+		return err
 	}
-	if err := at.do(ctx, http.MethodPost, onMember(collection, step.Member), step.Create); err != nil {
-		return nil, err
+	collection, _ := k.class.CollectionOf(spec.fullName())
+	if err := client.Do(ctx, http.MethodPost, OnMember(collection, step.Member), step.Create); err != nil {
+		return err
 	}
-	if c == profiles { // LXD stores one as it is given
-		return nil, nil
+	if k.class == Profiles { // LXD stores one as it is given
+		return nil
 	}
-	return nil, c.correct(ctx, at, spec, path)
+	return k.correctNew(ctx, client, spec, path)
+}
+
+// correctNew undoes what LXD did to a new object against its spec. LXD fills in keys that are declared null, passes a
+// pool's defaults on to a volume that is to be exclusive, takes values from existing storage, and in a cluster drops a
+// network's description.
+func (k objectKind) correctNew(ctx context.Context, client Client, spec *objectSpec, path string) error {
+	made := &Object{}
+	if _, err := client.Get(ctx, path, made); err != nil {
+		return err
+	}
+	want := spec.ApplyTo(k.class, made)
+	for _, key := range k.class.PerMember { // a cluster does not show these, and most cannot change
+		SetKey(want.Config, key, made.Config[key])
+	}
+	if Diff(made, want) == nil {
+		return nil
+	}
+	edit := &Edit{From: made, To: want}
+	return edit.Write(ctx, client, path)
 }

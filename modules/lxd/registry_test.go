@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,23 +11,24 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
 // seven is LXD 7, which pulls only from its registries, beside a stream.
 type seven struct {
-	*fake
+	*stub
 	stream *stream
 	// arrivals says how each image and instance came to be.
 	arrivals []string
 }
 
 func newSeven(t *testing.T) *seven {
-	image := testbed.Busybox{Metadata: t.TempDir() + "/metadata.tar", Rootfs: t.TempDir() + "/rootfs.tar"}
-	testbed.Write(t, image.Metadata, "the metadata", 0o644)
-	testbed.Write(t, image.Rootfs, "the files", 0o644)
-	fingerprint := sum(t, image.Metadata, image.Rootfs)
-	s := &seven{fake: newFake(t, "7.0", registriesExtension), stream: newStream(t, image)}
+	files := testbed.Busybox{Metadata: t.TempDir() + "/metadata.tar", Rootfs: t.TempDir() + "/rootfs.tar"}
+	testbed.Write(t, files.Metadata, "the metadata", 0o644)
+	testbed.Write(t, files.Rootfs, "the files", 0o644)
+	fingerprint := sum(t, files.Metadata, files.Rootfs)
+	s := &seven{stub: newStub(t, "7.0", RegistriesExtension), stream: newStream(t, files)}
 	s.declare()
 	s.write = func(request string, body []byte) (map[string]any, error) {
 		switch {
@@ -53,12 +55,12 @@ func newSeven(t *testing.T) *seven {
 
 // declare gives the server a built-in registry, and others.
 func (s *seven) declare(others ...api.ImageRegistry) {
-	builtIn := api.ImageRegistry{Name: "images", Protocol: "simplestreams", Builtin: true, Config: keys{"url": "https://images.lxd.canonical.com"}}
+	builtIn := api.ImageRegistry{Name: "images", Protocol: "simplestreams", Builtin: true, Config: Keys{"url": "https://images.lxd.canonical.com"}}
 	s.held["image-registries"] = append(others, builtIn)
 }
 
 func (s *seven) declareStream() {
-	s.declare(api.ImageRegistry{Name: "ours", Protocol: "simplestreams", Config: keys{"url": s.stream.URL + "/"}})
+	s.declare(api.ImageRegistry{Name: "ours", Protocol: "simplestreams", Config: Keys{"url": s.stream.URL + "/"}})
 }
 
 func (s *seven) image(more string) string {
@@ -79,7 +81,8 @@ func (s *seven) arrived(want ...string) {
 func TestAnImageIsCarriedToAServerWithNoRegistryForIt(t *testing.T) {
 	s := newSeven(t)
 	s.refuses("image", s.image("auto_update: true"), "has none for "+s.stream.URL, "lxc image registry create NAME url="+s.stream.URL)
-	if reason := s.applied("image", s.image("")).Reason; !strings.Contains(reason, "trueup downloads the image") {
+	reason := s.applied("image", s.image("")).Reason
+	if !strings.Contains(reason, "trueup downloads the image") {
 		t.Errorf("the reason is %q", reason)
 	}
 	s.arrived("upload")
@@ -103,32 +106,34 @@ func TestADeclaredRegistryIsPulledFrom(t *testing.T) {
 
 func TestCarryingGetsRoundNoRestriction(t *testing.T) {
 	s := newSeven(t)
-	project := &object{Name: "default", Config: keys{"restricted": "true"}}
-	s.hold(projects, project)
+	own := &Object{Name: "default", Config: Keys{"restricted": "true"}}
+	s.hold(Projects, own)
 	s.refuses("image", s.image(""), "restricted.registries", "lxc image registry create")
 	s.declareStream()
 	s.refuses("instance", s.instance(s.stream.source()), "may not use the image registry ours")
-	project.Config["restricted.registries"] = "builtin, ours"
+	own.Config["restricted.registries"] = "builtin, ours"
 	s.applied("image", s.image(""))
 	s.arrived("POST images ours")
 }
 
 func TestRoutes(t *testing.T) {
 	s := newSeven(t)
-	s.declare(api.ImageRegistry{Name: "hq", Protocol: "lxd", Config: keys{"cluster": "link", "source_project": "default"}})
-	s.held["cluster/links"] = []*object{{Name: "link", Config: keys{"volatile.addresses": "a.test:8443, b.test:8443"}}}
-	at := site{session: newSession(s.driver("image").Env), project: "default", Resource: &modules.Resource{}}
-	at.spec.Socket = s.socket
-	defer at.close()
-	for from, want := range map[imageServer]route{
-		{"https://Images.LXD.canonical.com:443/", "simplestreams", ""}:  {registry: "images"},
-		{"https://cloud-images.ubuntu.com/buildd", "simplestreams", ""}: {},
-		{"http://cloud-images.ubuntu.com/buildd", "simplestreams", ""}:  {carried: true},
-		{"https://b.test", "lxd", ""}:                                   {registry: "hq"},
-		{"https://b.test", "lxd", "other"}:                              {carried: true},
-		{"https://c.test", "lxd", ""}:                                   {carried: true},
+	s.declare(api.ImageRegistry{Name: "hq", Protocol: "lxd", Config: Keys{"cluster": "link", "source_project": "default"}})
+	s.held["cluster/links"] = []*Object{{Name: "link", Config: Keys{"volatile.addresses": "a.test:8443, b.test:8443"}}}
+	session := NewSession(modules.Env{})
+	defer session.Close()
+	resource := &modules.Resource{Connections: map[string]jsontext.Value{"": modules.JSON(lxdconn.Spec{Socket: s.socket})}}
+	client := session.Client(resource, Location{})
+	for from, want := range map[ImageServer]Route{
+		{Address: "https://Images.LXD.canonical.com:443/", Protocol: "simplestreams"}:  {Registry: "images"},
+		{Address: "https://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}: {},
+		{Address: "http://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}:  {ThroughHost: true},
+		{Address: "https://b.test", Protocol: "lxd"}:                                   {Registry: "hq"},
+		{Address: "https://b.test", Protocol: "lxd", Project: "other"}:                 {ThroughHost: true},
+		{Address: "https://c.test", Protocol: "lxd"}:                                   {ThroughHost: true},
 	} {
-		if got, err := at.routeFrom(t.Context(), "source", from); got != want || err != nil {
+		got, err := FindRoute(t.Context(), client, "source", from)
+		if err != nil || got.Registry != want.Registry || got.ThroughHost != want.ThroughHost {
 			t.Errorf("the route from %v is %+v, error %v; want %+v", from, got, err, want)
 		}
 	}

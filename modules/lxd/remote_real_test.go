@@ -43,7 +43,7 @@ func TestRealTLS(t *testing.T) {
 	u.run("apply", state, "")
 
 	verified := "server_cert: " + far.Dir + "/server.crt, password: "
-	if since(u.server(), "6.1") {
+	if AtLeast(u.server(), "6.1") {
 		u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "takes no passwords")
 		far.LXC("config", "trust", "add", u.dir+"/b.crt")
 	} else {
@@ -221,7 +221,7 @@ func TestRealMoveSurvivesAKillAtAnyStep(t *testing.T) {
 		if r := p.run("apply", p.state("allow_restart: true"), "*"); r.of("x").Error != "" {
 			t.Fatalf("after a kill at step %d: %s", kill, r.raw)
 		}
-		testbed.Eventually(t, 5*time.Second, "the last write", func() bool { return p.on(1) != nil && p.on(1).Config[moveIDKey] == "" })
+		testbed.Eventually(t, 5*time.Second, "the last write", func() bool { return p.on(1) != nil && p.on(1).Config["user.trueup.move.id"] == "" })
 		p.requireOnly(1)
 		p.servers[0], p.servers[1], p.taps[0], p.taps[1] = p.servers[1], p.servers[0], p.taps[1], p.taps[0]
 	}
@@ -265,7 +265,7 @@ func TestRealMoveFailures(t *testing.T) {
 
 	// No server here has CRIU, so a live move fails, and the instance runs on.
 	p.LXC("config", "set", "web", "migration.incremental.memory=true")
-	if since(p.server(), "6.6") {
+	if AtLeast(p.server(), "6.6") {
 		p.refused(p.state(""), "cannot move live")
 	} else {
 		p.contains(p.run("plan", p.state(""), "x:update").of("x").Reason, "it will move live")

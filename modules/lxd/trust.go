@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,10 +17,8 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
-var certificates = &class{noun: "trusted client", space: "lxd-trust:", collection: "certificates", global: true}
-
 type trustSpec struct {
-	where
+	Location
 	Name        string        `json:"name,omitempty"`
 	State       modules.State `json:"state,omitempty"`
 	Certificate string        `json:"certificate,omitempty"`
@@ -29,160 +26,254 @@ type trustSpec struct {
 	Restricted  *bool         `json:"restricted,omitzero"`
 }
 
+// trustStep either deletes entries, or writes one.
 type trustStep struct {
-	// Old are the fingerprints of the entries that are changed, or removed if there is no New.
-	Old  []string         `json:"old,omitempty"`
-	ETag string           `json:"etag,omitempty"`
-	New  *api.Certificate `json:"new,omitzero"`
+	// Delete are fingerprints.
+	Delete []string         `json:"delete,omitempty"`
+	Want   *api.Certificate `json:"want,omitzero"`
+	// Replaces and ETag are the fingerprint and the ETag of the entry that becomes Want, if there is one.
+	Replaces string `json:"replaces,omitempty"`
+	ETag     string `json:"etag,omitempty"`
 }
 
-func trustKind() kind[trustSpec, trustStep] {
-	return kind[trustSpec, trustStep]{name: "lxd.trust", prune: modules.PruneDeletes, check: checkTrust, plan: planTrust, apply: applyTrust, export: exportTrust}
+func trustKind() modules.Kind {
+	return Definition[trustSpec, trustStep]{
+		Info:   modules.Info{Name: Certificates.Kind, Prune: modules.PruneDeletes},
+		Check:  checkTrust,
+		Plan:   planTrust,
+		Apply:  applyTrust,
+		Export: exportTrust,
+	}.Define(schemas)
 }
 
-func checkTrust(at site, spec *trustSpec) modules.Checked {
-	c := modules.Checked{Object: at.key(certificates, spec.Name), Absent: spec.State.Absent()}
-	if spec.Certificate == "" && !at.Waits("certificate") && !c.Absent {
-		c.Refuse("", "give the client's `certificate`; only a removal can go by `name` alone")
+// liftsRestriction reports whether the spec says `restricted: false`.
+func (s *trustSpec) liftsRestriction() bool { return s.Restricted != nil && !*s.Restricted }
+
+func checkTrust(client Client, spec *trustSpec) modules.Checked {
+	checked := modules.Checked{Object: client.Key(Certificates, spec.Name), Absent: spec.State.Absent()}
+	hasCertificate := spec.Certificate != "" || client.Resource.Waits("certificate")
+	if !hasCertificate && !checked.Absent {
+		checked.Refuse("", "give the client's `certificate`; only a removal can go by `name` alone")
 	}
-	if spec.Projects != nil && spec.Restricted != nil && !*spec.Restricted {
-		c.Refuse("restricted", "`projects` restricts the client, so it cannot go with `restricted: false`")
+	if spec.Projects != nil && spec.liftsRestriction() {
+		checked.Refuse("restricted", "`projects` restricts the client, so it cannot go with `restricted: false`")
 	}
-	if at.needPEM(&c, spec.Certificate); !c.Absent {
-		for _, project := range spec.Projects {
-			at.need(&c, projects, project)
-		}
+	client.NeedPEM(&checked, spec.Certificate)
+	if checked.Absent {
+		return checked
 	}
-	return c
+	for _, name := range spec.Projects {
+		client.Need(&checked, Projects, name)
+	}
+	return checked
 }
 
-// trusted lists the certificates of every type, by name.
-func (at site) trusted(ctx context.Context) ([]api.Certificate, error) {
-	var all []api.Certificate
-	_, err := at.in("").get(ctx, "certificates?recursion=1", &all)
+// listTrusted lists the certificates of every type, sorted by name.
+func listTrusted(ctx context.Context, client Client) (all []api.Certificate, err error) {
+	err = client.InDefault().Read(ctx, func(lxd lxdconn.API) (err error) {
+		all, err = lxd.GetCertificates()
+		return err
+	})
 	slices.SortFunc(all, func(a, b api.Certificate) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Fingerprint, b.Fingerprint))
 	})
 	return all, err
 }
 
-func (at site) clients(ctx context.Context) ([]api.Certificate, error) {
-	all, err := at.trusted(ctx)
-	return slices.DeleteFunc(all, func(c api.Certificate) bool { return c.Type != api.CertificateTypeClient }), err
+// pickClients gives the clients' certificates that match.
+func pickClients(all []api.Certificate, matches func(api.Certificate) bool) []api.Certificate {
+	var picked []api.Certificate
+	for _, entry := range all {
+		if entry.Type == api.CertificateTypeClient && matches(entry) {
+			picked = append(picked, entry)
+		}
+	}
+	return picked
 }
 
-func planTrust(ctx context.Context, at site, spec *trustSpec, step *trustStep) (modules.Plan, error) {
-	all, err := at.clients(ctx)
+func planTrust(ctx context.Context, client Client, spec *trustSpec, step *trustStep) (modules.Plan, error) {
+	all, err := listTrusted(ctx, client)
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	text, err := at.readPEM(ctx, "certificate", spec.Certificate)
-	if errors.Is(err, content.ErrUnknown) || at.Waits("certificate") {
+	text, err := client.ReadPEM(ctx, "certificate", spec.Certificate)
+	if errors.Is(err, content.ErrUnknown) || client.Resource.Waits("certificate") {
 		return modules.Plan{Action: modules.Deferred, Reason: "its certificate is not known yet"}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return modules.Plan{}, err
 	}
 	fingerprint, err := shared.CertFingerprintStr(text)
 	if err != nil && spec.Certificate != "" {
 		return modules.Plan{}, modules.Fail("certificate", "the certificate is not in PEM form: %v", err)
 	}
-	// An entry is known by its certificate; failing that, by its name, and it then gets the new certificate.
-	found := slices.DeleteFunc(slices.Clone(all), func(c api.Certificate) bool { return c.Fingerprint != fingerprint })
-	if len(found) == 0 && (fingerprint == "" || !spec.State.Absent()) {
-		found = slices.DeleteFunc(all, func(c api.Certificate) bool { return c.Name != spec.Name })
+	byCertificate := pickClients(all, func(entry api.Certificate) bool { return entry.Fingerprint == fingerprint })
+	byName := pickClients(all, func(entry api.Certificate) bool { return entry.Name == spec.Name })
+	switch {
+	case spec.State.Absent() && fingerprint != "":
+		return planTrustRemoval(byCertificate, step), nil
+	case spec.State.Absent():
+		return planTrustRemoval(byName, step), nil
 	}
-	var plan modules.Plan
-	for _, entry := range found {
-		step.Old = append(step.Old, entry.Fingerprint)
-		plan.Action, plan.Changes = modules.Delete, append(plan.Changes, modules.Removed("certificate", entry.Fingerprint))
+
+	// An entry is known by its certificate. Failing that it is known by its name, and then gets the new certificate.
+	found := byCertificate
+	if found == nil {
+		found = byName
 	}
-	if spec.State.Absent() {
-		return plan, nil
+	if len(found) > 1 {
+		return modules.Plan{}, modules.Fail("name",
+			"%d clients are named %s, and none has this certificate; to remove them all, apply it once with only its `name` and `state: absent`",
+			len(found), spec.Name)
 	}
 	live := api.Certificate{Type: api.CertificateTypeClient}
-	switch plan.Action = modules.Create; len(found) {
-	case 0:
-	case 1:
-		live, plan.Action = found[0], modules.Update
-	default:
-		return plan, modules.Fail("name", "%d clients are named %s, and none has this certificate; to remove them all, apply it once with only its `name` and `state: absent`", len(found), spec.Name)
+	if found != nil {
+		live = found[0]
 	}
-	want := live
-	want.Name, want.Certificate, want.Fingerprint = spec.Name, text, fingerprint
-	if spec.Projects != nil {
-		want.Projects, want.Restricted = spec.Projects, true
-	} else if spec.Restricted != nil {
-		if want.Restricted = *spec.Restricted; !want.Restricted {
-			want.Projects = []string{} // LXD 6 refuses them without a restriction
-		}
+	want := spec.applyTo(live)
+	want.Certificate = text
+	want.Fingerprint = fingerprint
+	return planTrustWrite(ctx, client, spec, live, want, step)
+}
+
+func planTrustRemoval(entries []api.Certificate, step *trustStep) modules.Plan {
+	var plan modules.Plan
+	for _, entry := range entries {
+		step.Delete = append(step.Delete, entry.Fingerprint)
+		plan.Action = modules.Delete
+		plan.Changes = append(plan.Changes, modules.Removed("certificate", entry.Fingerprint))
 	}
-	if plan.Changes = keyDifferences("", trustFields(live), trustFields(want)); plan.Changes == nil {
+	return plan
+}
+
+// applyTo gives an entry with the spec's name and restriction.
+func (s *trustSpec) applyTo(entry api.Certificate) api.Certificate {
+	entry.Name = s.Name
+	switch {
+	case s.Projects != nil:
+		entry.Restricted = true
+		entry.Projects = s.Projects
+	case s.liftsRestriction():
+		entry.Restricted = false
+		entry.Projects = []string{} // LXD 6 refuses them without a restriction
+	case s.Restricted != nil:
+		entry.Restricted = true
+	}
+	return entry
+}
+
+// planTrustWrite plans the wanted entry. The live one has no fingerprint if there is none.
+func planTrustWrite(ctx context.Context, client Client, spec *trustSpec, live, want api.Certificate, step *trustStep) (modules.Plan, error) {
+	changes := DiffKeys("", trustFields(live), trustFields(want))
+	if changes == nil {
 		return modules.Plan{}, nil
 	}
-	for _, project := range spec.Projects {
-		if _, err := at.existing(ctx, "projects", projects, project); err != nil {
-			return plan, err
+	for _, name := range spec.Projects {
+		if _, err := client.Require(ctx, "projects", Projects, name); err != nil {
+			return modules.Plan{}, err
 		}
 	}
-	if step.New = &want; plan.Action == modules.Update {
-		step.ETag, err = at.in("").get(ctx, certificates.path(live.Fingerprint), &live)
+	step.Want = &want
+	if live.Fingerprint == "" {
+		return modules.Plan{Action: modules.Create, Changes: changes}, nil
 	}
-	return plan, err
+	step.Replaces = live.Fingerprint
+	err := client.InDefault().Read(ctx, func(lxd lxdconn.API) (err error) {
+		_, step.ETag, err = lxd.GetCertificate(live.Fingerprint)
+		return err
+	})
+	return modules.Plan{Action: modules.Update, Changes: changes}, err
 }
 
-func trustFields(c api.Certificate) map[string]string {
-	if c.Fingerprint == "" {
+// trustFields is an entry as a plan shows it, without the fields that are empty.
+func trustFields(entry api.Certificate) map[string]string {
+	if entry.Fingerprint == "" {
 		return nil
 	}
-	return keys{
-		"name": c.Name, "certificate": c.Fingerprint, "restricted": strconv.FormatBool(c.Restricted),
-		"projects": strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Projects))), ", "),
-	}.onto(nil, keepAll)
+	projects := slices.Compact(slices.Sorted(slices.Values(entry.Projects)))
+	return Keys{
+		"name":        entry.Name,
+		"certificate": entry.Fingerprint,
+		"restricted":  strconv.FormatBool(entry.Restricted),
+		"projects":    strings.Join(projects, ", "),
+	}.ApplyTo(nil)
 }
 
-func applyTrust(ctx context.Context, at site, _ *trustSpec, step *trustStep) (modules.Outputs, error) {
-	at = at.in("")
+func applyTrust(ctx context.Context, client Client, _ *trustSpec, step *trustStep) (modules.Outputs, error) {
+	client = client.InDefault()
 	switch {
-	case step.New == nil:
-		var err error
-		for _, fingerprint := range step.Old {
-			err = errors.Join(err, at.do(ctx, http.MethodDelete, certificates.path(fingerprint), nil))
-		}
-		return nil, err
-	case step.Old == nil:
-		parsed, err := shared.ParseCert([]byte(step.New.Certificate))
-		if err != nil {
-			return nil, modules.Untouched(err)
-		}
-		step.New.Certificate = base64.StdEncoding.EncodeToString(parsed.Raw)
-		return nil, at.do(ctx, http.MethodPost, certificates.collection, step.New)
+	case step.Want == nil:
+		return nil, deleteCertificates(ctx, client, step.Delete)
+	case step.Replaces == "":
+		return nil, addCertificate(ctx, client, step.Want)
 	}
-	err := at.send(ctx, lxdconn.Request{Method: http.MethodPut, Path: certificates.path(step.Old[0]), Body: step.New.Writable(), ETag: step.ETag})
-	return nil, staleOnConflict(err, "the client "+step.New.Name, true)
+	err := client.Write(ctx, func(lxd lxdconn.API) error {
+		return lxd.UpdateCertificate(step.Replaces, step.Want.Writable(), step.ETag)
+	})
+	return nil, StaleOnConflict(err, "the client "+step.Want.Name)
 }
 
-func exportTrust(ctx context.Context, at site, names []string) ([]modules.Exported, error) {
-	all, err := at.trusted(ctx)
+// deleteCertificates goes on after a failure, so that as few as possible stay trusted.
+func deleteCertificates(ctx context.Context, client Client, fingerprints []string) error {
+	var errs []error
+	for _, fingerprint := range fingerprints {
+		err := client.Write(ctx, func(lxd lxdconn.API) error { return lxd.DeleteCertificate(fingerprint) })
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func addCertificate(ctx context.Context, client Client, want *api.Certificate) error {
+	parsed, err := shared.ParseCert([]byte(want.Certificate))
+	if err != nil {
+		return modules.Untouched(err)
+	}
+	request := api.CertificatesPost{
+		Name:        want.Name,
+		Type:        want.Type,
+		Restricted:  want.Restricted,
+		Projects:    want.Projects,
+		Certificate: base64.StdEncoding.EncodeToString(parsed.Raw),
+	}
+	return client.Write(ctx, func(lxd lxdconn.API) error { return lxd.CreateCertificate(request) })
+}
+
+func exportTrust(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
+	trusted, err := listTrusted(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	var out []modules.Exported
-	pick, taken := newPicker(names), map[string]bool{}
-	for _, entry := range all {
+	var all []modules.Exported
+	selection := Select(names)
+	taken := map[string]bool{}
+	for _, entry := range trusted {
+		isClusterMember := entry.Type == api.CertificateTypeServer // those are named with the server
+		if isClusterMember || !selection.Match(client, entry.Name) {
+			continue
+		}
 		switch {
-		case entry.Type == api.CertificateTypeServer || !pick.wants(at, entry.Name): // the cluster's members are named with the server
 		case entry.Type != api.CertificateTypeClient || entry.Name == "":
-			out = append(out, omission("the %s certificate %s", entry.Type, cmp.Or(entry.Name, entry.Fingerprint)))
+			all = append(all, Omission("the %s certificate %s", entry.Type, cmp.Or(entry.Name, entry.Fingerprint)))
 		case taken[entry.Name]:
-			out = append(out, modules.Exported{Note: "Another client is named " + entry.Name + ", and is left out: " + entry.Fingerprint + "."})
+			all = append(all, modules.Exported{Note: "Another client is named " + entry.Name + ", and is left out: " + entry.Fingerprint + "."})
 		default:
 			taken[entry.Name] = true
-			spec := trustSpec{where: at.where(), Name: entry.Name, Certificate: entry.Certificate, Restricted: &entry.Restricted}
-			if entry.Restricted {
-				spec.Projects, spec.Restricted = append([]string{}, entry.Projects...), nil
-			}
-			out = append(out, modules.Exported{ID: "trust-" + spec.Name, Object: at.key(certificates, spec.Name), Spec: modules.JSON(spec)})
+			all = append(all, exportClient(client, entry))
 		}
 	}
-	return out, pick.missing(certificates.noun)
+	return all, selection.RequireFound(Certificates.Noun)
+}
+
+func exportClient(client Client, entry api.Certificate) modules.Exported {
+	spec := trustSpec{Location: client.Location(), Name: entry.Name, Certificate: entry.Certificate}
+	if entry.Restricted {
+		spec.Projects = append([]string{}, entry.Projects...) // a nil list would be left out
+	} else {
+		spec.Restricted = new(false)
+	}
+	return modules.Exported{
+		ID:     "trust-" + entry.Name,
+		Object: client.Key(Certificates, entry.Name),
+		Spec:   modules.JSON(spec),
+	}
 }

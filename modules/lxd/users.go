@@ -6,171 +6,133 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/canonical/lxd/shared"
-	"github.com/canonical/lxd/shared/api"
-
-	"github.com/trueup-dev/trueup/modules"
 )
 
-// users lists what would still use an object once the pending changes are made.
-func (at site) users(ctx context.Context, c *class, name string, live *object) ([]string, error) {
+// dependent is an object that LXD lists in another's `used_by`.
+type dependent struct {
+	client Client
+	class  *Class
+	name   string
+}
+
+// usersOf words, sorted, what would still use an object once pending work is done. It is nil if nothing would.
+func usersOf(ctx context.Context, client Client, class *Class, name string, live *Object) ([]string, error) {
 	var users []string
 	for _, address := range live.UsedBy {
-		u, err := url.Parse(address)
+		d, err := parseDependent(client, address)
 		if err != nil {
 			return nil, err
 		}
-		parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
-		of := map[string]*class{"instances": instances, "profiles": profiles, "images": images, "networks": networks}[parts[0]]
-		var user string
-		switch {
-		case of != nil && len(parts) > 1:
-			user = parts[1]
-		case len(parts) > 4 && parts[3] == "custom":
-			of, user = volumes, parts[1]+"/"+parts[4]
-		default:
-			continue // the server is the judge of what trueup has no kind for
-		}
-		// A pool takes its copies of images with it, and a project its default profile.
-		if c == pools && of == images || c == projects && of == profiles && user == "default" {
+		if d == nil || d.goesWith(class) {
 			continue
 		}
-		there := at.in(u.Query().Get("project"))
-		if uses, err := there.stillUses(ctx, of, user, reference{class: c, name: name}); err != nil {
+		uses, err := d.stillUses(ctx, class, name)
+		if err != nil {
 			return nil, err
-		} else if uses {
-			users = append(users, of.noun+" "+there.qualify(user, true))
+		}
+		if uses {
+			users = append(users, d.class.Noun+" "+d.client.Qualify(d.name))
 		}
 	}
 	slices.Sort(users)
 	return slices.Compact(users), nil
 }
 
-// stillUses reports whether an object that uses another now would do so after the pending changes.
-func (at site) stillUses(ctx context.Context, of *class, name string, used reference) (bool, error) {
-	project, _ := at.env.Pending.Get(at.key(projects, at.project))
-	if own, _ := at.env.Pending.Get(at.key(of, name)); own.Gone || project.Gone {
+// parseDependent reads an entry of `used_by`. It gives nil for what trueup has no kind for, of which the server is
+// the judge.
+func parseDependent(client Client, address string) (*dependent, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	client = client.In(u.Query().Get("project"))
+	parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
+	for _, class := range []*Class{Instances, Profiles, Images, Networks} {
+		if len(parts) > 1 && parts[0] == class.Collection {
+			return &dependent{client, class, parts[1]}, nil
+		}
+	}
+	if len(parts) > 4 && parts[3] == "custom" { // storage-pools/POOL/volumes/custom/NAME
+		return &dependent{client, Volumes, parts[1] + "/" + parts[4]}, nil
+	}
+	return nil, nil
+}
+
+// goesWith reports whether LXD removes the dependent together with an object of a class. A pool takes its copies of
+// images with it, and a project its default profile.
+func (d *dependent) goesWith(class *Class) bool {
+	switch class {
+	case Pools:
+		return d.class == Images
+	case Projects:
+		return d.class == Profiles && d.name == "default"
+	}
+	return false
+}
+
+// stillUses reports whether the dependent would use an object after pending work too.
+func (d *dependent) stillUses(ctx context.Context, class *Class, name string) (bool, error) {
+	removed := d.client.WillRemove(d.client.Key(d.class, d.name))
+	projectRemoved := d.client.WillRemove(d.client.Key(Projects, d.client.Project))
+	if removed || projectRemoved {
 		return false, nil
 	}
-	if used.class == projects || of != instances && of != profiles || used.class == pools && of == instances {
+	if !d.usesBySettings(class) {
 		return true, nil
 	}
-	user, err := at.find(ctx, of, name)
-	if user == nil {
+	planned, err := d.client.Find(ctx, d.class, d.name)
+	if planned == nil {
 		return true, err
 	}
-	if used.class == profiles {
-		return slices.Contains(user.Profiles, used.name), nil
+	if class == Profiles {
+		return slices.Contains(planned.Profiles, name), nil
 	}
 	// What an instance only inherits is judged by its profile, which LXD lists too.
-	for _, device := range user.Devices {
-		if used.class == networks && device["parent"] == used.name ||
-			slices.ContainsFunc(referencesOf(device), func(r reference) bool { return r.class == used.class && r.name == used.name }) {
+	for _, device := range planned.Devices {
+		isParent := class == Networks && device["parent"] == name
+		if isParent || DeviceRefersTo(device, class, name) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// spareInstances fails if a change to a profile would take the root disk from under an instance, or give a running one a nic that cannot start.
-func (at site) spareInstances(ctx context.Context, from, to *object) error {
-	if maps.EqualFunc(from.Devices, to.Devices, maps.Equal) || len(from.UsedBy) == 0 {
-		return nil
+// usesBySettings reports whether a change of its settings can end the dependent's use of an object of a class.
+// It cannot take anything out of its project, nor an instance out of its pool.
+func (d *dependent) usesBySettings(class *Class) bool {
+	switch d.class {
+	case Profiles:
+		return class != Projects
+	case Instances:
+		return class != Projects && class != Pools
 	}
-	all, err := at.list(ctx, instances.collection)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		user, err := at.find(ctx, instances, name)
-		switch {
-		case user == nil:
-		// Where there are several profiles, the server is the judge.
-		case rootPool(from) != "" && rootPool(from) != rootPool(to) && rootPool(user) == "" && slices.Equal(user.Profiles, []string{from.Name}):
-			err = modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", name)
-		case statusOf(user) != stopped && slices.Contains(user.Profiles, from.Name):
-			inherited := maps.Clone(to.Devices)
-			maps.DeleteFunc(inherited, func(device string, _ map[string]string) bool {
-				return !maps.Equal(user.ExpandedDevices[device], from.Devices[device]) // something overrides it
-			})
-			err = at.requireParents(ctx, from.Devices, inherited)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return false
 }
 
-// spareFeatures fails for a change to a project's features that LXD would refuse.
-func (at site) spareFeatures(ctx context.Context, from, to *object) error {
-	for _, change := range keyDifferences("", from.Config, to.Config) {
-		feature, was := change.Path, from.Config[change.Path]
-		if !strings.HasPrefix(feature, "features.") {
-			continue
-		}
-		if from.Name == api.ProjectDefaultName {
-			return modules.Fail("config."+feature, "LXD cannot change the features of the default project; declare another project")
-		}
-		// LXD lets a project that is in use set a feature that it has never set, and turn its zones on.
-		if was == "" || feature == "features.networks.zones" && !shared.IsTrue(was) {
-			continue
-		}
-		if users, err := at.users(ctx, projects, from.Name, from); err != nil {
-			return err
-		} else if users != nil {
-			return modules.Fail("config."+feature, "LXD changes %s only in an empty project, and %s holds %s; remove that first, or declare another project",
-				feature, from.Name, strings.Join(users, ", "))
-		}
-	}
-	return nil
-}
-
-// runningInstances lists the instances of the site's project that are not stopped, nor will be by pending work.
-func (at site) runningInstances(ctx context.Context) ([]*object, error) {
-	all, err := at.list(ctx, instances.collection)
+// plannedInstances lists the instances that a project has now, in order, as pending work would leave them.
+func plannedInstances(ctx context.Context, client Client) ([]*Object, error) {
+	listed, err := client.List(ctx, Instances.Collection)
 	if err != nil {
 		return nil, err
 	}
-	var found []*object
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		instance, err := at.find(ctx, instances, name)
+	var all []*Object
+	for _, name := range slices.Sorted(maps.Keys(listed)) {
+		planned, err := client.Find(ctx, Instances, name)
 		if err != nil {
 			return nil, err
 		}
-		if instance != nil && statusOf(instance) != stopped {
-			found = append(found, instance)
+		if planned != nil {
+			all = append(all, planned)
 		}
 	}
-	return found, nil
+	return all, nil
 }
 
-// spareRunning fails for a change to a volume that LXD refuses while a running instance has it attached.
-func (at site) spareRunning(ctx context.Context, name string, from, to *object) error {
-	poolName, _, _ := strings.Cut(name, "/")
-	pool, err := at.existing(ctx, "pool", pools, poolName)
+// runningInstances is plannedInstances without those that are stopped, or will be.
+func runningInstances(ctx context.Context, client Client) ([]*Object, error) {
+	all, err := plannedInstances(ctx, client)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sets := func(key string) bool { return to.Config[key] != "" && to.Config[key] != from.Config[key] }
-	growsLive := from.ContentType != "block" || pool.Driver == "pure"
-	var key string
-	switch {
-	case sets("size") && !growsLive:
-		key = "size"
-	case sets("security.shifted"):
-		key = "security.shifted"
-	default:
-		return nil
-	}
-	users, err := at.runningInstances(ctx)
-	for _, user := range users {
-		for _, device := range user.ExpandedDevices {
-			if slices.Contains(referencesOf(device), reference{"source", volumes, name}) {
-				return modules.Fail("config."+key, "LXD cannot change the %s of the volume %s while %s runs; stop that first, in an apply of its own", key, name, user.Name)
-			}
-		}
-	}
-	return err
+	return slices.DeleteFunc(all, func(o *Object) bool { return o.PowerState() == Stopped }), nil
 }

@@ -1,0 +1,204 @@
+package lxd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+)
+
+// imageSource is the `source` of a spec. One of File, URL, Simplestreams and Image is set.
+type imageSource struct {
+	File          string `json:"file"`
+	Rootfs        string `json:"rootfs"`
+	URL           string `json:"url"`
+	Simplestreams string `json:"simplestreams"`
+	Alias         string `json:"alias"`
+	Certificate   string `json:"certificate"`
+	Type          string `json:"type"`
+	Connection    string `json:"connection"`
+	Project       string `json:"project"`
+	Image         string `json:"image"`
+}
+
+// IsWebURL reports whether an address is an http or https URL.
+func IsWebURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	return u.Host != "" && (u.Scheme == "https" || u.Scheme == "http")
+}
+
+// client gives the project that holds a source's Image.
+func (s *imageSource) client(target Client) Client {
+	return target.Via(cmp.Or(s.Connection, target.Connection)).In(s.Project)
+}
+
+func (s *imageSpec) checkSource(client Client, checked *modules.Checked) {
+	source := s.Source
+	for _, file := range []string{source.File, source.Rootfs} {
+		if file != "" {
+			checked.Needs = append(checked.Needs, fileplan.Key(file))
+		}
+	}
+	client.NeedPEM(checked, source.Certificate)
+	if source.Image != "" {
+		Need(source.client(client), checked, source.Image)
+	}
+	if client.Resource.Waits("source") {
+		return
+	}
+	address := cmp.Or(source.URL, source.Simplestreams)
+	followsAlias := s.Fingerprint == "" && source.File == "" && source.URL == ""
+	switch {
+	case source.File == "" && address == "" && source.Image == "":
+		checked.Refuse("source", "a source is one of {file, rootfs}, {url}, {simplestreams, alias} and {connection, image}")
+	case address != "" && !IsWebURL(address):
+		checked.Refuse("source", "the source must be an http or https URL")
+	case source.Simplestreams != "" && source.Alias == "" && s.Fingerprint == "":
+		checked.Refuse("source", "say which image of the stream is meant, with `source.alias` or `fingerprint`")
+	case s.autoUpdates() && !followsAlias:
+		checked.Refuse("auto_update", "LXD can only update an image that follows an alias on a server, with no `fingerprint`")
+	}
+}
+
+// resolveSource finds which image the source holds now. It fails with content.ErrUnknown if pending work decides that.
+func (s *imageSpec) resolveSource(ctx context.Context, client Client) (*Import, error) {
+	switch {
+	case s.Source.File != "":
+		return s.resolveFiles(ctx, client)
+	case s.Source.URL != "":
+		return s.resolveURL(ctx, client)
+	case s.Source.Simplestreams != "":
+		return s.resolveStream(ctx, client)
+	}
+	return s.resolveServer(ctx, client)
+}
+
+func (s *imageSpec) resolveFiles(ctx context.Context, client Client) (*Import, error) {
+	declared := []struct{ field, path string }{
+		{"source.file", s.Source.File},
+		{"source.rootfs", s.Source.Rootfs},
+	}
+	var files []*content.Content
+	for _, file := range declared {
+		if file.path == "" {
+			continue
+		}
+		place, err := client.Host().Existing(file.field, file.path, hostfs.File)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, place.Node.Content)
+	}
+	fingerprint, err := fingerprintOf(ctx, client.Env().CacheDir, files)
+	if err != nil {
+		return nil, err
+	}
+	return &Import{Fingerprint: fingerprint, Type: s.Source.Type, Files: files}, nil
+}
+
+// resolveURL asks a URL for LXD's headers, with which it may point on. One that has none is the image itself, and
+// needs a declared fingerprint.
+func (s *imageSpec) resolveURL(ctx context.Context, client Client) (*Import, error) {
+	info, err := client.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, s.Source.URL, nil)
+	if err != nil {
+		return nil, modules.Fail("source.url", "the URL is malformed")
+	}
+	request.Header.Set("LXD-Server-Architectures", strings.Join(info.Environment.Architectures, ", "))
+	request.Header.Set("LXD-Server-Version", info.Environment.ServerVersion)
+	shown := download.Display(s.Source.URL)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		// The error is a url.Error, whose own message has the whole URL with any secret in it.
+		return nil, modules.Fail("source.url", "cannot reach %s: %v", shown, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+
+	fingerprint := cmp.Or(response.Header.Get("LXD-Image-Hash"), s.Fingerprint)
+	refused := response.StatusCode >= http.StatusBadRequest
+	mayTakeGET := fingerprint != "" && response.StatusCode != http.StatusNotFound // a URL that is signed for GET refuses a HEAD
+	if refused && !mayTakeGET {
+		return nil, modules.Fail("source.url", "%s answered %s", shown, response.Status)
+	}
+	if !isWholeFingerprint(fingerprint) {
+		return nil, modules.Fail("source.url", "%s sends no LXD-Image-Hash header; declare the whole `fingerprint`, which is the file's sha256", shown)
+	}
+	file := &content.Content{
+		URL:    cmp.Or(response.Header.Get("LXD-Image-URL"), s.Source.URL),
+		SHA256: fingerprint,
+		Size:   -1,
+	}
+	return &Import{Fingerprint: fingerprint, Files: []*content.Content{file}}, nil
+}
+
+func (s *imageSpec) resolveStream(ctx context.Context, client Client) (*Import, error) {
+	certificate, err := client.ReadPEM(ctx, "source.certificate", s.Source.Certificate)
+	if err != nil {
+		return nil, err
+	}
+	from := ImageServer{
+		Address:     s.Source.Simplestreams,
+		Protocol:    api.ImageRegistryProtocolSimpleStreams,
+		Certificate: certificate,
+	}
+	name := cmp.Or(s.Fingerprint, s.Source.Alias)
+	found, err := client.FindPublicImage(ctx, from, s.Source.Type, name)
+	if err != nil {
+		return nil, err
+	}
+	if !s.autoUpdates() { // only an image that LXD is to update must be pulled by its alias
+		name = found.Fingerprint
+	}
+	return &Import{Fingerprint: found.Fingerprint, Type: found.Type, Pull: &Pull{From: from, Name: name}}, nil
+}
+
+// resolveServer finds an image of another LXD server, or of another project.
+func (s *imageSpec) resolveServer(ctx context.Context, client Client) (*Import, error) {
+	origin := s.Source.client(client)
+	name := cmp.Or(s.Fingerprint, s.Source.Image)
+	found, err := Find(ctx, origin, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case found == nil:
+		return nil, origin.Lacks("source.image", Images, name)
+	case found.Fingerprint == "":
+		return nil, content.ErrUnknown
+	case !s.autoUpdates():
+		return &Import{Fingerprint: found.Fingerprint, Type: found.Type, CopyFrom: new(origin.Location())}, nil
+	}
+	server, err := origin.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !found.Public || !IsWebURL(server.Place()) {
+		return nil, modules.Fail("auto_update", "LXD can only update an image that is public, from a connection with an address")
+	}
+	info, err := server.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	from := ImageServer{
+		Address:     server.Place(),
+		Protocol:    api.ImageRegistryProtocolLXD,
+		Certificate: info.Environment.Certificate,
+		Project:     origin.Project,
+	}
+	return &Import{Fingerprint: found.Fingerprint, Type: found.Type, Pull: &Pull{From: from, Name: s.Source.Image}}, nil
+}

@@ -1,0 +1,226 @@
+package lxd
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/canonical/lxd/shared"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+)
+
+// planMove plans the instance's move from `moved_from`, and reports whether there is one to make or to finish.
+// Here is the instance on the declared server, or nil.
+func (d *instanceDraft) planMove(ctx context.Context, here *Object) (moving bool, err error) {
+	if d.spec.MovedFrom == "" {
+		return false, nil
+	}
+	origin := d.spec.formerClient(d.client)
+	if origin.Server == d.client.Server {
+		d.plan.Notice = "`moved_from` is the server that it is declared on, so nothing moves; `connection` names the new server"
+		return false, nil
+	}
+	there, err := findInstance(ctx, origin, d.spec.formerName())
+	if err != nil {
+		return false, err
+	}
+	if there == nil && !isMoving(here) {
+		return false, nil
+	}
+	same, err := isSameServer(ctx, d.client, origin)
+	if same || err != nil {
+		return false, err
+	}
+	if err := d.planMoveStep(ctx, origin, there, here); err != nil {
+		return true, err
+	}
+
+	d.plan.Action = modules.Update
+	serverChange := modules.Changed("server", cmp.Or(origin.Server, "local"), cmp.Or(d.client.Server, "local"))
+	d.plan.Changes = slices.Insert(d.plan.Changes, 0, serverChange)
+	d.addRename(origin, d.spec.formerName())
+	planned := *d.step.Move.Want
+	planned.ToBeMoved = true
+	d.addEffect(planned, Stopped)
+	return true, nil
+}
+
+// isSameServer reports whether two connections are two ways to one server.
+func isSameServer(ctx context.Context, a, b Client) (bool, error) {
+	first, err := a.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	second, err := b.Info(ctx)
+	if err != nil {
+		return false, err
+	}
+	return first.Environment.Certificate == second.Environment.Certificate, nil
+}
+
+// planMoveStep decides from where the move goes on. Either instance may be nil, but not both.
+func (d *instanceDraft) planMoveStep(ctx context.Context, origin Client, original, copied *Object) error {
+	onBoth := original != nil && copied != nil
+	related := onBoth && isMoving(copied) && sameMove(original, copied)
+	switch {
+	case onBoth && !related:
+		return modules.Fail("moved_from", "%s is on both servers, so neither is touched; remove the one that is not wanted", d.spec.Name)
+	case isMoving(copied) && hasArrived(copied):
+		return d.planMoveEnd(original, copied)
+	case original == nil:
+		return modules.Fail("moved_from",
+			"%s is a copy that a move left unfinished, and its source is gone; if it is whole, start it and apply again", d.spec.Name)
+	}
+	return d.planWholeMove(ctx, origin, original)
+}
+
+// planWholeMove plans a move from its beginning, also where an earlier one did not get as far as its copy's arrival.
+func (d *instanceDraft) planWholeMove(ctx context.Context, origin Client, original *Object) error {
+	plain := withoutMove(original)
+	status := statusWithoutMove(original)
+	want := d.spec.applyTo(plain)
+	want.Name = d.spec.Name
+	d.step.WantStatus = cmp.Or(d.spec.Status, plain.Config[resumeKey], status)
+	owesWait := d.spec.WaitFor != nil && d.step.WantStatus == Running
+	d.step.Resumable = owesWait || plain.Config[resumeKey] != ""
+	if d.step.Resumable {
+		want.Config[resumeKey] = d.step.WantStatus
+	}
+	d.step.Move = &move{Source: original, Want: want, SourceRemains: true, Resumes: isMoving(original)}
+
+	if original.Name != d.spec.Name {
+		d.show(modules.Changed("name", original.Name, d.spec.Name))
+	}
+	d.show(Diff(plain, want)...)
+	d.showStatus(status)
+	if d.step.Move.Resumes {
+		d.explain("an earlier run did not finish this move, which begins again")
+	}
+	expanded, err := d.validateMove(ctx, original, want)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(expanded.Devices)) {
+		device := expanded.Devices[name]
+		if device["type"] == "disk" && device["source"] != "" {
+			d.explain("what its disk " + name + " holds stays on the old server")
+		}
+	}
+	if original.PowerState() == Stopped || d.step.WantStatus == Stopped {
+		return nil
+	}
+	return d.planDowntime(ctx, origin, original, expanded)
+}
+
+// validateMove fails unless the copy can be made and the original deleted. It gives the copy with its profiles' settings.
+func (d *instanceDraft) validateMove(ctx context.Context, original, want *Object) (*Object, error) {
+	if err := d.client.RequireProject(ctx); err != nil {
+		return nil, err
+	}
+	expanded, err := d.validateNew(ctx, &Object{}, want)
+	if err != nil {
+		return nil, err
+	}
+	if err := requireDeletable("moved_from", original); err != nil {
+		return nil, err
+	}
+	if original.Ephemeral || want.Ephemeral {
+		return nil, modules.Fail("moved_from", "%s is ephemeral, so a move that failed would lose it; set `ephemeral: false` where it is now", original.Name)
+	}
+	return expanded, nil
+}
+
+// planDowntime decides whether an instance that is up moves live or restarts.
+func (d *instanceDraft) planDowntime(ctx context.Context, origin Client, original, expanded *Object) error {
+	canMoveLive, err := d.canMoveLive(ctx, origin, original)
+	if err != nil {
+		return err
+	}
+	info, err := d.client.Info(ctx)
+	if err != nil {
+		return err
+	}
+	needRestart := ChangesNeedingRestart(info, original, original.Expanded(), expanded)
+	switch {
+	case canMoveLive && needRestart == nil:
+		d.step.Move.Live = true
+		d.explain("it will move live")
+	case d.spec.AllowRestart:
+		d.explain("it will restart, to move")
+	default:
+		return modules.Fail("moved_from",
+			"%s is %s and cannot move live; set `allow_restart: true`, or `status: stopped`. A live move needs %s, and no change that needs a restart",
+			original.Name, original.PowerState(), liveMoveOf(original).needs)
+	}
+	return nil
+}
+
+// liveMove is what one type of instance needs to keep running through a move.
+type liveMove struct {
+	// key is the switch that the instance must have on, and extension the API extension that both servers must have.
+	key       string
+	extension string
+	// needs words all of it for a message.
+	needs string
+}
+
+// liveMoveOf takes a container to have CRIU if it is set up for CRIU's incremental dumps, since no server says whether
+// it has that.
+func liveMoveOf(o *Object) liveMove {
+	if o.Type == VirtualMachine {
+		return liveMove{key: "migration.stateful", extension: "migration_stateful", needs: "migration.stateful=true"}
+	}
+	return liveMove{
+		key:       "migration.incremental.memory",
+		extension: "migration_pre_copy",
+		needs:     "CRIU and LXD before 6.6 on both servers, migration.incremental.memory=true",
+	}
+}
+
+// canMoveLive reports whether an instance is to keep running through a move. One that may restart always does that instead.
+func (d *instanceDraft) canMoveLive(ctx context.Context, origin Client, o *Object) (bool, error) {
+	required := liveMoveOf(o)
+	staysUp := o.PowerState() == Running && d.step.WantStatus != Stopped
+	if d.spec.AllowRestart || !staysUp || !shared.IsTrue(o.ExpandedConfig[required.key]) {
+		return false, nil
+	}
+	for _, client := range []Client{origin, d.client} {
+		info, err := client.Info(ctx)
+		if err != nil {
+			return false, err
+		}
+		droppedCRIU := o.Type == Container && AtLeast(info, "6.6")
+		if droppedCRIU || !lxdconn.Has(info, required.extension) {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+// planMoveEnd finishes a move whose copy has arrived. The original is nil if it has been deleted already.
+func (d *instanceDraft) planMoveEnd(original, copied *Object) error {
+	if original != nil && hasRunSince(original, copied) {
+		return modules.Fail("moved_from", "%s has run on both servers since it was copied, so neither is touched; remove the one that is not wanted",
+			d.spec.Name)
+	}
+	plain := withoutMove(copied)
+	want := d.spec.applyTo(plain)
+	d.step.Resumable = copied.Config[resumeKey] != ""
+	d.step.WantStatus = cmp.Or(d.spec.Status, statusWithoutMove(copied))
+	d.step.Move = &move{Want: want, Arrived: copied, SourceRemains: original != nil, Resumes: true}
+	d.show(Diff(plain, want)...)
+	d.showStatus(copied.PowerState())
+	d.explain("an earlier run did not finish this move, whose copy has arrived")
+	return nil
+}
+
+// hasRunSince reports whether an instance has run since its copy was made.
+func hasRunSince(original, copied *Object) bool {
+	startedAgain := original.LastUsed != copied.Config[moveUsedKey]
+	wasStopped := copied.Config[moveLiveKey] == ""
+	isUp := original.PowerState() != Stopped
+	return startedAgain || (wasStopped && isUp)
+}

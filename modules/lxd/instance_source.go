@@ -1,0 +1,154 @@
+package lxd
+
+import (
+	"cmp"
+	"encoding/json/v2"
+	"slices"
+	"strings"
+
+	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+)
+
+const (
+	// sourceKey records what an instance was declared to be made from.
+	sourceKey = RecordPrefix + "source"
+	// baseImageKey is LXD's own record of the image's fingerprint.
+	baseImageKey = "volatile.base_image"
+)
+
+// source is what an instance is made from. Its JSON is also what sourceKey holds.
+type source struct {
+	Alias       string            `json:"alias,omitempty"`
+	Fingerprint string            `json:"fingerprint,omitempty"`
+	Server      string            `json:"server,omitempty"`
+	Protocol    string            `json:"protocol,omitempty"`
+	Certificate string            `json:"certificate,omitempty"`
+	Properties  map[string]string `json:"properties,omitempty"`
+	Copy        string            `json:"copy,omitempty"`
+	None        bool              `json:"none,omitzero"`
+}
+
+// declaredSource gives the spec's `image` or `source`, spelled the one way that makes equal sources compare equal.
+// It is nil if there is neither.
+func (s *instanceSpec) declaredSource() (*source, error) {
+	switch {
+	case s.Source != nil:
+		return s.Source.normalized(), nil
+	case s.Image == "":
+		return nil, nil
+	}
+	parsed, err := parseImage(s.Image)
+	if err != nil {
+		return nil, err
+	}
+	return parsed.normalized(), nil
+}
+
+// parseImage reads ALIAS or REMOTE:ALIAS. Text with a colon is a plain alias if lxc has no such remote.
+func parseImage(text string) (source, error) {
+	remoteName, alias, hasColon := strings.Cut(text, ":")
+	if !hasColon {
+		return source{Alias: text}, nil
+	}
+	remote, found, err := lxdconn.FindRemote(remoteName)
+	switch {
+	case err != nil:
+		return source{}, err
+	case !found:
+		return source{Alias: text}, nil
+	case !IsWebURL(remote.Address):
+		return source{Alias: alias}, nil
+	}
+	return source{
+		Alias:       alias,
+		Server:      remote.Address,
+		Protocol:    cmp.Or(remote.Protocol, api.ImageRegistryProtocolLXD),
+		Certificate: remote.Cert,
+	}, nil
+}
+
+func (s source) normalized() *source {
+	if IsFingerprint(s.Alias) {
+		s.Fingerprint = s.Alias
+		s.Alias = ""
+	}
+	s.Server = strings.TrimRight(s.Server, "/")
+	if s.Server == "" {
+		s.Protocol = ""
+	} else {
+		s.Protocol = cmp.Or(s.Protocol, api.ImageRegistryProtocolSimpleStreams)
+	}
+	return &s
+}
+
+// imageName is the alias or the fingerprint, whichever is set.
+func (s source) imageName() string { return cmp.Or(s.Alias, s.Fingerprint) }
+
+// record is the source without the means to reach it, which do not change what it is.
+func (s source) record() string {
+	s.Certificate = ""
+	if s.Server != "" {
+		s.Server = download.Display(s.Server)
+	}
+	return string(modules.JSON(s))
+}
+
+// recordedSource gives what an instance was made from, or nil if it has no such record.
+func recordedSource(o *Object) *source {
+	var recorded *source
+	if err := json.Unmarshal([]byte(o.Config[sourceKey]), &recorded); err != nil {
+		return nil
+	}
+	return recorded
+}
+
+func (s source) String() string {
+	switch {
+	case s.None:
+		return "nothing"
+	case s.Copy != "":
+		return "a copy of " + s.Copy
+	case s.Properties != nil:
+		return "the image with " + string(modules.JSON(s.Properties))
+	case s.Server != "":
+		return s.imageName() + " from " + download.Display(s.Server)
+	}
+	return s.imageName()
+}
+
+// checkSource only prefers what the source names. An instance outlives what it was made from, so that may well be
+// declared absent.
+func (s *instanceSpec) checkSource(client Client, checked *modules.Checked) {
+	declared, err := s.declaredSource()
+	if err != nil {
+		return // the plan reports it
+	}
+	unknown := client.Resource.Waits("source")
+	switch {
+	case declared == nil:
+		if s.Rebuild && !unknown && !client.Resource.Waits("image") {
+			checked.Refuse("rebuild", "`rebuild` needs an `image` or a `source` to rebuild from")
+		}
+	case declared.Server != "":
+		client.NeedPEM(checked, declared.Certificate)
+		lacksName := declared.imageName() == "" && !unknown
+		if lacksName || !IsWebURL(declared.Server) {
+			checked.Refuse("source", "an image on a `server` needs an https URL, and an `alias` or a `fingerprint`")
+		}
+	case declared.Copy != "":
+		original, _, _ := strings.Cut(declared.Copy, "/")
+		checked.Prefers = append(checked.Prefers, client.Key(Instances, original), client.Key(Snapshots, declared.Copy))
+	case declared.imageName() != "":
+		var ofImage modules.Checked
+		Need(client, &ofImage, declared.imageName())
+		checked.Prefers = slices.Concat(checked.Prefers, ofImage.Needs, ofImage.Prefers)
+	case declared.Properties != nil:
+		checked.Prefers = append(checked.Prefers, client.KeptKey(Images))
+	case !declared.None && !unknown:
+		checked.Refuse("source", "a source is one of {alias, server, protocol}, {fingerprint}, {properties}, {copy} and {none: true}")
+	}
+}

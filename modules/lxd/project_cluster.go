@@ -1,0 +1,80 @@
+package lxd
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// OnMember directs a request at a member of a cluster, unless the member is empty.
+func OnMember(path, member string) string {
+	if member == "" {
+		return path
+	}
+	return path + "?target=" + url.QueryEscape(member)
+}
+
+// Members gives the members of the cluster by name, or nil for a server that stands alone.
+func (c Client) Members(ctx context.Context) (map[string]*Object, error) {
+	info, err := c.Info(ctx)
+	if err != nil || !info.Environment.ServerClustered {
+		return nil, err
+	}
+	return c.InDefault().List(ctx, "cluster/members")
+}
+
+// TargetMembers lists, sorted, the members that a `target` means: one, or those of an @group. It fails for none.
+func (c Client) TargetMembers(ctx context.Context, target string) ([]string, error) {
+	members, err := c.Members(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if members == nil {
+		return nil, modules.Fail("target", "`target` names a member of a cluster, and this server is in none")
+	}
+	group, isGroup := strings.CutPrefix(target, "@")
+	all := slices.Sorted(maps.Keys(members))
+	var meant []string
+	for _, name := range all {
+		inGroup := isGroup && slices.Contains(members[name].Groups, group)
+		if name == target || inGroup {
+			meant = append(meant, name)
+		}
+	}
+	if meant == nil {
+		return nil, modules.Fail("target", "%q is no member or group of the cluster, whose members are %s", target, quoted(all))
+	}
+	return meant, nil
+}
+
+// RequireTarget fails for a `target` that is given and means no member.
+func (c Client) RequireTarget(ctx context.Context, target string) error {
+	if target == "" {
+		return nil
+	}
+	_, err := c.TargetMembers(ctx, target)
+	return err
+}
+
+// FindVolume gives the volume of a name on a member, or nil. Each member may hold one, so the member may be left out
+// only if at most one does.
+func (c Client) FindVolume(ctx context.Context, name, member string) (*Object, error) {
+	first, err := c.findListed(ctx, Volumes, name)
+	if first == nil {
+		return nil, err
+	}
+	if member == "" && first.namesake != nil {
+		return nil, modules.Fail("name", "several members hold a volume %s; say which is meant with `target`", name)
+	}
+	for volume := first; volume != nil; volume = volume.namesake {
+		onAllMembers := volume.Member() == ""
+		if member == "" || onAllMembers || volume.Member() == member {
+			return volume, nil
+		}
+	}
+	return nil, nil
+}
