@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -53,7 +54,7 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 	u.refused(one("instance", `{name: web, architecture: s390x}`), "not s390x")
 	u.refused(one("instance", `{name: new, image: "typo:busybox"}`), `nor has lxc a remote "typo"`)
 	u.refused(one("instance", `{name: new, renamed_from: typo}`), "neither new nor typo exists")
-	if digit := one("instance", `{name: 1st, image: busybox, status: stopped}`); AtLeast(u.server(), "5.0.3") {
+	if digit := one("instance", `{name: 1st, image: busybox, status: stopped}`); project.AtLeast(u.server(), "5.0.3") {
 		u.converge(digit, "x:create")
 	} else {
 		u.refused(digit, "start with a digit")

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // concealed stands for a value of which the server only says that it is set, such as its trust password. Such a value
@@ -22,8 +23,8 @@ const concealed = "(set)"
 const hashIterations = 20_000
 
 // hashPath is where the hash of a concealed key's value is kept.
-func hashPath(client Client, key string) string {
-	name := sha256.Sum256([]byte(client.Key(Servers, key)))
+func hashPath(client project.Client, key string) string {
+	name := sha256.Sum256([]byte(client.Key(project.Servers, key)))
 	return filepath.Join(client.Env().StateDir, "lxd", fmt.Sprintf("%x", name))
 }
 
@@ -37,7 +38,7 @@ func saltedHash(salt, value string) (string, error) {
 }
 
 // matchesRecordedHash reports whether a value is the one that a concealed key was last given from here.
-func matchesRecordedHash(client Client, key, value string) (bool, error) {
+func matchesRecordedHash(client project.Client, key, value string) (bool, error) {
 	record, err := os.ReadFile(hashPath(client, key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -53,7 +54,7 @@ func matchesRecordedHash(client Client, key, value string) (bool, error) {
 	return string(record) == expected, nil
 }
 
-func recordHash(client Client, key, value string) error {
+func recordHash(client project.Client, key, value string) error {
 	record, err := saltedHash(rand.Text(), value)
 	if err != nil {
 		return err

@@ -15,14 +15,15 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // guestFS is the file system of an instance, read through what is pending. It serves one resource, and connects only
 // when it must.
 type guestFS struct {
-	client Client
+	client project.Client
 	// instance is as pending work would leave it. In an apply it has only its name and its status.
-	instance *Object
+	instance *project.Object
 	opener   content.Opener
 	// session and release are set while it is connected.
 	session *sftp.Client
@@ -32,7 +33,7 @@ type guestFS struct {
 }
 
 // newGuestFS gives the files of an instance. The caller closes them.
-func newGuestFS(client Client, of *Object) *guestFS {
+func newGuestFS(client project.Client, of *project.Object) *guestFS {
 	return &guestFS{
 		client:   client,
 		instance: of,
@@ -48,7 +49,7 @@ func (g *guestFS) key(name string) string { return g.client.FileKey(g.instance.N
 // while it runs.
 func (g *guestFS) unreadable() bool {
 	existsButStopped := g.instance.ToBeStarted && !g.instance.ToBeCreated
-	return g.instance.ToBeMoved || (existsButStopped && g.instance.Type == VirtualMachine)
+	return g.instance.ToBeMoved || (existsButStopped && g.instance.Type == project.VirtualMachine)
 }
 
 // mayStillChange reports whether the instance is still to be created or started, when it may well write to its own files.

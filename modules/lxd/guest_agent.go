@@ -10,6 +10,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // agentGrace is how long after its start a virtual machine is expected to have its agent up.
@@ -17,7 +18,7 @@ const agentGrace = 2 * time.Minute
 
 // retryUntilAgentRuns makes a request to the inside of an instance, and repeats it while a virtual machine is still
 // booting. The instance's state cannot tell that: it says nothing of an agent whose metrics are off.
-func retryUntilAgentRuns(ctx context.Context, client Client, name string, request func() error) error {
+func retryUntilAgentRuns(ctx context.Context, client project.Client, name string, request func() error) error {
 	outcome := request()
 	if !errors.Is(outcome, lxdconn.ErrAgentDown) {
 		return outcome
@@ -43,7 +44,7 @@ func retryUntilAgentRuns(ctx context.Context, client Client, name string, reques
 }
 
 // agentDeadline counts from the instance's start, so that one with no agent does not hold up every run.
-func agentDeadline(ctx context.Context, client Client, name string) (time.Time, error) {
+func agentDeadline(ctx context.Context, client project.Client, name string) (time.Time, error) {
 	var live *api.Instance
 	err := client.Read(ctx, func(lxd lxdconn.API) (err error) {
 		live, _, err = lxd.GetInstance(name)

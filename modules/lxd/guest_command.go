@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type commandSpec struct {
@@ -24,7 +25,7 @@ type commandSpec struct {
 
 // CommandKind makes lxd.command.
 func CommandKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[commandSpec, struct{}]{
+	return project.Definition[commandSpec, struct{}]{
 		Info:  modules.Info{Name: "lxd.command", Actions: []string{"restart", "reload"}},
 		Check: checkCommand,
 		Plan:  planCommand,
@@ -32,7 +33,7 @@ func CommandKind(schemas *modules.Schemas) modules.Kind {
 	}.Define(schemas)
 }
 
-func checkCommand(client Client, spec *commandSpec) modules.Checked {
+func checkCommand(client project.Client, spec *commandSpec) modules.Checked {
 	checked := spec.Check(client.Resource)
 	spec.NeedInstance(client, &checked)
 	checked.Barrier = spec.InstanceKey(client)
@@ -50,7 +51,7 @@ func checkCommand(client Client, spec *commandSpec) modules.Checked {
 // errNotStarted is the answer to a guard in an instance that is still to be started.
 var errNotStarted = &modules.Failure{Message: "the instance is not running yet"}
 
-func planCommand(ctx context.Context, client Client, spec *commandSpec, _ *struct{}) (modules.Plan, error) {
+func planCommand(ctx context.Context, client project.Client, spec *commandSpec, _ *struct{}) (modules.Plan, error) {
 	target, err := spec.Require(ctx, client)
 	if err != nil {
 		return modules.Plan{}, err
@@ -76,8 +77,8 @@ func planCommand(ctx context.Context, client Client, spec *commandSpec, _ *struc
 	return plan, err
 }
 
-func applyCommand(ctx context.Context, client Client, spec *commandSpec, _ *struct{}) (modules.Outputs, error) {
-	r := runner{newGuestFS(client, &Object{Name: spec.Instance, Status: Running}), spec}
+func applyCommand(ctx context.Context, client project.Client, spec *commandSpec, _ *struct{}) (modules.Outputs, error) {
+	r := runner{newGuestFS(client, &project.Object{Name: spec.Instance, Status: project.Running}), spec}
 	defer r.close()
 	program, err := r.prepare(ctx, spec.Run)
 	if err != nil {
@@ -126,7 +127,7 @@ func (r runner) Probe(ctx context.Context, guard command.Script) (proc.Result, e
 // prepare gives a script its folder, its user and its environment, and fails if it could not start with those.
 func (r runner) prepare(ctx context.Context, script command.Script) (lxdconn.Command, error) {
 	status := r.instance.PowerState()
-	if status != Running {
+	if status != project.Running {
 		return lxdconn.Command{}, modules.Fail("instance", "%s is %s, so nothing can run in it; give it `status: running`", r.spec.Instance, status)
 	}
 	if err := validateArguments(script, r.spec.Env); err != nil {

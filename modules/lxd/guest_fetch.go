@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type fetchSpec struct {
@@ -43,7 +44,7 @@ type largeSource struct {
 
 // FetchKind makes lxd.fetch.
 func FetchKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[fetchSpec, fetchStep]{
+	return project.Definition[fetchSpec, fetchStep]{
 		Info:  modules.Info{Name: "lxd.fetch", Prune: modules.PruneDeletes},
 		Check: checkFetch,
 		Plan:  planFetch,
@@ -51,7 +52,7 @@ func FetchKind(schemas *modules.Schemas) modules.Kind {
 	}.Define(schemas)
 }
 
-func checkFetch(client Client, spec *fetchSpec) modules.Checked {
+func checkFetch(client project.Client, spec *fetchSpec) modules.Checked {
 	checked := modules.Checked{Object: fileplan.Key(spec.Path), Absent: spec.State.Absent(), Parents: spec.Parents}
 	if checked.Absent {
 		return checked
@@ -66,14 +67,14 @@ func checkFetch(client Client, spec *fetchSpec) modules.Checked {
 
 // fetchDraft is the plan of one fetch while it is being made.
 type fetchDraft struct {
-	client Client
+	client project.Client
 	spec   *fetchSpec
 	step   *fetchStep
 	// provisional is set if the instance may yet change the source.
 	provisional bool
 }
 
-func planFetch(ctx context.Context, client Client, spec *fetchSpec, step *fetchStep) (modules.Plan, error) {
+func planFetch(ctx context.Context, client project.Client, spec *fetchSpec, step *fetchStep) (modules.Plan, error) {
 	d := &fetchDraft{client: client, spec: spec, step: step}
 	plan, err := client.Host().Draft(&step.Files, func(host *fileplan.Draft) error {
 		if spec.State.Absent() {
@@ -131,7 +132,7 @@ func (d *fetchDraft) planCopy(ctx context.Context, host *fileplan.Draft) error {
 }
 
 // readSource describes the source, with its content.
-func (d *fetchDraft) readSource(ctx context.Context, from *Object) (*hostfs.Node, error) {
+func (d *fetchDraft) readSource(ctx context.Context, from *project.Object) (*hostfs.Node, error) {
 	g := newGuestFS(d.client, from)
 	defer g.close()
 	d.provisional = g.mayStillChange()
@@ -172,7 +173,7 @@ func (d *fetchDraft) readSource(ctx context.Context, from *Object) (*hostfs.Node
 	return &node, nil
 }
 
-func applyFetch(ctx context.Context, client Client, spec *fetchSpec, step *fetchStep) (modules.Outputs, error) {
+func applyFetch(ctx context.Context, client project.Client, spec *fetchSpec, step *fetchStep) (modules.Outputs, error) {
 	if step.Large == nil || !step.writesContent() {
 		return nil, step.write(ctx, client)
 	}
@@ -189,7 +190,7 @@ func (step *fetchStep) writesContent() bool {
 	return copied != nil && copied.Content != nil
 }
 
-func (step *fetchStep) write(ctx context.Context, client Client) error {
+func (step *fetchStep) write(ctx context.Context, client project.Client) error {
 	results := fileplan.Apply(ctx, client.Env(), []*modules.Resource{client.Resource}, []fileplan.Step{step.Files})
 	if results[0].Error != nil {
 		return results[0].Error
@@ -198,8 +199,8 @@ func (step *fetchStep) write(ctx context.Context, client Client) error {
 }
 
 // download copies the source to the cache. It fails as stale if that is no longer what the plan saw.
-func (s *largeSource) download(ctx context.Context, client Client, instanceName string) error {
-	g := newGuestFS(client, &Object{Name: instanceName})
+func (s *largeSource) download(ctx context.Context, client project.Client, instanceName string) error {
+	g := newGuestFS(client, &project.Object{Name: instanceName})
 	defer g.close()
 	// It may have become a FIFO since the plan, which the server would wait for ever to open.
 	node, err := g.lstat(ctx, s.Path)
@@ -207,7 +208,7 @@ func (s *largeSource) download(ctx context.Context, client Client, instanceName 
 		return err
 	}
 	if node == nil || node.Type != hostfs.File {
-		return Stale(s.Path)
+		return project.Stale(s.Path)
 	}
 	reader, err := g.open(ctx, s.Path)
 	if err != nil {
@@ -227,7 +228,7 @@ func (s *largeSource) download(ctx context.Context, client Client, instanceName 
 		return err
 	}
 	if hex.EncodeToString(hash.Sum(nil)) != s.Cached.SHA256 {
-		return Stale(s.Path)
+		return project.Stale(s.Path)
 	}
 	return nil
 }

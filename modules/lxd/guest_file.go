@@ -12,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type fileSpec struct {
@@ -29,7 +30,7 @@ type fileSpec struct {
 
 // FileKind makes lxd.file.
 func FileKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[fileSpec, []fileOp]{
+	return project.Definition[fileSpec, []fileOp]{
 		Info:   modules.Info{Name: "lxd.file", Prune: modules.PruneDeletes},
 		Check:  checkFile,
 		Plan:   planFile,
@@ -44,7 +45,7 @@ func keepsExisting(overwrite *bool) bool { return overwrite != nil && !*overwrit
 // hasHostSource reports whether the source is a file or a folder of this host.
 func (s *fileSpec) hasHostSource() bool { return s.Source != "" && !s.IsURL() }
 
-func checkFile(client Client, spec *fileSpec) modules.Checked {
+func checkFile(client project.Client, spec *fileSpec) modules.Checked {
 	checked := modules.Checked{Object: client.FileKey(spec.Instance, spec.Path), Absent: spec.State.Absent()}
 	spec.NeedInstance(client, &checked)
 	if checked.Absent && path.Clean(spec.Path) == "/" {
@@ -76,7 +77,7 @@ type fileDraft struct {
 	plan modules.Plan
 }
 
-func planFile(ctx context.Context, client Client, spec *fileSpec, ops *[]fileOp) (modules.Plan, error) {
+func planFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[]fileOp) (modules.Plan, error) {
 	target, err := spec.RequireUnlessAbsent(ctx, client, spec.State)
 	if target == nil {
 		return modules.Plan{}, err
@@ -187,7 +188,7 @@ func (d *fileDraft) add(op fileOp, changes ...modules.Change) {
 		}
 		d.plan.Changes = append(d.plan.Changes, change)
 	}
-	effect := Gone(key)
+	effect := project.Gone(key)
 	if op.New != nil {
 		effect = modules.Effect{Key: key, Value: lossless.JSON(op.New)}
 	}
@@ -243,7 +244,7 @@ func (d *fileDraft) wantedNode(name string, old *hostfs.Node, nodeType hostfs.Ty
 
 // accessChanges lists the changes of mode and owner. The old node may be nil.
 func accessChanges(old, node *hostfs.Node) []modules.Change {
-	return DiffKeys("", accessFields(old), accessFields(node))
+	return project.DiffKeys("", accessFields(old), accessFields(node))
 }
 
 func accessFields(node *hostfs.Node) map[string]string {

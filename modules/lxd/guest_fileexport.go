@@ -9,10 +9,11 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // exportFiles takes each name as INSTANCE/PATH, or PROJECT:INSTANCE/PATH.
-func exportFiles(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
+func exportFiles(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%w, each as INSTANCE/PATH", modules.ErrNoNames)
 	}
@@ -38,7 +39,7 @@ func splitProject(qualified string) (projectName, name string) {
 	return projectName, name
 }
 
-func exportFile(ctx context.Context, client Client, instanceName, name string) (modules.Exported, error) {
+func exportFile(ctx context.Context, client project.Client, instanceName, name string) (modules.Exported, error) {
 	ref := Ref{Location: client.Location(), Instance: instanceName}
 	live, err := ref.Require(ctx, client)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // specialBits are the set-id and sticky bits of a mode.
@@ -70,11 +71,11 @@ func (d *fileDraft) validateAccess(ctx context.Context, node *hostfs.Node) error
 	if d.spec.GID != nil && !idMapOf(d.instance).hasGroup(*d.spec.GID) {
 		return modules.Fail("gid", outsideMap, d.instance.Name, "gid", *d.spec.GID)
 	}
-	if node.Mode&specialBits == 0 || d.instance.PowerState() == Running {
+	if node.Mode&specialBits == 0 || d.instance.PowerState() == project.Running {
 		return nil
 	}
 	info, err := d.client.Info(ctx)
-	if err != nil || AtLeast(info, "5.0.3") {
+	if err != nil || project.AtLeast(info, "5.0.3") {
 		return err
 	}
 	return modules.Fail("mode", "LXD %s can set the mode %s only in a running instance; give %s `status: running`",
@@ -84,13 +85,13 @@ func (d *fileDraft) validateAccess(ctx context.Context, node *hostfs.Node) error
 // validateMount fails for the replacement of a mount point, and for a write to a disk that is attached read-only.
 func (d *fileDraft) validateMount(op fileOp) error {
 	devicesMayChange := d.client.WillChange(d.spec.InstanceKey(d.client))
-	if devicesMayChange || d.instance.PowerState() == Stopped {
+	if devicesMayChange || d.instance.PowerState() == project.Stopped {
 		return nil
 	}
 	changesEntry := op.New == nil || op.replaces()
 	name, disk := diskAt(d.instance.ExpandedDevices, op.Path)
 	switch {
-	case disk == nil && changesEntry && HasPrefix(op.Path, "/proc/", "/sys/"):
+	case disk == nil && changesEntry && project.HasPrefix(op.Path, "/proc/", "/sys/"):
 		return modules.Fail("path", "%s in %s is the kernel's, where no file can be made or removed; write to it with an lxd.command",
 			op.Path, d.instance.Name)
 	case disk == nil:
@@ -108,7 +109,7 @@ func (d *fileDraft) validateMount(op fileOp) error {
 func mountPoint(disk map[string]string) string { return path.Join("/", disk["path"]) }
 
 // diskAt gives the attached disk that holds a path, or nil if the root disk does.
-func diskAt(devices Devices, file string) (name string, disk map[string]string) {
+func diskAt(devices project.Devices, file string) (name string, disk map[string]string) {
 	for candidate, device := range devices {
 		point := mountPoint(device)
 		mayBeMissing := shared.IsTrue(device["optional"]) || shared.IsFalse(device["required"])

@@ -19,6 +19,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // fileOp puts New in place of Old. Either may be nil, and a file is written only if New has Content.
@@ -44,8 +45,8 @@ func (op fileOp) stagedPath() string {
 // fileWriter changes the files of an instance that it is connected to.
 type fileWriter struct{ *guestFS }
 
-func applyFile(ctx context.Context, client Client, spec *fileSpec, ops *[]fileOp) (modules.Outputs, error) {
-	w := fileWriter{newGuestFS(client, &Object{Name: spec.Instance})}
+func applyFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[]fileOp) (modules.Outputs, error) {
+	w := fileWriter{newGuestFS(client, &project.Object{Name: spec.Instance})}
 	defer w.close()
 	if _, err := w.connect(ctx); err != nil {
 		return nil, modules.Untouched(err)

@@ -3,6 +3,8 @@ package lxd
 import (
 	"encoding/json/v2"
 	"slices"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // idRange is a range of a container's id map, as LXD records it.
@@ -19,8 +21,8 @@ func (r idRange) contains(id int) bool { return id >= r.First && id-r.First < r.
 type idMap []idRange
 
 // idMapOf reads LXD's record. That holds only while the instance runs, since it may change at the next start.
-func idMapOf(o *Object) idMap {
-	if o.ToBeStarted || o.PowerState() == Stopped {
+func idMapOf(o *project.Object) idMap {
+	if o.ToBeStarted || o.PowerState() == project.Stopped {
 		return nil
 	}
 	var ranges idMap

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -96,7 +97,7 @@ func TestRealGuest(t *testing.T) {
 
 	t.Run("a child that holds the output", func(t *testing.T) {
 		u := newUser(t, daemon)
-		if AtLeast(u.server(), "5.0.3") {
+		if project.AtLeast(u.server(), "5.0.3") {
 			t.Skip("this LXD does not wait for it")
 		}
 		state := one("command", `{instance: web, run: "sleep 1000 &", always: true}`) + "    timeout: 5s\n"
@@ -105,7 +106,7 @@ func TestRealGuest(t *testing.T) {
 
 	t.Run("a session that LXD holds back for a snapshot", func(t *testing.T) {
 		u := newUser(t, daemon)
-		if AtLeast(u.server(), "5.0.3") {
+		if project.AtLeast(u.server(), "5.0.3") {
 			t.Skip("only LXD 5.0.2 is known to do that")
 		}
 		server, err := lxdconn.Connect(t.Context(), lxdconn.Spec{Socket: daemon.Socket()})
@@ -114,7 +115,7 @@ func TestRealGuest(t *testing.T) {
 		_, release, err := server.Files(t.Context(), "web")
 		testbed.Must(t, err)
 		defer release()
-		snapshot, err := server.Start(t.Context(), lxdconn.Request{Method: http.MethodPost, Path: "instances/web/snapshots", Body: Keys{"name": "held"}})
+		snapshot, err := server.Start(t.Context(), lxdconn.Request{Method: http.MethodPost, Path: "instances/web/snapshots", Body: project.Keys{"name": "held"}})
 		testbed.Must(t, err)
 
 		state := one("file", `{instance: web, path: /held}`)

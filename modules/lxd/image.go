@@ -8,10 +8,11 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type imageSpec struct {
-	Location
+	project.Location
 	State       modules.State `json:"state,omitempty"`
 	Aliases     []aliasSpec   `json:"aliases,omitempty"`
 	Fingerprint string        `json:"fingerprint,omitempty"`
@@ -36,9 +37,9 @@ func (a *aliasSpec) UnmarshalJSON(data []byte) error {
 
 // ImageKind makes lxd.image.
 func ImageKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[imageSpec, imageStep]{
+	return project.Definition[imageSpec, imageStep]{
 		Info: modules.Info{
-			Name:    Images.Kind,
+			Name:    project.Images.Kind,
 			Aliases: []string{"lxd_image.present"},
 			Prune:   modules.PruneDeletes,
 		},
@@ -70,11 +71,11 @@ func (s *imageSpec) setFlags(image *api.Image) {
 }
 
 // checkImage names the image by its first alias, or else by its fingerprint, or else by its resource.
-func checkImage(client Client, spec *imageSpec) modules.Checked {
+func checkImage(client project.Client, spec *imageSpec) modules.Checked {
 	checked := modules.Checked{Absent: spec.State.Absent()}
-	client.OrderRemovals(&checked, Images)
+	client.OrderRemovals(&checked, project.Images)
 	for _, alias := range spec.Aliases {
-		key := client.Key(Images, alias.Name)
+		key := client.Key(project.Images, alias.Name)
 		switch {
 		case key == checked.Object || slices.Contains(checked.Claims, key):
 			checked.Refuse("aliases", "the alias %s is listed twice", alias.Name)
@@ -84,7 +85,7 @@ func checkImage(client Client, spec *imageSpec) modules.Checked {
 			checked.Claims = append(checked.Claims, key)
 		}
 	}
-	fingerprintKey := client.Key(Images, ShortFingerprint(spec.Fingerprint))
+	fingerprintKey := client.Key(project.Images, project.ShortFingerprint(spec.Fingerprint))
 	switch {
 	case len(spec.Aliases) > 0:
 		if spec.Fingerprint != "" {
@@ -93,7 +94,7 @@ func checkImage(client Client, spec *imageSpec) modules.Checked {
 	case spec.Fingerprint != "":
 		checked.Object = fingerprintKey
 	case spec.Source != nil || client.Resource.Waits("source") || client.Resource.Pruned:
-		checked.Object = client.Key(Images, "of "+client.Resource.ID)
+		checked.Object = client.Key(project.Images, "of "+client.Resource.ID)
 	default:
 		checked.Refuse("", "say which image is meant, with `aliases`, `fingerprint` or `source`")
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // applyImage imports the image first, and then points each alias at it in one write, so that no alias is ever missing.
-func applyImage(ctx context.Context, client Client, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
+func applyImage(ctx context.Context, client project.Client, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
 	for _, name := range step.DeleteAliases {
 		err := client.Write(ctx, func(lxd lxdconn.API) error { return lxd.DeleteImageAlias(name) })
 		if err != nil {
@@ -19,7 +20,7 @@ func applyImage(ctx context.Context, client Client, spec *imageSpec, step *image
 		}
 	}
 	for _, fingerprint := range step.DeleteImages {
-		if err := client.Do(ctx, http.MethodDelete, Images.Path(fingerprint), nil); err != nil {
+		if err := client.Do(ctx, http.MethodDelete, project.Images.Path(fingerprint), nil); err != nil {
 			return nil, err
 		}
 	}
@@ -46,12 +47,12 @@ func staleMidway(err error, what string) error {
 	if !lxdconn.IsConflict(err) {
 		return err
 	}
-	failure := Stale(what)
+	failure := project.Stale(what)
 	failure.Untouched = false
 	return failure
 }
 
-func readImage(ctx context.Context, client Client, fingerprint string) (image *api.Image, etag string, err error) {
+func readImage(ctx context.Context, client project.Client, fingerprint string) (image *api.Image, etag string, err error) {
 	err = client.Read(ctx, func(lxd lxdconn.API) (err error) {
 		image, etag, err = lxd.GetImage(fingerprint)
 		return err
@@ -59,7 +60,7 @@ func readImage(ctx context.Context, client Client, fingerprint string) (image *a
 	return image, etag, err
 }
 
-func writeFlags(ctx context.Context, client Client, spec *imageSpec, fingerprint string) error {
+func writeFlags(ctx context.Context, client project.Client, spec *imageSpec, fingerprint string) error {
 	live, etag, err := readImage(ctx, client, fingerprint)
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func writeFlags(ctx context.Context, client Client, spec *imageSpec, fingerprint
 	return client.Write(ctx, func(lxd lxdconn.API) error { return lxd.UpdateImage(fingerprint, live.Writable(), etag) })
 }
 
-func writeAlias(ctx context.Context, client Client, alias aliasStep, fingerprint string) error {
+func writeAlias(ctx context.Context, client project.Client, alias aliasStep, fingerprint string) error {
 	return client.Write(ctx, func(lxd lxdconn.API) error {
 		if alias.ETag != "" {
 			return lxd.UpdateImageAlias(alias.Name, api.ImageAliasesEntryPut{Description: alias.Description, Target: fingerprint}, alias.ETag)

@@ -6,12 +6,13 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
-func exportImages(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
+func exportImages(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
 	var all []modules.Exported
-	selection := Select(names)
-	err := client.EachOwner(ctx, Images, func(owner Client) error {
+	selection := project.Select(names)
+	err := client.EachOwner(ctx, project.Images, func(owner project.Client) error {
 		images, err := owner.ListImages(ctx)
 		if err != nil {
 			return err
@@ -32,7 +33,7 @@ func exportImages(ctx context.Context, client Client, names []string) ([]modules
 	if err != nil {
 		return nil, err
 	}
-	return all, selection.RequireFound(Images.Noun)
+	return all, selection.RequireFound(project.Images.Noun)
 }
 
 // namesOf lists the names by which an image is known, the most readable first.
@@ -41,10 +42,10 @@ func namesOf(image *api.Image) []string {
 	for _, alias := range image.Aliases {
 		names = append(names, alias.Name)
 	}
-	return append(names, ShortFingerprint(image.Fingerprint), image.Fingerprint)
+	return append(names, project.ShortFingerprint(image.Fingerprint), image.Fingerprint)
 }
 
-func exportImage(client Client, live *api.Image, name string) modules.Exported {
+func exportImage(client project.Client, live *api.Image, name string) modules.Exported {
 	spec := imageSpec{
 		Location:    client.Location(),
 		Fingerprint: live.Fingerprint,
@@ -54,7 +55,7 @@ func exportImage(client Client, live *api.Image, name string) modules.Exported {
 	for _, alias := range live.Aliases {
 		spec.Aliases = append(spec.Aliases, aliasSpec{Name: alias.Name, Description: &alias.Description})
 	}
-	exported := client.NewExported(Images, name)
+	exported := client.NewExported(project.Images, name)
 	exported.Spec = modules.JSON(spec)
 	exported.Note = "To bring this image to another server, give it a `source`."
 	return exported

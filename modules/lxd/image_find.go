@@ -9,32 +9,33 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // Need orders a resource after the image with an alias or a fingerprint.
-func Need(client Client, checked *modules.Checked, name string) {
-	if IsFingerprint(name) { // an image need not declare its fingerprint, so any image may be the one
-		checked.Prefers = append(checked.Prefers, client.KeptKey(Images))
+func Need(client project.Client, checked *modules.Checked, name string) {
+	if project.IsFingerprint(name) { // an image need not declare its fingerprint, so any image may be the one
+		checked.Prefers = append(checked.Prefers, client.KeptKey(project.Images))
 	}
-	client.Need(checked, Images, keyName(name))
+	client.Need(checked, project.Images, keyName(name))
 }
 
 // keyName is an alias or a fingerprint as the key of its image has it.
 func keyName(name string) string {
-	if IsFingerprint(name) {
-		return ShortFingerprint(name)
+	if project.IsFingerprint(name) {
+		return project.ShortFingerprint(name)
 	}
 	return name
 }
 
 // Find gives the image with an alias or the start of a fingerprint, as pending work would leave it, or nil.
 // An image that is still to be imported may lack its fingerprint.
-func Find(ctx context.Context, client Client, name string) (*api.Image, error) {
-	owner, err := client.Owner(ctx, Images)
+func Find(ctx context.Context, client project.Client, name string) (*api.Image, error) {
+	owner, err := client.Owner(ctx, project.Images)
 	if err != nil {
 		return nil, err
 	}
-	effect, touched := client.Pending(owner.Key(Images, keyName(name)))
+	effect, touched := client.Pending(owner.Key(project.Images, keyName(name)))
 	if !touched {
 		return findListedImage(ctx, client, name)
 	}
@@ -49,13 +50,13 @@ func Find(ctx context.Context, client Client, name string) (*api.Image, error) {
 }
 
 // findListedImage prefers an alias to a fingerprint that is spelled the same.
-func findListedImage(ctx context.Context, client Client, name string) (*api.Image, error) {
+func findListedImage(ctx context.Context, client project.Client, name string) (*api.Image, error) {
 	all, err := client.ListImages(ctx)
 	if err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(all, func(image api.Image) bool { return aliasOf(&image, name) != nil })
-	if i < 0 && IsFingerprint(name) {
+	if i < 0 && project.IsFingerprint(name) {
 		i = slices.IndexFunc(all, func(image api.Image) bool { return strings.HasPrefix(image.Fingerprint, name) })
 	}
 	if i < 0 {
@@ -65,7 +66,7 @@ func findListedImage(ctx context.Context, client Client, name string) (*api.Imag
 }
 
 // FindNewest gives the newest image on the server that has all the properties, or nil. An empty type matches any.
-func FindNewest(ctx context.Context, client Client, imageType string, properties map[string]string) (*api.Image, error) {
+func FindNewest(ctx context.Context, client project.Client, imageType string, properties map[string]string) (*api.Image, error) {
 	all, err := client.ListImages(ctx)
 	if err != nil {
 		return nil, err

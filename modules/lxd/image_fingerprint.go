@@ -14,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // minCachedBytes is the size above which a fingerprint is cached. A small file is hashed every time, since it could be
@@ -21,7 +22,7 @@ import (
 const minCachedBytes = 8 << 20
 
 func isWholeFingerprint(text string) bool {
-	return len(text) == 2*sha256.Size && IsFingerprint(text)
+	return len(text) == 2*sha256.Size && project.IsFingerprint(text)
 }
 
 // fingerprintOf hashes an image's files. Those are large, so the result is cached while their inodes stay unchanged.

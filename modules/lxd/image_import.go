@@ -17,6 +17,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // Import is an image that a source holds, and the way to get it. One of Files, Pull and CopyFrom is set.
@@ -27,12 +28,12 @@ type Import struct {
 	Files []*content.Content `json:"files,omitempty"`
 	Pull  *Pull              `json:"pull,omitzero"`
 	// CopyFrom is another project, from which the image is streamed through this process.
-	CopyFrom *Location `json:"copy_from,omitzero"`
+	CopyFrom *project.Location `json:"copy_from,omitzero"`
 }
 
 // Pull is an image that comes from a public server.
 type Pull struct {
-	From ImageServer `json:"from"`
+	From project.ImageServer `json:"from"`
 	// Name is its alias or its fingerprint there.
 	Name string `json:"name"`
 	// Registry and ThroughHost are those of its Route.
@@ -41,7 +42,7 @@ type Pull struct {
 }
 
 // requireArchive fails if the import is a file of this host that LXD could not unpack.
-func (i *Import) requireArchive(ctx context.Context, client Client) error {
+func (i *Import) requireArchive(ctx context.Context, client project.Client) error {
 	if i.Files == nil {
 		return nil
 	}
@@ -66,7 +67,7 @@ func (i *Import) requireArchive(ctx context.Context, client Client) error {
 var importing parallel.Locks
 
 // Run brings the image to a project, unless it has just arrived for another resource.
-func (i *Import) Run(ctx context.Context, client Client) error {
+func (i *Import) Run(ctx context.Context, client project.Client) error {
 	lock := importing.Of(i.Fingerprint)
 	lock.Lock()
 	defer lock.Unlock()
@@ -90,10 +91,10 @@ func (i *Import) Run(ctx context.Context, client Client) error {
 }
 
 // starter is one way to begin an import into a client's project. The server is that client's.
-type starter func(ctx context.Context, client Client, server *lxdconn.Server) (*api.Operation, error)
+type starter func(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error)
 
 // runWith begins an import, waits for it, and checks that it has brought this image.
-func (i *Import) runWith(ctx context.Context, client Client, start starter) error {
+func (i *Import) runWith(ctx context.Context, client project.Client, start starter) error {
 	server, err := client.Open(ctx)
 	if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (i *Import) runWith(ctx context.Context, client Client, start starter) erro
 // startPull has the server fetch the image.
 //
 //nolint:staticcheck // LXD 5 knows no other way to name a server
-func (i *Import) startPull(ctx context.Context, _ Client, server *lxdconn.Server) (*api.Operation, error) {
+func (i *Import) startPull(ctx context.Context, _ project.Client, server *lxdconn.Server) (*api.Operation, error) {
 	source := &api.ImagesPostSource{
 		ImageSource: api.ImageSource{
 			Server:        i.Pull.From.Address,
@@ -131,13 +132,13 @@ func (i *Import) startPull(ctx context.Context, _ Client, server *lxdconn.Server
 	}
 	return server.Start(ctx, lxdconn.Request{
 		Method: http.MethodPost,
-		Path:   Images.Collection,
+		Path:   project.Images.Collection,
 		Body:   api.ImagesPost{Source: source},
 	})
 }
 
 // startThroughHost downloads an image that the server cannot pull, and uploads it.
-func (i *Import) startThroughHost(ctx context.Context, client Client, server *lxdconn.Server) (*api.Operation, error) {
+func (i *Import) startThroughHost(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error) {
 	from, err := lxdconn.ImageServer(ctx, i.Pull.From.Address, i.Pull.From.Protocol, i.Pull.From.Certificate)
 	if err != nil {
 		return nil, err
@@ -184,12 +185,12 @@ func unnamedFile(dir string) (*os.File, error) {
 }
 
 // startCopy streams the image from another project. LXD exports an image in the form in which it imports one.
-func (i *Import) startCopy(ctx context.Context, client Client, server *lxdconn.Server) (*api.Operation, error) {
+func (i *Import) startCopy(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error) {
 	from, err := client.Via(i.CopyFrom.Connection).In(i.CopyFrom.Project).Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	exported, err := from.Stream(ctx, http.MethodGet, Images.Path(i.Fingerprint)+"/export", "", nil)
+	exported, err := from.Stream(ctx, http.MethodGet, project.Images.Path(i.Fingerprint)+"/export", "", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -201,7 +202,7 @@ func (i *Import) startCopy(ctx context.Context, client Client, server *lxdconn.S
 }
 
 // startFiles uploads files of this host, or of a URL.
-func (i *Import) startFiles(ctx context.Context, client Client, server *lxdconn.Server) (*api.Operation, error) {
+func (i *Import) startFiles(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error) {
 	opener := content.Opener{CacheDir: client.Env().CacheDir}
 	var parts []part
 	for _, file := range i.Files {

@@ -13,6 +13,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type imageStep struct {
@@ -34,13 +35,13 @@ type aliasStep struct {
 
 // imageDraft is the plan of one image while it is being made.
 type imageDraft struct {
-	client Client
+	client project.Client
 	spec   *imageSpec
 	step   *imageStep
 	plan   modules.Plan
 }
 
-func planImage(ctx context.Context, client Client, spec *imageSpec, step *imageStep) (modules.Plan, error) {
+func planImage(ctx context.Context, client project.Client, spec *imageSpec, step *imageStep) (modules.Plan, error) {
 	draft := &imageDraft{client: client, spec: spec, step: step}
 	var err error
 	if spec.State.Absent() {
@@ -121,7 +122,7 @@ func (d *imageDraft) resolve(ctx context.Context) (live *api.Image, toImport *Im
 
 // resolveByContent is resolve by `fingerprint` and `source` alone. While the server has the image with the declared
 // fingerprint, the source is not asked.
-func (s *imageSpec) resolveByContent(ctx context.Context, client Client) (live *api.Image, toImport *Import, err error) {
+func (s *imageSpec) resolveByContent(ctx context.Context, client project.Client) (live *api.Image, toImport *Import, err error) {
 	if client.Resource.Waits("source") {
 		return nil, nil, content.ErrUnknown
 	}
@@ -189,7 +190,7 @@ func (d *imageDraft) planRoute(ctx context.Context, toImport *Import) error {
 func (d *imageDraft) planFlags(want *api.Image) {
 	before := flagsOf(want)
 	d.spec.setFlags(want)
-	changes := DiffKeys("", before, flagsOf(want))
+	changes := project.DiffKeys("", before, flagsOf(want))
 	d.step.SetFlags = changes != nil
 	d.show(changes...)
 }
@@ -209,7 +210,7 @@ func (d *imageDraft) planAlias(ctx context.Context, declared aliasSpec, want *ap
 	}
 	live := aliasOf(target, declared.Name)
 	path := "aliases." + declared.Name
-	wantedTarget := ShortFingerprint(want.Fingerprint)
+	wantedTarget := project.ShortFingerprint(want.Fingerprint)
 	alias := api.ImageAlias{Name: declared.Name}
 	var changes []modules.Change
 	if live == nil {
@@ -217,7 +218,7 @@ func (d *imageDraft) planAlias(ctx context.Context, declared aliasSpec, want *ap
 	} else {
 		alias = *live
 		if target.Fingerprint != want.Fingerprint {
-			changes = append(changes, modules.Changed(path, ShortFingerprint(target.Fingerprint), wantedTarget))
+			changes = append(changes, modules.Changed(path, project.ShortFingerprint(target.Fingerprint), wantedTarget))
 		}
 	}
 	if declared.Description != nil && *declared.Description != alias.Description {
@@ -245,17 +246,17 @@ func (d *imageDraft) planAlias(ctx context.Context, declared aliasSpec, want *ap
 
 // addEffects lets later plans find the image by its fingerprint and by each declared alias.
 func (d *imageDraft) addEffects(ctx context.Context, want *api.Image) error {
-	owner, err := d.client.Owner(ctx, Images)
+	owner, err := d.client.Owner(ctx, project.Images)
 	if err != nil {
 		return err
 	}
 	value := modules.JSON(want)
 	d.plan.Effects = []modules.Effect{
-		{Key: d.client.KeptKey(Images)},
-		{Key: owner.Key(Images, ShortFingerprint(want.Fingerprint)), Value: value},
+		{Key: d.client.KeptKey(project.Images)},
+		{Key: owner.Key(project.Images, project.ShortFingerprint(want.Fingerprint)), Value: value},
 	}
 	for _, alias := range d.spec.Aliases {
-		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: owner.Key(Images, alias.Name), Value: value})
+		d.plan.Effects = append(d.plan.Effects, modules.Effect{Key: owner.Key(project.Images, alias.Name), Value: value})
 	}
 	return nil
 }

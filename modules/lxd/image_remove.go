@@ -7,6 +7,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // planRemoval deletes the images that the spec names. One that is named only by aliases, and has others too, just
@@ -16,7 +17,7 @@ func (d *imageDraft) planRemoval(ctx context.Context) error {
 	if err != nil || !exists {
 		return err
 	}
-	owner, err := d.client.Owner(ctx, Images)
+	owner, err := d.client.Owner(ctx, project.Images)
 	if err != nil {
 		return err
 	}
@@ -64,21 +65,21 @@ func hasOtherAliases(image *api.Image, names []string) bool {
 	return slices.ContainsFunc(image.Aliases, func(alias api.ImageAlias) bool { return !slices.Contains(names, alias.Name) })
 }
 
-func (d *imageDraft) deleteAlias(owner Client, image *api.Image, name string) {
+func (d *imageDraft) deleteAlias(owner project.Client, image *api.Image, name string) {
 	d.step.DeleteAliases = append(d.step.DeleteAliases, name)
-	d.show(modules.Removed("aliases."+name, ShortFingerprint(image.Fingerprint)))
+	d.show(modules.Removed("aliases."+name, project.ShortFingerprint(image.Fingerprint)))
 	d.plan.Reason = "the image stays, since it has other aliases"
-	d.plan.Effects = append(d.plan.Effects, Gone(owner.Key(Images, name)))
+	d.plan.Effects = append(d.plan.Effects, project.Gone(owner.Key(project.Images, name)))
 }
 
-func (d *imageDraft) deleteImage(owner Client, image *api.Image) {
+func (d *imageDraft) deleteImage(owner project.Client, image *api.Image) {
 	d.step.DeleteImages = append(d.step.DeleteImages, image.Fingerprint)
 	d.show(modules.Removed("fingerprint", image.Fingerprint))
-	names := []string{image.Fingerprint, ShortFingerprint(image.Fingerprint)}
+	names := []string{image.Fingerprint, project.ShortFingerprint(image.Fingerprint)}
 	for _, alias := range image.Aliases {
 		names = append(names, alias.Name)
 	}
 	for _, name := range names {
-		d.plan.Effects = append(d.plan.Effects, Gone(owner.Key(Images, name)))
+		d.plan.Effects = append(d.plan.Effects, project.Gone(owner.Key(project.Images, name)))
 	}
 }

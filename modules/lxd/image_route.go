@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // From LXD 7 on, a server pulls images only from the image registries that are declared on it.
@@ -29,14 +30,14 @@ type Route struct {
 	// ThroughHost is set if the server cannot pull, so that trueup must download an image and upload it.
 	ThroughHost bool
 
-	from ImageServer
+	from project.ImageServer
 }
 
 // FindRoute finds the way from an image server. It fails for a field where the project may not use that server, since
 // going through this host would get round the rule.
-func FindRoute(ctx context.Context, client Client, field string, from ImageServer) (Route, error) {
+func FindRoute(ctx context.Context, client project.Client, field string, from project.ImageServer) (Route, error) {
 	route := Route{from: from}
-	needsRegistry, err := client.HasExtension(ctx, RegistriesExtension)
+	needsRegistry, err := client.HasExtension(ctx, project.RegistriesExtension)
 	if err != nil || !needsRegistry {
 		return route, err
 	}
@@ -44,7 +45,7 @@ func FindRoute(ctx context.Context, client Client, field string, from ImageServe
 	if err != nil {
 		return Route{}, err
 	}
-	own, err := client.Require(ctx, "project", Projects, client.Project)
+	own, err := client.Require(ctx, "project", project.Projects, client.Project)
 	if err != nil {
 		return Route{}, err
 	}
@@ -86,7 +87,7 @@ func ThroughHostReason(obstacle string) string {
 }
 
 // registriesFor picks the registries that lead to an image server.
-func registriesFor(ctx context.Context, client Client, from ImageServer) ([]api.ImageRegistry, error) {
+func registriesFor(ctx context.Context, client project.Client, from project.ImageServer) ([]api.ImageRegistry, error) {
 	all, err := client.ImageRegistries(ctx)
 	if err != nil {
 		return nil, err
@@ -106,7 +107,7 @@ func registriesFor(ctx context.Context, client Client, from ImageServer) ([]api.
 
 // leadsTo reports whether a registry is for an image server. That of another LXD names a cluster link, which holds
 // the addresses.
-func leadsTo(ctx context.Context, client Client, registry api.ImageRegistry, from ImageServer) (bool, error) {
+func leadsTo(ctx context.Context, client project.Client, registry api.ImageRegistry, from project.ImageServer) (bool, error) {
 	if registry.Protocol != from.Protocol {
 		return false, nil
 	}
@@ -155,11 +156,11 @@ func streamID(address string) string {
 }
 
 // restrictsRegistries reports whether a project may use only some registries.
-func restrictsRegistries(own *Object) bool {
+func restrictsRegistries(own *project.Object) bool {
 	return shared.IsTrue(own.Config["restricted"]) && own.Config["restricted.registries"] != "allow"
 }
 
-func allowsRegistry(own *Object, registry api.ImageRegistry) bool {
+func allowsRegistry(own *project.Object, registry api.ImageRegistry) bool {
 	if !restrictsRegistries(own) {
 		return true
 	}
@@ -168,7 +169,7 @@ func allowsRegistry(own *Object, registry api.ImageRegistry) bool {
 	return asBuiltIn || slices.Contains(allowed, registry.Name)
 }
 
-func isCanonical(server ImageServer) bool {
+func isCanonical(server project.ImageServer) bool {
 	u, err := url.Parse(server.Address)
 	if err != nil || u.Scheme != "https" || server.Protocol != api.ImageRegistryProtocolSimpleStreams {
 		return false

@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // imageSource is the `source` of a spec. One of File, URL, Simplestreams and Image is set.
@@ -41,11 +42,11 @@ func IsWebURL(address string) bool {
 }
 
 // client gives the project that holds a source's Image.
-func (s *imageSource) client(target Client) Client {
+func (s *imageSource) client(target project.Client) project.Client {
 	return target.Via(cmp.Or(s.Connection, target.Connection)).In(s.Project)
 }
 
-func (s *imageSpec) checkSource(client Client, checked *modules.Checked) {
+func (s *imageSpec) checkSource(client project.Client, checked *modules.Checked) {
 	source := s.Source
 	for _, file := range []string{source.File, source.Rootfs} {
 		if file != "" {
@@ -74,7 +75,7 @@ func (s *imageSpec) checkSource(client Client, checked *modules.Checked) {
 }
 
 // resolveSource finds which image the source holds now. It fails with content.ErrUnknown if pending work decides that.
-func (s *imageSpec) resolveSource(ctx context.Context, client Client) (*Import, error) {
+func (s *imageSpec) resolveSource(ctx context.Context, client project.Client) (*Import, error) {
 	switch {
 	case s.Source.File != "":
 		return s.resolveFiles(ctx, client)
@@ -86,7 +87,7 @@ func (s *imageSpec) resolveSource(ctx context.Context, client Client) (*Import, 
 	return s.resolveServer(ctx, client)
 }
 
-func (s *imageSpec) resolveFiles(ctx context.Context, client Client) (*Import, error) {
+func (s *imageSpec) resolveFiles(ctx context.Context, client project.Client) (*Import, error) {
 	declared := []struct{ field, path string }{
 		{"source.file", s.Source.File},
 		{"source.rootfs", s.Source.Rootfs},
@@ -111,7 +112,7 @@ func (s *imageSpec) resolveFiles(ctx context.Context, client Client) (*Import, e
 
 // resolveURL asks a URL for LXD's headers, with which it may point on. One that has none is the image itself, and
 // needs a declared fingerprint.
-func (s *imageSpec) resolveURL(ctx context.Context, client Client) (*Import, error) {
+func (s *imageSpec) resolveURL(ctx context.Context, client project.Client) (*Import, error) {
 	info, err := client.Info(ctx)
 	if err != nil {
 		return nil, err
@@ -147,12 +148,12 @@ func (s *imageSpec) resolveURL(ctx context.Context, client Client) (*Import, err
 	return &Import{Fingerprint: fingerprint, Files: []*content.Content{file}}, nil
 }
 
-func (s *imageSpec) resolveStream(ctx context.Context, client Client) (*Import, error) {
+func (s *imageSpec) resolveStream(ctx context.Context, client project.Client) (*Import, error) {
 	certificate, err := client.ReadPEM(ctx, "source.certificate", s.Source.Certificate)
 	if err != nil {
 		return nil, err
 	}
-	from := ImageServer{
+	from := project.ImageServer{
 		Address:     s.Source.Simplestreams,
 		Protocol:    api.ImageRegistryProtocolSimpleStreams,
 		Certificate: certificate,
@@ -169,7 +170,7 @@ func (s *imageSpec) resolveStream(ctx context.Context, client Client) (*Import, 
 }
 
 // resolveServer finds an image of another LXD server, or of another project.
-func (s *imageSpec) resolveServer(ctx context.Context, client Client) (*Import, error) {
+func (s *imageSpec) resolveServer(ctx context.Context, client project.Client) (*Import, error) {
 	origin := s.Source.client(client)
 	name := cmp.Or(s.Fingerprint, s.Source.Image)
 	found, err := Find(ctx, origin, name)
@@ -177,7 +178,7 @@ func (s *imageSpec) resolveServer(ctx context.Context, client Client) (*Import, 
 	case err != nil:
 		return nil, err
 	case found == nil:
-		return nil, origin.Lacks("source.image", Images, name)
+		return nil, origin.Lacks("source.image", project.Images, name)
 	case found.Fingerprint == "":
 		return nil, content.ErrUnknown
 	case !s.autoUpdates():
@@ -194,7 +195,7 @@ func (s *imageSpec) resolveServer(ctx context.Context, client Client) (*Import, 
 	if err != nil {
 		return nil, err
 	}
-	from := ImageServer{
+	from := project.ImageServer{
 		Address:     server.Place(),
 		Protocol:    api.ImageRegistryProtocolLXD,
 		Certificate: info.Environment.Certificate,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // qcow2Magic starts the disk of a virtual machine.
@@ -50,7 +51,7 @@ func uploadSplit(ctx context.Context, server *lxdconn.Server, imageType string, 
 	rootfs.reader = buffered
 	magic, _ := buffered.Peek(len(qcow2Magic)) // an error comes again when the file is copied
 	rootfsName := "rootfs"
-	if imageType == VirtualMachine || string(magic) == qcow2Magic {
+	if imageType == project.VirtualMachine || string(magic) == qcow2Magic {
 		rootfsName = "rootfs.img"
 	}
 	// The request's header needs the boundary before there is a body to write to.
@@ -75,7 +76,7 @@ func upload(ctx context.Context, server *lxdconn.Server, contentType string, wri
 	reader, writer := io.Pipe()
 	defer reader.CloseWithError(io.ErrClosedPipe)
 	go func() { writer.CloseWithError(write(writer)) }()
-	response, err := server.Stream(ctx, http.MethodPost, Images.Collection, contentType, reader)
+	response, err := server.Stream(ctx, http.MethodPost, project.Images.Collection, contentType, reader)
 	if err != nil {
 		return nil, err
 	}

@@ -8,11 +8,12 @@ import (
 	"github.com/canonical/lxd/shared/validate"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type instanceSpec struct {
-	Location
-	Settings
+	project.Location
+	project.Settings
 	timeouts
 	Name         string        `json:"name"`
 	State        modules.State `json:"state,omitempty"`
@@ -32,9 +33,9 @@ type instanceSpec struct {
 
 // InstanceKind makes lxd.instance.
 func InstanceKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[instanceSpec, instanceStep]{
+	return project.Definition[instanceSpec, instanceStep]{
 		Info: modules.Info{
-			Name:    Instances.Kind,
+			Name:    project.Instances.Kind,
 			Aliases: []string{"lxd_container", "lxd.container", "lxd_container.present", "lxd_container.running"},
 			Actions: []string{"restart"},
 			Prune:   modules.PruneNames,
@@ -53,7 +54,7 @@ func (s *instanceSpec) hasFormerPlace() bool { return s.RenamedFrom != "" || s.M
 func (s *instanceSpec) formerName() string { return cmp.Or(s.RenamedFrom, s.Name) }
 
 // formerClient is where the instance is before a move.
-func (s *instanceSpec) formerClient(client Client) Client {
+func (s *instanceSpec) formerClient(client project.Client) project.Client {
 	if s.MovedFrom == "" {
 		return client
 	}
@@ -61,8 +62,8 @@ func (s *instanceSpec) formerClient(client Client) Client {
 }
 
 // applyTo gives a copy of an instance with all that the spec declares about its settings.
-func (s *instanceSpec) applyTo(live *Object) *Object {
-	want := s.ApplyTo(Instances, live)
+func (s *instanceSpec) applyTo(live *project.Object) *project.Object {
+	want := s.ApplyTo(project.Instances, live)
 	if s.Ephemeral != nil {
 		want.Ephemeral = *s.Ephemeral
 	}
@@ -89,23 +90,23 @@ func checkInstanceName(checked *modules.Checked, field, name string) {
 	}
 }
 
-func checkInstance(client Client, spec *instanceSpec) modules.Checked {
-	checked := modules.Checked{Object: client.Key(Instances, spec.Name), Absent: spec.State.Absent()}
-	client.OrderRemovals(&checked, Instances)
+func checkInstance(client project.Client, spec *instanceSpec) modules.Checked {
+	checked := modules.Checked{Object: client.Key(project.Instances, spec.Name), Absent: spec.State.Absent()}
+	client.OrderRemovals(&checked, project.Instances)
 	checkInstanceName(&checked, "name", spec.Name)
 	if checked.Absent {
 		return checked
 	}
-	Instances.CheckLength(&checked, "name", spec.Name, client.Project+"_")
+	project.Instances.CheckLength(&checked, "name", spec.Name, client.Project+"_")
 	if spec.RenamedFrom != "" {
 		checkInstanceName(&checked, "renamed_from", spec.RenamedFrom)
 	}
-	formerKey := spec.formerClient(client).Key(Instances, spec.formerName())
+	formerKey := spec.formerClient(client).Key(project.Instances, spec.formerName())
 	if formerKey != checked.Object { // were the old name declared too, each run would make it anew
 		checked.Claims = append(checked.Claims, formerKey)
 	}
 	ephemeral := spec.Ephemeral != nil && *spec.Ephemeral
-	if ephemeral && spec.Status == Stopped {
+	if ephemeral && spec.Status == project.Stopped {
 		checked.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
 	}
 	if spec.Architecture != "" && architectureName(spec.Architecture) == "" {
@@ -114,19 +115,19 @@ func checkInstance(client Client, spec *instanceSpec) modules.Checked {
 	spec.checkProfiles(client, &checked)
 	if spec.MovedFrom != "" { // it brings devices that the spec need not name
 		checked.Prefers = append(checked.Prefers,
-			client.KeptKey(Pools), client.KeptKey(Networks), client.KeptKey(Volumes))
+			client.KeptKey(project.Pools), client.KeptKey(project.Networks), client.KeptKey(project.Volumes))
 	}
 	spec.Check(client, &checked)
 	spec.checkSource(client, &checked)
 	return checked
 }
 
-func (s *instanceSpec) checkProfiles(client Client, checked *modules.Checked) {
+func (s *instanceSpec) checkProfiles(client project.Client, checked *modules.Checked) {
 	if s.Profiles == nil { // it may have any
-		checked.Prefers = append(checked.Prefers, client.KeptKey(Profiles))
+		checked.Prefers = append(checked.Prefers, client.KeptKey(project.Profiles))
 	}
 	for i, name := range s.Profiles {
-		client.Need(checked, Profiles, name)
+		client.Need(checked, project.Profiles, name)
 		if slices.Contains(s.Profiles[:i], name) {
 			checked.Refuse("profiles", "the profile %s is listed twice", name)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type instanceStep struct {
@@ -29,8 +30,8 @@ type instanceStep struct {
 	Resumable bool `json:"resumable,omitzero"`
 
 	// The rest are the parts of an update, in the order in which they are done.
-	StopFirst bool  `json:"stop_first,omitzero"`
-	Edit      *Edit `json:"edit,omitzero"`
+	StopFirst bool          `json:"stop_first,omitzero"`
+	Edit      *project.Edit `json:"edit,omitzero"`
 	// SourceRecord is a new record of what it was made from.
 	SourceRecord string `json:"source_record,omitempty"`
 	// MoveLive keeps it running through its move to Member.
@@ -38,13 +39,13 @@ type instanceStep struct {
 	Restart  bool `json:"restart,omitzero"`
 }
 
-func applyInstance(ctx context.Context, client Client, spec *instanceSpec, step *instanceStep) (modules.Outputs, error) {
+func applyInstance(ctx context.Context, client project.Client, spec *instanceSpec, step *instanceStep) (modules.Outputs, error) {
 	h := &handle{client: client, name: step.Name, status: step.Status, stop: spec.stopPolicy()}
 	if step.Delete {
 		return nil, h.remove(ctx)
 	}
 	if step.DiscardReplacement {
-		if err := client.Do(ctx, http.MethodDelete, Instances.Path(replacementName(spec.Name)), nil); err != nil {
+		if err := client.Do(ctx, http.MethodDelete, project.Instances.Path(replacementName(spec.Name)), nil); err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,7 @@ func applyInstance(ctx context.Context, client Client, spec *instanceSpec, step 
 // finish waits for an instance that this run or an unfinished one has started, and then removes the records of that work.
 func (step *instanceStep) finish(ctx context.Context, h *handle, spec *instanceSpec) error {
 	owesWait := h.started || step.Resumable
-	if owesWait && step.WantStatus == Running {
+	if owesWait && step.WantStatus == project.Running {
 		if err := spec.waitUntilReady(ctx, h.client, spec.Name); err != nil {
 			return err
 		}
@@ -76,7 +77,7 @@ func (step *instanceStep) finish(ctx context.Context, h *handle, spec *instanceS
 	}
 	ctx, cancel := lxdconn.Steady(ctx)
 	defer cancel()
-	return h.named(spec.Name).setKeys(ctx, Keys{resumeKey: "", replacesKey: ""})
+	return h.named(spec.Name).setKeys(ctx, project.Keys{resumeKey: "", replacesKey: ""})
 }
 
 // update alters an instance that exists. One that was stopped for a change that then fails is started again.
@@ -86,9 +87,9 @@ func (step *instanceStep) update(ctx context.Context, h *handle, name string) er
 			return err
 		}
 	}
-	restartsToChange := step.StopFirst && step.WantStatus != Stopped
+	restartsToChange := step.StopFirst && step.WantStatus != project.Stopped
 	if restartsToChange {
-		if err := h.setKeys(ctx, Keys{resumeKey: step.WantStatus}); err != nil {
+		if err := h.setKeys(ctx, project.Keys{resumeKey: step.WantStatus}); err != nil {
 			return err
 		}
 		step.Resumable = true
@@ -96,7 +97,7 @@ func (step *instanceStep) update(ctx context.Context, h *handle, name string) er
 	steady, cancel := lxdconn.Steady(ctx)
 	defer cancel()
 	if step.StopFirst {
-		if err := h.setStatus(steady, Stopped); err != nil {
+		if err := h.setStatus(steady, project.Stopped); err != nil {
 			return err
 		}
 	}
@@ -130,7 +131,7 @@ func (step *instanceStep) requireAsPlanned(ctx context.Context, h *handle) error
 		return err
 	}
 	if now == nil || now.PowerState() != step.Status || now.Location != step.Location {
-		return Stale(h.name)
+		return project.Stale(h.name)
 	}
 	return nil
 }
@@ -143,7 +144,7 @@ func (step *instanceStep) writeChanges(ctx context.Context, h *handle, name stri
 		}
 	}
 	if step.SourceRecord != "" {
-		if err := h.setKeys(ctx, Keys{sourceKey: step.SourceRecord}); err != nil {
+		if err := h.setKeys(ctx, project.Keys{sourceKey: step.SourceRecord}); err != nil {
 			return err
 		}
 	}
@@ -154,7 +155,7 @@ func (step *instanceStep) writeChanges(ctx context.Context, h *handle, name stri
 func (step *instanceStep) startAfterFailure(ctx context.Context, h *handle, cause error) error {
 	err := errors.Join(cause, h.setStatus(ctx, step.Status))
 	if h.status == step.Status {
-		err = errors.Join(err, h.setKeys(ctx, Keys{resumeKey: ""}))
+		err = errors.Join(err, h.setKeys(ctx, project.Keys{resumeKey: ""}))
 	}
 	failure := modules.AsFailure(err)
 	failure.Untouched = false // it has been stopped, whatever the cause says

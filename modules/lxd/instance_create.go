@@ -11,22 +11,23 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // creation is the making of an instance.
 type creation struct {
-	Instance *Object            `json:"instance"`
+	Instance *project.Object    `json:"instance"`
 	Source   api.InstanceSource `json:"source"`
 	// Import is the image, if that must be brought to the server first.
 	Import *Import `json:"import,omitzero"`
 	// Original is set for a copy, and holds the settings that LXD adds to those that it is sent.
-	Original *Object `json:"original,omitzero"`
+	Original *project.Object `json:"original,omitzero"`
 	// OldStatus is set for a rebuild, and is the status of the instance that is replaced.
 	OldStatus string `json:"old_status,omitempty"`
 }
 
 // creationRequest asks for a new instance.
-func creationRequest(o *Object, from api.InstanceSource) api.InstancesPost {
+func creationRequest(o *project.Object, from api.InstanceSource) api.InstancesPost {
 	return api.InstancesPost{
 		Name:   o.Name,
 		Type:   api.InstanceType(o.Type),
@@ -96,15 +97,15 @@ func (step *instanceStep) rebuild(ctx context.Context, h *handle) error {
 	return h.setStatus(ctx, step.WantStatus)
 }
 
-func withoutNICs(devices Devices) Devices {
+func withoutNICs(devices project.Devices) project.Devices {
 	devices = maps.Clone(devices)
 	maps.DeleteFunc(devices, func(_ string, device map[string]string) bool { return device["type"] == "nic" })
 	return devices
 }
 
-func (step *instanceStep) sendCreation(ctx context.Context, client Client, request api.InstancesPost) error {
+func (step *instanceStep) sendCreation(ctx context.Context, client project.Client, request api.InstancesPost) error {
 	progress.Report(ctx, "creating")
-	if err := client.Do(ctx, http.MethodPost, OnMember(Instances.Collection, step.Member), request); err != nil {
+	if err := client.Do(ctx, http.MethodPost, project.OnMember(project.Instances.Collection, step.Member), request); err != nil {
 		return fmt.Errorf("cannot create %s: %w", step.Name, err)
 	}
 	return nil
@@ -112,15 +113,15 @@ func (step *instanceStep) sendCreation(ctx context.Context, client Client, reque
 
 // correctSettings gives a copy or a replacement exactly the planned settings, which its creation could not.
 func (c *creation) correctSettings(ctx context.Context, h *handle) error {
-	edit := &Edit{From: cmp.Or(c.Original, &Object{}), To: c.Instance}
-	return h.update(ctx, func(now *Object) {
+	edit := &project.Edit{From: cmp.Or(c.Original, &project.Object{}), To: c.Instance}
+	return h.update(ctx, func(now *project.Object) {
 		architecture := now.Architecture
 		// The original of a copy may have been in the middle of something itself.
-		now.Config = Without(now.Config, IsOwnRecord)
+		now.Config = project.Without(now.Config, project.IsOwnRecord)
 		edit.Replay(now)
 		now.Architecture = architecture
 		for _, device := range now.Devices {
-			DropInitial(device)
+			project.DropInitial(device)
 		}
 	})
 }

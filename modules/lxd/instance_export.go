@@ -7,15 +7,16 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
-func exportInstances(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
-	return client.ExportObjects(ctx, Instances, names, exportInstance)
+func exportInstances(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
+	return client.ExportObjects(ctx, project.Instances, names, exportInstance)
 }
 
-func exportInstance(listed Listed) modules.Exported {
+func exportInstance(listed project.Listed) modules.Exported {
 	live := listed.Object
-	settings, private := Describe(Instances, live)
+	settings, private := project.Describe(project.Instances, live)
 	spec := instanceSpec{
 		Location:     listed.Client.Location(),
 		Settings:     settings,
@@ -27,26 +28,26 @@ func exportInstance(listed Listed) modules.Exported {
 		Profiles:     append([]string{}, live.Profiles...), // a nil list would be left out
 		Target:       live.Member(),
 	}
-	if slices.Contains([]string{Running, Stopped, Frozen}, live.PowerState()) {
+	if slices.Contains([]string{project.Running, project.Stopped, project.Frozen}, live.PowerState()) {
 		spec.Status = live.PowerState()
 	}
 	if spec.Source == nil {
 		spec.Image = live.Config[baseImageKey]
 	}
-	exported := listed.Client.NewExported(Instances, live.Name)
+	exported := listed.Client.NewExported(project.Instances, live.Name)
 	exported.Spec = modules.JSON(spec)
 	exported.Private = private
 	return exported
 }
 
 // exportSnapshots takes the names of snapshots, as INSTANCE/NAME, and those of instances for all their snapshots.
-func exportSnapshots(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
-	parents, err := client.ListEverywhere(ctx, Instances)
+func exportSnapshots(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
+	parents, err := client.ListEverywhere(ctx, project.Instances)
 	if err != nil {
 		return nil, err
 	}
 	var all []modules.Exported
-	selection := Select(names)
+	selection := project.Select(names)
 	for _, parent := range parents {
 		wantsAll := selection.Match(parent.Client, parent.Name)
 		wantsSome := slices.ContainsFunc(names, func(name string) bool { return strings.Contains(name, parent.Name+"/") })
@@ -67,9 +68,9 @@ func exportSnapshots(ctx context.Context, client Client, names []string) ([]modu
 	return all, selection.RequireFound("instance or snapshot")
 }
 
-func exportSnapshot(parent Listed, name string) modules.Exported {
+func exportSnapshot(parent project.Listed, name string) modules.Exported {
 	ref := Ref{Location: parent.Client.Location(), Instance: parent.Name}
-	exported := parent.Client.NewExported(Snapshots, parent.Name+"/"+name)
+	exported := parent.Client.NewExported(project.Snapshots, parent.Name+"/"+name)
 	exported.Spec = modules.JSON(snapshotSpec{Ref: ref, Name: name})
 	return exported
 }

@@ -11,11 +11,12 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // handle is an instance while an apply works on it. Its methods keep its name and its status up to date.
 type handle struct {
-	client Client
+	client project.Client
 	name   string
 	status string
 	stop   stopPolicy
@@ -28,11 +29,11 @@ func (h *handle) named(name string) *handle {
 	return &handle{client: h.client, name: name, stop: h.stop}
 }
 
-func (h *handle) path() string { return Instances.Path(h.name) }
+func (h *handle) path() string { return project.Instances.Path(h.name) }
 
 // read gives the instance as it is this moment, or nil.
-func (h *handle) read(ctx context.Context) (*Object, error) {
-	now := &Object{}
+func (h *handle) read(ctx context.Context) (*project.Object, error) {
+	now := &project.Object{}
 	_, err := h.client.Get(ctx, h.path(), now)
 	if lxdconn.IsNotFound(err) {
 		return nil, nil
@@ -44,7 +45,7 @@ func (h *handle) read(ctx context.Context) (*Object, error) {
 }
 
 // require is read for an instance that must exist.
-func (h *handle) require(ctx context.Context) (*Object, error) {
+func (h *handle) require(ctx context.Context) (*project.Object, error) {
 	now, err := h.read(ctx)
 	if err == nil && now == nil {
 		return nil, fmt.Errorf("%s has vanished", h.name)
@@ -53,16 +54,16 @@ func (h *handle) require(ctx context.Context) (*Object, error) {
 }
 
 // update changes the instance's settings from what they are this moment.
-func (h *handle) update(ctx context.Context, change func(now *Object)) error {
-	return h.client.Update(ctx, h.path(), func(now *Object) error {
+func (h *handle) update(ctx context.Context, change func(now *project.Object)) error {
+	return h.client.Update(ctx, h.path(), func(now *project.Object) error {
 		change(now)
 		return nil
 	})
 }
 
 // setKeys sets or removes some keys, and leaves the others.
-func (h *handle) setKeys(ctx context.Context, keys Keys) error {
-	return h.update(ctx, func(now *Object) { now.Config = keys.ApplyTo(now.Config) })
+func (h *handle) setKeys(ctx context.Context, keys project.Keys) error {
+	return h.update(ctx, func(now *project.Object) { now.Config = keys.ApplyTo(now.Config) })
 }
 
 func (h *handle) rename(ctx context.Context, name string) error {
@@ -79,7 +80,7 @@ func (h *handle) rename(ctx context.Context, name string) error {
 func (h *handle) moveToMember(ctx context.Context, member string, live bool) error {
 	progress.Report(ctx, "moving to "+member)
 	request := api.InstancePost{Name: h.name, Migration: true, Live: live}
-	return h.client.Do(ctx, http.MethodPost, OnMember(h.path(), member), request)
+	return h.client.Do(ctx, http.MethodPost, project.OnMember(h.path(), member), request)
 }
 
 func (h *handle) delete(ctx context.Context) error {
@@ -89,7 +90,7 @@ func (h *handle) delete(ctx context.Context) error {
 // remove stops the instance, by force if it will not, and deletes it.
 func (h *handle) remove(ctx context.Context) error {
 	h.stop.force = true
-	if err := h.setStatus(ctx, Stopped); err != nil {
+	if err := h.setStatus(ctx, project.Stopped); err != nil {
 		return err
 	}
 	err := h.delete(ctx)
@@ -130,7 +131,7 @@ func (h *handle) discard(ctx context.Context) error {
 }
 
 func (h *handle) unprotectAndDelete(ctx context.Context) error {
-	if err := h.setKeys(ctx, Keys{protectionKey: "false"}); err != nil {
+	if err := h.setKeys(ctx, project.Keys{protectionKey: "false"}); err != nil {
 		return err
 	}
 	return h.delete(ctx)

@@ -8,6 +8,8 @@ import (
 	"github.com/canonical/lxd/shared"
 	"github.com/canonical/lxd/shared/api"
 	"github.com/canonical/lxd/shared/units"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // This file knows which changes LXD refuses for a running instance, or makes only at its next start.
@@ -18,7 +20,7 @@ const (
 	defaultMemory = "1GiB"
 	// bootMemoryKey holds what a virtual machine booted with, and when, once its memory has been changed live.
 	// LXD does not tell.
-	bootMemoryKey = RecordPrefix + "boot_memory"
+	bootMemoryKey = project.RecordPrefix + "boot_memory"
 )
 
 // containerBootKeys are prefixes of the only keys that a container takes just at its start.
@@ -35,21 +37,21 @@ var machineLiveKeys = []string{
 
 // ChangesNeedingRestart lists the paths of those changes that an instance cannot take while it runs on a server.
 // From and to are its settings together with those of its profiles.
-func ChangesNeedingRestart(server *api.Server, live, from, to *Object) []string {
+func ChangesNeedingRestart(server *api.Server, live, from, to *project.Object) []string {
 	r := runningInstance{live, server}
 	var paths []string
-	for _, change := range DiffKeys("", from.Config, to.Config) {
+	for _, change := range project.DiffKeys("", from.Config, to.Config) {
 		if !r.takesKeyLive(change.Path, from.Config, to.Config) {
 			paths = append(paths, "config."+change.Path)
 		}
 	}
-	for _, name := range DeviceNames(from, to) {
+	for _, name := range project.DeviceNames(from, to) {
 		before := from.Devices[name]
 		after := to.Devices[name]
 		if r.canHotplug(before) && r.canHotplug(after) {
 			continue
 		}
-		for _, change := range DiffKeys("", before, after) {
+		for _, change := range project.DiffKeys("", before, after) {
 			if !updatesInPlace(before, after, change.Path) {
 				paths = append(paths, "devices."+name+"."+change.Path)
 			}
@@ -60,26 +62,26 @@ func ChangesNeedingRestart(server *api.Server, live, from, to *Object) []string 
 
 // runningInstance is an instance as it runs on a server.
 type runningInstance struct {
-	*Object
+	*project.Object
 	server *api.Server
 }
 
 func (r runningInstance) takesKeyLive(key string, from, to map[string]string) bool {
-	info, isContainerKey := BuiltInCatalog(Container)[key]
-	if r.Type != VirtualMachine {
+	info, isContainerKey := project.BuiltInCatalog(project.Container)[key]
+	if r.Type != project.VirtualMachine {
 		// A switch has several spellings, and one that is off is the same as none.
 		onlyRespelled := info.IsBool() && shared.IsTrue(from[key]) == shared.IsTrue(to[key])
-		return onlyRespelled || !HasPrefix(key, containerBootKeys...)
+		return onlyRespelled || !project.HasPrefix(key, containerBootKeys...)
 	}
 	switch {
 	case key == memoryKey:
 		return r.takesMemoryLive(from, to)
 	case isContainerKey: // a profile may bring them, and later versions ignore them
-		return AtLeast(r.server, "5.0.3")
+		return project.AtLeast(r.server, "5.0.3")
 	case key == "boot.mode":
 		return false
 	}
-	return IsRecord(key) || HasPrefix(key, machineLiveKeys...)
+	return project.IsRecord(key) || project.HasPrefix(key, machineLiveKeys...)
 }
 
 // takesMemoryLive reports whether a virtual machine can take a new limit of memory. It can have no more than it
@@ -95,7 +97,7 @@ func (r runningInstance) takesMemoryLive(from, to map[string]string) bool {
 }
 
 // bootMemory is the most that a running virtual machine is known to be able to have.
-func bootMemory(live *Object, config map[string]string) string {
+func bootMemory(live *project.Object, config map[string]string) string {
 	size, bootTime, _ := strings.Cut(live.Config[bootMemoryKey], " at ")
 	if bootTime != "" && bootTime == live.LastUsed {
 		return size
@@ -104,8 +106,8 @@ func bootMemory(live *Object, config map[string]string) string {
 }
 
 // recordBootMemory lets a virtual machine that gives up memory have it back later with no restart.
-func recordBootMemory(live, want, expanded *Object) {
-	if live.Type == VirtualMachine && live.ExpandedConfig[memoryKey] != expanded.Config[memoryKey] {
+func recordBootMemory(live, want, expanded *project.Object) {
+	if live.Type == project.VirtualMachine && live.ExpandedConfig[memoryKey] != expanded.Config[memoryKey] {
 		want.Config[bootMemoryKey] = bootMemory(live, live.ExpandedConfig) + " at " + live.LastUsed
 	}
 }
@@ -133,23 +135,23 @@ func parseMemory(text string) (int64, error) {
 
 // canHotplug reports whether a device can be plugged in and out while the instance runs.
 func (r runningInstance) canHotplug(device map[string]string) bool {
-	if r.Type != VirtualMachine {
+	if r.Type != project.VirtualMachine {
 		return device["nictype"] != "ipvlan" && device["gputype"] != "mig"
 	}
 	switch device["type"] {
 	case "gpu", "pci", "tpm", "infiniband":
 		return false
 	case "none":
-		return AtLeast(r.server, "5.0.3")
+		return project.AtLeast(r.server, "5.0.3")
 	case "disk":
 		isBlockDevice := device["path"] == ""
-		return !IsRootDisk(device) && (isBlockDevice || AtLeast(r.server, "5.21.0"))
+		return !project.IsRootDisk(device) && (isBlockDevice || project.AtLeast(r.server, "5.21.0"))
 	}
 	return true
 }
 
 // updatesInPlace reports whether LXD changes a field of a device without plugging that in anew.
 func updatesInPlace(from, to map[string]string, field string) bool {
-	staysADataDisk := from["type"] == "disk" && to["type"] == "disk" && !IsRootDisk(to)
+	staysADataDisk := from["type"] == "disk" && to["type"] == "disk" && !project.IsRootDisk(to)
 	return staysADataDisk && strings.HasPrefix(field, "limits.")
 }

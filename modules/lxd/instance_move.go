@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // rollBackLimit is how long the undoing of a failed move may take, even after an interrupt.
@@ -19,11 +20,11 @@ const rollBackLimit = 2 * time.Minute
 // move is the move of an instance from another server.
 type move struct {
 	// Source is the instance to copy. It is nil once the copy has arrived.
-	Source *Object `json:"source,omitzero"`
+	Source *project.Object `json:"source,omitzero"`
 	// Want is the copy's settings.
-	Want *Object `json:"want"`
+	Want *project.Object `json:"want"`
 	// Arrived is the copy, if it has arrived.
-	Arrived *Object `json:"arrived,omitzero"`
+	Arrived *project.Object `json:"arrived,omitzero"`
 	// SourceRemains is set if the source is still to be deleted.
 	SourceRemains bool `json:"source_remains,omitzero"`
 	// Resumes is set if an earlier run began the move, and may have left a copy or operations.
@@ -50,11 +51,11 @@ type mover struct {
 //  5. The copy gets its autostart back and loses its records.
 //
 // A failure before the copy has started removes the copy and restores the source.
-func (planned *move) run(ctx context.Context, client Client, spec *instanceSpec, wantStatus string) error {
+func (planned *move) run(ctx context.Context, client project.Client, spec *instanceSpec, wantStatus string) error {
 	m := &mover{
 		move:       planned,
 		from:       &handle{client: spec.formerClient(client), name: spec.formerName(), stop: spec.stopPolicy()},
-		to:         &handle{client: client, name: spec.Name, status: Stopped, stop: spec.stopPolicy()},
+		to:         &handle{client: client, name: spec.Name, status: project.Stopped, stop: spec.stopPolicy()},
 		member:     spec.Target,
 		wantStatus: wantStatus,
 	}
@@ -68,7 +69,7 @@ func (planned *move) run(ctx context.Context, client Client, spec *instanceSpec,
 	}
 	ctx, cancel := lxdconn.Steady(ctx)
 	defer cancel()
-	if err := m.to.setKeys(ctx, Keys{movePhaseKey: phaseArrived}); err != nil {
+	if err := m.to.setKeys(ctx, project.Keys{movePhaseKey: phaseArrived}); err != nil {
 		return err
 	}
 	if m.SourceRemains {
@@ -79,7 +80,7 @@ func (planned *move) run(ctx context.Context, client Client, spec *instanceSpec,
 	if err := m.to.setStatus(ctx, wantStatus); err != nil {
 		return err
 	}
-	return m.to.update(ctx, func(now *Object) { *now = *spec.applyTo(withoutMove(now)) })
+	return m.to.update(ctx, func(now *project.Object) { *now = *spec.applyTo(withoutMove(now)) })
 }
 
 // requireAsPlanned ends what an earlier run has left in flight, and fails as stale unless the plan still holds.
@@ -98,7 +99,7 @@ func (m *mover) requireAsPlanned(ctx context.Context) error {
 	if err != nil {
 		return modules.Untouched(err)
 	}
-	stale := Stale(m.to.name)
+	stale := project.Stale(m.to.name)
 	if m.Arrived != nil {
 		if copied == nil || !sameMove(copied, m.Arrived) {
 			return stale
@@ -121,7 +122,7 @@ func (m *mover) requireAsPlanned(ctx context.Context) error {
 }
 
 // isPlannedSource reports whether the source has been neither started, stopped nor moved since the plan.
-func (m *mover) isPlannedSource(now *Object) bool {
+func (m *mover) isPlannedSource(now *project.Object) bool {
 	return now.Status == m.Source.Status && now.LastUsed == m.Source.LastUsed && sameMove(now, m.Source)
 }
 
@@ -130,7 +131,7 @@ func (m *mover) copyAndStart(ctx context.Context) error {
 	steady, cancel := lxdconn.Steady(ctx)
 	defer cancel()
 	plain := withoutMove(m.Source)
-	records := Keys{
+	records := project.Keys{
 		moveIDKey:        cmp.Or(m.Source.Config[moveIDKey], rand.Text()),
 		movePhaseKey:     phaseCopying,
 		moveStatusKey:    statusWithoutMove(m.Source),
@@ -142,7 +143,7 @@ func (m *mover) copyAndStart(ctx context.Context) error {
 		return err
 	}
 	if !m.Live {
-		if err := m.from.setStatus(steady, Stopped); err != nil {
+		if err := m.from.setStatus(steady, project.Stopped); err != nil {
 			return err
 		}
 	}
@@ -154,23 +155,23 @@ func (m *mover) copyAndStart(ctx context.Context) error {
 		return err
 	}
 	if m.Live {
-		m.to.status = Running
+		m.to.status = project.Running
 		return nil
 	}
-	if m.wantStatus == Stopped {
+	if m.wantStatus == project.Stopped {
 		return nil
 	}
-	return m.to.setStatus(steady, Running)
+	return m.to.setStatus(steady, project.Running)
 }
 
 // describeCopy gives the instance that the new server is asked to create, from the source's settings without a move
 // and its records of this one. It reads the source again, since stopping has changed LXD's own keys, which go along.
-func (m *mover) describeCopy(ctx context.Context, plain *Object, sourceRecords Keys) (*Object, error) {
+func (m *mover) describeCopy(ctx context.Context, plain *project.Object, sourceRecords project.Keys) (*project.Object, error) {
 	copied, err := m.from.require(ctx)
 	if err != nil {
 		return nil, err
 	}
-	edit := &Edit{From: plain, To: m.Want}
+	edit := &project.Edit{From: plain, To: m.Want}
 	edit.Replay(copied)
 	records := maps.Clone(sourceRecords)
 	records[moveStatusKey] = m.wantStatus
@@ -224,7 +225,7 @@ func (m *mover) discardCopy(ctx context.Context) error {
 	if copied == nil || !sameMove(copied, m.Source) {
 		return nil
 	}
-	if copied.PowerState() != Stopped {
+	if copied.PowerState() != project.Stopped {
 		return errCopyStarted
 	}
 	return m.to.discard(ctx)
@@ -239,5 +240,5 @@ func (m *mover) restoreSource(ctx context.Context) error {
 	if err := m.from.setStatus(ctx, m.Source.Config[moveStatusKey]); err != nil {
 		return err
 	}
-	return m.from.update(ctx, func(now *Object) { now.Config = withoutMove(now).Config })
+	return m.from.update(ctx, func(now *project.Object) { now.Config = withoutMove(now).Config })
 }

@@ -2,11 +2,13 @@ package lxd
 
 import (
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // The records of a move. They are on the source before anything else happens, and on the copy from its creation.
 const (
-	movePrefix = RecordPrefix + "move."
+	movePrefix = project.RecordPrefix + "move."
 	// moveIDKey is the same on an instance and its copy, which tells them from two that only share a name.
 	moveIDKey = movePrefix + "id"
 	// movePhaseKey is phaseCopying, or on the copy phaseArrived once there is no way back.
@@ -27,29 +29,29 @@ const (
 const autostartKey = "boot.autostart"
 
 // isMoving reports whether an instance carries the records of a move. It may be nil.
-func isMoving(o *Object) bool { return o != nil && o.Config[moveIDKey] != "" }
+func isMoving(o *project.Object) bool { return o != nil && o.Config[moveIDKey] != "" }
 
 // sameMove reports whether two instances carry the records of the same move, or both carry none.
-func sameMove(a, b *Object) bool { return a.Config[moveIDKey] == b.Config[moveIDKey] }
+func sameMove(a, b *project.Object) bool { return a.Config[moveIDKey] == b.Config[moveIDKey] }
 
 // hasArrived reports whether a copy may hold data that its source has not, so that the move can only go forward.
-func hasArrived(copied *Object) bool {
-	neverStarted := copied.LastUsed == "" || HasPrefix(copied.LastUsed, "0001-", "1970-", "1969-")
-	return copied.Config[movePhaseKey] == phaseArrived || copied.PowerState() != Stopped || !neverStarted
+func hasArrived(copied *project.Object) bool {
+	neverStarted := copied.LastUsed == "" || project.HasPrefix(copied.LastUsed, "0001-", "1970-", "1969-")
+	return copied.Config[movePhaseKey] == phaseArrived || copied.PowerState() != project.Stopped || !neverStarted
 }
 
 // withoutMove gives a copy of an instance as it would be without the records of a move.
-func withoutMove(o *Object) *Object {
+func withoutMove(o *project.Object) *project.Object {
 	plain := *o
 	if isMoving(o) {
-		plain.Config = Without(o.Config, func(key string) bool { return strings.HasPrefix(key, movePrefix) })
-		SetKey(plain.Config, autostartKey, o.Config[moveAutostartKey])
+		plain.Config = project.Without(o.Config, func(key string) bool { return strings.HasPrefix(key, movePrefix) })
+		project.SetKey(plain.Config, autostartKey, o.Config[moveAutostartKey])
 	}
 	return &plain
 }
 
 // statusWithoutMove is the status that an instance would have if it were not moving.
-func statusWithoutMove(o *Object) string {
+func statusWithoutMove(o *project.Object) string {
 	if isMoving(o) {
 		return o.Config[moveStatusKey]
 	}

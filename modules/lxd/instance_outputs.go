@@ -10,6 +10,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // The families of addresses, as an instance's state names them.
@@ -18,7 +19,7 @@ const (
 	ipv6Family = "inet6"
 )
 
-func readState(ctx context.Context, client Client, name string) (state *api.InstanceState, err error) {
+func readState(ctx context.Context, client project.Client, name string) (state *api.InstanceState, err error) {
 	err = client.Read(ctx, func(lxd lxdconn.API) (err error) {
 		state, _, err = lxd.GetInstanceState(name)
 		return err
@@ -70,7 +71,7 @@ func usageOf(state *api.InstanceState) usage {
 }
 
 // readOutputs costs a request only if an address or the usage is wanted.
-func readOutputs(ctx context.Context, client Client, live *Object) (modules.Outputs, error) {
+func readOutputs(ctx context.Context, client project.Client, live *project.Object) (modules.Outputs, error) {
 	outputs := modules.Outputs{
 		"status":   modules.JSON(live.PowerState()),
 		"location": modules.JSON(live.Member()),

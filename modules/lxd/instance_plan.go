@@ -9,13 +9,14 @@ import (
 	"github.com/canonical/lxd/shared"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 const (
 	// resumeKey holds the status that an instance is on its way to, so that a run cut short is finished by the next.
-	resumeKey = RecordPrefix + "resume"
+	resumeKey = project.RecordPrefix + "resume"
 	// replacesKey holds the name of the instance that this one is built to replace.
-	replacesKey = RecordPrefix + "replaces"
+	replacesKey = project.RecordPrefix + "replaces"
 )
 
 // replacementName is the name under which an instance's replacement is built.
@@ -25,7 +26,7 @@ func replacementName(name string) string {
 
 // instanceDraft is the plan of one instance while it is being made.
 type instanceDraft struct {
-	client Client
+	client project.Client
 	spec   *instanceSpec
 	step   *instanceStep
 	plan   modules.Plan
@@ -33,7 +34,7 @@ type instanceDraft struct {
 	statusBeforeRebuild string
 }
 
-func planInstance(ctx context.Context, client Client, spec *instanceSpec, step *instanceStep) (modules.Plan, error) {
+func planInstance(ctx context.Context, client project.Client, spec *instanceSpec, step *instanceStep) (modules.Plan, error) {
 	draft := &instanceDraft{client: client, spec: spec, step: step}
 	var err error
 	if spec.State.Absent() {
@@ -56,7 +57,7 @@ func (d *instanceDraft) showStatus(from string) {
 }
 
 func (d *instanceDraft) explain(reason string) {
-	d.plan.Reason = JoinNotes(d.plan.Reason, reason)
+	d.plan.Reason = project.JoinNotes(d.plan.Reason, reason)
 }
 
 func (d *instanceDraft) waits(field string) bool { return d.client.Resource.Waits(field) }
@@ -70,7 +71,7 @@ func (d *instanceDraft) planRemoval(ctx context.Context) error {
 	d.step.Name = live.Name
 	d.step.Status = live.PowerState()
 	d.plan.Action = modules.Delete
-	d.plan.Effects = []modules.Effect{Gone(d.client.Key(Instances, live.Name))}
+	d.plan.Effects = []modules.Effect{project.Gone(d.client.Key(project.Instances, live.Name))}
 	d.show(modules.Removed("status", live.PowerState()))
 	if d.client.Resource.Pruned { // a prune only names an instance
 		return nil
@@ -80,7 +81,7 @@ func (d *instanceDraft) planRemoval(ctx context.Context) error {
 
 const protectionKey = "security.protection.delete"
 
-func requireDeletable(field string, live *Object) error {
+func requireDeletable(field string, live *project.Object) error {
 	if shared.IsTrue(live.ExpandedConfig[protectionKey]) {
 		return modules.Fail(field, "%s has %s set; lift that first, in an apply of its own", live.Name, protectionKey)
 	}
@@ -88,7 +89,7 @@ func requireDeletable(field string, live *Object) error {
 }
 
 func (d *instanceDraft) planPresent(ctx context.Context) error {
-	named, err := d.client.Find(ctx, Instances, d.spec.Name)
+	named, err := d.client.Find(ctx, project.Instances, d.spec.Name)
 	if err != nil {
 		return err
 	}
@@ -126,8 +127,8 @@ func (d *instanceDraft) planPresent(ctx context.Context) error {
 
 // resumeRebuild gives the instance to go on with if a rebuild was cut short. While the old instance is there, that is
 // the one, and its replacement is discarded. Once it has been deleted, the replacement is the one.
-func (d *instanceDraft) resumeRebuild(ctx context.Context, live *Object) (*Object, error) {
-	replacement, err := d.client.Find(ctx, Instances, replacementName(d.spec.Name))
+func (d *instanceDraft) resumeRebuild(ctx context.Context, live *project.Object) (*project.Object, error) {
+	replacement, err := d.client.Find(ctx, project.Instances, replacementName(d.spec.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -144,11 +145,11 @@ func (d *instanceDraft) resumeRebuild(ctx context.Context, live *Object) (*Objec
 }
 
 // findRenamed gives the instance under `renamed_from` if there is none under its name.
-func (d *instanceDraft) findRenamed(ctx context.Context, live *Object) (*Object, error) {
+func (d *instanceDraft) findRenamed(ctx context.Context, live *project.Object) (*project.Object, error) {
 	if d.spec.formerName() == d.spec.Name {
 		return live, nil
 	}
-	former, err := d.client.Find(ctx, Instances, d.spec.RenamedFrom)
+	former, err := d.client.Find(ctx, project.Instances, d.spec.RenamedFrom)
 	if err != nil {
 		return nil, err
 	}
@@ -160,25 +161,25 @@ func (d *instanceDraft) findRenamed(ctx context.Context, live *Object) (*Object,
 }
 
 // wantedStatus is the declared status, or else the one that an unfinished run was making for, or else the present one.
-func (d *instanceDraft) wantedStatus(live *Object) string {
+func (d *instanceDraft) wantedStatus(live *project.Object) string {
 	return cmp.Or(d.spec.Status, d.statusBeforeRebuild, live.Config[resumeKey], live.PowerState())
 }
 
 // addRename notes that the instance, with its files, leaves its former name or server.
-func (d *instanceDraft) addRename(former Client, formerName string) {
-	formerKey := former.Key(Instances, formerName)
-	d.plan.Effects = append(d.plan.Effects, Gone(formerKey))
+func (d *instanceDraft) addRename(former project.Client, formerName string) {
+	formerKey := former.Key(project.Instances, formerName)
+	d.plan.Effects = append(d.plan.Effects, project.Gone(formerKey))
 	d.plan.Renames = map[string]string{
-		formerKey:                   d.client.Key(Instances, d.spec.Name),
+		formerKey:                   d.client.Key(project.Instances, d.spec.Name),
 		former.FilesKey(formerName): d.client.FilesKey(d.spec.Name),
 	}
 }
 
 // addEffect notes the instance as the plan would leave it. It has fromStatus just before it gets the wanted one.
-func (d *instanceDraft) addEffect(planned Object, fromStatus string) {
+func (d *instanceDraft) addEffect(planned project.Object, fromStatus string) {
 	planned.Name = d.spec.Name
 	planned.Status = d.step.WantStatus
-	planned.ToBeStarted = fromStatus != Running && d.step.WantStatus == Running
-	d.plan.Effects = append(d.plan.Effects, planned.Effect(d.client.Key(Instances, d.spec.Name)))
+	planned.ToBeStarted = fromStatus != project.Running && d.step.WantStatus == project.Running
+	d.plan.Effects = append(d.plan.Effects, planned.Effect(d.client.Key(project.Instances, d.spec.Name)))
 	d.plan.Outputs = modules.Outputs{"status": modules.JSON(d.step.WantStatus)}
 }

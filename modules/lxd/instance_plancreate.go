@@ -9,6 +9,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // draftCreation is a new instance while it is being planned.
@@ -17,8 +18,8 @@ type draftCreation struct {
 	source   *source
 	resolved resolvedSource
 	// base is what the spec is applied to, and want the result.
-	base *Object
-	want *Object
+	base *project.Object
+	want *project.Object
 }
 
 // planNew plans an instance where there is none.
@@ -28,16 +29,16 @@ func (d *instanceDraft) planNew(ctx context.Context) error {
 		return err
 	}
 	d.plan.Action = modules.Create
-	d.step.WantStatus = cmp.Or(d.spec.Status, Running)
+	d.step.WantStatus = cmp.Or(d.spec.Status, project.Running)
 	d.step.Member = d.spec.Target
 	// A declared status is reached by the next run in any case, so only a default one and a wait need a record.
 	nextRunWouldNotFinish := d.spec.Status == "" || d.spec.WaitFor != nil
-	d.step.Resumable = d.step.WantStatus != Stopped && nextRunWouldNotFinish
+	d.step.Resumable = d.step.WantStatus != project.Stopped && nextRunWouldNotFinish
 
 	if c.source != nil {
 		d.show(modules.Added("name", d.spec.Name), modules.Added("image", c.source.String()), modules.Added("type", c.want.Type))
 	}
-	d.show(Diff(&Object{}, c.want)...)
+	d.show(project.Diff(&project.Object{}, c.want)...)
 	d.show(modules.Added("status", d.step.WantStatus))
 	if d.spec.Target != "" {
 		d.show(modules.Added("target", d.spec.Target))
@@ -52,16 +53,16 @@ func (d *instanceDraft) planNew(ctx context.Context) error {
 }
 
 // planRebuild plans a new instance in place of an old one. What is not declared carries over.
-func (d *instanceDraft) planRebuild(ctx context.Context, old *Object) error {
+func (d *instanceDraft) planRebuild(ctx context.Context, old *project.Object) error {
 	if old.Name != d.spec.Name {
 		return modules.Fail("rebuild", "%s cannot be renamed and rebuilt at once; apply the rename first, without `rebuild`", old.Name)
 	}
-	c, err := d.draftCreation(ctx, &Object{
+	c, err := d.draftCreation(ctx, &project.Object{
 		Description: old.Description,
 		Profiles:    old.Profiles,
 		Ephemeral:   old.Ephemeral,
 		Devices:     old.Devices,
-		Config:      Without(old.Config, IsRecord),
+		Config:      project.Without(old.Config, project.IsRecord),
 	})
 	if err != nil {
 		return err
@@ -72,7 +73,7 @@ func (d *instanceDraft) planRebuild(ctx context.Context, old *Object) error {
 	d.step.Resumable = true
 
 	d.show(modules.Changed("image", recordedSource(old).String(), c.source.String()))
-	d.show(Diff(c.base, c.want)...)
+	d.show(project.Diff(c.base, c.want)...)
 	d.showStatus(old.PowerState())
 	d.explain("the instance is deleted, with all its data and snapshots, once its replacement has been built")
 	if err := d.finishCreation(ctx, c); err != nil {
@@ -83,7 +84,7 @@ func (d *instanceDraft) planRebuild(ctx context.Context, old *Object) error {
 }
 
 // draftCreation finds the source, and applies the spec to a base. A nil base stands for what the source starts out as.
-func (d *instanceDraft) draftCreation(ctx context.Context, base *Object) (*draftCreation, error) {
+func (d *instanceDraft) draftCreation(ctx context.Context, base *project.Object) (*draftCreation, error) {
 	declared, err := d.spec.declaredSource()
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (d *instanceDraft) draftCreation(ctx context.Context, base *Object) (*draft
 	base = cmp.Or(base, resolved.base)
 	want := d.spec.applyTo(base)
 	want.Name = d.spec.Name
-	want.Type = cmp.Or(d.spec.Type, resolved.base.Type, Container)
+	want.Type = cmp.Or(d.spec.Type, resolved.base.Type, project.Container)
 	want.Devices = d.spec.WithInitial(want.Devices)
 	if resolved.base.Type != "" && resolved.base.Type != want.Type {
 		return nil, modules.Fail("type", "the source makes a %s, not a %s", resolved.base.Type, want.Type)
@@ -132,7 +133,7 @@ func (d *instanceDraft) finishCreation(ctx context.Context, c *draftCreation) er
 		c.want.Config[resumeKey] = d.step.WantStatus
 	}
 	d.step.Name = d.spec.Name
-	d.step.Status = Stopped
+	d.step.Status = project.Stopped
 	d.step.Create = &creation{Instance: c.want, Source: c.resolved.request, Import: c.resolved.toImport}
 	if c.resolved.request.Type == api.SourceTypeCopy {
 		d.step.Create.Original = c.resolved.base
@@ -142,7 +143,7 @@ func (d *instanceDraft) finishCreation(ctx context.Context, c *draftCreation) er
 
 	planned := *c.want
 	planned.ToBeCreated = true
-	d.addEffect(planned, Stopped)
+	d.addEffect(planned, project.Stopped)
 	return nil
 }
 
@@ -152,8 +153,8 @@ func (d *instanceDraft) validateAgainstSource(c *draftCreation) error {
 		return modules.Fail("architecture", "the source is for %s, not %s; leave `architecture` out, or name another image",
 			c.resolved.architecture, c.want.Architecture)
 	}
-	emptyContainer := c.resolved.request.Type == api.SourceTypeNone && c.want.Type == Container
-	if emptyContainer && d.step.WantStatus != Stopped {
+	emptyContainer := c.resolved.request.Type == api.SourceTypeNone && c.want.Type == project.Container
+	if emptyContainer && d.step.WantStatus != project.Stopped {
 		return modules.Fail("status", "an empty container has nothing to run; give it `status: stopped`")
 	}
 	return nil
@@ -161,7 +162,7 @@ func (d *instanceDraft) validateAgainstSource(c *draftCreation) error {
 
 // needsRebuild reports whether the declared source has changed, and the instance is to be replaced for it.
 // Where it has changed and the instance stays, the plan says why.
-func (d *instanceDraft) needsRebuild(ctx context.Context, live *Object) (bool, error) {
+func (d *instanceDraft) needsRebuild(ctx context.Context, live *project.Object) (bool, error) {
 	declared, err := d.spec.declaredSource()
 	if err != nil || declared == nil || d.waits("source") {
 		return false, err

@@ -10,11 +10,12 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // planMove plans the instance's move from `moved_from`, and reports whether there is one to make or to finish.
 // Here is the instance on the declared server, or nil.
-func (d *instanceDraft) planMove(ctx context.Context, here *Object) (moving bool, err error) {
+func (d *instanceDraft) planMove(ctx context.Context, here *project.Object) (moving bool, err error) {
 	if d.spec.MovedFrom == "" {
 		return false, nil
 	}
@@ -44,12 +45,12 @@ func (d *instanceDraft) planMove(ctx context.Context, here *Object) (moving bool
 	d.addRename(origin, d.spec.formerName())
 	planned := *d.step.Move.Want
 	planned.ToBeMoved = true
-	d.addEffect(planned, Stopped)
+	d.addEffect(planned, project.Stopped)
 	return true, nil
 }
 
 // isSameServer reports whether two connections are two ways to one server.
-func isSameServer(ctx context.Context, a, b Client) (bool, error) {
+func isSameServer(ctx context.Context, a, b project.Client) (bool, error) {
 	first, err := a.Info(ctx)
 	if err != nil {
 		return false, err
@@ -62,7 +63,7 @@ func isSameServer(ctx context.Context, a, b Client) (bool, error) {
 }
 
 // planMoveStep decides from where the move goes on. Either instance may be nil, but not both.
-func (d *instanceDraft) planMoveStep(ctx context.Context, origin Client, original, copied *Object) error {
+func (d *instanceDraft) planMoveStep(ctx context.Context, origin project.Client, original, copied *project.Object) error {
 	onBoth := original != nil && copied != nil
 	related := onBoth && isMoving(copied) && sameMove(original, copied)
 	switch {
@@ -78,13 +79,13 @@ func (d *instanceDraft) planMoveStep(ctx context.Context, origin Client, origina
 }
 
 // planWholeMove plans a move from its beginning, also where an earlier one did not get as far as its copy's arrival.
-func (d *instanceDraft) planWholeMove(ctx context.Context, origin Client, original *Object) error {
+func (d *instanceDraft) planWholeMove(ctx context.Context, origin project.Client, original *project.Object) error {
 	plain := withoutMove(original)
 	status := statusWithoutMove(original)
 	want := d.spec.applyTo(plain)
 	want.Name = d.spec.Name
 	d.step.WantStatus = cmp.Or(d.spec.Status, plain.Config[resumeKey], status)
-	owesWait := d.spec.WaitFor != nil && d.step.WantStatus == Running
+	owesWait := d.spec.WaitFor != nil && d.step.WantStatus == project.Running
 	d.step.Resumable = owesWait || plain.Config[resumeKey] != ""
 	if d.step.Resumable {
 		want.Config[resumeKey] = d.step.WantStatus
@@ -94,7 +95,7 @@ func (d *instanceDraft) planWholeMove(ctx context.Context, origin Client, origin
 	if original.Name != d.spec.Name {
 		d.show(modules.Changed("name", original.Name, d.spec.Name))
 	}
-	d.show(Diff(plain, want)...)
+	d.show(project.Diff(plain, want)...)
 	d.showStatus(status)
 	if d.step.Move.Resumes {
 		d.explain("an earlier run did not finish this move, which begins again")
@@ -109,18 +110,18 @@ func (d *instanceDraft) planWholeMove(ctx context.Context, origin Client, origin
 			d.explain("what its disk " + name + " holds stays on the old server")
 		}
 	}
-	if original.PowerState() == Stopped || d.step.WantStatus == Stopped {
+	if original.PowerState() == project.Stopped || d.step.WantStatus == project.Stopped {
 		return nil
 	}
 	return d.planDowntime(ctx, origin, original, expanded)
 }
 
 // validateMove fails unless the copy can be made and the original deleted. It gives the copy with its profiles' settings.
-func (d *instanceDraft) validateMove(ctx context.Context, original, want *Object) (*Object, error) {
+func (d *instanceDraft) validateMove(ctx context.Context, original, want *project.Object) (*project.Object, error) {
 	if err := d.client.RequireProject(ctx); err != nil {
 		return nil, err
 	}
-	expanded, err := d.validateNew(ctx, &Object{}, want)
+	expanded, err := d.validateNew(ctx, &project.Object{}, want)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +135,7 @@ func (d *instanceDraft) validateMove(ctx context.Context, original, want *Object
 }
 
 // planDowntime decides whether an instance that is up moves live or restarts.
-func (d *instanceDraft) planDowntime(ctx context.Context, origin Client, original, expanded *Object) error {
+func (d *instanceDraft) planDowntime(ctx context.Context, origin project.Client, original, expanded *project.Object) error {
 	canMoveLive, err := d.canMoveLive(ctx, origin, original)
 	if err != nil {
 		return err
@@ -169,8 +170,8 @@ type liveMove struct {
 
 // liveMoveOf takes a container to have CRIU if it is set up for CRIU's incremental dumps, since no server says whether
 // it has that.
-func liveMoveOf(o *Object) liveMove {
-	if o.Type == VirtualMachine {
+func liveMoveOf(o *project.Object) liveMove {
+	if o.Type == project.VirtualMachine {
 		return liveMove{key: "migration.stateful", extension: "migration_stateful", needs: "migration.stateful=true"}
 	}
 	return liveMove{
@@ -181,18 +182,18 @@ func liveMoveOf(o *Object) liveMove {
 }
 
 // canMoveLive reports whether an instance is to keep running through a move. One that may restart always does that instead.
-func (d *instanceDraft) canMoveLive(ctx context.Context, origin Client, o *Object) (bool, error) {
+func (d *instanceDraft) canMoveLive(ctx context.Context, origin project.Client, o *project.Object) (bool, error) {
 	required := liveMoveOf(o)
-	staysUp := o.PowerState() == Running && d.step.WantStatus != Stopped
+	staysUp := o.PowerState() == project.Running && d.step.WantStatus != project.Stopped
 	if d.spec.AllowRestart || !staysUp || !shared.IsTrue(o.ExpandedConfig[required.key]) {
 		return false, nil
 	}
-	for _, client := range []Client{origin, d.client} {
+	for _, client := range []project.Client{origin, d.client} {
 		info, err := client.Info(ctx)
 		if err != nil {
 			return false, err
 		}
-		droppedCRIU := o.Type == Container && AtLeast(info, "6.6")
+		droppedCRIU := o.Type == project.Container && project.AtLeast(info, "6.6")
 		if droppedCRIU || !lxdconn.Has(info, required.extension) {
 			return false, nil
 		}
@@ -201,7 +202,7 @@ func (d *instanceDraft) canMoveLive(ctx context.Context, origin Client, o *Objec
 }
 
 // planMoveEnd finishes a move whose copy has arrived. The original is nil if it has been deleted already.
-func (d *instanceDraft) planMoveEnd(original, copied *Object) error {
+func (d *instanceDraft) planMoveEnd(original, copied *project.Object) error {
 	if original != nil && hasRunSince(original, copied) {
 		return modules.Fail("moved_from", "%s has run on both servers since it was copied, so neither is touched; remove the one that is not wanted",
 			d.spec.Name)
@@ -211,16 +212,16 @@ func (d *instanceDraft) planMoveEnd(original, copied *Object) error {
 	d.step.Resumable = copied.Config[resumeKey] != ""
 	d.step.WantStatus = cmp.Or(d.spec.Status, statusWithoutMove(copied))
 	d.step.Move = &move{Want: want, Arrived: copied, SourceRemains: original != nil, Resumes: true}
-	d.show(Diff(plain, want)...)
+	d.show(project.Diff(plain, want)...)
 	d.showStatus(copied.PowerState())
 	d.explain("an earlier run did not finish this move, whose copy has arrived")
 	return nil
 }
 
 // hasRunSince reports whether an instance has run since its copy was made.
-func hasRunSince(original, copied *Object) bool {
+func hasRunSince(original, copied *project.Object) bool {
 	startedAgain := original.LastUsed != copied.Config[moveUsedKey]
 	wasStopped := copied.Config[moveLiveKey] == ""
-	isUp := original.PowerState() != Stopped
+	isUp := original.PowerState() != project.Stopped
 	return startedAgain || (wasStopped && isUp)
 }

@@ -6,18 +6,19 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // update is a change to an instance that exists, while it is being planned.
 type update struct {
 	*instanceDraft
-	live *Object
-	want *Object
+	live *project.Object
+	want *project.Object
 	// needStop words each of the changes that LXD makes only to a stopped instance.
 	needStop []string
 }
 
-func (d *instanceDraft) planUpdate(ctx context.Context, live *Object) error {
+func (d *instanceDraft) planUpdate(ctx context.Context, live *project.Object) error {
 	if d.spec.Type != "" && d.spec.Type != live.Type {
 		return modules.Fail("type", "%s is a %s, and LXD cannot change that; declare another instance", live.Name, live.Type)
 	}
@@ -43,12 +44,12 @@ func (d *instanceDraft) planUpdate(ctx context.Context, live *Object) error {
 }
 
 func (u *update) planSettings(ctx context.Context) error {
-	changes := Diff(u.live, u.want)
+	changes := project.Diff(u.live, u.want)
 	if changes == nil {
 		return nil
 	}
 	u.show(changes...)
-	u.step.Edit = &Edit{From: u.live, To: u.want}
+	u.step.Edit = &project.Edit{From: u.live, To: u.want}
 	expanded, err := u.validateSettings(ctx)
 	if err != nil {
 		return err
@@ -58,15 +59,15 @@ func (u *update) planSettings(ctx context.Context) error {
 		return err
 	}
 	u.needStop = ChangesNeedingRestart(info, u.live, u.expandedBefore(ctx), expanded)
-	if u.needStop == nil && u.step.Status != Stopped {
+	if u.needStop == nil && u.step.Status != project.Stopped {
 		recordBootMemory(u.live, u.want, expanded)
 	}
 	return nil
 }
 
 // validateSettings fails for new settings that LXD would refuse, and gives them together with those of the profiles.
-func (u *update) validateSettings(ctx context.Context) (*Object, error) {
-	if err := u.client.Validate(ctx, Instances, u.live, u.want); err != nil {
+func (u *update) validateSettings(ctx context.Context) (*project.Object, error) {
+	if err := u.client.Validate(ctx, project.Instances, u.live, u.want); err != nil {
 		return nil, err
 	}
 	expanded, err := u.expand(ctx, u.live.ExpandedDevices, u.want)
@@ -88,7 +89,7 @@ func (u *update) validateSettings(ctx context.Context) (*Object, error) {
 
 // expandedBefore gives the instance's settings as they will be just before this plan is applied. So a pending change
 // to one of its profiles is that profile's to report. Where that cannot be told, they are as they are now.
-func (u *update) expandedBefore(ctx context.Context) *Object {
+func (u *update) expandedBefore(ctx context.Context) *project.Object {
 	if !slices.Equal(u.live.Profiles, u.want.Profiles) {
 		return u.live.Expanded()
 	}
@@ -134,8 +135,8 @@ func (u *update) planMember(ctx context.Context) error {
 // planPower plans the stops, starts and restarts.
 func (u *update) planPower() error {
 	step := u.step
-	isUp := step.Status != Stopped
-	endsStopped := step.WantStatus == Stopped
+	isUp := step.Status != project.Stopped
+	endsStopped := step.WantStatus == project.Stopped
 	step.StopFirst = isUp && u.needStop != nil
 	step.Resumable = u.live.Config[resumeKey] != "" || u.live.Config[replacesKey] != ""
 
@@ -152,7 +153,7 @@ func (u *update) planPower() error {
 			strings.Join(u.needStop, ", "), u.live.Name, step.Status)
 	case restartsToChange:
 		u.explain("it will restart, to change " + strings.Join(u.needStop, ", "))
-	case triggered && isUp && step.WantStatus == Running:
+	case triggered && isUp && step.WantStatus == project.Running:
 		step.Restart = true
 		u.explain("it will restart")
 	}
@@ -182,7 +183,7 @@ func (u *update) finish(ctx context.Context) (err error) {
 	}
 	fromStatus := u.step.Status
 	if u.step.StopFirst {
-		fromStatus = Stopped
+		fromStatus = project.Stopped
 	}
 	u.addEffect(*u.want, fromStatus)
 	return nil
@@ -192,7 +193,7 @@ func (u *update) finish(ctx context.Context) (err error) {
 // stopped first.
 func (u *update) requireParents(ctx context.Context) error {
 	mayHaveParents := u.step.Edit != nil || anyHasParent(u.live.ExpandedDevices)
-	if u.step.WantStatus == Stopped || !mayHaveParents {
+	if u.step.WantStatus == project.Stopped || !mayHaveParents {
 		return nil
 	}
 	expanded, err := u.expand(ctx, u.live.ExpandedDevices, u.want)
@@ -200,13 +201,13 @@ func (u *update) requireParents(ctx context.Context) error {
 		return err
 	}
 	started := u.live.ExpandedDevices
-	if u.step.Status == Stopped || u.step.StopFirst || u.step.Restart {
+	if u.step.Status == project.Stopped || u.step.StopFirst || u.step.Restart {
 		started = nil
 	}
 	return u.client.RequireParents(ctx, started, expanded.Devices)
 }
 
-func anyHasParent(devices Devices) bool {
+func anyHasParent(devices project.Devices) bool {
 	for _, device := range devices {
 		if device["parent"] != "" {
 			return true

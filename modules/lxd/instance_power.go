@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 const (
@@ -50,8 +51,8 @@ func (h *handle) setStatus(ctx context.Context, want string) error {
 	if h.status == want {
 		return nil
 	}
-	if want != Stopped && want != Frozen {
-		want = Running
+	if want != project.Stopped && want != project.Frozen {
+		want = project.Running
 	}
 	for h.status != want {
 		if err := h.stepTowards(ctx, want); err != nil {
@@ -63,26 +64,26 @@ func (h *handle) setStatus(ctx context.Context, want string) error {
 
 func (h *handle) stepTowards(ctx context.Context, want string) error {
 	switch {
-	case h.status == Stopped:
-		return h.changeState(ctx, api.InstanceStatePut{Action: "start", Timeout: noTimeout}, Running)
-	case h.status == Frozen:
-		return h.changeState(ctx, api.InstanceStatePut{Action: "unfreeze", Timeout: noTimeout}, Running)
-	case h.status == Running && want == Frozen:
-		return h.changeState(ctx, api.InstanceStatePut{Action: "freeze", Timeout: noTimeout}, Frozen)
-	case h.status == Running || h.stop.force:
-		return h.shutDown(ctx, "stop", Stopped)
+	case h.status == project.Stopped:
+		return h.changeState(ctx, api.InstanceStatePut{Action: "start", Timeout: noTimeout}, project.Running)
+	case h.status == project.Frozen:
+		return h.changeState(ctx, api.InstanceStatePut{Action: "unfreeze", Timeout: noTimeout}, project.Running)
+	case h.status == project.Running && want == project.Frozen:
+		return h.changeState(ctx, api.InstanceStatePut{Action: "freeze", Timeout: noTimeout}, project.Frozen)
+	case h.status == project.Running || h.stop.force:
+		return h.shutDown(ctx, "stop", project.Stopped)
 	}
 	return fmt.Errorf("the status of %s is %s; `force_stop: true` lets it be stopped from there", h.name, h.status)
 }
 
 func (h *handle) restart(ctx context.Context) error {
-	return h.shutDown(ctx, "restart", Running)
+	return h.shutDown(ctx, "restart", project.Running)
 }
 
 // shutDown stops or restarts the instance, as its policy says. The result is the status that the action leaves.
 func (h *handle) shutDown(ctx context.Context, action, result string) error {
 	forced := api.InstanceStatePut{Action: action, Timeout: noTimeout, Force: true}
-	if h.stop.grace <= 0 || h.status != Running {
+	if h.stop.grace <= 0 || h.status != project.Running {
 		return h.changeState(ctx, forced, result)
 	}
 	seconds := int(math.Ceil(h.stop.grace.Seconds()))
@@ -91,7 +92,7 @@ func (h *handle) shutDown(ctx context.Context, action, result string) error {
 	case err == nil:
 		return nil
 	case h.hasStopped(ctx): // it has done so just as its time ran out
-		h.status = Stopped
+		h.status = project.Stopped
 		return h.setStatus(ctx, result)
 	case h.stop.force:
 		return h.changeState(ctx, forced, result)
@@ -105,7 +106,7 @@ func (h *handle) hasStopped(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	return now == nil || now.PowerState() == Stopped
+	return now == nil || now.PowerState() == project.Stopped
 }
 
 // changeState sends one action. The result is the status that it leaves.

@@ -10,12 +10,13 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // resolvedSource is a source as LXD is told it, and what an instance made from it starts out as.
 type resolvedSource struct {
 	request api.InstanceSource
-	base    *Object
+	base    *project.Object
 	// fingerprint and architecture are those of the image, where they are known.
 	fingerprint  string
 	architecture string
@@ -31,7 +32,7 @@ type resolvedSource struct {
 func unknownImage() resolvedSource {
 	return resolvedSource{
 		request: api.InstanceSource{Type: api.SourceTypeImage},
-		base:    &Object{Profiles: []string{"default"}},
+		base:    &project.Object{Profiles: []string{"default"}},
 	}
 }
 
@@ -88,13 +89,13 @@ func localImage(found *api.Image) resolvedSource {
 
 // lacksImage is the failure of a missing image, with the likely slip.
 func (d *instanceDraft) lacksImage(ctx context.Context, name string) error {
-	failure := d.client.Lacks(d.sourceField(), Images, name)
+	failure := d.client.Lacks(d.sourceField(), project.Images, name)
 	remote, _, hasColon := strings.Cut(name, ":")
 	if hasColon {
 		failure.Message += fmt.Sprintf("; nor has lxc a remote %q, so give that server as `source: {server, alias}`", remote)
 		return failure
 	}
-	owner, err := d.client.Owner(ctx, Images)
+	owner, err := d.client.Owner(ctx, project.Images)
 	if err == nil && !owner.IsDefault() {
 		failure.Message += "; a project sees the default project's images only with features.images set to false"
 	}
@@ -109,7 +110,7 @@ func (d *instanceDraft) resolveProperties(ctx context.Context, s *source) (resol
 	if found != nil {
 		return localImage(found), nil
 	}
-	anyImage := d.client.KeptKey(Images)
+	anyImage := d.client.KeptKey(project.Images)
 	if !d.client.WillChange(anyImage) {
 		return resolvedSource{}, modules.Lacks(d.sourceField(), anyImage, s.String())
 	}
@@ -125,7 +126,7 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 	if err != nil {
 		return resolvedSource{}, err
 	}
-	from := ImageServer{Address: s.Server, Protocol: s.Protocol, Certificate: certificate}
+	from := project.ImageServer{Address: s.Server, Protocol: s.Protocol, Certificate: certificate}
 	route, err := FindRoute(ctx, d.client, d.sourceField(), from)
 	if err != nil {
 		return resolvedSource{}, err
@@ -134,7 +135,7 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 	resolved.request = pullRequest(s, from, route)
 
 	found, err := d.client.FindPublicImage(ctx, from, d.spec.Type, s.imageName())
-	_, noSuchImage := errors.AsType[NoSuchImageError](err)
+	_, noSuchImage := errors.AsType[project.NoSuchImageError](err)
 	switch {
 	case noSuchImage:
 		return resolvedSource{}, modules.Fail(d.sourceField(), "%v", err)
@@ -164,7 +165,7 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 // pullRequest has the server fetch an instance's image by itself.
 //
 //nolint:staticcheck // LXD 5 knows no other way to name a server
-func pullRequest(s *source, from ImageServer, route Route) api.InstanceSource {
+func pullRequest(s *source, from project.ImageServer, route Route) api.InstanceSource {
 	return api.InstanceSource{
 		Type:          api.SourceTypeImage,
 		Mode:          "pull",
@@ -178,7 +179,7 @@ func pullRequest(s *source, from ImageServer, route Route) api.InstanceSource {
 }
 
 // obstacleToPull words why the server cannot pull an instance's image. It is empty if it can.
-func obstacleToPull(from ImageServer, route Route) string {
+func obstacleToPull(from project.ImageServer, route Route) string {
 	streamWithCertificate := from.Certificate != "" && from.Protocol == api.ImageRegistryProtocolSimpleStreams
 	switch {
 	case route.ThroughHost:
@@ -196,11 +197,11 @@ func (d *instanceDraft) resolveCopy(ctx context.Context, name string) (resolvedS
 	}
 	return resolvedSource{
 		request: api.InstanceSource{Type: api.SourceTypeCopy, Source: name, InstanceOnly: true},
-		base: &Object{
+		base: &project.Object{
 			Type:         original.Type,
 			Architecture: original.Architecture,
 			Profiles:     original.Profiles,
-			Config:       Without(original.Config, IsRecord),
+			Config:       project.Without(original.Config, project.IsRecord),
 			Devices:      original.Devices,
 		},
 	}, nil
@@ -208,24 +209,24 @@ func (d *instanceDraft) resolveCopy(ctx context.Context, name string) (resolvedS
 
 // findOriginal gives the instance, or the INSTANCE/SNAPSHOT, that is to be copied. A snapshot that is still to be
 // taken will be as its instance is.
-func (d *instanceDraft) findOriginal(ctx context.Context, name string) (*Object, error) {
+func (d *instanceDraft) findOriginal(ctx context.Context, name string) (*project.Object, error) {
 	const field = "source.copy"
 	instanceName, snapshotName, isSnapshot := strings.Cut(name, "/")
-	original, err := d.client.Require(ctx, field, Instances, instanceName)
+	original, err := d.client.Require(ctx, field, project.Instances, instanceName)
 	if err != nil || !isSnapshot {
 		return original, err
 	}
-	key := d.client.Key(Snapshots, name)
+	key := d.client.Key(project.Snapshots, name)
 	if d.client.WillRemove(key) {
-		return nil, d.client.Lacks(field, Snapshots, name)
+		return nil, d.client.Lacks(field, project.Snapshots, name)
 	}
 	if d.client.WillChange(key) {
 		return original, nil
 	}
-	snapshot := &Object{Type: original.Type}
+	snapshot := &project.Object{Type: original.Type}
 	_, err = d.client.Get(ctx, snapshotPath(instanceName, snapshotName), snapshot)
 	if lxdconn.IsNotFound(err) {
-		return nil, d.client.Lacks(field, Snapshots, name)
+		return nil, d.client.Lacks(field, project.Snapshots, name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the snapshot %s: %w", name, err)

@@ -15,6 +15,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // stampLayout ends the name of a timestamped snapshot. It is in UTC, so names sort by age.
@@ -37,8 +38,8 @@ type snapshotStep struct {
 
 // SnapshotKind makes lxd.snapshot.
 func SnapshotKind(schemas *modules.Schemas) modules.Kind {
-	return Definition[snapshotSpec, snapshotStep]{
-		Info:   modules.Info{Name: Snapshots.Kind, Actions: []string{"restart"}},
+	return project.Definition[snapshotSpec, snapshotStep]{
+		Info:   modules.Info{Name: project.Snapshots.Kind, Actions: []string{"restart"}},
 		Check:  checkSnapshot,
 		Plan:   planSnapshot,
 		Apply:  applySnapshot,
@@ -47,7 +48,7 @@ func SnapshotKind(schemas *modules.Schemas) modules.Kind {
 }
 
 func snapshotsPath(instanceName string) string {
-	return Instances.Path(instanceName) + "/snapshots"
+	return project.Instances.Path(instanceName) + "/snapshots"
 }
 
 func snapshotPath(instanceName, name string) string {
@@ -57,7 +58,7 @@ func snapshotPath(instanceName, name string) string {
 func (s *snapshotSpec) isSeries() bool { return s.Name == "" }
 
 // seriesPrefix starts the names of the resource's own timestamped snapshots.
-func (s *snapshotSpec) seriesPrefix(client Client) string {
+func (s *snapshotSpec) seriesPrefix(client project.Client) string {
 	if s.Prefix != "" {
 		return s.Prefix + "-"
 	}
@@ -66,29 +67,29 @@ func (s *snapshotSpec) seriesPrefix(client Client) string {
 }
 
 // key is that of one of the instance's snapshots.
-func (s *snapshotSpec) key(client Client, name string) string {
-	return client.Key(Snapshots, s.Instance+"/"+name)
+func (s *snapshotSpec) key(client project.Client, name string) string {
+	return client.Key(project.Snapshots, s.Instance+"/"+name)
 }
 
 // ownKey is that of the snapshot, or of the whole series.
-func (s *snapshotSpec) ownKey(client Client) string {
+func (s *snapshotSpec) ownKey(client project.Client) string {
 	if s.isSeries() {
 		return s.key(client, s.seriesPrefix(client)+"*")
 	}
 	return s.key(client, s.Name)
 }
 
-func checkSnapshot(client Client, spec *snapshotSpec) modules.Checked {
+func checkSnapshot(client project.Client, spec *snapshotSpec) modules.Checked {
 	checked := modules.Checked{Object: spec.ownKey(client), Absent: spec.State.Absent()}
 	spec.NeedInstance(client, &checked)
 	// What a snapshot holds depends on all that is done in the instance before it, and none of that may overlap it.
 	checked.Barrier = spec.InstanceKey(client)
-	Snapshots.CheckName(&checked, "name", cmp.Or(spec.Name, spec.Prefix))
+	project.Snapshots.CheckName(&checked, "name", cmp.Or(spec.Name, spec.Prefix))
 	if !spec.isSeries() {
-		Snapshots.CheckLength(&checked, "name", spec.Name, "")
+		project.Snapshots.CheckLength(&checked, "name", spec.Name, "")
 		return checked
 	}
-	Snapshots.CheckLength(&checked, "prefix", spec.seriesPrefix(client), stampLayout)
+	project.Snapshots.CheckLength(&checked, "prefix", spec.seriesPrefix(client), stampLayout)
 	scheduled := spec.Every != 0 || client.Resource.Waits("every")
 	if !scheduled && !checked.Absent {
 		checked.NeedsTrigger = "a snapshot must say when it is taken: give it a `name`, `every` or a `watch`"
@@ -98,13 +99,13 @@ func checkSnapshot(client Client, spec *snapshotSpec) modules.Checked {
 
 // snapshotDraft is the plan of one snapshot or series while it is being made.
 type snapshotDraft struct {
-	client Client
+	client project.Client
 	spec   *snapshotSpec
 	step   *snapshotStep
 	plan   modules.Plan
 }
 
-func planSnapshot(ctx context.Context, client Client, spec *snapshotSpec, step *snapshotStep) (modules.Plan, error) {
+func planSnapshot(ctx context.Context, client project.Client, spec *snapshotSpec, step *snapshotStep) (modules.Plan, error) {
 	parent, err := spec.RequireUnlessAbsent(ctx, client, spec.State)
 	if parent == nil {
 		return modules.Plan{}, err
@@ -112,7 +113,7 @@ func planSnapshot(ctx context.Context, client Client, spec *snapshotSpec, step *
 	if parent.ToBeMoved {
 		return Deferral(parent), nil
 	}
-	var all map[string]*Object
+	var all map[string]*project.Object
 	if !parent.ToBeCreated {
 		all, err = client.List(ctx, snapshotsPath(spec.Instance))
 		if err != nil {
@@ -134,7 +135,7 @@ func planSnapshot(ctx context.Context, client Client, spec *snapshotSpec, step *
 
 // pickOwn gives the resource's snapshots, oldest first, and the time of the newest timestamped one that is not in
 // the future.
-func (d *snapshotDraft) pickOwn(all map[string]*Object) (names []string, newest time.Time) {
+func (d *snapshotDraft) pickOwn(all map[string]*project.Object) (names []string, newest time.Time) {
 	if !d.spec.isSeries() {
 		if all[d.spec.Name] != nil {
 			names = []string{d.spec.Name}
@@ -208,12 +209,12 @@ func (d *snapshotDraft) planDeletion(action modules.Action, names []string) {
 	for _, name := range names {
 		d.plan.Action = action
 		d.plan.Changes = append(d.plan.Changes, modules.Removed("snapshots."+name, "present"))
-		d.plan.Effects = append(d.plan.Effects, Gone(d.spec.key(d.client, name)))
+		d.plan.Effects = append(d.plan.Effects, project.Gone(d.spec.key(d.client, name)))
 	}
 }
 
 // applySnapshot removes the old ones only once the new one has been taken.
-func applySnapshot(ctx context.Context, client Client, spec *snapshotSpec, step *snapshotStep) (modules.Outputs, error) {
+func applySnapshot(ctx context.Context, client project.Client, spec *snapshotSpec, step *snapshotStep) (modules.Outputs, error) {
 	if step.Take {
 		// The zero time keeps the instance's snapshots.expiry from removing what is declared.
 		request := api.InstanceSnapshotsPost{Name: spec.Name, ExpiresAt: &time.Time{}}

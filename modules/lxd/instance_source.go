@@ -11,11 +11,12 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 const (
 	// sourceKey records what an instance was declared to be made from.
-	sourceKey = RecordPrefix + "source"
+	sourceKey = project.RecordPrefix + "source"
 	// baseImageKey is LXD's own record of the image's fingerprint.
 	baseImageKey = "volatile.base_image"
 )
@@ -72,7 +73,7 @@ func parseImage(text string) (source, error) {
 }
 
 func (s source) normalized() *source {
-	if IsFingerprint(s.Alias) {
+	if project.IsFingerprint(s.Alias) {
 		s.Fingerprint = s.Alias
 		s.Alias = ""
 	}
@@ -98,7 +99,7 @@ func (s source) record() string {
 }
 
 // recordedSource gives what an instance was made from, or nil if it has no such record.
-func recordedSource(o *Object) *source {
+func recordedSource(o *project.Object) *source {
 	var recorded *source
 	if err := json.Unmarshal([]byte(o.Config[sourceKey]), &recorded); err != nil {
 		return nil
@@ -122,7 +123,7 @@ func (s source) String() string {
 
 // checkSource only prefers what the source names. An instance outlives what it was made from, so that may well be
 // declared absent.
-func (s *instanceSpec) checkSource(client Client, checked *modules.Checked) {
+func (s *instanceSpec) checkSource(client project.Client, checked *modules.Checked) {
 	declared, err := s.declaredSource()
 	if err != nil {
 		return // the plan reports it
@@ -141,13 +142,13 @@ func (s *instanceSpec) checkSource(client Client, checked *modules.Checked) {
 		}
 	case declared.Copy != "":
 		original, _, _ := strings.Cut(declared.Copy, "/")
-		checked.Prefers = append(checked.Prefers, client.Key(Instances, original), client.Key(Snapshots, declared.Copy))
+		checked.Prefers = append(checked.Prefers, client.Key(project.Instances, original), client.Key(project.Snapshots, declared.Copy))
 	case declared.imageName() != "":
 		var ofImage modules.Checked
 		Need(client, &ofImage, declared.imageName())
 		checked.Prefers = slices.Concat(checked.Prefers, ofImage.Needs, ofImage.Prefers)
 	case declared.Properties != nil:
-		checked.Prefers = append(checked.Prefers, client.KeptKey(Images))
+		checked.Prefers = append(checked.Prefers, client.KeptKey(project.Images))
 	case !declared.None && !unknown:
 		checked.Refuse("source", "a source is one of {alias, server, protocol}, {fingerprint}, {properties}, {copy} and {none: true}")
 	}

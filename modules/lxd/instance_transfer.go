@@ -14,6 +14,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // transferSide is one server's operation in a transfer.
@@ -24,7 +25,7 @@ type transferSide struct {
 
 // transfer copies the instance through this process. So the servers need not reach each other, and the transfer ends
 // with the run, however that ends.
-func (m *mover) transfer(ctx context.Context, copied *Object) error {
+func (m *mover) transfer(ctx context.Context, copied *project.Object) error {
 	progress.Report(ctx, "copying")
 	sender, receiver, err := m.startTransfer(ctx, copied)
 	if err != nil {
@@ -64,7 +65,7 @@ func (m *mover) transfer(ctx context.Context, copied *Object) error {
 }
 
 // startTransfer begins the operation of each side. Both then wait for their sockets.
-func (m *mover) startTransfer(ctx context.Context, copied *Object) (sender, receiver transferSide, err error) {
+func (m *mover) startTransfer(ctx context.Context, copied *project.Object) (sender, receiver transferSide, err error) {
 	sender.server, err = m.from.client.Open(ctx)
 	if err != nil {
 		return sender, receiver, err
@@ -83,7 +84,7 @@ func (m *mover) startTransfer(ctx context.Context, copied *Object) (sender, rece
 	}
 	receiver.op, err = receiver.server.Start(ctx, lxdconn.Request{
 		Method: http.MethodPost,
-		Path:   OnMember(Instances.Collection, m.member),
+		Path:   project.OnMember(project.Instances.Collection, m.member),
 		Body: creationRequest(copied, api.InstanceSource{
 			Type:      api.SourceTypeMigration,
 			Mode:      "push",

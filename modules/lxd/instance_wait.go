@@ -11,12 +11,13 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 const defaultWaitTimeout = 5 * time.Minute
 
 // waitUntilReady waits until an instance that has been started meets each condition of `wait_for`.
-func (t timeouts) waitUntilReady(ctx context.Context, client Client, name string) error {
+func (t timeouts) waitUntilReady(ctx context.Context, client project.Client, name string) error {
 	limit := cmp.Or(time.Duration(t.WaitTimeout), defaultWaitTimeout)
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -38,7 +39,7 @@ func (t timeouts) waitUntilReady(ctx context.Context, client Client, name string
 }
 
 // waitFor asks ever less often until a condition holds, or ctx ends.
-func waitFor(ctx context.Context, client Client, name, condition string) error {
+func waitFor(ctx context.Context, client project.Client, name, condition string) error {
 	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		met, err := meets(ctx, client, name, condition)
 		if met || err != nil {
@@ -53,7 +54,7 @@ func waitFor(ctx context.Context, client Client, name, condition string) error {
 }
 
 // meets reports whether a condition holds now. It fails if the condition never can.
-func meets(ctx context.Context, client Client, name, condition string) (bool, error) {
+func meets(ctx context.Context, client project.Client, name, condition string) (bool, error) {
 	state, err := readState(ctx, client, name)
 	if err != nil {
 		return false, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // schemaSource has the schemas of the whole family, since they share many fields.
@@ -60,9 +61,9 @@ type serverFacts struct {
 func facts(ctx context.Context) map[string]jsontext.Value {
 	ctx, cancel := context.WithTimeoutCause(ctx, 5*time.Second, fmt.Errorf("%s did not answer", lxdconn.LocalSocket()))
 	defer cancel()
-	session := NewSession(modules.Env{})
+	session := project.NewSession(modules.Env{})
 	defer session.Close()
-	info, err := session.Client(&modules.Resource{}, Location{}).Info(ctx)
+	info, err := session.Client(&modules.Resource{}, project.Location{}).Info(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -4,26 +4,28 @@ import (
 	"errors"
 	"maps"
 	"testing"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // runningMachine is a virtual machine with the default profile.
-func runningMachine(config Keys) *Object {
+func runningMachine(config project.Keys) *project.Object {
 	root := map[string]map[string]string{"root": {"type": "disk", "path": "/", "pool": "default"}}
-	return &Object{
-		Name: "vm", Type: VirtualMachine, Status: "Running", LastUsed: "2020-01-01T00:00:00Z", Profiles: []string{"default"},
+	return &project.Object{
+		Name: "vm", Type: project.VirtualMachine, Status: "Running", LastUsed: "2020-01-01T00:00:00Z", Profiles: []string{"default"},
 		Config: config, ExpandedConfig: config, ExpandedDevices: root,
 	}
 }
 
 func TestAMachineGetsItsBootMemoryBackLive(t *testing.T) {
 	s := newStub(t, "6.1")
-	vm := runningMachine(Keys{"limits.memory": "4GiB"})
-	s.hold(Instances, vm)
+	vm := runningMachine(project.Keys{"limits.memory": "4GiB"})
+	s.hold(project.Instances, vm)
 	s.write = func(request string, body []byte) (map[string]any, error) {
 		if request != "PUT instances/vm" {
 			t.Errorf("the machine is sent %s; want only updates", request)
 		}
-		config := decoded[Object](t, body).Config
+		config := decoded[project.Object](t, body).Config
 		vm.Config = config
 		vm.ExpandedConfig = maps.Clone(config)
 		return nil, nil
@@ -38,8 +40,8 @@ func TestAMachineGetsItsBootMemoryBackLive(t *testing.T) {
 
 func TestAProfileIsSavedThoughARunningMachineTakesItLater(t *testing.T) {
 	s := newStub(t, "6.1")
-	s.hold(Instances, runningMachine(nil))
-	s.hold(Profiles, &Object{Name: "default", UsedBy: []string{"/1.0/instances/vm"}})
+	s.hold(project.Instances, runningMachine(nil))
+	s.hold(project.Profiles, &project.Object{Name: "default", UsedBy: []string{"/1.0/instances/vm"}})
 	refusal := "Failed updating memory limit: Cannot increase memory size beyond boot time size when VM is running"
 	s.write = func(string, []byte) (map[string]any, error) {
 		return nil, errors.New("The following instances failed updating (profile change still saved):\n - Project: default, Instance: vm: " + refusal + "\n")
@@ -59,9 +61,9 @@ func TestAProfileIsSavedThoughARunningMachineTakesItLater(t *testing.T) {
 func TestABlockVolumeIsNotResizedUnderARunningMachine(t *testing.T) {
 	s := newStub(t, "6.1")
 	vm := runningMachine(nil)
-	vm.ExpandedDevices["data"] = Keys{"type": "disk", "pool": "default", "source": "data"}
-	s.hold(Instances, vm)
-	s.held["storage-pools/default/volumes/custom"] = []*Object{{Name: "data", ContentType: "block", Config: Keys{"size": "1GiB"}}}
+	vm.ExpandedDevices["data"] = project.Keys{"type": "disk", "pool": "default", "source": "data"}
+	s.hold(project.Instances, vm)
+	s.held["storage-pools/default/volumes/custom"] = []*project.Object{{Name: "data", ContentType: "block", Config: project.Keys{"size": "1GiB"}}}
 	const spec = `{name: data, pool: default, config: {size: 2GiB}}`
 	s.refuses("volume", spec, "while vm runs")
 	vm.Status = "Stopped"
@@ -73,7 +75,7 @@ func TestABlockVolumeIsNotResizedUnderARunningMachine(t *testing.T) {
 
 func TestAMachineThatBootedLongAgoIsNotWaitedFor(t *testing.T) {
 	s := newStub(t, "6.1")
-	s.hold(Instances, runningMachine(nil))
+	s.hold(project.Instances, runningMachine(nil))
 	s.held["instances/vm/sftp"] = errors.New("LXD VM agent is not currently running")
 	s.refuses("file", `{instance: vm, path: /etc/motd}`, "see that it runs lxd-agent")
 }

@@ -8,14 +8,15 @@ import (
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // In a cluster, each member holds some keys of a pool or a network for itself. This file plans and writes those.
 
 // splitPerMember separates the keys that members hold for themselves from those of the whole cluster.
-func splitPerMember(class *Class, config map[string]string) (own, common Keys) {
-	own = Keys{}
-	common = Keys{}
+func splitPerMember(class *project.Class, config map[string]string) (own, common project.Keys) {
+	own = project.Keys{}
+	common = project.Keys{}
 	for key, value := range config {
 		if slices.Contains(class.PerMember, key) {
 			own[key] = value
@@ -38,7 +39,7 @@ func (d *objectDraft) planCreateOnMembers(ctx context.Context) error {
 	}
 	own, common := splitPerMember(d.kind.class, d.want.Config)
 	d.want.Config = common
-	d.step.PerMember = map[string]Keys{}
+	d.step.PerMember = map[string]project.Keys{}
 	for name := range members {
 		told := d.live != nil && slices.Contains(d.live.Locations, name)
 		if !told {
@@ -49,7 +50,7 @@ func (d *objectDraft) planCreateOnMembers(ctx context.Context) error {
 }
 
 // planUpdateOnMembers compares the declared keys that members hold for themselves, and gives the rest of the settings.
-func (d *objectDraft) planUpdateOnMembers(ctx context.Context) (Settings, error) {
+func (d *objectDraft) planUpdateOnMembers(ctx context.Context) (project.Settings, error) {
 	settings := d.spec.Settings
 	own, common := splitPerMember(d.kind.class, settings.Config)
 	if len(own) == 0 {
@@ -60,7 +61,7 @@ func (d *objectDraft) planUpdateOnMembers(ctx context.Context) (Settings, error)
 		return settings, err
 	}
 	settings.Config = common
-	d.step.PerMember = map[string]Keys{}
+	d.step.PerMember = map[string]project.Keys{}
 	for _, member := range slices.Sorted(maps.Keys(members)) {
 		if err := d.planUpdateOnMember(ctx, member, own); err != nil {
 			return settings, err
@@ -69,17 +70,17 @@ func (d *objectDraft) planUpdateOnMembers(ctx context.Context) (Settings, error)
 	return settings, nil
 }
 
-func (d *objectDraft) planUpdateOnMember(ctx context.Context, member string, own Keys) error {
-	live := &Object{}
-	if _, err := d.client.Get(ctx, OnMember(d.kind.class.Path(d.spec.Name), member), live); err != nil {
+func (d *objectDraft) planUpdateOnMember(ctx context.Context, member string, own project.Keys) error {
+	live := &project.Object{}
+	if _, err := d.client.Get(ctx, project.OnMember(d.kind.class.Path(d.spec.Name), member), live); err != nil {
 		return fmt.Errorf("on %s: %w", member, err)
 	}
-	settings := Settings{Config: own}
+	settings := project.Settings{Config: own}
 	want := settings.ApplyTo(d.kind.class, live)
 	if want.Config["source"] != live.Config["source"] {
 		return modules.Fail("config.source", "the source of %s on %s is %s, and LXD cannot change that", d.spec.Name, member, live.Config["source"])
 	}
-	for _, change := range Diff(live, want) {
+	for _, change := range project.Diff(live, want) {
 		change.Path += " on " + member
 		d.show(change)
 		d.step.PerMember[member] = own
@@ -87,20 +88,20 @@ func (d *objectDraft) planUpdateOnMember(ctx context.Context, member string, own
 	return nil
 }
 
-func (k objectKind) createOnMembers(ctx context.Context, client Client, o *Object, perMember map[string]Keys) error {
+func (k objectKind) createOnMembers(ctx context.Context, client project.Client, o *project.Object, perMember map[string]project.Keys) error {
 	for _, member := range slices.Sorted(maps.Keys(perMember)) {
-		pending := Object{Name: o.Name, Driver: o.Driver, Type: o.Type, Config: perMember[member]}
-		if err := client.Do(ctx, http.MethodPost, OnMember(k.class.Collection, member), pending); err != nil {
+		pending := project.Object{Name: o.Name, Driver: o.Driver, Type: o.Type, Config: perMember[member]}
+		if err := client.Do(ctx, http.MethodPost, project.OnMember(k.class.Collection, member), pending); err != nil {
 			return fmt.Errorf("on %s: %w", member, err)
 		}
 	}
 	return nil
 }
 
-func (k objectKind) updateOnMembers(ctx context.Context, client Client, name string, perMember map[string]Keys) error {
+func (k objectKind) updateOnMembers(ctx context.Context, client project.Client, name string, perMember map[string]project.Keys) error {
 	for _, member := range slices.Sorted(maps.Keys(perMember)) {
-		settings := Settings{Config: perMember[member]}
-		err := client.Update(ctx, OnMember(k.class.Path(name), member), func(now *Object) error {
+		settings := project.Settings{Config: perMember[member]}
+		err := client.Update(ctx, project.OnMember(k.class.Path(name), member), func(now *project.Object) error {
 			now.Config, _ = splitPerMember(k.class, settings.ApplyTo(k.class, now).Config) // a member takes only its own
 			return nil
 		})

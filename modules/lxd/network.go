@@ -7,18 +7,19 @@ import (
 	"github.com/canonical/lxd/shared/validate"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 const bridgeType = "bridge"
 
 var networkKind = objectKind{
-	class:      Networks,
+	class:      project.Networks,
 	info:       modules.Info{Prune: modules.PruneDeletes},
 	check:      checkNetwork,
 	planCreate: planNetworkCreate,
 }
 
-func checkNetwork(client Client, spec *objectSpec, checked *modules.Checked) {
+func checkNetwork(client project.Client, spec *objectSpec, checked *modules.Checked) {
 	isBridge := cmp.Or(spec.Type, bridgeType) == bridgeType && !client.Resource.Waits("type")
 	if isBridge {
 		if err := validate.IsInterfaceName(spec.Name); err != nil {
@@ -27,7 +28,7 @@ func checkNetwork(client Client, spec *objectSpec, checked *modules.Checked) {
 	}
 	uplink := cmp.Or(spec.Config["network"], spec.Config["parent"])
 	if uplink != "" {
-		checked.Prefers = append(checked.Prefers, client.InDefault().Key(Networks, uplink))
+		checked.Prefers = append(checked.Prefers, client.InDefault().Key(project.Networks, uplink))
 	}
 }
 

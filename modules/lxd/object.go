@@ -4,12 +4,13 @@ import (
 	"context"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // objectSpec is a project, a storage pool, a network, a volume or a profile. Each schema allows its own of the fields.
 type objectSpec struct {
-	Location
-	Settings
+	project.Location
+	project.Settings
 	Name   string        `json:"name"`
 	State  modules.State `json:"state,omitempty"`
 	Type   string        `json:"type,omitempty"`
@@ -29,29 +30,29 @@ func (s *objectSpec) fullName() string {
 // objectKind is a kind whose objects are a name with settings, which LXD creates, writes and deletes all alike.
 // Its functions add what is particular to the class, and each may be nil.
 type objectKind struct {
-	class *Class
+	class *project.Class
 	info  modules.Info
 	// hasDefault is set if the object named default can never be removed.
 	hasDefault bool
 
 	// check adds to the check of a resource that is no removal.
-	check func(client Client, spec *objectSpec, checked *modules.Checked)
+	check func(client project.Client, spec *objectSpec, checked *modules.Checked)
 	// find gives the live object, or nil, in place of a lookup by name.
-	find func(ctx context.Context, d *objectDraft) (*Object, error)
+	find func(ctx context.Context, d *objectDraft) (*project.Object, error)
 	// planCreate completes the draft's wanted object, and fails if the server could not create it.
 	planCreate func(ctx context.Context, d *objectDraft) error
 	// planUpdate fails for changes to the draft's live object that the server would refuse.
 	planUpdate func(ctx context.Context, d *objectDraft) error
 	// notice gives news about a live object, whether or not that changes.
-	notice func(spec *objectSpec, live *Object) string
+	notice func(spec *objectSpec, live *project.Object) string
 	// export describes an object, in place of exportObject.
-	export func(listed Listed) modules.Exported
+	export func(listed project.Listed) modules.Exported
 }
 
 func (k objectKind) define() modules.Kind {
 	info := k.info
 	info.Name = k.class.Kind
-	return Definition[objectSpec, objectStep]{
+	return project.Definition[objectSpec, objectStep]{
 		Info:   info,
 		Check:  k.checkObject,
 		Plan:   k.planObject,
@@ -60,7 +61,7 @@ func (k objectKind) define() modules.Kind {
 	}.Define(schemas)
 }
 
-func (k objectKind) checkObject(client Client, spec *objectSpec) modules.Checked {
+func (k objectKind) checkObject(client project.Client, spec *objectSpec) modules.Checked {
 	checked := modules.Checked{Object: client.Key(k.class, spec.fullName()), Absent: spec.State.Absent()}
 	client.OrderRemovals(&checked, k.class)
 	k.class.CheckName(&checked, "name", spec.Name)
@@ -80,21 +81,21 @@ func (k objectKind) checkObject(client Client, spec *objectSpec) modules.Checked
 	return checked
 }
 
-func (k objectKind) exportObjects(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
+func (k objectKind) exportObjects(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
 	if k.export != nil {
 		return client.ExportObjects(ctx, k.class, names, k.export)
 	}
-	return client.ExportObjects(ctx, k.class, names, func(listed Listed) modules.Exported {
+	return client.ExportObjects(ctx, k.class, names, func(listed project.Listed) modules.Exported {
 		return exportObject(k.class, listed, objectSpec{Driver: listed.Object.Driver, Type: listed.Object.Type})
 	})
 }
 
 // exportObject describes an object by a spec that has only the fields which are particular to its class.
-func exportObject(class *Class, listed Listed, spec objectSpec) modules.Exported {
+func exportObject(class *project.Class, listed project.Listed, spec objectSpec) modules.Exported {
 	exported := listed.Client.NewExported(class, listed.Name)
 	spec.Location = listed.Client.Location()
 	spec.Name = listed.Object.Name
-	spec.Settings, exported.Private = Describe(class, listed.Object)
+	spec.Settings, exported.Private = project.Describe(class, listed.Object)
 	exported.Spec = modules.JSON(spec)
 	return exported
 }

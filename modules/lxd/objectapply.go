@@ -7,21 +7,22 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // objectStep has one of Create, Edit and Delete, or only PerMember.
 type objectStep struct {
-	Create *Object `json:"create,omitzero"`
-	Edit   *Edit   `json:"edit,omitzero"`
-	Delete bool    `json:"delete,omitzero"`
+	Create *project.Object `json:"create,omitzero"`
+	Edit   *project.Edit   `json:"edit,omitzero"`
+	Delete bool            `json:"delete,omitzero"`
 	// Member is the member of a cluster that holds a volume.
 	Member string `json:"member,omitempty"`
 	// PerMember holds the keys that each member of a cluster is to be given.
-	PerMember map[string]Keys `json:"per_member,omitempty"`
+	PerMember map[string]project.Keys `json:"per_member,omitempty"`
 }
 
-func (k objectKind) applyObject(ctx context.Context, client Client, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
-	path := OnMember(k.class.Path(spec.fullName()), step.Member)
+func (k objectKind) applyObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
+	path := project.OnMember(k.class.Path(spec.fullName()), step.Member)
 	switch {
 	case step.Delete:
 		return nil, client.Do(ctx, http.MethodDelete, path, nil)
@@ -36,15 +37,15 @@ func (k objectKind) applyObject(ctx context.Context, client Client, spec *object
 	return nil, k.updateOnMembers(ctx, client, spec.Name, step.PerMember)
 }
 
-func (k objectKind) create(ctx context.Context, client Client, spec *objectSpec, step *objectStep, path string) error {
+func (k objectKind) create(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep, path string) error {
 	if err := k.createOnMembers(ctx, client, step.Create, step.PerMember); err != nil {
 		return err
 	}
 	collection, _ := k.class.CollectionOf(spec.fullName())
-	if err := client.Do(ctx, http.MethodPost, OnMember(collection, step.Member), step.Create); err != nil {
+	if err := client.Do(ctx, http.MethodPost, project.OnMember(collection, step.Member), step.Create); err != nil {
 		return err
 	}
-	if k.class == Profiles { // LXD stores one as it is given
+	if k.class == project.Profiles { // LXD stores one as it is given
 		return nil
 	}
 	return k.correctNew(ctx, client, spec, path)
@@ -53,18 +54,18 @@ func (k objectKind) create(ctx context.Context, client Client, spec *objectSpec,
 // correctNew undoes what LXD did to a new object against its spec. LXD fills in keys that are declared null, passes a
 // pool's defaults on to a volume that is to be exclusive, takes values from existing storage, and in a cluster drops a
 // network's description.
-func (k objectKind) correctNew(ctx context.Context, client Client, spec *objectSpec, path string) error {
-	made := &Object{}
+func (k objectKind) correctNew(ctx context.Context, client project.Client, spec *objectSpec, path string) error {
+	made := &project.Object{}
 	if _, err := client.Get(ctx, path, made); err != nil {
 		return err
 	}
 	want := spec.ApplyTo(k.class, made)
 	for _, key := range k.class.PerMember { // a cluster does not show these, and most cannot change
-		SetKey(want.Config, key, made.Config[key])
+		project.SetKey(want.Config, key, made.Config[key])
 	}
-	if Diff(made, want) == nil {
+	if project.Diff(made, want) == nil {
 		return nil
 	}
-	edit := &Edit{From: made, To: want}
+	edit := &project.Edit{From: made, To: want}
 	return edit.Write(ctx, client, path)
 }

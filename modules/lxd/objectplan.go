@@ -8,23 +8,24 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // objectDraft is the plan of one object while it is being made.
 type objectDraft struct {
 	kind   objectKind
-	client Client
+	client project.Client
 	spec   *objectSpec
 	step   *objectStep
 	plan   modules.Plan
 	// live is nil if the object does not exist. Want is the object as the plan would leave it.
-	live *Object
-	want *Object
+	live *project.Object
+	want *project.Object
 	// expected is what LXD will make of a new object, if that differs from what it is sent.
-	expected *Object
+	expected *project.Object
 }
 
-func (k objectKind) planObject(ctx context.Context, client Client, spec *objectSpec, step *objectStep) (modules.Plan, error) {
+func (k objectKind) planObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) (modules.Plan, error) {
 	if k.class.Global {
 		client = client.InDefault()
 	}
@@ -45,7 +46,7 @@ func (d *objectDraft) show(changes ...modules.Change) {
 }
 
 // find gives the live object, or nil. It fails in a project that only shares the default project's objects.
-func (d *objectDraft) find(ctx context.Context) (*Object, error) {
+func (d *objectDraft) find(ctx context.Context) (*project.Object, error) {
 	class := d.kind.class
 	owner, err := d.client.Owner(ctx, class)
 	if err != nil {
@@ -83,7 +84,7 @@ func (d *objectDraft) planRemoval(ctx context.Context) error {
 	d.step.Delete = true
 	d.step.Member = live.Member()
 	d.plan.Action = modules.Delete
-	d.plan.Effects = []modules.Effect{Gone(d.key())}
+	d.plan.Effects = []modules.Effect{project.Gone(d.key())}
 	return nil
 }
 
@@ -108,11 +109,11 @@ func (d *objectDraft) planPresent(ctx context.Context) error {
 }
 
 func (d *objectDraft) planCreate(ctx context.Context) error {
-	nothing := &Object{}
-	d.want = d.spec.ApplyTo(d.kind.class, &Object{Name: d.spec.Name})
+	nothing := &project.Object{}
+	d.want = d.spec.ApplyTo(d.kind.class, &project.Object{Name: d.spec.Name})
 	d.want.Config = d.spec.Config.ApplyTo(nil) // this has the keys too that only a creation takes
 	d.show(modules.Added("name", d.spec.Name))
-	d.show(Diff(nothing, d.want)...)
+	d.show(project.Diff(nothing, d.want)...)
 	if err := d.client.RequireDevices(ctx, nil, d.want.Devices); err != nil {
 		return err
 	}
@@ -142,10 +143,10 @@ func (d *objectDraft) planUpdate(ctx context.Context) error {
 	if err := d.refuseFixedFields(); err != nil {
 		return err
 	}
-	changes := Diff(d.live, d.want)
+	changes := project.Diff(d.live, d.want)
 	if changes != nil {
 		d.show(changes...)
-		d.step.Edit = &Edit{From: d.live, To: d.want}
+		d.step.Edit = &project.Edit{From: d.live, To: d.want}
 	}
 	if d.kind.notice != nil {
 		d.plan.Notice = d.kind.notice(d.spec, d.live)

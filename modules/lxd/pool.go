@@ -6,18 +6,19 @@ import (
 	"path"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 var poolKind = objectKind{
-	class:      Pools,
+	class:      project.Pools,
 	info:       modules.Info{Prune: modules.PruneNames},
 	check:      checkPool,
 	planCreate: planPoolCreate,
 	notice:     poolNotice,
 }
 
-func checkPool(_ Client, spec *objectSpec, checked *modules.Checked) {
-	Pools.CheckLength(checked, "name", spec.Name, "")
+func checkPool(_ project.Client, spec *objectSpec, checked *modules.Checked) {
+	project.Pools.CheckLength(checked, "name", spec.Name, "")
 }
 
 func planPoolCreate(ctx context.Context, d *objectDraft) error {
@@ -31,7 +32,7 @@ func planPoolCreate(ctx context.Context, d *objectDraft) error {
 
 // validatePoolSource fails if a new pool is given an existing volume group or dataset under two names. LXD would refuse
 // one, or overwrite it.
-func validatePoolSource(pool *Object) error {
+func validatePoolSource(pool *project.Object) error {
 	existing := pool.Config["source"]
 	if existing == "" || path.IsAbs(existing) {
 		return nil
@@ -45,8 +46,8 @@ func validatePoolSource(pool *Object) error {
 	return nil
 }
 
-func poolNotice(spec *objectSpec, live *Object) string {
-	if spec.Config["size"] != "" && FillsItsSource(live) {
+func poolNotice(spec *objectSpec, live *project.Object) string {
+	if spec.Config["size"] != "" && project.FillsItsSource(live) {
 		return "config.size has no effect, since the pool takes all of its source"
 	}
 	return ""

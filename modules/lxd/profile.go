@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 var profileKind = objectKind{
-	class: Profiles,
+	class: project.Profiles,
 	info: modules.Info{
 		Aliases: []string{"lxd_profile", "lxd_profile.present"},
 		Prune:   modules.PruneDeletes,
@@ -20,9 +21,9 @@ var profileKind = objectKind{
 	planUpdate: planProfileUpdate,
 }
 
-func checkProfile(client Client, spec *objectSpec, checked *modules.Checked) {
+func checkProfile(client project.Client, spec *objectSpec, checked *modules.Checked) {
 	if spec.RemovesDevice() { // it may be the root disk of instances that are to be removed
-		checked.Prefers = append(checked.Prefers, client.AfterRemovalsKey(Instances))
+		checked.Prefers = append(checked.Prefers, client.AfterRemovalsKey(project.Instances))
 	}
 }
 
@@ -54,7 +55,7 @@ func planProfileUpdate(ctx context.Context, d *objectDraft) error {
 }
 
 // changesAtNextStart lists, sorted, the changes to a profile that running instances take only at their next start.
-func changesAtNextStart(ctx context.Context, client Client, from, to *Object) ([]string, error) {
+func changesAtNextStart(ctx context.Context, client project.Client, from, to *project.Object) ([]string, error) {
 	running, err := runningInstances(ctx, client)
 	if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func changesAtNextStart(ctx context.Context, client Client, from, to *Object) ([
 		return nil, err
 	}
 	// The profile may also serve other projects, whose instances are taken to be containers.
-	running = append(running, &Object{Type: Container, Profiles: []string{from.Name}})
+	running = append(running, &project.Object{Type: project.Container, Profiles: []string{from.Name}})
 	var paths []string
 	for _, o := range running {
 		if slices.Contains(o.Profiles, from.Name) {
@@ -76,26 +77,26 @@ func changesAtNextStart(ctx context.Context, client Client, from, to *Object) ([
 }
 
 // overriddenBy gives a profile's settings with an instance's own on top.
-func overriddenBy(o, profile *Object) *Object {
-	devices := Devices{}
+func overriddenBy(o, profile *project.Object) *project.Object {
+	devices := project.Devices{}
 	maps.Copy(devices, profile.Devices)
 	maps.Copy(devices, o.Devices)
-	return &Object{Config: Keys(o.Config).ApplyTo(profile.Config), Devices: devices}
+	return &project.Object{Config: project.Keys(o.Config).ApplyTo(profile.Config), Devices: devices}
 }
 
 // validateInherited fails if a change to a profile's devices would take the root disk from under an instance, or give
 // a running one a nic that cannot start.
-func validateInherited(ctx context.Context, client Client, o, from, to *Object) error {
+func validateInherited(ctx context.Context, client project.Client, o, from, to *project.Object) error {
 	changesRoot := from.RootPool() != "" && from.RootPool() != to.RootPool()
 	// Where an instance has several profiles, the server is the judge.
 	hasRootOnlyFromProfile := o.RootPool() == "" && slices.Equal(o.Profiles, []string{from.Name})
 	if changesRoot && hasRootOnlyFromProfile {
 		return modules.Fail("devices", "the instance %s has its root disk from this profile; give it one of its own first", o.Name)
 	}
-	if o.PowerState() == Stopped || !slices.Contains(o.Profiles, from.Name) {
+	if o.PowerState() == project.Stopped || !slices.Contains(o.Profiles, from.Name) {
 		return nil
 	}
-	inherited := Devices{}
+	inherited := project.Devices{}
 	for name, device := range to.Devices {
 		overridden := !maps.Equal(o.ExpandedDevices[name], from.Devices[name])
 		if !overridden {

@@ -8,10 +8,11 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 var projectKind = objectKind{
-	class:      Projects,
+	class:      project.Projects,
 	info:       modules.Info{Prune: modules.PruneDeletes},
 	hasDefault: true,
 	planCreate: planProjectCreate,
@@ -20,9 +21,9 @@ var projectKind = objectKind{
 
 func planProjectCreate(_ context.Context, d *objectDraft) error {
 	defaultFeatures := map[string]string{
-		Images.Feature:   "true",
-		Profiles.Feature: "true",
-		Volumes.Feature:  "true",
+		project.Images.Feature:   "true",
+		project.Profiles.Feature: "true",
+		project.Volumes.Feature:  "true",
 	}
 	expected := *d.want
 	expected.Config = d.spec.Config.ApplyTo(defaultFeatures)
@@ -34,7 +35,7 @@ func planProjectUpdate(ctx context.Context, d *objectDraft) error {
 	if err := validateRestriction(d.want); err != nil {
 		return err
 	}
-	for _, change := range DiffKeys("", d.live.Config, d.want.Config) {
+	for _, change := range project.DiffKeys("", d.live.Config, d.want.Config) {
 		if !strings.HasPrefix(change.Path, "features.") {
 			continue
 		}
@@ -45,15 +46,15 @@ func planProjectUpdate(ctx context.Context, d *objectDraft) error {
 	return nil
 }
 
-func validateRestriction(want *Object) error {
-	if shared.IsTrue(want.Config["restricted"]) && !shared.IsTrue(want.Config[Profiles.Feature]) {
-		return modules.Fail("config.restricted", "a restricted project needs profiles of its own; set %s to true", Profiles.Feature)
+func validateRestriction(want *project.Object) error {
+	if shared.IsTrue(want.Config["restricted"]) && !shared.IsTrue(want.Config[project.Profiles.Feature]) {
+		return modules.Fail("config.restricted", "a restricted project needs profiles of its own; set %s to true", project.Profiles.Feature)
 	}
 	return nil
 }
 
 // validateFeatureChange fails if LXD would refuse to change one of a project's features.
-func validateFeatureChange(ctx context.Context, client Client, live *Object, feature string) error {
+func validateFeatureChange(ctx context.Context, client project.Client, live *project.Object, feature string) error {
 	field := "config." + feature
 	if live.Name == api.ProjectDefaultName {
 		return modules.Fail(field, "LXD cannot change the features of the default project; declare another project")
@@ -64,7 +65,7 @@ func validateFeatureChange(ctx context.Context, client Client, live *Object, fea
 	if neverSet || turnsZonesOn {
 		return nil
 	}
-	users, err := usersOf(ctx, client, Projects, live.Name, live)
+	users, err := usersOf(ctx, client, project.Projects, live.Name, live)
 	if err != nil || users == nil {
 		return err
 	}

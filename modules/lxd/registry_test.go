@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -28,7 +29,7 @@ func newSeven(t *testing.T) *seven {
 	testbed.Write(t, files.Metadata, "the metadata", 0o644)
 	testbed.Write(t, files.Rootfs, "the files", 0o644)
 	fingerprint := sum(t, files.Metadata, files.Rootfs)
-	s := &seven{stub: newStub(t, "7.0", RegistriesExtension), stream: newStream(t, files)}
+	s := &seven{stub: newStub(t, "7.0", project.RegistriesExtension), stream: newStream(t, files)}
 	s.declare()
 	s.write = func(request string, body []byte) (map[string]any, error) {
 		switch {
@@ -55,12 +56,12 @@ func newSeven(t *testing.T) *seven {
 
 // declare gives the server a built-in registry, and others.
 func (s *seven) declare(others ...api.ImageRegistry) {
-	builtIn := api.ImageRegistry{Name: "images", Protocol: "simplestreams", Builtin: true, Config: Keys{"url": "https://images.lxd.canonical.com"}}
+	builtIn := api.ImageRegistry{Name: "images", Protocol: "simplestreams", Builtin: true, Config: project.Keys{"url": "https://images.lxd.canonical.com"}}
 	s.held["image-registries"] = append(others, builtIn)
 }
 
 func (s *seven) declareStream() {
-	s.declare(api.ImageRegistry{Name: "ours", Protocol: "simplestreams", Config: Keys{"url": s.stream.URL + "/"}})
+	s.declare(api.ImageRegistry{Name: "ours", Protocol: "simplestreams", Config: project.Keys{"url": s.stream.URL + "/"}})
 }
 
 func (s *seven) image(more string) string {
@@ -106,8 +107,8 @@ func TestADeclaredRegistryIsPulledFrom(t *testing.T) {
 
 func TestCarryingGetsRoundNoRestriction(t *testing.T) {
 	s := newSeven(t)
-	own := &Object{Name: "default", Config: Keys{"restricted": "true"}}
-	s.hold(Projects, own)
+	own := &project.Object{Name: "default", Config: project.Keys{"restricted": "true"}}
+	s.hold(project.Projects, own)
 	s.refuses("image", s.image(""), "restricted.registries", "lxc image registry create")
 	s.declareStream()
 	s.refuses("instance", s.instance(s.stream.source()), "may not use the image registry ours")
@@ -118,13 +119,13 @@ func TestCarryingGetsRoundNoRestriction(t *testing.T) {
 
 func TestRoutes(t *testing.T) {
 	s := newSeven(t)
-	s.declare(api.ImageRegistry{Name: "hq", Protocol: "lxd", Config: Keys{"cluster": "link", "source_project": "default"}})
-	s.held["cluster/links"] = []*Object{{Name: "link", Config: Keys{"volatile.addresses": "a.test:8443, b.test:8443"}}}
-	session := NewSession(modules.Env{})
+	s.declare(api.ImageRegistry{Name: "hq", Protocol: "lxd", Config: project.Keys{"cluster": "link", "source_project": "default"}})
+	s.held["cluster/links"] = []*project.Object{{Name: "link", Config: project.Keys{"volatile.addresses": "a.test:8443, b.test:8443"}}}
+	session := project.NewSession(modules.Env{})
 	defer session.Close()
 	resource := &modules.Resource{Connections: map[string]jsontext.Value{"": modules.JSON(lxdconn.Spec{Socket: s.socket})}}
-	client := session.Client(resource, Location{})
-	for from, want := range map[ImageServer]Route{
+	client := session.Client(resource, project.Location{})
+	for from, want := range map[project.ImageServer]Route{
 		{Address: "https://Images.LXD.canonical.com:443/", Protocol: "simplestreams"}:  {Registry: "images"},
 		{Address: "https://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}: {},
 		{Address: "http://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}:  {ThroughHost: true},

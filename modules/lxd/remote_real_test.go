@@ -15,6 +15,7 @@ import (
 
 	"github.com/canonical/lxd/shared/api"
 
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -43,7 +44,7 @@ func TestRealTLS(t *testing.T) {
 	u.run("apply", state, "")
 
 	verified := "server_cert: " + far.Dir + "/server.crt, password: "
-	if AtLeast(u.server(), "6.1") {
+	if project.AtLeast(u.server(), "6.1") {
 		u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "takes no passwords")
 		far.LXC("config", "trust", "add", u.dir+"/b.crt")
 	} else {
@@ -265,7 +266,7 @@ func TestRealMoveFailures(t *testing.T) {
 
 	// No server here has CRIU, so a live move fails, and the instance runs on.
 	p.LXC("config", "set", "web", "migration.incremental.memory=true")
-	if AtLeast(p.server(), "6.6") {
+	if project.AtLeast(p.server(), "6.6") {
 		p.refused(p.state(""), "cannot move live")
 	} else {
 		p.contains(p.run("plan", p.state(""), "x:update").of("x").Reason, "it will move live")

@@ -13,17 +13,18 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type serverSpec struct {
-	Location
-	Settings
+	project.Location
+	project.Settings
 }
 
 type serverStep struct {
 	// Set holds only the keys that change.
-	Set  Keys   `json:"set"`
-	ETag string `json:"etag"`
+	Set  project.Keys `json:"set"`
+	ETag string       `json:"etag"`
 }
 
 // serverPatch is the body of a write that leaves the other keys as they are.
@@ -32,8 +33,8 @@ type serverPatch struct {
 }
 
 func serverKind() modules.Kind {
-	return Definition[serverSpec, serverStep]{
-		Info:   modules.Info{Name: Servers.Kind},
+	return project.Definition[serverSpec, serverStep]{
+		Info:   modules.Info{Name: project.Servers.Kind},
 		Check:  checkServer,
 		Plan:   planServer,
 		Apply:  applyServer,
@@ -41,27 +42,27 @@ func serverKind() modules.Kind {
 	}.Define(schemas)
 }
 
-func serverKey(client Client) string { return client.Key(Servers, "config") }
+func serverKey(client project.Client) string { return client.Key(project.Servers, "config") }
 
-func checkServer(client Client, spec *serverSpec) modules.Checked {
+func checkServer(client project.Client, spec *serverSpec) modules.Checked {
 	checked := modules.Checked{Object: serverKey(client)}
 	for _, key := range []string{"storage.backups_volume", "storage.images_volume"} {
 		volume := spec.Config[key]
 		if volume != "" {
-			client.InDefault().Need(&checked, Volumes, volume)
+			client.InDefault().Need(&checked, project.Volumes, volume)
 		}
 	}
 	return checked
 }
 
 // readServer gives the server's configuration as it is this moment.
-func readServer(ctx context.Context, client Client) (live *Object, etag string, err error) {
+func readServer(ctx context.Context, client project.Client) (live *project.Object, etag string, err error) {
 	var server api.Server
 	etag, err = client.InDefault().Get(ctx, "", &server)
 	if err != nil {
 		return nil, "", err
 	}
-	live = &Object{Config: map[string]string{}}
+	live = &project.Object{Config: map[string]string{}}
 	for key, value := range server.Config {
 		text, isShown := value.(string)
 		if !isShown {
@@ -72,26 +73,26 @@ func readServer(ctx context.Context, client Client) (live *Object, etag string, 
 	return live, etag, nil
 }
 
-func planServer(ctx context.Context, client Client, spec *serverSpec, step *serverStep) (modules.Plan, error) {
+func planServer(ctx context.Context, client project.Client, spec *serverSpec, step *serverStep) (modules.Plan, error) {
 	live, etag, err := readServer(ctx, client)
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	want := spec.ApplyTo(Servers, live)
+	want := spec.ApplyTo(project.Servers, live)
 	if maps.Equal(live.Config, want.Config) {
 		return modules.Plan{}, nil
 	}
-	known, err := client.Catalog(ctx, Servers.Noun)
+	known, err := client.Catalog(ctx, project.Servers.Noun)
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	if err := client.Validate(ctx, Servers, live, want); err != nil {
+	if err := client.Validate(ctx, project.Servers, live, want); err != nil {
 		return modules.Plan{}, err
 	}
 	var plan modules.Plan
-	step.Set = Keys{}
+	step.Set = project.Keys{}
 	step.ETag = etag
-	for _, change := range Diff(live, want) {
+	for _, change := range project.Diff(live, want) {
 		key := strings.TrimPrefix(change.Path, "config.")
 		same, err := isSameValue(client, key, known[key], live.Config[key], want.Config[key])
 		if err != nil {
@@ -104,7 +105,7 @@ func planServer(ctx context.Context, client Client, spec *serverSpec, step *serv
 		if known[key].IsBool() { // LXD 5.0 takes a switch that is unset for one that is off
 			step.Set[key] = cmp.Or(want.Config[key], known[key].Default)
 		}
-		change.Private = IsPrivate(key) && !strings.HasPrefix(key, "user.")
+		change.Private = project.IsPrivate(key) && !strings.HasPrefix(key, "user.")
 		plan.Action = modules.Update
 		plan.Changes = append(plan.Changes, change)
 	}
@@ -112,17 +113,17 @@ func planServer(ctx context.Context, client Client, spec *serverSpec, step *serv
 }
 
 // isSameValue reports whether a key has the wanted value, though the server shows it otherwise or not at all.
-func isSameValue(client Client, key string, info KeyInfo, live, want string) (bool, error) {
+func isSameValue(client project.Client, key string, info project.KeyInfo, live, want string) (bool, error) {
 	if live == concealed && want != "" {
 		return matchesRecordedHash(client, key, want)
 	}
 	return info.Normalize(live) == info.Normalize(want), nil
 }
 
-func applyServer(ctx context.Context, client Client, _ *serverSpec, step *serverStep) (modules.Outputs, error) {
+func applyServer(ctx context.Context, client project.Client, _ *serverSpec, step *serverStep) (modules.Outputs, error) {
 	request := lxdconn.Request{Method: http.MethodPatch, Body: serverPatch{Config: step.Set}, ETag: step.ETag}
 	if err := client.InDefault().Send(ctx, request); err != nil {
-		return nil, StaleOnConflict(err, "the server's configuration")
+		return nil, project.StaleOnConflict(err, "the server's configuration")
 	}
 	now, _, err := readServer(ctx, client)
 	if err != nil {
@@ -137,7 +138,7 @@ func applyServer(ctx context.Context, client Client, _ *serverSpec, step *server
 }
 
 // exportServer also names what the server holds that no kind manages.
-func exportServer(ctx context.Context, client Client, _ []string) ([]modules.Exported, error) {
+func exportServer(ctx context.Context, client project.Client, _ []string) ([]modules.Exported, error) {
 	live, _, err := readServer(ctx, client)
 	if err != nil {
 		return nil, err
@@ -150,7 +151,7 @@ func exportServer(ctx context.Context, client Client, _ []string) ([]modules.Exp
 		}
 	}
 	spec := serverSpec{Location: client.Location()}
-	spec.Settings, exported.Private = Describe(Servers, live)
+	spec.Settings, exported.Private = project.Describe(project.Servers, live)
 	exported.Spec = modules.JSON(spec)
 	notes, err := client.OmittedOfServer(ctx)
 	if err != nil {

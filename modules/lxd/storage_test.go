@@ -5,14 +5,16 @@ import (
 	"testing"
 
 	"github.com/canonical/lxd/shared/api"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 func TestAPoolIsGivenWhatOnlyItsCreationTakes(t *testing.T) {
 	s := newStub(t, "5.21.1")
 	var sent map[string]string
 	s.write = func(_ string, body []byte) (map[string]any, error) {
-		sent = decoded[Object](t, body).Config
-		s.hold(Pools, &Object{Name: "fast", Driver: "zfs", Config: Keys{"source": "fast", "volatile.initial_source": "/dev/sdb", "zfs.pool_name": "fast"}})
+		sent = decoded[project.Object](t, body).Config
+		s.hold(project.Pools, &project.Object{Name: "fast", Driver: "zfs", Config: project.Keys{"source": "fast", "volatile.initial_source": "/dev/sdb", "zfs.pool_name": "fast"}})
 		return nil, nil
 	}
 	const spec = `{name: fast, driver: zfs, exclusive: true, config: {source: /dev/sdb, source.wipe: true, size: 5GiB}}`
@@ -30,11 +32,11 @@ func TestAPoolIsGivenWhatOnlyItsCreationTakes(t *testing.T) {
 func TestAValueThatLXDTakesFromExistingStorageIsSetAgain(t *testing.T) {
 	s := newStub(t, "6.5")
 	s.write = func(request string, body []byte) (map[string]any, error) {
-		pool := decoded[Object](t, body)
+		pool := decoded[project.Object](t, body)
 		if request == "POST storage-pools" {
 			pool.Config["ceph.osd.pg_num"] = "128"
 		}
-		s.hold(Pools, pool)
+		s.hold(project.Pools, pool)
 		return nil, nil
 	}
 	s.driver("storage_pool").Converge(`{name: remote, driver: ceph, config: {ceph.osd.pg_num: 256}}`)
@@ -47,7 +49,7 @@ func TestTheInitialFieldsOfADiskAreSentOnce(t *testing.T) {
 		root := decoded[api.InstancesPost](t, body).Devices["root"]
 		sent = root["initial.zfs.block_mode"]
 		delete(root, "initial.zfs.block_mode")
-		s.hold(Instances, &Object{Name: "db", Type: Container, Status: "Stopped", Devices: map[string]map[string]string{"root": root}})
+		s.hold(project.Instances, &project.Object{Name: "db", Type: project.Container, Status: "Stopped", Devices: map[string]map[string]string{"root": root}})
 		return nil, nil
 	}
 	s.driver("instance").Converge(`{name: db, source: {none: true}, status: stopped,

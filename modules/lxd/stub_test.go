@@ -14,6 +14,7 @@ import (
 	"github.com/canonical/lxd/shared/api"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -41,10 +42,10 @@ func newStub(t *testing.T, version string, extensions ...string) *stub {
 			APIExtensions: extensions,
 			Environment:   api.ServerEnvironment{ServerVersion: version, Driver: "lxc | qemu", Architectures: []string{hostArchitecture(t)}},
 		},
-		"projects":      []*Object{{Name: "default"}},
-		"storage-pools": []*Object{{Name: "default", Driver: "dir"}},
-		"profiles":      []*Object{{Name: "default", Devices: root}},
-		"instances":     []*Object{},
+		"projects":      []*project.Object{{Name: "default"}},
+		"storage-pools": []*project.Object{{Name: "default", Driver: "dir"}},
+		"profiles":      []*project.Object{{Name: "default", Devices: root}},
+		"instances":     []*project.Object{},
 		"images":        []api.Image{},
 	}
 	listener, err := net.Listen("unix", s.socket)
@@ -92,9 +93,9 @@ func (s *stub) answer(method, path string, body []byte) (map[string]any, error) 
 }
 
 // hold makes an object the only one of its class.
-func (s *stub) hold(c *Class, o *Object) {
+func (s *stub) hold(c *project.Class, o *project.Object) {
 	collection, _ := c.CollectionOf(o.Name)
-	s.held[collection] = []*Object{o}
+	s.held[collection] = []*project.Object{o}
 	s.held[c.Path(o.Name)] = o
 }
 

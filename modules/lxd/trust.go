@@ -15,10 +15,11 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type trustSpec struct {
-	Location
+	project.Location
 	Name        string        `json:"name,omitempty"`
 	State       modules.State `json:"state,omitempty"`
 	Certificate string        `json:"certificate,omitempty"`
@@ -37,8 +38,8 @@ type trustStep struct {
 }
 
 func trustKind() modules.Kind {
-	return Definition[trustSpec, trustStep]{
-		Info:   modules.Info{Name: Certificates.Kind, Prune: modules.PruneDeletes},
+	return project.Definition[trustSpec, trustStep]{
+		Info:   modules.Info{Name: project.Certificates.Kind, Prune: modules.PruneDeletes},
 		Check:  checkTrust,
 		Plan:   planTrust,
 		Apply:  applyTrust,
@@ -49,8 +50,8 @@ func trustKind() modules.Kind {
 // liftsRestriction reports whether the spec says `restricted: false`.
 func (s *trustSpec) liftsRestriction() bool { return s.Restricted != nil && !*s.Restricted }
 
-func checkTrust(client Client, spec *trustSpec) modules.Checked {
-	checked := modules.Checked{Object: client.Key(Certificates, spec.Name), Absent: spec.State.Absent()}
+func checkTrust(client project.Client, spec *trustSpec) modules.Checked {
+	checked := modules.Checked{Object: client.Key(project.Certificates, spec.Name), Absent: spec.State.Absent()}
 	hasCertificate := spec.Certificate != "" || client.Resource.Waits("certificate")
 	if !hasCertificate && !checked.Absent {
 		checked.Refuse("", "give the client's `certificate`; only a removal can go by `name` alone")
@@ -63,13 +64,13 @@ func checkTrust(client Client, spec *trustSpec) modules.Checked {
 		return checked
 	}
 	for _, name := range spec.Projects {
-		client.Need(&checked, Projects, name)
+		client.Need(&checked, project.Projects, name)
 	}
 	return checked
 }
 
 // listTrusted lists the certificates of every type, sorted by name.
-func listTrusted(ctx context.Context, client Client) (all []api.Certificate, err error) {
+func listTrusted(ctx context.Context, client project.Client) (all []api.Certificate, err error) {
 	err = client.InDefault().Read(ctx, func(lxd lxdconn.API) (err error) {
 		all, err = lxd.GetCertificates()
 		return err
@@ -91,7 +92,7 @@ func pickClients(all []api.Certificate, matches func(api.Certificate) bool) []ap
 	return picked
 }
 
-func planTrust(ctx context.Context, client Client, spec *trustSpec, step *trustStep) (modules.Plan, error) {
+func planTrust(ctx context.Context, client project.Client, spec *trustSpec, step *trustStep) (modules.Plan, error) {
 	all, err := listTrusted(ctx, client)
 	if err != nil {
 		return modules.Plan{}, err
@@ -163,13 +164,13 @@ func (s *trustSpec) applyTo(entry api.Certificate) api.Certificate {
 }
 
 // planTrustWrite plans the wanted entry. The live one has no fingerprint if there is none.
-func planTrustWrite(ctx context.Context, client Client, spec *trustSpec, live, want api.Certificate, step *trustStep) (modules.Plan, error) {
-	changes := DiffKeys("", trustFields(live), trustFields(want))
+func planTrustWrite(ctx context.Context, client project.Client, spec *trustSpec, live, want api.Certificate, step *trustStep) (modules.Plan, error) {
+	changes := project.DiffKeys("", trustFields(live), trustFields(want))
 	if changes == nil {
 		return modules.Plan{}, nil
 	}
 	for _, name := range spec.Projects {
-		if _, err := client.Require(ctx, "projects", Projects, name); err != nil {
+		if _, err := client.Require(ctx, "projects", project.Projects, name); err != nil {
 			return modules.Plan{}, err
 		}
 	}
@@ -191,7 +192,7 @@ func trustFields(entry api.Certificate) map[string]string {
 		return nil
 	}
 	projects := slices.Compact(slices.Sorted(slices.Values(entry.Projects)))
-	return Keys{
+	return project.Keys{
 		"name":        entry.Name,
 		"certificate": entry.Fingerprint,
 		"restricted":  strconv.FormatBool(entry.Restricted),
@@ -199,7 +200,7 @@ func trustFields(entry api.Certificate) map[string]string {
 	}.ApplyTo(nil)
 }
 
-func applyTrust(ctx context.Context, client Client, _ *trustSpec, step *trustStep) (modules.Outputs, error) {
+func applyTrust(ctx context.Context, client project.Client, _ *trustSpec, step *trustStep) (modules.Outputs, error) {
 	client = client.InDefault()
 	switch {
 	case step.Want == nil:
@@ -210,11 +211,11 @@ func applyTrust(ctx context.Context, client Client, _ *trustSpec, step *trustSte
 	err := client.Write(ctx, func(lxd lxdconn.API) error {
 		return lxd.UpdateCertificate(step.Replaces, step.Want.Writable(), step.ETag)
 	})
-	return nil, StaleOnConflict(err, "the client "+step.Want.Name)
+	return nil, project.StaleOnConflict(err, "the client "+step.Want.Name)
 }
 
 // deleteCertificates goes on after a failure, so that as few as possible stay trusted.
-func deleteCertificates(ctx context.Context, client Client, fingerprints []string) error {
+func deleteCertificates(ctx context.Context, client project.Client, fingerprints []string) error {
 	var errs []error
 	for _, fingerprint := range fingerprints {
 		err := client.Write(ctx, func(lxd lxdconn.API) error { return lxd.DeleteCertificate(fingerprint) })
@@ -223,7 +224,7 @@ func deleteCertificates(ctx context.Context, client Client, fingerprints []strin
 	return errors.Join(errs...)
 }
 
-func addCertificate(ctx context.Context, client Client, want *api.Certificate) error {
+func addCertificate(ctx context.Context, client project.Client, want *api.Certificate) error {
 	parsed, err := shared.ParseCert([]byte(want.Certificate))
 	if err != nil {
 		return modules.Untouched(err)
@@ -238,13 +239,13 @@ func addCertificate(ctx context.Context, client Client, want *api.Certificate) e
 	return client.Write(ctx, func(lxd lxdconn.API) error { return lxd.CreateCertificate(request) })
 }
 
-func exportTrust(ctx context.Context, client Client, names []string) ([]modules.Exported, error) {
+func exportTrust(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
 	trusted, err := listTrusted(ctx, client)
 	if err != nil {
 		return nil, err
 	}
 	var all []modules.Exported
-	selection := Select(names)
+	selection := project.Select(names)
 	taken := map[string]bool{}
 	for _, entry := range trusted {
 		isClusterMember := entry.Type == api.CertificateTypeServer // those are named with the server
@@ -253,7 +254,7 @@ func exportTrust(ctx context.Context, client Client, names []string) ([]modules.
 		}
 		switch {
 		case entry.Type != api.CertificateTypeClient || entry.Name == "":
-			all = append(all, Omission("the %s certificate %s", entry.Type, cmp.Or(entry.Name, entry.Fingerprint)))
+			all = append(all, project.Omission("the %s certificate %s", entry.Type, cmp.Or(entry.Name, entry.Fingerprint)))
 		case taken[entry.Name]:
 			all = append(all, modules.Exported{Note: "Another client is named " + entry.Name + ", and is left out: " + entry.Fingerprint + "."})
 		default:
@@ -261,10 +262,10 @@ func exportTrust(ctx context.Context, client Client, names []string) ([]modules.
 			all = append(all, exportClient(client, entry))
 		}
 	}
-	return all, selection.RequireFound(Certificates.Noun)
+	return all, selection.RequireFound(project.Certificates.Noun)
 }
 
-func exportClient(client Client, entry api.Certificate) modules.Exported {
+func exportClient(client project.Client, entry api.Certificate) modules.Exported {
 	spec := trustSpec{Location: client.Location(), Name: entry.Name, Certificate: entry.Certificate}
 	if entry.Restricted {
 		spec.Projects = append([]string{}, entry.Projects...) // a nil list would be left out
@@ -273,7 +274,7 @@ func exportClient(client Client, entry api.Certificate) modules.Exported {
 	}
 	return modules.Exported{
 		ID:     "trust-" + entry.Name,
-		Object: client.Key(Certificates, entry.Name),
+		Object: client.Key(project.Certificates, entry.Name),
 		Spec:   modules.JSON(spec),
 	}
 }

@@ -6,17 +6,19 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // dependent is an object that LXD lists in another's `used_by`.
 type dependent struct {
-	client Client
-	class  *Class
+	client project.Client
+	class  *project.Class
 	name   string
 }
 
 // usersOf words, sorted, what would still use an object once pending work is done. It is nil if nothing would.
-func usersOf(ctx context.Context, client Client, class *Class, name string, live *Object) ([]string, error) {
+func usersOf(ctx context.Context, client project.Client, class *project.Class, name string, live *project.Object) ([]string, error) {
 	var users []string
 	for _, address := range live.UsedBy {
 		d, err := parseDependent(client, address)
@@ -40,40 +42,40 @@ func usersOf(ctx context.Context, client Client, class *Class, name string, live
 
 // parseDependent reads an entry of `used_by`. It gives nil for what trueup has no kind for, of which the server is
 // the judge.
-func parseDependent(client Client, address string) (*dependent, error) {
+func parseDependent(client project.Client, address string) (*dependent, error) {
 	u, err := url.Parse(address)
 	if err != nil {
 		return nil, err
 	}
 	client = client.In(u.Query().Get("project"))
 	parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
-	for _, class := range []*Class{Instances, Profiles, Images, Networks} {
+	for _, class := range []*project.Class{project.Instances, project.Profiles, project.Images, project.Networks} {
 		if len(parts) > 1 && parts[0] == class.Collection {
 			return &dependent{client, class, parts[1]}, nil
 		}
 	}
 	if len(parts) > 4 && parts[3] == "custom" { // storage-pools/POOL/volumes/custom/NAME
-		return &dependent{client, Volumes, parts[1] + "/" + parts[4]}, nil
+		return &dependent{client, project.Volumes, parts[1] + "/" + parts[4]}, nil
 	}
 	return nil, nil
 }
 
 // goesWith reports whether LXD removes the dependent together with an object of a class. A pool takes its copies of
 // images with it, and a project its default profile.
-func (d *dependent) goesWith(class *Class) bool {
+func (d *dependent) goesWith(class *project.Class) bool {
 	switch class {
-	case Pools:
-		return d.class == Images
-	case Projects:
-		return d.class == Profiles && d.name == "default"
+	case project.Pools:
+		return d.class == project.Images
+	case project.Projects:
+		return d.class == project.Profiles && d.name == "default"
 	}
 	return false
 }
 
 // stillUses reports whether the dependent would use an object after pending work too.
-func (d *dependent) stillUses(ctx context.Context, class *Class, name string) (bool, error) {
+func (d *dependent) stillUses(ctx context.Context, class *project.Class, name string) (bool, error) {
 	removed := d.client.WillRemove(d.client.Key(d.class, d.name))
-	projectRemoved := d.client.WillRemove(d.client.Key(Projects, d.client.Project))
+	projectRemoved := d.client.WillRemove(d.client.Key(project.Projects, d.client.Project))
 	if removed || projectRemoved {
 		return false, nil
 	}
@@ -84,13 +86,13 @@ func (d *dependent) stillUses(ctx context.Context, class *Class, name string) (b
 	if planned == nil {
 		return true, err
 	}
-	if class == Profiles {
+	if class == project.Profiles {
 		return slices.Contains(planned.Profiles, name), nil
 	}
 	// What an instance only inherits is judged by its profile, which LXD lists too.
 	for _, device := range planned.Devices {
-		isParent := class == Networks && device["parent"] == name
-		if isParent || DeviceRefersTo(device, class, name) {
+		isParent := class == project.Networks && device["parent"] == name
+		if isParent || project.DeviceRefersTo(device, class, name) {
 			return true, nil
 		}
 	}
@@ -99,25 +101,25 @@ func (d *dependent) stillUses(ctx context.Context, class *Class, name string) (b
 
 // usesBySettings reports whether a change of its settings can end the dependent's use of an object of a class.
 // It cannot take anything out of its project, nor an instance out of its pool.
-func (d *dependent) usesBySettings(class *Class) bool {
+func (d *dependent) usesBySettings(class *project.Class) bool {
 	switch d.class {
-	case Profiles:
-		return class != Projects
-	case Instances:
-		return class != Projects && class != Pools
+	case project.Profiles:
+		return class != project.Projects
+	case project.Instances:
+		return class != project.Projects && class != project.Pools
 	}
 	return false
 }
 
 // plannedInstances lists the instances that a project has now, in order, as pending work would leave them.
-func plannedInstances(ctx context.Context, client Client) ([]*Object, error) {
-	listed, err := client.List(ctx, Instances.Collection)
+func plannedInstances(ctx context.Context, client project.Client) ([]*project.Object, error) {
+	listed, err := client.List(ctx, project.Instances.Collection)
 	if err != nil {
 		return nil, err
 	}
-	var all []*Object
+	var all []*project.Object
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		planned, err := client.Find(ctx, Instances, name)
+		planned, err := client.Find(ctx, project.Instances, name)
 		if err != nil {
 			return nil, err
 		}
@@ -129,10 +131,10 @@ func plannedInstances(ctx context.Context, client Client) ([]*Object, error) {
 }
 
 // runningInstances is plannedInstances without those that are stopped, or will be.
-func runningInstances(ctx context.Context, client Client) ([]*Object, error) {
+func runningInstances(ctx context.Context, client project.Client) ([]*project.Object, error) {
 	all, err := plannedInstances(ctx, client)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(all, func(o *Object) bool { return o.PowerState() == Stopped }), nil
+	return slices.DeleteFunc(all, func(o *project.Object) bool { return o.PowerState() == project.Stopped }), nil
 }

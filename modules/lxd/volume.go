@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 var volumeKind = objectKind{
-	class:      Volumes,
+	class:      project.Volumes,
 	info:       modules.Info{Prune: modules.PruneNames},
 	check:      checkVolume,
 	find:       findVolume,
@@ -18,13 +19,13 @@ var volumeKind = objectKind{
 	export:     exportVolume,
 }
 
-func checkVolume(client Client, spec *objectSpec, checked *modules.Checked) {
-	Volumes.CheckLength(checked, "name", spec.Name, client.Project+"_")
-	Pools.CheckName(checked, "pool", spec.Pool)
-	client.Need(checked, Pools, spec.Pool)
+func checkVolume(client project.Client, spec *objectSpec, checked *modules.Checked) {
+	project.Volumes.CheckLength(checked, "name", spec.Name, client.Project+"_")
+	project.Pools.CheckName(checked, "pool", spec.Pool)
+	client.Need(checked, project.Pools, spec.Pool)
 }
 
-func findVolume(ctx context.Context, d *objectDraft) (*Object, error) {
+func findVolume(ctx context.Context, d *objectDraft) (*project.Object, error) {
 	return d.client.FindVolume(ctx, d.spec.fullName(), d.spec.Target)
 }
 
@@ -32,7 +33,7 @@ func planVolumeCreate(ctx context.Context, d *objectDraft) error {
 	d.want.Type = "custom"
 	d.want.ContentType = cmp.Or(d.spec.Type, "filesystem")
 	d.step.Member = d.spec.Target
-	if _, err := d.client.Require(ctx, "pool", Pools, d.spec.Pool); err != nil {
+	if _, err := d.client.Require(ctx, "pool", project.Pools, d.spec.Pool); err != nil {
 		return err
 	}
 	return d.client.RequireTarget(ctx, d.spec.Target)
@@ -40,7 +41,7 @@ func planVolumeCreate(ctx context.Context, d *objectDraft) error {
 
 // planVolumeUpdate fails for a change that LXD refuses while a running instance has the volume attached.
 func planVolumeUpdate(ctx context.Context, d *objectDraft) error {
-	pool, err := d.client.Require(ctx, "pool", Pools, d.spec.Pool)
+	pool, err := d.client.Require(ctx, "pool", project.Pools, d.spec.Pool)
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func planVolumeUpdate(ctx context.Context, d *objectDraft) error {
 	name := d.spec.fullName()
 	for _, o := range running {
 		for _, device := range o.ExpandedDevices {
-			if DeviceRefersTo(device, Volumes, name) {
+			if project.DeviceRefersTo(device, project.Volumes, name) {
 				return modules.Fail("config."+key, "LXD cannot change the %s of the volume %s while %s runs; stop that first, in an apply of its own",
 					key, name, o.Name)
 			}
@@ -65,7 +66,7 @@ func planVolumeUpdate(ctx context.Context, d *objectDraft) error {
 }
 
 // keyNeedingDetach gives a key that gets a new value, and that LXD does not change on a volume in use, if there is one.
-func keyNeedingDetach(pool, from, to *Object) string {
+func keyNeedingDetach(pool, from, to *project.Object) string {
 	sets := func(key string) bool { return to.Config[key] != "" && to.Config[key] != from.Config[key] }
 	growsLive := from.ContentType != "block" || pool.Driver == "pure"
 	switch {
@@ -77,13 +78,13 @@ func keyNeedingDetach(pool, from, to *Object) string {
 	return ""
 }
 
-func exportVolume(listed Listed) modules.Exported {
+func exportVolume(listed project.Listed) modules.Exported {
 	volume := listed.Object
 	if volume.ContentType == "iso" {
-		return Omission("the ISO volume %s", listed.Client.ExportName(listed.Name))
+		return project.Omission("the ISO volume %s", listed.Client.ExportName(listed.Name))
 	}
 	pool, _, _ := strings.Cut(listed.Name, "/")
-	exported := exportObject(Volumes, listed, objectSpec{Pool: pool, Type: volume.ContentType, Target: volume.Member()})
+	exported := exportObject(project.Volumes, listed, objectSpec{Pool: pool, Type: volume.ContentType, Target: volume.Member()})
 	if volume.Member() != "" {
 		exported.ID += "-" + volume.Member()
 	}

@@ -1,4 +1,8 @@
-package lxd
+// Package project is the API of one project of a LXD server, as the kinds use it. It finds objects through the changes
+// that are still pending, compares and validates their settings, and writes them with their ETags.
+//
+// What one server knows and another does not, such as keys and API extensions, belongs here and not in a kind.
+package project
 
 import (
 	"cmp"
