@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -19,7 +20,7 @@ type creation struct {
 	Instance *project.Object    `json:"instance"`
 	Source   api.InstanceSource `json:"source"`
 	// Import is the image, if that must be brought to the server first.
-	Import *Import `json:"import,omitzero"`
+	Import *image.Import `json:"import,omitzero"`
 	// Original is set for a copy, and holds the settings that LXD adds to those that it is sent.
 	Original *project.Object `json:"original,omitzero"`
 	// OldStatus is set for a rebuild, and is the status of the instance that is replaced.

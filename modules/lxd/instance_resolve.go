@@ -10,6 +10,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -21,7 +22,7 @@ type resolvedSource struct {
 	fingerprint  string
 	architecture string
 	// toImport is an image that must be brought to the server first.
-	toImport *Import
+	toImport *image.Import
 	// provisional is set if the source could not be checked.
 	provisional bool
 	// reason tells the user why there is an import, or why there was no check.
@@ -66,7 +67,7 @@ func (d *instanceDraft) resolveSource(ctx context.Context, s *source) (resolvedS
 	case s.Properties != nil:
 		return d.resolveProperties(ctx, s)
 	}
-	found, err := Find(ctx, d.client, s.imageName())
+	found, err := image.Find(ctx, d.client, s.imageName())
 	if err != nil {
 		return resolvedSource{}, err
 	}
@@ -103,7 +104,7 @@ func (d *instanceDraft) lacksImage(ctx context.Context, name string) error {
 }
 
 func (d *instanceDraft) resolveProperties(ctx context.Context, s *source) (resolvedSource, error) {
-	found, err := FindNewest(ctx, d.client, d.spec.Type, s.Properties)
+	found, err := image.FindNewest(ctx, d.client, d.spec.Type, s.Properties)
 	if err != nil {
 		return resolvedSource{}, err
 	}
@@ -127,7 +128,7 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 		return resolvedSource{}, err
 	}
 	from := project.ImageServer{Address: s.Server, Protocol: s.Protocol, Certificate: certificate}
-	route, err := FindRoute(ctx, d.client, d.sourceField(), from)
+	route, err := image.FindRoute(ctx, d.client, d.sourceField(), from)
 	if err != nil {
 		return resolvedSource{}, err
 	}
@@ -152,12 +153,12 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 	if obstacle == "" {
 		return resolved, nil
 	}
-	resolved.reason = ThroughHostReason(obstacle)
+	resolved.reason = image.ThroughHostReason(obstacle)
 	resolved.request = api.InstanceSource{Type: api.SourceTypeImage, Fingerprint: found.Fingerprint}
-	resolved.toImport = &Import{
+	resolved.toImport = &image.Import{
 		Fingerprint: found.Fingerprint,
 		Type:        found.Type,
-		Pull:        &Pull{From: from, Name: s.imageName(), ThroughHost: true},
+		Pull:        &image.Pull{From: from, Name: s.imageName(), ThroughHost: true},
 	}
 	return resolved, nil
 }
@@ -165,7 +166,7 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 // pullRequest has the server fetch an instance's image by itself.
 //
 //nolint:staticcheck // LXD 5 knows no other way to name a server
-func pullRequest(s *source, from project.ImageServer, route Route) api.InstanceSource {
+func pullRequest(s *source, from project.ImageServer, route image.Route) api.InstanceSource {
 	return api.InstanceSource{
 		Type:          api.SourceTypeImage,
 		Mode:          "pull",
@@ -179,7 +180,7 @@ func pullRequest(s *source, from project.ImageServer, route Route) api.InstanceS
 }
 
 // obstacleToPull words why the server cannot pull an instance's image. It is empty if it can.
-func obstacleToPull(from project.ImageServer, route Route) string {
+func obstacleToPull(from project.ImageServer, route image.Route) string {
 	streamWithCertificate := from.Certificate != "" && from.Protocol == api.ImageRegistryProtocolSimpleStreams
 	switch {
 	case route.ThroughHost:

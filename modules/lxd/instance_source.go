@@ -11,6 +11,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -61,7 +62,7 @@ func parseImage(text string) (source, error) {
 		return source{}, err
 	case !found:
 		return source{Alias: text}, nil
-	case !IsWebURL(remote.Address):
+	case !image.IsWebURL(remote.Address):
 		return source{Alias: alias}, nil
 	}
 	return source{
@@ -137,7 +138,7 @@ func (s *instanceSpec) checkSource(client project.Client, checked *modules.Check
 	case declared.Server != "":
 		client.NeedPEM(checked, declared.Certificate)
 		lacksName := declared.imageName() == "" && !unknown
-		if lacksName || !IsWebURL(declared.Server) {
+		if lacksName || !image.IsWebURL(declared.Server) {
 			checked.Refuse("source", "an image on a `server` needs an https URL, and an `alias` or a `fingerprint`")
 		}
 	case declared.Copy != "":
@@ -145,7 +146,7 @@ func (s *instanceSpec) checkSource(client project.Client, checked *modules.Check
 		checked.Prefers = append(checked.Prefers, client.Key(project.Instances, original), client.Key(project.Snapshots, declared.Copy))
 	case declared.imageName() != "":
 		var ofImage modules.Checked
-		Need(client, &ofImage, declared.imageName())
+		image.Need(client, &ofImage, declared.imageName())
 		checked.Prefers = slices.Concat(checked.Prefers, ofImage.Needs, ofImage.Prefers)
 	case declared.Properties != nil:
 		checked.Prefers = append(checked.Prefers, client.KeptKey(project.Images))

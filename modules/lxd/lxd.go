@@ -16,6 +16,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -38,7 +39,7 @@ func Family() modules.Family {
 			networkKind.define(),
 			volumeKind.define(),
 			profileKind.define(),
-			ImageKind(schemas),
+			image.Kind(schemas),
 			InstanceKind(schemas),
 			SnapshotKind(schemas),
 			RestartKind(schemas),

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -125,7 +126,7 @@ func TestRoutes(t *testing.T) {
 	defer session.Close()
 	resource := &modules.Resource{Connections: map[string]jsontext.Value{"": modules.JSON(lxdconn.Spec{Socket: s.socket})}}
 	client := session.Client(resource, project.Location{})
-	for from, want := range map[project.ImageServer]Route{
+	for from, want := range map[project.ImageServer]image.Route{
 		{Address: "https://Images.LXD.canonical.com:443/", Protocol: "simplestreams"}:  {Registry: "images"},
 		{Address: "https://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}: {},
 		{Address: "http://cloud-images.ubuntu.com/buildd", Protocol: "simplestreams"}:  {ThroughHost: true},
@@ -133,7 +134,7 @@ func TestRoutes(t *testing.T) {
 		{Address: "https://b.test", Protocol: "lxd", Project: "other"}:                 {ThroughHost: true},
 		{Address: "https://c.test", Protocol: "lxd"}:                                   {ThroughHost: true},
 	} {
-		got, err := FindRoute(t.Context(), client, "source", from)
+		got, err := image.FindRoute(t.Context(), client, "source", from)
 		if err != nil || got.Registry != want.Registry || got.ThroughHost != want.ThroughHost {
 			t.Errorf("the route from %v is %+v, error %v; want %+v", from, got, err, want)
 		}

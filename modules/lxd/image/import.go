@@ -1,4 +1,4 @@
-package lxd
+package image
 
 import (
 	"context"

@@ -1,4 +1,6 @@
-package lxd
+// Package image is the kind lxd.image: it finds images, brings them to a server from files, URLs, streams and other
+// servers, and points aliases at them. An instance gets its image through this package too.
+package image
 
 import (
 	"encoding/json/jsontext"
@@ -35,8 +37,8 @@ func (a *aliasSpec) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(a))
 }
 
-// ImageKind makes lxd.image.
-func ImageKind(schemas *modules.Schemas) modules.Kind {
+// Kind makes lxd.image.
+func Kind(schemas *modules.Schemas) modules.Kind {
 	return project.Definition[imageSpec, imageStep]{
 		Info: modules.Info{
 			Name:    project.Images.Kind,
