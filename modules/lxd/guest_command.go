@@ -15,11 +15,12 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type commandSpec struct {
-	Ref
+	instance.Ref
 	command.Spec
 }
 
@@ -60,7 +61,7 @@ func planCommand(ctx context.Context, client project.Client, spec *commandSpec, 
 	defer r.close()
 	plan, err := spec.Decide(ctx, client.Resource, r)
 	if errors.Is(err, errNotStarted) {
-		plan = Deferral(target)
+		plan = instance.Deferral(target)
 		plan.Guarded = true
 		return plan, nil
 	}

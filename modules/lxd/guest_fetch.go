@@ -15,11 +15,12 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type fetchSpec struct {
-	Ref
+	instance.Ref
 	fileplan.Access
 	Source    string        `json:"source"`
 	Path      string        `json:"path"`

@@ -12,11 +12,12 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 type fileSpec struct {
-	Ref
+	instance.Ref
 	fileplan.Origin
 	Path      string        `json:"path"`
 	State     modules.State `json:"state,omitempty"`
@@ -86,7 +87,7 @@ func planFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[
 	defer d.close()
 	removesFromImage := target.ToBeCreated && spec.State.Absent() // nobody knows yet what that holds
 	if d.unreadable() || removesFromImage {
-		return Deferral(target), nil
+		return instance.Deferral(target), nil
 	}
 	// The host's draft gets no work. It is deferred if the source is not known yet.
 	hostPlan, err := client.Host().Draft(&fileplan.Step{}, func(host *fileplan.Draft) error {
@@ -125,7 +126,7 @@ func (d *fileDraft) planRoot(ctx context.Context) error {
 	case lacksFolders && d.spec.Parents:
 		d.planParents(root.missing)
 	case lacksFolders && d.instance.ToBeStarted:
-		d.plan = Deferral(d.instance)
+		d.plan = instance.Deferral(d.instance)
 		return nil
 	case lacksFolders:
 		dir := path.Dir(root.path)

@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -40,7 +41,7 @@ func splitProject(qualified string) (projectName, name string) {
 }
 
 func exportFile(ctx context.Context, client project.Client, instanceName, name string) (modules.Exported, error) {
-	ref := Ref{Location: client.Location(), Instance: instanceName}
+	ref := instance.Ref{Location: client.Location(), Instance: instanceName}
 	live, err := ref.Require(ctx, client)
 	if err != nil {
 		return modules.Exported{}, err

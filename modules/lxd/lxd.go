@@ -17,6 +17,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lxd/image"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -40,9 +41,9 @@ func Family() modules.Family {
 			volumeKind.define(),
 			profileKind.define(),
 			image.Kind(schemas),
-			InstanceKind(schemas),
-			SnapshotKind(schemas),
-			RestartKind(schemas),
+			instance.Kind(schemas),
+			instance.SnapshotKind(schemas),
+			instance.RestartKind(schemas),
 			FileKind(schemas),
 			FetchKind(schemas),
 			CommandKind(schemas),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -69,7 +70,7 @@ func changesAtNextStart(ctx context.Context, client project.Client, from, to *pr
 	var paths []string
 	for _, o := range running {
 		if slices.Contains(o.Profiles, from.Name) {
-			paths = append(paths, ChangesNeedingRestart(info, o, overriddenBy(o, from), overriddenBy(o, to))...)
+			paths = append(paths, instance.ChangesNeedingRestart(info, o, overriddenBy(o, from), overriddenBy(o, to))...)
 		}
 	}
 	slices.Sort(paths)

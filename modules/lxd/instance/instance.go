@@ -1,4 +1,8 @@
-package lxd
+// Package instance holds the kinds that manage an instance from outside: lxd.instance, lxd.snapshot and lxd.restart.
+//
+// Work of several steps, such as a rebuild or a move, first leaves records in the instance's own keys. So any later
+// run, on any machine, can finish what one that was cut short has begun.
+package instance
 
 import (
 	"cmp"
@@ -31,8 +35,8 @@ type instanceSpec struct {
 	Rebuild      bool          `json:"rebuild,omitzero"`
 }
 
-// InstanceKind makes lxd.instance.
-func InstanceKind(schemas *modules.Schemas) modules.Kind {
+// Kind makes lxd.instance.
+func Kind(schemas *modules.Schemas) modules.Kind {
 	return project.Definition[instanceSpec, instanceStep]{
 		Info: modules.Info{
 			Name:    project.Instances.Kind,
