@@ -16,6 +16,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
+	"github.com/trueup-dev/trueup/modules/lxd/guest"
 	"github.com/trueup-dev/trueup/modules/lxd/image"
 	"github.com/trueup-dev/trueup/modules/lxd/instance"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
@@ -44,9 +45,9 @@ func Family() modules.Family {
 			instance.Kind(schemas),
 			instance.SnapshotKind(schemas),
 			instance.RestartKind(schemas),
-			FileKind(schemas),
-			FetchKind(schemas),
-			CommandKind(schemas),
+			guest.FileKind(schemas),
+			guest.FetchKind(schemas),
+			guest.CommandKind(schemas),
 		},
 		Connections: map[string]func() jsontext.Value{"lxd": schemas.Of("connection")},
 		Facts:       facts,

@@ -1,4 +1,6 @@
-package lxd
+// Package guest holds the kinds that work inside an instance: lxd.file, lxd.fetch and lxd.command. They reach its files
+// over SFTP and run its programs through LXD, so the instance needs nothing of trueup's.
+package guest
 
 import (
 	"bytes"
