@@ -72,6 +72,13 @@ func linksInsideAreFollowedWithCare(t *testing.T, b backend) {
 	l.changes(`file {instance: box, path: /conf, state: absent}`, modules.Delete, "type")
 	testbed.Equal(t, "the target of a link that was removed", l.read("box", "/closed/app/conf"), "other")
 
+	l.inside("box", func(files *sftp.Client) error { return files.Symlink("/closed/app/conf", "/conf") })
+	l.changes(`file {instance: box, path: /conf/, state: absent}`, modules.Delete, "type")
+	testbed.Equal(t, "the target of a link that was named with a slash", l.read("box", "/closed/app/conf"), "other")
+
+	// Only the folders above the file are made, and each once.
+	l.changes(`file {instance: box, path: /new/detour/../file, parents: true}`, modules.Create, "/new", "gid", "mode", "uid", "content")
+
 	l.refuses(`file {instance: box, path: /loop}`, "/loop in box leads through too many links")
 	l.refuses(`file {instance: box, path: /etc/passwd/x}`, "/etc/passwd in box is no directory")
 	l.refuses(`file {instance: box, path: /etc/passwd/../x}`, "/etc/passwd in box is no directory")

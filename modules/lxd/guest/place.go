@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -40,10 +41,12 @@ func (p place) requireSafe(field string) error {
 		p.unsafeLink, p.path)
 }
 
-// resolve follows the links in an absolute path, the last element too if followLast is set.
+// resolve follows the links in an absolute path, the last element too if followLast is set. A slash at the end
+// changes nothing, just as it does not change the file's key.
 func (g *guestFS) resolve(ctx context.Context, name string, followLast bool) (place, error) {
 	var found place
-	end, err := linkwalk.Walk("/", name, followLast, func(dir, entry string) (target string, isLink bool, err error) {
+	trimmed := strings.TrimRight(name, "/")
+	end, err := linkwalk.Walk("/", trimmed, followLast, func(dir, entry string) (target string, isLink bool, err error) {
 		if found.notDir != "" {
 			return "", false, nil
 		}
