@@ -60,7 +60,7 @@ func classify(err error) error {
 		return typedError{err, ErrBusy}
 	case containsAny(message, "VM agent is not currently running", "VM agent isn't currently running"):
 		return typedError{err, ErrAgentDown}
-	case strings.Contains(message, "protected"):
+	case strings.HasSuffix(message, "is protected") || strings.Contains(message, "is protected from being deleted"):
 		return typedError{err, ErrProtected}
 	}
 	return err

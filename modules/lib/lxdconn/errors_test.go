@@ -19,6 +19,7 @@ func TestLXDsWordsBecomeTypedErrors(t *testing.T) {
 		"LXD VM agent is not currently running":               ErrAgentDown,
 		saved + tooMuchMemory:                                 ErrNeedsRestart,
 		saved + tooMuchMemory + " - Instance: b: Disk full\n": nil,
+		"Instance is protected from being started":            nil,
 		"Disk full": nil,
 	} {
 		answers := []string{
