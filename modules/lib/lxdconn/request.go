@@ -1,26 +1,20 @@
 package lxdconn
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/canonical/lxd/shared/api"
-
-	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
-// Request is a write.
+// Request is a write that may begin an operation.
 type Request struct {
 	Method string
 	// Path is below /1.0, escaped, and may have a query.
@@ -29,14 +23,6 @@ type Request struct {
 	Body any
 	ETag string
 }
-
-// Has reports whether a server has an API extension.
-func Has(info *api.Server, extension string) bool {
-	return slices.Contains(info.APIExtensions, extension)
-}
-
-// IsNotFound reports whether the server itself answered that there is no such thing.
-func IsNotFound(err error) bool { return api.StatusErrorCheck(err, http.StatusNotFound) }
 
 // Steady gives a context that outlasts an interrupt but not the time limit, for a step that is better finished than cut short.
 func Steady(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -56,38 +42,6 @@ func (s *Server) url(path string) string {
 		return path + "&project=" + url.QueryEscape(s.Project)
 	}
 	return path + "?project=" + url.QueryEscape(s.Project)
-}
-
-// explain words an error that is not the server's own answer.
-func (s *Server) explain(ctx context.Context, err error) error {
-	failed, unanswered := errors.AsType[*url.Error](err)
-	if !unanswered {
-		return err
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	remedy := "check that the daemon runs, and that this is its unix.socket"
-	switch {
-	case unverified && s.spec.ServerCert != "":
-		return fmt.Errorf("cannot verify %s: %w; %s is not its certificate, or no longer valid", s.Place(), failed.Err, s.spec.ServerCert)
-	case unverified:
-		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`, which `lxc info` shows there", s.Place(), failed.Err)
-	case s.spec.Address != "":
-		remedy = "check the connection, and that server's core.https_address"
-	case errors.Is(err, fs.ErrPermission):
-		remedy = "run as root, or as a member of the socket's group"
-	}
-	return fmt.Errorf("cannot reach LXD at %s: %w; %s", s.Place(), failed.Err, remedy)
-}
-
-// unanswered is the error of a request whose context has ended. If time ran out, it names what the server was stuck on.
-func (s *Server) unanswered(ctx context.Context, request string) error {
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return context.Cause(ctx)
-	}
-	return fmt.Errorf("%w: %s did not answer %s", context.Cause(ctx), s.Place(), request)
 }
 
 // Get decodes what is at a path below /1.0, and gives its ETag.
@@ -123,18 +77,16 @@ func (s *Server) Start(ctx context.Context, r Request) (*api.Operation, error) {
 // Do sends a write, and waits for its operation.
 func (s *Server) Do(ctx context.Context, r Request) error {
 	op, err := s.Start(ctx, r)
-	if op != nil {
-		_, err = s.Wait(ctx, op)
+	if err != nil || op == nil {
+		return err
 	}
+	_, err = s.Wait(ctx, op)
 	return err
 }
 
 // Stream sends a request whose body or answer is not JSON. The caller closes the answer, which is a success.
 func (s *Server) Stream(ctx context.Context, method, path, contentType string, body io.Reader) (*http.Response, error) {
-	base := s.spec.Address
-	if base == "" {
-		base = "http://unix.socket"
-	}
+	base := cmp.Or(s.spec.Address, "http://unix.socket")
 	request, err := http.NewRequestWithContext(ctx, method, base+s.url(path), body)
 	if err != nil {
 		return nil, err
@@ -148,61 +100,4 @@ func (s *Server) Stream(ctx context.Context, method, path, contentType string, b
 	answer := api.Response{Error: response.Status}
 	_ = json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &answer) // the status stands in for an answer that is not LXD's
 	return nil, api.NewStatusError(response.StatusCode, answer.Error)
-}
-
-// windDown is how long an operation is watched after it was told to stop.
-const windDown = 10 * time.Second
-
-// Wait reports an operation's progress until it ends, and gives its last state. When ctx ends, it cancels the operation on the server.
-func (s *Server) Wait(ctx context.Context, op *api.Operation) (*api.Operation, error) {
-	watch, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
-	defer context.AfterFunc(ctx, func() {
-		time.AfterFunc(windDown, giveUp)
-		// A download can be cancelled only once it has begun, and some operations never.
-		for watch.Err() == nil && s.Cancel(watch, op) != nil {
-			time.Sleep(200 * time.Millisecond)
-		}
-	})()
-	now := op
-	for !now.StatusCode.IsFinal() {
-		next, err := s.poll(watch, op)
-		if err != nil && ctx.Err() != nil {
-			return now, fmt.Errorf("%w; the server may still finish its operation (%s)", context.Cause(ctx), op.Description)
-		} else if err != nil {
-			return now, err
-		}
-		now = next
-		for _, key := range slices.Sorted(maps.Keys(now.Metadata)) {
-			if text, ok := now.Metadata[key].(string); ok && strings.HasSuffix(key, "_progress") {
-				progress.Report(ctx, text)
-			}
-		}
-	}
-	switch {
-	case now.StatusCode == api.Success:
-		return now, nil
-	case ctx.Err() != nil:
-		return now, context.Cause(ctx)
-	case now.Err == "":
-		return now, fmt.Errorf("the operation was cancelled on the server (%s)", op.Description)
-	}
-	return now, errors.New(now.Err)
-}
-
-// poll reads an operation once it has ended, or after a second.
-func (s *Server) poll(ctx context.Context, op *api.Operation) (*api.Operation, error) {
-	now := &api.Operation{}
-	_, err := s.Get(ctx, "operations/"+op.ID+"/wait?timeout=1", now)
-	if _, answered := api.StatusErrorMatch(err); answered {
-		// Some versions answer a wait with an error if it times out, or if the operation fails.
-		_, err = s.Get(ctx, "operations/"+op.ID, now)
-	}
-	return now, err
-}
-
-// Cancel asks the server to stop an operation.
-func (s *Server) Cancel(ctx context.Context, op *api.Operation) error {
-	_, _, err := s.client.WithContext(ctx).RawQuery(http.MethodDelete, s.url("operations/"+op.ID), nil, "")
-	return s.explain(ctx, err)
 }
