@@ -6,10 +6,10 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/accounts"
-	"github.com/trueup-dev/trueup/modules/host/apt"
 	"github.com/trueup-dev/trueup/modules/host/cron"
 	"github.com/trueup-dev/trueup/modules/host/git"
 	"github.com/trueup-dev/trueup/modules/host/packages"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/service"
 	"github.com/trueup-dev/trueup/modules/host/sysctl"
 )

@@ -1,4 +1,4 @@
-package host_test
+package git_test
 
 import (
 	"os"
