@@ -6,6 +6,8 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/accounts"
+	"github.com/trueup-dev/trueup/modules/host/aptrepository"
+	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
 	"github.com/trueup-dev/trueup/modules/host/cron"
 	"github.com/trueup-dev/trueup/modules/host/git"
 	"github.com/trueup-dev/trueup/modules/host/packages"
@@ -24,11 +26,11 @@ func Family() modules.Family {
 	manager := &apt.Manager{}
 	return modules.Family{Name: "host", Kinds: []modules.Kind{
 		packages.Kind(schemas.Of("package"), manager),
-		manager.Repository(schemas.Of("apt_repository")),
+		aptrepository.Kind(schemas.Of("apt_repository"), manager),
 		service.Kind(schemas.Of("service")),
 		accounts.User(schemas.Of("user")),
 		accounts.Group(schemas.Of("group")),
-		accounts.AuthorizedKey(schemas.Of("authorized_key")),
+		authorizedkey.Kind(schemas.Of("authorized_key")),
 		cron.Kind(schemas.Of("cron")),
 		sysctl.Kind(schemas.Of("sysctl")),
 		git.Kind(schemas.Of("git")),

@@ -90,24 +90,24 @@ func checkLength(name string) error {
 	return nil
 }
 
-// planned is the effect of a user or a group.
-type planned struct {
+// Planned is the effect of a user or a group.
+type Planned struct {
 	fileplan.Account
 	// Group is the name of a user's primary group.
 	Group string `json:"group,omitempty"`
 }
 
-func (p planned) effect(key string) modules.Effect {
+func (p Planned) effect(key string) modules.Effect {
 	return modules.Effect{Key: key, Value: modules.JSON(p)}
 }
 
-// pendingAccount gives what is planned for a key. It is nil if nothing is, or if the account is to go.
-func pendingAccount(env modules.Env, key string) (account *planned, gone bool, err error) {
+// PendingAccount gives what is planned for a key. It is nil if nothing is, or if the account is to go.
+func PendingAccount(env modules.Env, key string) (account *Planned, gone bool, err error) {
 	effect, ok := env.Pending.Get(key)
 	if !ok || effect.Gone {
 		return nil, ok, nil
 	}
-	if account = (&planned{}); effect.Value != nil {
+	if account = (&Planned{}); effect.Value != nil {
 		err = json.Unmarshal(effect.Value, account)
 	}
 	return account, false, err
@@ -129,8 +129,8 @@ func notLocal(space, name string) error {
 	return modules.Fail("name", "the %s %s comes from a directory service, not from the files in /etc, so it can only be changed there", space, name)
 }
 
-// exportNames gives the requested names, or else those of the local accounts that are not the system's own.
-func exportNames(ctx context.Context, p *fileplan.Planner, space string, request modules.ExportRequest) ([]string, error) {
+// ExportNames gives the requested names, or else those of the local accounts that are not the system's own.
+func ExportNames(ctx context.Context, p *fileplan.Planner, space string, request modules.ExportRequest) ([]string, error) {
 	for _, name := range request.Names {
 		if _, found, err := p.Accounts.ID(ctx, space, name); err != nil {
 			return nil, err

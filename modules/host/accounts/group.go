@@ -43,13 +43,13 @@ func planGroups(ctx context.Context, b groupBatch) []modules.Plan {
 	for _, it := range b.Items {
 		names = append(names, it.Spec.Name)
 	}
-	if err := preload(ctx, p, nil, names); err != nil {
+	if err := Preload(ctx, p, nil, names); err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
 	return b.PlanEach(ctx, func(ctx context.Context, it *groupItem) (modules.Plan, error) { return planGroup(ctx, p, b.Env, it) })
 }
 
-func preload(ctx context.Context, p *fileplan.Planner, users, groups []string) error {
+func Preload(ctx context.Context, p *fileplan.Planner, users, groups []string) error {
 	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
 	defer cancel()
 	if err := p.Accounts.Preload(ctx, "user", users); err != nil {
@@ -83,7 +83,7 @@ func planGroup(ctx context.Context, p *fileplan.Planner, env modules.Env, it *gr
 		return plan, err
 	}
 	argv := []string{"groupmod"}
-	plan = modules.Plan{Action: modules.Update, Effects: []modules.Effect{planned{Account: fileplan.Account{ID: s.GID}}.effect(key)}}
+	plan = modules.Plan{Action: modules.Update, Effects: []modules.Effect{Planned{Account: fileplan.Account{ID: s.GID}}.effect(key)}}
 	if live == nil {
 		if err := checkLength(s.Name); err != nil {
 			return plan, err
@@ -116,7 +116,7 @@ func primaryOf(ctx context.Context, p *fileplan.Planner, env modules.Env, group 
 		if user == nil || user.GID != group.GID || name == except {
 			continue
 		}
-		if after, gone, err := pendingAccount(env, "user:"+name); err != nil || !gone && (after == nil || after.Group == group.Name) {
+		if after, gone, err := PendingAccount(env, "user:"+name); err != nil || !gone && (after == nil || after.Group == group.Name) {
 			return name, err
 		}
 	}
@@ -125,7 +125,7 @@ func primaryOf(ctx context.Context, p *fileplan.Planner, env modules.Env, group 
 
 func exportGroups(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	p := fileplan.New(env)
-	names, err := exportNames(ctx, p, "group", request)
+	names, err := ExportNames(ctx, p, "group", request)
 	for _, name := range names {
 		group, err := p.Accounts.Group(ctx, name)
 		if err != nil {

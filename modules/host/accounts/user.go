@@ -101,7 +101,7 @@ func checkUser(it *userItem) modules.Checked {
 
 func exportUsers(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	p := fileplan.New(env)
-	names, err := exportNames(ctx, p, "user", request)
+	names, err := ExportNames(ctx, p, "user", request)
 	groups, groupsErr := memberships(ctx, p.Accounts)
 	hashes, hashesErr := account.Passwords()
 	unreadable := errors.Is(hashesErr, fs.ErrPermission)

@@ -32,7 +32,7 @@ type userDraft struct {
 	plan modules.Plan
 	// live is nil for a user who does not exist, and after is what the plan leaves.
 	live  *account.User
-	after planned
+	after Planned
 	// options are those of the call of useradd or usermod.
 	options []string
 }
@@ -43,7 +43,7 @@ func planUsers(ctx context.Context, b userBatch) []modules.Plan {
 	for _, it := range b.Items {
 		users, groups = append(users, it.Spec.Name), append(append(groups, it.Spec.Group), it.Spec.Groups...)
 	}
-	if err := preload(ctx, p, users, groups); err != nil {
+	if err := Preload(ctx, p, users, groups); err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
 	r := &userReader{
@@ -142,7 +142,7 @@ func (d *userDraft) create(ctx context.Context) error {
 			return err
 		} else if failure != nil {
 			d.after.Group, d.options = s.Name, append(d.options, "--user-group")
-			d.plan.Changes, d.plan.Effects = append(d.plan.Changes, modules.Added("group", s.Name)), []modules.Effect{planned{}.effect("group:" + s.Name)}
+			d.plan.Changes, d.plan.Effects = append(d.plan.Changes, modules.Added("group", s.Name)), []modules.Effect{Planned{}.effect("group:" + s.Name)}
 		} else if d.after.GID != nil && *d.after.GID < 1000 && !s.System {
 			d.plan.Notice = "the system's group " + s.Name + " becomes its primary group, with all that this allows; `group` names another"
 		}
@@ -161,7 +161,7 @@ func (d *userDraft) create(ctx context.Context) error {
 
 func (d *userDraft) update(ctx context.Context) error {
 	s, live := &d.Spec, d.live
-	d.after = planned{Account: fileplan.Account{ID: &live.UID, GID: &live.GID, Home: live.Home}}
+	d.after = Planned{Account: fileplan.Account{ID: &live.UID, GID: &live.GID, Home: live.Home}}
 	if err := d.fields(ctx, live); err != nil {
 		return err
 	}

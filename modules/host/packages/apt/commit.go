@@ -156,10 +156,10 @@ func forbidStarts() error {
 	if policyIsOurs() {
 		return nil
 	}
-	if err := ignoreMissing(os.Remove(savedPolicy)); err != nil {
+	if err := IgnoreMissing(os.Remove(savedPolicy)); err != nil {
 		return err
 	}
-	if err := ignoreMissing(os.Link(policyPath, savedPolicy)); err != nil {
+	if err := IgnoreMissing(os.Link(policyPath, savedPolicy)); err != nil {
 		return err
 	}
 	return durable.WriteFile(policyPath, 0o755, []byte(policy))
@@ -175,7 +175,7 @@ func restorePolicy() error {
 	return os.Remove(policyPath)
 }
 
-func ignoreMissing(err error) error {
+func IgnoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

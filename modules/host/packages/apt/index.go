@@ -19,11 +19,11 @@ import (
 
 const (
 	listsDir    = "/var/lib/apt/lists"
-	sourcesFile = "/etc/apt/sources.list"
-	sourcesDir  = "/etc/apt/sources.list.d"
-	keyringsDir = "/etc/apt/keyrings"
-	// refreshSpace starts the key of the effect of a refresh that a repository is still to make.
-	refreshSpace = "apt-refresh:"
+	SourcesFile = "/etc/apt/sources.list"
+	SourcesDir  = "/etc/apt/sources.list.d"
+	KeyringsDir = "/etc/apt/keyrings"
+	// RefreshSpace starts the key of the effect of a refresh that a repository is still to make.
+	RefreshSpace = "apt-refresh:"
 )
 
 // newest is the latest time at which one of the paths was modified.
@@ -41,10 +41,10 @@ func newest(paths ...string) (time.Time, error) {
 
 // changedSince reports whether the sources or their keys have changed since a time, or are about to.
 func changedSince(env modules.Env, since time.Time) (bool, error) {
-	refreshes := len(env.Pending.Children(refreshSpace)) > 0
-	_, edited := env.Pending.Get(fileplan.Key(sourcesFile))
-	paths := []string{sourcesFile}
-	for _, dir := range []string{sourcesDir, keyringsDir, "/etc/apt/trusted.gpg.d"} {
+	refreshes := len(env.Pending.Children(RefreshSpace)) > 0
+	_, edited := env.Pending.Get(fileplan.Key(SourcesFile))
+	paths := []string{SourcesFile}
+	for _, dir := range []string{SourcesDir, KeyringsDir, "/etc/apt/trusted.gpg.d"} {
 		entries, _ := filepath.Glob(dir + "/*") // the pattern is valid
 		paths, edited = append(append(paths, dir), entries...), edited || len(env.Pending.Children(fileplan.Key(dir+"/"))) > 0
 	}
@@ -57,7 +57,7 @@ func changedSince(env modules.Env, since time.Time) (bool, error) {
 func (m *Manager) Outdated(env modules.Env, maxAge time.Duration) (string, error) {
 	refreshed, err := newest(listsDir, listsDir+"/partial")
 	changed, changeErr := changedSince(env, refreshed)
-	owed, owedErr := debt(env, "").owed()
+	owed, owedErr := Debt(env, "").Owed()
 	lists, _ := filepath.Glob(listsDir + "/*_Packages*") // the pattern is valid
 	switch err := errors.Join(err, changeErr, owedErr); {
 	case err != nil:
@@ -92,8 +92,8 @@ func (m *Manager) Refresh(ctx context.Context, env modules.Env) error {
 	if err := awaitLocks(ctx, listsDir+"/lock"); err != nil {
 		return err
 	}
-	unfinished := debt(env, "")
-	if err := unfinished.incur(); err != nil {
+	unfinished := Debt(env, "")
+	if err := unfinished.Incur(); err != nil {
 		return err
 	}
 	result, err := run(ctx, []string{"apt-get", "-q", "update"})
@@ -107,38 +107,38 @@ func (m *Manager) Refresh(ctx context.Context, env modules.Env) error {
 		return nil
 	}
 	// apt leaves the folder alone if nothing is new.
-	return errors.Join(os.Chtimes(listsDir, m.refreshed, m.refreshed), unfinished.settle())
+	return errors.Join(os.Chtimes(listsDir, m.refreshed, m.refreshed), unfinished.Settle())
 }
 
 // missesASource reports whether a refresh could not fetch some source. "Err:" alone does not say
 // so: apt 3 prints that for each compression that it tries in vain, and for an optional file.
 func missesASource(result proc.Result) bool {
-	return strings.Contains("\n"+string(result.Stdout), "\nErr:") && slices.ContainsFunc(strings.Split(string(result.Stderr), "\n"), isFailure)
+	return strings.Contains("\n"+string(result.Stdout), "\nErr:") && slices.ContainsFunc(strings.Split(string(result.Stderr), "\n"), IsFailure)
 }
 
-// isFailure tells the messages of a refresh that has failed from its other warnings.
-func isFailure(line string) bool {
+// IsFailure tells the messages of a refresh that has failed from its other warnings.
+func IsFailure(line string) bool {
 	return strings.HasPrefix(line, "E: ") || strings.HasPrefix(line, "W: Failed to fetch ")
 }
 
 // marker is a file that records a refresh that is owed, so that a failure or a kill does not lose it.
 type marker string
 
-// debt is the marker of one repository, or without a name that of the whole index.
-func debt(env modules.Env, repository string) marker {
+// Debt is the marker of one repository, or without a name that of the whole index.
+func Debt(env modules.Env, repository string) marker {
 	return marker(filepath.Join(env.StateDir, "apt", repository+".refresh"))
 }
 
-func (m marker) owed() (bool, error) {
+func (m marker) Owed() (bool, error) {
 	since, err := newest(string(m))
 	return !since.IsZero(), err
 }
 
-func (m marker) incur() error {
+func (m marker) Incur() error {
 	if err := os.MkdirAll(filepath.Dir(string(m)), 0o700); err != nil {
 		return err
 	}
 	return durable.WriteFile(string(m), 0o600, nil)
 }
 
-func (m marker) settle() error { return os.Remove(string(m)) }
+func (m marker) Settle() error { return os.Remove(string(m)) }

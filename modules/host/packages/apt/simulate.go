@@ -99,7 +99,7 @@ func relate(ctx context.Context, env modules.Env, moves []packages.Move) error {
 		return nil
 	}
 	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", packages.Options{}), []string{"show", "--"}, versions))
-	for _, fields := range stanzas(string(result.Stdout)) {
+	for _, fields := range Stanzas(string(result.Stdout)) {
 		for _, m := range byName[fields["package"]] {
 			m.Provides = relations(fields["provides"])
 			m.Needs = nil

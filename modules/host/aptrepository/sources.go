@@ -1,4 +1,4 @@
-package apt
+package aptrepository
 
 import (
 	"context"
@@ -12,36 +12,13 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// stanzas reads the deb822 format. The names of fields are in lower case, and the lines of a value are trimmed.
-func stanzas(text string) (all []map[string]string) {
-	var fields map[string]string
-	var name string
-	for line := range strings.Lines(text) {
-		switch trimmed := strings.TrimSpace(line); {
-		case trimmed == "":
-			fields = nil
-		case line[0] == '#':
-		case fields != nil && (line[0] == ' ' || line[0] == '\t'):
-			fields[name] += "\n" + trimmed
-		default:
-			if fields == nil {
-				fields = map[string]string{}
-				all = append(all, fields)
-			}
-			key, value, _ := strings.Cut(trimmed, ":")
-			name = strings.ToLower(key)
-			fields[name] = strings.TrimSpace(value)
-		}
-	}
-	return all
-}
-
 func sameSources(a, b string) bool {
-	return slices.EqualFunc(stanzas(a), stanzas(b), func(x, y map[string]string) bool {
+	return slices.EqualFunc(apt.Stanzas(a), apt.Stanzas(b), func(x, y map[string]string) bool {
 		return maps.EqualFunc(x, y, func(v, w string) bool { return slices.Equal(strings.Fields(v), strings.Fields(w)) })
 	})
 }
@@ -49,7 +26,7 @@ func sameSources(a, b string) bool {
 // sourceFiles lists the files of the sources that end in one of the suffixes.
 func sourceFiles(suffixes ...string) (paths []string) {
 	for _, suffix := range suffixes {
-		found, _ := filepath.Glob(sourcesDir + "/*" + suffix) // the pattern is valid
+		found, _ := filepath.Glob(apt.SourcesDir + "/*" + suffix) // the pattern is valid
 		paths = append(paths, found...)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !tool.IsFile(path) })
@@ -57,9 +34,9 @@ func sourceFiles(suffixes ...string) (paths []string) {
 
 // usedElsewhere reports whether any source but the one in the file at except names a keyring.
 func usedElsewhere(keyring, except string) (bool, error) {
-	for _, path := range append(sourceFiles(".sources", ".list"), sourcesFile) {
+	for _, path := range append(sourceFiles(".sources", ".list"), apt.SourcesFile) {
 		data, err := tool.ReadFile(path)
-		if err := ignoreMissing(err); err != nil || path != except && strings.Contains(string(data), keyring) {
+		if err := apt.IgnoreMissing(err); err != nil || path != except && strings.Contains(string(data), keyring) {
 			return true, err
 		}
 	}
@@ -75,7 +52,7 @@ type source struct {
 // parseSources reads a file in either of apt's formats.
 func parseSources(file, text string) (all []source) {
 	if strings.HasSuffix(file, ".sources") {
-		for _, fields := range stanzas(text) {
+		for _, fields := range apt.Stanzas(text) {
 			if slices.Contains([]string{"no", "false"}, strings.ToLower(fields["enabled"])) {
 				continue
 			}
@@ -116,15 +93,15 @@ func readSources(ctx context.Context, env modules.Env) (map[string][]source, err
 			}
 			return err
 		}
-		dir, err := d.Locate("name", sourcesDir, true, true)
+		dir, err := d.Locate("name", apt.SourcesDir, true, true)
 		if err != nil {
 			return err
 		}
-		return errors.Join(read(sourcesFile), d.Children(dir, func(name string, _ *hostfs.Place) error {
+		return errors.Join(read(apt.SourcesFile), d.Children(dir, func(name string, _ *hostfs.Place) error {
 			if ext := filepath.Ext(name); ext != ".list" && ext != ".sources" {
 				return nil
 			}
-			return read(sourcesDir + "/" + name)
+			return read(apt.SourcesDir + "/" + name)
 		}))
 	})
 	return byFile, err
@@ -165,7 +142,7 @@ func (s source) failsIn(messages string) bool {
 		spellings[1] = where + "/" + strings.TrimPrefix(s.suite, "/")
 	}
 	for line := range strings.Lines(messages) {
-		if isFailure(line) && slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(line, spelling) }) {
+		if apt.IsFailure(line) && slices.ContainsFunc(spellings, func(spelling string) bool { return strings.Contains(line, spelling) }) {
 			return true
 		}
 	}

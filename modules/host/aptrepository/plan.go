@@ -1,4 +1,4 @@
-package apt
+package aptrepository
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 )
@@ -28,13 +29,13 @@ func planRepositories(ctx context.Context, b batch) []modules.Plan {
 	}
 	for i, it := range b.Items {
 		plan := &plans[i]
-		if owed, err := debt(b.Env, it.Spec.Name).owed(); err != nil {
+		if owed, err := apt.Debt(b.Env, it.Spec.Name).Owed(); err != nil {
 			plan.Error = modules.AsFailure(err)
 		} else if owed && plan.Action == "" && plan.Error == nil {
 			plan.Action, plan.Reason = modules.Run, "the package index has not been refreshed since it changed"
 		}
 		if plan.Action.Works() {
-			plan.Effects = append(plan.Effects, modules.Effect{Key: refreshSpace + it.Spec.Name})
+			plan.Effects = append(plan.Effects, modules.Effect{Key: apt.RefreshSpace + it.Spec.Name})
 		}
 	}
 	return plans

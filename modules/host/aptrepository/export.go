@@ -1,4 +1,4 @@
-package apt
+package aptrepository
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
@@ -18,7 +19,7 @@ func exportRepositories(_ context.Context, _ modules.Env, request modules.Export
 		for _, path := range sourceFiles(".sources") {
 			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
 		}
-		for _, path := range append(sourceFiles(".list"), sourcesFile) {
+		for _, path := range append(sourceFiles(".list"), apt.SourcesFile) {
 			if data, _ := tool.ReadFile(path); parseSources(path, string(data)) != nil { // one that cannot be read cannot be exported
 				all = append(all, modules.Exported{Note: path + " is in the one-line format; export it as a `file`"})
 			}
@@ -49,7 +50,7 @@ func exportRepositories(_ context.Context, _ modules.Env, request modules.Export
 
 // adopt fills in the spec from its file, and reports whether it then says all that the file does.
 func (r *repository) adopt(text string) bool {
-	found := stanzas(text)
+	found := apt.Stanzas(text)
 	if len(found) != 1 {
 		return false
 	}

@@ -1,4 +1,4 @@
-package apt
+package aptrepository
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
@@ -37,19 +38,19 @@ type (
 
 const armour = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 
-// Repository is the apt_repository kind.
-func (m *Manager) Repository(schema func() jsontext.Value) modules.Kind {
+// Kind is the apt_repository kind.
+func Kind(schema func() jsontext.Value, m *apt.Manager) modules.Kind {
 	return modules.Define(modules.Definition[repository, fileplan.Step]{
 		Info:  modules.Info{Name: "apt_repository", Schema: schema, Aliases: []string{"apt_key"}, Prune: modules.PruneDeletes},
-		Check: checkRepository, Plan: planRepositories, Apply: m.applyRepositories, Export: exportRepositories,
+		Check: checkRepository, Plan: planRepositories, Apply: func(ctx context.Context, b batch) []modules.Result { return applyRepositories(ctx, m, b) }, Export: exportRepositories,
 	})
 }
 
-func (r *repository) path() string { return sourcesDir + "/" + r.Name + ".sources" }
+func (r *repository) path() string { return apt.SourcesDir + "/" + r.Name + ".sources" }
 
 // keyrings are where its key may be. apt tells an armoured one from a binary one by the name.
 func (r *repository) keyrings() (armoured, binary string) {
-	return keyringsDir + "/" + r.Name + ".asc", keyringsDir + "/" + r.Name + ".gpg"
+	return apt.KeyringsDir + "/" + r.Name + ".asc", apt.KeyringsDir + "/" + r.Name + ".gpg"
 }
 
 func (r *repository) origin() fileplan.Origin {
@@ -140,9 +141,9 @@ func (r *repository) render(keyring string) string {
 }
 
 // applyRepositories writes the files of all, and then refreshes the index once.
-func (m *Manager) applyRepositories(ctx context.Context, b batch) []modules.Result {
+func applyRepositories(ctx context.Context, m *apt.Manager, b batch) []modules.Result {
 	for _, it := range b.Items {
-		if err := debt(b.Env, it.Spec.Name).incur(); err != nil {
+		if err := apt.Debt(b.Env, it.Spec.Name).Incur(); err != nil {
 			return modules.FailResults(len(b.Items), modules.Untouched(err))
 		}
 	}
@@ -160,7 +161,7 @@ func (m *Manager) applyRepositories(ctx context.Context, b batch) []modules.Resu
 		case slices.ContainsFunc(it.Spec.sources(""), func(s source) bool { return s.failsIn(trouble) }):
 			results[i].Error = &modules.Failure{Field: "uris", Message: "apt cannot use the repository; check its address, suites and key", Output: trouble}
 		default:
-			results[i].Error = modules.AsFailure(debt(b.Env, it.Spec.Name).settle())
+			results[i].Error = modules.AsFailure(apt.Debt(b.Env, it.Spec.Name).Settle())
 		}
 	}
 	return results

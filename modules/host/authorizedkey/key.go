@@ -1,4 +1,4 @@
-package accounts
+package authorizedkey
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
@@ -30,8 +31,8 @@ type (
 	keyBatch = modules.Batch[keySpec, fileplan.Step]
 )
 
-// AuthorizedKey is the authorized_key kind.
-func AuthorizedKey(schema func() jsontext.Value) modules.Kind {
+// Kind is the authorized_key kind.
+func Kind(schema func() jsontext.Value) modules.Kind {
 	return modules.Define(modules.Definition[keySpec, fileplan.Step]{
 		Info:  modules.Info{Name: "authorized_key", Schema: schema},
 		Check: checkKeys, Plan: planKeys, Apply: fileplan.ApplyEach[keySpec], Export: exportKeys,
@@ -93,7 +94,7 @@ func (s *keySpec) parseDeclared(line, where string) (keyLine, *modules.Failure) 
 func checkKeys(it *keyItem) modules.Checked {
 	s := &it.Spec
 	c := modules.Checked{Object: keysOf(s.User), Shared: true, Absent: s.State.Absent(), Needs: []string{"user:" + s.User}}
-	CheckName(&c, "user", s.User)
+	accounts.CheckName(&c, "user", s.User)
 	keys, failure := s.keys()
 	if failure != nil {
 		c.Problems = append(c.Problems, *failure)
@@ -119,7 +120,7 @@ func planKeys(ctx context.Context, b keyBatch) []modules.Plan {
 	for _, it := range b.Items {
 		users = append(users, it.Spec.User)
 	}
-	if err := preload(ctx, p, users, nil); err != nil {
+	if err := accounts.Preload(ctx, p, users, nil); err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
 	return b.PlanEach(ctx, func(ctx context.Context, it *keyItem) (modules.Plan, error) {
@@ -137,8 +138,8 @@ func planKeys(ctx context.Context, b keyBatch) []modules.Plan {
 }
 
 // owner finds a user as pending work would leave them. It is nil if there is none.
-func owner(ctx context.Context, p *fileplan.Planner, env modules.Env, name string) (*planned, error) {
-	if user, gone, err := pendingAccount(env, "user:"+name); user != nil || gone || err != nil {
+func owner(ctx context.Context, p *fileplan.Planner, env modules.Env, name string) (*accounts.Planned, error) {
+	if user, gone, err := accounts.PendingAccount(env, "user:"+name); user != nil || gone || err != nil {
 		return user, err
 	}
 	user, err := p.Accounts.User(ctx, name)
@@ -149,10 +150,10 @@ func owner(ctx context.Context, p *fileplan.Planner, env modules.Env, name strin
 	if p.Accounts.IsLocal("user", name) {
 		group = p.Accounts.Name(ctx, "group", user.GID)
 	}
-	return &planned{Account: fileplan.Account{Home: user.Home}, Group: group}, nil
+	return &accounts.Planned{Account: fileplan.Account{Home: user.Home}, Group: group}, nil
 }
 
-func (p *planned) keyFile() string { return filepath.Join("/", p.Home, ".ssh/authorized_keys") }
+func keyFile(p *accounts.Planned) string { return filepath.Join("/", p.Home, ".ssh/authorized_keys") }
 
 func readKeyFile(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (string, error) {
 	switch node := place.Node; {
@@ -177,7 +178,7 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 	} else if user == nil {
 		return nil, modules.Lacks("user", "user:"+s.User, fmt.Sprintf("user %q", s.User))
 	}
-	place, err := d.Target(user.keyFile(), true, s.State.Absent())
+	place, err := d.Target(keyFile(user), true, s.State.Absent())
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +196,7 @@ func planKeyFile(ctx context.Context, d *fileplan.Draft, env modules.Env, it *ke
 		return nil, nil
 	}
 	if changes != nil && !s.State.Absent() {
-		if err := warnOfAccess(ctx, d, s.User, user.keyFile()); err != nil {
+		if err := warnOfAccess(ctx, d, s.User, keyFile(user)); err != nil {
 			return nil, err
 		}
 	}
@@ -239,11 +240,11 @@ func warnOfAccess(ctx context.Context, d *fileplan.Draft, user, file string) err
 }
 
 // planKeyDir plans ~/.ssh if it is missing, and gives the place of the file in it.
-func planKeyDir(ctx context.Context, d *fileplan.Draft, user *planned, file *hostfs.Place, access fileplan.Access) (*hostfs.Place, error) {
+func planKeyDir(ctx context.Context, d *fileplan.Draft, user *accounts.Planned, file *hostfs.Place, access fileplan.Access) (*hostfs.Place, error) {
 	if len(file.Missing) == 0 {
 		return file, nil
 	}
-	dir, err := d.Locate("user", filepath.Dir(user.keyFile()), true, false)
+	dir, err := d.Locate("user", filepath.Dir(keyFile(user)), true, false)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package accounts
+package authorizedkey
 
 import (
 	"errors"

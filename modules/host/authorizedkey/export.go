@@ -1,4 +1,4 @@
-package accounts
+package authorizedkey
 
 import (
 	"context"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
 )
 
 // exportKeys describes the keys of the named users, or else of root and of those who are not the system's own.
 func exportKeys(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
 	p := fileplan.New(env)
-	names, err := exportNames(ctx, p, "user", request)
+	names, err := accounts.ExportNames(ctx, p, "user", request)
 	if err != nil {
 		return nil, err
 	} else if len(request.Names) == 0 {
@@ -38,7 +39,7 @@ func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name stri
 	if err != nil || user == nil {
 		return nil, err
 	}
-	place, err := d.Locate("user", user.keyFile(), true, true)
+	place, err := d.Locate("user", keyFile(user), true, true)
 	if err != nil {
 		return nil, err
 	}
