@@ -2,7 +2,6 @@ package accounts
 
 import (
 	"context"
-	"encoding/json/jsontext"
 	"strconv"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -23,9 +22,9 @@ type (
 )
 
 // Group is the group kind.
-func Group(schema func() jsontext.Value) modules.Kind {
+func Group() modules.Kind {
 	return modules.Define(modules.Definition[groupSpec, step]{
-		Info: modules.Info{Name: "group", Schema: schema, Prune: modules.PruneDeletes},
+		Info: modules.Info{Name: "group", Schema: schemas.Of("group"), Prune: modules.PruneDeletes},
 		Check: func(it *groupItem) modules.Checked {
 			c := modules.Checked{Object: "group:" + it.Spec.Name, Absent: it.Spec.State.Absent()}
 			CheckName(&c, "name", it.Spec.Name)

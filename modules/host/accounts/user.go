@@ -3,7 +3,7 @@ package accounts
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -15,6 +15,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/account"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type userSpec struct {
 	Name            string        `json:"name"`
@@ -46,9 +51,9 @@ type (
 )
 
 // User is the user kind.
-func User(schema func() jsontext.Value) modules.Kind {
+func User() modules.Kind {
 	return modules.Define(modules.Definition[userSpec, step]{
-		Info: modules.Info{Name: "user", Schema: schema, Prune: modules.PruneDeletes}, Check: checkUser, Plan: planUsers, Export: exportUsers,
+		Info: modules.Info{Name: "user", Schema: schemas.Of("user"), Prune: modules.PruneDeletes}, Check: checkUser, Plan: planUsers, Export: exportUsers,
 		Apply: func(ctx context.Context, b userBatch) []modules.Result {
 			return applyEach(ctx, b, func(s *userSpec) string { return s.Name + ":" + s.PasswordHash + "\n" })
 		},

@@ -3,7 +3,7 @@ package aptrepository
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"fmt"
 	"maps"
 	"net/url"
@@ -15,6 +15,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type repository struct {
 	Name          string        `json:"name"`
@@ -39,9 +44,9 @@ type (
 const armour = "-----BEGIN PGP PUBLIC KEY BLOCK-----"
 
 // Kind is the apt_repository kind.
-func Kind(schema func() jsontext.Value, m *apt.Manager) modules.Kind {
+func Kind(m *apt.Manager) modules.Kind {
 	return modules.Define(modules.Definition[repository, fileplan.Step]{
-		Info:  modules.Info{Name: "apt_repository", Schema: schema, Aliases: []string{"apt_key"}, Prune: modules.PruneDeletes},
+		Info:  modules.Info{Name: "apt_repository", Schema: schemas.Of("apt_repository"), Aliases: []string{"apt_key"}, Prune: modules.PruneDeletes},
 		Check: checkRepository, Plan: planRepositories, Apply: func(ctx context.Context, b batch) []modules.Result { return applyRepositories(ctx, m, b) }, Export: exportRepositories,
 	})
 }

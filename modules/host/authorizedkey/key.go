@@ -3,7 +3,7 @@ package authorizedkey
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,6 +17,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type keySpec struct {
 	User      string        `json:"user"`
@@ -32,9 +37,9 @@ type (
 )
 
 // Kind is the authorized_key kind.
-func Kind(schema func() jsontext.Value) modules.Kind {
+func Kind() modules.Kind {
 	return modules.Define(modules.Definition[keySpec, fileplan.Step]{
-		Info:  modules.Info{Name: "authorized_key", Schema: schema},
+		Info:  modules.Info{Name: "authorized_key", Schema: schemas.Of("authorized_key")},
 		Check: checkKeys, Plan: planKeys, Apply: fileplan.ApplyEach[keySpec], Export: exportKeys,
 	})
 }

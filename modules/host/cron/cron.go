@@ -4,6 +4,7 @@ package cron
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -22,6 +23,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 const dir = "/etc/cron.d/"
 
@@ -55,9 +61,9 @@ func (s *spec) job() job {
 type item = modules.Item[spec, fileplan.Step]
 
 // Kind is the cron kind.
-func Kind(schema func() jsontext.Value) modules.Kind {
+func Kind() modules.Kind {
 	return modules.Define(modules.Definition[spec, fileplan.Step]{
-		Info: modules.Info{Name: "cron", Schema: schema, Prune: modules.PruneDeletes}, Check: check, Apply: fileplan.ApplyEach[spec], Export: export,
+		Info: modules.Info{Name: "cron", Schema: schemas.Of("cron"), Prune: modules.PruneDeletes}, Check: check, Apply: fileplan.ApplyEach[spec], Export: export,
 		Plan: func(ctx context.Context, b modules.Batch[spec, fileplan.Step]) []modules.Plan {
 			return fileplan.PlanEach(ctx, b, plan)
 		},

@@ -4,7 +4,7 @@ package git
 import (
 	"cmp"
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,6 +17,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type spec struct {
 	Repo  string        `json:"repo,omitempty"`
@@ -45,9 +50,9 @@ type (
 )
 
 // Kind is the git kind. It is a barrier, since a plan cannot see the files of a commit that has not been fetched.
-func Kind(schema func() jsontext.Value) modules.Kind {
+func Kind() modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "git", Schema: schema, Batches: true, Prune: modules.PruneNames},
+		Info:  modules.Info{Name: "git", Schema: schemas.Of("git"), Batches: true, Prune: modules.PruneNames},
 		Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }

@@ -2,7 +2,7 @@ package packages
 
 import (
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,6 +12,11 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type spec struct {
 	Name        tool.List         `json:"name"`
@@ -56,10 +61,10 @@ const foreignSpace = "foreign-package:"
 type kind struct{ Manager }
 
 // Kind is the package kind, on top of a manager.
-func Kind(schema func() jsontext.Value, manager Manager) modules.Kind {
+func Kind(manager Manager) modules.Kind {
 	k := kind{manager}
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "package", Schema: schema, Aliases: []string{"apt", "pkg", "pkg.installed"}, Batches: true},
+		Info:  modules.Info{Name: "package", Schema: schemas.Of("package"), Aliases: []string{"apt", "pkg", "pkg.installed"}, Batches: true},
 		Check: check, Plan: k.plan, Apply: k.apply, Export: k.export,
 	})
 }

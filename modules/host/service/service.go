@@ -3,7 +3,7 @@ package service
 
 import (
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"fmt"
 	"path"
 	"regexp"
@@ -15,6 +15,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 type spec struct {
 	Name     string            `json:"name"`
@@ -48,9 +53,9 @@ type (
 )
 
 // Kind is the service kind.
-func Kind(schema func() jsontext.Value) modules.Kind {
+func Kind() modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "service", Schema: schema, Aliases: []string{"systemd", "service.running"}, Actions: []string{"restart", "reload"}, Batches: true},
+		Info:  modules.Info{Name: "service", Schema: schemas.Of("service"), Aliases: []string{"systemd", "service.running"}, Actions: []string{"restart", "reload"}, Batches: true},
 		Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }

@@ -3,7 +3,7 @@ package sysctl
 
 import (
 	"context"
-	"encoding/json/jsontext"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +17,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
+
+//go:embed schemas.yaml
+var schemaSource []byte
+
+var schemas = modules.Schemas{Source: schemaSource}
 
 const (
 	// space starts the key of a parameter. Its effect holds the value that is to be written.
@@ -53,9 +58,9 @@ type (
 )
 
 // Kind is the sysctl kind.
-func Kind(schema func() jsontext.Value) modules.Kind {
+func Kind() modules.Kind {
 	return modules.Define(modules.Definition[spec, step]{
-		Info: modules.Info{Name: "sysctl", Schema: schema, Prune: modules.PruneDeletes}, Check: check, Plan: plan, Apply: apply, Export: export,
+		Info: modules.Info{Name: "sysctl", Schema: schemas.Of("sysctl"), Prune: modules.PruneDeletes}, Check: check, Plan: plan, Apply: apply, Export: export,
 	})
 }
 
