@@ -91,7 +91,7 @@ func planRepository(ctx context.Context, d *fileplan.Draft, it *item) (keyring s
 	if err != nil {
 		return "", err
 	}
-	var old []byte
+	var old string
 	if place.Node != nil && place.Node.Content != nil {
 		if old, err = tool.Read(ctx, d, place); err != nil {
 			return "", err
@@ -117,14 +117,14 @@ func planRepository(ctx context.Context, d *fileplan.Draft, it *item) (keyring s
 			want.Mode = "0600"
 		}
 		// A file that says the same in other words stays as it is.
-		if text := r.render(keyring); !sameSources(string(old), text) {
+		if text := r.render(keyring); !sameSources(old, text) {
 			want.Content = content.Of([]byte(text))
 		}
 		if err := d.File(ctx, place, want); err != nil {
 			return "", err
 		}
 	}
-	return keyring, dropKeyring(ctx, d, r, string(old), keyring)
+	return keyring, dropKeyring(ctx, d, r, old, keyring)
 }
 
 // dropKeyring removes the repository's own keyring once it is no longer used, by it or by any other source.

@@ -128,7 +128,7 @@ func plan(ctx context.Context, d *fileplan.Draft, it *item) error {
 		if err != nil {
 			return err
 		}
-		if have, ok := parse(string(text)); ok && have.equal(want) {
+		if have, ok := parse(text); ok && have.equal(want) {
 			file.Content = nil
 		}
 	}
