@@ -12,10 +12,12 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/service"
 	"github.com/trueup-dev/trueup/modules/host/sysctl"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // Family lists the kinds.
 func Family() modules.Family {
+	system := tool.Local()
 	manager := &apt.Manager{}
 	return modules.Family{Name: "host", Kinds: []modules.Kind{
 		packages.Kind(manager),
@@ -24,7 +26,7 @@ func Family() modules.Family {
 		accounts.User(),
 		accounts.Group(),
 		authorizedkey.Kind(),
-		cron.Kind(),
+		cron.Kind(system),
 		sysctl.Kind(),
 		git.Kind(),
 	}}
