@@ -18,10 +18,10 @@ import (
 // Family lists the kinds.
 func Family() modules.Family {
 	system := tool.Local()
-	manager := &apt.Manager{}
+	manager := apt.New(system)
 	return modules.Family{Name: "host", Kinds: []modules.Kind{
 		packages.Kind(manager),
-		aptrepository.Kind(manager),
+		aptrepository.Kind(system, manager),
 		service.Kind(),
 		accounts.User(),
 		accounts.Group(),

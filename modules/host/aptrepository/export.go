@@ -9,60 +9,92 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
-	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// exportRepositories notes the files that the kind cannot describe, or fails if they are named.
-func exportRepositories(_ context.Context, _ modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
+// export describes the named repositories, or else all. A file that it cannot describe gets a note, or fails if it is named.
+func (k kind) export(_ context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	var all []modules.Exported
 	names := request.Names
 	if len(names) == 0 {
-		for _, path := range sourceFiles(".sources") {
+		for _, path := range sourceFiles(k.system, ".sources") {
 			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
 		}
-		for _, path := range append(sourceFiles(".list"), apt.SourcesFile) {
-			if data, _ := tool.ReadFile(path); parseSources(path, string(data)) != nil { // one that cannot be read cannot be exported
-				all = append(all, modules.Exported{Note: path + " is in the one-line format; export it as a `file`"})
-			}
-		}
+		all = k.noteOneLineFiles()
 	}
 	for _, name := range names {
-		r := &repository{Name: name}
-		data, err := tool.ReadFile(r.path())
+		exported, err := k.exportRepository(name)
 		if err != nil {
 			return nil, err
 		}
-		if !r.adopt(string(data)) {
-			note := r.path() + " holds several sources, or options that apt_repository does not have; export it as a `file`"
-			if len(request.Names) > 0 {
-				return nil, errors.New(note)
-			}
-			all = append(all, modules.Exported{Note: note})
-			continue
+		if exported.Spec == nil && len(request.Names) > 0 {
+			return nil, errors.New(exported.Note)
 		}
-		out := modules.Exported{ID: name, Object: fileplan.Key(r.path()), Spec: modules.JSON(r)}
-		if r.hasPassword() {
-			out.Private, out.Whole = []string{"uris"}, true
-		}
-		all = append(all, out)
+		all = append(all, exported)
 	}
 	return all, nil
 }
 
-// adopt fills in the spec from its file, and reports whether it then says all that the file does.
-func (r *repository) adopt(text string) bool {
-	found := apt.Stanzas(text)
-	if len(found) != 1 {
-		return false
-	}
-	for field, list := range r.lists() {
-		*list = strings.Fields(found[0][strings.ToLower(field)])
-	}
-	keyring := found[0]["signed-by"]
-	r.SignedBy, r.Trusted = keyring, found[0]["trusted"] == "yes"
-	if armoured, _ := r.keyrings(); keyring == armoured {
-		if key, err := tool.ReadFile(keyring); err == nil && strings.Contains(string(key), armour) {
-			r.Key, r.SignedBy = string(key), ""
+// noteOneLineFiles names the files that hold sources in the format that this kind does not write.
+func (k kind) noteOneLineFiles() []modules.Exported {
+	var notes []modules.Exported
+	for _, path := range append(sourceFiles(k.system, ".list"), apt.SourcesFile) {
+		data, _ := k.system.ReadFile(path) // A file that cannot be read could not be exported either.
+		if parseSources(path, string(data)) != nil {
+			notes = append(notes, modules.Exported{Note: path + " is in the one-line format; export it as a `file`"})
 		}
 	}
-	return (keyring == "" || filepath.IsAbs(keyring) && !strings.ContainsAny(keyring, " ,\n")) && sameSources(text, r.render(keyring))
+	return notes
+}
+
+func (k kind) exportRepository(name string) (modules.Exported, error) {
+	s := &spec{Name: name}
+	data, err := k.system.ReadFile(s.path())
+	if err != nil {
+		return modules.Exported{}, err
+	}
+	if !s.fillFrom(string(data)) {
+		note := s.path() + " holds several sources, or options that apt_repository does not have; export it as a `file`"
+		return modules.Exported{Note: note}, nil
+	}
+	k.inlineOwnKey(s)
+	exported := modules.Exported{ID: name, Object: fileplan.Key(s.path()), Spec: modules.JSON(s)}
+	if s.hasPassword() {
+		exported.Private = []string{"uris"}
+		exported.Whole = true
+	}
+	return exported, nil
+}
+
+// fillFrom fills in the spec from the text of its file, and reports whether it then says all that the file does.
+func (s *spec) fillFrom(text string) bool {
+	stanzas := apt.ParseStanzas(text)
+	if len(stanzas) != 1 {
+		return false
+	}
+	stanza := stanzas[0]
+	s.Types = strings.Fields(stanza["types"])
+	s.URIs = strings.Fields(stanza["uris"])
+	s.Suites = strings.Fields(stanza["suites"])
+	s.Components = strings.Fields(stanza["components"])
+	s.Architectures = strings.Fields(stanza["architectures"])
+	s.SignedBy = stanza["signed-by"]
+	s.Trusted = stanza["trusted"] == "yes"
+	// Signed-By may also hold fingerprints, several paths or a whole key.
+	isOnePath := filepath.IsAbs(s.SignedBy) && !strings.ContainsAny(s.SignedBy, " ,\n")
+	if s.SignedBy != "" && !isOnePath {
+		return false
+	}
+	return sameSources(text, s.render(s.SignedBy))
+}
+
+// inlineOwnKey puts the text of the key in place of `signed_by`, if that is the repository's own armoured keyring.
+func (k kind) inlineOwnKey(s *spec) {
+	if s.SignedBy != s.armouredKeyring() {
+		return
+	}
+	key, err := k.system.ReadFile(s.SignedBy)
+	if err == nil && isArmoured(string(key)) {
+		s.Key = string(key)
+		s.SignedBy = ""
+	}
 }

@@ -10,113 +10,173 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 )
 
-func (k kind) apply(ctx context.Context, b batch) []modules.Result {
-	var results []modules.Result
+// applier carries out the steps of one batch, with as few calls of the manager as it can.
+type applier struct {
+	manager Manager
+	env     modules.Env
+	// errs holds the failure of each resource that has one.
+	errs map[*item]error
+}
+
+func (k *kind) apply(ctx context.Context, b batch) []modules.Result {
+	a := &applier{env: b.Env, errs: map[*item]error{}}
 	failure := b.Items[0].Do(ctx, modules.ApplyLimit, func(ctx context.Context) error {
-		if slices.ContainsFunc(b.Items, func(it *item) bool { return it.Step.Refresh }) {
-			// The whole batch is planned again, since all of it was decided from the old index.
-			progress.Report(ctx, "refreshing the package index")
-			if err := k.Refresh(ctx, b.Env); err != nil {
-				return modules.Untouched(fmt.Errorf("cannot refresh the package index: %w", err))
-			}
-			return &modules.Failure{Message: "the package index was refreshed", Stale: true, Untouched: true}
+		manager, err := k.manager(ctx)
+		if err != nil {
+			return modules.Untouched(err)
 		}
-		errs := map[*item]error{}
-		moving := slices.DeleteFunc(slices.Clone(b.Items), func(it *item) bool { return it.Step.Targets == nil })
-		for _, group := range byOptions(moving, func(it *item) Options { return it.Spec.options() }) {
-			k.commit(ctx, b.Env, group, errs)
-		}
-		k.mark(ctx, b.Items, errs, true)
-		k.mark(ctx, b.Items, errs, false)
-		for _, it := range b.Items {
-			results = append(results, modules.Result{Error: modules.AsFailure(errs[it])})
-		}
-		return nil
+		a.manager = manager
+		return a.apply(ctx, b.Items)
 	})
 	if failure != nil {
 		return modules.FailResults(len(b.Items), failure)
 	}
+	results := make([]modules.Result, len(b.Items))
+	for i, it := range b.Items {
+		results[i].Error = modules.AsFailure(a.errs[it])
+	}
 	return results
 }
 
-// commit makes one call for a group. If that fails, what is done counts as done, what the
-// manager blames has failed, and the rest gets a call of its own.
-func (k kind) commit(ctx context.Context, env modules.Env, group []*item, errs map[*item]error) {
-	blamed, err := k.call(ctx, env, group)
+// apply returns only a failure of the whole batch.
+func (a *applier) apply(ctx context.Context, items []*item) error {
+	if slices.ContainsFunc(items, func(it *item) bool { return it.Step.Refresh }) {
+		return a.refresh(ctx)
+	}
+	withTargets := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.Step.Targets == nil })
+	optionsOf := func(it *item) Options { return it.Spec.options() }
+	for _, group := range groupByOptions(withTargets, optionsOf) {
+		a.commitGroup(ctx, group)
+	}
+	a.mark(ctx, items, true)
+	a.mark(ctx, items, false)
+	return nil
+}
+
+// refresh refreshes the index and has the whole batch planned again, since all of it was decided from the old one.
+func (a *applier) refresh(ctx context.Context) error {
+	progress.Report(ctx, "refreshing the package index")
+	if err := a.manager.Refresh(ctx, a.env); err != nil {
+		return modules.Untouched(fmt.Errorf("cannot refresh the package index: %w", err))
+	}
+	return &modules.Failure{Message: "the package index was refreshed", Stale: true, Untouched: true}
+}
+
+// commitGroup makes one transaction for a group. If that fails, what the manager blames has failed,
+// what is done counts as done, and each of the rest gets a transaction of its own.
+func (a *applier) commitGroup(ctx context.Context, group []*item) {
+	blamed, err := a.commit(ctx, group)
 	if err == nil {
 		return
 	}
-	failure := modules.AsFailure(err)
-	inv, readErr := k.Installed(context.WithoutCancel(ctx))
+	untouched := modules.AsFailure(err).Untouched
+	inventory, readErr := a.manager.Installed(context.WithoutCancel(ctx))
 	for _, it := range group {
-		own := slices.DeleteFunc(slices.Clone(blamed), func(name string) bool {
-			return !slices.ContainsFunc(it.Step.Moves, func(m Move) bool { return m.Name == name })
-		})
+		targets := targetNames(it.Step.Targets)
+		own := it.Step.among(blamed)
 		switch {
-		case failure.Untouched || readErr != nil:
-			errs[it] = fmt.Errorf("cannot change %s: %w", names(it.Step.Targets), err)
-		case len(own) == 0 && it.Step.done(inv):
+		case untouched || readErr != nil:
+			a.errs[it] = fmt.Errorf("cannot change %s: %w", targets, err)
 		case len(own) > 0:
-			errs[it] = fmt.Errorf("the package %s failed: %w", strings.Join(own, ", "), err)
+			a.errs[it] = fmt.Errorf("the package %s failed: %w", strings.Join(own, ", "), err)
+		case it.Step.isDone(inventory):
 		case len(group) > 1 && ctx.Err() == nil:
-			k.commit(ctx, env, []*item{it}, errs)
+			a.commitGroup(ctx, []*item{it})
 		case blamed != nil:
-			errs[it] = fmt.Errorf("cannot change %s, because the package %s failed: %w", names(it.Step.Targets), strings.Join(blamed, ", "), err)
+			a.errs[it] = fmt.Errorf("cannot change %s, because the package %s failed: %w",
+				targets, strings.Join(blamed, ", "), err)
 		default:
-			errs[it] = fmt.Errorf("cannot change %s: %w", names(it.Step.Targets), err)
+			a.errs[it] = fmt.Errorf("cannot change %s: %w", targets, err)
 		}
 	}
 }
 
-// call has the manager do the work of a group, and remove nothing that the plans have not shown.
-func (k kind) call(ctx context.Context, env modules.Env, group []*item) (blamed []string, err error) {
-	request := Request{Options: group[0].Spec.options(), NoRemove: true}
-	shown := map[string]bool{}
+// commit has the manager do the work of a group, and remove nothing that the plans have not shown.
+func (a *applier) commit(ctx context.Context, group []*item) (blamed []string, err error) {
+	request := Request{Options: group[0].Spec.options()}
+	shownRemovals := map[string]bool{}
 	for _, it := range group {
 		request.Targets = append(request.Targets, it.Step.Targets...)
-		for _, m := range it.Step.Moves {
-			if m.To == "" {
-				shown[m.Name], request.NoRemove = true, false
+		for _, op := range it.Step.Operations {
+			if op.removes() {
+				shownRemovals[op.Name] = true
 			}
 		}
 	}
-	if !request.NoRemove {
-		moves, err := k.Simulate(ctx, env, request)
-		if err != nil {
-			return nil, modules.Untouched(err)
-		}
-		if i := slices.IndexFunc(moves, func(m Move) bool { return m.To == "" && !shown[m.Name] }); i >= 0 {
-			return nil, &modules.Failure{Message: "that would now also remove " + moves[i].Name, Stale: true, Untouched: true}
+	if len(shownRemovals) == 0 {
+		request.NoRemove = true
+	} else if err := a.checkRemovals(ctx, request, shownRemovals); err != nil {
+		return nil, modules.Untouched(err)
+	}
+	return a.manager.Commit(ctx, request)
+}
+
+// checkRemovals fails if a request would by now remove more than was shown.
+func (a *applier) checkRemovals(ctx context.Context, request Request, shown map[string]bool) error {
+	operations, err := a.manager.Simulate(ctx, a.env, request)
+	if err != nil {
+		return err
+	}
+	for _, op := range operations {
+		if op.removes() && !shown[op.Name] {
+			return &modules.Failure{Message: "that would now also remove " + op.Name, Stale: true}
 		}
 	}
-	return k.Commit(ctx, request)
+	return nil
 }
 
-func (s *step) done(inv *Inventory) bool {
-	unpurged := slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Purge && inv.Packages[t.Name].Residue })
-	return !unpurged && !slices.ContainsFunc(s.Moves, func(m Move) bool {
-		have := inv.Packages[m.Name]
-		return have.Broken != "" || have.present() != (m.To != "") || m.To != "" && have.Version != m.To
-	})
+// among gives those of some packages that the step changes.
+func (s *step) among(names []string) []string {
+	var own []string
+	for _, name := range names {
+		if slices.ContainsFunc(s.Operations, func(op Operation) bool { return op.Name == name }) {
+			own = append(own, name)
+		}
+	}
+	return own
 }
 
-// mark holds or releases packages, for the resources that have not failed.
-func (k kind) mark(ctx context.Context, items []*item, errs map[*item]error, hold bool) {
-	var all []string
-	var marking []*item
+// isDone reports whether the system is as the step would leave it, holds aside.
+func (s *step) isDone(inventory *Inventory) bool {
+	for _, target := range s.Targets {
+		if target.Purge && inventory.Packages[target.Name].ConfigOnly {
+			return false
+		}
+	}
+	for _, op := range s.Operations {
+		if !op.isDone(inventory.Packages[op.Name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (op Operation) isDone(have Package) bool {
+	if op.removes() {
+		return !have.present() && have.Broken == ""
+	}
+	return have.present() && have.Version == op.To
+}
+
+// mark sets or lifts holds with one call, for the resources that have not failed.
+func (a *applier) mark(ctx context.Context, items []*item, hold bool) {
+	var names []string
+	var served []*item
 	for _, it := range items {
-		own := it.Step.Release
+		own := it.Step.Unhold
 		if hold {
 			own = it.Step.Hold
 		}
-		if errs[it] == nil && own != nil {
-			all, marking = append(all, own...), append(marking, it)
+		if a.errs[it] == nil && own != nil {
+			names = append(names, own...)
+			served = append(served, it)
 		}
 	}
-	if all != nil {
-		err := k.Hold(ctx, all, hold)
-		for _, it := range marking {
-			errs[it] = err
-		}
+	if names == nil {
+		return
+	}
+	err := a.manager.Hold(ctx, names, hold)
+	for _, it := range served {
+		a.errs[it] = err
 	}
 }

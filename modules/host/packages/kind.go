@@ -1,13 +1,15 @@
+// Package packages holds the package kind. It decides what to install and remove, and leaves the work to a Manager.
+// Each package manager is a package below this one, and nothing here knows any of them.
 package packages
 
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
@@ -18,146 +20,92 @@ var schemaSource []byte
 
 var schemas = modules.Schemas{Source: schemaSource}
 
-type spec struct {
-	Name        tool.List         `json:"name"`
-	State       modules.State     `json:"state,omitempty"`
-	Version     string            `json:"version,omitempty"`
-	Hold        *bool             `json:"hold,omitzero"`
-	Purge       bool              `json:"purge,omitzero"`
-	Recommends  *bool             `json:"recommends,omitzero"`
-	Release     string            `json:"default_release,omitempty"`
-	NoStart     bool              `json:"no_start,omitzero"`
-	IndexMaxAge *modules.Duration `json:"index_max_age,omitzero"`
-}
-
-func (s *spec) latest() bool { return s.State == "latest" }
-
-func (s *spec) options() Options {
-	return Options{Release: s.Release, NoRecommends: s.Recommends != nil && !*s.Recommends, NoStart: s.NoStart}
-}
-
-type step struct {
-	// Refresh is set if the rest cannot be decided until the index has been refreshed.
-	Refresh bool     `json:"refresh,omitzero"`
-	Targets []Target `json:"targets,omitempty"`
-	// Moves is all that the plan has shown, the targets included.
-	Moves []Move `json:"moves,omitempty"`
-	// Hold and Release are the packages to mark afterwards.
-	Hold    []string `json:"hold,omitempty"`
-	Release []string `json:"release,omitempty"`
-}
-
-type (
-	item  = modules.Item[spec, step]
-	batch = modules.Batch[spec, step]
-)
-
-// space starts the key of a package, whose effect holds a Package. A declared version is "package:NAME=VERSION".
-const space = "package:"
-
-// foreignSpace lists, as "NAME ARCH", the foreign packages with an effect. Their own keys have a second colon, so are no children of space.
-const foreignSpace = "foreign-package:"
-
-type kind struct{ Manager }
-
-// Kind is the package kind, on top of a manager.
-func Kind(manager Manager) modules.Kind {
-	k := kind{manager}
+// Kind is the package kind. On first use it chooses the first of the managers that the system has.
+func Kind(managers ...Manager) modules.Kind {
+	k := &kind{managers: managers}
 	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "package", Schema: schemas.Of("package"), Aliases: []string{"apt", "pkg", "pkg.installed"}, Batches: true},
-		Check: check, Plan: k.plan, Apply: k.apply, Export: k.export,
+		Info: modules.Info{
+			Name:    "package",
+			Schema:  schemas.Of("package"),
+			Aliases: []string{"apt", "pkg", "pkg.installed"},
+			Batches: true,
+		},
+		Check:  k.check,
+		Plan:   k.plan,
+		Apply:  k.apply,
+		Export: k.export,
 	})
 }
 
-// maxName is the length of the longest name of a file. dpkg names files after each package.
-const maxName = 255
-
-// A name that ends in "-" would ask apt for a removal.
-var namePattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9-]*[a-z0-9])?$`)
-})
-
-func check(it *item) modules.Checked {
-	s := &it.Spec
-	c := modules.Checked{Absent: s.State.Absent(), Barrier: modules.Host, Surveys: space}
-	for i, name := range s.Name {
-		if !namePattern().MatchString(name) {
-			c.Refuse("name", "%q is not the name of a package; a version goes in `version`, and several names in a list", name)
-		}
-		if len(name) > maxName {
-			c.Refuse("name", "the name %.20s… has %d bytes, and a package's has up to %d", name, len(name), maxName)
-		}
-		if i == 0 {
-			c.Object = space + name
-		} else {
-			c.Claims, c.Also = append(c.Claims, space+name), append(c.Also, space+name)
-		}
-		if s.Version != "" {
-			c.Spares = append(c.Spares, space+name+"="+s.Version)
-		}
-	}
-	held := s.Hold != nil && *s.Hold
-	switch {
-	case s.Version != "" && (c.Absent || s.latest()):
-		c.Refuse("version", "a version cannot go with `state: %s`", s.State)
-	case held && (c.Absent || s.latest()):
-		c.Refuse("hold", "`hold: true` cannot go with `state: %s`", s.State)
-	case s.Purge && !c.Absent:
-		c.Refuse("purge", "`purge` needs `state: absent`")
-	}
-	return c
+type kind struct {
+	managers []Manager
+	// chosen is nil until one of the managers has been found on the system.
+	chosen atomic.Pointer[Manager]
 }
 
-// matches reports whether a version is one that a declared one allows: "1.2-3", "1.2*" or ">= 1.2".
-func (k kind) matches(version, declared string) bool {
-	if least, ok := strings.CutPrefix(declared, ">="); ok {
-		return k.Compare(version, strings.TrimSpace(least)) >= 0
+// installed gives the system's manager and its inventory. Reading that is also how a manager is found,
+// so the choice costs no read of its own.
+func (k *kind) installed(ctx context.Context) (Manager, *Inventory, error) {
+	candidates := k.managers
+	chosen := k.chosen.Load()
+	if chosen != nil {
+		candidates = []Manager{*chosen}
 	}
-	if prefix, ok := strings.CutSuffix(declared, "*"); ok {
-		return strings.HasPrefix(version, prefix)
-	}
-	return declared == "" || k.Compare(version, declared) == 0
-}
-
-// canonical is a name as the inventory spells it.
-func (inv *Inventory) canonical(name string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(name, ":all"), ":"+inv.Arch)
-}
-
-// providers lists, by virtual name, the installed packages that provide it.
-func (inv *Inventory) providers() map[string][]string {
-	all := map[string][]string{}
-	for name, p := range inv.Packages {
-		for _, virtual := range p.Provides {
-			if p.present() {
-				all[virtual] = append(all[virtual], name)
-			}
+	var missing []string
+	for i, manager := range candidates {
+		inventory, err := manager.Installed(ctx)
+		if absent, ok := errors.AsType[*NoManagerError](err); ok {
+			missing = append(missing, absent.Programs)
+			continue
 		}
+		if err != nil {
+			return nil, nil, err
+		}
+		k.chosen.Store(&candidates[i])
+		return manager, inventory, nil
 	}
-	return all
+	return nil, nil, fmt.Errorf("this system has no %s, and `package` supports no other package manager",
+		strings.Join(missing, ", no "))
 }
 
-func (k kind) export(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
-	inv, err := k.Installed(ctx)
-	names := request.Names
-	if err == nil && len(names) == 0 {
-		names, err = k.Chosen(ctx, env)
-		names = slices.DeleteFunc(names, func(name string) bool { return !inv.Packages[name].present() })
+// manager gives the system's manager.
+func (k *kind) manager(ctx context.Context) (Manager, error) {
+	chosen := k.chosen.Load()
+	if chosen != nil {
+		return *chosen, nil
 	}
+	manager, _, err := k.installed(ctx)
+	return manager, err
+}
+
+// export describes the named packages, or else those that were asked for.
+func (k *kind) export(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	manager, inventory, err := k.installed(ctx)
 	if err != nil {
 		return nil, err
 	}
+	names := request.Names
+	if len(names) == 0 {
+		manual, err := manager.Manual(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		names = slices.DeleteFunc(manual, func(name string) bool {
+			return !inventory.Packages[name].present()
+		})
+	}
 	var all []modules.Exported
 	for _, name := range names {
-		p := inv.Packages[inv.canonical(name)]
-		if !p.present() {
+		have := inventory.Packages[inventory.canonical(name)]
+		if !have.present() {
 			return nil, fmt.Errorf("the package %s is not installed", name)
 		}
 		s := spec{Name: tool.List{name}}
-		if p.Held {
-			s.Version, s.Hold = p.Version, new(true)
+		if have.Held {
+			s.Version = have.Version
+			s.Hold = new(true)
 		}
-		all = append(all, modules.Exported{ID: name, Object: space + name, Spec: modules.JSON(s)})
+		all = append(all, modules.Exported{ID: name, Object: keySpace + name, Spec: modules.JSON(s)})
 	}
 	return all, nil
 }

@@ -1,4 +1,3 @@
-// Package packages holds the package kind, and the interface behind which each package manager does the work.
 package packages
 
 import (
@@ -8,52 +7,63 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 )
 
-// Manager is a system's package manager. Only Refresh, Commit and Hold change anything outside the cache.
+// Manager is a system's package manager. It answers questions and carries out requests; the kind makes the decisions.
+// Only Refresh, Commit and Hold change anything outside the cache. It must be safe for concurrent use.
 type Manager interface {
-	Installed(ctx context.Context) (*Inventory, error)
-	// Chosen lists the packages that were asked for, and did not just come as dependencies.
-	Chosen(ctx context.Context, env modules.Env) ([]string, error)
+	// NameProblems says why a text is not the name of a package, if it is not. It reads nothing.
+	NameProblems(name string) []string
 	// Compare orders two versions.
 	Compare(a, b string) int
-	// Offers leaves out the names that the index does not know.
+	// Advise tells the user what may help against an obstacle to installing a package. It may be empty.
+	Advise(obstacle Obstacle, name string) string
+
+	// Installed lists what is on the system. It fails with a *NoManagerError if the system lacks this manager.
+	Installed(ctx context.Context) (*Inventory, error)
+	// Manual lists the packages that were asked for, and did not just come as dependencies.
+	Manual(ctx context.Context, env modules.Env) ([]string, error)
+
+	// Offers looks names up in the index. It leaves out those that the index does not know.
 	Offers(ctx context.Context, env modules.Env, options Options, names []string) (map[string]Offer, error)
 	// Outdated says why the index is due to be refreshed, or is empty.
 	Outdated(env modules.Env, maxAge time.Duration) (reason string, err error)
+	// Refresh fetches the index. A source that cannot be fetched is no error, but a warning of Refreshed.
 	Refresh(ctx context.Context, env modules.Env) error
-	// Refreshed reports whether this process has refreshed the index since the sources last changed, and what it could not fetch.
-	Refreshed(env modules.Env) (done bool, trouble string)
+	// Refreshed reports whether this process has refreshed the index since the sources last changed.
+	Refreshed(env modules.Env) (done bool, warnings string)
+
 	// Simulate lists all that a request would do.
-	Simulate(ctx context.Context, env modules.Env, request Request) ([]Move, error)
+	Simulate(ctx context.Context, env modules.Env, request Request) ([]Operation, error)
 	// Commit carries a request out. If it fails, it names the packages that it blames, if any.
 	Commit(ctx context.Context, request Request) (blamed []string, err error)
+	// Hold keeps upgrades away from packages, or lets them in again.
 	Hold(ctx context.Context, names []string, hold bool) error
 }
 
-// Inventory is what is on the system. The name of a package of a foreign architecture ends in ":ARCH".
-type Inventory struct {
-	Packages map[string]Package
-	Arch     string
+// NoManagerError says that a system does not have a manager, so that the kind may try the next one.
+type NoManagerError struct {
+	// Programs names what is missing, such as "apt and dpkg".
+	Programs string
 }
 
-// Package is one that is wholly or partly on the system.
-type Package struct {
-	Version string `json:"version"`
-	// Broken is the state of one whose installation or removal did not finish.
-	Broken string `json:"broken,omitempty"`
-	// Residue is set if only its configuration files are left.
-	Residue  bool     `json:"residue,omitzero"`
-	Held     bool     `json:"held,omitzero"`
-	Provides []string `json:"provides,omitempty"`
-}
+func (e *NoManagerError) Error() string { return "this system has no " + e.Programs }
 
-// present reports whether the package is installed and whole. The zero Package is not.
-func (p Package) present() bool { return p.Version != "" && p.Broken == "" && !p.Residue }
+// Obstacle is a reason why a package cannot be installed.
+type Obstacle int
+
+const (
+	// NotInIndex is a name that the index does not know.
+	NotInIndex Obstacle = iota
+	// NoCandidate is a package of which the manager would install no version.
+	NoCandidate
+)
 
 // Offer is what the index has under a name. A virtual package has no versions.
 type Offer struct {
-	// Candidate is what an install would take, and Upgrade what an upgrade of the whole system would.
-	Candidate, Upgrade string
-	Versions           []string
+	// Candidate is the version that an install would take.
+	Candidate string
+	// Upgrade is the version that an upgrade of the whole system would take.
+	Upgrade  string
+	Versions []string
 }
 
 // Options are the choices that hold for a whole call of the manager.
@@ -63,15 +73,16 @@ type Options struct {
 	NoStart      bool   `json:"no_start,omitzero"`
 }
 
-// Target is a package to install, at a version or else the manager's choice, or to remove.
+// Target is a package to install or to remove.
 type Target struct {
-	Name    string `json:"name"`
+	Name string `json:"name"`
+	// Version is empty if the manager is to choose.
 	Version string `json:"version,omitempty"`
 	Remove  bool   `json:"remove,omitzero"`
 	Purge   bool   `json:"purge,omitzero"`
 }
 
-// Request is one call of the manager.
+// Request is one transaction of the manager.
 type Request struct {
 	Options
 	Targets []Target
@@ -79,14 +90,26 @@ type Request struct {
 	NoRemove bool
 }
 
-// Move is one thing that a request would do. From is empty for a new package, and To for a removal.
-type Move struct {
-	Name     string   `json:"name"`
-	From     string   `json:"from,omitempty"`
-	To       string   `json:"to,omitempty"`
+// Operation is what a request would do to one package.
+type Operation struct {
+	Name string `json:"name"`
+	// From is empty for a new package, and To for a removal.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+
 	Provides []string `json:"-"`
 	// Needs is what it depends on or recommends, each as names of which one will do.
 	Needs [][]string `json:"-"`
 	// Excludes are the names that it cannot be installed with.
 	Excludes []string `json:"-"`
+}
+
+func (op Operation) removes() bool { return op.To == "" }
+
+// wasInstalled reports whether the package is on the system before the operation.
+func (op Operation) wasInstalled() bool { return op.From != "" }
+
+// names are those by which other packages refer to this one.
+func (op Operation) names() []string {
+	return append([]string{WithoutArch(op.Name)}, op.Provides...)
 }

@@ -2,26 +2,47 @@ package apt
 
 import "strings"
 
-// Stanzas reads the deb822 format. The names of fields are in lower case, and the lines of a value are trimmed.
-func Stanzas(text string) (all []map[string]string) {
-	var fields map[string]string
-	var name string
+// Stanza is a paragraph of the deb822 format, which apt's sources and package records are in.
+// The names of its fields are in lower case, and the lines of a value are trimmed.
+type Stanza map[string]string
+
+// ParseStanzas reads text in the deb822 format.
+func ParseStanzas(text string) []Stanza {
+	var all []Stanza
+	var stanza Stanza
+	var field string
 	for line := range strings.Lines(text) {
-		switch trimmed := strings.TrimSpace(line); {
+		trimmed := strings.TrimSpace(line)
+		isIndented := line[0] == ' ' || line[0] == '\t'
+		switch {
 		case trimmed == "":
-			fields = nil
+			stanza = nil
 		case line[0] == '#':
-		case fields != nil && (line[0] == ' ' || line[0] == '\t'):
-			fields[name] += "\n" + trimmed
+		case stanza != nil && isIndented:
+			stanza[field] += "\n" + trimmed
 		default:
-			if fields == nil {
-				fields = map[string]string{}
-				all = append(all, fields)
+			if stanza == nil {
+				stanza = Stanza{}
+				all = append(all, stanza)
 			}
-			key, value, _ := strings.Cut(trimmed, ":")
-			name = strings.ToLower(key)
-			fields[name] = strings.TrimSpace(value)
+			name, value, _ := strings.Cut(trimmed, ":")
+			field = strings.ToLower(name)
+			stanza[field] = strings.TrimSpace(value)
 		}
 	}
 	return all
+}
+
+// relationNames lists the packages in a field such as "Depends: a (>= 1), b:any | c".
+func relationNames(field string) []string {
+	endsRelation := func(r rune) bool { return r == ',' || r == '|' }
+	endsName := func(r rune) bool { return r == ' ' || r == '(' || r == ':' }
+	var names []string
+	for relation := range strings.FieldsFuncSeq(field, endsRelation) {
+		words := strings.FieldsFunc(relation, endsName)
+		if len(words) > 0 {
+			names = append(names, words[0])
+		}
+	}
+	return names
 }

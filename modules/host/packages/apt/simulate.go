@@ -9,105 +9,126 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/packages"
 )
 
-// installing is the arguments of apt-get that a simulation and the real call share.
-func installing(request packages.Request) []string {
-	// The plan has refused the downgrades and the changes to held packages that were not declared.
-	argv := []string{"-q", "-y", "--allow-downgrades", "--allow-change-held-packages", "-o", "APT::Get::AutomaticRemove=false", "-o", "APT::Get::Purge=false"}
-	if request.NoRecommends {
-		argv = append(argv, "--no-install-recommends")
+// Offers asks the index.
+func (m *Manager) Offers(
+	ctx context.Context, env modules.Env, options packages.Options, names []string,
+) (map[string]packages.Offer, error) {
+	policy := append([]string{"policy", "--"}, names...)
+	out, err := m.query(ctx, env, command("apt-cache", options), policy...)
+	offers := parsePolicy(out)
+	if err != nil || !mentionsPhasing(out) {
+		return offers, err
 	}
-	if request.NoRemove {
-		argv = append(argv, "--no-remove")
+	// An install takes an update that is being rolled out. An upgrade waits until it is this machine's turn.
+	phasedPolicy := append([]string{"-o", "APT::Get::Phase-Policy=true"}, policy...)
+	out, err = m.query(ctx, env, command("apt-cache", options), phasedPolicy...)
+	for name, phased := range parsePolicy(out) {
+		offer := offers[name]
+		offer.Upgrade = phased.Candidate
+		offers[name] = offer
 	}
-	argv = append(argv, "install", "--")
-	for _, t := range request.Targets {
-		switch {
-		case t.Remove:
-			argv = append(argv, t.Name+"-")
-		case t.Version != "":
-			argv = append(argv, t.Name+"="+t.Version)
-		default:
-			argv = append(argv, t.Name)
-		}
-	}
-	return argv
+	return offers, err
 }
 
 // Simulate has apt resolve a request.
-func (*Manager) Simulate(ctx context.Context, env modules.Env, request packages.Request) ([]packages.Move, error) {
-	result, err := run(ctx, slices.Concat(reading(env, "apt-get", request.Options), []string{"--simulate"}, installing(request)))
+func (m *Manager) Simulate(ctx context.Context, env modules.Env, request packages.Request) ([]packages.Operation, error) {
+	args := append([]string{"--simulate"}, installArguments(request)...)
+	out, err := m.query(ctx, env, command("apt-get", request.Options), args...)
 	if err != nil {
 		return nil, err
 	}
-	moves := parseMoves(string(result.Stdout), request.Targets)
-	for _, name := range purged(request) { // apt has nothing to do for one that has left only its configuration
-		if !slices.ContainsFunc(moves, func(m packages.Move) bool { return m.Name == name }) {
-			moves = append(moves, packages.Move{Name: name})
+	operations := parseSimulation(out, request.Targets)
+	// apt has nothing to do for a package that has left only its configuration.
+	for _, name := range purges(request) {
+		listed := slices.ContainsFunc(operations, func(op packages.Operation) bool { return op.Name == name })
+		if !listed {
+			operations = append(operations, packages.Operation{Name: name})
 		}
 	}
-	return moves, relate(ctx, env, moves)
+	if err := m.addRelations(ctx, env, operations); err != nil {
+		return nil, err
+	}
+	return operations, nil
 }
 
-// purged lists the packages whose configuration files are to go. apt's own --purge would also take those of their dependants.
-func purged(request packages.Request) (names []string) {
-	for _, t := range request.Targets {
-		if t.Purge {
-			names = append(names, t.Name)
+// installArguments are the arguments of apt-get that a simulation and the real call share.
+func installArguments(request packages.Request) []string {
+	args := []string{
+		"-q", "-y",
+		// The plan has refused the downgrades and the changes to held packages that were not declared.
+		"--allow-downgrades", "--allow-change-held-packages",
+		"-o", "APT::Get::AutomaticRemove=false",
+		"-o", "APT::Get::Purge=false",
+	}
+	if request.NoRecommends {
+		args = append(args, "--no-install-recommends")
+	}
+	if request.NoRemove {
+		args = append(args, "--no-remove")
+	}
+	args = append(args, "install", "--")
+	for _, target := range request.Targets {
+		switch {
+		case target.Remove:
+			args = append(args, target.Name+"-")
+		case target.Version != "":
+			args = append(args, target.Name+"="+target.Version)
+		default:
+			args = append(args, target.Name)
+		}
+	}
+	return args
+}
+
+// purges lists the packages whose configuration files are to go.
+// They get a call of their own, since apt's --purge would also take the files of what depends on them.
+func purges(request packages.Request) []string {
+	var names []string
+	for _, target := range request.Targets {
+		if target.Purge {
+			names = append(names, target.Name)
 		}
 	}
 	return names
 }
 
-// parseMoves reads lines such as "Inst a [1.0] (2.0 stable [all])" and "Remv b [1.0]".
-func parseMoves(out string, targets []packages.Target) (moves []packages.Move) {
-	seen, named := map[string]bool{}, map[string]bool{}
-	for _, t := range targets {
-		named[t.Name] = true
-	}
-	for line := range strings.Lines(out) {
-		words := strings.Fields(line)
-		// apt also tries to configure whatever else is half done, which is not the work of this request.
-		if len(words) < 2 || seen[words[1]] || !slices.Contains([]string{"Inst", "Remv", "Purg"}, words[0]) && (words[0] != "Conf" || !named[words[1]]) {
-			continue
-		}
-		m := packages.Move{Name: words[1]}
-		if len(words) > 2 && words[2][0] == '[' {
-			m.From = strings.Trim(words[2], "[]")
-		}
-		if _, rest, ok := strings.Cut(line, " ("); ok && (words[0] == "Inst" || words[0] == "Conf") {
-			m.To, _, _ = strings.Cut(rest, " ")
-		}
-		moves, seen[m.Name] = append(moves, m), true
-	}
-	return moves
-}
-
-// relate fills in how each package that moves is related to others.
-func relate(ctx context.Context, env modules.Env, moves []packages.Move) error {
+// addRelations fills in what the package of each operation provides, needs and excludes.
+func (m *Manager) addRelations(ctx context.Context, env modules.Env, operations []packages.Operation) error {
 	var versions []string
-	byName := map[string][]*packages.Move{}
-	for i, m := range moves {
-		if m.To != "" {
-			versions = append(versions, m.Name+"="+m.To)
-		} else if m.From != "" {
-			versions = append(versions, m.Name+"="+m.From)
+	byName := map[string][]*packages.Operation{}
+	for i, op := range operations {
+		if op.To != "" {
+			versions = append(versions, op.Name+"="+op.To)
+		} else if op.From != "" {
+			versions = append(versions, op.Name+"="+op.From)
 		}
-		name, _, _ := strings.Cut(m.Name, ":")
-		byName[name] = append(byName[name], &moves[i])
+		name := packages.WithoutArch(op.Name)
+		byName[name] = append(byName[name], &operations[i])
 	}
 	if versions == nil {
 		return nil
 	}
-	result, err := run(ctx, slices.Concat(reading(env, "apt-cache", packages.Options{}), []string{"show", "--"}, versions))
-	for _, fields := range Stanzas(string(result.Stdout)) {
-		for _, m := range byName[fields["package"]] {
-			m.Provides = relations(fields["provides"])
-			m.Needs = nil
-			for need := range strings.SplitSeq(fields["pre-depends"]+","+fields["depends"]+","+fields["recommends"], ",") {
-				m.Needs = append(m.Needs, relations(need))
-			}
-			m.Excludes = relations(fields["conflicts"] + "," + fields["breaks"])
+	show := append([]string{"show", "--"}, versions...)
+	out, err := m.query(ctx, env, command("apt-cache", packages.Options{}), show...)
+	if err != nil {
+		return err
+	}
+	for _, record := range ParseStanzas(out) {
+		for _, op := range byName[record["package"]] {
+			op.Provides = relationNames(record["provides"])
+			op.Needs = needsOf(record)
+			op.Excludes = relationNames(record["conflicts"] + "," + record["breaks"])
 		}
 	}
-	return err
+	return nil
+}
+
+func needsOf(record Stanza) [][]string {
+	var needs [][]string
+	for _, field := range []string{"pre-depends", "depends", "recommends"} {
+		for alternatives := range strings.SplitSeq(record[field], ",") {
+			needs = append(needs, relationNames(alternatives))
+		}
+	}
+	return needs
 }

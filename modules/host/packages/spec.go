@@ -1,0 +1,127 @@
+package packages
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+)
+
+// keySpace starts the key of a package, whose effect holds a Package. A declared version is "package:NAME=VERSION".
+const keySpace = "package:"
+
+type spec struct {
+	Name        tool.List         `json:"name"`
+	State       modules.State     `json:"state,omitempty"`
+	Version     string            `json:"version,omitempty"`
+	Hold        *bool             `json:"hold,omitzero"`
+	Purge       bool              `json:"purge,omitzero"`
+	Recommends  *bool             `json:"recommends,omitzero"`
+	Release     string            `json:"default_release,omitempty"`
+	NoStart     bool              `json:"no_start,omitzero"`
+	IndexMaxAge *modules.Duration `json:"index_max_age,omitzero"`
+}
+
+func (s *spec) latest() bool { return s.State == "latest" }
+
+func (s *spec) options() Options {
+	return Options{
+		Release:      s.Release,
+		NoRecommends: tool.IsFalse(s.Recommends),
+		NoStart:      s.NoStart,
+	}
+}
+
+func (s *spec) indexMaxAge() time.Duration {
+	if s.IndexMaxAge == nil {
+		return 24 * time.Hour
+	}
+	return time.Duration(*s.IndexMaxAge)
+}
+
+// step is the work of one resource.
+type step struct {
+	// Refresh is set if the rest cannot be decided until the index has been refreshed.
+	Refresh bool     `json:"refresh,omitzero"`
+	Targets []Target `json:"targets,omitempty"`
+	// Operations is all that the plan has shown, the targets included.
+	Operations []Operation `json:"moves,omitempty"`
+	// Hold and Unhold are the packages to mark afterwards.
+	Hold   []string `json:"hold,omitempty"`
+	Unhold []string `json:"release,omitempty"`
+}
+
+type (
+	item  = modules.Item[spec, step]
+	batch = modules.Batch[spec, step]
+)
+
+func (k *kind) check(it *item) modules.Checked {
+	s := &it.Spec
+	c := modules.Checked{Absent: s.State.Absent(), Barrier: modules.Host, Surveys: keySpace}
+	for i, name := range s.Name {
+		for _, problem := range k.nameProblems(name) {
+			c.Refuse("name", "%s", problem)
+		}
+		key := keySpace + name
+		if i == 0 {
+			c.Object = key
+		} else {
+			c.Claims = append(c.Claims, key)
+			c.Also = append(c.Also, key)
+		}
+		if s.Version != "" {
+			c.Spares = append(c.Spares, key+"="+s.Version)
+		}
+	}
+	stateDecidesVersion := c.Absent || s.latest()
+	switch {
+	case s.Version != "" && stateDecidesVersion:
+		c.Refuse("version", "a version cannot go with `state: %s`", s.State)
+	case tool.IsTrue(s.Hold) && stateDecidesVersion:
+		c.Refuse("hold", "`hold: true` cannot go with `state: %s`", s.State)
+	case s.Purge && !c.Absent:
+		c.Refuse("purge", "`purge` needs `state: absent`")
+	}
+	return c
+}
+
+// nameProblems is empty if any manager takes a name, and otherwise gives the first one's objections.
+// A check cannot know which manager the host has, so the plan asks that one again.
+func (k *kind) nameProblems(name string) []string {
+	takesName := func(manager Manager) bool { return manager.NameProblems(name) == nil }
+	if slices.ContainsFunc(k.managers, takesName) {
+		return nil
+	}
+	return k.managers[0].NameProblems(name)
+}
+
+// satisfies reports whether a version is one that a declared one allows: "1.2-3", "1.2*", ">= 1.2", or "" for any.
+func satisfies(manager Manager, version, declared string) bool {
+	if least, ok := strings.CutPrefix(declared, ">="); ok {
+		return manager.Compare(version, strings.TrimSpace(least)) >= 0
+	}
+	if prefix, ok := strings.CutSuffix(declared, "*"); ok {
+		return strings.HasPrefix(version, prefix)
+	}
+	return declared == "" || manager.Compare(version, declared) == 0
+}
+
+// groupByOptions splits a batch into the parts that one call of the manager can serve, keeping the order.
+func groupByOptions[T any](all []T, optionsOf func(T) Options) [][]T {
+	var groups [][]T
+	positions := map[Options]int{}
+	for _, member := range all {
+		options := optionsOf(member)
+		i, known := positions[options]
+		if !known {
+			i = len(groups)
+			positions[options] = i
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], member)
+	}
+	return groups
+}
