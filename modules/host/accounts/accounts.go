@@ -1,77 +1,34 @@
-// Package accounts holds the user, group and authorized_key kinds.
+// Package accounts holds the user and group kinds, which read through the name service and write with the system's
+// own tools. It also tells other kinds what an account's name is, and what is planned for an account.
 package accounts
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json/v2"
 	"fmt"
-	"os"
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
-// step is calls of the system's own tools.
-type step struct {
-	Calls [][]string `json:"calls,omitempty"`
-	// Password is set if the spec's hash is to be set, which must not be seen in a command line.
-	Password bool `json:"password,omitzero"`
-	// Numbered is set if it takes a declared id. It goes first, so that the system does not give that id to another.
-	Numbered bool `json:"numbered,omitzero"`
-}
+//go:embed schemas.yaml
+var schemaSource []byte
 
-func (s *step) call(argv ...string) { s.Calls = append(s.Calls, argv) }
+var schemas = modules.Schemas{Source: schemaSource}
 
-// changing keeps this process's own calls apart: the tools give up on their lock after a few tries.
-var changing sync.Mutex
+// The ids between these are people's. The others are the system's own.
+const (
+	firstRegularID = 1000
+	lastRegularID  = 60000
+)
 
-// applyEach runs the steps one at a time. password gives the input of chpasswd.
-func applyEach[Spec any](ctx context.Context, b modules.Batch[Spec, step], password func(*Spec) string) []modules.Result {
-	changing.Lock()
-	defer changing.Unlock()
-	results := make([]modules.Result, len(b.Items))
-	for _, numbered := range []bool{true, false} {
-		for i, it := range b.Items {
-			if it.Step.Numbered != numbered {
-				continue
-			}
-			var commands []proc.Command
-			for _, argv := range it.Step.Calls {
-				commands = append(commands, proc.Command{Argv: argv})
-			}
-			if it.Step.Password {
-				commands = append(commands, proc.Command{Argv: []string{"chpasswd", "--encrypted"}, Stdin: []byte(password(&it.Spec))})
-			}
-			results[i].Error = it.Do(ctx, modules.ApplyLimit, func(ctx context.Context) error { return runAll(ctx, commands) })
-		}
-	}
-	return results
-}
+func userKey(name string) string  { return "user:" + name }
+func groupKey(name string) string { return "group:" + name }
 
-func runAll(ctx context.Context, commands []proc.Command) error {
-	for _, command := range commands {
-		switch result, err := tool.Try(ctx, command); {
-		case err != nil:
-			return err
-		case result.ExitCode == 0:
-		case os.Geteuid() != 0:
-			return &modules.Failure{Message: "only root can change users and groups", Untouched: true}
-		case command.Stdin != nil: // its reason may quote the hash
-			return tool.Failed(command.Argv[0], result)
-		default:
-			return tool.Refused(command.Argv[0], result)
-		}
-	}
-	return nil
-}
-
-var namePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.@\\-]*\$?$`) })
+var namePattern = tool.Pattern(`^\w[\w.@\\-]*\$?$`)
 
 func isNumber(name string) bool { return strings.Trim(name, "0123456789") == "" }
 
@@ -82,10 +39,11 @@ func CheckName(c *modules.Checked, field, name string) {
 	}
 }
 
-// checkLength refuses a name that is too long for a new local account. A directory's may be longer.
-func checkLength(name string) error {
-	if len(name) > 32 {
-		return modules.Fail("name", "the name %s has %d characters, and the system takes up to 32", name, len(name))
+// checkNewName refuses a name that is too long for a new local account. One from a directory service may be longer.
+func checkNewName(name string) error {
+	const maxName = 32
+	if len(name) > maxName {
+		return modules.Fail("name", "the name %s has %d characters, and the system takes up to %d", name, len(name), maxName)
 	}
 	return nil
 }
@@ -101,49 +59,86 @@ func (p Planned) effect(key string) modules.Effect {
 	return modules.Effect{Key: key, Value: modules.JSON(p)}
 }
 
-// PendingAccount gives what is planned for a key. It is nil if nothing is, or if the account is to go.
-func PendingAccount(env modules.Env, key string) (account *Planned, gone bool, err error) {
-	effect, ok := env.Pending.Get(key)
+// PendingUser gives what earlier plans make of a user. It is nil if they leave the user alone, and if the user is gone.
+func PendingUser(view *tool.View, name string) (user *Planned, gone bool, err error) {
+	effect, ok := view.Pending.Get(userKey(name))
 	if !ok || effect.Gone {
-		return nil, ok, nil
+		return nil, effect.Gone, nil
 	}
-	if account = (&Planned{}); effect.Value != nil {
-		err = json.Unmarshal(effect.Value, account)
+	user = &Planned{}
+	if effect.Value == nil {
+		return user, false, nil
 	}
-	return account, false, err
+	if err := json.Unmarshal(effect.Value, user); err != nil {
+		return nil, false, err
+	}
+	return user, false, nil
 }
 
-// checkFree fails if another user or group has an id, and will keep it.
-func checkFree(ctx context.Context, p *fileplan.Planner, space, field string, id int) error {
-	other := p.Accounts.Name(ctx, space, id)
-	if isNumber(other) {
+// willBeGone reports whether an earlier plan removes the account with a key.
+func willBeGone(view *tool.View, key string) bool {
+	effect, _ := view.Pending.Get(key)
+	return effect.Gone
+}
+
+// Preload looks up the users and the groups of a whole batch, with at most one process for each of the two.
+func Preload(ctx context.Context, view *tool.View, users, groups []string) error {
+	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
+	defer cancel()
+	if err := view.Accounts.Preload(ctx, "user", users); err != nil {
+		return err
+	}
+	return view.Accounts.Preload(ctx, "group", groups)
+}
+
+// checkIDFree fails if another "user" or "group" has an id, and will keep it.
+func checkIDFree(ctx context.Context, view *tool.View, space, field string, id int) error {
+	holder := view.Accounts.Name(ctx, space, id)
+	if isNumber(holder) {
 		return nil
 	}
-	if kept, err := p.AccountID(ctx, field, space, other); err == nil && kept == id {
-		return modules.Fail(field, "the %s %d belongs to the %s %s", field, id, space, other)
+	plannedID, err := view.Accounts.PlannedID(ctx, field, space, holder)
+	keepsID := err == nil && plannedID == id
+	if keepsID {
+		return modules.Fail(field, "the %s %d belongs to the %s %s", field, id, space, holder)
 	}
 	return nil
 }
 
 func notLocal(space, name string) error {
-	return modules.Fail("name", "the %s %s comes from a directory service, not from the files in /etc, so it can only be changed there", space, name)
+	return modules.Fail("name",
+		"the %s %s comes from a directory service, not from the files in /etc, so it can only be changed there", space, name)
 }
 
-// ExportNames gives the requested names, or else those of the local accounts that are not the system's own.
-func ExportNames(ctx context.Context, p *fileplan.Planner, space string, request modules.ExportRequest) ([]string, error) {
-	for _, name := range request.Names {
-		if _, found, err := p.Accounts.ID(ctx, space, name); err != nil {
+// ExportNames gives the requested names of a "user" or a "group", which must exist.
+// Without any it lists the local accounts that are not the system's own.
+func ExportNames(ctx context.Context, view *tool.View, space string, requested []string) ([]string, error) {
+	if len(requested) == 0 {
+		return regularAccounts(ctx, view, space)
+	}
+	for _, name := range requested {
+		_, found, err := view.Accounts.ID(ctx, space, name)
+		if err != nil {
 			return nil, err
-		} else if !found {
+		}
+		if !found {
 			return nil, fmt.Errorf("there is no %s %s", space, name)
 		}
 	}
-	if len(request.Names) > 0 {
-		return request.Names, nil
+	return requested, nil
+}
+
+func regularAccounts(ctx context.Context, view *tool.View, space string) ([]string, error) {
+	local, err := view.Accounts.Local(space)
+	if err != nil {
+		return nil, err
 	}
-	names, err := p.Accounts.Local(space)
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		id, _, _ := p.Accounts.ID(ctx, space, name) // an id that is no number counts as the system's
-		return id < 1000 || id > 60000
-	}), err
+	var names []string
+	for _, name := range local {
+		id, _, _ := view.Accounts.ID(ctx, space, name) // An id that is no number counts as the system's.
+		if firstRegularID <= id && id <= lastRegularID {
+			names = append(names, name)
+		}
+	}
+	return names, nil
 }

@@ -9,32 +9,35 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/account"
 )
 
 // checkIdle fails if a user has a process: userdel then refuses, and so does usermod for a new uid or home.
 // The failure is that of a prerequisite, since earlier work, such as stopping a service, may end the process.
-func checkIdle(field string, user *account.User) error {
-	root, err := os.Stat("/")
+func checkIdle(system *tool.System, field string, user *account.User) error {
+	root, err := system.Stat("/")
 	if err != nil {
 		return err
 	}
-	processes, _ := filepath.Glob("/proc/[1-9]*") // the pattern is valid
-	for _, process := range processes {
+	for _, process := range system.Glob("/proc/[1-9]*") {
 		// The tools pass over a process that has ended or has another root, as in a container.
-		itsRoot, err := os.Stat(process + "/root")
-		if err != nil || !os.SameFile(root, itsRoot) || !runsAs(process, user.UID) {
-			continue
+		itsRoot, err := system.Stat(process + "/root")
+		sharesRoot := err == nil && os.SameFile(root, itsRoot)
+		if sharesRoot && runsAs(system, process, user.UID) {
+			return &modules.Failure{
+				Field:   field,
+				Missing: "idle:" + user.Name,
+				Message: fmt.Sprintf("%s is in use by the process %s; stop that first", user.Name, filepath.Base(process)),
+			}
 		}
-		message := fmt.Sprintf("%s is in use by the process %s; stop that first", user.Name, filepath.Base(process))
-		return &modules.Failure{Field: field, Missing: "idle:" + user.Name, Message: message}
 	}
 	return nil
 }
 
 // runsAs reports whether the real, the effective or the saved user of a process has an id.
-func runsAs(process string, uid int) bool {
-	status, _ := os.ReadFile(process + "/status") // one that has just ended runs as nobody
+func runsAs(system *tool.System, process string, uid int) bool {
+	status, _ := os.ReadFile(system.Path(process + "/status")) // A process that has just ended has no user.
 	for line := range strings.Lines(string(status)) {
 		words := strings.Fields(line)
 		if len(words) > 3 && words[0] == "Uid:" {

@@ -6,8 +6,29 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/account"
 )
+
+// Group is the group kind.
+func Group(system *tool.System) modules.Kind {
+	k := groupKind{system}
+	return modules.Define(modules.Definition[groupSpec, step]{
+		Info: modules.Info{
+			Name:   "group",
+			Schema: schemas.Of("group"),
+			Prune:  modules.PruneDeletes,
+		},
+		Check:  checkGroup,
+		Plan:   k.plan,
+		Apply:  k.apply,
+		Export: k.export,
+	})
+}
+
+type groupKind struct {
+	system *tool.System
+}
 
 type groupSpec struct {
 	Name   string        `json:"name"`
@@ -21,116 +42,157 @@ type (
 	groupBatch = modules.Batch[groupSpec, step]
 )
 
-// Group is the group kind.
-func Group() modules.Kind {
-	return modules.Define(modules.Definition[groupSpec, step]{
-		Info: modules.Info{Name: "group", Schema: schemas.Of("group"), Prune: modules.PruneDeletes},
-		Check: func(it *groupItem) modules.Checked {
-			c := modules.Checked{Object: "group:" + it.Spec.Name, Absent: it.Spec.State.Absent()}
-			CheckName(&c, "name", it.Spec.Name)
-			return c
-		},
-		Plan:   planGroups,
-		Apply:  func(ctx context.Context, b groupBatch) []modules.Result { return applyEach(ctx, b, nil) },
-		Export: exportGroups,
-	})
+func checkGroup(it *groupItem) modules.Checked {
+	c := modules.Checked{Object: groupKey(it.Spec.Name), Absent: it.Spec.State.Absent()}
+	CheckName(&c, "name", it.Spec.Name)
+	return c
 }
 
-func planGroups(ctx context.Context, b groupBatch) []modules.Plan {
-	p := fileplan.New(b.Env)
+func (k groupKind) plan(ctx context.Context, b groupBatch) []modules.Plan {
+	view := k.system.View(b.Env)
 	var names []string
 	for _, it := range b.Items {
 		names = append(names, it.Spec.Name)
 	}
-	if err := Preload(ctx, p, nil, names); err != nil {
+	if err := Preload(ctx, view, nil, names); err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
-	return b.PlanEach(ctx, func(ctx context.Context, it *groupItem) (modules.Plan, error) { return planGroup(ctx, p, b.Env, it) })
+	return b.PlanEach(ctx, func(ctx context.Context, it *groupItem) (modules.Plan, error) {
+		return planGroup(ctx, view, it)
+	})
 }
 
-func Preload(ctx context.Context, p *fileplan.Planner, users, groups []string) error {
-	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
-	defer cancel()
-	if err := p.Accounts.Preload(ctx, "user", users); err != nil {
-		return err
-	}
-	return p.Accounts.Preload(ctx, "group", groups)
-}
-
-func planGroup(ctx context.Context, p *fileplan.Planner, env modules.Env, it *groupItem) (plan modules.Plan, err error) {
-	s, key := &it.Spec, "group:"+it.Spec.Name
-	live, err := p.Accounts.Group(ctx, s.Name)
+func planGroup(ctx context.Context, view *tool.View, it *groupItem) (modules.Plan, error) {
+	s := &it.Spec
+	live, err := view.Accounts.Group(ctx, s.Name)
 	if err != nil {
-		return plan, err
+		return modules.Plan{}, err
 	}
 	// The removal of a user takes the user's own group along.
-	if effect, _ := env.Pending.Get(key); effect.Gone {
-		live = nil
-	}
-	switch absent := s.State.Absent(); {
-	case absent && live == nil, !absent && live != nil && (s.GID == nil || *s.GID == live.GID):
-		return plan, nil
-	case live != nil && !p.Accounts.IsLocal("group", s.Name):
-		return plan, notLocal("group", s.Name)
+	exists := live != nil && !willBeGone(view, groupKey(s.Name))
+	absent := s.State.Absent()
+	switch {
+	case !exists && absent:
+		return modules.Plan{}, nil
+	case !exists:
+		return createGroup(ctx, view, it)
+	case !absent && (s.GID == nil || *s.GID == live.GID):
+		return modules.Plan{}, nil
+	case !view.Accounts.IsLocal("group", s.Name):
+		return modules.Plan{}, notLocal("group", s.Name)
 	case absent:
-		it.Step.call("groupdel", "--", s.Name)
-		plan = modules.Plan{Action: modules.Delete, Changes: []modules.Change{modules.Removed("gid", strconv.Itoa(live.GID))}, Effects: []modules.Effect{{Key: key, Gone: true}}}
-		user, err := primaryOf(ctx, p, env, live, "")
-		if err == nil && user != "" {
-			err = modules.Fail("state", "%s is the primary group of the user %s; change or remove that user first", s.Name, user)
-		}
-		return plan, err
+		return removeGroup(ctx, view, it, live)
 	}
-	argv := []string{"groupmod"}
-	plan = modules.Plan{Action: modules.Update, Effects: []modules.Effect{Planned{Account: fileplan.Account{ID: s.GID}}.effect(key)}}
-	if live == nil {
-		if err := checkLength(s.Name); err != nil {
-			return plan, err
-		}
-		argv, plan.Action, plan.Changes = []string{"groupadd"}, modules.Create, []modules.Change{modules.Added("name", s.Name)}
-		if s.System {
-			argv, plan.Changes = append(argv, "--system"), append(plan.Changes, modules.Added("system", "true"))
-		}
-	}
-	if s.GID != nil {
-		change := modules.Added("gid", strconv.Itoa(*s.GID))
-		if live != nil {
-			change.From = new(strconv.Itoa(live.GID))
-		}
-		argv, plan.Changes, it.Step.Numbered = append(argv, "--gid="+*change.To), append(plan.Changes, change), true
-		err = checkFree(ctx, p, "group", "gid", *s.GID)
-	}
-	it.Step.call(append(argv, "--", s.Name)...)
-	return plan, err
+	return renumberGroup(ctx, view, it, live)
 }
 
-// primaryOf names a local user, other than except, whose primary group a group will still be.
-func primaryOf(ctx context.Context, p *fileplan.Planner, env modules.Env, group *account.Group, except string) (string, error) {
-	names, err := p.Accounts.Local("user")
-	for _, name := range names {
-		user, err := p.Accounts.User(ctx, name)
+func (s *groupSpec) effects() []modules.Effect {
+	planned := Planned{Account: fileplan.Account{ID: s.GID}}
+	return []modules.Effect{planned.effect(groupKey(s.Name))}
+}
+
+func createGroup(ctx context.Context, view *tool.View, it *groupItem) (modules.Plan, error) {
+	s := &it.Spec
+	if err := checkNewName(s.Name); err != nil {
+		return modules.Plan{}, err
+	}
+	argv := []string{"groupadd"}
+	changes := []modules.Change{modules.Added("name", s.Name)}
+	if s.System {
+		argv = append(argv, "--system")
+		changes = append(changes, modules.Added("system", "true"))
+	}
+	if s.GID != nil {
+		if err := checkIDFree(ctx, view, "group", "gid", *s.GID); err != nil {
+			return modules.Plan{}, err
+		}
+		gid := strconv.Itoa(*s.GID)
+		argv = append(argv, "--gid="+gid)
+		changes = append(changes, modules.Added("gid", gid))
+		it.Step.TakesID = true
+	}
+	it.Step.addCall(append(argv, "--", s.Name)...)
+	return modules.Plan{Action: modules.Create, Changes: changes, Effects: s.effects()}, nil
+}
+
+func renumberGroup(ctx context.Context, view *tool.View, it *groupItem, live *account.Group) (modules.Plan, error) {
+	s := &it.Spec
+	if err := checkIDFree(ctx, view, "group", "gid", *s.GID); err != nil {
+		return modules.Plan{}, err
+	}
+	gid := strconv.Itoa(*s.GID)
+	it.Step.addCall("groupmod", "--gid="+gid, "--", s.Name)
+	it.Step.TakesID = true
+	return modules.Plan{
+		Action:  modules.Update,
+		Changes: []modules.Change{modules.Changed("gid", strconv.Itoa(live.GID), gid)},
+		Effects: s.effects(),
+	}, nil
+}
+
+func removeGroup(ctx context.Context, view *tool.View, it *groupItem, live *account.Group) (modules.Plan, error) {
+	name := it.Spec.Name
+	user, err := primaryUserOf(ctx, view, live, "")
+	if err != nil {
+		return modules.Plan{}, err
+	}
+	if user != "" {
+		return modules.Plan{}, modules.Fail("state",
+			"%s is the primary group of the user %s; change or remove that user first", name, user)
+	}
+	it.Step.addCall("groupdel", "--", name)
+	return modules.Plan{
+		Action:  modules.Delete,
+		Changes: []modules.Change{modules.Removed("gid", strconv.Itoa(live.GID))},
+		Effects: []modules.Effect{{Key: groupKey(name), Gone: true}},
+	}, nil
+}
+
+// primaryUserOf names a local user, other than except, whose primary group a group will still be. It is empty if none.
+func primaryUserOf(ctx context.Context, view *tool.View, group *account.Group, except string) (string, error) {
+	users, err := localUsers(ctx, view)
+	if err != nil {
+		return "", err
+	}
+	for _, user := range users {
+		if user.GID != group.GID || user.Name == except {
+			continue
+		}
+		planned, gone, err := PendingUser(view, user.Name)
 		if err != nil {
 			return "", err
 		}
-		if user == nil || user.GID != group.GID || name == except {
-			continue
-		}
-		if after, gone, err := PendingAccount(env, "user:"+name); err != nil || !gone && (after == nil || after.Group == group.Name) {
-			return name, err
+		changesGroup := planned != nil && planned.Group != group.Name
+		if !gone && !changesGroup {
+			return user.Name, nil
 		}
 	}
-	return "", err
+	return "", nil
 }
 
-func exportGroups(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
-	p := fileplan.New(env)
-	names, err := ExportNames(ctx, p, "group", request)
+func (k groupKind) apply(ctx context.Context, b groupBatch) []modules.Result {
+	return applyInTurn(ctx, b, func(ctx context.Context, it *groupItem) error {
+		return runCalls(ctx, k.system, it.Step.Calls)
+	})
+}
+
+func (k groupKind) export(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	view := k.system.View(env)
+	names, err := ExportNames(ctx, view, "group", request.Names)
+	if err != nil {
+		return nil, err
+	}
+	var all []modules.Exported
 	for _, name := range names {
-		group, err := p.Accounts.Group(ctx, name)
+		group, err := view.Accounts.Group(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, modules.Exported{ID: group.Name, Object: "group:" + group.Name, Spec: modules.JSON(groupSpec{Name: group.Name, GID: &group.GID})})
+		all = append(all, modules.Exported{
+			ID:     group.Name,
+			Object: groupKey(group.Name),
+			Spec:   modules.JSON(groupSpec{Name: group.Name, GID: &group.GID}),
+		})
 	}
-	return all, err
+	return all, nil
 }

@@ -3,23 +3,33 @@ package accounts
 import (
 	"cmp"
 	"context"
-	_ "embed"
-	"errors"
-	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/modules/lib/account"
 )
 
-//go:embed schemas.yaml
-var schemaSource []byte
+// User is the user kind.
+func User(system *tool.System) modules.Kind {
+	k := userKind{system}
+	return modules.Define(modules.Definition[userSpec, step]{
+		Info: modules.Info{
+			Name:   "user",
+			Schema: schemas.Of("user"),
+			Prune:  modules.PruneDeletes,
+		},
+		Check:  checkUser,
+		Plan:   k.plan,
+		Apply:  k.apply,
+		Export: k.export,
+	})
+}
 
-var schemas = modules.Schemas{Source: schemaSource}
+type userKind struct {
+	system *tool.System
+}
 
 type userSpec struct {
 	Name            string        `json:"name"`
@@ -37,105 +47,95 @@ type userSpec struct {
 	RemoveHome      bool          `json:"remove_home,omitzero"`
 }
 
-// makesHome reports whether a new user gets a home folder.
-func (s *userSpec) makesHome() bool {
-	if s.CreateHome != nil {
-		return *s.CreateHome
-	}
-	return s.Home != "/nonexistent" && (!s.System || s.Home != "")
-}
-
 type (
 	userItem  = modules.Item[userSpec, step]
 	userBatch = modules.Batch[userSpec, step]
 )
 
-// User is the user kind.
-func User() modules.Kind {
-	return modules.Define(modules.Definition[userSpec, step]{
-		Info: modules.Info{Name: "user", Schema: schemas.Of("user"), Prune: modules.PruneDeletes}, Check: checkUser, Plan: planUsers, Export: exportUsers,
-		Apply: func(ctx context.Context, b userBatch) []modules.Result {
-			return applyEach(ctx, b, func(s *userSpec) string { return s.Name + ":" + s.PasswordHash + "\n" })
-		},
-	})
+// makesHome reports whether a new user gets a home folder.
+func (s *userSpec) makesHome() bool {
+	if s.CreateHome != nil {
+		return *s.CreateHome
+	}
+	homelessSystemUser := s.System && s.Home == ""
+	return !homelessSystemUser && s.Home != "/nonexistent"
 }
-
-// maxField keeps a user within what the tools take: 32 KiB for a whole entry, and 8 KiB for a line of chpasswd.
-const maxField = 8000
 
 func checkUser(it *userItem) modules.Checked {
 	s := &it.Spec
-	c := modules.Checked{Object: "user:" + s.Name, Absent: s.State.Absent(), Surveys: "group:" + s.Name}
+	c := modules.Checked{Object: userKey(s.Name), Absent: s.State.Absent(), Surveys: groupKey(s.Name)}
 	CheckName(&c, "name", s.Name)
-	for _, field := range [][2]string{{"home", s.Home}, {"shell", s.Shell}, {"comment", *cmp.Or(s.Comment, new(""))}, {"password_hash", s.PasswordHash}} {
-		if strings.Contains(field[1], ":") || !tool.OneLine(field[1]) {
-			c.Refuse(field[0], "%s cannot hold a colon or a line break, which end a field of the user database", field[0])
-		}
-		if len(field[1]) > maxField {
-			c.Refuse(field[0], "%s has %d bytes, and a field of the user database takes up to %d", field[0], len(field[1]), maxField)
-		}
+	checkField(&c, "home", s.Home)
+	checkField(&c, "shell", s.Shell)
+	if s.Comment != nil {
+		checkField(&c, "comment", *s.Comment)
 	}
-	if s.PasswordHash != "" && !strings.ContainsAny(s.PasswordHash[:1], "$!*") && len(c.Problems) == 0 {
-		c.Refuse("password_hash", "password_hash takes a hash, not the password; make one with `openssl passwd -6`, or write `!` for none")
+	checkField(&c, "password_hash", s.PasswordHash)
+	isPlainPassword := s.PasswordHash != "" && !strings.ContainsAny(s.PasswordHash[:1], "$!*")
+	if isPlainPassword && len(c.Problems) == 0 {
+		c.Refuse("password_hash",
+			"password_hash takes a hash, not the password; make one with `openssl passwd -6`, or write `!` for none")
 	}
-	for i, group := range append([]string{cmp.Or(s.Group, s.Name)}, s.Groups...) {
-		if group == "" || strings.ContainsAny(group, ":,") || strings.ContainsAny(group[:1], "+-") || !tool.OneLine(group) {
-			c.Refuse([]string{"group", "groups"}[min(i, 1)], "%q is not the name of a group; several go in a list", group)
-		}
-		// Two users may each be in the other's own group, so these give way.
-		if c.Prefers = append(c.Prefers, "group:"+group); i == 0 && s.Group != "" && !c.Absent {
-			c.Needs = []string{"group:" + group}
-		}
+	checkGroupOfUser(&c, "group", cmp.Or(s.Group, s.Name))
+	for _, group := range s.Groups {
+		checkGroupOfUser(&c, "groups", group)
 	}
-	if s.Shell != "" && s.Shell[0] != '/' {
+	if s.Shell != "" && !filepath.IsAbs(s.Shell) {
 		c.Refuse("shell", "the shell must be an absolute path")
-	} else if s.Shell != "" && !c.Absent {
-		c.Prefers = append(c.Prefers, fileplan.Key(s.Shell))
 	}
-	if c.Absent {
-		return c
-	}
-	if s.Group == "" && !it.Waits("group") {
-		c.Provides = []string{"group:" + s.Name}
-	}
-	if home := cmp.Or(s.Home, "/home/"+s.Name); s.makesHome() && !it.Waits("home") && home != "/" {
-		c.Provides, c.Prefers = append(c.Provides, fileplan.Key(home)), append(c.Prefers, fileplan.Key(filepath.Dir(home)))
+	if !c.Absent {
+		addUserEdges(&c, it)
 	}
 	return c
 }
 
-func exportUsers(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
-	p := fileplan.New(env)
-	names, err := ExportNames(ctx, p, "user", request)
-	groups, groupsErr := memberships(ctx, p.Accounts)
-	hashes, hashesErr := account.Passwords()
-	unreadable := errors.Is(hashesErr, fs.ErrPermission)
-	if unreadable {
-		hashesErr = nil
+// checkField refuses text that a field of the user database cannot hold.
+func checkField(c *modules.Checked, field, value string) {
+	// This keeps a user within what the tools take: 32 KiB for a whole entry, and 8 KiB for a line of chpasswd.
+	const maxField = 8000
+	if strings.Contains(value, ":") || !tool.OneLine(value) {
+		c.Refuse(field, "%s cannot hold a colon or a line break, which end a field of the user database", field)
 	}
-	if err := errors.Join(err, groupsErr, hashesErr); err != nil {
-		return nil, err
+	if len(value) > maxField {
+		c.Refuse(field, "%s has %d bytes, and a field of the user database takes up to %d", field, len(value), maxField)
 	}
-	for _, name := range names {
-		u, err := p.Accounts.User(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		s := userSpec{Name: u.Name, UID: &u.UID, Group: p.Accounts.Name(ctx, "group", u.GID), Groups: slices.Compact(groups[u.Name]), Shell: u.Shell}
-		if filepath.IsAbs(u.Home) {
-			s.Home = u.Home
-		}
-		if u.Comment != "" {
-			s.Comment = &u.Comment
-		}
-		out := modules.Exported{ID: u.Name, Object: "user:" + u.Name, Private: []string{"password_hash"}}
-		if strings.Trim(hashes[u.Name], "!*") != "" {
-			s.PasswordHash = hashes[u.Name]
-		} else if unreadable {
-			out.Note = "Only root can read /etc/shadow, so `password_hash` is left out."
-		}
-		out.Spec = modules.JSON(s)
-		all = append(all, out)
+}
+
+// checkGroupOfUser checks the name or number of one of a user's groups, and orders the user after that group.
+func checkGroupOfUser(c *modules.Checked, field, group string) {
+	if group == "" || strings.ContainsAny(group, ":,") || strings.ContainsAny(group[:1], "+-") || !tool.OneLine(group) {
+		c.Refuse(field, "%q is not the name of a group; several go in a list", group)
 	}
-	return all, nil
+	// Two users may each be in the other's own group, so this edge must be able to give way.
+	c.Prefers = append(c.Prefers, groupKey(group))
+}
+
+// addUserEdges says what a user who is to be present needs and provides.
+func addUserEdges(c *modules.Checked, it *userItem) {
+	s := &it.Spec
+	if s.Group != "" {
+		c.Needs = []string{groupKey(s.Group)}
+	} else if !it.Waits("group") {
+		c.Provides = []string{groupKey(s.Name)}
+	}
+	if filepath.IsAbs(s.Shell) {
+		c.Prefers = append(c.Prefers, fileplan.Key(s.Shell))
+	}
+	home := cmp.Or(s.Home, "/home/"+s.Name)
+	if s.makesHome() && !it.Waits("home") && home != "/" {
+		c.Provides = append(c.Provides, fileplan.Key(home))
+		c.Prefers = append(c.Prefers, fileplan.Key(filepath.Dir(home)))
+	}
+}
+
+func (k userKind) apply(ctx context.Context, b userBatch) []modules.Result {
+	return applyInTurn(ctx, b, func(ctx context.Context, it *userItem) error {
+		if err := runCalls(ctx, k.system, it.Step.Calls); err != nil {
+			return err
+		}
+		if !it.Step.SetsPassword {
+			return nil
+		}
+		return setPassword(ctx, k.system, it.Spec.Name, it.Spec.PasswordHash)
+	})
 }

@@ -7,47 +7,49 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 )
 
-// keyEdit is an authorized_keys file as a resource rewrites it. The lines that it has no say over stay as they are.
-type keyEdit struct {
+// edit is an authorized_keys file as a resource rewrites it. The lines that it has no say over stay as they are.
+type edit struct {
 	text    []byte
 	changes []modules.Change
 	// purged is set if `exclusive` has removed anything.
 	purged bool
 
-	spec *keySpec
-	// grants holds the resource's own keys, and spared those that any resource declares, both by fingerprint.
-	grants map[string]*grant
+	spec *spec
+	// own holds the resource's own keys, by fingerprint.
+	own map[string]*declaredKey
+	// spared holds the fingerprints of the keys that any resource declares.
 	spared map[string]bool
 }
 
-// grant is the entries that are declared for one key. sshd uses the first whose options admit the client, so their order counts.
-type grant struct {
-	entries []keyLine
-	// placed counts the entries that are in the new text so far.
-	placed int
+// declaredKey is the entries that are declared for one key.
+// sshd uses the first whose options admit the client, so their order counts.
+type declaredKey struct {
+	entries []entry
+	// written counts the entries that are in the new text so far.
+	written int
 }
 
-func hasOptions(entries []keyLine, options string) bool {
-	return slices.ContainsFunc(entries, func(entry keyLine) bool { return entry.options == options })
+func hasOptions(entries []entry, options string) bool {
+	return slices.ContainsFunc(entries, func(e entry) bool { return e.options == options })
 }
 
-func editKeys(old string, it *keyItem) (*keyEdit, error) {
-	e := &keyEdit{spec: &it.Spec, grants: map[string]*grant{}, spared: map[string]bool{}}
-	keys, _ := it.Spec.keys() // Check has seen them
-	for _, key := range keys {
-		g := e.grants[key.fingerprint]
-		if g == nil {
-			g = &grant{}
-			e.grants[key.fingerprint] = g
-		}
-		if !hasOptions(g.entries, key.options) {
-			g.entries = append(g.entries, key)
-		}
+// isWritten reports whether the new text has the key with some options already.
+func (k *declaredKey) isWritten(options string) bool {
+	return hasOptions(k.entries[:k.written], options)
+}
+
+// editKeys gives what a resource makes of the text of a file.
+func editKeys(oldText string, it *item) (*edit, error) {
+	entries, err := it.Spec.entries()
+	if err != nil {
+		return nil, err
 	}
-	for _, d := range it.Declared {
-		e.spared[strings.TrimPrefix(d.Key, keyPrefix(it.Spec.User))] = true
+	e := &edit{spec: &it.Spec, own: groupByKey(entries), spared: map[string]bool{}}
+	for _, declaration := range it.Declared {
+		fingerprint := strings.TrimPrefix(declaration.Key, keyObjectPrefix(it.Spec.User))
+		e.spared[fingerprint] = true
 	}
-	for line := range strings.Lines(old) {
+	for line := range strings.Lines(oldText) {
 		e.text = append(e.text, e.revise(line)...)
 	}
 	if it.Spec.State.Absent() {
@@ -56,23 +58,39 @@ func editKeys(old string, it *keyItem) (*keyEdit, error) {
 	if err := e.checkIgnored(); err != nil {
 		return nil, err
 	}
-	for _, key := range keys {
-		e.addMissing(key)
+	for _, declared := range entries {
+		e.addIfMissing(declared)
 	}
 	return e, nil
 }
 
+// groupByKey gathers entries by their fingerprints, and drops those that are repeated.
+func groupByKey(entries []entry) map[string]*declaredKey {
+	keys := map[string]*declaredKey{}
+	for _, e := range entries {
+		key := keys[e.fingerprint]
+		if key == nil {
+			key = &declaredKey{}
+			keys[e.fingerprint] = key
+		}
+		if !hasOptions(key.entries, e.options) {
+			key.entries = append(key.entries, e)
+		}
+	}
+	return keys
+}
+
 // revise gives what takes the place of a line of the file.
-func (e *keyEdit) revise(line string) string {
-	have, isKey := parseKey(line)
-	g := e.grants[have.fingerprint]
+func (e *edit) revise(line string) string {
+	have, isKey := parseEntry(line)
+	declared := e.own[have.fingerprint]
 	switch {
-	case isRemark(line):
+	case isBlankOrComment(line):
 		return line
-	case g != nil && e.spec.State.Absent():
+	case declared != nil && e.spec.State.Absent():
 		return e.remove(have.label())
-	case g != nil:
-		return e.conform(line, have, g)
+	case declared != nil:
+		return e.reviseDeclared(line, have, declared)
 	case !e.spec.Exclusive || e.spared[have.fingerprint]:
 		return line
 	}
@@ -83,30 +101,34 @@ func (e *keyEdit) revise(line string) string {
 	return e.remove(have.label())
 }
 
-func (e *keyEdit) remove(what string) string {
+// remove lists a removal, and gives the nothing that takes the line's place.
+func (e *edit) remove(what string) string {
 	e.changes = append(e.changes, modules.Removed("key", what))
 	return ""
 }
 
-// conform makes a line of a declared key the next of its entries.
-func (e *keyEdit) conform(line string, have keyLine, g *grant) string {
+// reviseDeclared makes a line of a declared key the next of that key's entries.
+func (e *edit) reviseDeclared(line string, have entry, key *declaredKey) string {
 	want := have
-	anyOptions := e.spec.Options == nil && len(g.entries) == 1 && g.entries[0].options == ""
+	anyOptionsWillDo := e.spec.Options == nil && len(key.entries) == 1 && key.entries[0].options == ""
 	switch {
-	case anyOptions && checkOptions(have.options) != nil: // sshd passes it over, so it does not count
+	case anyOptionsWillDo && checkOptions(have.options) != nil:
+		// sshd passes the line over, so it does not count.
 		return line
-	case anyOptions:
-		g.placed = 1
-	case hasOptions(g.entries[:g.placed], have.options): // a repetition allows nothing more
-	case g.placed == len(g.entries):
+	case anyOptionsWillDo:
+		key.written = 1
+	case key.isWritten(have.options):
+		// A repetition allows nothing more, so it may stay.
+	case key.written == len(key.entries):
 		return e.remove(have.label() + ", with other options")
 	default:
-		want.options = g.entries[g.placed].options
-		g.placed++
+		want.options = key.entries[key.written].options
+		key.written++
 	}
 	switch {
 	case want.options != have.options:
-		change := modules.Changed("options of "+have.label(), strings.ToValidUTF8(have.options, "\ufffd"), want.options)
+		oldOptions := strings.ToValidUTF8(have.options, "\ufffd")
+		change := modules.Changed("options of "+have.label(), oldOptions, want.options)
 		change.PrivateFrom = true
 		e.changes = append(e.changes, change)
 	case have.garbled:
@@ -117,28 +139,30 @@ func (e *keyEdit) conform(line string, have keyLine, g *grant) string {
 	return want.String() + "\n"
 }
 
-// checkIgnored fails if a key is in the file only with options that sshd refuses. To add it bare would lift what they were to restrict.
-func (e *keyEdit) checkIgnored() error {
+// checkIgnored fails if a key is in the file only with options that sshd refuses.
+// To add it without options would lift the restriction that they were meant to be.
+func (e *edit) checkIgnored() error {
 	for line := range strings.Lines(string(e.text)) {
-		have, _ := parseKey(line)
-		g := e.grants[have.fingerprint]
-		if g != nil && g.placed == 0 {
-			return modules.Fail("key", "sshd ignores %s for a fault in its options in the file; mend them there, or declare `options`", have.label())
+		have, _ := parseEntry(line)
+		key := e.own[have.fingerprint]
+		if key != nil && key.written == 0 {
+			return modules.Fail("key",
+				"sshd ignores %s for a fault in its options in the file; mend them there, or declare `options`", have.label())
 		}
 	}
 	return nil
 }
 
-// addMissing appends a declared entry, unless the file has it.
-func (e *keyEdit) addMissing(key keyLine) {
-	g := e.grants[key.fingerprint]
-	if hasOptions(g.entries[:g.placed], key.options) {
+// addIfMissing appends a declared entry, unless the file has it.
+func (e *edit) addIfMissing(declared entry) {
+	key := e.own[declared.fingerprint]
+	if key.isWritten(declared.options) {
 		return
 	}
-	g.placed++
+	key.written++
 	if len(e.text) > 0 && e.text[len(e.text)-1] != '\n' {
 		e.text = append(e.text, '\n')
 	}
-	e.text = append(e.text, key.String()+"\n"...)
-	e.changes = append(e.changes, modules.Added("key", strings.TrimSpace(key.label()+" "+key.options)))
+	e.text = append(e.text, declared.String()+"\n"...)
+	e.changes = append(e.changes, modules.Added("key", strings.TrimSpace(declared.label()+" "+declared.options)))
 }

@@ -16,21 +16,21 @@ func TestEditKeys(t *testing.T) {
 	const both = "from=\"a\" ED ONE\nfrom=\"b\" ED ONE\n"
 	for _, c := range []struct {
 		name, declared, old, want string
-		spec                      keySpec
+		spec                      spec
 	}{
 		{name: "a file from Windows", declared: "BOM# team\r\n\r\nED\tONE\tann\r\nBOMED TWO\r\n # ED ONE\r\n", want: "ED ONE ann\nED TWO\n"},
 		{name: "lines that sshd reads stay", declared: "ED ONE\nED TWO", old: "\tED\tONE\r\ncommand=\"a \\\" b\"\tED TWO \xff", want: "\tED\tONE\r\ncommand=\"a \\\" b\"\tED TWO \xff"},
 		{name: "a mark hides a key from sshd", declared: "ED ONE", old: "BOMno-pty ED ONE ann\r\n", want: "no-pty ED ONE ann\n"},
 		{name: "so does a no-break space", declared: "ED ONE", old: "ED\u00a0ONE\n", want: "ED ONE\n"},
 		{name: "an undeclared key is not mended", declared: "ED ONE", old: "BOMED TWO", want: "BOMED TWO\nED ONE\n"},
-		{name: "a comment behind a mark", declared: "ED ONE", old: "BOM# ours\nED TWO\n", want: "BOM# ours\nED ONE\n", spec: keySpec{Exclusive: true}},
-		{name: "every spelling goes", declared: "ssh-rsa RSA", old: "BOMssh-rsa RSA\r\nrsa-sha2-512 RSA\nED ONE\n", want: "ED ONE\n", spec: keySpec{State: "absent"}},
+		{name: "a comment behind a mark", declared: "ED ONE", old: "BOM# ours\nED TWO\n", want: "BOM# ours\nED ONE\n", spec: spec{Exclusive: true}},
+		{name: "every spelling goes", declared: "ssh-rsa RSA", old: "BOMssh-rsa RSA\r\nrsa-sha2-512 RSA\nED ONE\n", want: "ED ONE\n", spec: spec{State: "absent"}},
 		{name: "two entries of a key", declared: both + both, want: both},
 		{name: "the first is missing", declared: both, old: "from=\"b\" ED ONE\n", want: both},
 		{name: "an entry too many", declared: "from=\"a\" ED ONE", old: both + "ED ONE\n", want: "from=\"a\" ED ONE\n"},
 		{name: "options that are not declared", declared: "ED ONE", old: both, want: both},
 	} {
-		it := &keyItem{Resource: &modules.Resource{}, Spec: c.spec}
+		it := &item{Resource: &modules.Resource{}, Spec: c.spec}
 		it.Spec.Key = []string{spell(c.declared)}
 		first, err := editKeys(spell(c.old), it)
 		if err != nil {
@@ -45,7 +45,7 @@ func TestEditKeys(t *testing.T) {
 		}
 	}
 
-	it := &keyItem{Resource: &modules.Resource{}, Spec: keySpec{Key: []string{spell("ED ONE")}}}
+	it := &item{Resource: &modules.Resource{}, Spec: spec{Key: []string{spell("ED ONE")}}}
 	if _, err := editKeys(spell("form=\"a\" ED ONE\n"), it); err == nil {
 		t.Error("a key that sshd ignores counts as present, or is added without its restriction")
 	}

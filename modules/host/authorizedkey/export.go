@@ -7,52 +7,68 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/accounts"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// exportKeys describes the keys of the named users, or else of root and of those who are not the system's own.
-func exportKeys(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
-	p := fileplan.New(env)
-	names, err := accounts.ExportNames(ctx, p, "user", request)
+// export describes the keys of the named users, or else of root and of those who are not the system's own.
+func (k kind) export(ctx context.Context, env modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
+	view := k.system.View(env)
+	users, err := accounts.ExportNames(ctx, view, "user", request.Names)
 	if err != nil {
 		return nil, err
-	} else if len(request.Names) == 0 {
-		names = append(names, "root")
 	}
-	_, err = p.Draft(&fileplan.Step{}, func(d *fileplan.Draft) error {
-		for _, name := range names {
-			keys, err := liveKeys(ctx, d, env, name)
-			if err != nil {
-				return err
-			}
-			if keys != nil {
-				all = append(all, modules.Exported{ID: name + "-keys", Object: keysOf(name), Spec: modules.JSON(keySpec{User: name, Key: keys})})
-			}
+	if len(request.Names) == 0 {
+		users = append(users, "root")
+	}
+	var all []modules.Exported
+	for _, user := range users {
+		text, err := readKeysOf(ctx, view, user)
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return all, err
+		keys := usableEntries(text)
+		if keys == nil {
+			continue
+		}
+		all = append(all, modules.Exported{
+			ID:     user + "-keys",
+			Object: fileObject(user),
+			Spec:   modules.JSON(spec{User: user, Key: keys}),
+		})
+	}
+	return all, nil
 }
 
-// liveKeys lists the keys that sshd takes, with their options. An entry that is repeated is given once.
-func liveKeys(ctx context.Context, d *fileplan.Draft, env modules.Env, name string) (keys []string, err error) {
-	user, err := owner(ctx, d.Planner, env, name)
-	if err != nil || user == nil {
-		return nil, err
+// readKeysOf gives the text of a user's file. It is empty if there is no such user or file.
+func readKeysOf(ctx context.Context, view *tool.View, user string) (string, error) {
+	owner, err := findOwner(ctx, view, user)
+	if err != nil || owner == nil {
+		return "", err
 	}
-	place, err := d.Locate("user", keyFile(user), true, true)
+	place, err := view.Find("user", owner.keyFile())
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	text, err := readKeyFile(ctx, d, place)
+	var text string
+	err = view.Inspect(func(files *fileplan.Draft) (err error) {
+		text, err = readKeyFile(ctx, files, place)
+		return err
+	})
+	return text, err
+}
+
+// usableEntries lists the keys that sshd takes, with their options. An entry that is repeated is given once.
+func usableEntries(text string) []string {
+	var lines []string
 	seen := map[string]bool{}
 	for line := range strings.Lines(text) {
-		key, ok := parseKey(line)
-		usable := ok && !key.garbled && checkOptions(key.options) == nil
-		entry := key.fingerprint + " " + key.options
-		if usable && !seen[entry] {
-			seen[entry] = true
-			keys = append(keys, key.String())
+		e, isKey := parseEntry(line)
+		usable := isKey && !e.garbled && checkOptions(e.options) == nil
+		identity := e.fingerprint + " " + e.options
+		if usable && !seen[identity] {
+			seen[identity] = true
+			lines = append(lines, e.String())
 		}
 	}
-	return keys, err
+	return lines
 }

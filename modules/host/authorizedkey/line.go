@@ -8,24 +8,29 @@ import (
 	"strings"
 )
 
-// keyLine is an entry of an authorized_keys file.
-type keyLine struct {
-	options, algorithm, material, comment string
+// entry is a line of an authorized_keys file that holds a key.
+type entry struct {
+	options   string
+	algorithm string
+	material  string
+	comment   string
 	// fingerprint is that of the material, as ssh-keygen spells it. It is what the key is known by.
 	fingerprint string
-	// garbled is set if sshd cannot read the line, for a byte order mark or a space that is not ASCII's. String has neither.
+	// garbled is set if sshd cannot read the line, for a byte order mark or a space that is not ASCII's.
+	// String gives the line without those.
 	garbled bool
 }
 
-func (k keyLine) label() string {
-	if k.comment == "" {
-		return k.fingerprint
+// label names the key in a report.
+func (e entry) label() string {
+	if e.comment == "" {
+		return e.fingerprint
 	}
-	return fmt.Sprintf("%s %q", k.fingerprint, k.comment)
+	return fmt.Sprintf("%s %q", e.fingerprint, e.comment)
 }
 
-func (k keyLine) String() string {
-	return strings.TrimSpace(strings.Join([]string{k.options, k.algorithm, k.material, k.comment}, " "))
+func (e entry) String() string {
+	return strings.TrimSpace(strings.Join([]string{e.options, e.algorithm, e.material, e.comment}, " "))
 }
 
 // byteOrderMark is what some editors put at the start of a file. Files that were joined have it on later lines too.
@@ -35,45 +40,56 @@ func trimLine(line string) string {
 	return strings.TrimSpace(strings.TrimPrefix(line, byteOrderMark))
 }
 
-// isRemark reports whether a line is blank or a comment.
-func isRemark(line string) bool {
+func isBlankOrComment(line string) bool {
 	line = trimLine(line)
 	return line == "" || line[0] == '#'
 }
 
-// parseKey reads a line as a key, or else as options and then a key. It takes more than sshd does, and marks that as garbled.
-func parseKey(line string) (keyLine, bool) {
-	if isRemark(line) {
-		return keyLine{}, false
+// parseEntry reads a line as a key, or else as options and then a key.
+// It takes more than sshd does, and marks that as garbled.
+func parseEntry(line string) (entry, bool) {
+	if isBlankOrComment(line) {
+		return entry{}, false
 	}
 	text := trimLine(line)
-	key, ok := parseBareKey(text)
+	e, ok := parseKey(text)
 	if !ok {
 		options, rest := cutUnquoted(text, " \t")
-		key, ok = parseBareKey(rest)
-		key.options = options
+		e, ok = parseKey(rest)
+		e.options = options
 	}
-	key.garbled = key.garbled || !strings.HasPrefix(strings.TrimLeft(line, " \t"), text)
-	return key, ok
+	startsPlainly := strings.HasPrefix(strings.TrimLeft(line, " \t"), text)
+	if !startsPlainly {
+		e.garbled = true
+	}
+	return e, ok
 }
 
-func parseBareKey(text string) (keyLine, bool) {
+// parseKey reads "ALGORITHM MATERIAL COMMENT", of which the comment may be left out.
+func parseKey(text string) (entry, bool) {
 	words := strings.Fields(text)
 	if len(words) < 2 {
-		return keyLine{}, false
+		return entry{}, false
 	}
-	blob, err := base64.StdEncoding.DecodeString(words[1])
-	fields := splitMaterial(blob)
-	if err != nil || len(fields) < 2 || fields[0] != keyType(words[0]) {
-		return keyLine{}, false
+	algorithm, material := words[0], words[1]
+	blob, err := base64.StdEncoding.DecodeString(material)
+	if err != nil {
+		return entry{}, false
 	}
-	before, comment, _ := strings.Cut(text, words[1])
-	endsPlainly := comment == "" || strings.ContainsAny(comment[:1], " \t\r")
+	fields := splitBlob(blob)
+	if len(fields) < 2 || fields[0] != keyType(algorithm) {
+		return entry{}, false
+	}
+	before, after, _ := strings.Cut(text, material)
+	plainBefore := strings.Trim(before, " \t") == algorithm
+	plainAfter := after == "" || strings.ContainsAny(after[:1], " \t\r")
 	sum := sha256.Sum256(blob)
-	return keyLine{
-		algorithm: words[0], material: words[1], comment: strings.TrimSpace(comment),
+	return entry{
+		algorithm:   algorithm,
+		material:    material,
+		comment:     strings.TrimSpace(after),
 		fingerprint: "SHA256:" + base64.RawStdEncoding.EncodeToString(sum[:]),
-		garbled:     strings.Trim(before, " \t") != words[0] || !endsPlainly,
+		garbled:     !plainBefore || !plainAfter,
 	}, true
 }
 
@@ -85,14 +101,22 @@ func keyType(algorithm string) string {
 	return algorithm
 }
 
-// splitMaterial gives the name of a key's algorithm and then its numbers, each of which follows its length. A key that was cut short has none.
-func splitMaterial(blob []byte) (fields []string) {
+// splitBlob gives the name of a key's type and then its numbers, each of which follows its length.
+// It is nil for a key that was cut short.
+func splitBlob(blob []byte) []string {
+	const lengthSize = 4
+	var fields []string
 	for len(blob) > 0 {
-		if len(blob) < 4 || int(binary.BigEndian.Uint32(blob)) > len(blob)-4 {
+		if len(blob) < lengthSize {
 			return nil
 		}
-		end := 4 + int(binary.BigEndian.Uint32(blob))
-		fields, blob = append(fields, string(blob[4:end])), blob[end:]
+		length := binary.BigEndian.Uint32(blob)
+		blob = blob[lengthSize:]
+		if uint64(length) > uint64(len(blob)) {
+			return nil
+		}
+		fields = append(fields, string(blob[:length]))
+		blob = blob[length:]
 	}
 	return fields
 }
