@@ -27,7 +27,7 @@ func Family() modules.Family {
 		accounts.Group(system),
 		authorizedkey.Kind(system),
 		cron.Kind(system),
-		sysctl.Kind(),
+		sysctl.Kind(system),
 		git.Kind(),
 	}}
 }

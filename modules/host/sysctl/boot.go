@@ -7,57 +7,65 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
+const adminDir = "/etc/sysctl.d"
+
+// settingDirs are the folders that systemd-sysctl reads, the one that wins first.
+var settingDirs = []string{adminDir, "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d", "/lib/sysctl.d"}
+
 // setting is a line of a file in sysctl.d.
-type setting struct{ name, value, dir, file string }
+type setting struct {
+	name  string
+	value string
+	dir   string
+	file  string
+}
 
 // settings are in the order in which they are read.
 type settings []setting
 
-// readBoot reads the settings as systemd-sysctl does: the files in the order of
+// readBootSettings reads the settings as systemd-sysctl does: the files in the order of
 // their names, and of those with one name only that in the first folder.
-func readBoot(ctx context.Context, p *fileplan.Planner) (settings, error) {
+func readBootSettings(ctx context.Context, view *tool.View) (settings, error) {
+	dirByFile := map[string]string{}
+	for _, dir := range slices.Backward(settingDirs) {
+		place, err := view.Find("name", dir)
+		if err != nil {
+			return nil, err
+		}
+		err = view.Children(place, func(file string, _ *hostfs.Place) error {
+			if tool.IsConfFile(file) {
+				dirByFile[file] = dir
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	var all settings
-	_, err := p.Draft(&fileplan.Step{}, func(d *fileplan.Draft) error {
-		dirs := map[string]string{}
-		for _, dir := range slices.Backward([]string{adminDir, "/run/sysctl.d", "/usr/local/lib/sysctl.d", "/usr/lib/sysctl.d", "/lib/sysctl.d"}) {
-			place, err := d.Locate("name", dir, true, true)
-			if err == nil {
-				err = d.Children(place, func(name string, _ *hostfs.Place) error {
-					dirs[name] = dir
-					return nil
-				})
-			}
-			if err != nil {
-				return err
-			}
+	for _, file := range slices.Sorted(maps.Keys(dirByFile)) {
+		dir := dirByFile[file]
+		text, err := view.Text(ctx, dir+"/"+file)
+		if err != nil {
+			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(dirs)) {
-			if !strings.HasSuffix(name, ".conf") || name[0] == '.' {
-				continue
-			}
-			text, err := tool.Settings(ctx, d, dirs[name]+"/"+name)
-			if err != nil {
-				return err
-			}
-			all = append(all, parseSettings(dirs[name], name, text)...)
-		}
-		return nil
-	})
-	return all, err
+		all = append(all, parseSettings(dir, file, text)...)
+	}
+	return all, nil
 }
 
 func parseSettings(dir, file, text string) settings {
 	var all settings
 	for line := range strings.Lines(text) {
-		key, value, assigns := strings.Cut(line, "=")
-		key = strings.TrimPrefix(strings.TrimSpace(key), "-")
-		if assigns && namePattern().MatchString(key) {
-			all = append(all, setting{canonical(key), tidy(value), dir, file})
+		name, value, assigns := strings.Cut(line, "=")
+		// A "-" in front only tells systemd to ignore a failure.
+		name = strings.TrimPrefix(strings.TrimSpace(name), "-")
+		if assigns && namePattern().MatchString(name) {
+			all = append(all, setting{name: canonical(name), value: trimValue(value), dir: dir, file: file})
 		}
 	}
 	return all
@@ -84,12 +92,13 @@ func (all settings) writes(names []string) settings {
 }
 
 // outcome gives the value that a parameter is left with at boot, and the file that has the last word on it.
-// It reports false if no file names the parameter itself.
-func (all settings) outcome(name string) (last setting, named bool) {
+// isSet is false if no file names the parameter itself.
+func (all settings) outcome(name string) (last setting, isSet bool) {
 	names := []string{name}
 	byCause := map[string]coupling{}
 	for _, c := range couplings(name) {
-		if c.how != seeds { // a value of its own outlasts the default
+		// A value of the parameter's own outlasts a default.
+		if c.how != setsDefault {
 			names = append(names, c.cause)
 			byCause[c.cause] = c
 		}
@@ -98,13 +107,15 @@ func (all settings) outcome(name string) (last setting, named bool) {
 		c := byCause[s.name]
 		switch {
 		case s.name == name:
-			last, named = s, true
-		case c.onlyOnChange && isZero(s.value): // which is what it has at boot
+			last = s
+			isSet = true
+		case c.onlyOnChange && isZero(s.value):
+			// The cause is 0 at boot, so this write changes nothing.
 		default:
-			last = setting{name, c.result(s.value), s.dir, s.file}
+			last = setting{name: name, value: c.result(s.value), dir: s.dir, file: s.file}
 		}
 	}
-	return last, named
+	return last, isSet
 }
 
 // without leaves out the files of some names.

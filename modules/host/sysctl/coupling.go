@@ -23,8 +23,8 @@ const (
 	copies influence = iota
 	inverts
 	zeroes
-	// seeds copies a default to those interfaces that have never been given a value, which cannot be seen.
-	seeds
+	// setsDefault copies the value to those interfaces that have never been given one, which cannot be seen.
+	setsDefault
 )
 
 // result is the value that the parameter gets when the cause is given one.
@@ -38,18 +38,21 @@ func (c coupling) result(value string) string {
 	return value
 }
 
-// rivals are pairs that give one limit in two units. The one that is written turns the other off.
-var rivals = [][2]string{
+// counterparts are pairs that give one limit in two units. The one that is written turns the other off.
+var counterparts = [][2]string{
 	{"vm.dirty_bytes", "vm.dirty_ratio"},
 	{"vm.dirty_background_bytes", "vm.dirty_background_ratio"},
 	{"vm.overcommit_kbytes", "vm.overcommit_ratio"},
 }
 
-// rivalOf is empty for a parameter that has none.
-func rivalOf(name string) string {
-	for _, pair := range rivals {
-		if i := slices.Index(pair[:], name); i >= 0 {
-			return pair[1-i]
+// counterpartOf is empty for a parameter that has none.
+func counterpartOf(name string) string {
+	for _, pair := range counterparts {
+		switch name {
+		case pair[0]:
+			return pair[1]
+		case pair[1]:
+			return pair[0]
 		}
 	}
 	return ""
@@ -62,7 +65,10 @@ const (
 )
 
 func byForwarding(how influence) []coupling {
-	return []coupling{{ipForward, how, true}, {allForward, how, true}}
+	return []coupling{
+		{cause: ipForward, how: how, onlyOnChange: true},
+		{cause: allForward, how: how, onlyOnChange: true},
+	}
 }
 
 // couplings lists what can overwrite a parameter.
@@ -74,32 +80,48 @@ func couplings(name string) []coupling {
 		return []coupling{{cause: ipForward, how: copies}}
 	case name == "net.ipv4.conf.all.accept_redirects":
 		return byForwarding(inverts)
-	case rivalOf(name) != "":
-		return []coupling{{cause: rivalOf(name), how: zeroes}}
+	case counterpartOf(name) != "":
+		return []coupling{{cause: counterpartOf(name), how: zeroes}}
 	}
+	return interfaceCouplings(name)
+}
+
+// interfaceCouplings is couplings for a parameter of one network interface, such as net.ipv4.conf.eth0.forwarding.
+func interfaceCouplings(name string) []coupling {
 	parts := strings.Split(name, ".")
 	if len(parts) != 5 || parts[3] == "all" {
 		return nil
 	}
-	table, device, leaf := strings.Join(parts[:3], "."), parts[3], parts[4]
-	followsAll := slices.Contains([]string{"forwarding", "disable_ipv6", "ignore_routes_with_linkdown", "addr_gen_mode"}, leaf) ||
-		leaf == "force_forwarding" && device != "default"
+	table := strings.Join(parts[:3], ".")
+	device := parts[3]
+	leaf := parts[4]
+	hasDefaults := table == "net.ipv4.conf" || table == "net.ipv4.neigh"
 	switch {
 	case table == "net.ipv4.conf" && leaf == "forwarding":
 		return byForwarding(copies)
-	case table == "net.ipv6.conf" && followsAll:
+	case table == "net.ipv6.conf" && followsAllInIPv6(device, leaf):
 		return []coupling{{cause: table + ".all." + leaf, how: copies}}
-	case (table == "net.ipv4.conf" || table == "net.ipv4.neigh") && device != "default":
-		return []coupling{{cause: table + ".default." + leaf, how: seeds}}
+	case hasDefaults && device != "default":
+		return []coupling{{cause: table + ".default." + leaf, how: setsDefault}}
 	}
 	return nil
 }
 
-// causes names the parameters that must have their live values before this one is read.
-func causes(name, value string) []string {
-	// Of two that overwrite each other one goes first. A rival that is 0 gets that value when the other is written.
-	leads := name == ipForward || rivalOf(name) != "" && !isZero(value)
-	if leads {
+func followsAllInIPv6(device, leaf string) bool {
+	switch leaf {
+	case "forwarding", "disable_ipv6", "ignore_routes_with_linkdown", "addr_gen_mode":
+		return true
+	case "force_forwarding":
+		return device != "default"
+	}
+	return false
+}
+
+// writtenBefore names the parameters that must have their live values before this one is read.
+func writtenBefore(name, value string) []string {
+	// Of two that overwrite each other, one goes first. A counterpart that is 0 gets that value when the other is written.
+	isActiveCounterpart := counterpartOf(name) != "" && !isZero(value)
+	if name == ipForward || isActiveCounterpart {
 		return nil
 	}
 	var names []string
@@ -109,9 +131,9 @@ func causes(name, value string) []string {
 	return names
 }
 
-// floors gives the parameters that the kernel does not let fall below another one, with the value that the other has at boot.
+// floors gives the parameters that the kernel does not let fall below another one, with that one's value at boot.
 var floors = map[string]int64{
-	"net.ipv4.ip_local_port_range":                 1024, // ip_unprivileged_port_start
+	"net.ipv4.ip_local_port_range":                 1024, // This is ip_unprivileged_port_start.
 	"net.ipv4.ipfrag_high_thresh":                  3 << 20,
 	"net.ipv6.ip6frag_high_thresh":                 3 << 20,
 	"net.netfilter.nf_conntrack_frag6_high_thresh": 3 << 20,
@@ -120,9 +142,12 @@ var floors = map[string]int64{
 // isBelowFloor reports whether the kernel takes a value at boot only once another parameter has been lowered.
 func isBelowFloor(name, value string) bool {
 	floor, bounded := floors[name]
+	if !bounded {
+		return false
+	}
 	first, _, _ := strings.Cut(value, " ")
-	n := parseNumber(first)
-	return bounded && n != nil && n.Cmp(big.NewInt(floor)) < 0
+	number := parseNumber(first)
+	return number != nil && number.Cmp(big.NewInt(floor)) < 0
 }
 
 // comesLate reports whether a parameter is set after the ordinary ones at boot.
@@ -130,9 +155,9 @@ func comesLate(name, value string) bool {
 	switch {
 	case name == ipForward || name == allForward:
 		return false
-	case rivalOf(name) != "":
+	case counterpartOf(name) != "":
 		return !isZero(value)
 	}
-	overwritten := slices.ContainsFunc(couplings(name), func(c coupling) bool { return c.how != seeds })
+	overwritten := slices.ContainsFunc(couplings(name), func(c coupling) bool { return c.how != setsDefault })
 	return overwritten || isBelowFloor(name, value)
 }

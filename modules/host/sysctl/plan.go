@@ -3,214 +3,144 @@ package sysctl
 import (
 	"context"
 	"encoding/json/v2"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"slices"
-	"strings"
 	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/content"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // draft is the plan of one parameter as it takes shape.
 type draft struct {
 	*item
-	name, value string
-	changes     []modules.Change
+	view   *tool.View
+	kernel kernel
+	// name is canonical, and value trimmed.
+	name  string
+	value string
+
+	changes []modules.Change
 	// provisional is set if pending work may or may not change the live value.
 	provisional bool
 	// hadFile is set if it has a file of its own already, under either name.
 	hadFile bool
 }
 
-func plan(ctx context.Context, b batch) []modules.Plan {
-	p := fileplan.New(b.Env)
-	boot := sync.OnceValues(func() (settings, error) { return readBoot(ctx, p) })
+func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
+	view := k.system.View(b.Env)
+	readBoot := sync.OnceValues(func() (settings, error) { return readBootSettings(ctx, view) })
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
 		if len(it.Unknown) > 0 {
 			return modules.Plan{Action: modules.Deferred}, nil
 		}
-		d := &draft{item: it, name: canonical(it.Spec.Name), value: it.Spec.value()}
-		plan, err := p.Draft(&it.Step.Files, func(files *fileplan.Draft) error {
-			if !it.Spec.persists() && !it.Spec.State.Absent() {
-				return nil
-			}
-			all, err := boot()
-			if err != nil {
-				return err
-			}
-			return d.planBoot(ctx, files, all)
-		})
-		if err == nil && !it.Spec.State.Absent() {
-			err = d.planLive(b.Pending)
+		d := &draft{
+			item:   it,
+			view:   view,
+			kernel: k.kernel,
+			name:   canonical(it.Spec.Name),
+			value:  it.Spec.value(),
 		}
-		if it.Step.Live {
-			plan.Effects = append(plan.Effects, modules.Effect{Key: space + d.name, Value: modules.JSON(d.value)})
-		}
-		switch {
-		case d.changes == nil:
-		case it.Spec.State.Absent():
-			plan.Action = modules.Delete
-		case d.hadFile || plan.Action == "":
-			plan.Action = modules.Update
-		}
-		plan.Changes, plan.Provisional = d.changes, d.provisional
-		return plan, err
+		return d.decide(ctx, readBoot)
 	})
 }
 
-// isAction reports whether a parameter can only be written, as net.ipv4.route.flush.
-func isAction(name string) bool {
-	info, err := os.Stat(livePath(name))
-	return err == nil && info.Mode().Perm()&0o444 == 0
-}
-
-func readLive(name string) (string, error) {
-	data, err := os.ReadFile(livePath(name))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return "", &modules.Failure{Field: "name", Missing: space + canonical(name), Message: "the kernel has no parameter " + name + "; is its module loaded?"}
-	case errors.Is(err, unix.EIO): // a secret that has not been set
-		return "", nil
-	}
-	return tidy(string(data)), err
-}
-
-// planLive plans the write to the kernel. It comes after planBoot.
-func (d *draft) planLive(pending *modules.Pending) error {
-	change := modules.Added("value", d.value)
-	if isAction(d.name) {
-		if !d.Spec.persists() {
-			return modules.Fail("name", "%s keeps no value, but acts each time that it is written; use a `command`", d.name)
+func (d *draft) decide(ctx context.Context, readBoot func() (settings, error)) (modules.Plan, error) {
+	absent := d.Spec.State.Absent()
+	plan, err := d.view.Planner.Draft(&d.Step.Files, func(files *fileplan.Draft) error {
+		if !absent && !d.Spec.persists() {
+			return nil
 		}
-		d.Step.Live = d.changes != nil
-	} else {
-		live, err := readLive(d.name)
+		boot, err := readBoot()
 		if err != nil {
 			return err
 		}
-		if err := checkValue(d.name, live, d.value); err != nil {
-			return modules.Fail("value", "%v", err)
+		if absent {
+			return d.planRemoval(ctx, files, boot)
 		}
-		live = d.afterCauses(live, pending)
-		d.Step.Live = !satisfies(d.name, live, d.value)
-		change.From = &live
+		return d.planFile(ctx, files, boot)
+	})
+	if err != nil {
+		return modules.Plan{}, err
 	}
-	if !d.Step.Live {
-		return nil
+	if !absent {
+		if err := d.planLive(); err != nil {
+			return modules.Plan{}, err
+		}
 	}
-	d.changes = slices.Insert(d.changes, 0, change)
-	if err := unix.Access(livePath(d.name), unix.W_OK); err != nil && os.Geteuid() == 0 {
-		return modules.Fail("name", "%s cannot be changed here (%v); in a container, most parameters belong to the host", d.Spec.Name, err)
+	if d.Step.Live {
+		plan.Effects = append(plan.Effects, modules.Effect{Key: keySpace + d.name, Value: modules.JSON(d.value)})
 	}
-	return nil
+	switch {
+	case d.changes == nil:
+	case absent:
+		plan.Action = modules.Delete
+	case d.hadFile || plan.Action == "":
+		plan.Action = modules.Update
+	}
+	// The report speaks of values, and not of the file that holds them.
+	plan.Changes = d.changes
+	plan.Provisional = d.provisional
+	return plan, nil
 }
 
-// afterCauses gives the live value as pending writes to other parameters would leave it.
-func (d *draft) afterCauses(live string, pending *modules.Pending) string {
+// satisfiedBy reports whether a parameter with some value is as declared.
+func (d *draft) satisfiedBy(value string) bool {
+	return d.kernel.satisfies(d.name, value, d.value)
+}
+
+// planLive plans the write to the kernel. It comes after planFile.
+func (d *draft) planLive() error {
+	if d.kernel.isWriteOnly(d.name) {
+		return d.planWriteOnly()
+	}
+	live, err := d.kernel.read(d.name)
+	if err != nil {
+		return err
+	}
+	if err := checkValue(d.name, live, d.value); err != nil {
+		return modules.Fail("value", "%v", err)
+	}
+	live = d.afterPendingWrites(live)
+	if d.satisfiedBy(live) {
+		return nil
+	}
+	return d.planWrite(modules.Changed("value", live, d.value))
+}
+
+// planWriteOnly writes a parameter that cannot be compared whenever its file changes.
+func (d *draft) planWriteOnly() error {
+	if !d.Spec.persists() {
+		return modules.Fail("name", "%s keeps no value, but acts each time that it is written; use a `command`", d.name)
+	}
+	if d.changes == nil {
+		return nil
+	}
+	return d.planWrite(modules.Added("value", d.value))
+}
+
+func (d *draft) planWrite(change modules.Change) error {
+	d.Step.Live = true
+	d.changes = slices.Insert(d.changes, 0, change)
+	return d.kernel.checkWritable(d.Spec.Name)
+}
+
+// afterPendingWrites gives the live value as pending writes to other parameters would leave it.
+func (d *draft) afterPendingWrites(live string) string {
 	for _, c := range couplings(d.name) {
-		effect, _ := pending.Get(space + c.cause)
+		effect, pending := d.view.Pending.Get(keySpace + c.cause)
+		if !pending {
+			continue
+		}
 		var written string
-		switch err := json.Unmarshal(effect.Value, &written); {
-		case err != nil: // nothing is pending
-		case c.how == seeds:
+		if err := json.Unmarshal(effect.Value, &written); err != nil {
+			continue // The effect is not one of this kind's, so it says nothing of a value.
+		}
+		if c.how == setsDefault {
 			d.provisional = true
-		default:
+		} else {
 			live = c.result(written)
 		}
 	}
 	return live
-}
-
-// planBoot plans the parameter's own file, which it needs only if the other files would leave it with another value at boot.
-func (d *draft) planBoot(ctx context.Context, files *fileplan.Draft, all settings) error {
-	have, named := all.outcome(d.name)
-	if d.Spec.State.Absent() {
-		err := d.removeFiles(ctx, files, fileNames(d.name))
-		if d.hadFile {
-			d.changes = []modules.Change{modules.Removed("at boot", have.value)}
-		}
-		return err
-	}
-	file, other := fileName(d.name), lateFileName(d.name)
-	if comesLate(d.name, d.value) {
-		file, other = other, file
-	}
-	// A wrong setting of its own is mended, even if another parameter happens to overwrite it.
-	if named && satisfies(d.name, have.value, d.value) {
-		have = all.writes([]string{d.name})[0]
-	}
-	tooEarly := have.file == other && isBelowFloor(d.name, d.value)
-	if named && satisfies(d.name, have.value, d.value) && !tooEarly {
-		return nil
-	}
-	others := all.without(fileNames(d.name))
-	text := d.render(others)
-	after, _ := others.with(file, text).outcome(d.name)
-	if !satisfies(d.name, after.value, d.value) {
-		return modules.Fail("value", "%s/%s would set %s to %s at the next boot; remove it there", after.dir, after.file, d.name, after.value)
-	}
-	change := modules.Added("at boot", d.value)
-	if tooEarly {
-		change.From = new("refused")
-	} else if named {
-		change.From = &have.value
-	}
-	d.changes = []modules.Change{change}
-	place, err := files.Target(adminDir+"/"+file, true, false)
-	if err != nil {
-		return err
-	}
-	d.hadFile = place.Node != nil
-	if err := files.Parents(place, true); err != nil {
-		return err
-	}
-	if err := files.File(ctx, place, fileplan.File{Content: content.Of([]byte(text)), Secret: d.Secret}); err != nil {
-		return err
-	}
-	return d.removeFiles(ctx, files, []string{other})
-}
-
-// render gives the text of the parameter's own file.
-func (d *draft) render(others settings) string {
-	var text strings.Builder
-	text.WriteString("# Managed by trueup.\n")
-	repeated := slices.ContainsFunc(others, func(s setting) bool { return s.name == d.name && s.value == d.value })
-	n := parseNumber(d.value)
-	if repeated && n != nil {
-		spelling := fmt.Sprintf("%#x", n)
-		if spelling == d.value {
-			spelling = n.String()
-		}
-		text.WriteString("# Another file has this setting too. Without a second spelling, systemd would apply it in that file's turn.\n")
-		fmt.Fprintf(&text, "%s = %s\n", d.name, spelling)
-	}
-	fmt.Fprintf(&text, "%s = %s\n", d.name, d.value)
-	return text.String()
-}
-
-func (d *draft) removeFiles(ctx context.Context, files *fileplan.Draft, names []string) error {
-	for _, name := range names {
-		place, err := files.Locate("name", adminDir+"/"+name, false, true)
-		switch {
-		case err != nil:
-			return err
-		case place.Node == nil:
-			continue
-		case place.Node.Type == hostfs.Dir:
-			return modules.Fail("name", "%s is a directory, not a file", place.Path)
-		}
-		d.hadFile = true
-		if err := files.Remove(ctx, place); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -63,3 +63,8 @@ func IgnoreNotExist(err error) error {
 	}
 	return err
 }
+
+// IsConfFile reports whether systemd reads a file of some name in one of its folders of settings, such as sysctl.d.
+func IsConfFile(name string) bool {
+	return strings.HasSuffix(name, ".conf") && name[0] != '.'
+}

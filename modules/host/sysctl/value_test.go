@@ -3,6 +3,8 @@ package sysctl
 import (
 	"slices"
 	"testing"
+
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // These parameters belong to the whole machine, so no container can try them.
@@ -27,7 +29,8 @@ func TestValuesCompareAsTheKernelReadsThem(t *testing.T) {
 		{"fs.pipe-max-size", "1048576", "1000000", true},
 		{"fs.pipe-max-size", "2097152", "1048576", false},
 	} {
-		if got := satisfies(c.name, c.live, c.declared); got != c.want {
+		got := kernel{tool.Local()}.satisfies(c.name, c.live, c.declared)
+		if got != c.want {
 			t.Errorf("%s is %q, and %q is declared: satisfied is %v", c.name, c.live, c.declared, got)
 		}
 	}
@@ -35,20 +38,20 @@ func TestValuesCompareAsTheKernelReadsThem(t *testing.T) {
 
 func TestTimesAreRoundedToTicks(t *testing.T) {
 	for _, c := range []struct {
-		form        form
+		format      format
 		hz          int64
 		given, kept string
 	}{
-		{formMillis, 250, "1001", "1004"}, {formMillis, 100, "1", "10"}, {formMillis, 1000, "7", "7"}, {formMillis, 250, "-5", "-8"},
-		{formCentis, 250, "7", "6"}, {formCentis, 100, "7", "7"},
+		{formatMillis, 250, "1001", "1004"}, {formatMillis, 100, "1", "10"}, {formatMillis, 1000, "7", "7"}, {formatMillis, 250, "-5", "-8"},
+		{formatCentis, 250, "7", "6"}, {formatCentis, 100, "7", "7"},
 	} {
-		if got := c.form.rounded([]string{c.given}, c.hz); !slices.Equal(got, []string{c.kept}) {
+		if got := c.format.rounded([]string{c.given}, c.hz); !slices.Equal(got, []string{c.kept}) {
 			t.Errorf("%s at %d Hz is kept as %s, want %s", c.given, c.hz, got, c.kept)
 		}
 	}
 }
 
-func TestTheLaterOfTwoRivalsWinsAtBoot(t *testing.T) {
+func TestTheLaterOfTwoCounterpartsWinsAtBoot(t *testing.T) {
 	const name = "vm.dirty_bytes"
 	boot := settings{}.with("10.conf", "vm.dirty_bytes = 9000").with(fileName("vm.dirty_ratio"), "vm/dirty_ratio=0")
 	if got, _ := boot.outcome(name); got.value != "0" {
