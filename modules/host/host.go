@@ -22,7 +22,7 @@ func Family() modules.Family {
 	return modules.Family{Name: "host", Kinds: []modules.Kind{
 		packages.Kind(manager),
 		aptrepository.Kind(system, manager),
-		service.Kind(),
+		service.Kind(system),
 		accounts.User(system),
 		accounts.Group(system),
 		authorizedkey.Kind(system),

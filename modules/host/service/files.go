@@ -7,38 +7,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// disk is the unit files as pending work would leave them. systemd's own view may be older.
-type disk struct {
-	*fileplan.Planner
-	env modules.Env
+// unitFiles is the units' files as pending work would leave them. What systemd says of a unit may be older.
+type unitFiles struct {
+	*tool.View
 }
 
-func (d disk) pending(path string) bool {
-	_, ok := d.env.Pending.Get(fileplan.Key(path))
-	return ok
-}
-
-// candidates are the paths in some folders that may define a unit, the one that wins first.
-func candidates(unit string, dirs []string) []string {
-	var paths []string
-	for _, name := range fileNames(unit) {
-		for _, dir := range dirs {
-			paths = append(paths, dir+"/"+name)
-		}
-	}
-	return paths
-}
-
-// fragment finds the file that defines a unit, or nil.
-func (d disk) fragment(unit string) (*hostfs.Place, error) {
-	for _, path := range candidates(unit, unitDirs) {
-		place, err := d.Locate("name", path, true, true)
+// find gives the file that defines a unit, or nil.
+func (f unitFiles) find(name string) (*hostfs.Place, error) {
+	for _, path := range unitPaths(name, unitDirs) {
+		place, err := f.Find("name", path)
 		if err != nil || place.Node != nil {
 			return place, err
 		}
@@ -47,90 +28,132 @@ func (d disk) fragment(unit string) (*hostfs.Place, error) {
 }
 
 // update brings what systemd says of a unit in line with the files.
-func (d disk) update(ctx context.Context, u *unit) error {
-	place, err := d.fragment(u.id)
+func (f unitFiles) update(ctx context.Context, u *unit) error {
+	file, err := f.find(u.id)
 	if err != nil {
 		return err
 	}
-	switch {
-	case place == nil:
-		err = d.withoutFile(u)
-	case place.Node.Type != hostfs.File:
-	case u.masked():
-		u.stale = u.stale || d.pending(place.Path)
-	case d.pending(place.Path) || u.missing() || u.stale:
-		u.stale = true
-		err = d.describe(ctx, u, place)
+	if file == nil {
+		err = f.updateWithoutFile(u)
+	} else {
+		err = f.updateFromFile(ctx, u, file)
 	}
 	if err != nil {
 		return err
 	}
-	return d.noticeDropIns(u)
+	changed, err := f.dropInsChanged(u)
+	if err != nil {
+		return err
+	}
+	if changed {
+		u.needsDaemonReload = true
+	}
+	return nil
 }
 
-// withoutFile is update for a unit that no file defines: it is gone, or is generated.
-func (d disk) withoutFile(u *unit) error {
-	hadFile := slices.Contains(unitDirs, filepath.Dir(u.fragment))
-	if !hadFile && !u.missing() && !u.isScript() {
-		u.stale = u.stale || u.source != "" && d.pending(u.source)
+func (f unitFiles) updateFromFile(ctx context.Context, u *unit, file *hostfs.Place) error {
+	if file.Node.Type != hostfs.File {
 		return nil
 	}
-	script, err := d.script(u.id)
+	if f.IsPending(file.Path) {
+		u.needsDaemonReload = true
+	}
+	systemdIsBehind := u.needsDaemonReload || u.missing()
+	if u.masked() || !systemdIsBehind {
+		return nil
+	}
+	u.needsDaemonReload = true
+	return f.predict(ctx, u, file)
+}
+
+// updateWithoutFile is update for a unit that no file defines: it is generated, is made from an init script, or is gone.
+func (f unitFiles) updateWithoutFile(u *unit) error {
+	hadFile := slices.Contains(unitDirs, filepath.Dir(u.fragmentPath))
+	if !hadFile && !u.missing() && !u.isScript() {
+		if u.sourcePath != "" && f.IsPending(u.sourcePath) {
+			u.needsDaemonReload = true
+		}
+		return nil
+	}
+	script, err := f.findScript(u.id)
 	switch {
 	case err != nil:
 		return err
 	case script != "":
-		u.stale = u.stale || u.source != script || d.pending(script)
-		u.load, u.source, u.fileState = "loaded", script, scriptState(script)
+		if u.sourcePath != script || f.IsPending(script) {
+			u.needsDaemonReload = true
+		}
+		u.loadState = "loaded"
+		u.sourcePath = script
+		u.fileState = scriptState(f.System, script)
 	case !u.missing():
-		u.load, u.stale = "not-found", true
+		u.loadState = "not-found"
+		u.needsDaemonReload = true
 	}
 	return nil
 }
 
-// noticeDropIns marks a unit as stale for drop-ins that systemd has not read. It does not notice a folder of them that is new.
-func (d disk) noticeDropIns(u *unit) error {
-	known := strings.ReplaceAll(strings.Join(u.dropIns, " "), `\`, "") // systemctl quotes odd names for the shell
+// dropInsChanged reports whether a unit has drop-ins that systemd has not read. systemd does not notice a new folder of them.
+func (f unitFiles) dropInsChanged(u *unit) (bool, error) {
+	changed := false
 	for _, folder := range dropInFolders(u.id) {
-		dir, err := d.Locate("name", adminDir+"/"+folder, true, true)
+		dir, err := f.Find("name", adminDir+"/"+folder)
 		if err != nil {
-			return err
+			return false, err
 		}
-		u.stale = u.stale || len(d.env.Pending.Children(fileplan.Key(dir.Path+"/"))) > 0
-		if dir.Node == nil || dir.Node.Type != hostfs.Dir || u.load != "loaded" || isTemplate(u.id) {
+		if f.HasPendingIn(dir.Path) || f.hasUnreadDropIn(u, dir) {
+			changed = true
+		}
+	}
+	return changed, nil
+}
+
+// hasUnreadDropIn looks in one folder. What cannot be read is left to systemd's own answer.
+func (f unitFiles) hasUnreadDropIn(u *unit, dir *hostfs.Place) bool {
+	if !tool.Is(dir.Node, hostfs.Dir) || !u.loaded() || isTemplate(u.id) {
+		return false
+	}
+	// systemctl quotes odd names for the shell, so names are compared without their backslashes.
+	unquote := func(text string) string { return strings.ReplaceAll(text, `\`, "") }
+	known := unquote(strings.Join(u.dropInPaths, " "))
+	names, _ := f.Planner.View.List(dir.Path, dir.Node)
+	for _, name := range names {
+		if !tool.IsConfFile(name) || strings.Contains(known, "/"+unquote(name)) {
 			continue
 		}
-		entries, _ := d.View.List(dir.Path, dir.Node) // a folder that cannot be read is left to systemd's own answer
-		for _, entry := range entries {
-			if isDropIn(entry) && !strings.Contains(known, "/"+strings.ReplaceAll(entry, `\`, "")) {
-				file, err := d.Locate("name", dir.Path+"/"+entry, true, true)
-				u.stale = u.stale || err == nil && file.Node != nil && file.Node.Type == hostfs.File
-			}
+		file, err := f.Find("name", dir.Path+"/"+name)
+		if err == nil && tool.Is(file.Node, hostfs.File) {
+			return true
 		}
 	}
-	return nil
+	return false
 }
 
-// describe predicts what systemd will make of a file that it has not read yet.
-func (d disk) describe(ctx context.Context, u *unit, file *hostfs.Place) error {
-	u.load, u.source = "loaded", ""
-	isLinked := u.isEnabled() || strings.HasPrefix(u.fileState, "linked")
+// predict fills in what systemd will make of a file that it has not read yet.
+func (f unitFiles) predict(ctx context.Context, u *unit, file *hostfs.Place) error {
+	u.loadState = "loaded"
+	u.sourcePath = ""
+	isLinked := u.enabled() || strings.HasPrefix(u.fileState, "linked")
 	if !isLinked {
-		u.fileState = "disabled" // enablement finds out whether it is static
+		u.fileState = "disabled" // planEnabled finds out whether it is static.
 	}
 	if !tool.IsKnown(file.Node) {
 		return nil
 	}
-	s, err := d.settings(ctx, u.id, file)
+	s, err := f.readSettings(ctx, u.id, file)
 	if err != nil {
 		return err
 	}
-	u.canReload = s["ExecReload"] != nil || s.last("Type") == "notify-reload" || u.canReload && u.dropIns != nil
-	u.oneshot, u.remains = s.last("Type") == "oneshot", s.affirms("RemainAfterExit")
-	u.refusesStart, u.refusesStop = s.affirms("RefuseManualStart"), s.affirms("RefuseManualStop")
-	u.serves = ""
-	if strings.HasSuffix(u.id, ".socket") && !s.affirms("Accept") {
-		u.serves = cmp.Or(s.last("Service"), activated(u.id))
+	// A drop-in that is not under the unit's own name is not read here, and may be what lets it reload.
+	reloadsByDropIn := u.canReload && u.dropInPaths != nil
+	u.canReload = s["ExecReload"] != nil || s.last("Type") == "notify-reload" || reloadsByDropIn
+	u.oneshot = s.last("Type") == "oneshot"
+	u.remainAfterExit = s.isTrue("RemainAfterExit")
+	u.refusesStart = s.isTrue("RefuseManualStart")
+	u.refusesStop = s.isTrue("RefuseManualStop")
+	u.socketService = ""
+	if strings.HasSuffix(u.id, ".socket") && !s.isTrue("Accept") {
+		u.socketService = cmp.Or(s.last("Service"), activatedBy(u.id))
 	}
 	return nil
 }

@@ -11,60 +11,83 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
+// isMask reports whether a unit's path leads to /dev/null or to an empty file.
 func isMask(place *hostfs.Place) bool {
-	return place.Path == "/dev/null" || tool.IsKnown(place.Node) && place.Node.Content.Size == 0
+	isEmptyFile := tool.IsKnown(place.Node) && place.Node.Content.Size == 0
+	return place.Path == "/dev/null" || isEmptyFile
 }
 
-// unmask plans the end of a mask, and takes the unit for what is behind it.
-func (d *draft) unmask(ctx context.Context) error {
-	if !d.masked() || !is(d.Spec.Masked, false) {
+// planUnmask plans `masked: false`. The rest of the plan then sees the unit that is behind the mask.
+func (d *draft) planUnmask(ctx context.Context) error {
+	if !d.unit.masked() || !tool.IsFalse(d.Spec.Masked) {
 		return nil
 	}
-	d.change("masked", "true", "false")
-	d.call("unmask")
-	d.call("unmask", "--runtime")
-	d.unmasked, d.load, d.fileState, d.fragment = true, "not-found", "", ""
-	lifted := []string{adminDir + "/" + d.id, runtimeDir + "/" + d.id}
-	for _, path := range candidates(d.id, slices.Concat(unitDirs, []string{generatedDir})) {
-		place, err := d.disk.Locate("name", path, true, true)
+	d.showChange("masked", "true", "false")
+	d.addCall("unmask")
+	d.addCall("unmask", "--runtime")
+	d.unmasks = true
+	return d.lookBehindMask(ctx)
+}
+
+func (d *draft) lookBehindMask(ctx context.Context) error {
+	u := &d.unit
+	u.loadState = "not-found"
+	u.fileState = ""
+	u.fragmentPath = ""
+	lifted := []string{adminDir + "/" + u.id, runtimeDir + "/" + u.id}
+	for _, path := range unitPaths(u.id, slices.Concat(unitDirs, []string{generatedDir})) {
+		place, err := d.files.Find("name", path)
 		switch {
 		case err != nil:
 			return err
-		case place.Node == nil || isMask(place) && slices.Contains(lifted, path):
+		case place.Node == nil:
+			continue
+		case isMask(place) && slices.Contains(lifted, path):
+			continue
 		case isMask(place):
-			// Earlier work may yet remove it.
-			message := fmt.Sprintf("%s is masked by %s, which `systemctl unmask %[1]s` leaves in place", d.name, path)
-			return &modules.Failure{Field: "masked", Missing: space + d.name, Message: message}
+			// This counts as a missing prerequisite, since earlier work may yet remove that mask.
+			return &modules.Failure{
+				Field:   "masked",
+				Missing: keySpace + d.name,
+				Message: fmt.Sprintf("%s is masked by %s, which `systemctl unmask %[1]s` leaves in place", d.name, path),
+			}
 		case isGenerated(path):
-			d.load, d.fileState = "loaded", "generated"
+			u.loadState = "loaded"
+			u.fileState = "generated"
 			return nil
-		default:
-			d.behindMask = place
-			return d.disk.describe(ctx, &d.unit, place)
 		}
+		d.behindMask = place
+		return d.files.predict(ctx, u, place)
 	}
-	return d.disk.withoutFile(&d.unit)
+	return d.files.updateWithoutFile(u)
 }
 
-func (d *draft) mask() error {
-	if !is(d.Spec.Masked, true) || d.masked() && d.fileState != "masked-runtime" {
+// planMask plans `masked: true`. A mask that is only for this boot does not count.
+func (d *draft) planMask() error {
+	u := &d.unit
+	maskedForGood := u.masked() && u.fileState != "masked-runtime"
+	if !tool.IsTrue(d.Spec.Masked) || maskedForGood {
 		return nil
 	}
-	place, err := d.disk.Locate("name", adminDir+"/"+d.id, false, true)
+	place, err := d.files.FindNoFollow("name", adminDir+"/"+u.id)
 	if err != nil {
 		return err
 	}
-	switch dir := filepath.Dir(d.fragment); {
+	dir := filepath.Dir(u.fragmentPath)
+	switch {
 	case place.Node != nil:
-		return modules.Fail("masked", "a mask would take the place of %s; remove that file first if it is not needed", place.Path)
+		return modules.Fail("masked",
+			"a mask would take the place of %s; remove that file first if it is not needed", place.Path)
 	case dir == generatedDir+".early":
-		return modules.Fail("masked", "%s outranks a mask; change what it is generated from", d.fragment)
-	case dir == transientDir && d.Spec.Status != "stopped":
-		return modules.Fail("masked", "%s is transient, which outranks a mask for as long as it lasts; add `status: stopped`", d.name)
+		return modules.Fail("masked", "%s outranks a mask; change what it is generated from", u.fragmentPath)
+	case dir == transientDir && d.Spec.Status != statusStopped:
+		return modules.Fail("masked",
+			"%s is transient, which outranks a mask for as long as it lasts; add `status: stopped`", d.name)
 	case dir == transientDir:
-		d.call("reset-failed") // or it lasts
+		// A transient unit that has failed would outlast its stop.
+		d.addCall("reset-failed")
 	}
-	d.change("masked", "false", "true")
-	d.call("mask")
+	d.showChange("masked", "false", "true")
+	d.addCall("mask")
 	return nil
 }

@@ -2,146 +2,195 @@ package service
 
 import (
 	"context"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
-// unit is what systemd says of one.
-type unit struct {
-	id, load, active, sub, fileState string
-	fragment, source, invocation     string
-	// serves is the service that a socket hands itself to. One that starts a service for each connection has none.
-	serves                      string
-	dropIns                     []string
-	oneshot, remains, canReload bool
-	// refusesStart and refusesStop are set if only a dependency may do that.
-	refusesStart, refusesStop bool
-	// stale is set if its files have changed since systemd read them.
-	stale bool
-	// skipped is set if a condition kept it from starting.
-	skipped bool
+// systemd runs systemctl and journalctl. It is the one place that reads what they print.
+type systemd struct {
+	system *tool.System
 }
 
-func (u *unit) missing() bool { return u.load == "not-found" }
-func (u *unit) masked() bool  { return u.load == "masked" || strings.HasPrefix(u.fileState, "masked") }
-func (u *unit) running() bool {
-	return u.active == "active" || u.active == "reloading" || u.active == "refreshing"
-}
-func (u *unit) stopped() bool { return u.active == "inactive" || u.active == "failed" }
-
-// isEnabled reports whether it is, for good or for this boot.
-func (u *unit) isEnabled() bool { return strings.HasPrefix(u.fileState, "enabled") }
-
-// momentary reports whether the unit ends as soon as it has done its work.
-func (u *unit) momentary() bool { return u.oneshot && !u.remains }
-
-func (u *unit) status() string {
-	switch {
-	case u.running():
-		return "running"
-	case u.stopped():
-		return "stopped"
-	}
-	return u.active + " (" + u.sub + ")"
+func systemctlCommand(args []string) proc.Command {
+	return proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager"}, args...), Dir: "/"}
 }
 
-func systemctl(ctx context.Context, args ...string) (string, error) {
-	result, err := trySystemctl(ctx, args...)
-	if err == nil && result.ExitCode != 0 {
-		err = tool.Refused("systemctl "+args[0], result)
-	}
-	return string(result.Stdout), err
+// systemctl makes a call that must succeed, and gives its standard output.
+func (s systemd) systemctl(ctx context.Context, args ...string) (string, error) {
+	return s.system.RunExplained(ctx, "systemctl "+args[0], systemctlCommand(args))
 }
 
-func trySystemctl(ctx context.Context, args ...string) (proc.Result, error) {
-	return tool.Try(ctx, proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager"}, args...), Dir: "/"})
+func (s systemd) daemonReload(ctx context.Context) error {
+	_, err := s.systemctl(ctx, "daemon-reload")
+	return err
 }
 
-// probeInstance is an instance that nothing uses, through which a template is seen.
-const probeInstance = "trueup-probe"
+// shownProperties are those that parseUnit reads.
+const shownProperties = "Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,SourcePath,DropInPaths," +
+	"InvocationID,Triggers,Accept,Type,RemainAfterExit,CanReload,RefuseManualStart,RefuseManualStop," +
+	"NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic"
 
-// show asks about units in one query.
-func show(ctx context.Context, names []string) (map[string]*unit, error) {
+// show asks about units in one query, and gives them by the names that were asked for.
+func (s systemd) show(ctx context.Context, names []string) (map[string]*unit, error) {
 	units := make(map[string]*unit, len(names))
 	if len(names) == 0 {
 		return units, nil
 	}
-	args := []string{"show", "--property=Id,LoadState,ActiveState,SubState,UnitFileState,FragmentPath,SourcePath,DropInPaths,InvocationID," +
-		"Triggers,Accept,Type,RemainAfterExit,CanReload,RefuseManualStart,RefuseManualStop,NeedDaemonReload,ConditionResult,ConditionTimestampMonotonic", "--"}
+	args := []string{"show", "--property=" + shownProperties, "--"}
 	for _, name := range names {
-		if isTemplate(name) {
-			name = strings.Replace(name, "@", "@"+probeInstance, 1)
-		}
-		args = append(args, name)
+		args = append(args, queryName(name))
 	}
-	out, err := systemctl(ctx, args...)
+	out, err := s.systemctl(ctx, args...)
 	if err != nil {
 		return nil, err
 	}
 	blocks := strings.Split(strings.TrimSpace(out), "\n\n")
+	if len(blocks) != len(names) {
+		return nil, notDescribed(out)
+	}
 	for i, name := range names {
-		p := map[string]string{}
-		for line := range strings.SplitSeq(blocks[min(i, len(blocks)-1)], "\n") {
-			key, value, _ := strings.Cut(line, "=")
-			p[key] = value
-		}
-		if len(blocks) != len(names) || p["LoadState"] == "" {
-			return nil, &modules.Failure{Message: "systemd did not describe the units; is it running on this system?", Output: out}
-		}
-		units[name] = &unit{
-			id: p["Id"], load: p["LoadState"], active: p["ActiveState"], sub: p["SubState"], fileState: p["UnitFileState"],
-			fragment: p["FragmentPath"], source: p["SourcePath"], invocation: p["InvocationID"], dropIns: strings.Fields(p["DropInPaths"]),
-			oneshot: p["Type"] == "oneshot", remains: p["RemainAfterExit"] == "yes", canReload: p["CanReload"] == "yes",
-			refusesStart: p["RefuseManualStart"] == "yes", refusesStop: p["RefuseManualStop"] == "yes",
-			stale: p["NeedDaemonReload"] == "yes", skipped: p["ConditionResult"] == "no" && p["ConditionTimestampMonotonic"] != "0",
-		}
-		if p["Accept"] == "no" {
-			units[name].serves = p["Triggers"]
+		u := parseUnit(blocks[i])
+		if u.loadState == "" {
+			return nil, notDescribed(out)
 		}
 		if isTemplate(name) {
-			units[name].id = templateOf(p["Id"])
+			u.id = templateOf(u.id)
 		}
+		units[name] = u
 	}
 	return units, nil
 }
 
+func (s systemd) showOne(ctx context.Context, name string) (*unit, error) {
+	units, err := s.show(ctx, []string{name})
+	return units[name], err
+}
+
+func notDescribed(out string) error {
+	return &modules.Failure{Message: "systemd did not describe the units; is it running on this system?", Output: out}
+}
+
+func parseUnit(block string) *unit {
+	properties := map[string]string{}
+	for line := range strings.SplitSeq(block, "\n") {
+		name, value, _ := strings.Cut(line, "=")
+		properties[name] = value
+	}
+	conditionWasTested := properties["ConditionTimestampMonotonic"] != "0"
+	u := &unit{
+		id:                properties["Id"],
+		loadState:         properties["LoadState"],
+		activeState:       properties["ActiveState"],
+		subState:          properties["SubState"],
+		fileState:         properties["UnitFileState"],
+		fragmentPath:      properties["FragmentPath"],
+		sourcePath:        properties["SourcePath"],
+		dropInPaths:       strings.Fields(properties["DropInPaths"]),
+		invocationID:      properties["InvocationID"],
+		oneshot:           properties["Type"] == "oneshot",
+		remainAfterExit:   properties["RemainAfterExit"] == "yes",
+		canReload:         properties["CanReload"] == "yes",
+		refusesStart:      properties["RefuseManualStart"] == "yes",
+		refusesStop:       properties["RefuseManualStop"] == "yes",
+		needsDaemonReload: properties["NeedDaemonReload"] == "yes",
+		conditionFailed:   conditionWasTested && properties["ConditionResult"] == "no",
+	}
+	if properties["Accept"] == "no" {
+		u.socketService = properties["Triggers"]
+	}
+	return u
+}
+
 // read is show, with the state of each unit's file as it is on the disk. systemd remembers that state until
-// it reloads, and has none for a template; so where the links say otherwise, a second query asks about those units.
-func read(ctx context.Context, names []string) (map[string]*unit, error) {
-	units, err := show(ctx, names)
+// it reloads, and has none for a template. So where it may be wrong, a second query asks about those units.
+func (s systemd) read(ctx context.Context, names []string) (map[string]*unit, error) {
+	units, err := s.show(ctx, names)
 	if err != nil {
 		return nil, err
 	}
-	linked := linkedUnits(adminDir)
-	args := []string{"is-enabled", "--"}
+	linked := linkedUnits(s.system, adminDir)
 	var doubtful []*unit
 	for _, name := range names {
-		switch u := units[name]; {
-		case u.load != "loaded":
+		u := units[name]
+		switch {
+		case !u.loaded():
 		case u.isScript():
-			u.fileState = scriptState(u.source)
-		case u.stale && !tool.IsFile(u.fragment): // is-enabled has no answer for it
-		case isTemplate(name) || u.stale || slices.Contains([]string{"enabled", "disabled"}, u.fileState) && linked[u.id] != (u.fileState == "enabled"):
-			args, doubtful = append(args, u.id), append(doubtful, u)
+			u.fileState = scriptState(s.system, u.sourcePath)
+		case u.needsDaemonReload && !s.system.IsFile(u.fragmentPath):
+			// Its file is gone, so is-enabled has no answer for it.
+		case isTemplate(name) || u.needsDaemonReload || contradictsLinks(u.fileState, linked[u.id]):
+			doubtful = append(doubtful, u)
 		}
 	}
-	if doubtful == nil {
-		return units, nil
+	if err := s.rereadFileStates(ctx, doubtful); err != nil {
+		return nil, err
 	}
-	result, err := trySystemctl(ctx, args...)
+	return units, nil
+}
+
+func contradictsLinks(fileState string, isLinked bool) bool {
+	if isLinked {
+		return fileState == "disabled"
+	}
+	return fileState == "enabled"
+}
+
+// rereadFileStates asks `systemctl is-enabled`, which looks at the disk. Its exit code only repeats its answer.
+func (s systemd) rereadFileStates(ctx context.Context, units []*unit) error {
+	if len(units) == 0 {
+		return nil
+	}
+	args := []string{"is-enabled", "--"}
+	for _, u := range units {
+		args = append(args, u.id)
+	}
+	result, err := s.system.Try(ctx, systemctlCommand(args))
+	if err != nil {
+		return err
+	}
 	states := strings.Fields(string(result.Stdout))
-	if err == nil && len(states) != len(doubtful) {
-		err = tool.Failed("systemctl is-enabled", result)
+	if len(states) != len(units) {
+		return tool.Failed("systemctl is-enabled", result)
 	}
+	for i, u := range units {
+		u.fileState = states[i]
+	}
+	return nil
+}
+
+// listEnabledOrMasked names the services, timers and sockets that are either.
+func (s systemd) listEnabledOrMasked(ctx context.Context) ([]string, error) {
+	out, err := s.systemctl(ctx,
+		"list-unit-files", "--no-legend", "--full", "--type=service,timer,socket", "--state=enabled,masked")
 	if err != nil {
 		return nil, err
 	}
-	for i, u := range doubtful {
-		u.fileState = states[i]
+	var names []string
+	for line := range strings.Lines(out) {
+		words := strings.Fields(line)
+		if len(words) > 1 {
+			names = append(names, words[0])
+		}
 	}
-	return units, nil
+	return names, nil
+}
+
+// withLog adds a unit's last log lines to its failure. The failure stands without them, so errors are ignored here.
+func (s systemd) withLog(ctx context.Context, name string, err error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	_, _ = s.system.Try(ctx, proc.Command{Argv: []string{"journalctl", "--sync"}})
+	out, _ := s.system.Run(ctx, proc.Command{
+		Argv: []string{"journalctl", "--no-pager", "--quiet", "--boot", "--lines=20", "--output=cat", "--unit=" + name},
+	})
+	failure := modules.AsFailure(err)
+	log := strings.TrimSpace(out)
+	if log != "" {
+		failure.Output = log
+	}
+	return failure
 }

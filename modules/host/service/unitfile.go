@@ -1,13 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
@@ -17,27 +17,32 @@ type settings map[string][]string
 
 // add reads one more file. An empty value drops those before it.
 func (s settings) add(text string) {
-	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
+	unwrapped := strings.ReplaceAll(text+"\n", "\\\n", " ")
+	for line := range strings.Lines(unwrapped) {
 		key, value, assigns := strings.Cut(line, "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-		switch {
-		case !assigns:
-		case value == "":
+		if !assigns {
+			continue
+		}
+		key = strings.TrimSpace(key)
+		value = strings.TrimSpace(value)
+		if value == "" {
 			delete(s, key)
-		default:
+		} else {
 			s[key] = append(s[key], value)
 		}
 	}
 }
 
+// last is the value that counts for a key that takes one.
 func (s settings) last(key string) string {
-	if values := s[key]; len(values) > 0 {
-		return values[len(values)-1]
+	values := s[key]
+	if len(values) == 0 {
+		return ""
 	}
-	return ""
+	return values[len(values)-1]
 }
 
-func (s settings) affirms(key string) bool {
+func (s settings) isTrue(key string) bool {
 	return slices.Contains([]string{"1", "y", "yes", "t", "true", "on"}, strings.ToLower(s.last(key)))
 }
 
@@ -45,91 +50,82 @@ func (s settings) affirms(key string) bool {
 func (s settings) words(keys ...string) []string {
 	var words []string
 	for _, key := range keys {
-		words = append(words, strings.Fields(strings.Join(s[key], " "))...)
+		for _, value := range s[key] {
+			words = append(words, strings.Fields(value)...)
+		}
 	}
 	return words
 }
 
-// wanters are the units that start this one once it is enabled.
-func (s settings) wanters() []string { return s.words("WantedBy", "RequiredBy", "UpheldBy") }
+// wantedBy lists the units that start this one once it is enabled.
+func (s settings) wantedBy() []string { return s.words("WantedBy", "RequiredBy", "UpheldBy") }
 
-// hasLinks reports whether enabling the unit makes links to the unit itself.
-func (s settings) hasLinks() bool { return s.wanters() != nil || s["Alias"] != nil }
+// makesLinks reports whether enabling the unit makes links to the unit itself.
+func (s settings) makesLinks() bool { return s.wantedBy() != nil || s["Alias"] != nil }
 
-// also names the units that are enabled and disabled along with this one.
-func (s settings) also(unit string) []string {
-	stem := strings.TrimSuffix(unit, path.Ext(unit))
-	prefix, instance, _ := strings.Cut(stem, "@")
-	if instance == "" {
-		instance = s.last("DefaultInstance")
-	}
-	specifiers := strings.NewReplacer("%n", unit, "%N", stem, "%p", prefix, "%i", instance)
-	var names []string
-	for _, word := range s.words("Also") {
-		name := specifiers.Replace(word)
-		if isUnitName(name) {
-			names = append(names, name)
-		}
-	}
-	return names
+// needsInstance reports whether a template cannot be enabled as it is: it has no default instance,
+// and is wanted by a unit that has no instance to lend it.
+func (s settings) needsInstance() bool {
+	hasNoInstance := func(name string) bool { return !strings.Contains(name, "@") }
+	return s.last("DefaultInstance") == "" && slices.ContainsFunc(s.wantedBy(), hasNoInstance)
 }
 
-// settings reads a unit's file, and the drop-ins that bear its name.
-func (d disk) settings(ctx context.Context, unit string, file *hostfs.Place) (settings, error) {
-	s := settings{}
-	_, err := d.Draft(&fileplan.Step{}, func(files *fileplan.Draft) error {
-		dropIns, err := dropInsOf(files, unit)
-		if err != nil {
-			return err
+// also names the units that are enabled and disabled along with the named one.
+func (s settings) also(name string) []string {
+	stem := strings.TrimSuffix(name, path.Ext(name))
+	prefix, instance, _ := strings.Cut(stem, "@")
+	instance = cmp.Or(instance, s.last("DefaultInstance"))
+	specifiers := strings.NewReplacer("%n", name, "%N", stem, "%p", prefix, "%i", instance)
+	var others []string
+	for _, word := range s.words("Also") {
+		other := specifiers.Replace(word)
+		if isUnitName(other) {
+			others = append(others, other)
 		}
-		for _, name := range append([]string{file.Path}, dropIns...) {
-			text, err := tool.Settings(ctx, files, name)
-			if err != nil {
-				return err
-			}
-			s.add(text + "\n")
+	}
+	return others
+}
+
+// readSettings reads a unit's file, and the drop-ins that bear its name.
+func (f unitFiles) readSettings(ctx context.Context, name string, file *hostfs.Place) (settings, error) {
+	dropIns, err := f.listDropIns(name)
+	if err != nil {
+		return nil, err
+	}
+	s := settings{}
+	for _, path := range append([]string{file.Path}, dropIns...) {
+		text, err := f.Text(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		s.add(text)
+	}
+	return s, nil
+}
+
+// listDropIns gives a unit's drop-ins in the order of their names. Of those with one name only the first counts.
+func (f unitFiles) listDropIns(name string) ([]string, error) {
+	pathByFile := map[string]string{}
+	collect := func(file string, place *hostfs.Place) error {
+		if tool.IsConfFile(file) && pathByFile[file] == "" {
+			pathByFile[file] = place.Path
 		}
 		return nil
-	})
-	return s, err
-}
-
-// dropInsOf lists a unit's drop-ins in the order of their names. Of those with one name only the first counts.
-func dropInsOf(files *fileplan.Draft, unit string) ([]string, error) {
-	byName := map[string]string{}
+	}
 	for _, dir := range unitDirs {
-		for _, folder := range dropInFolders(unit) {
-			place, err := files.Locate("name", dir+"/"+folder, true, true)
+		for _, folder := range dropInFolders(name) {
+			place, err := f.Find("name", dir+"/"+folder)
 			if err != nil {
 				return nil, err
 			}
-			err = files.Children(place, func(name string, child *hostfs.Place) error {
-				if isDropIn(name) && byName[name] == "" {
-					byName[name] = child.Path
-				}
-				return nil
-			})
-			if err != nil {
+			if err := f.Children(place, collect); err != nil {
 				return nil, err
 			}
 		}
 	}
 	var paths []string
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		paths = append(paths, byName[name])
+	for _, file := range slices.Sorted(maps.Keys(pathByFile)) {
+		paths = append(paths, pathByFile[file])
 	}
 	return paths, nil
-}
-
-func isDropIn(name string) bool { return strings.HasSuffix(name, ".conf") && name[0] != '.' }
-
-// dropInFolders are the names of the folders that may hold a unit's drop-ins.
-func dropInFolders(unit string) []string {
-	var folders []string
-	for _, name := range fileNames(unit) {
-		if len(name+".d") <= maxName {
-			folders = append(folders, name+".d")
-		}
-	}
-	return folders
 }
