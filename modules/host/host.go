@@ -1,4 +1,5 @@
 // Package host is the family of kinds that take a bare Debian or Ubuntu machine to a running service.
+// It only lists them: each kind is in a package below this one, with its schema.
 package host
 
 import (
@@ -15,19 +16,22 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// Family lists the kinds.
+// Family lists the kinds, for the machine that this process runs on.
 func Family() modules.Family {
 	system := tool.Local()
-	manager := apt.New(system)
-	return modules.Family{Name: "host", Kinds: []modules.Kind{
-		packages.Kind(manager),
-		aptrepository.Kind(system, manager),
-		service.Kind(system),
-		accounts.User(system),
-		accounts.Group(system),
-		authorizedkey.Kind(system),
-		cron.Kind(system),
-		sysctl.Kind(system),
-		git.Kind(),
-	}}
+	aptManager := apt.New(system)
+	return modules.Family{
+		Name: "host",
+		Kinds: []modules.Kind{
+			packages.Kind(aptManager),
+			aptrepository.Kind(system, aptManager),
+			service.Kind(system),
+			accounts.User(system),
+			accounts.Group(system),
+			authorizedkey.Kind(system),
+			cron.Kind(system),
+			sysctl.Kind(system),
+			git.Kind(system),
+		},
+	}
 }

@@ -1,27 +1,45 @@
-// Package git holds the kind for a checkout of a repository.
+// Package git holds the git kind, which manages a checkout of a repository and never loses local work unasked.
 package git
 
 import (
-	"cmp"
-	"context"
 	_ "embed"
-	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
-	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 //go:embed schemas.yaml
 var schemaSource []byte
 
 var schemas = modules.Schemas{Source: schemaSource}
+
+// Kind is the git kind. It is a barrier, since a plan cannot see the files of a commit that has not been fetched.
+func Kind(system *tool.System) modules.Kind {
+	k := kind{system}
+	return modules.Define(modules.Definition[spec, step]{
+		Info: modules.Info{
+			Name:    "git",
+			Schema:  schemas.Of("git"),
+			Batches: true,
+			Prune:   modules.PruneNames,
+		},
+		Check:  check,
+		Plan:   k.plan,
+		Apply:  k.apply,
+		Export: k.export,
+	})
+}
+
+type kind struct {
+	system *tool.System
+}
+
+// keySpace starts the key of a checkout.
+const keySpace = "git:"
 
 type spec struct {
 	Repo  string        `json:"repo,omitempty"`
@@ -32,16 +50,21 @@ type spec struct {
 	Force bool          `json:"force,omitzero"`
 }
 
+// step is the work on one checkout, in the order of its fields.
 type step struct {
 	// Files makes the folder, or removes the checkout.
 	Files fileplan.Step `json:"files"`
-	Path  string        `json:"path"`
-	UID   int           `json:"uid"`
-	// Init, Origin, Target and Moves say whether to make the repository, to set its remote, what to fetch, and whether to check that out.
-	Init   bool    `json:"init,omitzero"`
-	Origin bool    `json:"origin,omitzero"`
+	// Path is the real path of the checkout, and UID the user that git runs as.
+	Path string `json:"path"`
+	UID  int    `json:"uid"`
+	// Init is set if the repository is to be made.
+	Init bool `json:"init,omitzero"`
+	// SetsOrigin is set if the remote named origin is to be set.
+	SetsOrigin bool `json:"origin,omitzero"`
+	// Target is what to fetch, if anything.
 	Target *target `json:"target,omitzero"`
-	Moves  bool    `json:"moves,omitzero"`
+	// ChecksOut is set if the target is then to be checked out.
+	ChecksOut bool `json:"moves,omitzero"`
 }
 
 type (
@@ -49,26 +72,29 @@ type (
 	batch = modules.Batch[spec, step]
 )
 
-// Kind is the git kind. It is a barrier, since a plan cannot see the files of a commit that has not been fetched.
-func Kind() modules.Kind {
-	return modules.Define(modules.Definition[spec, step]{
-		Info:  modules.Info{Name: "git", Schema: schemas.Of("git"), Batches: true, Prune: modules.PruneNames},
-		Check: check, Plan: plan, Apply: apply, Export: export,
-	})
-}
-
-// address is the repository, with a relative path taken from the state file's folder.
-func address(it *item) string {
-	if before, _, found := strings.Cut(it.Spec.Repo, ":"); filepath.IsAbs(it.Spec.Repo) || found && !strings.Contains(before, "/") {
-		return it.Spec.Repo
+// repoAddress is the declared repository, with a relative path taken from the state file's folder.
+func repoAddress(it *item) string {
+	repo := it.Spec.Repo
+	// git takes a colon with no slash before it for that of a URL or of host:path.
+	beforeColon, _, hasColon := strings.Cut(repo, ":")
+	isRemote := hasColon && !strings.Contains(beforeColon, "/")
+	if isRemote || filepath.IsAbs(repo) {
+		return repo
 	}
-	return filepath.Join(it.Dir, it.Spec.Repo)
+	return filepath.Join(it.Dir, repo)
 }
 
 func check(it *item) modules.Checked {
-	s, folder := &it.Spec, fileplan.Key(it.Spec.Path)
-	// The folder itself is left for a `directory` to declare, with its mode.
-	c := modules.Checked{Object: "git:" + s.Path, Absent: s.State.Absent(), Barrier: modules.Host, Provides: []string{folder}, Prefers: []string{folder, "package:git"}}
+	s := &it.Spec
+	// The folder is not the Object, so that a `directory` can declare it, with its mode.
+	folder := fileplan.Key(s.Path)
+	c := modules.Checked{
+		Object:   keySpace + s.Path,
+		Absent:   s.State.Absent(),
+		Barrier:  modules.Host,
+		Provides: []string{folder},
+		Prefers:  []string{folder, "package:git"},
+	}
 	switch {
 	case s.Path == "/":
 		c.Refuse("path", "the path is /, which is never managed")
@@ -76,9 +102,9 @@ func check(it *item) modules.Checked {
 		c.Refuse("path", "an expression left a part of the path empty, so it may not be the checkout that is meant")
 	case s.Repo == "" && !c.Absent && !it.Waits("repo"):
 		c.Refuse("path", `"repo" is required`)
-	case strings.HasPrefix(s.Repo, "-") || strings.HasPrefix(s.Repo, "ext::") || !tool.OneLine(s.Repo):
+	case !isPlainRepo(s.Repo):
 		c.Refuse("repo", "the repository must be a URL or a path")
-	case strings.HasPrefix(s.Ref, "-") || strings.ContainsAny(s.Ref, " \t~^:?*[\\") || strings.Contains(s.Ref, "..") || strings.Contains(s.Ref, "@{") || !tool.OneLine(s.Ref):
+	case !isPlainRef(s.Ref):
 		c.Refuse("ref", "%q is not the name of a branch, a tag or a commit", s.Ref)
 	}
 	if s.User != "" && !c.Absent {
@@ -87,45 +113,13 @@ func check(it *item) modules.Checked {
 	return c
 }
 
-// export describes the named checkouts: by their branch if they are level with it, and otherwise by their commit.
-func export(ctx context.Context, env modules.Env, request modules.ExportRequest) (all []modules.Exported, err error) {
-	if len(request.Names) == 0 {
-		return nil, modules.ErrNoNames
-	}
-	p := fileplan.New(env)
-	for _, name := range request.Names {
-		path, err := filepath.Abs(name)
-		if err != nil {
-			return nil, err
-		}
-		place, err := p.Existing("path", path+"/.git", hostfs.Dir)
-		if err != nil {
-			return nil, err
-		}
-		if err := checkPlainFiles(path); err != nil {
-			return nil, err
-		}
-		c, err := open(ctx, p.Accounts, path, "", place.Node.UID)
-		if err != nil {
-			return nil, err
-		}
-		have, err := c.read(ctx)
-		if err != nil || have.origin == "" || have.commit == "" {
-			return nil, cmp.Or(err, errors.New(path+" has no commit, or no remote named origin"))
-		}
-		s := spec{Repo: public(have.origin), Path: path, Ref: have.commit}
-		if place.Node.UID != os.Geteuid() {
-			s.User = p.Accounts.Name(ctx, "user", place.Node.UID)
-		}
-		if c, err = open(ctx, p.Accounts, path, s.Repo, place.Node.UID); err != nil {
-			return nil, err
-		}
-		// The commit describes it just as well if the remote cannot be reached.
-		upstream, err := c.resolve(ctx, cmp.Or(have.branch, have.commit))
-		if err == nil && upstream.Commit == have.commit && upstream.Branch != "" && utf8.ValidString(have.branch) {
-			s.Ref = have.branch
-		}
-		all = append(all, modules.Exported{ID: path, Object: "git:" + path, Spec: modules.JSON(s)})
-	}
-	return all, nil
+// isPlainRepo is false for what git would take for an option, or for a command to run.
+func isPlainRepo(repo string) bool {
+	return !strings.HasPrefix(repo, "-") && !strings.HasPrefix(repo, "ext::") && tool.OneLine(repo)
+}
+
+// isPlainRef is false for what git would take for an option, a pattern or an expression over revisions.
+func isPlainRef(ref string) bool {
+	hasOperator := strings.ContainsAny(ref, " \t~^:?*[\\") || strings.Contains(ref, "..") || strings.Contains(ref, "@{")
+	return !strings.HasPrefix(ref, "-") && !hasOperator && tool.OneLine(ref)
 }

@@ -16,6 +16,9 @@ type target struct {
 	Tag    string     `json:"tag,omitempty"`
 }
 
+// isPinned reports whether the ref is a commit's id, and not a name that can move.
+func (t *target) isPinned() bool { return t.Branch == "" && t.Tag == "" }
+
 // branchName goes into JSON in quotes, since the name of a default branch need not be UTF-8.
 type branchName string
 
@@ -23,64 +26,106 @@ func (b branchName) MarshalText() ([]byte, error) { return strconv.AppendQuote(n
 
 func (b *branchName) UnmarshalText(text []byte) error {
 	name, err := strconv.Unquote(string(text))
+	if err != nil {
+		return err
+	}
 	*b = branchName(name)
-	return err
+	return nil
 }
 
-func isHex(ref string) bool { return len(ref) >= 7 && strings.Trim(ref, "0123456789abcdef") == "" }
-func isFull(ref string) bool {
-	return isHex(ref) && (len(ref) == 40 || len(ref) == 64)
+// These are the lengths of a commit's id.
+const (
+	minIDDigits  = 7
+	sha1Digits   = 40
+	sha256Digits = 64
+)
+
+// isID reports whether a ref can be the id of a commit, whole or abbreviated.
+func isID(ref string) bool {
+	return len(ref) >= minIDDigits && strings.Trim(ref, "0123456789abcdef") == ""
+}
+
+func isFullID(ref string) bool {
+	return isID(ref) && (len(ref) == sha1Digits || len(ref) == sha256Digits)
 }
 
 // resolve asks the remote, unless the ref is a whole commit id. An empty ref is the remote's default branch.
 func (c *checkout) resolve(ctx context.Context, ref string) (target, error) {
-	if isFull(ref) {
-		return target{Commit: ref}, nil
-	}
-	patterns := []string{"HEAD"}
-	if ref != "" && ref != "HEAD" {
-		patterns = []string{"refs/heads/" + ref, "refs/tags/" + ref, "refs/tags/" + ref + "^{}"}
-	}
-	out, err := c.run(ctx, append([]string{"ls-remote", "--symref", remote}, patterns...)...)
-	if err != nil {
-		// Earlier work may yet make the repository, or bring the key to it.
-		failure := modules.AsFailure(err)
-		failure.Field, failure.Missing = "repo", "repository:"
-		return target{}, failure
-	}
-	refs, branch := map[string]string{}, ""
-	for line := range strings.SplitSeq(out, "\n") {
-		value, name, _ := strings.Cut(line, "\t")
-		if head, ok := strings.CutPrefix(value, "ref: refs/heads/"); !ok {
-			refs[name] = value
-		} else if name == "HEAD" {
-			branch = head
-		}
-	}
 	switch {
-	case len(patterns) == 1 && refs["HEAD"] != "":
-		return target{Commit: refs["HEAD"], Branch: branchName(branch)}, nil
-	case len(patterns) == 1:
-		return target{}, errors.New("the repository has no default branch, or is empty; declare `ref`")
-	case refs[patterns[0]] != "":
-		return target{Commit: refs[patterns[0]], Branch: branchName(ref)}, nil
-	case refs[patterns[2]] != "":
-		return target{Commit: refs[patterns[2]], Tag: ref}, nil
-	case refs[patterns[1]] != "":
-		return target{Commit: refs[patterns[1]], Tag: ref}, nil
-	case isHex(ref):
+	case isFullID(ref):
+		return target{Commit: ref}, nil
+	case ref == "" || ref == "HEAD":
+		return c.resolveDefault(ctx)
+	}
+	branch := branchPrefix + ref
+	tag := tagPrefix + ref
+	// An annotated tag is an object of its own. Under this name the remote lists its commit.
+	peeledTag := tag + "^{}"
+	remote, err := c.listRemote(ctx, branch, tag, peeledTag)
+	switch {
+	case err != nil:
+		return target{}, err
+	case remote.ids[branch] != "":
+		return target{Commit: remote.ids[branch], Branch: branchName(ref)}, nil
+	case remote.ids[peeledTag] != "":
+		return target{Commit: remote.ids[peeledTag], Tag: ref}, nil
+	case remote.ids[tag] != "":
+		return target{Commit: remote.ids[tag], Tag: ref}, nil
+	case isID(ref):
 		return target{Commit: ref}, nil
 	}
 	return target{}, modules.Fail("ref", "the repository has no branch or tag %q", ref)
 }
 
-// public is a repository's address without its credentials. The user of an ssh address is none.
-// git takes characters in a password that a URL may not hold, so this parses no more than it must.
-func public(repo string) string {
+func (c *checkout) resolveDefault(ctx context.Context) (target, error) {
+	remote, err := c.listRemote(ctx, "HEAD")
+	if err != nil {
+		return target{}, err
+	}
+	if remote.ids["HEAD"] == "" {
+		return target{}, errors.New("the repository has no default branch, or is empty; declare `ref`")
+	}
+	return target{Commit: remote.ids["HEAD"], Branch: branchName(remote.defaultBranch)}, nil
+}
+
+// remoteRefs is the answer of `git ls-remote`.
+type remoteRefs struct {
+	ids map[string]string
+	// defaultBranch is set if HEAD was asked for, and is on a branch.
+	defaultBranch string
+}
+
+func (c *checkout) listRemote(ctx context.Context, patterns ...string) (remoteRefs, error) {
+	out, err := c.run(ctx, append([]string{"ls-remote", "--symref", remoteName}, patterns...)...)
+	if err != nil {
+		// This counts as a missing prerequisite: earlier work may yet make the repository, or bring the key to it.
+		failure := modules.AsFailure(err)
+		failure.Field = "repo"
+		failure.Missing = "repository:"
+		return remoteRefs{}, failure
+	}
+	remote := remoteRefs{ids: map[string]string{}}
+	for line := range strings.SplitSeq(out, "\n") {
+		value, name, _ := strings.Cut(line, "\t")
+		branch, isSymbolic := strings.CutPrefix(value, "ref: "+branchPrefix)
+		switch {
+		case !isSymbolic:
+			remote.ids[name] = value
+		case name == "HEAD":
+			remote.defaultBranch = branch
+		}
+	}
+	return remote, nil
+}
+
+// withoutCredentials gives an http or https address without its user and password. The user of an ssh address stays.
+// git takes characters in a password that a URL may not hold, so net/url cannot be used.
+func withoutCredentials(repo string) string {
 	scheme, rest, _ := strings.Cut(repo, "://")
 	authority, _, _ := strings.Cut(rest, "/")
-	if at := strings.LastIndexByte(authority, '@'); at >= 0 && strings.HasPrefix(strings.ToLower(scheme), "http") {
-		return scheme + "://" + rest[at+1:]
+	at := strings.LastIndexByte(authority, '@')
+	if at < 0 || !strings.HasPrefix(strings.ToLower(scheme), "http") {
+		return repo
 	}
-	return repo
+	return scheme + "://" + rest[at+1:]
 }

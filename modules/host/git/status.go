@@ -10,33 +10,38 @@ import (
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// state is a checkout as it is. All is empty for one that is still to be made.
+// state is a checkout as it is.
 type state struct {
-	commit, branch, origin string
+	commit string
+	// branch is empty if HEAD is detached.
+	branch string
+	origin string
 	// edited lists the tracked files that someone has changed. A checkout neither moves nor discards a submodule.
-	edited     []string
-	lookalikes lookalikes
+	edited   []string
+	unedited uneditedFiles
 }
 
-// lookalikes are the files that git lists as modified, though their content is the commit's, by path.
+// isNew reports whether nothing has been checked out yet.
+func (s *state) isNew() bool { return s.commit == "" }
+
+// uneditedFiles holds, by path, the files that git lists as modified though their content is the commit's.
 // That happens to one that was committed before its attributes were set, and to one with another mode.
-type lookalikes map[string]trackedFile
+type uneditedFiles map[string]trackedFile
 
 type trackedFile struct {
-	path, blob string
-	size       int64
-	mode       fs.FileMode
+	path string
+	blob string
+	size int64
+	mode fs.FileMode
 	// otherMode is set if it is executable and the commit's is not, or the reverse.
 	otherMode bool
 }
 
-func (l lookalikes) withOtherMode() []string {
+func (files uneditedFiles) withOtherMode() []string {
 	var paths []string
-	for path, file := range l {
+	for path, file := range files {
 		if file.otherMode {
 			paths = append(paths, path)
 		}
@@ -45,34 +50,40 @@ func (l lookalikes) withOtherMode() []string {
 	return paths
 }
 
-func (c *checkout) read(ctx context.Context) (state, error) {
-	var s state
-	entries, err := c.list(ctx, "status", "--porcelain=v2", "--branch", "--untracked-files=no", "--ignore-submodules=all", "--no-renames", "-z")
+// readState reads `git status`, in version 2 of its format for programs.
+func (c *checkout) readState(ctx context.Context) (state, error) {
+	entries, err := c.list(ctx,
+		"status", "--porcelain=v2", "--branch", "--untracked-files=no", "--ignore-submodules=all", "--no-renames", "-z")
 	if err != nil {
-		return s, err
+		return state{}, err
 	}
-	var suspects []trackedFile
+	var s state
+	var toCompare []trackedFile
 	for _, entry := range entries {
 		switch entry[0] {
 		case '#':
 			s.readHeader(entry)
-		case 'u': // unmerged
-			s.edited = append(s.edited, strings.SplitN(entry, " ", 11)[10])
+		case 'u':
+			s.edited = append(s.edited, unmergedPath(entry))
 		default:
-			file, isSuspect := c.readChange(entry)
-			if isSuspect {
-				suspects = append(suspects, file)
+			file, mayBeUnedited := c.readChange(entry)
+			if mayBeUnedited {
+				toCompare = append(toCompare, file)
 			} else {
 				s.edited = append(s.edited, file.path)
 			}
 		}
 	}
-	if err := c.examine(ctx, &s, suspects); err != nil {
-		return s, err
+	if err := c.compareContent(ctx, &s, toCompare); err != nil {
+		return state{}, err
 	}
 	slices.Sort(s.edited)
-	s.origin, err = c.ask(ctx, true, "config", "--local", "--get", "remote.origin.url")
-	return s, err
+	origin, err := c.lookUp(ctx, "config", "--local", "--get", "remote.origin.url")
+	if err != nil {
+		return state{}, err
+	}
+	s.origin = origin
+	return s, nil
 }
 
 func (s *state) readHeader(entry string) {
@@ -85,38 +96,48 @@ func (s *state) readHeader(entry string) {
 	}
 }
 
-// readChange reads the entry of a changed file. It reports whether that is a regular file with nothing staged, and so may be a lookalike.
-func (c *checkout) readChange(entry string) (trackedFile, bool) {
+// unmergedPath reads the entry of a file with conflicts, whose path is the last of its fields.
+func unmergedPath(entry string) string {
+	const fields = 11
+	return strings.SplitN(entry, " ", fields)[fields-1]
+}
+
+// readChange reads "1 STATUS SUBMODULE HEAD-MODE INDEX-MODE DISK-MODE HEAD-BLOB INDEX-BLOB PATH".
+// Only a regular file with nothing staged may be unedited.
+func (c *checkout) readChange(entry string) (file trackedFile, mayBeUnedited bool) {
 	fields := strings.SplitN(entry, " ", 9)
-	status, modeInIndex, modeOnDisk := fields[1], fields[4], fields[5]
-	file := trackedFile{path: fields[8], blob: fields[7], otherMode: modeInIndex != modeOnDisk}
+	file = trackedFile{path: fields[8], blob: fields[7], otherMode: fields[4] != fields[5]}
+	differsOnlyOnDisk := fields[1] == ".M"
 	info, err := os.Lstat(c.path + "/" + file.path)
-	if err != nil || status != ".M" || !info.Mode().IsRegular() {
+	if err != nil || !differsOnlyOnDisk || !info.Mode().IsRegular() {
 		return file, false
 	}
-	file.size, file.mode = info.Size(), info.Mode().Perm()
+	file.size = info.Size()
+	file.mode = info.Mode().Perm()
 	return file, true
 }
 
-// examine sorts the suspects into edits and lookalikes. One of those is byte for byte its blob, or what checking that out gives.
-func (c *checkout) examine(ctx context.Context, s *state, suspects []trackedFile) error {
-	if suspects == nil {
+// compareContent sorts files into the edited and the unedited ones.
+// An unedited one is byte for byte its blob, or what checking that out gives.
+func (c *checkout) compareContent(ctx context.Context, s *state, files []trackedFile) error {
+	if files == nil {
 		return nil
 	}
 	var paths strings.Builder
-	for _, file := range suspects {
+	for _, file := range files {
 		paths.WriteString(quotePath(file.path) + "\n")
 	}
-	out, err := c.feed(ctx, paths.String(), "hash-object", "--no-filters", "--stdin-paths")
-	hashes := strings.Fields(out)
+	// git stops at a file that it cannot read. That is no failure here: the rest count as edited.
+	out, err := c.runWithInput(ctx, paths.String(), "hash-object", "--no-filters", "--stdin-paths")
 	if ctx.Err() != nil {
 		return err
 	}
-	s.lookalikes = lookalikes{}
-	for i, file := range suspects {
-		wasRead := i < len(hashes) // git stops at a file that it cannot read, and the rest count as edits
+	hashes := strings.Fields(out)
+	s.unedited = uneditedFiles{}
+	for i, file := range files {
+		wasRead := i < len(hashes)
 		if wasRead && (hashes[i] == file.blob || c.checksOutAs(ctx, file, hashes[i])) {
-			s.lookalikes[file.path] = file
+			s.unedited[file.path] = file
 		} else {
 			s.edited = append(s.edited, file.path)
 		}
@@ -136,16 +157,31 @@ func (c *checkout) checksOutAs(ctx context.Context, file trackedFile, hash strin
 		return false
 	}
 	command := c.command("cat-file", "--filters", "--path="+file.path, file.blob)
-	command.Dir, command.Limit = c.path, int(file.size)+1
-	result, err := tool.Try(ctx, command)
+	command.Dir = c.path
+	command.Limit = int(file.size) + 1
+	result, err := c.system.Try(ctx, command)
 	if err != nil || result.ExitCode != 0 {
 		return false
 	}
 	sum := sha256.New()
-	if len(hash) == 2*sha1.Size {
+	if len(hash) == sha1Digits {
 		sum = sha1.New()
 	}
 	sum.Write(fmt.Appendf(nil, "blob %d\x00", len(result.Stdout)))
 	sum.Write(result.Stdout)
 	return hex.EncodeToString(sum.Sum(nil)) == hash
+}
+
+// listAllChanges lists the paths of all that is not as committed, untracked and ignored files and submodules included.
+func (c *checkout) listAllChanges(ctx context.Context) ([]string, error) {
+	entries, err := c.list(ctx,
+		"status", "--porcelain", "-z", "--no-renames", "--ignored", "--untracked-files=normal", "--ignore-submodules=none")
+	if err != nil {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		paths = append(paths, entry[len("XY "):])
+	}
+	return paths, nil
 }

@@ -3,132 +3,136 @@ package git
 import (
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 )
 
-// update plans the way from a checkout as it is, or from none, to the declared ref.
-func (d *draft) update(ctx context.Context, c *checkout, have state) error {
-	want, err := d.wanted(ctx, c, have)
+// planUpdate plans the way from a checkout as it is, or from none, to the declared ref.
+func (d *draft) planUpdate(ctx context.Context) error {
+	want, err := d.resolveRef(ctx)
 	if err != nil {
 		return err
 	}
 	// A commit or a tag is satisfied by whichever branch is on it.
-	moves := want.Commit != have.commit || want.Branch != "" && string(want.Branch) != have.branch
-	d.showMove(have, want, moves)
-	lost, err := d.localWork(ctx, c, have, want, moves)
+	changesBranch := want.Branch != "" && string(want.Branch) != d.have.branch
+	headMoves := want.Commit != d.have.commit || changesBranch
+
+	haveOrigin := withoutCredentials(d.have.origin)
+	wantOrigin := withoutCredentials(repoAddress(d.item))
+	d.Step.SetsOrigin = haveOrigin != wantOrigin
+	d.showField("repo", haveOrigin, wantOrigin)
+	if headMoves {
+		d.showField("branch", d.have.branch, string(want.Branch))
+	}
+	d.showField("commit", d.have.commit, want.Commit)
+
+	if err := d.planCheckOut(ctx, want, headMoves); err != nil {
+		return err
+	}
+	if !headMoves {
+		if err := d.planTag(ctx, want); err != nil {
+			return err
+		}
+	}
+	switch {
+	case d.have.isNew():
+		d.plan.Action = modules.Create
+	case d.plan.Changes != nil:
+		d.plan.Action = modules.Update
+	}
+	if isFullID(want.Commit) {
+		d.plan.Outputs = modules.Outputs{"commit": modules.JSON(want.Commit)}
+	}
+	return nil
+}
+
+// resolveRef finds what the ref names. An id may be short, or be that of a tag, so it is looked up locally if it can be.
+func (d *draft) resolveRef(ctx context.Context) (target, error) {
+	want, err := d.checkout.resolve(ctx, d.Spec.Ref)
+	if err != nil || d.have.isNew() {
+		return want, err
+	}
+	if strings.HasPrefix(d.have.commit, want.Commit) {
+		want.Commit = d.have.commit
+		return want, nil
+	}
+	if !want.isPinned() {
+		return want, nil
+	}
+	commit, err := d.checkout.commitOf(ctx, want.Commit)
 	if err != nil {
-		return err
+		return target{}, err
 	}
-	if lost != nil && !moves && !d.Spec.Force {
+	if commit != "" {
+		want.Commit = commit
+	}
+	return want, nil
+}
+
+// showField lists a field if it differs. All of a new checkout's fields count as added.
+func (d *draft) showField(field, from, to string) {
+	if d.have.isNew() {
+		from = ""
+	}
+	switch {
+	case from == to:
+	case from == "":
+		d.show(modules.Added(field, printable(to)))
+	case to == "":
+		d.show(modules.Removed(field, printable(from)))
+	default:
+		d.show(modules.Changed(field, printable(from), printable(to)))
+	}
+}
+
+// planCheckOut plans a checkout of the target if HEAD is to move, or if `force` has local changes to discard.
+func (d *draft) planCheckOut(ctx context.Context, want target, headMoves bool) error {
+	lost := d.editsLostByCheckOut()
+	if !headMoves && lost == nil {
+		return nil
+	}
+	if !headMoves && !d.Spec.Force {
 		d.plan.Notice = "it has local " + lost[0] + ", which stay"
-		lost = nil
+		return nil
 	}
-	if err := d.discard(lost); err != nil {
-		return err
-	}
-	d.Step.Origin = public(have.origin) != public(address(d.item))
-	d.Step.Moves = moves || lost != nil
-	tagIsBehind := false
-	if want.Tag != "" && !moves {
-		tagged, err := c.commit(ctx, tagSpace+want.Tag)
+	if headMoves && !d.have.isNew() {
+		losesCommits, err := d.planLeavingBranches(ctx, want)
 		if err != nil {
 			return err
 		}
-		tagIsBehind = tagged != want.Commit
+		if losesCommits {
+			lost = append(lost, unpushedCommits)
+		}
 	}
-	if tagIsBehind {
-		d.plan.Changes = append(d.plan.Changes, modules.Added("tag", want.Tag))
+	if err := d.planDiscard(lost); err != nil {
+		return err
 	}
-	if d.Step.Moves || tagIsBehind {
-		d.Step.Target = &want
-	}
-	if have.commit == "" {
-		d.plan.Action = modules.Create
-	} else if d.plan.Changes != nil {
-		d.plan.Action = modules.Update
-	}
-	if isFull(want.Commit) {
-		d.plan.Outputs = modules.Outputs{"commit": modules.JSON(want.Commit)}
-	}
-	lock := c.path + "/.git/index.lock"
-	if _, err := os.Lstat(lock); err == nil && d.Step.Moves {
+	d.Step.Target = &want
+	d.Step.ChecksOut = true
+	return d.checkNotLocked()
+}
+
+func (d *draft) checkNotLocked() error {
+	lock := d.Step.Path + "/.git/index.lock"
+	if _, err := os.Lstat(lock); err == nil {
 		return modules.Fail("path", "%s exists; if no git is at work there, one was killed, so remove that file", lock)
 	}
 	return nil
 }
 
-// wanted resolves the ref. An id may be short, or be that of a tag, so it is looked up here if it can be.
-func (d *draft) wanted(ctx context.Context, c *checkout, have state) (target, error) {
-	want, err := c.resolve(ctx, d.Spec.Ref)
-	switch {
-	case err != nil || have.commit == "":
-	case strings.HasPrefix(have.commit, want.Commit):
-		want.Commit = have.commit
-	case want.Branch == "" && want.Tag == "":
-		var commit string
-		commit, err = c.commit(ctx, want.Commit)
-		if commit != "" {
-			want.Commit = commit
-		}
+// planTag plans the fetch of a declared tag that is not here yet, though its commit is checked out.
+func (d *draft) planTag(ctx context.Context, want target) error {
+	if want.Tag == "" {
+		return nil
 	}
-	return want, err
-}
-
-func (d *draft) showMove(have state, want target, moves bool) {
-	show := func(field, from, to string) {
-		from, to = printable(from), printable(to)
-		switch isNew := have.commit == ""; {
-		case to != "" && (from == "" || isNew):
-			d.plan.Changes = append(d.plan.Changes, modules.Added(field, to))
-		case from == to || isNew:
-		case to != "":
-			d.plan.Changes = append(d.plan.Changes, modules.Changed(field, from, to))
-		default:
-			d.plan.Changes = append(d.plan.Changes, modules.Removed(field, from))
-		}
-	}
-	show("repo", public(have.origin), public(address(d.item)))
-	if moves {
-		show("branch", have.branch, string(want.Branch))
-	}
-	show("commit", have.commit, want.Commit)
-}
-
-// localWork words what checking out the target would destroy.
-func (d *draft) localWork(ctx context.Context, c *checkout, have state, want target, moves bool) ([]string, error) {
-	var lost []string
-	edited := have.edited
-	if d.Spec.Force { // otherwise a mode is carried along
-		edited = slices.Concat(edited, have.lookalikes.withOtherMode())
-	}
-	if len(edited) > 0 {
-		lost = append(lost, "changes to "+some(edited))
-	}
-	if !moves || have.commit == "" {
-		return lost, nil
-	}
-	revisions := []string{"HEAD"}
-	if want.Branch != "" {
-		inTheWay, err := c.branchesInTheWay(ctx, string(want.Branch))
-		if err != nil {
-			return nil, err
-		}
-		revisions = append(revisions, branchSpace+string(want.Branch))
-		for _, branch := range inTheWay {
-			revisions = append(revisions, branchSpace+branch)
-			d.plan.Changes = append(d.plan.Changes, modules.Removed("local branch", printable(branch)))
-		}
-	}
-	kept, err := c.lastingTags(ctx, want.Tag)
+	tagged, err := d.checkout.commitOf(ctx, tagPrefix+want.Tag)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	unpushed, err := c.unpushed(ctx, revisions, append(kept, want.Commit)...)
-	if unpushed {
-		lost = append(lost, "commits that the remote does not have")
+	if tagged != want.Commit {
+		d.show(modules.Added("tag", want.Tag))
+		d.Step.Target = &want
 	}
-	return lost, err
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -13,30 +14,33 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 )
 
-// pastLookalikes runs a checkout that replaces the changed files. git would refuse to replace a lookalike, and --force
-// would overwrite real work too, so those are removed first. They come back if the checkout fails, and keep their modes.
-func (c *checkout) pastLookalikes(ctx context.Context, files lookalikes, changed []string, checkout func() error) error {
+// replacingUnedited runs a checkout that replaces the changed files. git would refuse to replace one that only looks
+// modified, and --force would overwrite real work too, so those are removed first.
+// They come back if the checkout fails, and keep their modes either way.
+func (c *checkout) replacingUnedited(ctx context.Context, unedited uneditedFiles, changed []string, checkOut func() error) error {
 	var removed []string
 	modes := map[string]fs.FileMode{}
 	for _, name := range changed {
-		file, isLookalike := files[name]
-		if isLookalike {
+		file, isUnedited := unedited[name]
+		if isUnedited {
 			removed = append(removed, name)
 		}
 		if file.otherMode {
 			modes[name] = file.mode
 		}
 	}
-	err := c.onFiles(ctx, removed, "rm", "-f", "--")
+	err := c.runOnFiles(ctx, removed, "rm", "-f", "--")
 	if err == nil {
-		err = checkout()
+		err = checkOut()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), modules.ReadLimit)
 	defer cancel()
 	if err != nil && removed != nil {
-		_, _ = c.feed(ctx, joinNul(removed), "checkout-index", "--quiet", "-z", "--stdin") // the checkout's failure is the one to tell
+		// If this fails too, the checkout's failure is still the one to tell.
+		_, _ = c.runWithInput(ctx, joinNul(removed), "checkout-index", "--quiet", "-z", "--stdin")
 	}
-	return cmp.Or(err, c.setModes(ctx, modes))
+	modesErr := c.setModes(ctx, modes)
+	return cmp.Or(err, modesErr)
 }
 
 // setModes gives modes to those of some paths that are regular files.
@@ -49,7 +53,7 @@ func (c *checkout) setModes(ctx context.Context, modes map[string]fs.FileMode) e
 		}
 	}
 	for mode, names := range byMode {
-		if err := c.onFiles(ctx, names, "chmod", "--", fmt.Sprintf("%o", mode)); err != nil {
+		if err := c.runOnFiles(ctx, names, "chmod", "--", fmt.Sprintf("%o", mode)); err != nil {
 			return err
 		}
 	}
@@ -61,14 +65,19 @@ func isAttributesFile(name string) bool { return path.Base(name) == ".gitattribu
 // indexEntries gives "MODE BLOB STAGE" for each regular file, less those whose changes git has been told to overlook.
 func (c *checkout) indexEntries(ctx context.Context) (map[string]string, error) {
 	lines, err := c.list(ctx, "ls-files", "-z", "-v", "--stage")
+	if err != nil {
+		return nil, err
+	}
 	entries := map[string]string{}
 	for _, line := range lines {
-		entry, name, _ := strings.Cut(line, "\t")
-		if strings.HasPrefix(entry, "H 100") {
-			entries[name] = strings.TrimPrefix(entry, "H ")
+		taggedEntry, name, _ := strings.Cut(line, "\t")
+		entry, isWatched := strings.CutPrefix(taggedEntry, "H ")
+		isRegular := strings.HasPrefix(entry, "100")
+		if isWatched && isRegular {
+			entries[name] = entry
 		}
 	}
-	return entries, err
+	return entries, nil
 }
 
 // conversions gives, for each of the indexEntries, the attributes that decide its bytes in the work tree.
@@ -77,21 +86,24 @@ func (c *checkout) conversions(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names strings.Builder
-	for name := range entries {
-		names.WriteString(name + "\x00")
+	names := joinNul(slices.Collect(maps.Keys(entries)))
+	out, err := c.runWithInput(ctx, names,
+		"check-attr", "-z", "--stdin", "text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
+	if err != nil {
+		return nil, err
 	}
-	out, err := c.feed(ctx, names.String(), "check-attr", "-z", "--stdin", "text", "crlf", "eol", "ident", "filter", "working-tree-encoding")
+	// Each answer is a path, an attribute and its value.
 	attributes := map[string]string{}
 	for answer := range slices.Chunk(strings.Split(out, "\x00"), 3) {
 		if len(answer) == 3 {
 			attributes[answer[0]] += answer[2] + " "
 		}
 	}
-	return attributes, err
+	return attributes, nil
 }
 
-// convertAgain writes the files whose conversions are no longer those of before, as a new clone would have them. It spares the edited ones.
+// convertAgain writes the files whose conversions are no longer those of before, as a new clone would have them.
+// It spares the edited ones.
 func (c *checkout) convertAgain(ctx context.Context, before map[string]string, edited []string) error {
 	now, err := c.conversions(ctx)
 	if err != nil {
@@ -101,15 +113,17 @@ func (c *checkout) convertAgain(ctx context.Context, before map[string]string, e
 	if err != nil {
 		return err
 	}
-	var names, unread []string
+	var names, indexLines []string
 	modes := map[string]fs.FileMode{}
 	for name, entry := range entries {
-		if before[name] == "" || before[name] == now[name] || slices.Contains(edited, name) {
+		convertsOtherwise := before[name] != "" && before[name] != now[name]
+		if !convertsOtherwise || slices.Contains(edited, name) {
 			continue
 		}
 		names = append(names, name)
-		unread = append(unread, entry+"\t"+name)
-		if info, err := os.Lstat(c.path + "/" + name); err == nil {
+		indexLines = append(indexLines, entry+"\t"+name)
+		info, err := os.Lstat(c.path + "/" + name)
+		if err == nil {
 			modes[name] = info.Mode().Perm()
 		}
 	}
@@ -117,10 +131,10 @@ func (c *checkout) convertAgain(ctx context.Context, before map[string]string, e
 		return nil
 	}
 	// git writes a file again only once the index has forgotten its size and time.
-	if _, err := c.feed(ctx, joinNul(unread), "update-index", "-z", "--index-info"); err != nil {
+	if _, err := c.runWithInput(ctx, joinNul(indexLines), "update-index", "-z", "--index-info"); err != nil {
 		return err
 	}
-	if _, err := c.feed(ctx, joinNul(names), "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
+	if _, err := c.runWithInput(ctx, joinNul(names), "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
 		return err
 	}
 	return c.setModes(ctx, modes)
