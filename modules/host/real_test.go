@@ -15,6 +15,8 @@ import (
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
+const sampleKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f sample"
+
 // TestRealHost runs every kind in one container, since booting one takes longer than most of the tests.
 func TestRealHost(t *testing.T) {
 	if !testbed.InsideDebian(t, func(d *testbed.Debian) { d.Push(testbed.Root(t)+"/examples/webserver", "/root/webserver") }) {
@@ -43,6 +45,7 @@ func TestRealHost(t *testing.T) {
 		{"SysctlConforms", testSysctlConforms}, {"GitConforms", testGitConforms}, {"GitKeepsLocalWork", testGitKeepsLocalWork},
 		{"GitSurroundings", testGitSurroundings},
 		{"WithoutRoot", testWithoutRoot}, {"ProcessCount", testProcessCount}, {"Prune", testPrune}, {"Adoption", testAdoption},
+		{"FakeAccountTools", testFakeAccountTools}, {"FakeSystemd", testFakeSystemd}, {"FakeApt", testFakeApt},
 	} {
 		t.Run(test.name, test.run)
 	}

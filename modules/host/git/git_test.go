@@ -7,11 +7,14 @@ import (
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/host/git"
+	"github.com/trueup-dev/trueup/modules/host/hosttest"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 )
 
 // repos is a folder with the repository "up", which has one commit on main, and its checkout "site".
+// These tests run the real git, which needs no root and touches only that folder.
 type repos struct {
 	t *testing.T
 	moduletest.Driver
@@ -21,7 +24,8 @@ func newRepos(t *testing.T) *repos {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	r := &repos{t, moduletest.Driver{T: t, Family: host.Family(), Kind: "git", Dir: t.TempDir()}}
+	family := modules.Family{Kinds: []modules.Kind{git.Kind(tool.Local())}}
+	r := &repos{t, moduletest.Driver{T: t, Family: family, Kind: "git", Dir: t.TempDir()}}
 	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
 	t.Setenv("GIT_CONFIG_GLOBAL", r.Dir+"/config")
 	r.sh("git config --global user.name test; git config --global user.email test@example.org; git init -qb main up; release")
@@ -203,4 +207,33 @@ func TestGitPlanFailsWhereGitWouldStop(t *testing.T) {
 	r.refuses("", "changes to log")
 	r.sh("mkfifo site/.gitattributes")
 	r.refuses("", ".gitattributes is not a regular file")
+}
+
+func TestGitConforms(t *testing.T) {
+	r := newRepos(t)
+	r.sh("git -C up branch other")
+	observe := func() string {
+		return r.sh("cd site 2>/dev/null || exit 0; git symbolic-ref HEAD; git rev-parse HEAD; git config remote.origin.url; cat log")
+	}
+	drift := func(script string, paths ...string) moduletest.Drift {
+		return moduletest.Drift{Do: func() { r.sh(script) }, Paths: paths}
+	}
+	want := "refs/heads/main " + r.sh("git -C up rev-parse HEAD") + " " + r.Dir + "/up more"
+	moduletest.Run(moduletest.Scenario{
+		Driver:  r.Driver,
+		Spec:    r.spec("ref: main, force: true"),
+		Absent:  r.spec("state: absent"),
+		Observe: observe,
+		Verify:  func() error { return hosttest.Compare(observe(), want) },
+		Drifts: map[string]moduletest.Drift{
+			"repo":  drift("git -C site config remote.origin.url /elsewhere"),
+			"ref":   drift("git -C site checkout -q other", "branch"),
+			"force": drift("echo mine >>site/log", "local"),
+		},
+		Break: func() func() {
+			r.sh("mv site/.git/HEAD HEAD")
+			return func() { r.sh("mv HEAD site/.git/HEAD") }
+		},
+		Export: []string{r.Dir + "/site"},
+	})
 }
