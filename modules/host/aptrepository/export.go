@@ -2,36 +2,29 @@ package aptrepository
 
 import (
 	"context"
-	"errors"
 	"path/filepath"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // export describes the named repositories, or else all. A file that it cannot describe gets a note, or fails if it is named.
 func (k kind) export(_ context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
-	var all []modules.Exported
-	names := request.Names
-	if len(names) == 0 {
-		for _, path := range sourceFiles(k.system, ".sources") {
-			names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
-		}
-		all = k.noteOneLineFiles()
+	if len(request.Names) > 0 {
+		return tool.ExportEach(request, request.Names, k.exportRepository)
 	}
-	for _, name := range names {
-		exported, err := k.exportRepository(name)
-		if err != nil {
-			return nil, err
-		}
-		if exported.Spec == nil && len(request.Names) > 0 {
-			return nil, errors.New(exported.Note)
-		}
-		all = append(all, exported)
+	var names []string
+	for _, path := range sourceFiles(k.system, ".sources") {
+		names = append(names, strings.TrimSuffix(filepath.Base(path), ".sources"))
 	}
-	return all, nil
+	repositories, err := tool.ExportEach(request, names, k.exportRepository)
+	if err != nil {
+		return nil, err
+	}
+	return append(k.noteOneLineFiles(), repositories...), nil
 }
 
 // noteOneLineFiles names the files that hold sources in the format that this kind does not write.

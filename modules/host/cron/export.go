@@ -2,7 +2,6 @@ package cron
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -20,18 +19,7 @@ func (k kind) export(_ context.Context, _ modules.Env, request modules.ExportReq
 		}
 		names = listed
 	}
-	var all []modules.Exported
-	for _, name := range names {
-		exported, err := k.exportJob(name)
-		if err != nil {
-			return nil, err
-		}
-		if exported.Spec == nil && len(request.Names) > 0 {
-			return nil, errors.New(exported.Note)
-		}
-		all = append(all, exported)
-	}
-	return all, nil
+	return tool.ExportEach(request, names, k.exportJob)
 }
 
 // listJobs names the files that cron reads.

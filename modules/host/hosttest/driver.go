@@ -100,15 +100,15 @@ func (d *Driver) Applies(spec, want string) modules.Plan {
 }
 
 // PlanFails requires that the plan of a spec fails, with all the words in its message.
-func (d *Driver) PlanFails(spec string, words ...string) *modules.Failure {
+func (d *Driver) PlanFails(spec string, words ...string) modules.Failure {
 	d.t.Helper()
 	failure := d.Plan(spec).Error
 	moduletest.Fails(d.t, failure, words...)
-	return failure
+	return *failure
 }
 
 // ApplyFails requires that a spec has work, and that this fails with all the words in its message.
-func (d *Driver) ApplyFails(spec string, words ...string) *modules.Failure {
+func (d *Driver) ApplyFails(spec string, words ...string) modules.Failure {
 	d.t.Helper()
 	plan := d.Plan(spec)
 	if !plan.Action.Works() {
@@ -116,7 +116,7 @@ func (d *Driver) ApplyFails(spec string, words ...string) *modules.Failure {
 	}
 	failure := d.Apply(spec, plan).Error
 	moduletest.Fails(d.t, failure, words...)
-	return failure
+	return *failure
 }
 
 // After has later plans see some effects as pending work, as those of a dry run see the plans before them.

@@ -1,0 +1,26 @@
+package tool
+
+import (
+	"errors"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// ExportEach describes the object of each name. For one that it cannot describe, describe gives only a Note.
+// That is passed on if the request is for all objects, and is an error if the request names the object.
+func ExportEach(
+	request modules.ExportRequest, names []string, describe func(name string) (modules.Exported, error),
+) ([]modules.Exported, error) {
+	var all []modules.Exported
+	for _, name := range names {
+		exported, err := describe(name)
+		if err != nil {
+			return nil, err
+		}
+		if exported.Spec == nil && len(request.Names) > 0 {
+			return nil, errors.New(exported.Note)
+		}
+		all = append(all, exported)
+	}
+	return all, nil
+}
