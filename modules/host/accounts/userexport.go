@@ -28,11 +28,13 @@ func (k userKind) export(ctx context.Context, env modules.Env, request modules.E
 	if err != nil && !hashesHidden {
 		return nil, err
 	}
-	var all []modules.Exported
-	for _, name := range names {
+	return tool.ExportEach(request, names, func(name string) (modules.Exported, error) {
 		user, err := view.Accounts.User(ctx, name)
 		if err != nil {
-			return nil, err
+			return modules.Exported{}, err
+		}
+		if user == nil {
+			return modules.Exported{Note: "the entry of the user " + name + " has fewer than seven fields"}, nil
 		}
 		s := describeUser(ctx, view, user)
 		s.Groups = slices.Compact(memberships[user.Name])
@@ -48,9 +50,8 @@ func (k userKind) export(ctx context.Context, env modules.Env, request modules.E
 		if hashesHidden {
 			exported.Note = "Only root can read /etc/shadow, so `password_hash` is left out."
 		}
-		all = append(all, exported)
-	}
-	return all, nil
+		return exported, nil
+	})
 }
 
 // describeUser gives the spec of what /etc/passwd says.

@@ -32,6 +32,8 @@ type Accounts struct {
 type User struct {
 	account.User
 	Hash string
+	// CutShort is set if its line of /etc/passwd lacks the last fields.
+	CutShort bool
 	// Remote is set if it comes from a directory service.
 	Remote bool
 }
@@ -122,7 +124,7 @@ func (a *Accounts) open(_ *fileplan.Planner, pending *modules.Pending) tool.Acco
 
 func (n nameService) User(_ context.Context, key string) (*account.User, error) {
 	u := n.user(key)
-	if n.Err != nil || u == nil {
+	if n.Err != nil || u == nil || u.CutShort {
 		return nil, n.Err
 	}
 	return new(u.User), nil

@@ -11,7 +11,7 @@ import (
 // Accounts looks up the system's users and groups. A space is "user" or "group", and a key is a name or a number.
 // Only PlannedID sees pending work. It is safe for concurrent use.
 type Accounts interface {
-	// User is nil if there is no such user.
+	// User is nil if there is no such user, and for an entry that is cut short, which ID and Local still know.
 	User(ctx context.Context, key string) (*account.User, error)
 	// Group is nil if there is no such group.
 	Group(ctx context.Context, key string) (*account.Group, error)
