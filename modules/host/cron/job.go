@@ -60,7 +60,8 @@ func parse(text string) (job, bool) {
 		if found || !endsPlainly {
 			return job{}, false
 		}
-		if name, value, ok := parseVariable(line); ok {
+		name, value, isVariable := parseVariable(line)
+		if isVariable {
 			env[name] = value
 			continue
 		}

@@ -68,7 +68,8 @@ func (r *repos) refuses(fields, reason string) {
 
 func (r *repos) prints(script, want string) {
 	r.t.Helper()
-	if got := r.sh(script); got != want {
+	got := r.sh(script)
+	if got != want {
 		r.t.Fatalf("%s prints %q, want %q", script, got, want)
 	}
 }

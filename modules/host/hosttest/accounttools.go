@@ -52,7 +52,8 @@ func (a *Accounts) installTool(program string, run func(accountCall) error, opti
 	a.machine.Install(program, func(command proc.Command, _ io.Writer) error {
 		flags := newFlags()
 		for option := range strings.FieldsSeq(options) {
-			if name, ok := strings.CutSuffix(option, "="); ok {
+			name, takesValue := strings.CutSuffix(option, "=")
+			if takesValue {
 				flags.String(name, "", "")
 			} else {
 				flags.Bool(name, false, "")

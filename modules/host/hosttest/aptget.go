@@ -126,7 +126,8 @@ func (a *Apt) install(out *strings.Builder, command proc.Command, targets, optio
 func (t *transaction) resolve(targets []string) error {
 	var added []*Deb
 	for _, target := range targets {
-		if name, ok := strings.CutSuffix(target, "-"); ok {
+		name, isRemoval := strings.CutSuffix(target, "-")
+		if isRemoval {
 			t.banned[name] = true
 			delete(t.wanted, name)
 			continue

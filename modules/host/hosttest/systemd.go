@@ -65,7 +65,8 @@ func (s *Systemd) Describe() string {
 
 func (s *Systemd) journalctl(command proc.Command, stdout io.Writer) error {
 	for _, arg := range command.Argv {
-		if name, ok := strings.CutPrefix(arg, "--unit="); ok {
+		name, found := strings.CutPrefix(arg, "--unit=")
+		if found {
 			_, err := io.WriteString(stdout, strings.Join(s.journal[name], "\n"))
 			return err
 		}
@@ -77,7 +78,8 @@ func (s *Systemd) systemctl(command proc.Command, stdout io.Writer) error {
 	var words []string
 	options := map[string]string{}
 	for _, arg := range command.Argv[1:] {
-		if option, ok := strings.CutPrefix(arg, "--"); ok {
+		option, isOption := strings.CutPrefix(arg, "--")
+		if isOption {
 			name, value, _ := strings.Cut(option, "=")
 			options[name] = value
 		} else {

@@ -37,7 +37,8 @@ type unitFile struct {
 func (f *unitFile) values(key string) []string {
 	var words []string
 	for line := range strings.Lines(f.text) {
-		if value, ok := strings.CutPrefix(line, key+"="); ok {
+		value, found := strings.CutPrefix(line, key+"=")
+		if found {
 			words = append(words, strings.Fields(value)...)
 		}
 	}
@@ -57,7 +58,8 @@ func (f *unitFile) isSet(key string) bool { return f.value(key) == "yes" }
 
 // socketService is empty for anything but a socket.
 func (f *unitFile) socketService() string {
-	if stem, ok := strings.CutSuffix(f.id, ".socket"); ok {
+	stem, found := strings.CutSuffix(f.id, ".socket")
+	if found {
 		return stem + ".service"
 	}
 	return ""
@@ -98,7 +100,8 @@ func (s *Systemd) hasChanged(file *unitFile) bool {
 // findUnitFile gives the path of a unit's own file, or else of its template's. It is empty if there is neither.
 func (s *Systemd) findUnitFile(name string) string {
 	names := []string{name}
-	if prefix, _, ok := strings.Cut(name, "@"); ok {
+	prefix, _, found := strings.Cut(name, "@")
+	if found {
 		names = append(names, prefix+"@"+path.Ext(name))
 	}
 	for _, name := range names {

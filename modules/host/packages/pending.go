@@ -23,7 +23,8 @@ func effectsOf(after map[string]Package) []modules.Effect {
 			Gone:  state.Version == "",
 			Value: modules.JSON(state),
 		})
-		if bare, arch, ok := strings.Cut(name, ":"); ok {
+		bare, arch, isForeign := strings.Cut(name, ":")
+		if isForeign {
 			effects = append(effects, modules.Effect{Key: foreignSpace + bare + " " + arch})
 		}
 	}

@@ -100,10 +100,12 @@ func (k *kind) nameProblems(name string) []string {
 
 // satisfies reports whether a version is one that a declared one allows: "1.2-3", "1.2*", ">= 1.2", or "" for any.
 func satisfies(manager Manager, version, declared string) bool {
-	if least, ok := strings.CutPrefix(declared, ">="); ok {
+	least, isMinimum := strings.CutPrefix(declared, ">=")
+	if isMinimum {
 		return manager.Compare(version, strings.TrimSpace(least)) >= 0
 	}
-	if prefix, ok := strings.CutSuffix(declared, "*"); ok {
+	prefix, isPattern := strings.CutSuffix(declared, "*")
+	if isPattern {
 		return strings.HasPrefix(version, prefix)
 	}
 	return declared == "" || manager.Compare(version, declared) == 0

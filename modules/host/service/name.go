@@ -52,7 +52,8 @@ func unitName(name string) string {
 
 // templateOf is the template of an instance or of a template, and otherwise empty.
 func templateOf(name string) string {
-	if prefix, _, ok := strings.Cut(name, "@"); ok {
+	prefix, _, isTemplated := strings.Cut(name, "@")
+	if isTemplated {
 		return prefix + "@" + path.Ext(name)
 	}
 	return ""

@@ -45,7 +45,8 @@ func TestTimesAreRoundedToTicks(t *testing.T) {
 		{formatMillis, 250, "1001", "1004"}, {formatMillis, 100, "1", "10"}, {formatMillis, 1000, "7", "7"}, {formatMillis, 250, "-5", "-8"},
 		{formatCentis, 250, "7", "6"}, {formatCentis, 100, "7", "7"},
 	} {
-		if got := c.format.rounded([]string{c.given}, c.hz); !slices.Equal(got, []string{c.kept}) {
+		got := c.format.rounded([]string{c.given}, c.hz)
+		if !slices.Equal(got, []string{c.kept}) {
 			t.Errorf("%s at %d Hz is kept as %s, want %s", c.given, c.hz, got, c.kept)
 		}
 	}
@@ -54,11 +55,12 @@ func TestTimesAreRoundedToTicks(t *testing.T) {
 func TestTheLaterOfTwoCounterpartsWinsAtBoot(t *testing.T) {
 	const name = "vm.dirty_bytes"
 	boot := settings{}.with("10.conf", "vm.dirty_bytes = 9000").with(fileName("vm.dirty_ratio"), "vm/dirty_ratio=0")
-	if got, _ := boot.outcome(name); got.value != "0" {
+	got, _ := boot.outcome(name)
+	if got.value != "0" {
 		t.Errorf("the ratio leaves it at %s", got.value)
 	}
 	d := &draft{name: name, value: "9000"}
-	got, _ := boot.with(lateFileName(name), d.render(boot)).outcome(name)
+	got, _ = boot.with(lateFileName(name), d.render(boot)).outcome(name)
 	if got.value != "9000" || !comesLate(name, "9000") {
 		t.Errorf("its own file leaves it at %s", got.value)
 	}

@@ -23,7 +23,8 @@ func TestAFakeMachineReachesNothingReal(t *testing.T) {
 		_, err := m.System.Run(t.Context(), proc.Command{Argv: []string{program}})
 		testbed.Equal(t, program+" is missing", tool.IsMissing(err), true)
 	}
-	if path, err := exec.LookPath("sh"); err == nil {
+	path, err := exec.LookPath("sh")
+	if err == nil {
 		t.Errorf("code that goes around the System would find %s", path)
 	}
 	testbed.Equal(t, "the real /etc/passwd is seen", m.System.IsFile("/etc/passwd"), false)

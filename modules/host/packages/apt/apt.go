@@ -111,7 +111,8 @@ func (m *Manager) run(ctx context.Context, argv []string, variables ...string) (
 		return result, err
 	}
 	failure := tool.Failed(argv[0], result)
-	if message, ok := firstError(result); ok {
+	message, found := firstError(result)
+	if found {
 		failure.Message = argv[0] + ": " + message
 	}
 	return result, failure

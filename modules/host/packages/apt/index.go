@@ -120,7 +120,8 @@ func (m *Manager) sourcesChangedSince(env modules.Env, since time.Time) (bool, e
 }
 
 func (m *Manager) sourcesWillChange(pending *modules.Pending) bool {
-	if _, ok := pending.Get(fileplan.Key(m.system.Path(SourcesFile))); ok {
+	_, fileIsPending := pending.Get(fileplan.Key(m.system.Path(SourcesFile)))
+	if fileIsPending {
 		return true
 	}
 	for _, dir := range sourceDirs {

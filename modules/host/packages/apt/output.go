@@ -15,7 +15,8 @@ import (
 // firstError gives the first of the errors that apt has printed.
 func firstError(result proc.Result) (string, bool) {
 	for line := range strings.Lines(string(result.Stderr)) {
-		if message, ok := strings.CutPrefix(strings.TrimSpace(line), "E: "); ok {
+		message, isError := strings.CutPrefix(strings.TrimSpace(line), "E: ")
+		if isError {
 			return message, true
 		}
 	}

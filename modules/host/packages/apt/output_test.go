@@ -16,7 +16,8 @@ func TestARefreshFailsOnlyIfAptSaysSoAtItsEnd(t *testing.T) {
 		"W: Failed to fetch http://repo.example/dists/stable/InRelease\n":        true,
 		"E: The repository 'file:/srv/signed stable InRelease' is not signed.\n": true,
 	} {
-		if got := missesASource(proc.Result{Stdout: []byte(optional), Stderr: []byte(stderr)}); got != want {
+		got := missesASource(proc.Result{Stdout: []byte(optional), Stderr: []byte(stderr)})
+		if got != want {
 			t.Errorf("with %q: %v, want %v", stderr, got, want)
 		}
 	}

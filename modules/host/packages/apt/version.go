@@ -25,7 +25,8 @@ func (*Manager) Compare(a, b string) int {
 
 func parseVersion(text string) version {
 	var v version
-	if epoch, rest, ok := strings.Cut(text, ":"); ok {
+	epoch, rest, hasEpoch := strings.Cut(text, ":")
+	if hasEpoch {
 		v.epoch = epoch
 		text = rest
 	}

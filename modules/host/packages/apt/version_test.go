@@ -18,7 +18,8 @@ func TestVersionsAreOrdered(t *testing.T) {
 		for j, other := range rising {
 			for a := range strings.FieldsSeq(row) {
 				for b := range strings.FieldsSeq(other) {
-					if got := new(Manager).Compare(a, b); got != cmp.Compare(i, j) {
+					got := new(Manager).Compare(a, b)
+					if got != cmp.Compare(i, j) {
 						t.Errorf("%s against %s gives %d", a, b, got)
 					}
 				}
