@@ -36,14 +36,14 @@ func (w *twins) write(path, text string) {
 	testbed.Write(w.t, path, text, 0o644)
 }
 
-// agree requires the same exit code, the same reason for a failure, and in any order the same parts of the standard
+// agree requires the same exit code, the same reason for a failure, and in any order the same parts of the
 // output that match a pattern.
 func (w *twins) agree(pattern string, argv ...string) {
 	w.t.Helper()
 	answer := func(system *tool.System) string {
 		result, err := system.Try(w.t.Context(), proc.Command{Argv: argv})
 		testbed.Must(w.t, err)
-		parts := regexp.MustCompile("(?m)"+pattern).FindAllString(string(result.Stdout), -1)
+		parts := regexp.MustCompile("(?m)"+pattern).FindAllString(result.Output(), -1)
 		slices.Sort(parts)
 		reason := ""
 		if result.ExitCode != 0 {
@@ -128,7 +128,7 @@ func testFakeSystemd(t *testing.T) {
 	play := func(lines string) {
 		for line := range strings.Lines(lines) {
 			args := strings.Fields(line)
-			w.agree(`^[a-z-]+$`, append([]string{"systemctl"}, args...)...)
+			w.agree(`^[a-z][a-z-]*$`, append([]string{"systemctl"}, args...)...)
 			name := strings.ReplaceAll(args[len(args)-1], "*", "a")
 			if name == "twin-dies.service" {
 				time.Sleep(500 * time.Millisecond)

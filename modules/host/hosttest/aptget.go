@@ -120,7 +120,7 @@ func (a *Apt) install(out *strings.Builder, command proc.Command, targets, optio
 		t.print(out, removals, installs)
 		return nil
 	}
-	return t.commit(out, command, removals, installs)
+	return t.commit(command, removals, installs)
 }
 
 func (t *transaction) resolve(targets []string) error {
@@ -252,7 +252,7 @@ func (t *transaction) print(out *strings.Builder, removals, installs []*Deb) {
 	}
 }
 
-func (t *transaction) commit(out *strings.Builder, command proc.Command, removals, installs []*Deb) error {
+func (t *transaction) commit(command proc.Command, removals, installs []*Deb) error {
 	if slices.ContainsFunc(installs, t.isWithdrawn) {
 		return exitf(aptFailure, "E: Unable to fetch some archives, maybe run apt-get update or try with --fix-missing?")
 	}
@@ -262,17 +262,19 @@ func (t *transaction) commit(out *strings.Builder, command proc.Command, removal
 			t.installed[deb.Name] = &installedDeb{Deb: deb, status: "config-files"}
 		}
 	}
-	var failure error
+	var complaints string
 	for _, deb := range installs {
 		p := &installedDeb{Deb: deb, status: "installed", manual: t.named[deb.Name]}
 		t.installed[deb.Name] = p
 		if deb.Postinst != nil && !deb.Postinst(command) {
 			p.status = "half-configured"
-			fmt.Fprintf(out, "dpkg: error processing package %s (--configure):\n", deb.Name)
-			failure = exitf(aptFailure, "E: Sub-process /usr/bin/dpkg returned an error code (1)")
+			complaints += fmt.Sprintf("dpkg: error processing package %s (--configure):\n", deb.Name)
 		}
 	}
-	return failure
+	if complaints != "" {
+		return exitf(aptFailure, "%sE: Sub-process /usr/bin/dpkg returned an error code (1)", complaints)
+	}
+	return nil
 }
 
 // isWithdrawn reports whether the index lists a file that no repository has any more.
