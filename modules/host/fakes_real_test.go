@@ -43,7 +43,7 @@ func (w *twins) agree(pattern string, argv ...string) {
 	answer := func(system *tool.System) string {
 		result, err := system.Try(w.t.Context(), proc.Command{Argv: argv})
 		testbed.Must(w.t, err)
-		parts := regexp.MustCompile("(?m)"+pattern).FindAllString(result.Output(), -1)
+		parts := regexp.MustCompile("(?m)"+pattern).FindAllString(string(result.Stdout)+string(result.Stderr), -1)
 		slices.Sort(parts)
 		reason := ""
 		if result.ExitCode != 0 {
