@@ -131,7 +131,7 @@ func (d *fileDraft) planRoot(ctx context.Context) error {
 	case lacksFolders:
 		dir := path.Dir(root.path)
 		failure := modules.Lacks("path", d.key(dir), "the directory "+dir+" in "+d.spec.Instance)
-		failure.Message += "; `parents: true` makes it"
+		failure.Advise("`parents: true` makes it")
 		return failure
 	}
 	return d.planContent(ctx, root)

@@ -93,12 +93,12 @@ func (d *instanceDraft) lacksImage(ctx context.Context, name string) error {
 	failure := d.client.Lacks(d.sourceField(), project.Images, name)
 	remote, _, hasColon := strings.Cut(name, ":")
 	if hasColon {
-		failure.Message += fmt.Sprintf("; nor has lxc a remote %q, so give that server as `source: {server, alias}`", remote)
+		failure.Advise(fmt.Sprintf("nor has lxc a remote %q, so give that server as `source: {server, alias}`", remote))
 		return failure
 	}
 	owner, err := d.client.Owner(ctx, project.Images)
 	if err == nil && !owner.IsDefault() {
-		failure.Message += "; a project sees the default project's images only with features.images set to false"
+		failure.Advise("a project sees the default project's images only with features.images set to false")
 	}
 	return failure
 }
