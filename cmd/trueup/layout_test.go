@@ -64,8 +64,11 @@ var sharedByKinds = []string{"modules/fileplan", "modules/plugin/sdk"}
 // crossFamily lists what one family of kinds takes from another.
 var crossFamily = map[string][]string{
 	"modules/openshift": {"modules/oci"},
-	"modules/terraform": {"modules/moduletest/testbed"}, // for its fake registry
+	"modules/lxd":       {"modules/command"},
 }
+
+// fakes serve only tests, and so may use the test beds.
+var fakes = []string{"modules/host/hosttest", "modules/lxd/fakelxd", "modules/terraform/registrytest"}
 
 func within(pkg, dir string) bool { return pkg == dir || strings.HasPrefix(pkg, dir+"/") }
 
@@ -84,6 +87,10 @@ func mayImport(pkg, imported string) bool {
 	isLib := within(imported, "modules/lib")
 	belowKinds := isLib || imported == "modules" || slices.Contains(loaderLayers, imported)
 	switch {
+	case slices.Contains(fakes, imported):
+		return false
+	case slices.Contains(fakes, pkg) && within(imported, "modules/moduletest"):
+		return true
 	case within(pkg, "modules/lib"):
 		return isLib
 	case slices.Contains(loaderLayers, pkg):

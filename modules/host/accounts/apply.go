@@ -68,7 +68,7 @@ func runTool(ctx context.Context, system *tool.System, command proc.Command) err
 	case result.ExitCode == 0:
 		return nil
 	case !system.Privileged:
-		return &modules.Failure{Message: "only root can change users and groups", Untouched: true}
+		return modules.Untouched(modules.NeedsRoot("", "only root can change users and groups"))
 	case command.Stdin != nil:
 		// Its reason may quote the hash, so that stays out of the message.
 		return tool.Failed(command.Argv[0], result)

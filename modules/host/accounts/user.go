@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // User is the user kind.
@@ -36,7 +37,7 @@ type userSpec struct {
 	State           modules.State `json:"state,omitempty"`
 	UID             *int          `json:"uid,omitzero"`
 	Group           string        `json:"group,omitempty"`
-	Groups          tool.List     `json:"groups,omitempty"`
+	Groups          textlist.List `json:"groups,omitempty"`
 	ExclusiveGroups bool          `json:"exclusive_groups,omitzero"`
 	Home            string        `json:"home,omitempty"`
 	CreateHome      *bool         `json:"create_home,omitzero"`

@@ -167,12 +167,3 @@ func TestAToolsRefusalIsPassedOn(t *testing.T) {
 	m.Run("useradd app")
 	moduletest.Fails(t, d.Apply("{name: app}", plan).Error, "useradd: user 'app' already exists")
 }
-
-func TestExportNotesAnEntryThatIsCutShort(t *testing.T) {
-	m, d := setUpUsers(t)
-	m.Run("useradd short")
-	m.Accounts.Users["short"].CutShort = true
-	const note = "the entry of the user short has fewer than seven fields"
-	testbed.Same(t, "all", d.Exports(), note)
-	testbed.Same(t, "the one by name", d.Exports("short"), "error: "+note)
-}

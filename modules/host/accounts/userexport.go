@@ -33,9 +33,6 @@ func (k userKind) export(ctx context.Context, env modules.Env, request modules.E
 		if err != nil {
 			return modules.Exported{}, err
 		}
-		if user == nil {
-			return modules.Exported{Note: "the entry of the user " + name + " has fewer than seven fields"}, nil
-		}
 		s := describeUser(ctx, view, user)
 		s.Groups = slices.Compact(memberships[user.Name])
 		if isRealHash(hashes[user.Name]) {

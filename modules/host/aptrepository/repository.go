@@ -13,6 +13,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 //go:embed schemas.yaml
@@ -50,11 +51,11 @@ type (
 type spec struct {
 	Name          string        `json:"name"`
 	State         modules.State `json:"state,omitempty"`
-	URIs          tool.List     `json:"uris,omitempty"`
-	Suites        tool.List     `json:"suites,omitempty"`
-	Components    tool.List     `json:"components,omitempty"`
-	Types         tool.List     `json:"types,omitempty"`
-	Architectures tool.List     `json:"architectures,omitempty"`
+	URIs          textlist.List `json:"uris,omitempty"`
+	Suites        textlist.List `json:"suites,omitempty"`
+	Components    textlist.List `json:"components,omitempty"`
+	Types         textlist.List `json:"types,omitempty"`
+	Architectures textlist.List `json:"architectures,omitempty"`
 	Key           string        `json:"key,omitempty"`
 	KeySource     string        `json:"key_source,omitempty"`
 	KeySHA256     string        `json:"key_sha256,omitempty"`

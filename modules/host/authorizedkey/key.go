@@ -10,6 +10,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 //go:embed schemas.yaml
@@ -34,11 +35,11 @@ type kind struct {
 }
 
 type spec struct {
-	User      string        `json:"user"`
-	State     modules.State `json:"state,omitempty"`
-	Key       tool.List     `json:"key"`
-	Options   *tool.List    `json:"options,omitzero"`
-	Exclusive bool          `json:"exclusive,omitzero"`
+	User      string         `json:"user"`
+	State     modules.State  `json:"state,omitempty"`
+	Key       textlist.List  `json:"key"`
+	Options   *textlist.List `json:"options,omitzero"`
+	Exclusive bool           `json:"exclusive,omitzero"`
 }
 
 type (

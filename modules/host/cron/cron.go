@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 //go:embed schemas.yaml
@@ -73,7 +74,7 @@ func (s *spec) job() job {
 type shellLine string
 
 func (l *shellLine) UnmarshalJSON(data []byte) error {
-	var words tool.List
+	var words textlist.List
 	if err := json.Unmarshal(data, &words); err != nil {
 		return err
 	}

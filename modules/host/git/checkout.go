@@ -45,7 +45,7 @@ func openCheckout(ctx context.Context, view *tool.View, path, repo string, uid i
 		return c, nil
 	}
 	if !view.System.Privileged {
-		return nil, modules.Fail("path", "only root and its owner can read the checkout at %s", path)
+		return nil, modules.NeedsRoot("path", "only root and its owner can read the checkout at %s", path)
 	}
 	c.env = append(c.env, remoteSetting(repo, 0)...)
 	if err := c.runAs(ctx, view.Accounts, uid); err != nil {

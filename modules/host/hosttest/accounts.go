@@ -32,8 +32,6 @@ type Accounts struct {
 type User struct {
 	account.User
 	Hash string
-	// CutShort is set if its line of /etc/passwd lacks the last fields.
-	CutShort bool
 	// Remote is set if it comes from a directory service.
 	Remote bool
 }
@@ -124,7 +122,7 @@ func (a *Accounts) open(_ *fileplan.Planner, pending *modules.Pending) tool.Acco
 
 func (n nameService) User(_ context.Context, key string) (*account.User, error) {
 	u := n.user(key)
-	if n.Err != nil || u == nil || u.CutShort {
+	if n.Err != nil || u == nil {
 		return nil, n.Err
 	}
 	return new(u.User), nil

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 //go:embed schemas.yaml
@@ -100,7 +100,7 @@ func (k *kind) export(ctx context.Context, env modules.Env, request modules.Expo
 		if !have.present() {
 			return nil, fmt.Errorf("the package %s is not installed", name)
 		}
-		s := spec{Name: tool.List{name}}
+		s := spec{Name: textlist.List{name}}
 		if have.Held {
 			s.Version = have.Version
 			s.Hold = new(true)

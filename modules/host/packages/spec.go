@@ -7,13 +7,14 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
 // keySpace starts the key of a package, whose effect holds a Package. A declared version is "package:NAME=VERSION".
 const keySpace = "package:"
 
 type spec struct {
-	Name        tool.List         `json:"name"`
+	Name        textlist.List     `json:"name"`
 	State       modules.State     `json:"state,omitempty"`
 	Version     string            `json:"version,omitempty"`
 	Hold        *bool             `json:"hold,omitzero"`

@@ -1,26 +1,12 @@
 package tool
 
 import (
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
 )
-
-// List is a field of a spec that takes one text or several.
-type List []string
-
-// UnmarshalJSON reads either form.
-func (l *List) UnmarshalJSON(data []byte) error {
-	if jsontext.Value(data).Kind() != '"' {
-		return json.Unmarshal(data, (*[]string)(l))
-	}
-	*l = List{""}
-	return json.Unmarshal(data, &(*l)[0])
-}
 
 // IsTrue reports whether an optional field is declared, and as true.
 func IsTrue(flag *bool) bool { return flag != nil && *flag }

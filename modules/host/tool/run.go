@@ -27,7 +27,9 @@ func (s *System) Try(ctx context.Context, command proc.Command) (proc.Result, er
 		missing := modules.Lacks("", "program:"+program, fmt.Sprintf("the program %q", program))
 		return result, modules.Untouched(missing)
 	case err != nil:
-		return result, &modules.Failure{Message: err.Error(), Output: result.Output()}
+		failure := modules.AsFailure(err)
+		failure.Output = result.Output()
+		return result, failure
 	case result.Truncated:
 		return result, fmt.Errorf("%s printed more than %d bytes", program, command.Limit)
 	}
@@ -54,11 +56,18 @@ func (s *System) RunExplained(ctx context.Context, name string, command proc.Com
 
 // Failed is the failure of a program that exited with an error.
 func Failed(program string, result proc.Result) *modules.Failure {
-	return &modules.Failure{
+	failure := &modules.Failure{
 		Message: fmt.Sprintf("%s exited with %d", program, result.ExitCode),
 		Output:  result.Output(),
 	}
+	if deniedWords().Match(result.Stderr) {
+		failure.Code = modules.Denied
+	}
+	return failure
 }
+
+// deniedWords matches how the system's programs say, in the C locale, that they lack the rights.
+var deniedWords = Pattern(`(?i)permission denied|not permitted|access denied|authentication required`)
 
 // Refused is Failed for a program whose first line of standard error gives the reason.
 func Refused(program string, result proc.Result) *modules.Failure {

@@ -46,9 +46,11 @@ type Directory struct {
 // User finds a user by name or number. It is nil if there is none.
 func (d *Directory) User(ctx context.Context, key string) (*User, error) {
 	fields, err := d.entry(ctx, "passwd", key)
-	if len(fields) < 7 {
+	if len(fields) < 4 {
 		return nil, err
 	}
+	// As for libc, an entry may end after its group.
+	fields = slices.Concat(fields, []string{"", "", ""})
 	uid, err := strconv.Atoi(fields[2])
 	if err != nil {
 		return nil, err

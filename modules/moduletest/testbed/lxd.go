@@ -59,7 +59,8 @@ func (l *LXD) removeBridges() {
 // remountSys gives the test's mount namespace a /sys that shows its own network interfaces, since LXD looks for its bridges there.
 var remountSys = sync.OnceValue(func() error {
 	const script = `new=$(mktemp -d) && mount -t sysfs sysfs "$new" && mount --rbind /sys/fs/cgroup "$new/fs/cgroup" && mount --move "$new" /sys && rmdir "$new"`
-	if out, err := exec.Command("sh", "-c", script).CombinedOutput(); err != nil {
+	out, err := exec.Command("sh", "-c", script).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("cannot mount /sys: %w: %s", err, out)
 	}
 	return nil
@@ -113,7 +114,8 @@ func StartLXDCluster(t testing.TB, size int) []*LXD {
 		token := strings.Fields(members[0].LXC("cluster", "add", "--quiet", fmt.Sprint("m", i)))
 		join := Command(t.Context(), append(member.Env(), "lxd", "init", "--preseed")...)
 		join.Stdin = strings.NewReader(fmt.Sprintf("cluster: {enabled: true, server_address: %q, cluster_token: %q}", FreeAddress(t), token[len(token)-1]))
-		if out, err := join.CombinedOutput(); err != nil {
+		out, err := join.CombinedOutput()
+		if err != nil {
 			t.Fatalf("m%d cannot join: %v\n%s", i, err, out)
 		}
 		members = append(members, member)

@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -57,7 +56,7 @@ func (m *Manager) lockHolder(path string) (string, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", nil
 	case errors.Is(err, fs.ErrPermission):
-		return "", errors.New("only root can change packages")
+		return "", modules.NeedsRoot("", "only root can change packages")
 	case err != nil:
 		return "", err
 	}
