@@ -369,8 +369,8 @@ resources:
 	out := testbed.Run(u.T, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...)
 	u.contains(out, "is used by instance stray")
 	u.contains(out, "holds data, so it stays")
-	u.contains(out, "stays: /tree in stray is a directory that is not empty")
+	u.contains(out, "stays as long as lxd-instance stray does")
 	exists := func(path string) bool { return query[struct{}](u.T, u.LXD, path) != nil }
 	u.equal(fmt.Sprint(exists("/profiles/used"), exists("/profiles/unused"), exists("/storage-pools/default/volumes/custom/stray")), "true false true")
-	u.equal(u.sh("stray", "ls /stray; true"), "")
+	u.equal(u.sh("stray", "ls /stray /tree/leaf"), "/stray\n/tree/leaf")
 }
