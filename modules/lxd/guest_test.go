@@ -40,6 +40,7 @@ func treeIsCopiedAndFetched(t *testing.T, b backend) {
 
 	l.changes(`file {instance: box, path: /opt/app/bin/run, content: other, overwrite: false}`, modules.None)
 	l.refuses(`file {instance: box, path: /opt/app, state: absent}`, "not empty")
+	l.contains(l.with(pruned).plan(`file {instance: box, path: /opt/app, state: absent}`).Notice, "stays: /opt/app in box is a directory")
 	l.refuses(`file {instance: box, path: /opt/app, content: x}`, "is a directory, not a file")
 	l.refuses(`file {instance: box, path: /owned, uid: 2000000000}`, "id map")
 	l.changes(`file {instance: box, path: /opt/app/bin/run, state: absent}`, modules.Delete, "type")
