@@ -60,10 +60,7 @@ func (a *applier) start(ctx context.Context) {
 		a.recorder.recordIntent(n)
 	}
 	if !a.job.Apply {
-		for _, n := range nodes {
-			a.env.Pending.Add(n.outcome.Effects)
-			a.succeed(n, report.Pending)
-		}
+		a.foresee(nodes)
 		return
 	}
 	if err := a.recorder.writeAhead(nodes); err != nil {

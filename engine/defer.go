@@ -2,32 +2,116 @@ package engine
 
 import (
 	"cmp"
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"slices"
 
-	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/lib/lists"
 )
 
 // This file alone decides what pending work puts in doubt. In an apply nothing is pending.
 
-// deferral is what a dry run cannot see past on the way to a node.
-type deferral struct {
-	// behind is a pending barrier, or a deferred resource.
-	behind *node
-	// unsettled is any pending change in its scope.
+// backlog is the pending work that comes before a node in its scopes. Each field is the latest of its sort.
+type backlog struct {
+	// unsettled is any change.
 	unsettled *node
+	// barrier may bring a prerequisite that is missing. unknowable is one that may do more than it has shown.
+	barrier, unknowable *node
+	// unbounded may change anything.
+	unbounded *node
 }
 
-// blindsGuards reports whether a guard's answer would mean nothing.
-func (d deferral) blindsGuards() bool { return d.behind != nil }
+func (b *backlog) add(later backlog) {
+	b.unsettled = cmp.Or(later.unsettled, b.unsettled)
+	b.barrier = cmp.Or(later.barrier, b.barrier)
+	b.unknowable = cmp.Or(later.unknowable, b.unknowable)
+	b.unbounded = cmp.Or(later.unbounded, b.unbounded)
+}
 
-// hides reports whether a finished node keeps a dry run from seeing what follows it in a scope.
-func (n *node) hides(scope string) bool {
-	unknowable := n.Checked.Barrier == scope || n.NameUnknown
-	return n.isPending() && scope != "" && unknowable
+// deferral is what a dry run cannot see past on the way to a node.
+type deferral struct {
+	backlog
+	// behind is the pending work within whose reach it is.
+	behind *node
+	// named is a pending barrier that it names in `requires` or `watch`, and whose known effects do not answer for it.
+	named *node
+	// unseen is a pending barrier on which its guards may well depend.
+	unseen *node
+}
+
+// cause is the work that a deferred node waits for, if any.
+func (d deferral) cause() *node { return cmp.Or(d.behind, d.named, d.unseen) }
+
+// blindsGuards reports whether a guard's answer would mean nothing.
+func (d deferral) blindsGuards() bool { return d.cause() != nil }
+
+// origin is the work that has put a node in doubt, or else the node itself.
+func (n *node) origin() *node {
+	if n == nil || n.Checked.Barrier != "" {
+		return n
+	}
+	return cmp.Or(n.deferral.cause(), n)
+}
+
+// backlogIn is what a finished node leaves pending in a scope.
+func (n *node) backlogIn(scope string) backlog {
+	isBarrier := scope != "" && (n.Checked.Barrier == scope || n.NameUnknown)
+	extent := n.outcome.affects
+	switch {
+	case !n.isPending():
+		return backlog{}
+	case !isBarrier:
+		return backlog{unsettled: n}
+	case extent == nil:
+		return backlog{unsettled: n, barrier: n, unknowable: n, unbounded: n}
+	case !extent.Complete:
+		return backlog{unsettled: n, barrier: n, unknowable: n}
+	}
+	return backlog{unsettled: n, barrier: n}
+}
+
+// extendReach records what a node that is about to be pending may change. foreseen, if set, is its kind's word on that.
+func (r *run) extendReach(n *node, foreseen *modules.Extent) {
+	if r.job.Sight == modules.SeesNothing {
+		return
+	}
+	if n.outcome.Action == modules.Deferred || n.outcome.Provisional {
+		r.doubtObjects(n)
+	}
+	if n.Checked.Barrier == "" || n.NameUnknown {
+		return
+	}
+	r.reach.addEffects(n, n.outcome.Effects)
+	n.outcome.affects = cmp.Or(foreseen, n.Checked.Affects)
+	if n.outcome.affects == nil {
+		return
+	}
+	extent := *n.outcome.affects
+	extent.Keys = r.withAliases(extent.Keys)
+	r.reach.addExtent(n, &extent)
+}
+
+func (r *run) doubtObjects(n *node) {
+	for _, key := range n.Objects() {
+		if n.Checked.Tree {
+			r.reach.addTree(n, key)
+		} else {
+			r.reach.addObject(n, key)
+		}
+	}
+}
+
+// withAliases adds to some keys those that they lead to.
+func (r *run) withAliases(keys []string) []string {
+	all := slices.Clip(keys)
+	for _, key := range keys {
+		for _, follow := range []bool{false, true} {
+			real, _ := r.state.Registry.Paths.Resolve(key, follow)
+			if real != key {
+				all = append(all, real)
+			}
+		}
+	}
+	return all
 }
 
 // passGate carries what is pending in a scope across one of its gates.
@@ -36,51 +120,132 @@ func (p *planner) passGate(gate *node) {
 		return
 	}
 	for pred := range p.each(gate.Preds) {
-		switch {
-		case pred.IsGate():
-			gate.deferral = pred.deferral
-		case pred.hides(gate.Scope):
-			gate.deferral = deferral{behind: pred, unsettled: pred}
-		case pred.isPending():
-			gate.deferral.unsettled = pred
+		if pred.IsGate() {
+			gate.deferral.add(pred.deferral.backlog)
+		} else {
+			gate.deferral.add(pred.backlogIn(gate.Scope))
 		}
 	}
 }
 
-// lookBack finds a node's deferral.
+// lookBack finds a node's deferral, as far as that can be known before it is read.
 func (p *planner) lookBack(n *node) {
 	d := &n.deferral
+	if !p.reach.isEmpty() {
+		d.behind = cmp.Or(d.behind, p.reach.first(n, p.groundsOf(n)).origin())
+	}
+	if p.disturbed && !p.job.Apply {
+		p.lookAtProbes(n)
+	}
 	for pred := range p.each(n.Preds) {
 		switch {
 		case pred.IsGate():
-			d.behind = cmp.Or(d.behind, pred.deferral.behind)
-			d.unsettled = cmp.Or(d.unsettled, pred.deferral.unsettled)
-		case pred.isPending() && pred.outcome.Action == modules.Deferred:
-			d.behind = cmp.Or(d.behind, pred.deferral.behind, pred)
+			d.add(pred.deferral.backlog)
+		case pred.isDeferred() && p.job.Sight == modules.SeesNothing:
+			d.behind = cmp.Or(d.behind, pred.origin())
+		case pred.isDeferred():
+			// It touches something of the node's, and may make a folder above that.
+			d.barrier = cmp.Or(d.barrier, pred.origin())
 		}
 	}
-	// A barrier hides from what needs it, in whichever scope that is.
+	d.behind = cmp.Or(d.behind, d.unbounded)
+	for _, need := range n.Needs {
+		p.lookAtNeed(n, need)
+	}
+}
+
+// lookAtProbes adds to a node's deferral the pending work on the paths that its guards name.
+func (p *planner) lookAtProbes(n *node) {
+	d := &n.deferral
+	for _, key := range p.withAliases(n.Checked.Probes) {
+		d.unseen = cmp.Or(d.unseen, p.reach.foreseen[key], p.reach.first(n, []string{key}).origin())
+		// A guard's answer is at least shown, as provisional. A question's would be passed on.
+		if n.Checked.Asks {
+			d.unseen = cmp.Or(d.unseen, p.writing[key])
+		}
+	}
+}
+
+// groundsOf lists the keys on which a node's plan rests.
+func (p *planner) groundsOf(n *node) []string {
+	c := &n.Checked
+	keys := slices.Concat(n.Objects(), c.Claims, c.Provides, n.Via, p.withAliases(c.Reads))
+	if c.Tree || c.Purges || c.RemovesWhole() {
+		for _, key := range n.Objects() {
+			keys = append(keys, key+"/")
+		}
+	}
+	// That an account or a package is there is all that matters of one that is needed.
+	for _, key := range slices.Concat(c.Needs, c.Prefers) {
+		if modules.InTree(key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// lookAtNeed adds to a node's deferral a prerequisite that is deferred, or is a pending barrier in whichever scope.
+func (p *planner) lookAtNeed(n *node, need graph.Need) {
+	d := &n.deferral
+	on := p.own(need.On)
+	if on.isDeferred() {
+		d.behind = cmp.Or(d.behind, on.deferral.cause(), on)
+	}
+	if n.Checked.Asks && on.isPending() {
+		d.unseen = cmp.Or(d.unseen, on)
+	}
+	left := on.backlogIn(on.Checked.Barrier)
+	if left.barrier == nil {
+		return
+	}
+	d.unseen = cmp.Or(d.unseen, on)
+	switch {
+	case left.unbounded != nil:
+		d.behind = on
+	case left.unknowable != nil && need.Edge != nil && !p.reach.answersFor(n.Checked.Object):
+		d.named = on
+	}
+}
+
+// lookAtPlan adds to a node's deferral what only its plan shows: the keys that it lacks, and those that it writes.
+func (p *planner) lookAtPlan(n *node, plan *modules.Plan) {
+	if p.reach.isEmpty() {
+		return
+	}
+	d := &n.deferral
+	if plan.Error != nil && plan.Error.Missing != "" {
+		d.behind = cmp.Or(p.reach.first(n, []string{plan.Error.Missing}).origin(), d.behind)
+	}
+	for _, effect := range plan.Effects {
+		d.behind = cmp.Or(d.behind, p.reach.first(n, []string{effect.Key}).origin())
+	}
+}
+
+// doubtfulInput finds a resource whose outputs a node uses, and that pending work may yet change.
+func (p *planner) doubtfulInput(n *node) *node {
 	for _, need := range n.Needs {
 		on := p.own(need.On)
-		if on.hides(on.Checked.Barrier) {
-			d.behind = on
+		if need.UsesOutput() && on.outcome.Provisional {
+			return on
 		}
 	}
+	return nil
 }
 
 // mustWait reports whether a plan is one that cannot be believed yet.
 func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bool) {
+	p.lookAtPlan(n, plan)
 	if plan.Prepares && !p.job.Apply {
 		return plan.Reason, true
 	}
 	if plan.Error != nil {
 		return n.failureMustWait(plan)
 	}
-	behind := n.deferral.behind != nil
+	inReach := n.deferral.behind != nil || n.deferral.named != nil
 	// What is pending may make the object that is to be absent.
 	mayAppear := plan.Action == modules.None && n.Checked.Absent && !n.Pruned
 	switch {
-	case behind && (plan.Guarded || mayAppear):
+	case inReach && (plan.Guarded || mayAppear):
 		return "", true
 	case plan.Action == modules.Deferred:
 		return plan.Reason, true
@@ -94,12 +259,18 @@ func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bo
 
 func (n *node) failureMustWait(plan *modules.Plan) (reason string, waits bool) {
 	d := &n.deferral
-	switch {
-	case len(n.values.Unknown) > 0:
+	if len(n.values.Unknown) > 0 {
 		return "", true
-	case plan.Error.Missing == "":
+	}
+	if n.Checked.Asks && plan.Error.Missing == "" && d.unsettled != nil {
+		d.behind = d.unsettled
+		return "it gives no answer yet", true
+	}
+	if plan.Error.Missing == "" {
 		return "", false
-	case d.behind == nil && plan.Probed && d.unsettled != nil:
+	}
+	d.behind = cmp.Or(d.cause(), d.unknowable, d.barrier)
+	if d.behind == nil && plan.Probed && d.unsettled != nil {
 		d.behind = d.unsettled
 		return "its guard cannot start yet", true
 	}
@@ -109,58 +280,21 @@ func (n *node) failureMustWait(plan *modules.Plan) (reason string, waits bool) {
 // castDoubt marks a plan that is believed, but that pending work may yet change.
 func (p *planner) castDoubt(n *node, plan *modules.Plan) {
 	d := n.deferral
-	if d.behind != nil || (plan.Probed && d.unsettled != nil) {
+	// Whatever else a barrier does, it sets off what watches it.
+	onlyReacts := plan.Action == modules.Run && len(n.triggers.owed) > 0
+	switch {
+	case d.behind != nil, d.named != nil && !onlyReacts, plan.Probed && d.unsettled != nil:
 		plan.Provisional = true
 	}
 	declined := plan.Probed && plan.Action == modules.None
 	for _, need := range n.Needs {
 		on := p.own(need.On)
-		if need.Triggers() && on.outcome.Provisional {
+		if (need.Triggers() || need.UsesOutput()) && on.outcome.Provisional {
 			plan.Provisional = true
 		}
 		if declined && on.isPending() {
 			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
 		}
 	}
-}
-
-// markDeferred ends a node as deferred. In an apply there is no later, so it is skipped.
-func (p *planner) markDeferred(n *node, reason string) {
-	waits := n.values.waitsFor
-	if n.deferral.behind != nil {
-		waits = lists.AppendNew(slices.Clip(waits), n.deferral.behind.ID)
-	}
-	if len(waits) > 0 {
-		reason = joinParts(": ", "waits for "+listed(waits), reason)
-	}
-	if p.job.Apply {
-		p.scheduler.skip(n, reason)
-		return
-	}
-	n.outcome.Plan = modules.Plan{Action: modules.Deferred, Reason: reason, Changes: n.declaredFields()}
-	p.disturbed = true
-	p.recorder.recordTriggers(n)
-	for _, recorded := range n.triggers.recorded {
-		recorded.watcher.triggers.doubtful++
-	}
-	p.scheduler.finish(n, report.Pending)
-}
-
-// declaredFields lists a node's fields, for a plan that can say no more.
-func (n *node) declaredFields() []modules.Change {
-	var fields map[string]jsontext.Value
-	_ = json.Unmarshal(n.values.Spec, &fields) // the loader wrote it
-	var changes []modules.Change
-	for _, name := range lists.SortedKeys(fields) {
-		text := string(fields[name])
-		_ = json.Unmarshal(fields[name], &text) // what is not text is shown as JSON
-		if n.Private(name) && !n.Shown() {
-			text = "(as declared)"
-		}
-		changes = append(changes, modules.Added(name, text))
-	}
-	for _, name := range n.values.Unknown {
-		changes = append(changes, modules.Added(name, modules.KnownAfterApply))
-	}
-	return changes
+	n.outcome.recheck = d.unknowable != nil && !plan.Provisional
 }

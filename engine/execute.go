@@ -159,6 +159,7 @@ func (x *execution) checkSavedPlan(ctx context.Context, refusal *report.Document
 	dry := x.Job
 	dry.Apply = false
 	dry.Expect = nil
+	dry.Sight = x.Expect.Sight
 	state := x.Load(ctx, dry)
 	if len(state.Problems) > 0 {
 		refusal.Problems = state.Problems
@@ -188,6 +189,7 @@ func (x *execution) savePlan(ctx context.Context, r *run, doc *report.Document) 
 	var err error
 	if doc.Succeeded() {
 		plan := planfile.New(ctx, r.state.Graph, r.outcomes(doc), x.Request)
+		plan.Sight = x.Sight
 		plan.Partial = x.NoExec || x.NoSecrets
 		if err := plan.KeepPrivate(x.CacheDir); err != nil {
 			doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+err.Error())

@@ -107,6 +107,10 @@ type outcome struct {
 	blockedBy *node
 	// removes holds the keys of what it deletes beside its object.
 	removes []string
+	// affects is what a pending barrier may change, if that has a bound.
+	affects *modules.Extent
+	// recheck is set if its plan is firm, but work that cannot be wholly known comes before it.
+	recheck bool
 	// newlyOwned is set if this run has recorded its object as the state's own.
 	newlyOwned bool
 	// lostOutputs is why the sensitive outputs of its last run cannot be read, if they cannot.
@@ -123,6 +127,8 @@ func (n *node) looksSettled() bool {
 }
 
 func (n *node) isPending() bool { return n.outcome.status == report.Pending }
+
+func (n *node) isDeferred() bool { return n.isPending() && n.outcome.Action == modules.Deferred }
 
 // idleRerun reports whether a node is a rerun that nothing has set off.
 func (r *run) idleRerun(n *node) bool {

@@ -75,6 +75,8 @@ func (p *planner) endsUnread(ctx context.Context, n *node) bool {
 	case blocker != nil:
 		n.outcome.blockedBy = blocker
 		s.skip(n, "its prerequisite "+blocker.ID+" failed")
+	case s.halted != nil:
+		s.stop(n, s.halted.ID+" stopped the run")
 	case ctx.Err() != nil:
 		s.stop(n, "the run was interrupted")
 	case s.anyFailed && p.job.FailFast:
@@ -121,7 +123,11 @@ func (p *planner) hasValues(ctx context.Context, n *node) bool {
 	err := p.resolver.resolve(n)
 	_, n.outcome.placed = errors.AsType[*source.Problem](err)
 	v := &n.values
+	doubtful := p.doubtfulInput(n)
 	switch {
+	case err != nil && doubtful != nil:
+		v.waitsFor = []string{doubtful.ID}
+		p.markDeferred(n, "it would fail with what that gives now")
 	case err != nil:
 		p.scheduler.retryOrFail(ctx, n, modules.AsFailure(err))
 	case v.isUnavailable() && p.job.NoExec:
@@ -162,7 +168,7 @@ func (p *planner) judge(ctx context.Context, n *node) {
 		return
 	}
 	if reason, waits := p.mustWait(n, &plan); waits {
-		p.markDeferred(n, reason)
+		p.markDeferred(n, reason, plan.Preview...)
 		return
 	}
 	again, inUse := p.uses.check(n, &plan)

@@ -55,7 +55,6 @@ func (r *run) isSensitiveOutput(n *node, name string) bool {
 	if r.holdsSecret(n) || slices.Contains(n.outcome.SecretOutputs, name) {
 		return true
 	}
-	mayPrintAnything := n.Checked.Barrier != ""
-	r.secrets.LearnUnread(r.state.Narrowed && mayPrintAnything)
+	r.secrets.LearnUnread(r.state.Narrowed && n.Checked.RunsPrograms())
 	return r.secrets.FoundIn(n.outcome.Outputs[name])
 }

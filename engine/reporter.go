@@ -69,7 +69,7 @@ func (r *reporter) learnSecrets() {
 	for n := range r.each(r.state.Nodes) {
 		o := &n.outcome
 		logged := o.failure != nil && o.failure.Output != ""
-		printed := logged || (n.Checked.Barrier != "" && o.Outputs != nil)
+		printed := logged || (n.Checked.RunsPrograms() && o.Outputs != nil)
 		if !printed && o.Changes == nil && o.Outputs == nil {
 			continue
 		}
@@ -92,6 +92,7 @@ func (r *reporter) describeNode(n *node) report.Resource {
 		Action:      string(cmp.Or(o.Action, modules.None)),
 		Status:      o.status,
 		Provisional: o.Provisional,
+		Recheck:     o.recheck,
 		Reason:      redactor.text(reason),
 		Notice:      redactor.text(o.Notice),
 		Outputs:     r.describeOutputs(n, redactor),

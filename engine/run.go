@@ -28,6 +28,7 @@ type run struct {
 	// journal is never written in a dry run, which may therefore change it just as an apply does.
 	journal *journal.Journal
 	env     modules.Env
+	reach   *reach
 	// disturbed is set once anything has begun to change, after which no prefetched plan holds.
 	disturbed bool
 }
@@ -42,10 +43,12 @@ func newRun(ctx context.Context, state *State, job Job, rt Runtime) *run {
 		state:   state,
 		doc:     state.Doc,
 		live:    rt.Live,
+		reach:   newReach(),
 		secrets: secrets.New(ctx, state.Doc, reading),
 		env:     modules.Env{Jobs: job.Jobs, StateDir: rt.StateDir, CacheDir: rt.CacheDir, StateFolders: state.Doc.Folders},
 	}
 	if !job.Apply {
+		r.env.Sight = job.Sight
 		r.env.Pending = r.env.Pending.Layer()
 	}
 	r.adoptNodes()

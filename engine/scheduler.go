@@ -26,6 +26,8 @@ type scheduler struct {
 	done, total int
 	// anyFailed is set once a declared resource has.
 	anyFailed bool
+	// halted is the resource whose failure keeps all that follows it from being done.
+	halted *node
 }
 
 // task is work on size resources outside the loop. It returns what the loop should then do.
@@ -112,6 +114,10 @@ func (s *scheduler) finish(n *node, status report.Status) {
 	}
 	if status == report.Failed && !n.Pruned {
 		s.anyFailed = true
+	}
+	unmet := status == report.Failed || n.outcome.blockedBy != nil
+	if n.Checked.Halts && unmet && s.halted == nil {
+		s.halted = n
 	}
 	for next := range s.each(n.Next) {
 		next.turn.waiting--

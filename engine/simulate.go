@@ -90,7 +90,7 @@ func (s *simulator) withPrerequisites(group *graph.Group) []*node {
 	var add func(nodes []*graph.Node)
 	add = func(nodes []*graph.Node) {
 		for n := range s.each(nodes) {
-			if seen[n] || n.turn.finished || n.IsGate() || n.Checked.Barrier != "" {
+			if seen[n] || n.turn.finished || n.IsGate() || n.Checked.RunsPrograms() {
 				continue
 			}
 			seen[n] = true

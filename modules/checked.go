@@ -76,12 +76,37 @@ type Reach struct {
 	Scopes []string `json:"scopes,omitempty"`
 	// Barrier is the scope in which its effects cannot be known, if any.
 	Barrier string `json:"barrier,omitempty"`
+	// Affects is what a barrier may change. Without it, that is anything in the scope.
+	Affects *Extent `json:"affects,omitzero"`
+	// Asks is set if it runs a program that only reads. It takes its turn alone in its scopes, so as to see all that comes before it.
+	Asks bool `json:"asks,omitzero"`
+	// Halts is set if nothing that follows it, in any scope, may be done unless it succeeds.
+	Halts bool `json:"halts,omitzero"`
+	// Reads are further keys on which its plan rests, though they order nothing.
+	Reads []string `json:"reads,omitempty"`
+	// Probes are the keys that its guards name. A guard cannot see what is pending there.
+	Probes []string `json:"probes,omitempty"`
+}
+
+// Extent is what a barrier may change beyond its known effects.
+type Extent struct {
+	// Keys may change, and so may all that is below a place in a tree.
+	Keys []string `json:"keys,omitempty"`
+	// In each of Folders, what has one of Names may change, with or without an extension, unless a known effect answers for it.
+	// A folder is a key that ends in "/", or a whole key space such as "user:".
+	Folders []string `json:"folders,omitempty"`
+	Names   []string `json:"names,omitempty"`
+	// Complete is set if that is known to be all. Otherwise it is only all that there is a sign of.
+	Complete bool `json:"complete,omitzero"`
 }
 
 // Refuse adds a problem with a field of the spec.
 func (c *Checked) Refuse(field, format string, args ...any) {
 	c.Problems = append(c.Problems, *Fail(field, format, args...))
 }
+
+// RunsPrograms reports whether the resource's outputs may be anything that a program prints.
+func (c *Checked) RunsPrograms() bool { return c.Barrier != "" || c.Asks }
 
 // RemovesWhole reports whether the resource removes its object, and not just a part of it.
 func (c *Checked) RemovesWhole() bool { return c.Absent && !c.Shared }

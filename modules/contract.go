@@ -70,6 +70,8 @@ type Env struct {
 	Digests bool `json:"digests,omitzero"`
 	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
 	StateFolders []string `json:"-"`
+	// Sight is for Foresee.
+	Sight Sight `json:"-"`
 }
 
 // Resource is one declared resource.

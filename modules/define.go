@@ -27,6 +27,8 @@ type Definition[Spec, Step any] struct {
 	// Plan fills in the Step of each item that has work.
 	Plan  func(ctx context.Context, batch Batch[Spec, Step]) []Plan
 	Apply func(ctx context.Context, batch Batch[Spec, Step]) []Result
+	// Foresee, if set, makes the kind a Foreseer.
+	Foresee func(ctx context.Context, batch Batch[Spec, Step]) []Foresight
 	// Export is nil for a kind that has no objects to describe.
 	Export func(ctx context.Context, env Env, request ExportRequest) ([]Exported, error)
 }
@@ -53,7 +55,7 @@ func (b Batch[Spec, Step]) PlanEach(ctx context.Context, plan func(context.Conte
 			return err
 		})
 		if failure != nil {
-			plans[i] = Plan{Error: failure, Guarded: plans[i].Guarded, Probed: plans[i].Probed}
+			plans[i] = Plan{Error: failure, Guarded: plans[i].Guarded, Probed: plans[i].Probed, Preview: plans[i].Preview}
 		}
 	})
 	return plans
@@ -98,7 +100,12 @@ func (t timeout) Error() string {
 }
 
 // Define turns a definition into a Kind.
-func Define[Spec, Step any](d Definition[Spec, Step]) Kind { return defined[Spec, Step]{d} }
+func Define[Spec, Step any](d Definition[Spec, Step]) Kind {
+	if d.Foresee != nil {
+		return foreseeing[Spec, Step]{defined[Spec, Step]{d}}
+	}
+	return defined[Spec, Step]{d}
+}
 
 type defined[Spec, Step any] struct{ d Definition[Spec, Step] }
 

@@ -37,15 +37,15 @@ func (p *Pending) Add(effects []Effect) {
 	defer p.mu.Unlock()
 	for _, effect := range effects {
 		if _, known := p.effects[effect.Key]; !known {
-			parent := parentOf(effect.Key)
+			parent := ParentOf(effect.Key)
 			p.children[parent] = append(p.children[parent], effect.Key)
 		}
 		p.effects[effect.Key] = effect
 	}
 }
 
-// parentOf is a key up to its last "/" or ":", inclusive.
-func parentOf(key string) string {
+// ParentOf is a key up to its last "/" or ":", inclusive.
+func ParentOf(key string) string {
 	slash := strings.LastIndexByte(key, '/')
 	if slash >= 0 {
 		return key[:slash+1]
@@ -88,8 +88,11 @@ func (p *Pending) Children(parent string) []string {
 	return append(p.below.Children(parent), p.children[parent]...)
 }
 
-// MarshalJSON lists the effects, oldest layer first.
-func (p *Pending) MarshalJSON() ([]byte, error) {
+// MarshalJSON writes All.
+func (p *Pending) MarshalJSON() ([]byte, error) { return lossless.Marshal(p.All()) }
+
+// All lists the effects, oldest layer first.
+func (p *Pending) All() []Effect {
 	var all []Effect
 	for ; p != nil; p = p.below {
 		p.mu.RLock()
@@ -100,7 +103,7 @@ func (p *Pending) MarshalJSON() ([]byte, error) {
 		p.mu.RUnlock()
 		all = append(layer, all...)
 	}
-	return lossless.Marshal(all)
+	return all
 }
 
 // UnmarshalJSON reads what MarshalJSON wrote.

@@ -31,6 +31,8 @@ func (a Action) Destroys() bool { return a == Delete || a == Replace }
 type Plan struct {
 	Action  Action   `json:"action"`
 	Changes []Change `json:"changes,omitempty"`
+	// Preview is what would be written. It is shown if the resource is deferred, and may go with an Error.
+	Preview []Change `json:"preview,omitempty"`
 	// Effects are the objects as the plan would leave them, for the plans that follow.
 	Effects []Effect `json:"effects,omitempty"`
 	// Steps is the kind's own account of the work. It is handed to Apply and never shown.
@@ -50,7 +52,7 @@ type Plan struct {
 	// Prepares is set if the Steps only fetch what deciding needs, such as a package index. A dry run defers the
 	// resource, with Reason. Apply answers with a Failure that is Stale and Untouched, so that it is planned again.
 	Prepares bool `json:"prepares,omitzero"`
-	// Guarded is set if the action rests on a guard, which a pending barrier makes meaningless.
+	// Guarded is set if the action rests on a guard, which means nothing within the reach of pending work.
 	Guarded bool `json:"guarded,omitzero"`
 	// Probed is set if a program of the user's gave the answer. Such a program cannot see pending work.
 	Probed bool     `json:"probed,omitzero"`

@@ -6,11 +6,13 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
 func planCommand() *cobra.Command {
 	var f runFlags
+	var noDownload, simulate bool
 	cmd := &cobra.Command{
 		Use:   "plan [PATH...]",
 		Short: "Show what apply would change",
@@ -18,6 +20,12 @@ func planCommand() *cobra.Command {
 PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the default is trueup.yaml.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			f.job.Paths = paths
+			switch {
+			case noDownload:
+				f.job.Sight = modules.SeesDeclared
+			case simulate:
+				f.job.Sight = modules.SeesScripts
+			}
 			if err := checkSaveTo(f.job.SaveTo, paths); err != nil {
 				return err
 			}
@@ -28,6 +36,10 @@ PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the def
 	cmd.Flags().StringVar(&f.job.SaveTo, "out", "", "save the plan to a `file`, for apply --plan")
 	cmd.Flags().BoolVar(&f.job.NoExec, "no-exec", false, "run no guard or secret command; what needs one is deferred")
 	cmd.Flags().BoolVar(&f.job.NoSecrets, "no-secrets", false, "read no secret; what needs one is deferred")
+	cmd.Flags().BoolVar(&noDownload, "no-download", false, "fetch no pending package; all that follows one is then in doubt")
+	cmd.Flags().BoolVar(&simulate, "simulate", false, "install pending packages in a throwaway overlay of the host, to see what their scripts make (root)")
+	cmd.MarkFlagsMutuallyExclusive("simulate", "no-download")
+	cmd.MarkFlagsMutuallyExclusive("simulate", "no-exec")
 	return cmd
 }
 

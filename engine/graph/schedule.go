@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/trueup-dev/trueup/modules"
+import (
+	"slices"
+
+	"github.com/trueup-dev/trueup/modules"
+)
 
 // The edges here only order: they all point along the sequence, so they make no
 // cycle, and a failure does not travel along them.
@@ -22,10 +26,14 @@ const (
 	serialScope = ""
 	// pruneScope holds what --prune removes behind all that is declared.
 	pruneScope = "--prune"
+	// haltScope holds every resource behind those that may halt the run.
+	haltScope = "--halt"
 )
 
 // OnlyOrders reports whether a gate is none of a kind's scope.
-func (n *Node) OnlyOrders() bool { return n.Scope == serialScope || n.Scope == pruneScope }
+func (n *Node) OnlyOrders() bool {
+	return n.Scope == serialScope || n.Scope == pruneScope || n.Scope == haltScope
+}
 
 // Schedule adds every edge that a run waits on, and returns the gates that it has made.
 func (g *Graph) Schedule(oneAtATime bool) []*Node {
@@ -33,6 +41,7 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 	scopes := scopes{graph: g, byName: map[string]*scope{}}
 	locks := newLocks(g)
 	hostOnly := []string{modules.Host}
+	mayHalt := slices.ContainsFunc(g.Sequence, func(n *Node) bool { return n.Checked.Halts })
 	for _, n := range g.Sequence {
 		for _, need := range n.Needs {
 			order(need.On, n)
@@ -49,10 +58,13 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 		}
 		for _, name := range names {
 			// What a resource touches is as unknown as a command's effects while its name is.
-			scopes.enter(name, n, name == n.Checked.Barrier || n.NameUnknown)
+			scopes.enter(name, n, name == n.Checked.Barrier || n.Checked.Asks || n.NameUnknown)
 		}
 		if g.prunes {
 			scopes.enter(pruneScope, n, n.Pruned)
+		}
+		if mayHalt {
+			scopes.enter(haltScope, n, n.Checked.Halts)
 		}
 		if oneAtATime {
 			scopes.enter(serialScope, n, true)
@@ -104,6 +116,6 @@ func (s *scope) admits(name string, n *Node, barrier bool) bool {
 		return true
 	}
 	last := s.since[len(s.since)-1]
-	bothByKind := last.Checked.Barrier != "" && n.Checked.Barrier != ""
+	bothByKind := last.Checked.RunsPrograms() && n.Checked.RunsPrograms()
 	return last.Kind == n.Kind && bothByKind && n.Module.Info().Batches
 }

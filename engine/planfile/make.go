@@ -32,7 +32,7 @@ func New(ctx context.Context, g *graph.Graph, outcomes []Outcome, request Reques
 	var packer pack.Packer
 	for _, outcome := range outcomes {
 		r := outcome.Reported
-		mayHaveWork := r != nil && (r.Status == report.Pending || r.Provisional)
+		mayHaveWork := r != nil && (r.Status == report.Pending || r.Provisional || r.Recheck)
 		if !mayHaveWork {
 			continue
 		}
@@ -52,7 +52,7 @@ func entryOf(outcome Outcome, spell portable) Entry {
 		ID:          outcome.Label,
 		What:        spell.text(r.What()),
 		Action:      modules.Action(r.Action),
-		Provisional: r.Provisional,
+		Provisional: r.Provisional || r.Recheck,
 	}
 	for _, c := range r.Changes {
 		c.Path = spell.text(c.Path)

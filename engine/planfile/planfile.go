@@ -20,15 +20,17 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/regular"
 )
 
-const version = 1
+const version = 2
 
 // Plan is a saved plan.
 type Plan struct {
 	Format  int     `json:"trueup_plan"`
 	Request Request `json:"request"`
 	// Partial is set if the plan could not run guards or read secrets.
-	Partial bool    `json:"partial,omitzero"`
-	Entries []Entry `json:"resources"`
+	Partial bool `json:"partial,omitzero"`
+	// Sight is how far it looked into pending barriers. It is compared with a plan that looks as far.
+	Sight   modules.Sight `json:"sight,omitempty"`
+	Entries []Entry       `json:"resources"`
 	// Variant tells apart the plans of one machine that differ only in their private fingerprints.
 	Variant int `json:"variant,omitzero"`
 }
@@ -80,6 +82,8 @@ func decode(data []byte) (*Plan, error) {
 		return nil, fmt.Errorf("it has format %d, from a newer trueup", p.Format)
 	case err != nil || p.Format == 0:
 		return nil, errors.New("it is not a saved plan, or is damaged; `trueup plan --out FILE` makes one")
+	case p.Format == 1:
+		p.Sight = modules.SeesNothing
 	}
 	return &p, nil
 }

@@ -54,12 +54,8 @@ func markdown(d *Document, limit int) string {
 	rowsLeft := p.left
 	p.left = 0
 	p.add("\n")
-	for _, notice := range slices.Concat(d.Notices, d.Orphans) {
+	for _, notice := range slices.Concat(d.Notices, d.Orphans, d.caveats()) {
 		p.add("- " + code(notice) + "\n")
-	}
-	doubtful := d.doubtful()
-	if doubtful != "" {
-		p.add("- " + code(doubtful) + "\n")
 	}
 	p.add(triggerGraph(news))
 	for _, r := range news {

@@ -92,7 +92,7 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 	m.doc.Name = cmp.Or(m.doc.Name, d.Name)
 	m.doc.Interrupted = m.doc.Interrupted || d.Interrupted
 	for i, r := range d.Resources {
-		m.doc.Summary.count(r.Status)
+		m.doc.Summary.count(&r)
 		took := r.DurationMS
 		r.DurationMS = 0
 		key, _ := json.Marshal(r, json.Deterministic(true)) // It has just been decoded.

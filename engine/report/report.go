@@ -70,6 +70,8 @@ type Summary struct {
 	Changed   int `json:"changed"`
 	Failed    int `json:"failed"`
 	Skipped   int `json:"skipped"`
+	// Deferred counts those of Pending whose action is not known.
+	Deferred int `json:"deferred,omitzero"`
 }
 
 // Resource is what happened to one resource, or would.
@@ -84,7 +86,9 @@ type Resource struct {
 	Action      string   `json:"action"`
 	Status      Status   `json:"status"`
 	Provisional bool     `json:"provisional"`
-	Changes     []Change `json:"changes"`
+	// Recheck is set if the action is firm, but work that cannot be wholly known comes before it.
+	Recheck bool     `json:"recheck,omitzero"`
+	Changes []Change `json:"changes"`
 	// Hosts names those on which it went just so.
 	Hosts []string `json:"hosts,omitempty"`
 	// Removes holds the keys of the other objects that it deletes.
@@ -121,11 +125,14 @@ func New(mode string) *Document { return &Document{Format: Format, Mode: mode} }
 // Add appends a resource and counts it.
 func (d *Document) Add(r Resource) {
 	d.Resources = append(d.Resources, r)
-	d.Summary.count(r.Status)
+	d.Summary.count(&r)
 }
 
-func (s *Summary) count(status Status) {
-	switch status {
+func (s *Summary) count(r *Resource) {
+	if r.Action == "deferred" {
+		s.Deferred++
+	}
+	switch r.Status {
 	case Unchanged:
 		s.Unchanged++
 	case Pending:

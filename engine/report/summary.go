@@ -36,7 +36,8 @@ func (p printer) counts(d *Document) string {
 			parts = append(parts, p.paint(style, fmt.Sprintf("%d %s", n, words))+more)
 		}
 	}
-	add(s.Pending, bold, "would change", " ("+p.actions(d)+")")
+	add(s.Pending-s.Deferred, bold, "would change", " ("+p.actions(d)+")")
+	add(s.Deferred, bold, "deferred", "")
 	add(s.Changed, bold, "changed", " ("+p.actions(d)+")")
 	add(s.Failed, bold+";"+red, "failed", "")
 	add(s.Skipped, plain, "skipped", "")
@@ -53,7 +54,7 @@ func (p printer) actions(d *Document) string {
 		}
 	}
 	var parts []string
-	for _, action := range []string{"create", "update", "replace", "delete", "run", "deferred"} {
+	for _, action := range []string{"create", "update", "replace", "delete", "run"} {
 		if counts[action] > 0 {
 			parts = append(parts, p.paint(actionLooks[action].style, fmt.Sprintf("%d %s", counts[action], action)))
 		}

@@ -97,12 +97,8 @@ func Text(w io.Writer, d *Document, options Options) error {
 			p.resource(r)
 		}
 	}
-	for _, notice := range slices.Concat(d.Notices, d.Orphans) {
+	for _, notice := range slices.Concat(d.Notices, d.Orphans, d.caveats()) {
 		p.line(p.paint(yellow, "note: "), Printable(notice), "\n")
-	}
-	doubtful := d.doubtful()
-	if doubtful != "" {
-		p.line(p.paint(yellow, "note: "), Printable(doubtful), "\n")
 	}
 	p.summary(d)
 	return p.Flush()

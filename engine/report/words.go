@@ -161,3 +161,23 @@ func ModeOf(apply bool) string {
 	}
 	return "plan"
 }
+
+// caveats are the notes on how far a plan can be believed.
+func (d *Document) caveats() []string {
+	var notes []string
+	doubtful := d.doubtful()
+	if doubtful != "" {
+		notes = append(notes, doubtful)
+	}
+	rechecked := map[string]bool{}
+	for _, r := range d.Resources {
+		if r.Recheck {
+			rechecked[r.ID] = true
+		}
+	}
+	if len(rechecked) > 0 {
+		notes = append(notes, "a command, an install script or a service may do more than it shows, so the apply checks the "+
+			count(len(rechecked), "resource")+" after those again")
+	}
+	return notes
+}

@@ -1,5 +1,5 @@
-// Package command holds the kind that runs a program on this host, and the
-// rules for guards and triggers that it shares with commands that run elsewhere.
+// Package command holds the kinds that run a program on this host or assert on its answer, and the
+// rules for guards and triggers that they share with commands that run elsewhere.
 package command
 
 import (
@@ -31,7 +31,7 @@ type (
 	batch = modules.Batch[Spec, struct{}]
 )
 
-// Family lists the kind.
+// Family lists the kinds.
 func Family() modules.Family {
 	return modules.Family{
 		Name: "command",
@@ -45,7 +45,7 @@ func Family() modules.Family {
 			Check: check,
 			Plan:  plan,
 			Apply: apply,
-		})},
+		}), probeKind(), assertKind()},
 	}
 }
 
@@ -53,6 +53,12 @@ func check(it *item) modules.Checked {
 	spec := &it.Spec
 	c := spec.Check(it.Resource)
 	c.Barrier = modules.Host
+	around := Surroundings{
+		Dir:    host{item: it}.dir(),
+		Key:    fileplan.Key,
+		Spaces: []string{"user:", "group:", "package:", "service:"},
+	}
+	spec.AddReach(it.Resource, around, &c.Reach)
 	if spec.Creates != "" {
 		c.Spares = []string{fileplan.Key(spec.Creates)}
 	}

@@ -40,6 +40,7 @@ func (s Script) String() string {
 type Spec struct {
 	Run     Script            `json:"run"`
 	Creates string            `json:"creates"`
+	Affects []string          `json:"affects"`
 	Unless  Script            `json:"unless"`
 	OnlyIf  Script            `json:"only_if"`
 	Always  bool              `json:"always"`
@@ -138,7 +139,7 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 		}
 		plan.Probed = true
 		result, err := place.Probe(ctx, guard.script)
-		if err := guardFailure(guard.field, result, err); err != nil {
+		if err := unanswered(guard.field, "the guard `"+guard.field+"`", result, err); err != nil {
 			return plan, err
 		}
 		succeeded := result.ExitCode == 0
@@ -167,8 +168,8 @@ func shellSawSignal(code int) bool {
 	return slices.Contains(fatal, syscall.Signal(code-128))
 }
 
-// guardFailure is the error of a guard that gave no answer.
-func guardFailure(field string, result proc.Result, err error) error {
+// unanswered is the error of a guard or a probe that gave no answer. what names it.
+func unanswered(field, what string, result proc.Result, err error) error {
 	_, isPrerequisite := errors.AsType[*modules.Failure](err)
 	if isPrerequisite {
 		return err
@@ -187,7 +188,7 @@ func guardFailure(field string, result proc.Result, err error) error {
 	}
 	failure := &modules.Failure{
 		Field:   field,
-		Message: fmt.Sprintf("the guard `%s` gave no answer: %v", field, err),
+		Message: fmt.Sprintf("%s gave no answer: %v", what, err),
 		Output:  result.Output(),
 	}
 	if unstarted {
@@ -196,10 +197,24 @@ func guardFailure(field string, result proc.Result, err error) error {
 	return failure
 }
 
+// maxOutput is how long an output may be.
+const maxOutput = 16 << 20
+
+// checkOutput fails if what a program has printed cannot be an output.
+func checkOutput(result proc.Result) error {
+	switch {
+	case result.Truncated:
+		return modules.Fail("run", "it printed more than 16 MiB, which is the limit for an output")
+	case !utf8.Valid(result.Stdout):
+		return modules.Fail("run", "what it printed is not UTF-8 text, so it cannot be an output")
+	}
+	return nil
+}
+
 // OutputLimit is how much of a command's output is kept.
 func OutputLimit(r *modules.Resource) int {
 	if len(r.Wanted) > 0 {
-		return 16 << 20
+		return maxOutput
 	}
 	return 64 << 10
 }
@@ -219,10 +234,8 @@ func Outcome(r *modules.Resource, result proc.Result, err error) (modules.Output
 	case err != nil:
 	case result.ExitCode != 0:
 		err = fmt.Errorf("the command exited with %d", result.ExitCode)
-	case r.Wants("stdout") && result.Truncated:
-		return nil, modules.Fail("run", "it printed more than 16 MiB, which is the limit for an output")
-	case r.Wants("stdout") && !utf8.Valid(result.Stdout):
-		return nil, modules.Fail("run", "what it printed is not UTF-8 text, so it cannot be an output")
+	case r.Wants("stdout") && checkOutput(result) != nil:
+		return nil, checkOutput(result)
 	default:
 		return outputs, nil
 	}

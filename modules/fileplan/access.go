@@ -13,6 +13,9 @@ import (
 
 // grant gives a node the declared mode and ownership.
 func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) error {
+	if node.Unsure && access != (Access{}) {
+		d.plan.Provisional = true
+	}
 	if access.Mode != "" {
 		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // The loader has checked it.
 		node.Mode = uint32(mode)

@@ -42,10 +42,10 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 	defer d.Opener.Close()
 	err := plan(d)
 	if errors.Is(err, content.ErrUnknown) {
-		return modules.Plan{Action: modules.Deferred, Reason: content.ErrUnknown.Error()}, nil
+		return modules.Plan{Action: modules.Deferred, Reason: content.ErrUnknown.Error(), Preview: d.plan.Preview}, nil
 	}
 	if err != nil {
-		return modules.Plan{}, err
+		return modules.Plan{Preview: d.plan.Preview}, err
 	}
 	if len(step.Ops) > 0 {
 		d.noteBackups()

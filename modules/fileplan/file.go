@@ -1,7 +1,9 @@
 package fileplan
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
@@ -68,7 +70,12 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		return err
 	}
 	publicByDefault := want.Mode == "" && !node.Private()
-	if write && publicByDefault && (want.Secret || d.exposesSource(place, want)) {
+	exposes := write && publicByDefault && (want.Secret || d.exposesSource(place, want))
+	if exposes && node.Unsure {
+		d.Defer("an install script decides who may read it")
+		return nil
+	}
+	if exposes {
 		return modules.Exposure("everyone can read " + place.Path)
 	}
 	if write && want.Content != nil {
@@ -90,6 +97,17 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 		}
 	}
 	return d.do(place, node, write)
+}
+
+// Preview keeps what a field would have written at a path, to be shown if the plan is deferred.
+// It is as private as the file is now, or is declared to be.
+func (d *Draft) Preview(field, path string, access Access, text string) {
+	change := modules.ContentChange(field, nil, modules.BodyOf([]byte(text)))
+	mode, _ := strconv.ParseUint(cmp.Or(access.Mode, "644"), 8, 32) // The loader has checked it.
+	declared := &hostfs.Node{Mode: uint32(mode)}
+	place, err := d.View.Resolve(path, true)
+	change.Private = err != nil || place.Node.Private() || d.IsPrivate(place.Path, declared)
+	d.plan.Preview = append(d.plan.Preview, change)
 }
 
 // exposesSource reports whether a copy would lack the folder that alone keeps others from its source.

@@ -66,7 +66,7 @@ func checkBlock(it *item[blockSpec]) modules.Checked {
 
 func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) error {
 	spec := &it.Spec
-	return spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
+	err := spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
 		begin, end := spec.markers(it.ID)
 		begins := t.find(isMarker(begin))
 		ends := t.find(isMarker(end))
@@ -85,6 +85,10 @@ func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) erro
 		}
 		return nil
 	})
+	if err != nil && spec.Content != nil {
+		d.Preview("content", spec.Path, spec.Access, *spec.Content)
+	}
+	return err
 }
 
 func exportBlocks(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {

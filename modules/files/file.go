@@ -30,6 +30,14 @@ func checkFile(it *item[fileSpec]) modules.Checked {
 }
 
 func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error {
+	err := draftFile(ctx, d, it)
+	if err != nil && it.Spec.Content != nil {
+		d.Preview("content", it.Spec.Path, it.Spec.Access, *it.Spec.Content)
+	}
+	return err
+}
+
+func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error {
 	spec := &it.Spec
 	absent := spec.State.Absent()
 	place, err := d.Target(spec.Path, !absent, absent)

@@ -42,7 +42,12 @@ func checkLine(it *item[lineSpec]) modules.Checked {
 }
 
 func planLine(ctx context.Context, d *fileplan.Draft, it *item[lineSpec]) error {
-	return it.Spec.planEdit(ctx, d, it.Resource, &it.Step, it.Spec.edit)
+	spec := &it.Spec
+	err := spec.planEdit(ctx, d, it.Resource, &it.Step, spec.edit)
+	if err != nil && spec.Line != nil {
+		d.Preview("line", spec.Path, spec.Access, spec.wanted()+"\n")
+	}
+	return err
 }
 
 func (s *lineSpec) edit(t *text) error {

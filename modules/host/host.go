@@ -23,7 +23,7 @@ func Family() modules.Family {
 	return modules.Family{
 		Name: "host",
 		Kinds: []modules.Kind{
-			packages.Kind(aptManager),
+			packages.Kind(system, aptManager),
 			aptrepository.Kind(system, aptManager),
 			service.Kind(system),
 			accounts.User(system),

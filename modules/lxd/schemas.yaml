@@ -379,6 +379,10 @@ lxd.command:
     instance: *instance
     run: {<<: &script {type: [array, string], format: shell, minItems: 1, minLength: 1, items: {type: string}}, description: "A program and its arguments, or text for `sh -c`."}
     creates: {type: string, pattern: "^/", description: A path in the instance; the command runs only while it is missing.}
+    affects:
+      type: array
+      items: {type: string, pattern: "^/"}
+      description: The only paths in the instance that it changes beside `creates`, as for `command`.
     unless: {<<: *script, description: A guard that must fail.}
     only_if: {<<: *script, description: A guard that must succeed.}
     always: {type: boolean, default: false, description: Runs it without a trigger whenever its guards allow.}

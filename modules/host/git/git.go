@@ -92,6 +92,7 @@ func check(it *item) modules.Checked {
 		Object:   keySpace + s.Path,
 		Absent:   s.State.Absent(),
 		Barrier:  modules.Host,
+		Affects:  &modules.Extent{Keys: []string{folder}, Complete: true},
 		Provides: []string{folder},
 		Prefers:  []string{folder, "package:git"},
 	}

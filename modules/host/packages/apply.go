@@ -95,8 +95,10 @@ func (a *applier) commitGroup(ctx context.Context, group []*item) {
 func (a *applier) commit(ctx context.Context, group []*item) (blamed []string, err error) {
 	request := Request{Options: group[0].Spec.options()}
 	shownRemovals := map[string]bool{}
+	var operations []Operation
 	for _, it := range group {
 		request.Targets = append(request.Targets, it.Step.Targets...)
+		operations = append(operations, it.Step.Operations...)
 		for _, op := range it.Step.Operations {
 			if op.removes() {
 				shownRemovals[op.Name] = true
@@ -108,6 +110,7 @@ func (a *applier) commit(ctx context.Context, group []*item) (blamed []string, e
 	} else if err := a.checkRemovals(ctx, request, shownRemovals); err != nil {
 		return nil, modules.Untouched(err)
 	}
+	_ = a.manager.Reuse(ctx, a.env, operations) // What it cannot hand over is fetched again.
 	return a.manager.Commit(ctx, request)
 }
 

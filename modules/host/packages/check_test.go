@@ -11,7 +11,7 @@ import (
 
 func TestSpecsThatCouldBeMisreadAreRefused(t *testing.T) {
 	m := hosttest.New(t)
-	m.Driver(packages.Kind(apt.New(m.System))).Checks([]hosttest.CheckCase{
+	m.Driver(packages.Kind(m.System, apt.New(m.System))).Checks([]hosttest.CheckCase{
 		{Spec: "{name: [g++, libstdc++6, 'libc6:i386', python3.11]}"},
 		{Spec: "{name: -oAPT}", Field: "name"},
 		{Spec: "{name: " + strings.Repeat("a", 256) + "}", Field: "name"},

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
@@ -21,8 +22,8 @@ var schemaSource []byte
 var schemas = modules.Schemas{Source: schemaSource}
 
 // Kind is the package kind. On first use it chooses the first of the managers that the system has.
-func Kind(managers ...Manager) modules.Kind {
-	k := &kind{managers: managers}
+func Kind(system *tool.System, managers ...Manager) modules.Kind {
+	k := &kind{system: system, managers: managers}
 	return modules.Define(modules.Definition[spec, step]{
 		Info: modules.Info{
 			Name:    "package",
@@ -30,14 +31,16 @@ func Kind(managers ...Manager) modules.Kind {
 			Aliases: []string{"apt", "pkg", "pkg.installed"},
 			Batches: true,
 		},
-		Check:  k.check,
-		Plan:   k.plan,
-		Apply:  k.apply,
-		Export: k.export,
+		Check:   k.check,
+		Plan:    k.plan,
+		Apply:   k.apply,
+		Foresee: k.foresee,
+		Export:  k.export,
 	})
 }
 
 type kind struct {
+	system   *tool.System
 	managers []Manager
 	// chosen is nil until one of the managers has been found on the system.
 	chosen atomic.Pointer[Manager]

@@ -8,7 +8,7 @@ import (
 )
 
 // Manager is a system's package manager. It answers questions and carries out requests; the kind makes the decisions.
-// Only Refresh, Commit and Hold change anything outside the cache. It must be safe for concurrent use.
+// Only Refresh, Reuse, Commit and Hold change anything outside the cache. It must be safe for concurrent use.
 type Manager interface {
 	// NameProblems says why a text is not the name of a package, if it is not. It reads nothing.
 	NameProblems(name string) []string
@@ -33,6 +33,11 @@ type Manager interface {
 
 	// Simulate lists all that a request would do.
 	Simulate(ctx context.Context, env modules.Env, request Request) ([]Operation, error)
+	// Inspect gives what each of some operations brings and takes away. It fetches the files of the packages into the cache,
+	// and verifies them as for an install.
+	Inspect(ctx context.Context, env modules.Env, options Options, operations []Operation) ([]Contents, error)
+	// Reuse hands over the files that Inspect has fetched, so that Commit does not fetch them again.
+	Reuse(ctx context.Context, env modules.Env, operations []Operation) error
 	// Commit carries a request out. If it fails, it names the packages that it blames, if any.
 	Commit(ctx context.Context, request Request) (blamed []string, err error)
 	// Hold keeps upgrades away from packages, or lets them in again.

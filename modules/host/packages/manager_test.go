@@ -29,7 +29,7 @@ func TestTheFirstManagerThatTheSystemHasIsChosen(t *testing.T) {
 	m := hosttest.New(t)
 	const spec = "{name: NetworkManager}"
 	withOther := func() *hosttest.Driver {
-		return m.Driver(packages.Kind(apt.New(m.System), otherManager{isOnSystem: true}))
+		return m.Driver(packages.Kind(m.System, apt.New(m.System), otherManager{isOnSystem: true}))
 	}
 	withOther().Plans(spec, "none")
 
@@ -41,10 +41,10 @@ func TestTheFirstManagerThatTheSystemHasIsChosen(t *testing.T) {
 func TestASystemWithoutAManagerIsAskedAgain(t *testing.T) {
 	m := hosttest.New(t)
 	const unsupported = ", and `package` supports no other package manager"
-	m.Driver(packages.Kind(apt.New(m.System), otherManager{})).
+	m.Driver(packages.Kind(m.System, apt.New(m.System), otherManager{})).
 		Plans("{name: dpkg}", "error: this system has no apt and dpkg, no other"+unsupported)
 
-	d := m.Driver(packages.Kind(apt.New(m.System)))
+	d := m.Driver(packages.Kind(m.System, apt.New(m.System)))
 	d.Plans("{name: dpkg}", "error: this system has no apt and dpkg"+unsupported)
 	m.InstallApt()
 	d.Plans("{name: dpkg}", "none")

@@ -26,7 +26,7 @@ type host struct {
 // setUp gives a host whose index is fresh, and has some packages.
 func setUp(t *testing.T, debs ...deb) *host {
 	m := hosttest.New(t)
-	h := &host{Machine: m, Driver: m.Driver(packages.Kind(apt.New(m.System))), apt: m.InstallApt(), t: t}
+	h := &host{Machine: m, Driver: m.Driver(packages.Kind(m.System, apt.New(m.System))), apt: m.InstallApt(), t: t}
 	h.publish(debs...)
 	return h
 }

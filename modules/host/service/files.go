@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,7 +64,34 @@ func (f unitFiles) updateFromFile(ctx context.Context, u *unit, file *hostfs.Pla
 		return nil
 	}
 	u.needsDaemonReload = true
-	return f.predict(ctx, u, file)
+	if err := f.predict(ctx, u, file); err != nil {
+		return err
+	}
+	return f.afterInstall(u, file)
+}
+
+// afterInstall gives a unit the state that the install of its package is to leave it in.
+func (f unitFiles) afterInstall(u *unit, file *hostfs.Place) error {
+	effect, isShipped := f.Pending.Get(keySpace + u.id)
+	if !isShipped || effect.Value == nil {
+		return nil
+	}
+	var shipped tool.ShippedUnit
+	if err := json.Unmarshal(effect.Value, &shipped); err != nil {
+		return err
+	}
+	u.needsDaemonReload = file.Node.Content.SHA256 != shipped.SHA256
+	// An upgrade leaves a unit as it finds it.
+	if u.fragmentPath != "" {
+		return nil
+	}
+	if shipped.Enabled {
+		u.fileState = "enabled"
+	}
+	if shipped.Running && !u.exitsWhenDone() {
+		u.activeState = "active"
+	}
+	return nil
 }
 
 // updateWithoutFile is update for a unit that no file defines: it is generated, is made from an init script, or is gone.

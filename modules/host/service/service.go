@@ -32,10 +32,11 @@ func Kind(system *tool.System) modules.Kind {
 			Actions: []string{"restart", "reload"},
 			Batches: true,
 		},
-		Check:  check,
-		Plan:   k.plan,
-		Apply:  k.apply,
-		Export: k.export,
+		Check:   check,
+		Plan:    k.plan,
+		Apply:   k.apply,
+		Foresee: k.foresee,
+		Export:  k.export,
 	})
 }
 
@@ -45,7 +46,7 @@ type kind struct {
 }
 
 // keySpace starts the key of a unit.
-const keySpace = "service:"
+const keySpace = tool.UnitSpace
 
 type spec struct {
 	Name     string            `json:"name"`
@@ -112,6 +113,7 @@ func check(it *item) modules.Checked {
 	case tool.IsTrue(s.Masked) && s.needsUnit():
 		c.Refuse("masked", "a masked unit can be neither started nor enabled")
 	}
+	c.Affects = usualExtent(name)
 	preferUnitFiles(&c, name)
 	checkValidate(&c, s.Validate)
 	return c

@@ -8,9 +8,8 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"golang.org/x/sys/unix"
 )
 
 // Type is what a path holds.
@@ -49,6 +48,8 @@ type Node struct {
 	Modified int64  `json:"modified,omitzero"`
 	// Changed is the time of the last change of any kind, which no program can set.
 	Changed int64 `json:"-"`
+	// Unsure is set if it is pending, and an install script may give it another mode or owner.
+	Unsure bool `json:"unsure,omitzero"`
 	// Torn is set if a write in place was cut short. Content is then the copy that was kept.
 	Torn bool `json:"torn,omitzero"`
 }

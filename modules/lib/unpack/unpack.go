@@ -1,4 +1,4 @@
-// Package unpack reads tar (plain, gzip, bzip2, xz, zstd) and zip archives, entry by entry.
+// Package unpack reads tar (plain, gzip, bzip2, xz, zstd) and zip archives, and the files of Debian packages, entry by entry.
 package unpack
 
 import (
@@ -27,6 +27,8 @@ type Entry struct {
 	Mode fs.FileMode
 	// Target is that of a symbolic link. SameAs is the Name of the entry that a hard link repeats.
 	Target, SameAs string
+	// UID and GID are those that a tar records.
+	UID, GID int
 }
 
 // Reader reads an archive forwards. Read gives the content of the entry that Next returned last.
@@ -37,20 +39,26 @@ type Reader struct {
 }
 
 // Open starts to read an archive, whose format is told by its first bytes.
-func Open(name string) (*Reader, error) {
+func Open(name string) (*Reader, error) { return open(name, "data.tar") }
+
+// OpenControl starts to read the scripts and lists of a Debian package.
+func OpenControl(name string) (*Reader, error) { return open(name, "control.tar") }
+
+// open reads the member of a Debian package whose name starts with debMember, or all of another archive.
+func open(name, debMember string) (*Reader, error) {
 	f, err := os.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	r := &Reader{closers: []io.Closer{f}}
-	if err := r.start(f); err != nil {
+	if err := r.start(f, debMember); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
 // start sets the reader up for the format of a file.
-func (r *Reader) start(f *os.File) error {
+func (r *Reader) start(f *os.File, debMember string) error {
 	buffered := bufio.NewReaderSize(f, 64<<10)
 	first, _ := buffered.Peek(6) // A shorter file fails as a tar.
 	magic := string(first)
@@ -59,6 +67,15 @@ func (r *Reader) start(f *os.File) error {
 	}
 	if strings.HasPrefix(magic, "PK\x03\x04") || strings.HasPrefix(magic, "PK\x05\x06") {
 		return r.readZip(f)
+	}
+	if magic == arMagic[:6] {
+		member, err := arMember(f, debMember)
+		if err != nil {
+			return err
+		}
+		buffered.Reset(member)
+		first, _ = buffered.Peek(6)
+		magic = string(first)
 	}
 	stream, err := r.decompress(buffered, magic)
 	if err != nil {
@@ -137,7 +154,7 @@ func (r *Reader) readTar(stream io.Reader) {
 		if err != nil {
 			return Entry{}, fmt.Errorf("it is damaged, or is not a tar or zip archive: %w", err)
 		}
-		entry := Entry{Name: header.Name, Mode: header.FileInfo().Mode(), Target: header.Linkname}
+		entry := Entry{Name: header.Name, Mode: header.FileInfo().Mode(), Target: header.Linkname, UID: header.Uid, GID: header.Gid}
 		if header.Typeflag == tar.TypeLink {
 			entry.Target = ""
 			entry.SameAs = header.Linkname

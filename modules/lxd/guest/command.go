@@ -38,6 +38,8 @@ func checkCommand(client project.Client, spec *commandSpec) modules.Checked {
 	checked := spec.Check(client.Resource)
 	spec.NeedInstance(client, &checked)
 	checked.Barrier = spec.InstanceKey(client)
+	fileKey := func(file string) string { return client.FileKey(spec.Instance, file) }
+	spec.AddReach(client.Resource, command.Surroundings{Dir: spec.Cwd, Key: fileKey}, &checked.Reach)
 	if spec.Cwd != "" {
 		checked.Prefers = append(checked.Prefers, client.FileKey(spec.Instance, spec.Cwd))
 	}

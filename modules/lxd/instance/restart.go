@@ -27,6 +27,10 @@ func checkRestart(client project.Client, spec *restartSpec) modules.Checked {
 	checked := modules.Checked{NeedsTrigger: "a restart happens only when it is triggered: give it a `watch`"}
 	spec.NeedInstance(client, &checked)
 	checked.Barrier = spec.InstanceKey(client)
+	checked.Affects = &modules.Extent{}
+	for _, volatile := range []string{"/run", "/tmp"} {
+		checked.Affects.Keys = append(checked.Affects.Keys, client.FileKey(spec.Instance, volatile))
+	}
 	return checked
 }
 

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/canonical/lxd/shared/api"
-
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
@@ -84,6 +83,7 @@ func checkSnapshot(client project.Client, spec *snapshotSpec) modules.Checked {
 	spec.NeedInstance(client, &checked)
 	// What a snapshot holds depends on all that is done in the instance before it, and none of that may overlap it.
 	checked.Barrier = spec.InstanceKey(client)
+	checked.Affects = &modules.Extent{Complete: true}
 	project.Snapshots.CheckName(&checked, "name", cmp.Or(spec.Name, spec.Prefix))
 	if !spec.isSeries() {
 		project.Snapshots.CheckLength(&checked, "name", spec.Name, "")

@@ -106,7 +106,12 @@ func cacheSettings(env modules.Env) []string {
 
 // run runs a program that must succeed, with further environment variables. A failure is worded with apt's own error.
 func (m *Manager) run(ctx context.Context, argv []string, variables ...string) (proc.Result, error) {
-	result, err := m.system.Try(ctx, proc.Command{Argv: argv, Dir: "/", Env: variables})
+	return m.runIn(ctx, "/", argv, variables...)
+}
+
+// runIn is run in a folder.
+func (m *Manager) runIn(ctx context.Context, dir string, argv []string, variables ...string) (proc.Result, error) {
+	result, err := m.system.Try(ctx, proc.Command{Argv: argv, Dir: dir, Env: variables})
 	if err != nil || result.ExitCode == 0 {
 		return result, err
 	}

@@ -1,0 +1,81 @@
+package packages
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/trueup-dev/trueup/modules"
+)
+
+// foresee turns the contents of a batch's packages into pending effects.
+func (k *kind) foresee(ctx context.Context, b batch) []modules.Foresight {
+	ctx, cancel := b.Limit(ctx, modules.ApplyLimit)
+	defer cancel()
+	all, err := k.readContents(ctx, b)
+	if err != nil {
+		return modules.Blind(len(b.Items), err)
+	}
+	return all
+}
+
+func (k *kind) readContents(ctx context.Context, b batch) ([]modules.Foresight, error) {
+	if b.Sight == modules.SeesDeclared {
+		return nil, errors.New("--no-download is set")
+	}
+	manager, err := k.manager(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env := b.Env
+	env.Pending = env.Pending.Layer()
+	all := make([]modules.Foresight, len(b.Items))
+	for i, it := range b.Items {
+		contents, err := manager.Inspect(ctx, env, it.Spec.options(), it.Step.Operations)
+		if err != nil {
+			return nil, err
+		}
+		o := newOutlook(k.system, env)
+		if err := o.read(ctx, it, contents); err != nil {
+			return nil, err
+		}
+		all[i] = o.foresight()
+		env.Pending.Add(all[i].Effects)
+	}
+	return all, nil
+}
+
+// read fills an outlook in. What goes is read first, since another package may bring it back.
+func (o *outlook) read(ctx context.Context, it *item, contents []Contents) error {
+	purged := map[string]bool{}
+	for _, target := range it.Step.Targets {
+		purged[target.Name] = target.Purge
+	}
+	for i, op := range it.Step.Operations {
+		if err := o.removeOld(&contents[i], purged[op.Name]); err != nil {
+			return err
+		}
+	}
+	for i, op := range it.Step.Operations {
+		if err := o.ship(op, &contents[i]); err != nil {
+			return err
+		}
+	}
+	if err := o.readDeclarations(ctx); err != nil {
+		return err
+	}
+	for i, op := range it.Step.Operations {
+		o.readScripts(op, &contents[i])
+	}
+	o.predictUnits(it.Step.Operations, contents)
+	return nil
+}
+
+func (o *outlook) foresight() modules.Foresight {
+	effects := o.effects
+	for _, path := range slices.Sorted(maps.Keys(o.nodes)) {
+		effects = append(effects, pathEffect(path, o.nodes[path]))
+	}
+	return modules.Foresight{Effects: effects, Affects: &o.extent}
+}

@@ -1,0 +1,12 @@
+package tool
+
+// UnitSpace starts the key of a systemd unit. Its effect, if it has one, holds a ShippedUnit.
+const UnitSpace = "service:"
+
+// ShippedUnit is a unit as the install of its package leaves it.
+type ShippedUnit struct {
+	// SHA256 is that of the unit's file, which systemd will have read.
+	SHA256  string `json:"sha256"`
+	Enabled bool   `json:"enabled,omitzero"`
+	Running bool   `json:"running,omitzero"`
+}
