@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/sandbox"
 )
 
 // The exit codes.
@@ -40,6 +41,7 @@ func failed(err error) error {
 }
 
 func main() {
+	sandbox.Init()
 	// The runtime would exit with 2 after a panic, which means "changes". This makes it abort instead.
 	debug.SetTraceback("crash")
 	os.Exit(execute())
