@@ -87,13 +87,13 @@ func (s *Sandbox) call(ctx context.Context, job request) (reply, error) {
 		return reply{NotStarted: true}, fmt.Errorf("cannot make namespaces, which takes CAP_SYS_ADMIN: %w", err)
 	}
 	messages := gob.NewEncoder(input)
-	_ = messages.Encode(job) // If the process is gone, Wait says why.
+	_ = messages.Encode(job) // If the process is gone, its state says why.
 	exited := make(chan struct{})
 	release := context.AfterFunc(ctx, func() {
 		relayStop(ctx, messages, exited)
 		_ = cmd.Process.Kill() // It has nearly always exited by now.
 	})
-	waitErr := cmd.Wait()
+	_ = cmd.Wait() // The answer, or else the state, says all that matters.
 	close(exited)
 	release()
 	var answer reply
@@ -104,7 +104,7 @@ func (s *Sandbox) call(ctx context.Context, job request) (reply, error) {
 	case ctx.Err() != nil:
 		return reply{}, context.Cause(ctx)
 	}
-	return reply{}, fmt.Errorf("the sandbox ended without an answer (%v): %s", waitErr, bytes.TrimSpace(complaints.Bytes()))
+	return reply{}, fmt.Errorf("the sandbox ended without an answer (%v): %s", cmd.ProcessState, bytes.TrimSpace(complaints.Bytes()))
 }
 
 // patience is longer than proc.Run takes to end a program. An init process that needs more is stuck in a system call.

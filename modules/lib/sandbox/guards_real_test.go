@@ -29,6 +29,7 @@ var roles = map[string]func(args []string) error{
 		_, err := net.Dial("tcp", testbed.Sure(net.Listen("tcp", "127.0.0.1:80")).Addr().String())
 		return err
 	},
+	"rename": func(args []string) error { return os.Rename(args[0], args[1]) },
 	"parent": func(args []string) error {
 		s := testbed.Sure(New(context.Background(), args[0]))
 		_, err := s.Run(context.Background(), proc.Command{Argv: args[1:]})
@@ -98,8 +99,7 @@ func guardsFiles(t *testing.T) {
 }
 
 func guardsSockets(t *testing.T) {
-	dir := testbed.Sure(os.MkdirTemp("", "sockets"))
-	t.Cleanup(func() { testbed.Must(t, os.RemoveAll(dir)) })
+	dir := t.TempDir()
 	writable := mountTmpfs(t, dir+"/rw")
 	readOnly := dir + "/ro"
 	testbed.Must(t, os.Mkdir(readOnly, 0o755))
@@ -125,6 +125,8 @@ func guardsSockets(t *testing.T) {
 		scripts = append(scripts, asRole("dial", "unix", folder+"/socket"), writeFIFO)
 	}
 	s := open(t)
+	shell(t, s, "cd "+dir+"; for d in . rw ro; do test -S $d/socket; test -p $d/fifo; done")
+	refused(t, s, "touch "+readOnly+"/file")
 	for _, script := range scripts {
 		testbed.Run(t, "sh", "-ec", script)
 		refused(t, s, script)
@@ -133,7 +135,9 @@ func guardsSockets(t *testing.T) {
 }
 
 func guardsProcesses(t *testing.T) {
-	outside := testbed.Serve(t, "sleep", "601")
+	outside := testbed.Command(t.Context(), "sleep", "601")
+	testbed.Must(t, outside.Start())
+	t.Cleanup(func() { _ = outside.Wait() }) // The end of the test's context kills it.
 	s := open(t)
 	refused(t, s, fmt.Sprintf("grep -q '60[1]' /proc/%d/cmdline", outside.Process.Pid))
 	try(t, s, fmt.Sprintf("trap '' TERM; kill %d", outside.Process.Pid))

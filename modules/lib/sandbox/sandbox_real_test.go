@@ -138,7 +138,11 @@ func renamesFolders(t *testing.T) {
 	testbed.Write(t, dir+"/a/file", "1", 0o644)
 	testbed.Write(t, dir+"/b/file", "2", 0o644)
 	s := open(t)
-	shell(t, s, "cd "+dir+"; chmod 755 a b; mv a c; mv b c/d")
+	rename := asRole("rename")
+	if s.layout.Attributes == userAttributes {
+		rename = "mv" // It copies where the kernel answers EXDEV.
+	}
+	shell(t, s, "cd "+dir+"; chmod 755 a b; "+rename+" a c; "+rename+" b c/d")
 	testbed.Same(t, "changes", describe(t, dir, testbed.Sure(s.Changes())),
 		"a gone", "a/file gone", "b gone", "b/file gone", "c/ 755", "c/d/ 755", "c/d/file 644 2", "c/file 644 1")
 }
