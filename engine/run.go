@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"path/filepath"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine/graph"
@@ -11,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/sandbox"
 	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -92,12 +94,18 @@ func (r *run) execute(ctx context.Context) *report.Document {
 	}
 	w := newWalk(r)
 	err := w.open(doc)
+	if err == nil && r.env.Sight == modules.SeesScripts {
+		r.env.Sandbox, err = sandbox.New(ctx, filepath.Join(r.env.CacheDir, "sandbox"))
+	}
 	refuse(err)
 	if err == nil {
 		w.walk(ctx)
 		newReporter(r).describe(doc)
 		refuse(w.recorder.close())
 		refuse(r.state.shortfall)
+	}
+	if r.env.Sandbox != nil {
+		refuse(r.env.Sandbox.Close())
 	}
 	doc.Interrupted = ctx.Err() != nil
 	doc.DurationMS = time.Since(started).Milliseconds()

@@ -16,6 +16,8 @@ import (
 	"encoding/json/jsontext"
 	"slices"
 	"strings"
+
+	"github.com/trueup-dev/trueup/modules/lib/sandbox"
 )
 
 // Kind is a type of resource. Its methods may be called concurrently.
@@ -70,8 +72,9 @@ type Env struct {
 	Digests bool `json:"digests,omitzero"`
 	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
 	StateFolders []string `json:"-"`
-	// Sight is for Foresee.
-	Sight Sight `json:"-"`
+	// Sight is for Foresee. With SeesScripts, Sandbox is the run's overlay of the host.
+	Sight   Sight            `json:"-"`
+	Sandbox *sandbox.Sandbox `json:"-"`
 }
 
 // Resource is one declared resource.

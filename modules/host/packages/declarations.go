@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -44,22 +45,22 @@ func (o *outlook) declarationsIn(folder string) [][]string {
 func (o *outlook) declareAccount(ctx context.Context, lineType, name string) {
 	switch strings.TrimSuffix(lineType, "!") {
 	case "u":
-		o.addAccount(ctx, "user", name)
-		o.addAccount(ctx, "group", name)
+		o.addAccount(ctx, "user", name, fileplan.Account{})
+		o.addAccount(ctx, "group", name, fileplan.Account{})
 	case "g":
-		o.addAccount(ctx, "group", name)
+		o.addAccount(ctx, "group", name, fileplan.Account{})
 	case "m":
 		o.extent.Keys = append(o.extent.Keys, "user:"+name)
 	}
 }
 
 // addAccount makes a "user" or a "group" pending, unless it is there. Only that it will exist is known, so a resource that manages it is in doubt.
-func (o *outlook) addAccount(ctx context.Context, space, name string) {
+func (o *outlook) addAccount(ctx context.Context, space, name string, known fileplan.Account) {
 	_, err := o.view.Accounts.PlannedID(ctx, space, space, name)
 	if err == nil {
 		return
 	}
-	o.effects = append(o.effects, modules.Effect{Key: space + ":" + name})
+	o.effects = append(o.effects, modules.Effect{Key: space + ":" + name, Value: modules.JSON(known)})
 	o.extent.Keys = append(o.extent.Keys, space+":"+name)
 }
 

@@ -40,10 +40,27 @@ func (k *kind) readContents(ctx context.Context, b batch) ([]modules.Foresight, 
 		if err := o.read(ctx, it, contents); err != nil {
 			return nil, err
 		}
+		failure := k.rehearse(ctx, manager, env, it, o)
 		all[i] = o.foresight()
+		if failure != nil {
+			all[i].Notice = "its install could not be simulated, so the plan has only read the packages: " + failure.Error()
+		}
 		env.Pending.Add(all[i].Effects)
 	}
 	return all, nil
+}
+
+// rehearse corrects an outlook by an install in the run's sandbox, if it has one.
+func (k *kind) rehearse(ctx context.Context, manager Manager, env modules.Env, it *item, o *outlook) error {
+	if env.Sandbox == nil {
+		return nil
+	}
+	k.rehearsing.Lock()
+	defer k.rehearsing.Unlock()
+	if k.rehearsal == nil || k.rehearsal.box != env.Sandbox {
+		k.rehearsal = newRehearsal(env.Sandbox)
+	}
+	return k.rehearsal.correct(ctx, manager, env, it, o)
 }
 
 // read fills an outlook in. What goes is read first, since another package may bring it back.

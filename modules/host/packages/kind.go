@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -44,6 +45,10 @@ type kind struct {
 	managers []Manager
 	// chosen is nil until one of the managers has been found on the system.
 	chosen atomic.Pointer[Manager]
+
+	// rehearsal is that of the latest run that has simulated. rehearsing guards it.
+	rehearsal  *rehearsal
+	rehearsing sync.Mutex
 }
 
 // installed gives the system's manager and its inventory. Reading that is also how a manager is found,

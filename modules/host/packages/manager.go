@@ -36,6 +36,8 @@ type Manager interface {
 	// Inspect gives what each of some operations brings and takes away. It fetches the files of the packages into the cache,
 	// and verifies them as for an install.
 	Inspect(ctx context.Context, env modules.Env, options Options, operations []Operation) ([]Contents, error)
+	// Rehearse carries a request out in env.Sandbox, with the files that Inspect has fetched for its operations. It starts no service.
+	Rehearse(ctx context.Context, env modules.Env, request Request, operations []Operation) error
 	// Reuse hands over the files that Inspect has fetched, so that Commit does not fetch them again.
 	Reuse(ctx context.Context, env modules.Env, operations []Operation) error
 	// Commit carries a request out. If it fails, it names the packages that it blames, if any.

@@ -23,6 +23,8 @@ type outlook struct {
 	// effects are those on accounts and units.
 	effects []modules.Effect
 	extent  modules.Extent
+	// startsUnits is set if the scripts do.
+	startsUnits bool
 
 	// ownFolders holds, by package, the real paths of the folders in which its scripts are at home.
 	ownFolders map[string][]string
@@ -163,10 +165,12 @@ func (o *outlook) shipFile(file File, place *hostfs.Place) {
 		return
 	}
 	o.settings = append(o.settings, file)
-	if strings.HasSuffix(path.Dir(file.Path), "/systemd/system") {
+	if isUnit(file.Path) {
 		o.units[path.Base(file.Path)] = file
 	}
 }
+
+func isUnit(file string) bool { return strings.HasSuffix(path.Dir(file), "/systemd/system") }
 
 // familyOf is the name that a package shares with its kin, and with their folders: "postgresql" for postgresql-15.
 func familyOf(name string) string {

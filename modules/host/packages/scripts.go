@@ -113,6 +113,7 @@ func (o *outlook) predictUnits(operations []Operation, contents []Contents) {
 		starts = append(starts, contents[i].Starts...)
 		upgrades = upgrades || (op.wasInstalled() && contents[i].Scripted)
 	}
+	o.startsUnits = starts != nil
 	for _, name := range tool.SortedSet(slices.Concat(enables, starts)) {
 		key := tool.UnitSpace + name
 		file, isShipped := o.units[name]
