@@ -47,8 +47,6 @@ type Options struct {
 	Allow []string `json:"allow,omitempty"`
 	// Forget names watchers that are gone, whose owed triggers are to be dropped.
 	Forget []string `json:"forget,omitempty"`
-	// PruneAnyVars lets a prune also remove what was declared with other variables.
-	PruneAnyVars bool `json:"prune_any_vars,omitzero"`
 	// LockWait is how long an apply waits for another to end.
 	LockWait modules.Duration `json:"lock_wait"`
 }

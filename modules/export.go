@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// ErrNoExport is the answer of a kind that has no objects to describe.
-var ErrNoExport = errors.New("cannot be exported: nothing on the system says how it was declared")
+// ErrNoExport is the answer of a kind that has no objects to describe, or cannot.
+var ErrNoExport = errors.New("cannot be exported: the kind has no way to describe its objects")
 
 // ErrNoNames is the answer of a kind whose objects cannot all be listed.
 var ErrNoNames = errors.New("name the objects to export, such as their paths")

@@ -66,15 +66,18 @@ func Write(ctx context.Context, w io.Writer, options Options) error {
 	}
 	e.declared.secrets = map[string]*yaml.Node{}
 	e.declared.connections = map[string]*yaml.Node{}
+	// Of a family, those kinds are exported that can be.
+	var refusals []error
 	for _, kind := range e.Kinds {
 		err := e.addKind(ctx, kind)
-		switch {
-		case err == nil:
-		case !IsMisuse(err):
+		if IsMisuse(err) {
+			refusals = append(refusals, err)
+		} else if err != nil {
 			return errors.New(e.secrets.Scrub(err.Error()))
-		case len(e.Kinds) == 1: // of a family, those are exported that can be
-			return err
 		}
+	}
+	if len(refusals) == len(e.Kinds) {
+		return refusals[0]
 	}
 	return e.encode(w)
 }

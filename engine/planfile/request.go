@@ -22,6 +22,8 @@ type Request struct {
 	Selection graph.Selection `json:"selection"`
 	// Prune removes what the state created and no longer declares.
 	Prune bool `json:"prune,omitzero"`
+	// PruneAnyVars lets it also remove what was declared with other variables.
+	PruneAnyVars bool `json:"prune_any_vars,omitzero"`
 }
 
 // Adopt takes over from a saved request what this one does not say itself.
@@ -35,6 +37,7 @@ func (r *Request) Adopt(saved Request) error {
 	r.Vars = slices.Concat(saved.Vars, r.Vars)
 	r.Name = cmp.Or(r.Name, saved.Name)
 	r.Prune = r.Prune || saved.Prune
+	r.PruneAnyVars = r.PruneAnyVars || saved.PruneAnyVars
 	if len(r.Paths) == 0 {
 		r.Paths = saved.Paths
 	}
