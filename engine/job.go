@@ -41,7 +41,7 @@ type Options struct {
 	// NoExec runs none of the user's programs, and NoSecrets reads no secret.
 	NoExec    bool `json:"no_exec"`
 	NoSecrets bool `json:"no_secrets"`
-	// Sight is how far a dry run looks into pending barriers.
+	// Sight is how far a dry run looks into pending barriers. By default it sees packages.
 	Sight modules.Sight `json:"sight,omitempty"`
 	// Allow, if set, lists the only actions that may be taken.
 	Allow []string `json:"allow,omitempty"`

@@ -50,7 +50,8 @@ func newRun(ctx context.Context, state *State, job Job, rt Runtime) *run {
 		env:     modules.Env{Jobs: job.Jobs, StateDir: rt.StateDir, CacheDir: rt.CacheDir, StateFolders: state.Doc.Folders},
 	}
 	if !job.Apply {
-		r.env.Sight = job.Sight
+		r.env.Sight = cmp.Or(job.Sight, modules.SeesPackages)
+		r.env.Untrusted = job.NoExec
 		r.env.Pending = r.env.Pending.Layer()
 	}
 	r.adoptNodes()

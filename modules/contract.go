@@ -72,9 +72,11 @@ type Env struct {
 	Digests bool `json:"digests,omitzero"`
 	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
 	StateFolders []string `json:"-"`
-	// Sight is for Foresee. With SeesScripts, Sandbox is the run's overlay of the host.
+	// Sight is how far a dry run looks ahead, and is empty in an apply. With SeesScripts, Sandbox is the run's overlay of the host.
 	Sight   Sight            `json:"-"`
 	Sandbox *sandbox.Sandbox `json:"-"`
+	// Untrusted is set if the state may run no program. Its pending files must then not configure one either.
+	Untrusted bool `json:"-"`
 }
 
 // Resource is one declared resource.

@@ -30,11 +30,14 @@ const (
 	SeesNothing Sight = "nothing"
 	// SeesDeclared knows what barriers declare, and fetches nothing.
 	SeesDeclared Sight = "declared"
-	// SeesPackages also reads the files of pending packages. It is the default.
-	SeesPackages Sight = ""
+	// SeesPackages also reads the files of pending packages.
+	SeesPackages Sight = "packages"
 	// SeesScripts also installs them, in Env.Sandbox.
 	SeesScripts Sight = "scripts"
 )
+
+// Downloads reports whether a plan may fetch what pending work would.
+func (s Sight) Downloads() bool { return s == SeesPackages || s == SeesScripts }
 
 // foreseeing is a defined kind that has a Foresee.
 type foreseeing[Spec, Step any] struct{ defined[Spec, Step] }

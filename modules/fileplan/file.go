@@ -203,12 +203,14 @@ func (d *Draft) Body(ctx context.Context, node *hostfs.Node) (*modules.Body, err
 		return nil, nil
 	}
 	c := node.Content
+	// An entry that is only being unpacked is not read for a report. One that a pending package ships has its checksum, and is.
+	isUnread := c.Archive != nil && c.SHA256 == ""
 	switch {
 	case c.Unknown:
 		return &modules.Body{Label: modules.KnownAfterApply}, nil
 	case c.URL != "":
 		return &modules.Body{Label: "sha256 " + c.SHA256}, nil
-	case c.Archive != nil || c.Size > modules.MaxDiffBytes:
+	case isUnread || c.Size > modules.MaxDiffBytes:
 		return &modules.Body{Size: c.Size}, nil
 	}
 	data, err := d.Opener.ReadAll(ctx, node.Content)

@@ -26,7 +26,7 @@ func TestRealHostsPage(t *testing.T) {
 		return
 	}
 	s := example(t, "nginx")
-	s.run("plan", "nginx=deferred nginx-workers=deferred nginx-service=deferred")
+	s.run("plan", "nginx=create nginx-workers=update nginx-service=update")
 	s.run("apply", "nginx=create nginx-workers=update nginx-service=update")
 	equal(t, sh(t, "curl -fsS http://127.0.0.1/ >/dev/null; pgrep -cf '^nginx: worker'"), "3")
 	s.run("plan", "")

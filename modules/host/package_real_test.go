@@ -36,9 +36,12 @@ func build(t *testing.T, repository string, debs ...deb) {
 		if d.postinst != "" {
 			testbed.Write(t, root+"/DEBIAN/postinst", "#!/bin/sh\nset -e\n"+d.postinst+"\n", 0o755)
 		}
+		conffiles := ""
 		for path, text := range d.files {
-			if testbed.Write(t, root+path, text, 0o644); strings.HasPrefix(path, "/etc/") {
-				testbed.Write(t, root+"/DEBIAN/conffiles", path+"\n", 0o644)
+			testbed.Write(t, root+path, text, 0o644)
+			if strings.HasPrefix(path, "/etc/") {
+				conffiles += path + "\n"
+				testbed.Write(t, root+"/DEBIAN/conffiles", conffiles, 0o644)
 			}
 		}
 		file := fmt.Sprintf("%s_%d_all.deb", d.name, len(index))
@@ -217,10 +220,21 @@ func testPackageIndex(t *testing.T) {
 	}
 	const age = "find /etc/apt -exec touch -d '3 days ago' {} +; touch -d '2 days ago' /var/lib/apt/lists /var/lib/apt/lists/partial"
 	sh(t, age)
-	contains(t, s.run("plan", "m=deferred").byID["m"].Reason, "older than")
+	contains(t, s.run("plan", "m=deferred", "--no-download").byID["m"].Reason, "older than")
 	s.set("m: {package: {name: moving}}").run("apply", "")
-	s.set("m: {package: {name: unheard-of}}").run("plan", "m=deferred")
 	refreshes(0)
+
+	// Plans share one copy of the index. They leave the system's alone, and run none of its hooks.
+	testbed.Write(t, "/etc/apt/apt.conf.d/hook", `APT::Update::Post-Invoke-Success {"touch /run/hooked";};`, 0o644)
+	system := observe(t, "ls -l --full-time /var/lib/apt/lists /var/cache/apt /run/hooked")
+	before := system()
+	s.set("m: {package: {name: moving, state: latest}}").run("plan", "m=update")
+	s.set("m: {package: {name: unheard-of}}").run("plan", "m=failed")
+	equal(t, s.set("n: {package: {name: brand-new}}").run("plan", "n=create", "--simulate").byID["n"].Notice, "")
+	equal(t, system(), before)
+	refreshes(1)
+	sh(t, "rm /etc/apt/apt.conf.d/hook")
+
 	s.set("m: {package: {name: moving, state: latest}}\nn: {package: {name: brand-new}}").run("apply", "m=update n=create")
 	refreshes(1)
 	sh(t, age)
@@ -234,9 +248,39 @@ func testPackageIndex(t *testing.T) {
 l: {apt_repository: {name: left, uris: "file:/srv/left", suites: ./, trusted: true}}
 r: {apt_repository: {name: right, uris: "file:/srv/right", suites: ./, trusted: true}}
 p: {package: {name: [left, right]}}`)
-	s.run("plan", "l=create r=create p=deferred")
+	s.run("plan", "l=create r=create p=deferred", "--no-exec")
 	s.run("apply", "l=create r=create p=create")
 	refreshes(1)
+}
+
+func testPlanSeesPendingSources(t *testing.T) {
+	build(t, "/srv/vendor",
+		deb{name: "vended", fields: "Recommends: vended-doc", files: map[string]string{"/etc/vended.conf": "a=1\n"}},
+		deb{name: "vended", version: "2.0"},
+		deb{name: "vended-doc"},
+	)
+	sign(t, "/srv/vendor", "stable")
+	defer shell(t, "rm /etc/apt/*/vendor*; gpgconf --kill all; rm -r /root/.gnupg; apt-get -q update")()
+	const resources = `
+lean: {file: {path: /etc/apt/apt.conf.d/vendor, content: 'APT::Install-Recommends "false";'}}
+pin: {file: {path: /etc/apt/preferences.d/vendor, content: "Package: vended\nPin: version 1.*\nPin-Priority: 900\n"}}
+repo: {apt_repository: {name: vendor, uris: "file:/srv/vendor", suites: stable, components: [main], architectures: all, key_source: %s}}
+pkg: {package: {name: vended}}
+edit: {line: {path: /etc/vended.conf, line: b=1}}`
+	s := newState(t, fmt.Sprintf(resources, "/srv/stranger.gpg"))
+	contains(t, s.run("plan", "lean=create pin=create repo=create pkg=deferred edit=deferred").byID["pkg"].Reason, "not signed")
+
+	const want = "lean=create pin=create repo=create pkg=create edit=update"
+	s.set(fmt.Sprintf(resources, "/srv/signer.asc"))
+	equal(t, s.run("plan", want, "--simulate").byID["pkg"].Notice, "")
+	plan := s.converge(want)
+	equal(t, plan.byID["pkg"].changes(), "vended: - -> 1.0")
+	testbed.Equal(t, "the edit is provisional", plan.byID["edit"].Provisional, false)
+
+	// A command may add the source of a package that the index lacks.
+	s.set(`
+add: {command: {run: ["true"], always: true}}
+pkg: {package: {name: elsewhere}}`).run("plan", "add=run pkg=deferred")
 }
 
 func testRepositoryConforms(t *testing.T) {

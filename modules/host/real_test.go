@@ -33,6 +33,8 @@ func TestRealHost(t *testing.T) {
 		{"PackageConforms", testPackageConforms}, {"PackageBatch", testPackageBatch}, {"PackageSideEffects", testPackageSideEffects},
 		{"PackageVersions", testPackageVersions}, {"PackageStates", testPackageStates}, {"PackageLocks", testPackageLocks},
 		{"PackageIndex", testPackageIndex}, {"PackageForeign", testForeignPackages}, {"PackagePhases", testPhasedUpdates}, {"PackageMirrorMovesOn", testMirrorMovesOn},
+		{"PlanReadsPackages", testPlanReadsPackages}, {"FirmEntries", testFirmEntriesBehindGeneratedPackages},
+		{"PendingSources", testPlanSeesPendingSources}, {"SimulateShows", testSimulateShowsWhatScriptsMake}, {"SimulateContains", testSimulateLetsNothingOut},
 		{"RepositoryConforms", testRepositoryConforms}, {"RepositoryNeighbours", testRepositoryNeighbours},
 		{"ServiceConforms", testServiceConforms}, {"ServiceTriggers", testServiceTriggers}, {"ServiceDies", testServiceDies},
 		{"ServiceVarieties", testServiceVarieties}, {"ServiceTimer", testServiceTimer}, {"ServiceSocket", testServiceSocket}, {"ServiceLinked", testServiceLinked},
@@ -127,6 +129,16 @@ type outcome struct {
 	}
 }
 
+// ending is the action, or else that it has failed or was skipped.
+func (o outcome) ending() string {
+	if o.Status == "failed" || o.Status == "skipped" {
+		return o.Status
+	}
+	return o.Action
+}
+
+func (o outcome) String() string { return fmt.Sprintf("%s=%s (%s)", o.ID, o.ending(), o.changes()) }
+
 // changes words the changes as "path: from -> to; ...".
 func (o outcome) changes() string {
 	var all []string
@@ -143,33 +155,43 @@ func (o outcome) changes() string {
 }
 
 type report struct {
-	raw  string
-	byID map[string]outcome
+	raw     string
+	inOrder []outcome
+	byID    map[string]outcome
+}
+
+// report runs trueup on the state.
+func (s *state) report(verb string, args ...string) report {
+	s.t.Helper()
+	argv := append([]string{"TRUEUP_STATE_DIR=" + s.dir + "/state", "TRUEUP_CACHE_DIR=" + s.dir + "/cache"}, s.prefix...)
+	cmd := testbed.Command(s.t.Context(), append(append(argv, "trueup", verb, "--format=json"), args...)...)
+	cmd.Dir = s.dir
+	cmd.Stderr = os.Stderr
+	out, _ := cmd.Output() // the report says more than the exit code
+	var doc struct{ Resources []outcome }
+	testbed.Must(s.t, json.Unmarshal(out, &doc, json.MatchCaseInsensitiveNames(true)))
+	if len(doc.Resources) == 0 {
+		s.t.Fatalf("%s ran nothing: %s", verb, out)
+	}
+	r := report{raw: string(out), inOrder: doc.Resources, byID: map[string]outcome{}}
+	for _, o := range doc.Resources {
+		r.byID[o.ID] = o
+	}
+	return r
 }
 
 // run requires that the resources end as want says: "id=action", or "id=failed" or "id=skipped", leaving out the unchanged ones.
 func (s *state) run(verb, want string, args ...string) report {
 	s.t.Helper()
-	argv := append([]string{"TRUEUP_STATE_DIR=" + s.dir + "/state", "TRUEUP_CACHE_DIR=" + s.dir + "/cache"}, s.prefix...)
-	cmd := testbed.Command(s.t.Context(), append(append(argv, "trueup", verb, "--format=json"), args...)...)
-	cmd.Dir, cmd.Stderr = s.dir, os.Stderr
-	out, _ := cmd.Output() // the report says more than the exit code
-	var doc struct{ Resources []outcome }
-	testbed.Must(s.t, json.Unmarshal(out, &doc, json.MatchCaseInsensitiveNames(true)))
-	r := report{string(out), map[string]outcome{}}
+	r := s.report(verb, args...)
 	var got, details []string
-	for _, o := range doc.Resources {
-		if r.byID[o.ID] = o; o.Status == "failed" || o.Status == "skipped" {
-			o.Action = o.Status
-		}
+	for _, o := range r.inOrder {
 		if o.Status != "unchanged" {
-			got = append(got, o.ID+"="+o.Action)
+			got = append(got, o.ID+"="+o.ending())
 			details = append(details, fmt.Sprintf("%s: %s | %s %s\n%s", o.ID, o.changes(), o.Reason, o.Error, o.Log))
 		}
 	}
-	if len(doc.Resources) == 0 {
-		s.t.Fatalf("%s ran nothing: %s", verb, out)
-	} else if strings.Join(got, " ") != want {
+	if strings.Join(got, " ") != want {
 		s.t.Fatalf("%s gives %q, want %q\n%s", verb, strings.Join(got, " "), want, strings.Join(details, "\n"))
 	}
 	return r
@@ -203,7 +225,9 @@ func testWebserver(t *testing.T) {
 	sites := func(action string) string {
 		return strings.ReplaceAll(fmt.Sprintf(site, action), "SITE", "shop") + " " + strings.ReplaceAll(fmt.Sprintf(site, action), "SITE", "blog")
 	}
-	s.run("plan", "nginx-package=deferred web-user=create "+sites("deferred")+" no-default-site=deferred nginx=deferred")
+	s.run("plan", "nginx-package=deferred web-user=create "+sites("deferred")+" no-default-site=deferred nginx=deferred", "--no-download")
+	s.run("plan", "nginx-package=create web-user=create "+sites("create")+" no-default-site=deferred nginx=update")
+	s.run("plan", "nginx-package=create web-user=create "+sites("create")+" no-default-site=delete nginx=update", "--simulate")
 	s.run("apply", "nginx-package=create web-user=create "+sites("create")+" no-default-site=delete nginx=update")
 	contains(t, sh(t, "curl -fsS -H 'Host: shop.example' http://127.0.0.1/"), "<h1>Shop</h1>")
 	contains(t, sh(t, "curl -fsS -H 'Host: blog.example' http://127.0.0.1/"), "<h1>Blog</h1>")
@@ -232,7 +256,10 @@ rc: {line: {path: /home/daemon-user/.bashrc, line: umask 027}}
 conf: {file: {path: /etc/daemon/conf, content: x, owner: daemon-user}}
 svc: {service: {name: daemon, status: running, settle: 0s}, watch: [conf]}
 late: {service: {name: daemon-late, status: stopped}}`)
-	s.run("plan", "pkg=create grp=create usr=create rc=update conf=deferred svc=deferred late=deferred")
+	plan := s.run("plan", "pkg=create grp=create usr=create rc=update conf=deferred svc=update")
+	for _, namedByTheScript := range []string{"grp", "late"} {
+		testbed.Equal(t, namedByTheScript+" is provisional", plan.byID[namedByTheScript].Provisional, true)
+	}
 	s.run("apply", "pkg=create usr=create rc=update conf=create svc=update late=update")
 	s.run("plan", "")
 	missing := s.set("svc: {service: {name: nowhere, status: running}}\nf: {file: {path: /etc/x, owner: nobody-at-all}}").run("plan", "svc=failed f=failed")

@@ -1,6 +1,7 @@
 package hosttest
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -23,7 +24,9 @@ type Apt struct {
 	// repositories holds what is published now, by address, and index what the last update has found.
 	repositories map[string][]*Deb
 	index        []*Deb
-	installed    map[string]*installedDeb
+	// copied is the index that an update has put in another folder.
+	copied    []*Deb
+	installed map[string]*installedDeb
 }
 
 // Deb is one version of a package. Its relations are names without versions.
@@ -37,6 +40,10 @@ type Deb struct {
 	Conflicts  []string
 	// HasConfig is set if a removal leaves configuration files.
 	HasConfig bool
+	// Files are what it ships, by path. Those in /etc are configuration files.
+	Files map[string]string
+	// Script is the text of its postinst. The fake does not run it.
+	Script string
 	// Postinst, if set, is given the command that installs the package, and reports whether it succeeds.
 	Postinst func(proc.Command) bool
 }
@@ -62,15 +69,32 @@ func (m *Machine) InstallApt() *Apt {
 	m.Mkdir("/etc/apt/keyrings")
 	m.Mkdir("/usr/sbin")
 	m.Mkdir(aptListsDir)
+	m.Mkdir("/var/cache/apt/archives")
 	for _, method := range []string{"file", "http", "https"} {
 		m.Write("/usr/lib/apt/methods/"+method, "")
 	}
-	m.Install("apt-get", a.aptGet)
-	m.Install("apt-cache", a.aptCache)
+	m.Install("apt-get", a.withIndex(a.aptGet))
+	m.Install("apt-cache", a.withIndex(a.aptCache))
 	m.Install("apt-mark", a.aptMark)
 	m.Install("dpkg", a.dpkg)
 	m.Install("dpkg-query", a.dpkgQuery)
 	return a
+}
+
+// withIndex has a program use the copy of the index, if its command line names another folder for that.
+func (a *Apt) withIndex(program Program) Program {
+	return func(command proc.Command, stdout io.Writer) error {
+		if usesCopy(command) {
+			own := a.index
+			a.index = a.copied
+			defer func() { a.index, a.copied = own, a.index }()
+		}
+		return program(command, stdout)
+	}
+}
+
+func usesCopy(command proc.Command) bool {
+	return slices.ContainsFunc(command.Argv, func(arg string) bool { return strings.HasPrefix(arg, "Dir::State::Lists=") })
 }
 
 // Publish adds packages to the repository at an address. The index knows of them only after an update.
@@ -270,6 +294,8 @@ func (a *Apt) writeRecord(out *strings.Builder, nameAndVersion string) {
 	}
 	field("Package", deb.Name)
 	field("Version", deb.Version)
+	field("Architecture", "all")
+	field("SHA256", fmt.Sprintf("%x", sha256.Sum256(a.archive(deb))))
 	field("Provides", deb.Provides...)
 	field("Depends", deb.Depends...)
 	field("Recommends", deb.Recommends...)

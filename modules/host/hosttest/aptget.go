@@ -23,6 +23,12 @@ func (a *Apt) aptGet(command proc.Command, stdout io.Writer) error {
 	switch words[0] {
 	case "update":
 		err = a.update(&out)
+		if !usesCopy(command) {
+			a.machine.Write(aptListsDir+"/main_Packages", "")
+			a.AgeIndex(0)
+		}
+	case "download":
+		err = a.download(command.Dir, words[1:])
 	case "install":
 		err = a.install(&out, command, words[1:], options)
 	default:
@@ -44,8 +50,6 @@ func (a *Apt) update(out *strings.Builder) error {
 			complaints += fmt.Sprintf("E: The repository '%s %s Release' does not have a Release file.\n", source.address, source.suite)
 		}
 	}
-	a.machine.Write(aptListsDir+"/main_Packages", "")
-	a.AgeIndex(0)
 	if complaints != "" {
 		return &Exit{Code: aptFailure, Stderr: complaints}
 	}
@@ -266,6 +270,7 @@ func (t *transaction) commit(command proc.Command, removals, installs []*Deb) er
 	for _, deb := range installs {
 		p := &installedDeb{Deb: deb, status: "installed", manual: t.named[deb.Name]}
 		t.installed[deb.Name] = p
+		t.unpack(deb)
 		if deb.Postinst != nil && !deb.Postinst(command) {
 			p.status = "half-configured"
 			complaints += fmt.Sprintf("dpkg: error processing package %s (--configure):\n", deb.Name)
@@ -278,8 +283,8 @@ func (t *transaction) commit(command proc.Command, removals, installs []*Deb) er
 }
 
 // isWithdrawn reports whether the index lists a file that no repository has any more.
-func (t *transaction) isWithdrawn(deb *Deb) bool {
-	for _, published := range t.repositories {
+func (a *Apt) isWithdrawn(deb *Deb) bool {
+	for _, published := range a.repositories {
 		if slices.Contains(published, deb) {
 			return false
 		}

@@ -40,7 +40,7 @@ func (k *kind) apply(ctx context.Context, b batch) []modules.Result {
 
 // apply returns only a failure of the whole batch.
 func (a *applier) apply(ctx context.Context, items []*item) error {
-	if slices.ContainsFunc(items, func(it *item) bool { return it.Step.Refresh }) {
+	if slices.ContainsFunc(items, refreshes) {
 		return a.refresh(ctx)
 	}
 	withTargets := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.Step.Targets == nil })

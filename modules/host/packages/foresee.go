@@ -21,7 +21,7 @@ func (k *kind) foresee(ctx context.Context, b batch) []modules.Foresight {
 }
 
 func (k *kind) readContents(ctx context.Context, b batch) ([]modules.Foresight, error) {
-	if b.Sight == modules.SeesDeclared {
+	if !b.Sight.Downloads() {
 		return nil, errors.New("--no-download is set")
 	}
 	manager, err := k.manager(ctx)

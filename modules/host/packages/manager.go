@@ -12,6 +12,8 @@ import (
 type Manager interface {
 	// NameProblems says why a text is not the name of a package, if it is not. It reads nothing.
 	NameProblems(name string) []string
+	// SourcePaths are the files, and the folders with a final "/", that decide what the index offers.
+	SourcePaths() []string
 	// Compare orders two versions.
 	Compare(a, b string) int
 	// Advise tells the user what may help against an obstacle to installing a package. It may be empty.
@@ -28,7 +30,10 @@ type Manager interface {
 	Outdated(env modules.Env, maxAge time.Duration) (reason string, err error)
 	// Refresh fetches the index. A source that cannot be fetched is no error, but a warning of Refreshed.
 	Refresh(ctx context.Context, env modules.Env) error
-	// Refreshed reports whether this process has refreshed the index since the sources last changed.
+	// RefreshCopy is Refresh for a dry run. It fetches the index into the cache, and all that this process's dry runs
+	// ask from then on is answered from there. It fails unless it gets all that an apply would.
+	RefreshCopy(ctx context.Context, env modules.Env) error
+	// Refreshed reports whether this process has refreshed the index, or its copy, since the sources last changed.
 	Refreshed(env modules.Env) (done bool, warnings string)
 
 	// Simulate lists all that a request would do.

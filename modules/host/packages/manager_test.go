@@ -18,6 +18,8 @@ type otherManager struct {
 
 func (otherManager) NameProblems(string) []string { return nil }
 
+func (otherManager) SourcePaths() []string { return nil }
+
 func (m otherManager) Installed(context.Context) (*packages.Inventory, error) {
 	if !m.isOnSystem {
 		return nil, &packages.NoManagerError{Programs: "other"}

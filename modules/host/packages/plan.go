@@ -30,13 +30,45 @@ type draft struct {
 
 func (d *draft) options() Options { return d.Spec.options() }
 
-// plan takes four steps, and a batch with nothing to do needs the manager only for the first:
+// plan plans a batch. Where an apply would refresh the index first, a dry run fetches a copy of it and plans from that.
+func (k *kind) plan(ctx context.Context, b batch) []modules.Plan {
+	plans := k.planFromIndex(ctx, b)
+	if !b.Sight.Downloads() || !slices.ContainsFunc(b.Items, refreshes) {
+		return plans
+	}
+	if err := k.refreshCopy(ctx, b); err != nil {
+		for i, it := range b.Items {
+			if refreshes(it) {
+				plans[i].Reason += "; the plan cannot see the new one: " + err.Error()
+			}
+		}
+		return plans
+	}
+	for _, it := range b.Items {
+		it.Step = step{}
+	}
+	return k.planFromIndex(ctx, b)
+}
+
+func refreshes(it *item) bool { return it.Step.Refresh }
+
+func (k *kind) refreshCopy(ctx context.Context, b batch) error {
+	ctx, cancel := b.Limit(ctx, modules.ApplyLimit)
+	defer cancel()
+	manager, err := k.manager(ctx)
+	if err != nil {
+		return err
+	}
+	return manager.RefreshCopy(ctx, b.Env)
+}
+
+// planFromIndex takes four steps, and a batch with nothing to do needs the manager only for the first:
 //
 //  1. compare finds the names that the inventory does not satisfy.
 //  2. chooseVersions asks the index about those, and makes them targets.
 //  3. resolve has the manager simulate the targets, to find all that comes with them.
 //  4. describe words the result.
-func (k *kind) plan(ctx context.Context, b batch) []modules.Plan {
+func (k *kind) planFromIndex(ctx context.Context, b batch) []modules.Plan {
 	ctx, cancel := b.Limit(ctx, modules.ReadLimit)
 	defer cancel()
 	p, err := k.newPlanner(ctx, b)

@@ -9,6 +9,9 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 )
 
+// missingPackage is what a plan lacks if the index cannot serve it. A command that is still to run may yet bring that.
+const missingPackage = "dependency:"
+
 // resolve finds all that the targets of a group bring with them, and gives each resource its part.
 func (p *planner) resolve(ctx context.Context, group []*draft) {
 	if len(group) == 0 {
@@ -77,9 +80,8 @@ func (p *planner) simulate(ctx context.Context, group []*draft) ([]Operation, er
 	}
 	operations, err := p.manager.Simulate(ctx, p.env, request)
 	if err != nil {
-		// A command that is still to run may yet bring what is lacking.
 		failure := modules.AsFailure(err)
-		failure.Missing = "dependency:"
+		failure.Missing = missingPackage
 		return nil, failure
 	}
 	isPendingWork := func(op Operation) bool {

@@ -77,6 +77,11 @@ func (k *kind) check(it *item) modules.Checked {
 			c.Spares = append(c.Spares, key+"="+s.Version)
 		}
 	}
+	for _, manager := range k.managers {
+		for _, path := range manager.SourcePaths() {
+			c.Reads = append(c.Reads, modules.PathKey(path))
+		}
+	}
 	stateDecidesVersion := c.Absent || s.latest()
 	switch {
 	case s.Version != "" && stateDecidesVersion:

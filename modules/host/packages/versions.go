@@ -33,6 +33,7 @@ func (p *planner) chooseVersions(ctx context.Context, group []*draft) {
 		switch {
 		case refreshed && lookupErr != nil:
 			d.plan.Error = modules.AsFailure(lookupErr)
+			d.plan.Error.Missing = missingPackage
 			d.plan.Error.Output = cmp.Or(d.plan.Error.Output, warnings)
 		case refreshed && warnings != "":
 			d.plan.Notice = "the package index could be refreshed only in part: " + warnings

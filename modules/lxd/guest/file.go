@@ -81,16 +81,51 @@ type fileDraft struct {
 func planFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[]fileOp) (modules.Plan, error) {
 	target, err := spec.RequireUnlessAbsent(ctx, client, spec.State)
 	if target == nil {
-		return modules.Plan{}, err
+		return modules.Plan{Preview: spec.preview(false)}, err
 	}
 	d := &fileDraft{guestFS: newGuestFS(client, target), spec: spec}
 	defer d.close()
-	removesFromImage := target.ToBeCreated && spec.State.Absent() // nobody knows yet what that holds
+	plan, err := d.planAll(ctx)
+	*ops = d.ops
+	mayBeDeferred := err != nil || plan.Action == modules.Deferred
+	if spec.Content != nil && mayBeDeferred {
+		plan.Preview = spec.preview(d.mayBePrivate(ctx))
+	}
+	return plan, err
+}
+
+// preview shows the declared content, unless the file is private now or is declared to be.
+func (s *fileSpec) preview(isPrivate bool) []modules.Change {
+	if s.Content == nil || s.State.Absent() {
+		return nil
+	}
+	mode, _ := strconv.ParseUint(cmp.Or(s.Mode, "644"), 8, 32) // The loader has checked it.
+	declared := &hostfs.Node{Mode: uint32(mode)}
+	change := modules.ContentChange("content", nil, modules.BodyOf([]byte(*s.Content)))
+	change.Private = isPrivate || declared.Private()
+	return []modules.Change{change}
+}
+
+// mayBePrivate reports whether others cannot read the spec's path, or whether that cannot be told.
+func (d *fileDraft) mayBePrivate(ctx context.Context) bool {
+	if d.unreadable() {
+		return true
+	}
+	found, err := d.resolve(ctx, d.spec.Path, true)
+	if err != nil {
+		return true
+	}
+	closed, err := d.inClosedFolder(ctx, found.path)
+	return err != nil || closed || found.node.Private()
+}
+
+func (d *fileDraft) planAll(ctx context.Context) (modules.Plan, error) {
+	removesFromImage := d.instance.ToBeCreated && d.spec.State.Absent() // nobody knows yet what that holds
 	if d.unreadable() || removesFromImage {
-		return instance.Deferral(target), nil
+		return instance.Deferral(d.instance), nil
 	}
 	// The host's draft gets no work. It is deferred if the source is not known yet.
-	hostPlan, err := client.Host().Draft(&fileplan.Step{}, func(host *fileplan.Draft) error {
+	hostPlan, err := d.client.Host().Draft(&fileplan.Step{}, func(host *fileplan.Draft) error {
 		d.host = host
 		if err := d.planRoot(ctx); err != nil {
 			return err
@@ -100,7 +135,6 @@ func planFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[
 	if err != nil || hostPlan.Action == modules.Deferred {
 		return hostPlan, err
 	}
-	*ops = d.ops
 	d.plan.Provisional = d.mayStillChange()
 	return d.plan, nil
 }

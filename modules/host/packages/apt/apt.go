@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -30,6 +31,10 @@ type Manager struct {
 	// warnings is what apt said then, if it could not fetch some source.
 	warnings string
 
+	// copies holds the folder of each index that RefreshCopy has made, by the digest of its pending sources.
+	copies   map[string]string
+	copiesMu sync.Mutex
+
 	// fetchFailed is set once a package's file could not be fetched, as when a mirror has moved on to a newer version.
 	fetchFailed atomic.Bool
 }
@@ -38,7 +43,7 @@ var _ packages.Manager = (*Manager)(nil)
 
 // New makes the manager of a system. It reads nothing yet.
 func New(system *tool.System) *Manager {
-	return &Manager{system: system}
+	return &Manager{system: system, copies: map[string]string{}}
 }
 
 // maxName is the length of the longest name of a file. dpkg names files after each package.
@@ -84,8 +89,7 @@ func command(program string, options packages.Options) []string {
 
 // query runs one of apt's programs so that it writes nothing outside trueup's cache, and gives its standard output.
 func (m *Manager) query(ctx context.Context, env modules.Env, argv []string, args ...string) (string, error) {
-	argv = append(argv, cacheSettings(env)...)
-	result, err := m.run(ctx, append(argv, args...))
+	result, err := m.runAsPending(ctx, env, "/", slices.Concat(argv, cacheSettings(env), m.indexSettings(env), args))
 	return string(result.Stdout), err
 }
 

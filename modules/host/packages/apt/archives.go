@@ -96,7 +96,7 @@ func (m *Manager) fetch(ctx context.Context, env modules.Env, archives map[strin
 			missing = append(missing, a)
 		}
 	}
-	dropUnwanted(cachedArchives(env))
+	dropOlder(cachedArchives(env), keptFor)
 	if missing == nil {
 		return nil
 	}
@@ -105,25 +105,17 @@ func (m *Manager) fetch(ctx context.Context, env modules.Env, archives map[strin
 }
 
 // download has apt fetch archives, which it refuses to do from a source that it does not trust.
-// It works in a folder that its own unprivileged user can reach, since it would otherwise fetch as root.
 func (m *Manager) download(ctx context.Context, env modules.Env, archives []archive) (err error) {
-	staging, err := os.MkdirTemp("", "trueup-apt-")
+	staging, err := m.newStaging(ctx, env)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(staging)) }()
-	fetcher, err := m.system.View(env).Accounts.User(ctx, "_apt")
-	if err == nil && fetcher != nil && m.system.Privileged {
-		err = os.Chown(staging, fetcher.UID, -1)
-	}
-	if err != nil {
-		return err
-	}
-	argv := slices.Concat(command("apt-get", packages.Options{}), cacheSettings(env), []string{"-q", "download", "--"})
+	argv := slices.Concat(command("apt-get", packages.Options{}), cacheSettings(env), m.indexSettings(env), []string{"-q", "download", "--"})
 	for _, a := range archives {
 		argv = append(argv, a.selector)
 	}
-	if _, err := m.runIn(ctx, staging, argv); err != nil {
+	if _, err := m.runAsPending(ctx, env, staging, argv); err != nil {
 		return err
 	}
 	for _, a := range archives {
@@ -132,6 +124,19 @@ func (m *Manager) download(ctx context.Context, env modules.Env, archives []arch
 		}
 	}
 	return nil
+}
+
+// newStaging makes a temporary folder for apt to fetch into. apt's own unprivileged user can reach it, since apt would otherwise fetch as root.
+func (m *Manager) newStaging(ctx context.Context, env modules.Env) (string, error) {
+	fetcher, err := m.system.View(env).Accounts.User(ctx, "_apt")
+	if err != nil {
+		return "", err
+	}
+	staging, err := os.MkdirTemp("", "trueup-apt-")
+	if err == nil && fetcher != nil && m.system.Privileged {
+		err = os.Chown(staging, fetcher.UID, -1)
+	}
+	return staging, err
 }
 
 // copy makes a file at target, if the one at source is the archive.
@@ -151,13 +156,13 @@ func (a archive) copy(source, target string) error {
 	})
 }
 
-// dropUnwanted removes the files of a folder that have not been wanted for long. What it cannot remove does no harm.
-func dropUnwanted(dir string) {
+// dropOlder removes the entries of a folder of the cache that are past an age. What it cannot remove does no harm.
+func dropOlder(dir string, age time.Duration) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && time.Since(info.ModTime()) > keptFor {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		if err == nil && time.Since(info.ModTime()) > age {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
 		}
 	}
 }

@@ -55,8 +55,8 @@ func (m *Manager) resumeDpkg(ctx context.Context, variables []string) {
 	}
 }
 
-func (m *Manager) install(ctx context.Context, request packages.Request, variables []string) (blamed []string, err error) {
-	argv := slices.Concat(command("apt-get", request.Options), dpkgSettings, installArguments(request))
+func (m *Manager) install(ctx context.Context, request packages.Request, variables []string, settings ...string) (blamed []string, err error) {
+	argv := slices.Concat(command("apt-get", request.Options), dpkgSettings, settings, installArguments(request))
 	result, err := m.run(ctx, argv, variables...)
 	toPurge := purges(request)
 	switch {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // The places of apt's sources and their keys.
@@ -25,6 +26,11 @@ const listsDir = "/var/lib/apt/lists"
 
 // sourceDirs are the folders whose files decide what the index holds.
 var sourceDirs = []string{SourcesDir, KeyringsDir, "/etc/apt/trusted.gpg.d"}
+
+// SourcePaths lists the sources and the pins.
+func (*Manager) SourcePaths() []string {
+	return []string{SourcesFile, SourcesDir + "/", configDir + "/preferences", configDir + "/preferences.d/"}
+}
 
 // refreshSpace starts the key of a PendingRefresh.
 const refreshSpace = "apt-refresh:"
@@ -65,6 +71,9 @@ func (m *Manager) Outdated(env modules.Env, maxAge time.Duration) (string, error
 
 // Refreshed reports whether another refresh by this process would be of no use, and what the last one could not fetch.
 func (m *Manager) Refreshed(env modules.Env) (done bool, warnings string) {
+	if m.indexSettings(env) != nil {
+		return true, ""
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.refreshedAt.IsZero() {
@@ -116,20 +125,23 @@ func (m *Manager) sourcesChangedSince(env modules.Env, since time.Time) (bool, e
 	}
 	// A time in the future would have the index refreshed without end.
 	changed := modified.After(since) && modified.Before(time.Now())
-	return changed || m.sourcesWillChange(env.Pending), nil
+	return changed || m.pendingSources(env.Pending) != nil, nil
 }
 
-func (m *Manager) sourcesWillChange(pending *modules.Pending) bool {
-	_, fileIsPending := pending.Get(fileplan.Key(m.system.Path(SourcesFile)))
-	if fileIsPending {
-		return true
-	}
+// pendingSources lists the pending effects on the sources and their keys.
+func (m *Manager) pendingSources(pending *modules.Pending) []modules.Effect {
+	keys := append(pending.Children(refreshSpace), fileplan.Key(m.system.Path(SourcesFile)))
 	for _, dir := range sourceDirs {
-		if len(pending.Children(fileplan.Key(m.system.Path(dir)+"/"))) > 0 {
-			return true
+		keys = append(keys, pending.Children(fileplan.Key(m.system.Path(dir)+"/"))...)
+	}
+	var effects []modules.Effect
+	for _, key := range tool.SortedSet(keys) {
+		effect, isPending := pending.Get(key)
+		if isPending {
+			effects = append(effects, effect)
 		}
 	}
-	return len(pending.Children(refreshSpace)) > 0
+	return effects
 }
 
 // lastModified gives the latest time at which any of some paths was modified. It passes over those that do not exist.

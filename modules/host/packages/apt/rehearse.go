@@ -30,6 +30,6 @@ func (m *Manager) Rehearse(ctx context.Context, env modules.Env, request package
 		return err
 	}
 	inside := New(&tool.System{Runner: env.Sandbox.Run})
-	_, err = inside.install(ctx, request, noPrompts)
+	_, err = inside.install(ctx, request, noPrompts, m.indexSettings(env)...)
 	return err
 }
