@@ -239,7 +239,7 @@ func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bo
 		return plan.Reason, true
 	}
 	if plan.Error != nil {
-		return n.failureMustWait(plan)
+		return p.failureMustWait(n, plan)
 	}
 	inReach := n.deferral.behind != nil || n.deferral.named != nil
 	// What is pending may make the object that is to be absent.
@@ -257,7 +257,7 @@ func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bo
 	return "", plan.Action == modules.Run && owed > 0 && owed == n.triggers.doubtful
 }
 
-func (n *node) failureMustWait(plan *modules.Plan) (reason string, waits bool) {
+func (p *planner) failureMustWait(n *node, plan *modules.Plan) (reason string, waits bool) {
 	d := &n.deferral
 	if len(n.values.Unknown) > 0 {
 		return "", true
@@ -267,7 +267,8 @@ func (n *node) failureMustWait(plan *modules.Plan) (reason string, waits bool) {
 		return "it gives no answer yet", true
 	}
 	if plan.Error.Missing == "" {
-		return "", false
+		// What is in its way may be just what the pending work is to change.
+		return plan.Error.Message, p.reach.first(n, p.groundsOf(n)) != nil
 	}
 	d.behind = cmp.Or(d.cause(), d.unknowable, d.barrier)
 	if d.behind == nil && plan.Probed && d.unsettled != nil {

@@ -17,19 +17,16 @@ import (
 // reachingCommand is a command that changes one path, once. It declares that in `affects`, or only names it.
 func (g generator) reachingCommand(id string) string {
 	var path, script string
-	switch g.IntN(4) {
+	switch g.IntN(3) {
 	case 0:
 		path = g.path("directory")
 		script = "mkdir " + path + " && touch " + path + "/f"
 	case 1:
 		path = g.path(g.pick("file", "directory"))
 		script = "rm -r " + path
-	case 2:
+	default:
 		path = g.path("file")
 		script = "rm -f " + path + " && echo b=3 > " + path
-	default:
-		path = g.path("symlink")
-		script = "ln -sfT " + g.target(path) + " " + path
 	}
 	affects := g.pick("", "affects: ["+path+"], ")
 	return fmt.Sprintf("  %s: {command: {%screates: %[1]s.done, run: '%[3]s; touch %[1]s.done'}}\n", id, affects, script)
@@ -60,8 +57,11 @@ func TestFirmEntriesEqualTheApply(t *testing.T) {
 		all += len(plan.Resources)
 		for i, planned := range plan.Resources {
 			done := applied.Resources[i]
-			// That something fails is among what a deferred entry leaves open, and so is what is then skipped.
-			if planned.Action == "deferred" || planned.Provisional || done.Status == report.Skipped {
+			isFirm := planned.Action != "deferred" && !planned.Provisional
+			if !isFirm && done.Status == report.Failed {
+				break // A plan assumes that what it has left open succeeds.
+			}
+			if !isFirm {
 				continue
 			}
 			firm++

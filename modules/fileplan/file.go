@@ -203,8 +203,7 @@ func (d *Draft) Body(ctx context.Context, node *hostfs.Node) (*modules.Body, err
 		return nil, nil
 	}
 	c := node.Content
-	// An entry that is only being unpacked is not read for a report. One that a pending package ships has its checksum, and is.
-	isUnread := c.Archive != nil && c.SHA256 == ""
+	isUnread := c.Archive != nil && !c.Shipped
 	switch {
 	case c.Unknown:
 		return &modules.Body{Label: modules.KnownAfterApply}, nil

@@ -27,6 +27,8 @@ type Content struct {
 	Archive *Content `json:"archive,omitempty"`
 	// Entry counts from 1 in Archive.
 	Entry int `json:"entry,omitzero"`
+	// Shipped is set for an entry that stands for a file which a pending package brings. A report reads it, as it would that file.
+	Shipped bool `json:"shipped,omitzero"`
 
 	// Size is -1 for a download.
 	Size int64 `json:"size"`

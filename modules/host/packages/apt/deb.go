@@ -95,7 +95,7 @@ func readFiles(deb string, conffiles []string) ([]packages.File, error) {
 		case entry.SameAs != "":
 			file.Node.Content = contents[entry.SameAs]
 		case file.Node.Type == hostfs.File:
-			inArchive := content.Content{Archive: &content.Content{File: deb}, Entry: number}
+			inArchive := content.Content{Archive: &content.Content{File: deb}, Entry: number, Shipped: true}
 			file.Node.Content, err = readContent(archive, inArchive, file.Config || packages.IsSettings(file.Path))
 			contents[entry.Name] = file.Node.Content
 		}
