@@ -3,12 +3,13 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/modules"
 )
 
-// This file alone decides what pending work puts in doubt. In an apply nothing is pending.
+// This file finds what pending work comes before a node, and doubt.go what that does to its plan. In an apply nothing is pending.
 
 // backlog is the pending work that comes before a node in its scopes. Each field is the latest of its sort.
 type backlog struct {
@@ -36,13 +37,22 @@ type deferral struct {
 	named *node
 	// unseen is a pending barrier on which its guards may well depend.
 	unseen *node
+	// suspect is pending work that may bring a missing prerequisite, though nothing says that it does.
+	suspect *node
 }
 
 // cause is the work that a deferred node waits for, if any.
-func (d deferral) cause() *node { return cmp.Or(d.behind, d.named, d.unseen) }
+func (d deferral) cause() *node { return cmp.Or(d.behind, d.named, d.unseen, d.suspect) }
 
-// blindsGuards reports whether a guard's answer would mean nothing.
-func (d deferral) blindsGuards() bool { return d.cause() != nil }
+// blindsGuards reports whether a guard's answer would mean nothing. What is only to be restarted can be asked as it runs now.
+func (d deferral) blindsGuards() bool {
+	blinds := func(work *node) bool { return work != nil && !work.onlyRestarts() }
+	return d.behind != nil || blinds(d.named) || blinds(d.unseen)
+}
+
+func (n *node) onlyRestarts() bool {
+	return n.outcome.Action == modules.Run && n.Checked.Object != "" && !n.outcome.Provisional
+}
 
 // origin is the work that has put a node in doubt, or else the node itself.
 func (n *node) origin() *node {
@@ -105,7 +115,7 @@ func (r *run) withAliases(keys []string) []string {
 	all := slices.Clip(keys)
 	for _, key := range keys {
 		for _, follow := range []bool{false, true} {
-			real, _ := r.state.Registry.Paths.Resolve(key, follow)
+			real, _ := r.state.Registry.Paths.Resolve(r.env.Pending, key, follow)
 			if real != key {
 				all = append(all, real)
 			}
@@ -198,7 +208,9 @@ func (p *planner) lookAtNeed(n *node, need graph.Need) {
 	if left.barrier == nil {
 		return
 	}
-	d.unseen = cmp.Or(d.unseen, on)
+	if d.unseen == nil || d.unseen.onlyRestarts() {
+		d.unseen = on
+	}
 	switch {
 	case left.unbounded != nil:
 		d.behind = on
@@ -214,11 +226,24 @@ func (p *planner) lookAtPlan(n *node, plan *modules.Plan) {
 	}
 	d := &n.deferral
 	if plan.Error != nil && plan.Error.Missing != "" {
-		d.behind = cmp.Or(p.reach.first(n, []string{plan.Error.Missing}).origin(), d.behind)
+		d.behind = cmp.Or(p.reach.first(n, []string{withBelow(plan.Error.Missing)}).origin(), d.behind)
 	}
 	for _, effect := range plan.Effects {
-		d.behind = cmp.Or(d.behind, p.reach.first(n, []string{effect.Key}).origin())
+		key := effect.Key
+		// Whatever makes something below a folder that is missing makes that too.
+		if plan.Action == modules.Create {
+			key = withBelow(key)
+		}
+		d.behind = cmp.Or(d.behind, p.reach.first(n, []string{key}).origin())
 	}
+}
+
+// withBelow has the key of a place in a tree also stand for all that is below it.
+func withBelow(key string) string {
+	if modules.InTree(key) {
+		return strings.TrimSuffix(key, "/") + "/"
+	}
+	return key
 }
 
 // doubtfulInput finds a resource whose outputs a node uses, and that pending work may yet change.
@@ -230,72 +255,4 @@ func (p *planner) doubtfulInput(n *node) *node {
 		}
 	}
 	return nil
-}
-
-// mustWait reports whether a plan is one that cannot be believed yet.
-func (p *planner) mustWait(n *node, plan *modules.Plan) (reason string, waits bool) {
-	p.lookAtPlan(n, plan)
-	if plan.Prepares && !p.job.Apply {
-		return plan.Reason, true
-	}
-	if plan.Error != nil {
-		return p.failureMustWait(n, plan)
-	}
-	inReach := n.deferral.behind != nil || n.deferral.named != nil
-	// What is pending may make the object that is to be absent.
-	mayAppear := plan.Action == modules.None && n.Checked.Absent && !n.Pruned
-	switch {
-	case inReach && (plan.Guarded || mayAppear):
-		return "", true
-	case plan.Action == modules.Deferred:
-		return plan.Reason, true
-	case len(n.values.Unknown) > 0:
-		return "", plan.Action != modules.Create && n.Checked.Object != ""
-	}
-	// A reaction to nothing but deferred changes may never be due.
-	owed := len(n.triggers.owed)
-	return "", plan.Action == modules.Run && owed > 0 && owed == n.triggers.doubtful
-}
-
-func (p *planner) failureMustWait(n *node, plan *modules.Plan) (reason string, waits bool) {
-	d := &n.deferral
-	if len(n.values.Unknown) > 0 {
-		return "", true
-	}
-	if n.Checked.Asks && plan.Error.Missing == "" && d.unsettled != nil {
-		d.behind = d.unsettled
-		return "it gives no answer yet", true
-	}
-	if plan.Error.Missing == "" {
-		// What is in its way may be just what the pending work is to change.
-		return plan.Error.Message, p.reach.first(n, p.groundsOf(n)) != nil
-	}
-	d.behind = cmp.Or(d.cause(), d.unknowable, d.barrier)
-	if d.behind == nil && plan.Probed && d.unsettled != nil {
-		d.behind = d.unsettled
-		return "its guard cannot start yet", true
-	}
-	return plan.Error.Absence(), d.behind != nil
-}
-
-// castDoubt marks a plan that is believed, but that pending work may yet change.
-func (p *planner) castDoubt(n *node, plan *modules.Plan) {
-	d := n.deferral
-	// Whatever else a barrier does, it sets off what watches it.
-	onlyReacts := plan.Action == modules.Run && len(n.triggers.owed) > 0
-	switch {
-	case d.behind != nil, d.named != nil && !onlyReacts, plan.Probed && d.unsettled != nil:
-		plan.Provisional = true
-	}
-	declined := plan.Probed && plan.Action == modules.None
-	for _, need := range n.Needs {
-		on := p.own(need.On)
-		if (need.Triggers() || need.UsesOutput()) && on.outcome.Provisional {
-			plan.Provisional = true
-		}
-		if declined && on.isPending() {
-			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
-		}
-	}
-	n.outcome.recheck = d.unknowable != nil && !plan.Provisional
 }

@@ -14,7 +14,9 @@ import (
 func (p *planner) markDeferred(n *node, reason string, preview ...modules.Change) {
 	waits := n.values.waitsFor
 	cause := n.deferral.cause()
-	if cause != nil {
+	if cause != nil && cause == n.deferral.suspect {
+		reason += ", and nothing is known to bring it; pending work such as " + cause.ID + " may"
+	} else if cause != nil {
 		waits = lists.AppendNew(slices.Clip(waits), cause.ID)
 	}
 	if len(waits) > 0 {

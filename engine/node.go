@@ -109,6 +109,8 @@ type outcome struct {
 	removes []string
 	// affects is what a pending barrier may change, if that has a bound.
 	affects *modules.Extent
+	// doubtedFor is the pending work that makes its plan provisional.
+	doubtedFor *node
 	// recheck is set if its plan is firm, but work that cannot be wholly known comes before it.
 	recheck bool
 	// newlyOwned is set if this run has recorded its object as the state's own.

@@ -71,7 +71,7 @@ func (j *orphanJudge) noteHolder(c *journal.Created) {
 
 // keysOf gives an orphan's key, and the same without the links above it.
 func (j *orphanJudge) keysOf(c *journal.Created) []string {
-	real, _ := j.state.Registry.Paths.Resolve(c.Key, false)
+	real, _ := j.state.Registry.Paths.Resolve(nil, c.Key, false)
 	return []string{c.Key, real}
 }
 

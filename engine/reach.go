@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -14,10 +15,18 @@ type reach struct {
 	// folders holds the work that may change entries of a folder, and names the names of those.
 	folders map[string][]*node
 	names   map[*node]map[string]bool
+	// patterns are those of all extents.
+	patterns []pattern
 	// above holds the work that may change something below a key.
 	above map[string][]*node
 	// foreseen holds the barrier that has a known effect on a key.
 	foreseen map[string]*node
+}
+
+// pattern stands for the keys that some work may change.
+type pattern struct {
+	text string
+	work *node
 }
 
 func newReach() *reach {
@@ -39,6 +48,11 @@ func (r *reach) addExtent(work *node, extent *modules.Extent) {
 	for _, folder := range extent.Folders {
 		r.folders[folder] = append(r.folders[folder], work)
 		r.addAbove(work, folder)
+	}
+	for _, text := range extent.Patterns {
+		r.patterns = append(r.patterns, pattern{text: text, work: work})
+		fixed, _, _ := strings.Cut(strings.NewReplacer("?", "*", "[", "*").Replace(text), "*")
+		r.addAbove(work, fixed)
 	}
 	r.names[work] = map[string]bool{}
 	for _, name := range extent.Names {
@@ -98,19 +112,24 @@ func (r *reach) at(key string) []*node {
 
 // atOrBelow lists the work that may change a key with all that is below it.
 func (r *reach) atOrBelow(key string) []*node {
-	work := slices.Clip(r.trees[key])
-	if r.foreseen[key] != nil {
-		return work
-	}
+	var suspects []*node
 	folder := modules.ParentOf(key)
 	name := key[len(folder):]
 	stem, _, _ := strings.Cut(name, ".")
 	for _, candidate := range r.folders[folder] {
 		if r.names[candidate][name] || r.names[candidate][stem] {
-			work = append(work, candidate)
+			suspects = append(suspects, candidate)
 		}
 	}
-	return work
+	for _, p := range r.patterns {
+		matches, _ := path.Match(p.text, key) // A faulty pattern matches nothing, as in a shell.
+		if matches {
+			suspects = append(suspects, p.work)
+		}
+	}
+	bringer := r.foreseen[key]
+	isAnswered := func(suspect *node) bool { return bringer != nil && suspect.Order <= bringer.Order }
+	return append(slices.DeleteFunc(suspects, isAnswered), r.trees[key]...)
 }
 
 // first gives the earliest work before a node that may change any of some keys, or nil.
@@ -127,5 +146,5 @@ func (r *reach) first(n *node, keys []string) *node {
 }
 
 func (r *reach) isEmpty() bool {
-	return len(r.trees)+len(r.objects)+len(r.folders)+len(r.foreseen) == 0
+	return len(r.trees)+len(r.objects)+len(r.folders)+len(r.patterns)+len(r.foreseen) == 0
 }

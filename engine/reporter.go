@@ -98,6 +98,9 @@ func (r *reporter) describeNode(n *node) report.Resource {
 		Outputs:     r.describeOutputs(n, redactor),
 		DurationMS:  o.elapsed.Milliseconds(),
 	}
+	if o.doubtedFor != nil {
+		out.ProvisionalOn = r.showID(o.doubtedFor.ID)
+	}
 	for _, cause := range causes {
 		out.TriggeredBy = append(out.TriggeredBy, r.showID(cause))
 	}

@@ -110,7 +110,7 @@ func (r *resolver) declareAll() {
 	}
 	for _, path := range r.ownPaths() {
 		key := modules.PathKey(path)
-		real, _ := r.state.Registry.Paths.Resolve(key, true)
+		real, _ := r.state.Registry.Paths.Resolve(nil, key, true)
 		r.declare(false, key, real)
 	}
 	slices.SortFunc(r.sorted, byKey)

@@ -75,7 +75,7 @@ func (u *uses) all() (map[string][]use, error) {
 // addPath notes a use of a path, of the links on the way, and of where those lead.
 func (u *uses) addPath(path string, reason use) {
 	key := modules.PathKey(path)
-	real, via := u.state.Registry.Paths.Resolve(key, true)
+	real, via := u.state.Registry.Paths.Resolve(nil, key, true)
 	for _, key := range lists.AppendNew(lists.AppendNew(via, key), real) {
 		reason.key = key
 		u.byKey[key] = append(u.byKey[key], reason)

@@ -96,6 +96,8 @@ type Extent struct {
 	// A folder is a key that ends in "/", or a whole key space such as "user:".
 	Folders []string `json:"folders,omitempty"`
 	Names   []string `json:"names,omitempty"`
+	// Patterns stand for the keys that they match, as path.Match does. A known effect of the same work answers for those too.
+	Patterns []string `json:"patterns,omitempty"`
 	// Complete is set if that is known to be all. Otherwise it is only all that there is a sign of.
 	Complete bool `json:"complete,omitzero"`
 }

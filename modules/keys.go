@@ -56,8 +56,8 @@ type KeySpace interface {
 	// LocateNow finds the Location of one resource as the host stands.
 	LocateNow(resource *Checked) Location
 	// Resolve gives the key that another leads to, and those of the links on the way.
-	// With follow, a link at the key itself is followed too.
-	Resolve(key string, follow bool) (real string, via []string)
+	// With follow, a link at the key itself is followed too. It sees what is pending, which may be nil.
+	Resolve(pending *Pending, key string, follow bool) (real string, via []string)
 	// IsLeftover reports whether a key is that of something which a killed run was writing.
 	IsLeftover(key string) bool
 }
@@ -83,6 +83,6 @@ func (noLinks) Locate(resources []*Checked) ([]Location, []string) {
 
 func (noLinks) LocateNow(*Checked) Location { return Location{} }
 
-func (noLinks) Resolve(key string, _ bool) (string, []string) { return key, nil }
+func (noLinks) Resolve(_ *Pending, key string, _ bool) (string, []string) { return key, nil }
 
 func (noLinks) IsLeftover(string) bool { return false }

@@ -21,6 +21,8 @@ PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the def
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			f.job.Paths = paths
 			switch {
+			case simulate && (noDownload || f.job.NoExec):
+				return errors.New("--simulate fetches packages and runs their scripts, so it cannot go with --no-download or --no-exec")
 			case noDownload:
 				f.job.Sight = modules.SeesDeclared
 			case simulate:
@@ -38,8 +40,6 @@ PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the def
 	cmd.Flags().BoolVar(&f.job.NoSecrets, "no-secrets", false, "read no secret; what needs one is deferred")
 	cmd.Flags().BoolVar(&noDownload, "no-download", false, "fetch no pending package; all that follows one is then in doubt")
 	cmd.Flags().BoolVar(&simulate, "simulate", false, "install pending packages in a throwaway overlay of the host, to see what their scripts make (root)")
-	cmd.MarkFlagsMutuallyExclusive("simulate", "no-download")
-	cmd.MarkFlagsMutuallyExclusive("simulate", "no-exec")
 	return cmd
 }
 

@@ -221,7 +221,10 @@ func checkRandomState(t *testing.T, seed uint64, dir string, without []report.Re
 			break
 		}
 		planned.Status = map[bool]report.Status{true: report.Changed, false: planned.Status}[planned.Status == report.Pending]
-		planned.Provisional, planned.Recheck, planned.Outputs, done.Outputs = false, false, nil, nil
+		planned.Provisional = false
+		planned.ProvisionalOn = ""
+		planned.Recheck = false
+		planned.Outputs = done.Outputs
 		if a, b := modules.JSON(planned), modules.JSON(done); string(a) != string(b) {
 			fail("the plan says\n%s\nand the apply\n%s", a, b)
 			break

@@ -85,7 +85,8 @@ func showOwn(heading string, side, other []report.Change) string {
 
 // unlisted words a deletion or a replacement that the saved plan did not list.
 func (e *Entry) unlisted(action modules.Action, removes []string) string {
-	if action != e.Action && action.Destroys() {
+	isListed := action == e.Action || (action == modules.Delete && e.Absent)
+	if !isListed && action.Destroys() {
 		return fmt.Sprintf("it turns out to be a %s, which the saved plan does not list; plan again", action)
 	}
 	listed := map[string]bool{}

@@ -86,6 +86,8 @@ type Resource struct {
 	Action      string   `json:"action"`
 	Status      Status   `json:"status"`
 	Provisional bool     `json:"provisional"`
+	// ProvisionalOn is the pending work that makes it provisional, if one can be named.
+	ProvisionalOn string `json:"provisional_on,omitempty"`
 	// Recheck is set if the action is firm, but work that cannot be wholly known comes before it.
 	Recheck bool     `json:"recheck,omitzero"`
 	Changes []Change `json:"changes"`

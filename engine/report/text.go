@@ -198,6 +198,9 @@ func (p printer) body(r Resource) {
 		block(dim, "# on ", hosts)
 	}
 	block(dim, "# ", r.Reason)
+	if r.ProvisionalOn != "" {
+		block(dim, "# ", "this may change once "+r.ProvisionalOn+" is applied")
+	}
 	block(yellow, "# ", r.Notice)
 	p.changes(r.Changes)
 	if r.HiddenSince != "" {

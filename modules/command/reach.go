@@ -42,14 +42,37 @@ func (s *Spec) AddReach(r *modules.Resource, around Surroundings, reach *modules
 	}
 	if s.Affects != nil {
 		reach.Affects = &modules.Extent{Keys: append(around.keysOf(s.Affects...), reach.Reads...), Complete: true}
+		for _, key := range around.keysOf(s.Affects...) {
+			// All below a match is affected, so "**" says no more than "*".
+			fixed, _, isDeep := strings.Cut(key, "**")
+			if isDeep {
+				key = fixed + "*"
+			}
+			if strings.ContainsAny(key, "*?[") {
+				reach.Affects.Patterns = append(reach.Affects.Patterns, key)
+			}
+		}
 		return
 	}
-	script := s.Run.scan(s.Env)
-	reach.Affects = &modules.Extent{
-		Keys:    slices.Concat(around.keysOf(script.Paths(around.Dir)...), reach.Reads),
-		Folders: around.Spaces,
-		Names:   slices.DeleteFunc(script.Words, func(word string) bool { return strings.Contains(word, "/") }),
+	reach.Affects = around.namedBy(s.Run.scan(s.Env))
+	reach.Affects.Keys = append(reach.Affects.Keys, reach.Reads...)
+}
+
+// namedBy is all that a script names: its paths, the public half of each in case it is a key, and what has one of its words for a name.
+func (s Surroundings) namedBy(script shellscan.Script) *modules.Extent {
+	extent := &modules.Extent{Keys: s.keysOf(script.Paths(s.Dir)...)}
+	extent.Folders = append(slices.Clip(s.Spaces), s.Key("/home")+"/")
+	for _, key := range extent.Keys {
+		extent.Keys = append(extent.Keys, key+".pub")
 	}
+	for _, word := range script.Words {
+		for _, name := range strings.Fields(word) {
+			if !strings.Contains(name, "/") {
+				extent.Names = append(extent.Names, name)
+			}
+		}
+	}
+	return extent
 }
 
 // scan finds what a script names. Text that the shell would refuse names its words.

@@ -14,7 +14,7 @@ command:
       type: array
       items: {type: string, format: path, x-stays: true}
       description: >-
-        The only paths that it changes beside `creates`, each with all below it; `[]` is none. A plan doubts just those.
+        The only paths that it changes beside `creates`, each with all below it; `*` matches within a name, and `[]` is none. A plan doubts just those.
         Without it, a plan doubts what the command names, and marks the rest `recheck`.
     unless: {<<: *script, description: It does not run if this succeeds.}
     only_if: {<<: *script, description: It runs only if this succeeds.}

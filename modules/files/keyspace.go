@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
@@ -49,8 +50,11 @@ func (hostPaths) LocateNow(resource *modules.Checked) modules.Location {
 	return location
 }
 
-func (hostPaths) Resolve(key string, follow bool) (string, []string) {
+func (hostPaths) Resolve(pending *modules.Pending, key string, follow bool) (string, []string) {
 	l := locator{view: &hostfs.View{}}
+	if !pending.Empty() {
+		l.view.Overlay = fileplan.New(modules.Env{Pending: pending}).View.Overlay
+	}
 	var aliases []string
 	l.resolve(key, follow, &aliases)
 	if aliases == nil {

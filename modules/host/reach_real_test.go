@@ -51,13 +51,23 @@ func testSimulateShowsWhatScriptsMake(t *testing.T) {
 pkg: {package: {name: maker}}
 edit: {line: {path: /etc/maker/2/conf, match: ^a=, line: a=2}}
 data: {directory: {path: /srv/maker, owner: maker}}`)
-	s.run("plan", "pkg=create edit=deferred data=deferred")
+	s.run("plan", "pkg=create edit=deferred data=create")
 	plan := s.run("plan", "pkg=create edit=update data=create", "--simulate", "--out=saved")
 	equal(t, sh(t, "ls -d /etc/maker 2>/dev/null || grep maker /etc/passwd || echo untouched"), "untouched")
 	apply := s.run("apply", "pkg=create edit=update data=create", "--plan=saved")
 	for id, planned := range plan.byID {
 		equal(t, apply.byID[id].changes(), planned.changes())
 	}
+}
+
+func testSimulateKnowsPendingAccounts(t *testing.T) {
+	publish(t, deb{name: "tenant", postinst: "id tenant || useradd --system tenant; install -d -o tenant /var/lib/tenant"})
+	s := newState(t, `
+user: {user: {name: tenant, uid: 950, system: true}}
+pkg: {package: {name: tenant}}
+data: {directory: {path: /var/lib/tenant, owner: tenant}}`)
+	s.run("plan", "user=create pkg=create", "--simulate")
+	s.run("apply", "user=create pkg=create")
 }
 
 func testSimulateLetsNothingOut(t *testing.T) {

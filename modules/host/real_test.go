@@ -34,7 +34,7 @@ func TestRealHost(t *testing.T) {
 		{"PackageVersions", testPackageVersions}, {"PackageStates", testPackageStates}, {"PackageLocks", testPackageLocks},
 		{"PackageIndex", testPackageIndex}, {"PackageForeign", testForeignPackages}, {"PackagePhases", testPhasedUpdates}, {"PackageMirrorMovesOn", testMirrorMovesOn},
 		{"PlanReadsPackages", testPlanReadsPackages}, {"FirmEntries", testFirmEntriesBehindGeneratedPackages},
-		{"PendingSources", testPlanSeesPendingSources}, {"SimulateShows", testSimulateShowsWhatScriptsMake}, {"SimulateContains", testSimulateLetsNothingOut},
+		{"PendingSources", testPlanSeesPendingSources}, {"SimulateShows", testSimulateShowsWhatScriptsMake}, {"SimulateAccounts", testSimulateKnowsPendingAccounts}, {"SimulateContains", testSimulateLetsNothingOut},
 		{"RepositoryConforms", testRepositoryConforms}, {"RepositoryNeighbours", testRepositoryNeighbours},
 		{"ServiceConforms", testServiceConforms}, {"ServiceTriggers", testServiceTriggers}, {"ServiceDies", testServiceDies},
 		{"ServiceVarieties", testServiceVarieties}, {"ServiceTimer", testServiceTimer}, {"ServiceSocket", testServiceSocket}, {"ServiceLinked", testServiceLinked},

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"encoding/json/v2"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -103,6 +104,19 @@ func checkIDFree(ctx context.Context, view *tool.View, space, field string, id i
 		return modules.Fail(field, "the %s %d belongs to the %s %s", field, id, space, holder)
 	}
 	return nil
+}
+
+// mayBeTaken reports whether a pending "user" or "group", whose id the system is still to choose, may get an id first.
+func mayBeTaken(view *tool.View, space string, id *int) bool {
+	const firstOrdinaryID = 1000
+	if id == nil || *id >= firstOrdinaryID {
+		return false
+	}
+	return slices.ContainsFunc(view.Pending.Children(space+":"), func(key string) bool {
+		effect, _ := view.Pending.Get(key)
+		var planned Planned
+		return json.Unmarshal(effect.Value, &planned) == nil && planned.ID == nil
+	})
 }
 
 func notLocal(space, name string) error {

@@ -112,7 +112,7 @@ func createGroup(ctx context.Context, view *tool.View, it *groupItem) (modules.P
 		it.Step.TakesID = true
 	}
 	it.Step.addCall(append(argv, "--", s.Name)...)
-	return modules.Plan{Action: modules.Create, Changes: changes, Effects: s.effects()}, nil
+	return modules.Plan{Action: modules.Create, Changes: changes, Effects: s.effects(), Provisional: mayBeTaken(view, "group", s.GID)}, nil
 }
 
 func renumberGroup(ctx context.Context, view *tool.View, it *groupItem, live *account.Group) (modules.Plan, error) {
@@ -124,9 +124,10 @@ func renumberGroup(ctx context.Context, view *tool.View, it *groupItem, live *ac
 	it.Step.addCall("groupmod", "--gid="+gid, "--", s.Name)
 	it.Step.TakesID = true
 	return modules.Plan{
-		Action:  modules.Update,
-		Changes: []modules.Change{modules.Changed("gid", strconv.Itoa(live.GID), gid)},
-		Effects: s.effects(),
+		Action:      modules.Update,
+		Changes:     []modules.Change{modules.Changed("gid", strconv.Itoa(live.GID), gid)},
+		Effects:     s.effects(),
+		Provisional: mayBeTaken(view, "group", s.GID),
 	}, nil
 }
 

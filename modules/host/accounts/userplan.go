@@ -230,6 +230,7 @@ func (d *userDraft) planFields(ctx context.Context, old *account.User) error {
 		}
 		d.planField("uid", "--uid", strconv.Itoa(old.UID), strconv.Itoa(*s.UID))
 		d.after.ID = s.UID
+		d.plan.Provisional = mayBeTaken(d.view, "user", s.UID)
 		d.Step.TakesID = true
 	}
 	if s.Group != "" {

@@ -17,10 +17,10 @@ import (
 type Foresight struct {
 	// Effects are such as "/etc/app/", "/etc/app/conf=TEXT", "-/etc/gone" and "user:app". A "?" follows a path whose access is in doubt.
 	Effects []string
-	// Doubts are the keys of the extent, and Names its names.
-	Doubts, Names []string
-	Complete      bool
-	Notice        string
+	// Doubts are the keys of the extent, and Patterns its patterns.
+	Doubts, Patterns []string
+	Complete         bool
+	Notice           string
 }
 
 // Foresee plans a spec that has work, and looks ahead as a dry run does, by default into packages.
@@ -46,7 +46,9 @@ func (d *Driver) Foresee(spec string) Foresight {
 	}
 	slices.Sort(words.Doubts)
 	words.Doubts = slices.Compact(words.Doubts)
-	words.Names = seen.Affects.Names
+	for _, pattern := range seen.Affects.Patterns {
+		words.Patterns = append(words.Patterns, d.nameOf(pattern))
+	}
 	words.Complete = seen.Affects.Complete
 	return words
 }

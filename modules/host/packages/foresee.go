@@ -82,6 +82,12 @@ func (o *outlook) read(ctx context.Context, it *item, contents []Contents) error
 	if err := o.readDeclarations(ctx); err != nil {
 		return err
 	}
+	for _, c := range contents {
+		o.readAccountCalls(ctx, c.Script.Calls)
+	}
+	if err := addHelpers(ctx, contents); err != nil {
+		return err
+	}
 	for i, op := range it.Step.Operations {
 		o.readScripts(op, &contents[i])
 	}

@@ -38,9 +38,8 @@ func TestScriptsPutWhatTheyNameInDoubt(t *testing.T) {
 		Script: `DIR=/srv/web; mkdir -p "$DIR"; chmod 600 /etc/web/key; adduser --system webd`,
 	})
 	seen := h.Foresee("{name: web}")
-	testbed.Same(t, "the effects", seen.Effects, "/etc/web/", "/etc/web/conf=a", "/etc/web/key?=b")
-	testbed.Same(t, "the doubts", seen.Doubts, "/srv/web")
-	testbed.Equal(t, "the account is in doubt", slices.Contains(seen.Names, "webd"), true)
+	testbed.Same(t, "the effects", seen.Effects, "user:webd", "/etc/web/", "/etc/web/conf=a", "/etc/web/key?=b")
+	testbed.Same(t, "the doubts", seen.Doubts, "/srv/web", "user:webd")
 	testbed.Equal(t, "that is all", seen.Complete, false)
 }
 
@@ -61,6 +60,48 @@ func TestShippedDeclarationsBringAccountsFoldersAndUnits(t *testing.T) {
 	}
 	// A program may fail to start, and a timer does not.
 	testbed.Same(t, "the doubts", seen.Doubts, "group:webd", "service:web.service", "user:webd")
+}
+
+func TestAStartedProgramMayWriteItsFoldersAndLogs(t *testing.T) {
+	h := setUp(t, deb{
+		Name: "web",
+		Files: files{
+			"/lib/systemd/system/web.service": "Requires=log.socket\nRuntimeDirectory=sockets\n",
+			"/etc/logrotate.d/web":            "/var/log/access*.log {\n}\n",
+		},
+		Script: "deb-systemd-invoke start web.service",
+	})
+	testbed.Same(t, "the patterns", h.Foresee("{name: web}").Patterns,
+		"/var/log/access*.log", "/run/web*", "service:web@*", "service:log.socket", "/run/sockets")
+}
+
+func TestShippedScriptsThatAScriptRunsAreReadToo(t *testing.T) {
+	h := setUp(t, deb{
+		Name: "web",
+		Files: files{
+			"/usr/sbin/make-key":       "#!/bin/sh\ntouch /etc/key",
+			"/usr/share/web/functions": "set_up() { make-key; }",
+			"/usr/sbin/never-run":      "#!/bin/sh\ntouch /etc/other",
+		},
+		Script: ". /usr/share/web/functions; set_up; add-shell web",
+	})
+	testbed.Same(t, "the doubts", h.Foresee("{name: web}").Doubts, "/etc/key", "/etc/shells")
+}
+
+func TestAccountsThatScriptsMake(t *testing.T) {
+	for script, want := range map[string]string{
+		"adduser --system --home /srv --group a": "user:a group:a",
+		"adduser --system a --ingroup b":         "user:a",
+		"adduser --group a":                      "group:a",
+		"N=a; addgroup --system $N >/dev/null":   "group:a",
+		"useradd -r -d /srv a":                   "user:a group:a",
+		"useradd --gid=b a":                      "user:a",
+		"adduser a b":                            "",
+		"adduser $1":                             "",
+	} {
+		h := setUp(t, deb{Name: "web", Script: script})
+		testbed.Equal(t, "the effects of "+script, strings.Join(h.Foresee("{name: web}").Effects, " "), want)
+	}
 }
 
 func TestUpgradesAndRemovalsTakeFilesAway(t *testing.T) {

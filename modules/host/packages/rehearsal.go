@@ -1,8 +1,11 @@
 package packages
 
 import (
+	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,9 +13,11 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/lib/sandbox"
 )
@@ -20,7 +25,7 @@ import (
 // rehearsal installs the pending packages of one run in its sandbox, in the order of the apply.
 type rehearsal struct {
 	box *sandbox.Sandbox
-	// inside holds the pending effects on paths that the sandbox has, by key.
+	// inside holds the pending effects on paths and accounts that the sandbox has, by key.
 	inside map[string]string
 	// newNames holds the users and the groups that were made inside, by space and by the id that they have there.
 	newNames map[string]map[int]string
@@ -61,6 +66,9 @@ func (r *rehearsal) install(ctx context.Context, manager Manager, env modules.En
 		return nil, nil
 	}
 	progress.Report(progress.For(ctx, it.ID), "installing in the sandbox")
+	if err := r.addPendingAccounts(ctx, env); err != nil {
+		return nil, err
+	}
 	if err := r.box.Put(ctx, r.pendingFiles(env)); err != nil {
 		return nil, err
 	}
@@ -95,6 +103,36 @@ func (r *rehearsal) pendingFiles(env modules.Env) []sandbox.Change {
 		}
 	}
 	return changes
+}
+
+// addPendingAccounts makes the users and the groups that other resources are to make before this install.
+// The programs refuse one that is there already, which is as good.
+func (r *rehearsal) addPendingAccounts(ctx context.Context, env modules.Env) error {
+	for _, key := range slices.Concat(env.Pending.Children("group:"), env.Pending.Children("user:")) {
+		effect, _ := env.Pending.Get(key)
+		space, name, _ := strings.Cut(key, ":")
+		var planned accounts.Planned
+		_, isInside := r.inside[key]
+		if isInside || json.Unmarshal(effect.Value, &planned) != nil {
+			continue
+		}
+		r.inside[key] = ""
+		argv := []string{space + "add", "--system"}
+		if planned.ID != nil {
+			argv = append(argv, fmt.Sprintf("--%sid=%d", space[:1], *planned.ID))
+		}
+		_, hasOwnGroup := env.Pending.Get("group:" + name)
+		if space == "user" && (planned.Group != "" || hasOwnGroup) {
+			argv = append(argv, "--gid="+cmp.Or(planned.Group, name))
+		}
+		if planned.Home != "" {
+			argv = append(argv, "--home-dir="+planned.Home)
+		}
+		if _, err := r.box.Run(ctx, proc.Command{Argv: append(argv, "--", name), Dir: "/"}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // accountFiles gives the key space of the entries of each file.
@@ -145,12 +183,13 @@ func (r *rehearsal) addChange(ctx context.Context, o *outlook, change sandbox.Ch
 	return err
 }
 
-// forgetFiles drops all that an outlook says of paths, but for those in /run, which a sandbox does not show.
+// forgetFiles drops all that an outlook has read of accounts and paths, but for those in /run, which a sandbox does not show.
 // It is then complete, unless the install starts a program.
 func (o *outlook) forgetFiles() {
 	isShown := func(key string) bool { return modules.IsPath(key) && !strings.HasPrefix(key, fileplan.Key("/run/")) }
 	maps.DeleteFunc(o.nodes, func(path string, _ *hostfs.Node) bool { return isShown(fileplan.Key(path)) })
 	o.extent.Keys = slices.DeleteFunc(o.extent.Keys, isShown)
 	o.extent.Folders = slices.DeleteFunc(o.extent.Folders, isShown)
+	o.effects = slices.DeleteFunc(o.effects, func(effect modules.Effect) bool { return !strings.HasPrefix(effect.Key, tool.UnitSpace) })
 	o.extent.Complete = !o.startsUnits
 }

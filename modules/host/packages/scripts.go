@@ -1,13 +1,14 @@
 package packages
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/shellscan"
 )
@@ -32,7 +33,7 @@ func (o *outlook) readScripts(op Operation, contents *Contents) {
 			o.extent.Folders = append(o.extent.Folders, fileplan.Key(folder+"/"))
 		}
 	}
-	o.extent.Folders = append(o.extent.Folders, "user:", "group:", tool.UnitSpace)
+	o.extent.Folders = append(o.extent.Folders, "user:", "group:", tool.UnitSpace, fileplan.Key(o.view.System.Path("/etc/alternatives")+"/"))
 	o.extent.Names = append(o.extent.Names, contents.Script.Names()...)
 	// A script often links a shipped file into the folder of those that are enabled.
 	for _, file := range contents.Files {
@@ -45,8 +46,56 @@ func (o *outlook) readScripts(op Operation, contents *Contents) {
 	}
 	for _, call := range contents.Script.Calls {
 		o.readRecursion(call)
+		if slices.Contains([]string{"add-shell", "remove-shell"}, path.Base(call[0])) {
+			o.readNamed("/etc/shells")
+		}
 	}
 }
+
+// addHelpers adds to the scripts of packages the shell scripts that they ship and that those run or read in.
+func addHelpers(ctx context.Context, all []Contents) error {
+	// shipped holds each file by its path, and a program by its name too.
+	shipped := map[string]File{}
+	for _, contents := range all {
+		for _, file := range contents.Files {
+			shipped[file.Path] = file
+			if strings.HasSuffix(path.Dir(file.Path), "bin") {
+				shipped[path.Base(file.Path)] = file
+			}
+		}
+	}
+	var opener content.Opener
+	defer opener.Close()
+	for i := range all {
+		script := &all[i].Script
+		read := map[string]bool{}
+		// The calls grow on the way.
+		for next := 0; next < len(script.Calls); next++ {
+			call := script.Calls[next]
+			isReadIn := call[0] == "." && len(call) > 1
+			file := shipped[call[0]]
+			if isReadIn {
+				file = shipped[call[1]]
+			}
+			if !file.Node.Is(hostfs.File) || file.Node.Content.Size > maxHelperSize || read[file.Path] {
+				continue
+			}
+			read[file.Path] = true
+			text, err := opener.ReadAll(ctx, file.Node.Content)
+			if err != nil {
+				return err
+			}
+			if isReadIn || shellscan.IsShell(text) {
+				helper, _ := shellscan.Parse(string(text), nil) // One that cannot be read names nothing.
+				script.Add(helper)
+			}
+		}
+	}
+	return nil
+}
+
+// maxHelperSize is more than any such script has, and spares the reading of most compiled programs.
+const maxHelperSize = 128 << 10
 
 // readNamed takes a path that a script names. One that ends in "/" is the folder of a pattern.
 func (o *outlook) readNamed(named string) {
@@ -99,35 +148,6 @@ func (o *outlook) unsettleBelow(folder string) {
 	for shipped, node := range o.nodes {
 		if node != nil && strings.HasPrefix(shipped, folder+"/") {
 			node.Unsure = true
-		}
-	}
-}
-
-// predictUnits gives each shipped unit the state that the scripts leave it in. Whether a program starts cannot be known,
-// nor whether a condition holds, so only a plain timer is beyond doubt.
-func (o *outlook) predictUnits(operations []Operation, contents []Contents) {
-	var enables, starts []string
-	upgrades := false
-	for i, op := range operations {
-		enables = append(enables, contents[i].Enables...)
-		starts = append(starts, contents[i].Starts...)
-		upgrades = upgrades || (op.wasInstalled() && contents[i].Scripted)
-	}
-	o.startsUnits = starts != nil
-	for _, name := range tool.SortedSet(slices.Concat(enables, starts)) {
-		key := tool.UnitSpace + name
-		file, isShipped := o.units[name]
-		if !isShipped {
-			o.extent.Keys = append(o.extent.Keys, key)
-			continue
-		}
-		state := tool.ShippedUnit{SHA256: file.Node.Content.SHA256, Enabled: slices.Contains(enables, name)}
-		state.Running = state.Enabled && slices.Contains(starts, name)
-		o.effects = append(o.effects, modules.Effect{Key: key, Value: modules.JSON(state)})
-		hasCondition := strings.Contains(string(file.Node.Content.Bytes), "\nCondition")
-		isPlainTimer := strings.HasSuffix(name, ".timer") && !hasCondition
-		if upgrades || !isPlainTimer || !state.Running {
-			o.extent.Keys = append(o.extent.Keys, key)
 		}
 	}
 }

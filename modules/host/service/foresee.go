@@ -11,14 +11,6 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// unitFolders gives, for each setting that names folders of a unit's own, the folder that those are in.
-var unitFolders = map[string]string{
-	"RuntimeDirectory": "/run",
-	"StateDirectory":   "/var/lib",
-	"LogsDirectory":    "/var/log",
-	"CacheDirectory":   "/var/cache",
-}
-
 // The properties that name the units which start or stop when a unit starts, and those which stop when it stops.
 var (
 	onStart = []string{"Wants", "Requires", "BindsTo", "Upholds", "Conflicts", "ConflictedBy", "Triggers"}
@@ -29,7 +21,7 @@ var (
 func usualExtent(name string) *modules.Extent {
 	stem, _, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "@")
 	extent := &modules.Extent{}
-	for _, home := range unitFolders {
+	for _, home := range tool.UnitFolders {
 		extent.Keys = append(extent.Keys, fileplan.Key(home+"/"+stem))
 	}
 	return extent
@@ -78,7 +70,7 @@ func (st *step) extent(s settings) *modules.Extent {
 	var units []string
 	if st.Starts || makes("stop") {
 		extent = usualExtent(st.Unit)
-		for setting, home := range unitFolders {
+		for setting, home := range tool.UnitFolders {
 			for _, folder := range s.words(setting) {
 				extent.Keys = append(extent.Keys, fileplan.Key(path.Join(home, folder)))
 			}

@@ -10,3 +10,11 @@ type ShippedUnit struct {
 	Enabled bool   `json:"enabled,omitzero"`
 	Running bool   `json:"running,omitzero"`
 }
+
+// UnitFolders gives, for each setting that names folders of a unit's own, the folder that those are in.
+var UnitFolders = map[string]string{
+	"RuntimeDirectory": "/run",
+	"StateDirectory":   "/var/lib",
+	"LogsDirectory":    "/var/log",
+	"CacheDirectory":   "/var/cache",
+}

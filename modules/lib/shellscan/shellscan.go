@@ -2,6 +2,7 @@
 package shellscan
 
 import (
+	"bytes"
 	"maps"
 	"path"
 	"slices"
@@ -27,6 +28,12 @@ func OfCall(argv []string) Script {
 	var s Script
 	s.addCall(argv)
 	return s
+}
+
+// IsShell reports whether the first line of a program names a shell.
+func IsShell(program []byte) bool {
+	first, _, _ := bytes.Cut(program, []byte("\n"))
+	return bytes.HasPrefix(first, []byte("#!")) && bytes.Contains(first, []byte("sh"))
 }
 
 // Parse reads a script that starts with some variables. A variable is taken to hold what was last assigned to it above.

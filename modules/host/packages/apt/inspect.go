@@ -1,7 +1,6 @@
 package apt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -103,9 +102,8 @@ func addScript(contents *packages.Contents, text []byte) {
 		return
 	}
 	contents.Scripted = true
-	interpreter, _, _ := bytes.Cut(text, []byte("\n"))
 	script, err := shellscan.Parse(string(text), map[string]string{"DPKG_ROOT": ""})
-	if err != nil || !bytes.Contains(interpreter, []byte("sh")) {
+	if err != nil || !shellscan.IsShell(text) {
 		contents.Opaque = true
 		return
 	}
