@@ -77,6 +77,9 @@ func (p *planner) castDoubt(n *node, plan *modules.Plan) {
 			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
 		}
 	}
+	if plan.Provisional {
+		cause = cmp.Or(cause, p.reach.foreseen[n.Checked.Object])
+	}
 	plan.Provisional = plan.Provisional || cause != nil
 	n.outcome.doubtedFor = cause
 	n.outcome.recheck = d.unknowable != nil && !plan.Provisional

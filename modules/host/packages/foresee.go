@@ -40,6 +40,7 @@ func (k *kind) readContents(ctx context.Context, b batch) ([]modules.Foresight, 
 		if err := o.read(ctx, it, contents); err != nil {
 			return nil, err
 		}
+		o.spare(manager.SourcePaths())
 		failure := k.rehearse(ctx, manager, env, it, o)
 		all[i] = o.foresight()
 		if failure != nil {

@@ -58,8 +58,7 @@ func TestShippedDeclarationsBringAccountsFoldersAndUnits(t *testing.T) {
 	for _, effect := range []string{"user:webd", "group:webd", "/var/webd/", "service:web.service", "service:web.timer"} {
 		testbed.Equal(t, effect+" is foreseen", slices.Contains(seen.Effects, effect), true)
 	}
-	// A program may fail to start, and a timer does not.
-	testbed.Same(t, "the doubts", seen.Doubts, "group:webd", "service:web.service", "user:webd")
+	testbed.Same(t, "the doubts", seen.Doubts, "group:webd", "user:webd")
 }
 
 func TestAStartedProgramMayWriteItsFoldersAndLogs(t *testing.T) {

@@ -55,6 +55,16 @@ func (o *outlook) doubt(path string) {
 	o.extent.Keys = append(o.extent.Keys, fileplan.Key(path))
 }
 
+// spare takes the manager's sources out of the packages' reach. Scripts name them to migrate old ones,
+// and a doubt there would be one of all later packages.
+func (o *outlook) spare(sources []string) {
+	o.extent.Keys = slices.DeleteFunc(o.extent.Keys, func(key string) bool {
+		return slices.ContainsFunc(sources, func(source string) bool {
+			return strings.HasPrefix(key+"/", fileplan.Key(o.view.System.Path(source)))
+		})
+	})
+}
+
 // nodeAt is what will be at a place, as far as the outlook has come.
 func (o *outlook) nodeAt(place *hostfs.Place) *hostfs.Node {
 	node, changes := o.nodes[place.Path]

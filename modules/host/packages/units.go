@@ -36,13 +36,14 @@ func (o *outlook) predictUnits(operations []Operation, contents []Contents) {
 		}
 		state := tool.ShippedUnit{SHA256: file.Node.Content.SHA256, Enabled: slices.Contains(enables, name)}
 		state.Running = state.Enabled && slices.Contains(starts, name)
+		hasCondition := strings.Contains(string(file.Node.Content.Bytes), "\nCondition")
+		isPlainTimer := strings.HasSuffix(name, ".timer") && !hasCondition
+		state.Unsure = !isPlainTimer || !state.Running
 		o.effects = append(o.effects, modules.Effect{Key: key, Value: modules.JSON(state)})
 		if state.Enabled {
 			o.doubtMatches("/etc/systemd/system/*.wants/" + name)
 		}
-		hasCondition := strings.Contains(string(file.Node.Content.Bytes), "\nCondition")
-		isPlainTimer := strings.HasSuffix(name, ".timer") && !hasCondition
-		if upgrades || !isPlainTimer || !state.Running {
+		if upgrades {
 			o.extent.Keys = append(o.extent.Keys, key)
 		}
 	}

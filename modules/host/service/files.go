@@ -85,6 +85,7 @@ func (f unitFiles) afterInstall(u *unit, file *hostfs.Place) error {
 	if u.fragmentPath != "" {
 		return nil
 	}
+	u.mayRunOrNot = shipped.Unsure
 	if shipped.Enabled {
 		u.fileState = "enabled"
 	}

@@ -87,6 +87,8 @@ func (d *draft) showChange(field, from, to string) {
 func (d *draft) decide(ctx context.Context) error {
 	s := &d.Spec
 	d.Step.Unit = d.unit.id
+	dependsOnRunning := s.Status != "" || len(d.Triggers) > 0 || tool.IsTrue(s.Masked)
+	d.plan.Provisional = d.unit.mayRunOrNot && dependsOnRunning
 	if err := d.planUnmask(ctx); err != nil {
 		return err
 	}

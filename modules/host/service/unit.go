@@ -32,6 +32,8 @@ type unit struct {
 	needsDaemonReload bool
 	// conditionFailed is set if a condition kept it from starting.
 	conditionFailed bool
+	// mayRunOrNot is set if activeState is what a pending install is only expected to leave.
+	mayRunOrNot bool
 }
 
 func (u *unit) loaded() bool  { return u.loadState == "loaded" }

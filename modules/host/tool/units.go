@@ -9,6 +9,8 @@ type ShippedUnit struct {
 	SHA256  string `json:"sha256"`
 	Enabled bool   `json:"enabled,omitzero"`
 	Running bool   `json:"running,omitzero"`
+	// Unsure is set if Running is only a prediction, since a program may fail to start.
+	Unsure bool `json:"unsure,omitzero"`
 }
 
 // UnitFolders gives, for each setting that names folders of a unit's own, the folder that those are in.
