@@ -55,6 +55,10 @@ func requireText(t *testing.T, path, want string) {
 	}
 }
 
+func TestThePageOnPlans(t *testing.T) {
+	converge(t, t.TempDir(), testbed.Manual(t, "docs/running.md").Take("probe:"), "kernel=none is-linux=none")
+}
+
 func TestTheReadme(t *testing.T) {
 	page, dir := testbed.Manual(t, "README.md"), t.TempDir()
 	for _, command := range regexp.MustCompile(`(?m)^[^#\n]*\w`).FindAllString(page.Take("make demo"), -1) {

@@ -85,8 +85,7 @@ func showOwn(heading string, side, other []report.Change) string {
 
 // unlisted words a deletion or a replacement that the saved plan did not list.
 func (e *Entry) unlisted(action modules.Action, removes []string) string {
-	isListed := action == e.Action || (action == modules.Delete && e.Absent)
-	if !isListed && action.Destroys() {
+	if action != e.Action && action.Destroys() {
 		return fmt.Sprintf("it turns out to be a %s, which the saved plan does not list; plan again", action)
 	}
 	listed := map[string]bool{}

@@ -53,7 +53,6 @@ func entryOf(outcome Outcome, spell portable) Entry {
 		What:        spell.text(r.What()),
 		Action:      modules.Action(r.Action),
 		Provisional: r.Provisional || r.Recheck,
-		Absent:      r.Action == string(modules.Deferred) && outcome.Node.Checked.Absent,
 	}
 	for _, c := range r.Changes {
 		c.Path = spell.text(c.Path)

@@ -37,14 +37,12 @@ type Plan struct {
 
 // Entry is a resource that has work, or may turn out to.
 type Entry struct {
-	ID          string         `json:"id"`
-	What        string         `json:"what"`
-	Action      modules.Action `json:"action"`
-	Provisional bool           `json:"provisional,omitzero"`
-	// Absent is set if the plan shows that the resource is to remove its object, whatever its action is so far.
-	Absent  bool            `json:"absent,omitzero"`
-	Changes []report.Change `json:"changes,omitempty"`
-	Removes []string        `json:"removes,omitempty"`
+	ID          string          `json:"id"`
+	What        string          `json:"what"`
+	Action      modules.Action  `json:"action"`
+	Provisional bool            `json:"provisional,omitzero"`
+	Changes     []report.Change `json:"changes,omitempty"`
+	Removes     []string        `json:"removes,omitempty"`
 	fingerprints
 	// private stays out of the file. It is nil where it is not known.
 	private *fingerprints

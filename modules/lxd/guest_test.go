@@ -117,6 +117,12 @@ func commandsObeyTheirGuards(t *testing.T, b backend) {
 	testbed.Equal(t, "provisional", dry.plan(`command {instance: box, run: [id], always: true}`).Provisional, true)
 
 	l.converge(`instance {name: box, status: running}`)
+	isHidden := func(resource string) bool {
+		d, spec := l.driver(resource)
+		return d.Plan(spec).Preview[0].Private
+	}
+	testbed.Equal(t, "the preview is hidden", isHidden(`file {instance: box, path: /later/conf, content: a}`), false)
+	testbed.Equal(t, "a private file's is", isHidden(`file {instance: box, path: /later/conf, content: a, mode: "0600"}`), true)
 	l.changes(guarded, modules.Run, "run")
 	testbed.Equal(t, "the output", string(l.run(`command {instance: box, run: [cat, /done], always: true}`)["stdout"]), `"fed"`)
 	uidOf := func(name string) string {

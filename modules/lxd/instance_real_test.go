@@ -341,6 +341,16 @@ func commandsInside(u user) {
 	u.run("plan", starting, "shell:update x:deferred")
 	u.run("apply", starting, "shell:update x:run")
 	u.run("apply", starting, "")
+
+	// A pending command clouds only the files within its reach, and a deferred one shows its content.
+	reaching := one("command", `{instance: shell, run: [mkdir, /made], creates: /made, affects: []}`) +
+		"  inside: {lxd.file: {instance: shell, path: /made/conf, content: previewed}}\n" +
+		"  beside: {lxd.file: {instance: shell, path: /beside, content: firm}}\n"
+	plan := u.run("plan", reaching, "beside:create inside:deferred x:run")
+	u.contains(plan.raw, "+previewed")
+	testbed.Equal(u.T, "what is out of reach is provisional", plan.of("beside").Provisional, false)
+	u.run("apply", reaching, "beside:create inside:create x:run")
+
 	u.contains(u.run("apply", one("command", `{instance: shell, run: [typo], always: true}`), "x:failed").raw, "typo, or a program that it runs, was not found in shell")
 	u.refused(one("command", `{instance: shell, run: 'true', unless: [typo]}`), "gave no answer")
 	u.refused(one("command", `{instance: shell, run: 'true', always: true, cwd: /typo}`), "the directory /typo in shell does not exist")

@@ -72,7 +72,7 @@ func TestAptRepositoryConforms(t *testing.T) {
 
 func TestItsPackagesCanBeInstalledWithNoFurtherRefresh(t *testing.T) {
 	h := setUp(t)
-	packageKind := h.Machine.Driver(packages.Kind(h.Machine.System, h.manager))
+	packageKind := h.Machine.Driver(packages.Kind(h.System, h.manager))
 	packageKind.After(h.Plan(withKey).Effects...)
 	reason := packageKind.Plan("{name: vendor-app}").Reason
 	testbed.Equal(t, "the reason in a dry run", reason, "an apply refreshes the package index first, since a repository has changed")

@@ -75,9 +75,9 @@ func (o *outlook) declarePath(ctx context.Context, fields []string) error {
 	if err != nil {
 		return err
 	}
-	mode, err := strconv.ParseUint(cmp.Or(strings.TrimPrefix(fields[2], "-"), "755"), 8, 12)
+	mode, isPlain := plainMode(fields[2])
 	makesFolder := lineType == "d" || lineType == "D"
-	if err != nil || !makesFolder || place.Node != nil {
+	if !isPlain || !makesFolder || place.Node != nil {
 		o.doubt(place.Path)
 		return nil
 	}
@@ -86,11 +86,17 @@ func (o *outlook) declarePath(ctx context.Context, fields []string) error {
 			o.nodes[missing] = &hostfs.Node{Type: hostfs.Dir, Mode: 0o755}
 		}
 	}
-	node := &hostfs.Node{Type: hostfs.Dir, Mode: uint32(mode)}
+	node := &hostfs.Node{Type: hostfs.Dir, Mode: mode}
 	node.UID, node.Owner = o.ownerOf(ctx, "user", fields[3])
 	node.GID, node.Group = o.ownerOf(ctx, "group", fields[4])
 	o.nodes[place.Path] = node
 	return nil
+}
+
+// plainMode reads the mode of a folder in tmpfiles.d, unless a prefix makes that depend on what is there.
+func plainMode(field string) (mode uint32, ok bool) {
+	number, err := strconv.ParseUint(cmp.Or(strings.TrimPrefix(field, "-"), "755"), 8, 12)
+	return uint32(number), err == nil
 }
 
 // ownerOf gives the id of a "user" or a "group" in a node, and its name if that id is still to be chosen.
