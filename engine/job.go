@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +13,10 @@ import (
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/vault"
 )
 
 // Job is a run as plain data, from flags, a saved plan or a controller. Only a controller of the same release reads its JSON.
@@ -26,10 +29,13 @@ type Job struct {
 
 // Inputs stand in for what a state would take from the machine that loads it. Each is as in schema.Options.
 type Inputs struct {
-	DefaultName string                    `json:"default_name"`
-	Layers      []source.Layer            `json:"layers"`
-	Env         map[string]string         `json:"env"`
-	Facts       map[string]jsontext.Value `json:"-"`
+	DefaultName string            `json:"default_name"`
+	Layers      []source.Layer    `json:"layers"`
+	Inventory   *inventory.View   `json:"inventory,omitzero"`
+	Env         map[string]string `json:"env"`
+	Facts       facts.Source      `json:"-"`
+	// Vaults are the outlines of the var-files that a controller has opened.
+	Vaults vault.Outlines `json:"vaults,omitempty"`
 }
 
 // Options say how to run.
@@ -60,6 +66,8 @@ type Local struct {
 	Expect *planfile.Plan
 	// OwnFiles are those that the command line reads or writes beside the state, such as reports. Nothing removes them.
 	OwnFiles []string
+	// Keyring, if set, is shared by several loads, so that each vault is opened once.
+	Keyring *vault.Keyring
 	// Transient is set for what is no standing state, such as an undo. It comes to own nothing.
 	Transient bool
 	// Mode names the run in its report, if it is no plan or apply.
@@ -84,6 +92,11 @@ func (o *Options) Secrets() secrets.Options {
 	return secrets.Options{NoSecrets: o.NoSecrets, NoExec: o.NoExec}
 }
 
+// NewKeyring gives one with the job's passwords.
+func (j *Job) NewKeyring() *vault.Keyring {
+	return &vault.Keyring{PasswordFiles: j.VaultPasswordFiles, NoExec: j.NoExec, Outlines: j.Vaults}
+}
+
 // LoadOptions says how to load a job's state with some kinds.
 func (j *Job) LoadOptions(catalog schema.Catalog) schema.Options {
 	return schema.Options{
@@ -91,6 +104,8 @@ func (j *Job) LoadOptions(catalog schema.Catalog) schema.Options {
 		Vars:        j.Vars,
 		VarFiles:    j.VarFiles,
 		Layers:      j.Layers,
+		Inventory:   j.Inventory,
+		Keyring:     cmp.Or(j.Keyring, j.NewKeyring()),
 		Facts:       j.Facts,
 		Env:         j.Env,
 		Name:        j.Name,

@@ -12,9 +12,11 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/template"
+	"github.com/trueup-dev/trueup/schema/vault"
 )
 
 // Document is a loaded state. The zero Document is an empty one. Its methods are not safe for concurrent use.
@@ -37,6 +39,9 @@ type Document struct {
 	idle []*Resource
 
 	evaluator eval.Evaluator
+	facts     facts.Set
+	keyring   *vault.Keyring
+	fleet     *fleet
 	// public is Options.Public.
 	public    bool
 	marks     map[*eval.Origin]privacy.Mark
@@ -59,6 +64,8 @@ type Sources struct {
 	Anchored []string
 	// VarFiles are absolute. Vars are the NAME=VALUE of each --var.
 	VarFiles, Vars []string
+	// Vaults holds the outlines of the var-files that are vaults.
+	Vaults vault.Outlines
 	// LayerNames are those of the files that Options.Layers came from.
 	LayerNames []string
 	// Env holds the variables of the environment that were read.
@@ -73,9 +80,6 @@ func (s *Sources) noteAnchored(given string) {
 		s.Anchored = lists.AppendNew(s.Anchored, given)
 	}
 }
-
-// UsesFacts reports whether anything has asked for a fact.
-func (d *Document) UsesFacts() bool { return d.evaluator.Facts.Used() }
 
 // Catalog gives the JSON Schema of each kind and of each type of connection.
 type Catalog struct {
@@ -129,14 +133,10 @@ func (d *Document) readText(path string) (string, error) {
 	return d.texts[path], nil
 }
 
-// template parses a template, once.
-func (d *Document) template(path string) (*template.Template, error) {
+// template parses a Go template, once.
+func (d *Document) template(path, text string) (*template.Template, error) {
 	if t, ok := d.templates[path]; ok {
 		return t, nil
-	}
-	text, err := d.readText(path)
-	if err != nil {
-		return nil, err
 	}
 	t, err := template.Parse(path, text)
 	if err != nil {

@@ -62,7 +62,7 @@ func (l *loader) link(e *eval.Evaluation, r *Resource, p source.Pair) {
 		v, err := e.Early(node, p.Key.Value, eval.Eager)
 		l.report(err)
 		for _, entry := range value.Items(v) {
-			if err := l.linkEntry(r, entry, Edge{Relation: relation, file: f, node: node}); err != nil {
+			if err := l.linkEntry(scopeOf(e.At), r, entry, Edge{Relation: relation, file: f, node: node}); err != nil {
 				l.report(f.Problem(node, "%s: %v", relation, err))
 			}
 		}
@@ -91,13 +91,12 @@ func readEntry(entry any, triggers bool) (id, action string, err error) {
 	return id, action, nil
 }
 
-func (l *loader) linkEntry(r *Resource, entry any, edge Edge) error {
+func (l *loader) linkEntry(s *scope, r *Resource, entry any, edge Edge) error {
 	id, action, err := readEntry(entry, edge.Triggers())
 	if err != nil {
 		return err
 	}
 	edge.Action = action
-	s := scopeOf(r.at)
 	t := l.doc.ids.lookup(s, id)
 	if t == nil {
 		return fmt.Errorf("no resource has the id %q%s", id, s.suggestID(id))

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash"
+	"strings"
+	"unicode"
 
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/source"
@@ -21,6 +23,7 @@ func (d *Document) Fingerprint(r *Resource, withVarFiles bool) string {
 	} else {
 		h.node(r.at.File.EntryAt(r.specKey).Value)
 		h.text(d.texts[r.template])
+		h.jinja(d, r)
 	}
 	return fmt.Sprintf("%x", h.sum.Sum(nil))
 }
@@ -45,11 +48,30 @@ func (h *hasher) node(n *yaml.Node) {
 
 func (h *hasher) text(text string) {
 	_, _ = fmt.Fprintf(h.sum, "%d:%s", len(text), text) // a hash takes it all
-	for _, name := range eval.Mentioned("vars", text) {
+	h.variables(eval.Mentioned("vars", text))
+}
+
+func (h *hasher) variables(names []string) {
+	for _, name := range names {
 		for vars := h.vars; vars != nil; vars = vars.Parent {
 			h.variable(vars.Own.Variable(name))
 		}
 	}
+}
+
+// jinja adds the templates that a Jinja one has loaded, and each variable whose bare name any of them holds.
+func (h *hasher) jinja(d *Document, r *Resource) {
+	if !IsJinja(r.template) {
+		return
+	}
+	for _, path := range r.templates {
+		h.text(d.texts[path])
+		h.variables(wordsOf(d.texts[path]))
+	}
+}
+
+func wordsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 func (h *hasher) variable(v *eval.Variable) {
@@ -61,6 +83,9 @@ func (h *hasher) variable(v *eval.Variable) {
 		inVarFile := d.Node != nil && d.At.File.Role == source.VarFile
 		if h.withVarFiles || !inVarFile {
 			h.node(d.Node)
+		}
+		if h.withVarFiles && inVarFile && source.HoldsJinja(d.Node) {
+			h.variables(wordsOf(d.Node.Value))
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -19,14 +20,14 @@ var debian = map[string]jsontext.Value{
 func evaluate(t *testing.T, expression string) string {
 	t.Helper()
 	state := "vars: {family: '${{ facts.os.family }}', by: {Debian: apache2}}\nresources:\n  a:\n    thing:\n      text: |-\n        ${{ " + expression + " }}\n"
-	return firstText(load(t, Options{Facts: debian}, "main.yaml", state))
+	return firstText(load(t, Options{Facts: facts.Given(debian)}, "main.yaml", state))
 }
 
 // rendered gives the output of a template, or its problem.
 func rendered(t *testing.T, name, template string) string {
 	t.Helper()
 	state := `{vars: {odd: {"=": ["<<", "1_0", "10.0.0.1", "2001-01-02 03:04:05 -5"]}}, resources: {a: {thing: {template: ` + name + `}}}}`
-	return firstText(load(t, Options{Facts: debian}, "main.yaml", state, name, template))
+	return firstText(load(t, Options{Facts: facts.Given(debian)}, "main.yaml", state, name, template))
 }
 
 func firstText(doc *Document, problems []source.Problem) string {

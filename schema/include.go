@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var includeKeys = []string{"path", "as", "vars", "when", "for_each", "key", "optional"}
+var includeKeys = []string{"path", "as", "vars", "when", "for_each", "key", "optional", "tags", "requires", "before"}
 
 // include follows one entry. A plain one joins the scope at once, below the including file's
 // own layers of variables, which are the top ones. A reusable one waits for the scope to be complete.
@@ -23,22 +24,28 @@ func (l *loader) include(entry *yaml.Node, at *eval.Frame, ownLayers int) []step
 		return nil
 	}
 	if settings.Has("as") || settings.Has("vars") {
-		chain := slices.Clone(l.chain)
-		return []step{func() { l.includeReusable(settings, at, chain) }}
+		way := route{chain: slices.Clone(l.chain), envelopes: l.envelopes}
+		return []step{func() { l.includeReusable(settings, at, way) }}
 	}
 	s := scopeOf(at)
 	mayUseVars := entry.Kind == yaml.MappingNode || source.NeedsScan(entry.Value)
 	if mayUseVars {
 		l.defineVars(s) // its faults are reported once the scope is complete
 	}
+	outer := l.envelopes
+	defer func() { l.envelopes = outer }()
 	var files []*source.File
+	var envelopes [][]*envelope
 	for _, m := range l.members(settings, at) {
 		if l.isIncluded(settings, m.at) {
-			files = append(files, l.openIncluded(settings, m.at)...)
+			own := l.openIncluded(settings, m.at)
+			files = append(files, own...)
+			envelopes = append(envelopes, slices.Repeat([][]*envelope{l.enclosed(outer, settings, m.at)}, len(own))...)
 		}
 	}
 	var steps []step
-	for _, f := range files {
+	for i, f := range files {
+		l.envelopes = envelopes[i]
 		top := len(s.layers)
 		steps = append(steps, l.gather(f, s)...)
 		below, own, added := s.layers[:top-ownLayers], s.layers[top-ownLayers:top], s.layers[top:]
@@ -57,8 +64,14 @@ func (l *loader) includeSettings(entry *yaml.Node, f *source.File) source.Pairs 
 	return settings
 }
 
-// includeReusable loads each use of an include into a scope of its own. chain names the files that have led to it.
-func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, chain []string) {
+// route is what has led to an include: the names of the files, and the envelopes of their own includes.
+type route struct {
+	chain     []string
+	envelopes []*envelope
+}
+
+// includeReusable loads each use of an include into a scope of its own.
+func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, way route) {
 	as := settings.Get("as")
 	members := l.members(settings, at)
 	if len(members) == 0 {
@@ -76,14 +89,16 @@ func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, chain []
 		if !l.isIncluded(settings, m.at) {
 			continue
 		}
-		if err := l.loadScope(s, settings, m.at, chain); err != nil {
+		if err := l.loadScope(s, settings, m.at, way); err != nil {
 			l.halt(at.File.Place(settings.Get("path"), err))
 			return
 		}
 	}
 }
 
-func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, chain []string) error {
+func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, way route) error {
+	chain := way.chain
+	l.envelopes = l.enclosed(way.envelopes, settings, at)
 	for _, include := range s.includes {
 		include.read = true
 	}
@@ -104,7 +119,9 @@ func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, chai
 		steps = append(steps, l.gather(f, s)...)
 	}
 	l.report(l.defineVars(s)...)
-	l.run(steps)
+	if l.checkInputs(s, place{at: at, node: cmp.Or(vars, settings.Get("path"))}) {
+		l.run(steps)
+	}
 	l.includeScopes = append(l.includeScopes, s)
 	return nil
 }

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"encoding/json/jsontext"
 	"io"
 	"path/filepath"
 	"slices"
@@ -10,8 +9,11 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/template"
+	"github.com/trueup-dev/trueup/schema/vault"
 )
 
 // Options say what to load.
@@ -25,8 +27,12 @@ type Options struct {
 	VarFiles []string
 	// Layers are variables between the files' own and the var-files.
 	Layers []source.Layer
+	// Inventory is nil unless the state is loaded for one of its hosts.
+	Inventory *inventory.View
+	// Keyring opens vaults. Without it, none can be.
+	Keyring *vault.Keyring
 	// Facts and Env, if set, stand in for this machine's and this process's.
-	Facts map[string]jsontext.Value
+	Facts facts.Source
 	Env   map[string]string
 	// Name overrides the state's name. DefaultName stands in for its path, if it has none.
 	Name, DefaultName string
@@ -41,6 +47,8 @@ type Options struct {
 type part struct {
 	at    *eval.Frame
 	pairs source.Pairs
+	// envelopes are those of the includes that have led to it.
+	envelopes []*envelope
 }
 
 // step is work that waits until all the variables of a scope are known.
@@ -58,6 +66,9 @@ type loader struct {
 	includeScopes []*scope
 	// chain names the files whose includes are being followed.
 	chain []string
+	// envelopes are those of the includes at hand, and allEnvelopes all so far.
+	envelopes, allEnvelopes []*envelope
+	inputs                  inputChecks
 
 	// named is the last document at the top that has a name.
 	named *part
@@ -98,7 +109,9 @@ func newLoader(options Options) *loader {
 		templates:   map[string]*template.Template{},
 		texts:       map[string]string{},
 	}
-	doc.evaluator.Facts.Given = options.Facts
+	doc.facts.Source = options.Facts
+	doc.keyring = cmp.Or(options.Keyring, &vault.Keyring{})
+	doc.fleet = newFleet(doc, options.Inventory)
 	doc.evaluator.Env = options.Env
 	doc.evaluator.EnvRead = doc.Env
 	files := source.Set{
@@ -127,7 +140,11 @@ func (l *loader) declareAll() {
 		return
 	}
 	l.report(l.defineVars(l.root)...)
-	l.run(steps)
+	if l.checkInputs(l.root, place{}) {
+		l.run(steps)
+	}
+	l.checkVarFlags()
+	l.halted = l.halted || l.inputs.failed
 	l.report(l.nameState())
 }
 
@@ -153,6 +170,9 @@ func (l *loader) completeAll() {
 			l.halted = true // this resource has reported it
 			return
 		}
+	}
+	for _, e := range l.allEnvelopes {
+		l.applyEnvelope(e)
 	}
 	if !l.options.Declarations {
 		l.checkOverrides()
@@ -189,9 +209,10 @@ func (l *loader) gather(f *source.File, s *scope) []step {
 	for _, doc := range f.Docs {
 		pairs, errs := f.Pairs(doc, "a state file")
 		l.report(errs...)
-		p := &part{at: s.frame(f), pairs: pairs}
+		p := &part{at: s.frame(f), pairs: pairs, envelopes: l.envelopes}
 		l.checkTopKeys(p)
 		l.notePlugins(p)
+		l.noteInputs(p)
 		// The file's variables may steer its includes, and then go above theirs.
 		ownLayers := 0
 		vars := pairs.Get("vars")
@@ -211,7 +232,7 @@ func (l *loader) gather(f *source.File, s *scope) []step {
 	return steps
 }
 
-var topKeys = []string{"version", "name", "include", "vars", "secrets", "connections", "plugins", "resources"}
+var topKeys = []string{"version", "name", "include", "inputs", "vars", "secrets", "connections", "plugins", "resources"}
 
 func (l *loader) checkTopKeys(p *part) {
 	f := p.at.File
@@ -226,17 +247,27 @@ func (l *loader) checkTopKeys(p *part) {
 	}
 }
 
-// declare registers the resources of one document. What they may refer to is registered first, from every document so far.
+// declare registers the resources of one document.
 func (l *loader) declare(p *part) {
+	l.declareReferents()
+	if l.options.Declarations {
+		return
+	}
+	first := len(l.doc.Resources)
+	l.section(p, "resources", l.declareResource)
+	for _, e := range p.envelopes {
+		e.members = append(e.members, l.doc.Resources[first:]...)
+	}
+}
+
+// declareReferents registers what resources may refer to, from every document so far.
+func (l *loader) declareReferents() {
 	l.declarePlugins()
 	for _, other := range l.undeclared {
 		l.section(other, "secrets", l.declareSecret)
 		l.section(other, "connections", l.declareConnection)
 	}
 	l.undeclared = nil
-	if !l.options.Declarations {
-		l.section(p, "resources", l.declareResource)
-	}
 }
 
 func (l *loader) section(p *part, name string, declare func(source.Pair, *eval.Frame)) {

@@ -10,6 +10,7 @@ import (
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
+	"github.com/trueup-dev/trueup/schema/vault"
 	"gopkg.in/yaml.v3"
 )
 
@@ -22,25 +23,56 @@ func (l *loader) defineVars(s *scope) []error {
 	}
 	errs := s.define(l.overrides)
 	flags, flagErrs := l.readVarFlags()
-	s.define(l.overrides, flags) // its faults are those of the first time
+	if flags != nil {
+		l.defineWithFlags(flags)
+	}
+	l.doc.fleet.above = slices.Concat(l.overrides[len(l.options.Layers):], flags)
 	return append(errs, flagErrs...)
 }
 
-// readLayers parses the variables that were given in memory.
+// defineWithFlags keeps the defaults that the top files' inputs have without the flags, since one may set only a part of such a value.
+func (l *loader) defineWithFlags(flags []eval.Definition) {
+	s := l.root
+	ev := &l.doc.evaluator
+	s.vars.Define(ev, slices.Concat(s.layers, l.overrides)) // Its faults are those of the first time.
+	s.vars.Define(ev, slices.Concat(s.defaultsNeeded(), s.layers, l.overrides, flags))
+}
+
+// readLayers gives the variables of an inventory.
 func (l *loader) readLayers() []eval.Definition {
-	var layers []eval.Definition
 	for _, layer := range l.options.Layers {
 		l.doc.LayerNames = lists.AppendNew(l.doc.LayerNames, filepath.Base(layer.Name))
-		f, err := source.Parse("the variables from "+layer.Name, l.doc.Dir, []byte(layer.YAML))
-		if l.report(source.MarkPrivate(err, layer.Private)) {
-			continue
-		}
-		f.Private = layer.Private
-		for _, doc := range f.Docs {
-			layers = append(layers, eval.Definition{Node: doc, At: l.root.frame(f)})
-		}
 	}
-	return layers
+	return l.root.definitionsOf(l.options.Layers)
+}
+
+// definitionsOf gives the layers of an inventory a place in the scope. Their relative paths start at the state.
+func (s *scope) definitionsOf(layers []source.Layer) []eval.Definition {
+	definitions := make([]eval.Definition, len(layers))
+	for i, layer := range layers {
+		f := source.Empty(layer.Name, s.doc.Dir)
+		f.Role = source.Inventory
+		f.Private = layer.Private
+		definitions[i] = eval.Definition{Node: layer.Vars.Node, At: s.frame(f)}
+	}
+	return definitions
+}
+
+// parseVarFile keeps the outline of one that is a vault, since a host cannot open that.
+func (l *loader) parseVarFile(name, dir string, data []byte) (*source.File, error) {
+	f, err := l.doc.keyring.Parse(name, dir, data)
+	if err != nil || !source.IsVault(data) {
+		return f, err
+	}
+	if l.doc.Vaults == nil {
+		l.doc.Vaults = vault.Outlines{}
+	}
+	sum := vault.Checksum(data)
+	l.doc.Vaults[sum] = nil
+	for _, doc := range f.Docs {
+		l.doc.Vaults[sum] = append(l.doc.Vaults[sum], source.Tree{Node: doc})
+	}
+	return f, nil
 }
 
 // readVarFiles reads the --var-file layers. A file may wrap its variables in `vars:`, as a state file does.
@@ -48,7 +80,7 @@ func (l *loader) readVarFiles() []eval.Definition {
 	var layers []eval.Definition
 	for _, name := range l.options.VarFiles {
 		private := l.doc.IsPrivate(name)
-		f, err := l.files.Open(name)
+		f, err := l.files.OpenWith(name, l.parseVarFile)
 		if l.report(source.MarkPrivate(err, private)) {
 			continue
 		}
@@ -74,6 +106,7 @@ func (l *loader) readVarFiles() []eval.Definition {
 // it replaces in the scope as that stands, and is never evaluated.
 func (l *loader) readVarFlags() (layers []eval.Definition, errs []error) {
 	e := l.evaluation(l.root.frame(nil))
+	l.inputs.undeclared = nil
 	for _, flag := range l.options.Vars {
 		name, given, ok := strings.Cut(flag, "=")
 		if !ok || name == "" {
@@ -82,6 +115,11 @@ func (l *loader) readVarFlags() (layers []eval.Definition, errs []error) {
 		}
 		var v any
 		path, current, err := findDeclared(e, &l.root.vars, name)
+		if err != nil && !l.root.vars.Has(path[0]) {
+			// It may yet turn out to be the input of an include, which gives it its type.
+			l.inputs.undeclared = append(l.inputs.undeclared, undeclaredFlag{name: path[0], err: fmt.Errorf("--var %s: %w", name, err)})
+			current, err = "", nil
+		}
 		if err == nil {
 			v, err = typedLike(current, given)
 		}

@@ -71,8 +71,9 @@ type Values struct {
 	// LeftOut is set if its `when` turned out false during the run.
 	LeftOut bool
 
-	// template is the path of the one that was rendered.
-	template string
+	// template is the path of the one that was rendered, and templates are that and those that it has loaded.
+	template  string
+	templates []string
 }
 
 // Conditional reports whether only the run can judge the resource's `when`.

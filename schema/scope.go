@@ -7,6 +7,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/schema/eval"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
 )
@@ -27,6 +28,9 @@ type scope struct {
 	includes []*target
 	// loaded holds the paths of its files.
 	loaded map[string]bool
+	inputs []input
+	// peer is set if it holds only the inventory's variables of some host.
+	peer *peer
 }
 
 func newScope(doc *Document) *scope { return &scope{doc: doc, loaded: map[string]bool{}} }
@@ -51,7 +55,13 @@ func scopeOf(at *eval.Frame) *scope { return at.Scope.(*scope) }
 
 // define makes the variables from the scope's own layers, and some above them.
 func (s *scope) define(above ...[]eval.Definition) []error {
-	return s.vars.Define(&s.doc.evaluator, slices.Concat(s.layers, slices.Concat(above...)))
+	layers := slices.Concat(s.layers, slices.Concat(above...))
+	errs := s.vars.Define(&s.doc.evaluator, layers)
+	defaults := s.defaultsNeeded()
+	if defaults != nil {
+		s.vars.Define(&s.doc.evaluator, append(defaults, layers...)) // Its faults are those of the first time.
+	}
+	return errs
 }
 
 func (s *scope) Lookup(name string) eval.Mapping {
@@ -60,9 +70,22 @@ func (s *scope) Lookup(name string) eval.Mapping {
 		return secretSet(s.doc.secrets)
 	case "resources":
 		return resourceSet{s}
+	case "inventory":
+		return inventorySet{s}
 	}
 	return nil
 }
+
+func (s *scope) Facts() *facts.Set {
+	if s.peer != nil {
+		return s.peer.facts
+	}
+	return &s.doc.facts
+}
+
+func (s *scope) Dir() string { return s.doc.Dir }
+
+func (s *scope) NoteFile(path string) { s.doc.Files = append(s.doc.Files, path) }
 
 func (s *scope) ReadFile(from *source.File, given string) (path, text string, err error) {
 	s.doc.noteAnchored(given)
@@ -101,7 +124,9 @@ func (s *scope) members(id string) []*Resource {
 // secretSet is `secrets`.
 type secretSet map[string]*Secret
 
-func (s secretSet) Keys() []string { return lists.SortedKeys(s) }
+func (s secretSet) Keys() []string {
+	return slices.DeleteFunc(lists.SortedKeys(s), func(name string) bool { return s[name].Sealed != "" })
+}
 
 func (s secretSet) Get(e *eval.Evaluation, name string) (any, bool, error) {
 	secret := s[name]

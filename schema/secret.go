@@ -1,28 +1,39 @@
 package schema
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
+	"github.com/trueup-dev/trueup/schema/vault"
 	"gopkg.in/yaml.v3"
 )
 
-// Secret says where a secret is read from: exactly one of Env, File and Command.
+// Secret says where a secret is read from: exactly one of Env, File, Command and Sealed.
 type Secret struct {
 	Name    string
 	Env     string
 	File    string
 	Command []string
+	// Sealed is a value of a vault, which declares itself where it is written.
+	Sealed string
 	// Used is set if some resource or connection refers to it.
 	Used bool
 	// Dir is the folder that Command runs in: that of the file that declares it.
 	Dir string
 
 	position source.Position
+	keyring  *vault.Keyring
 }
+
+// Unseal gives the text of one that is Sealed.
+func (s *Secret) Unseal() (string, error) { return s.keyring.Read(s.Sealed) }
 
 // Secret gives a declared secret, or nil.
 func (d *Document) Secret(name string) *Secret { return d.secrets[name] }
@@ -36,9 +47,12 @@ func (d *Document) Secrets() []*Secret {
 	return list
 }
 
-// SecretFiles lists the files that secrets are read from.
+// SecretFiles lists the files that secrets, and the passwords of vaults, are read from.
 func (d *Document) SecretFiles() []string {
 	var paths []string
+	if d.keyring != nil {
+		paths = slices.Clone(d.keyring.PasswordFiles)
+	}
 	for _, secret := range d.Secrets() {
 		if secret.File != "" {
 			paths = append(paths, secret.File)
@@ -106,4 +120,43 @@ func (s *Secret) readCommand(e *eval.Evaluation, n *yaml.Node) error {
 		return errors.New("the command is empty")
 	}
 	return err
+}
+
+// Unseal declares the value of a vault as a secret, under a name that a host and its controller agree on, and uses that.
+func (s *scope) Unseal(e *eval.Evaluation, n *yaml.Node) (any, error) {
+	f := e.At.File
+	name := fmt.Sprintf("at %s:%d (%.6x)", filepath.Base(f.Name), n.Line, sha256.Sum256([]byte(n.Value)))
+	if s.doc.secrets[name] == nil {
+		if err := vault.Check(n.Value); err != nil {
+			return nil, f.DiscreetProblem(n, err.Error())
+		}
+		s.doc.secrets[name] = &Secret{Name: name, Sealed: n.Value, keyring: s.doc.keyring}
+	}
+	v, _, err := secretSet(s.doc.secrets).Get(e, name)
+	text, isKnown := v.(string)
+	switch {
+	case err != nil:
+		return nil, err
+	case vault.HoldsJinja(n):
+		return s.vaultedJinja(e, n, v)
+	case isKnown && vault.IsTyped(n.Value):
+		return value.Unquoted(text), nil
+	}
+	return v, nil
+}
+
+// vaultedJinja evaluates a value of a vault. Before the run it is only gone through, so that what it uses counts as used.
+func (s *scope) vaultedJinja(e *eval.Evaluation, n *yaml.Node, unsealed any) (any, error) {
+	text, isKnown := unsealed.(string)
+	if !isKnown {
+		text, _ = s.doc.keyring.Peek(n.Value)
+	}
+	v, err := e.JinjaValue(n, text)
+	switch {
+	case err != nil && !eval.IsUndefined(err):
+		return nil, e.At.File.DiscreetProblem(n, "the Jinja of this value fails; the reason is hidden, since it is in a vault")
+	case err == nil && !isKnown:
+		return value.Unknown{}, nil
+	}
+	return v, err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/filescan"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -89,7 +91,10 @@ func (f *packFlags) readFacts() error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, &f.job.Facts)
+	var given map[string]jsontext.Value
+	err = json.Unmarshal(text, &given)
+	f.job.Facts = facts.Given(given)
+	return err
 }
 
 // send packs the files and pushes them, or with --list names them.

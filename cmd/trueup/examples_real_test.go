@@ -28,7 +28,7 @@ func TestRealExamplesOfFilesAndCommands(t *testing.T) {
 		{files.Take("block:"), "getent hosts cache | cut -d ' ' -f 1", "192.0.2.11"},
 		{regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAllString(archive, sum), "cat /opt/tool/tool", "built"},
 		{commands.Take("command:"), "ssh-keygen -y -f /etc/app/key | cut -d ' ' -f 1", "ssh-ed25519"},
-		{commands.Take("probe:"), `trueup plan --verbose | grep -c "value: .*$(uname -r)"`, "1"},
+		{commands.Take("probe:"), `trueup plan --format json | grep -c "value.*$(uname -r)"`, "1"},
 		{commands.Take("assert:"), "trueup validate >/dev/null; echo holds", "holds"},
 	} {
 		host.Write("/srv/trueup.yaml", example.state, 0o644)

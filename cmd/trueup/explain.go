@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -15,12 +17,15 @@ import (
 func explainCommand() *cobra.Command {
 	var from []string
 	cmd := &cobra.Command{
-		Use:               "explain [KIND]",
-		Short:             "List the kinds, or show one's fields and an example",
+		Use:               "explain [KIND | FILE]",
+		Short:             "List the kinds, show one's fields and an example, or show a file's inputs",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := strings.Join(args, "")
+			if namesFile(name) {
+				return explainInputs(name)
+			}
 			_, families, err := new(stateFlags).families(cmd.Context(), from, name)
 			if err != nil {
 				return err
@@ -37,6 +42,22 @@ func explainCommand() *cobra.Command {
 	}
 	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` whose plugins to include; by default trueup.yaml")
 	return cmd
+}
+
+// namesFile reports whether an argument is a path, and not a kind.
+func namesFile(name string) bool {
+	return strings.Contains(name, "/") || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
+}
+
+func explainInputs(path string) error {
+	inputs, err := schema.InputsOf(path)
+	switch {
+	case err != nil:
+		return invalid(source.ProblemsOf(err))
+	case inputs.Fields == nil:
+		return say(path + " has no inputs")
+	}
+	return say(strings.Split(path+"\n\nInputs:\n"+strings.TrimRight(inputs.FieldList(), "\n"), "\n")...)
 }
 
 // explain gives the manual of each topic that a name means, or with no name a line for every topic.

@@ -150,17 +150,12 @@ func TestRealHomelab(t *testing.T) {
 		known = ` operators=create admin[ada]=create admin[lin]=create app=create pool=create bridge=create base=create
 			size[small]=create size[large]=create instance[web]=create instance[git]=create instance[wiki]=create
 			motd[web]=create motd[git]=create motd[wiki]=create app-config=create app-restart=run`
-		// apt has no index yet, so a plan cannot tell what the packages will bring.
-		behindApt = "packages=%[1]s site[web]=%[1]s site[git]=%[1]s site[wiki]=%[1]s nginx=%[2]s"
+		everything = "packages=create site[web]=create site[git]=create site[wiki]=create nginx=update" + known
 	)
-	for _, r := range h.expect(fmt.Sprintf(behindApt, "deferred", "deferred")+known, "plan").Resources {
-		if r.ID == "nginx" && !strings.Contains(r.Reason, "waits for packages") {
-			t.Errorf("nginx waits for its package, but the plan says: %s", r.Reason)
-		}
-	}
+	h.expect(everything, "plan")
 	h.equal("the pools after a plan", h.lxd.LXC("storage", "list", "--format=csv"), "")
 	h.equal("what a plan left on the host", h.host.Run("sh", "-c", "getent passwd ada; command -v nginx; true"), "")
-	h.expect(fmt.Sprintf(behindApt, "create", "update")+known, "apply")
+	h.expect(everything, "apply")
 	h.requireSettled(first, "2")
 
 	t.Log("Five things break, and five are repaired.")

@@ -49,8 +49,9 @@ func sourceFiles(t *testing.T) []sourceFile {
 // The loader's and the engine's packages, each of which may import only those before it in its list.
 var (
 	loaderLayers = []string{
-		"schema/value", "schema/source", "schema/shape", "schema/facts", "schema/eval", "schema/template", "schema/inventory",
-		"schema", "schema/filescan",
+		"schema/value", "schema/source", "schema/shape", "schema/vault",
+		"schema/python", "schema/jinja/syntax", "schema/jinja/filters", "schema/jinja",
+		"schema/facts", "schema/eval", "schema/template", "schema/inventory", "schema", "schema/filescan",
 	}
 	engineLayers = []string{
 		"engine/redact", "engine/report", "engine/journal", "engine/schedule", "engine/pack", "engine/bundle", "engine/graph",

@@ -56,6 +56,12 @@ func (f *stateFlags) register(cmd *cobra.Command) {
 func (f *stateFlags) registerVars(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.job.Vars, "var", nil, "set a declared variable, as `NAME=VALUE`")
 	cmd.Flags().StringArrayVar(&f.job.VarFiles, "var-file", nil, "read variables from a YAML or JSON `file`")
+	var passwordFiles []string
+	path := os.Getenv("ANSIBLE_VAULT_PASSWORD_FILE")
+	if path != "" {
+		passwordFiles = []string{path}
+	}
+	cmd.Flags().StringArrayVar(&f.job.VaultPasswordFiles, "vault-password-file", passwordFiles, "open Ansible vaults with the password that this `file` holds or prints")
 }
 
 // valid checks the state at paths without regard to this host. If it has problems, it reports them.

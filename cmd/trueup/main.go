@@ -98,7 +98,8 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	root.AddCommand(
 		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
 		historyCommand(), undoCommand(), scheduleCommand(), bundleCommand(), pluginCommand(), cacheCommand(),
-		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), initCommand(), versionCommand(), agentCommand(),
+		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), inventoryCommand(),
+		initCommand(), versionCommand(), agentCommand(),
 	)
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it was just added

@@ -17,7 +17,7 @@ type pushFlags struct {
 func (f *pushFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.Targets.Hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
-	f.registerInventory(cmd, "run on the hosts of this YAML `file` instead")
+	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, or a folder of those")
 	flags.StringVar(&f.Targets.Shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
 	flags.IntVar(&f.Pace.Forks, "forks", 20, "how many hosts are worked on at once")
 	flags.StringSliceVar(&f.Pace.Batches, "batch", nil, "go through the hosts in waves of these `sizes`, the last repeating, as in 1,10%")

@@ -108,7 +108,7 @@ func (f *runFlags) execute(ctx context.Context, load func(context.Context, engin
 	}
 	rt.Live = f.output.live(f.job.Title())
 	defer rt.Live.Close()
-	f.job.OwnFiles = append(f.job.OwnFiles, f.output.paths()...)
+	f.job.OwnFiles = slices.Concat(f.job.OwnFiles, f.output.paths(), f.job.VaultPasswordFiles)
 	f.job.OwnFiles = absolutePaths(append(f.job.OwnFiles, f.job.SaveTo, programPath()))
 	doc, err := engine.Execute(ctx, f.job, rt)
 	return doc, failed(err)

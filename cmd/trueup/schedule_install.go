@@ -160,6 +160,7 @@ func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
 	line.add("--scheduled=", name)
 	line.add("--lock-wait=", (time.Duration(f.every) / 2).String())
 	line.addPaths("--var-file=", job.VarFiles...)
+	line.addPaths("--vault-password-file=", job.VaultPasswordFiles...)
 	line.add("--var=", job.Vars...)
 	line.add("--name=", job.Name)
 	line.add("--only=", job.Selection.Only...)

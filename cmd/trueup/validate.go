@@ -17,7 +17,7 @@ func validateCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.output.register(cmd)
-	f.push.registerInventory(cmd, "validate with the variables of each host of this YAML `file`, and this machine's facts")
+	f.push.registerInventory(cmd, "validate with the variables of each host of this `inventory`, and this machine's facts")
 	return cmd
 }
 

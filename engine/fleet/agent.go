@@ -20,7 +20,6 @@ import (
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/schema"
-	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -71,20 +70,22 @@ func (a *agent) serve(ctx context.Context) (*report.Document, error) {
 	return a.execute(a.listen(ctx), order.Job), nil
 }
 
-// takeOrder greets the controller, and waits for its job.
+// takeOrder greets the controller, and tells it the facts that it asks for until it sends a job.
 func (a *agent) takeOrder() (*order, error) {
-	own, err := facts.Gather()
-	if err != nil {
-		return nil, err
+	reply := message{Hello: &hello{Version: a.version}}
+	for {
+		if err := a.send(reply); err != nil {
+			return nil, err
+		}
+		m, err := a.receive()
+		switch {
+		case err != nil || m.Order != nil:
+			return m.Order, err
+		case m.Gather == nil:
+			return nil, errors.New("the controller has sent no job")
+		}
+		reply = message{Facts: gather(m.Gather)}
 	}
-	if err := a.send(message{Hello: &hello{Version: a.version, Facts: own}}); err != nil {
-		return nil, err
-	}
-	m, err := a.receive()
-	if err == nil && m.Order == nil {
-		err = errors.New("the controller has sent no job")
-	}
-	return m.Order, err
 }
 
 // lockFolder gives the lock, or the report of a run that cannot have it.

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 	"github.com/trueup-dev/trueup/schema"
@@ -165,8 +167,8 @@ func compareWithAnsible(t *testing.T, s *site) {
 	var want listing
 	testbed.Must(t, json.Unmarshal(out, &want))
 
-	roster := testbed.Sure(NewRoster(nil, paths, s.dir))
-	hosts := testbed.Sure(roster.Hosts(roster.Names))
+	roster := testbed.Sure(NewRoster(nil, paths, engine.Job{Request: planfile.Request{Paths: []string{s.dir}}}))
+	hosts := testbed.Sure(roster.Hosts(t.Context()))
 	for name := range want.Meta.HostVars {
 		testbed.Equal(t, "having "+name, slices.Contains(roster.Names, name), true)
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // checkHere chooses the hosts, and validates the state for each before any is touched. It stops at the first that has problems.
 func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source.Problem {
-	if err := c.chooseHosts(); err != nil {
+	if err := c.chooseHosts(ctx); err != nil {
 		problems := source.ProblemsOf(err)
 		secrets.New(ctx, &schema.Document{}, c.Job.Secrets()).ScrubProblems(problems)
 		return problems
@@ -34,9 +34,11 @@ func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source
 	c.sshEnv = os.Environ()
 	for i := range c.hosts {
 		h := &c.hosts[i]
-		c.state = c.load(ctx, h, nil)
+		usesBefore := c.standIn.uses
+		others := c.standIn.noting(&c.standIn.others)
+		c.state = c.load(ctx, h, c.standIn.noting(&c.standIn.own), func(string) facts.Source { return others })
 		c.withholdSecrets(c.state.Doc)
-		if c.state.Doc.UsesFacts() && policy == leaveFactsToHosts {
+		if c.standIn.uses > usesBefore && policy == leaveFactsToHosts {
 			changesSeveral := c.Job.Apply && len(c.hosts) > 1
 			c.askFirst = c.askFirst || changesSeveral || len(c.state.Problems) > 0
 			continue
@@ -49,11 +51,19 @@ func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source
 	return nil
 }
 
-func (c *controller) chooseHosts() (err error) {
-	c.hosts, err = c.Targets.choose(c.Job.Paths)
+func (c *controller) chooseHosts(ctx context.Context) (err error) {
+	c.roster, err = c.Targets.Roster(c.Job)
 	if err != nil {
 		return err
 	}
+	c.hosts, err = c.roster.Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	for i, h := range c.hosts {
+		c.places[h.Name] = i
+	}
+	c.surveyed = make([]map[string]toldFact, len(c.hosts))
 	c.unreachable = make([]error, len(c.hosts))
 	c.waves, err = c.Pace.waves(len(c.hosts))
 	return err
@@ -104,21 +114,13 @@ func (c *controller) checkWithFacts(ctx context.Context) []source.Problem {
 	return forHosts(problems, func(problem source.Problem) string { return report.Listed(hostsWith[problem], 8) })
 }
 
-func (c *controller) checkHost(ctx context.Context, h *Host) ([]source.Problem, error) {
-	progress.Report(ctx, "reading its facts")
-	s, err := c.connect(ctx, h)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, readyLimit)
-	defer cancel()
-	stop := context.AfterFunc(ctx, func() { s.hangUp() })
-	defer stop()
-	r := &hostRun{controller: c, session: s, host: h}
-	err = r.greet(ctx)
-	complaint := s.hangUp()
-	if err != nil {
-		return nil, explain(cmp.Or(context.Cause(ctx), err), complaint)
-	}
-	return travelProblems(r.state), nil
+func (c *controller) checkHost(ctx context.Context, h *Host) (problems []source.Problem, err error) {
+	err = c.visit(ctx, h, func(ctx context.Context, r *hostRun) error {
+		if err := r.loadState(ctx); err != nil {
+			return err
+		}
+		problems = travelProblems(r.state)
+		return nil
+	})
+	return problems, err
 }

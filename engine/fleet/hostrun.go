@@ -17,6 +17,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema/facts"
 )
 
 // readyLimit is how long a host may take to get ready for its run.
@@ -71,7 +72,7 @@ func (r *hostRun) run(ctx context.Context) (doc *report.Document, reached bool, 
 	return doc, true, err
 }
 
-// greet starts the program on the host, and loads the state with the facts that it tells.
+// greet starts the program on the host.
 func (r *hostRun) greet(ctx context.Context) error {
 	if err := r.binaries.start(ctx, &r.wire); err != nil {
 		return err
@@ -83,13 +84,24 @@ func (r *hostRun) greet(ctx context.Context) error {
 	if m.Hello == nil || m.Hello.Version != r.Version {
 		return fmt.Errorf("the program for its platform is not version %s", r.Version)
 	}
-	r.state = r.load(ctx, r.host, m.Hello.Facts)
+	return nil
+}
+
+// loadState loads the state with the facts that the host tells.
+func (r *hostRun) loadState(ctx context.Context) error {
+	if err := r.ask(r.standIn.own); err != nil {
+		return err
+	}
+	r.state = r.load(ctx, r.host, r.fact, func(host string) facts.Source { return r.factsOf(ctx, host) })
 	return nil
 }
 
 // start greets the host, and sends it the job and the files that it lacks. It gives a report only if the run cannot begin there.
 func (r *hostRun) start(ctx context.Context) (*report.Document, error) {
 	if err := r.greet(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.loadState(ctx); err != nil {
 		return nil, err
 	}
 	if len(r.state.Problems) > 0 {
@@ -126,7 +138,14 @@ func (r *hostRun) order(ctx context.Context) (*order, error) {
 	job := r.Job
 	job.Paths = r.inPack(doc.Paths)
 	job.VarFiles = r.inPack(job.VarFiles)
-	job.Inputs = engine.Inputs{DefaultName: doc.Name, Layers: r.host.Variables(), Env: doc.Env}
+	job.VaultPasswordFiles = nil
+	job.Inputs = engine.Inputs{
+		DefaultName: doc.Name,
+		Layers:      r.host.Variables(),
+		Inventory:   doc.Excerpt(),
+		Env:         doc.Env,
+		Vaults:      doc.Vaults,
+	}
 	if !doc.Named {
 		job.DefaultName = "pushed " + doc.Name // on the host it is no path
 	}
@@ -198,7 +217,7 @@ func (r *hostRun) secret(ctx context.Context, name string) *secret {
 	if s == nil || !s.Used || !r.Job.Secrets().Allows(s) {
 		return &secret{Error: "nothing that is declared for this host uses it"}
 	}
-	origin := fmt.Sprintf("%q %q %q %q", s.Env, s.File, s.Dir, s.Command)
+	origin := fmt.Sprintf("%q %q %q %q %q", s.Env, s.File, s.Dir, s.Command, s.Sealed)
 	text, err := r.secrets.Get(ctx, origin, func() (string, error) { return secrets.Read(ctx, s, 0) })
 	if err != nil {
 		return &secret{Error: err.Error()}

@@ -5,10 +5,8 @@ package fleet
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -25,6 +23,11 @@ type Host struct {
 	Sudo                          bool
 	// Local is set for this machine, which needs no ssh.
 	Local bool
+	// FirstOptions are for ssh, and go before the user, the port and the key. LastOptions go after them.
+	FirstOptions, LastOptions []string
+
+	// hidden are the settings that are secret.
+	hidden []string
 }
 
 // ParseHost reads ssh://[USER@]HOST[:PORT], the same without ssh://, or lxd://[CONNECTION:]NAME[?project=NAME].
@@ -60,8 +63,13 @@ func parseInstance(given string) (Host, error) {
 
 // Variables gives the host's layers, below them one with its name and groups.
 func (h *Host) Variables() []source.Layer {
-	groups := slices.DeleteFunc(slices.Clone(h.Groups), func(group string) bool { return group == inventory.All })
-	slices.Sort(groups)
-	own := fmt.Sprintf(`{"inventory_hostname": %s, "group_names": %s}`, modules.JSON(h.Name), modules.JSON(groups))
-	return append([]source.Layer{{Name: "the inventory", YAML: source.Escape(own)}}, h.Layers...)
+	return append([]source.Layer{inventory.Identity(h.Name, h.Groups)}, h.Layers...)
+}
+
+// scrub takes what came from a vault out of the words of ssh.
+func (h *Host) scrub(complaint string) string {
+	for _, text := range h.hidden {
+		complaint = strings.ReplaceAll(complaint, text, Hidden)
+	}
+	return complaint
 }

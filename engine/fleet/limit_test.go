@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/trueup-dev/trueup/engine"
 )
 
 func TestLimitPicksHosts(t *testing.T) {
@@ -16,7 +18,7 @@ func TestLimitPicksHosts(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	roster, err := NewRoster(nil, []string{dir + "/hosts.yaml"}, "")
+	roster, err := NewRoster(nil, []string{dir + "/hosts.yaml"}, engine.Job{})
 	if err != nil {
 		t.Fatal(err)
 	}

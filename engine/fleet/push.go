@@ -18,6 +18,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -74,6 +75,9 @@ func (p Push) Run(ctx context.Context) (*report.Document, error) {
 	if c.live != nil {
 		ctx = progress.With(ctx, c.live.Status)
 	}
+	if c.standIn.others != nil {
+		c.survey(ctx)
+	}
 	if c.askFirst {
 		refusal.Problems = c.checkWithFacts(ctx)
 	}
@@ -93,8 +97,14 @@ func (p Push) Validate(ctx context.Context) []source.Problem {
 // controller is this machine's end of a push.
 type controller struct {
 	Push
-	hosts []Host
-	waves waves
+	roster *Roster
+	hosts  []Host
+	// places holds the index of each host.
+	places  map[string]int
+	waves   waves
+	standIn standIn
+	// surveyed holds, for each host, the facts that others use.
+	surveyed []map[string]toldFact
 	// unreachable holds, for each host, why it could not be asked for its facts.
 	unreachable []error
 	// askFirst has the state validated with every host's own facts, before the run starts on any.
@@ -119,18 +129,21 @@ type controller struct {
 }
 
 func newController(p Push) *controller {
-	c := &controller{Push: p}
+	c := &controller{Push: p, places: map[string]int{}}
+	c.Job.Keyring = c.Job.NewKeyring()
+	c.standIn.known = map[string]toldFact{}
 	c.Pace.Forks = max(p.Pace.Forks, 1)
 	c.binaries.version = p.Version
 	c.logins.retrying = make(chan struct{}, maxRetrying)
 	return c
 }
 
-// load gives the state as a host with some facts will have it.
-func (c *controller) load(ctx context.Context, h *Host, facts map[string]jsontext.Value) *engine.State {
+// load gives the state as a host will have it, with some facts of its own and of the others.
+func (c *controller) load(ctx context.Context, h *Host, own facts.Source, others func(host string) facts.Source) *engine.State {
 	job := c.Job
 	job.Layers = h.Variables()
-	job.Facts = facts
+	job.Inventory = c.roster.view(h.Name, others)
+	job.Facts = own
 	c.loading.Lock()
 	defer c.loading.Unlock()
 	return c.Load(ctx, job)

@@ -1,21 +1,26 @@
 package fleet
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
+	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // Targets says which hosts a push is for.
 type Targets struct {
-	// Hosts are as ParseHost reads them, and Inventories are files.
+	// Hosts are as ParseHost reads them, and Inventories as inventory.Load does.
 	Hosts, Inventories []string
 	// Limit, if set, is a pattern of those to keep.
 	Limit *string
@@ -23,20 +28,15 @@ type Targets struct {
 	Shard string
 }
 
-// choose gives the hosts, for the state at some paths. Only those are checked.
-func (t Targets) choose(statePaths []string) ([]Host, error) {
-	for _, path := range t.Inventories {
-		if err := checkInventoryPath(path); err != nil {
-			return nil, err
-		}
-	}
-	roster, err := NewRoster(t.Hosts, t.Inventories, folderOf(statePaths))
+// Roster reads the inventories for a job, and chooses its hosts.
+func (t Targets) Roster(job engine.Job) (*Roster, error) {
+	r, err := NewRoster(t.Hosts, t.Inventories, job)
 	if err != nil {
 		return nil, err
 	}
-	names := roster.Names
+	names := r.Names
 	if t.Limit != nil {
-		names, err = roster.Limit(*t.Limit)
+		names, err = r.Limit(*t.Limit)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("--limit: %w", err)
@@ -44,23 +44,8 @@ func (t Targets) choose(statePaths []string) ([]Host, error) {
 	if len(names) == 0 {
 		return nil, errors.New("that leaves no host")
 	}
-	names, err = shard(names, t.Shard)
-	if err != nil {
-		return nil, err
-	}
-	return roster.Hosts(names)
-}
-
-// checkInventoryPath refuses what Ansible takes for an inventory, and is no file.
-func checkInventoryPath(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case err == nil && info.IsDir():
-		return fmt.Errorf("--inventory: %s is a folder; name each YAML file of hosts in it, beside which group_vars and host_vars are found", path)
-	case err != nil && strings.Contains(path, ","):
-		return fmt.Errorf("--inventory: there is no file %q; to name hosts here, give each its own --host", path)
-	}
-	return nil
+	r.outline.Targets, err = shard(names, t.Shard)
+	return r, err
 }
 
 // folderOf is that of the state at some paths. A bundle has none on this machine.
@@ -95,18 +80,26 @@ func shard(hosts []string, part string) ([]string, error) {
 	return kept, nil
 }
 
-// Roster is the hosts that a command line names, before any is chosen.
+// Roster is the hosts that a command line names.
 type Roster struct {
-	// Names are in written order.
+	// Names are those of all, in written order.
 	Names []string
 
+	job       engine.Job
 	given     map[string]Host
 	inventory *inventory.Inventory
+	// outline has the chosen hosts as its targets.
+	outline inventory.Outline
+	// source and sourceDir are as in inventory.View.
+	source, sourceDir string
+	// entries holds the hosts of the inventory that have been worked out.
+	entries map[string]inventory.Host
 }
 
-// NewRoster reads hosts as --host gives them, and inventories. stateDir is the folder of the state, if it has one.
-func NewRoster(hosts, inventories []string, stateDir string) (*Roster, error) {
-	r := &Roster{given: map[string]Host{}}
+// NewRoster reads hosts as --host gives them, and inventories, for a job. All of them are chosen.
+func NewRoster(hosts, inventories []string, job engine.Job) (*Roster, error) {
+	job.Keyring = cmp.Or(job.Keyring, job.NewKeyring())
+	r := &Roster{job: job, given: map[string]Host{}, entries: map[string]inventory.Host{}}
 	var faults *multierror.Error
 	for _, given := range hosts {
 		h, err := ParseHost(given)
@@ -114,16 +107,12 @@ func NewRoster(hosts, inventories []string, stateDir string) (*Roster, error) {
 		r.given[h.Name] = h
 		r.Names = append(r.Names, h.Name)
 	}
+	r.outline.Groups = []inventory.Group{{Name: inventory.All, Hosts: r.Names}, {Name: inventory.Ungrouped, Hosts: r.Names}}
 	if len(inventories) > 0 {
-		var err error
-		r.inventory, err = inventory.Load(inventories, stateDir)
-		faults = multierror.Append(faults, err)
+		faults = multierror.Append(faults, r.load(inventories))
 	}
 	if err := faults.ErrorOrNil(); err != nil {
 		return nil, err
-	}
-	if r.inventory != nil {
-		r.Names = append(r.Names, r.inventory.Hosts...)
 	}
 	seen := map[string]bool{}
 	for _, name := range r.Names {
@@ -132,28 +121,95 @@ func NewRoster(hosts, inventories []string, stateDir string) (*Roster, error) {
 		}
 		seen[name] = true
 	}
+	r.outline.Hosts = r.Names
+	r.outline.Targets = r.Names
 	return r, nil
 }
 
-// Hosts gives some of the hosts, each with its variables and the way to it. A fault that several share is told once.
-func (r *Roster) Hosts(names []string) ([]Host, error) {
-	hosts := make([]Host, len(names))
+// load adds the hosts and groups of inventories to those that were given.
+func (r *Roster) load(sources []string) (err error) {
+	options := inventory.Options{StateDir: folderOf(r.job.Paths), Keyring: r.job.Keyring, NoExec: r.job.NoExec}
+	r.inventory, err = inventory.Load(sources, options)
+	if err != nil {
+		return err
+	}
+	groups := r.inventory.Groups()
+	for i, implicit := range r.outline.Groups {
+		groups[i].Hosts = slices.Concat(implicit.Hosts, groups[i].Hosts)
+	}
+	r.outline.Groups = groups
+	r.Names = slices.Concat(r.Names, r.inventory.Hosts)
+	dir := folderOf(sources)
+	if dir == "" {
+		return nil // It is a list of names.
+	}
+	r.source, _ = filepath.Abs(sources[0]) // It fails only where the next does.
+	r.sourceDir, err = filepath.Abs(dir)
+	return err
+}
+
+// view is the inventory as the state of a host sees it.
+func (r *Roster) view(host string, factsOf func(host string) facts.Source) *inventory.View {
+	whole := &inventory.Fleet{Outline: r.outline, Layers: r.layersOf, Facts: factsOf}
+	return &inventory.View{Host: host, Source: r.source, SourceDir: r.sourceDir, Fleet: whole}
+}
+
+func (r *Roster) layersOf(name string) (layers []source.Layer, found bool, err error) {
+	if h, given := r.given[name]; given {
+		return h.Variables(), true, nil
+	}
+	if r.inventory == nil || !r.inventory.Has(name) {
+		return nil, false, nil
+	}
+	entry, err := r.entry(name)
+	return slices.Concat([]source.Layer{inventory.Identity(name, entry.Groups)}, entry.Layers, entry.Settings), true, err
+}
+
+func (r *Roster) entry(name string) (inventory.Host, error) {
+	if known, ok := r.entries[name]; ok {
+		return known, nil
+	}
+	entry, err := r.inventory.Host(name)
+	if err == nil {
+		r.entries[name] = entry
+	}
+	return entry, err
+}
+
+// Hosts gives the chosen hosts, each with its variables and the way to it. Only those are checked, and a fault that several share is told once.
+func (r *Roster) Hosts(ctx context.Context) ([]Host, error) {
+	hosts := make([]Host, len(r.outline.Targets))
 	var faults source.Problems
-	for i, name := range names {
+	for i, name := range r.outline.Targets {
 		var err error
-		hosts[i], err = r.host(name)
+		hosts[i], err = r.host(ctx, name)
 		faults.Add(err)
 	}
 	return hosts, faults.Err()
 }
 
-func (r *Roster) host(name string) (Host, error) {
+func (r *Roster) host(ctx context.Context, name string) (Host, error) {
 	if h, given := r.given[name]; given {
 		return h, nil
 	}
-	entry, err := r.inventory.Host(name)
+	entry, err := r.entry(name)
 	if err != nil {
 		return Host{}, err
 	}
-	return FromInventory(entry)
+	s, hidden, err := r.settingsOf(ctx, entry)
+	if err != nil {
+		return Host{}, err
+	}
+	h, err := s.host(name)
+	h.hidden = hidden
+	if err != nil {
+		return Host{}, fmt.Errorf("%s: %s", name, h.scrub(err.Error()))
+	}
+	if r.job.NoExec && len(h.FirstOptions)+len(h.LastOptions) > 0 {
+		return Host{}, fmt.Errorf("%s: options for ssh can run programs, so --no-exec takes none from an inventory; put them in a file for --ssh-config", name)
+	}
+	h.Name = name
+	h.Groups = entry.Groups
+	h.Layers = entry.Layers
+	return h, nil
 }

@@ -2,12 +2,12 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -15,36 +15,14 @@ import (
 // one has two names, the connection's own wins, as in Ansible.
 type settings map[string]string
 
-// sshOptionSettings would take Ansible to another machine than they take trueup.
-var sshOptionSettings = []string{"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable"}
-
 // knownSettings are all that count. Any other is Ansible's own affair.
-var knownSettings = slices.Concat(sshOptionSettings, []string{
+var knownSettings = []string{
+	"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_ssh_executable",
 	"trueup_host", "ansible_connection",
 	"ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user", "ansible_ssh_user",
 	"ansible_private_key_file", "ansible_ssh_private_key_file",
 	"ansible_become", "ansible_become_user", "ansible_become_method",
 	"ansible_lxd_host", "ansible_lxd_remote", "ansible_lxd_project",
-})
-
-// FromInventory finds the way to a host of an inventory in its settings.
-func FromInventory(entry inventory.Host) (Host, error) {
-	s := settings{}
-	for _, key := range knownSettings {
-		setting := entry.Settings[key]
-		if setting.Fault != nil {
-			return Host{}, setting.Fault
-		}
-		s[key] = setting.Text
-	}
-	h, err := s.host(entry.Name)
-	if err != nil {
-		return Host{}, fmt.Errorf("%s: %w", entry.Name, err)
-	}
-	h.Name = entry.Name
-	h.Groups = entry.Groups
-	h.Layers = entry.Layers
-	return h, nil
 }
 
 func (s settings) host(name string) (Host, error) {
@@ -66,6 +44,12 @@ func (s settings) host(name string) (Host, error) {
 	h.Connection = cmp.Or(h.Connection, s["ansible_lxd_remote"])
 	h.Project = cmp.Or(h.Project, s["ansible_lxd_project"])
 	h.Sudo, err = s.become()
+	if err == nil && s.bySSH() {
+		h.FirstOptions, err = s.sshOptions("ansible_ssh_args")
+	}
+	if err == nil && s.bySSH() {
+		h.LastOptions, err = s.sshOptions("ansible_ssh_common_args", "ansible_ssh_extra_args")
+	}
 	if err != nil {
 		return Host{}, err
 	}
@@ -80,6 +64,8 @@ func (s settings) connection() string {
 }
 
 func (s settings) byLXD() bool { return strings.HasSuffix(s.connection(), "lxd") }
+
+func (s settings) bySSH() bool { return s.connection() != "local" && !s.byLXD() }
 
 // address gives a host as ParseHost reads it.
 func (s settings) address(name string) (string, error) {
@@ -114,21 +100,55 @@ func (s settings) become() (bool, error) {
 
 // check refuses settings that would take Ansible to another machine or user than they take trueup.
 func (s settings) check() error {
-	bySSH := s.connection() != "local" && !s.byLXD()
-	for _, key := range sshOptionSettings {
-		if s[key] != "" && bySSH {
-			return fmt.Errorf("%s is not supported; put such options in ~/.ssh/config, or a file for --ssh-config", key)
-		}
+	if s.bySSH() && cmp.Or(s["ansible_ssh_executable"], "ssh") != "ssh" {
+		return errors.New("ansible_ssh_executable is not supported; put that program first in the PATH, under the name ssh")
 	}
 	for _, key := range knownSettings {
 		if source.NeedsScan(s[key]) {
-			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value", key)
+			return fmt.Errorf("%s cannot hold an expression, since it is needed before the host is reached; write the value, or Jinja", key)
 		}
 	}
 	user := cmp.Or(s["ansible_become_user"], "root")
 	method := cmp.Or(s["ansible_become_method"], "sudo")
 	if user != "root" || strings.TrimPrefix(method, "ansible.builtin.") != "sudo" {
 		return fmt.Errorf("trueup becomes only root, and only by sudo, not %s by %s; log in as that user instead", user, method)
+	}
+	return nil
+}
+
+// sshOptions gives the words of some settings.
+func (s settings) sshOptions(keys ...string) ([]string, error) {
+	var all []string
+	for _, key := range keys {
+		words, err := source.SplitWords(s[key])
+		if err == nil {
+			err = checkSSHOptions(words)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+		all = append(all, words...)
+	}
+	return all, nil
+}
+
+// checkSSHOptions refuses a word that ssh would take for the host, and an option with which it runs no command over plain streams.
+func checkSSHOptions(words []string) error {
+	const switches, withValue = "46AaCgKkMqTvXxYy", "BbcDEeFIiJLlmoPpRSw"
+	for i := 0; i < len(words); i++ {
+		letters, isOption := strings.CutPrefix(words[i], "-")
+		rest := strings.TrimLeft(letters, switches)
+		switch {
+		case !isOption || letters == "":
+			return fmt.Errorf("%q is no option of ssh", words[i])
+		case rest == "":
+		case !strings.Contains(withValue, rest[:1]):
+			return fmt.Errorf("the option -%s of ssh is not supported", rest[:1])
+		case len(rest) == 1 && i+1 == len(words):
+			return fmt.Errorf("the option -%s of ssh needs a value", rest)
+		case len(rest) == 1:
+			i++
+		}
 	}
 	return nil
 }

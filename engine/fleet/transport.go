@@ -22,6 +22,8 @@ type session struct {
 	wire
 	// hangUp closes the host's input, waits a little for its end, and gives what it or the transport has complained of.
 	hangUp func() string
+	// facts are those that the host has told.
+	facts map[string]toldFact
 }
 
 const farewell = 3 * time.Second
@@ -30,7 +32,11 @@ const farewell = 3 * time.Second
 const maxComplaint = 4 << 10
 
 func newSession(fromHost io.Reader, toHost io.Writer, hangUp func() string) *session {
-	return &session{wire: wire{in: bufio.NewReaderSize(fromHost, 16<<10), out: toHost}, hangUp: sync.OnceValue(hangUp)}
+	return &session{
+		wire:   wire{in: bufio.NewReaderSize(fromHost, 16<<10), out: toHost},
+		hangUp: sync.OnceValue(hangUp),
+		facts:  map[string]toldFact{},
+	}
 }
 
 func (c *controller) dial(ctx context.Context, h *Host) (*session, error) {
@@ -54,7 +60,7 @@ func (c *controller) dial(ctx context.Context, h *Host) (*session, error) {
 		// What has gone wrong is in its own words.
 		_ = stdin.Close()
 		_ = cmd.Wait()
-		return withoutRoutine(string(stderr.Bytes()))
+		return h.scrub(withoutRoutine(string(stderr.Bytes())))
 	}
 	return newSession(stdout, stdin, hangUp), nil
 }
@@ -89,12 +95,14 @@ func (c *controller) sshOptions(h *Host) []string {
 		// Below this level, newer versions do not say that a connection ended before the server's greeting.
 		"-oLogLevel=VERBOSE",
 	}
+	// ssh takes the first value that it gets for an option.
+	args = append(args, h.FirstOptions...)
 	for _, option := range [][2]string{{"-F", c.SSHConfig}, {"-l", h.User}, {"-p", h.Port}, {"-i", h.Key}} {
 		if option[1] != "" {
 			args = append(args, option[:]...)
 		}
 	}
-	return args
+	return append(args, h.LastOptions...)
 }
 
 // withoutRoutine drops what a verbose ssh says of a connection that works.

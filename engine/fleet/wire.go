@@ -22,27 +22,36 @@ type order struct {
 
 // message is a line of the conversation, with one field set:
 //
-//	host: Hello                 controller: Order
+//	host: Hello
+//	controller: Gather          host: Facts          as often as it takes
+//	controller: Order
 //	host: Need                  controller: the bytes of those files
 //	host: Ask                   controller: Secret
 //	host: Progress, and last Report or Fault
 //
 // The controller may send Signal at any time after the files.
 type message struct {
-	Hello    *hello           `json:"hello,omitzero"`
-	Order    *order           `json:"order,omitzero"`
-	Need     *[]string        `json:"need,omitzero"`
-	Ask      string           `json:"ask,omitempty"`
-	Secret   *secret          `json:"secret,omitzero"`
-	Signal   int              `json:"signal,omitzero"`
-	Progress string           `json:"progress,omitempty"`
-	Report   *report.Document `json:"report,omitzero"`
-	Fault    string           `json:"fault,omitempty"`
+	Hello    *hello              `json:"hello,omitzero"`
+	Gather   []string            `json:"gather,omitempty"`
+	Facts    map[string]toldFact `json:"facts,omitempty"`
+	Order    *order              `json:"order,omitzero"`
+	Need     *[]string           `json:"need,omitzero"`
+	Ask      string              `json:"ask,omitempty"`
+	Secret   *secret             `json:"secret,omitzero"`
+	Signal   int                 `json:"signal,omitzero"`
+	Progress string              `json:"progress,omitempty"`
+	Report   *report.Document    `json:"report,omitzero"`
+	Fault    string              `json:"fault,omitempty"`
 }
 
 type hello struct {
-	Version string                    `json:"version"`
-	Facts   map[string]jsontext.Value `json:"facts"`
+	Version string `json:"version"`
+}
+
+// toldFact has neither a value nor an error if there is no fact of that name.
+type toldFact struct {
+	Value jsontext.Value `json:"value,omitzero"`
+	Error string         `json:"error,omitempty"`
 }
 
 type secret struct {

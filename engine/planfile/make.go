@@ -29,6 +29,7 @@ func New(ctx context.Context, g *graph.Graph, outcomes []Outcome, request Reques
 	p := &Plan{Format: version, Request: request}
 	p.Request.Paths = relativeToHere(request.Paths)
 	p.Request.VarFiles = relativeToHere(request.VarFiles)
+	p.Request.VaultPasswordFiles = relativeToHere(request.VaultPasswordFiles)
 	var packer pack.Packer
 	for _, outcome := range outcomes {
 		r := outcome.Reported

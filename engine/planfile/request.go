@@ -16,6 +16,8 @@ type Request struct {
 	Paths    []string `json:"paths"`
 	Name     string   `json:"name,omitempty"`
 	VarFiles []string `json:"var_files,omitempty"`
+	// VaultPasswordFiles each hold or print a password of Ansible's vaults.
+	VaultPasswordFiles []string `json:"vault_password_files,omitempty"`
 	// Vars are NAME=VALUE. In a saved plan, Withheld names those whose value might be a secret, and must be given again.
 	Vars      []string        `json:"vars,omitempty"`
 	Withheld  []string        `json:"withheld,omitempty"`
@@ -43,6 +45,9 @@ func (r *Request) Adopt(saved Request) error {
 	}
 	if len(r.VarFiles) == 0 {
 		r.VarFiles = saved.VarFiles
+	}
+	if len(r.VaultPasswordFiles) == 0 {
+		r.VaultPasswordFiles = saved.VaultPasswordFiles
 	}
 	if !r.Selection.Narrows() {
 		r.Selection = saved.Selection

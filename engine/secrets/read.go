@@ -25,6 +25,8 @@ func Read(ctx context.Context, secret *schema.Secret, limit time.Duration) (stri
 	switch {
 	case secret.Env != "":
 		return readVariable(secret.Env)
+	case secret.Sealed != "":
+		return secret.Unseal()
 	case secret.File != "":
 		data, err := regular.ReadOrDrain(ctx, secret.File, maxBytes)
 		return strings.TrimPrefix(proc.Value(data), "\uFEFF"), err

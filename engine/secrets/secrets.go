@@ -125,14 +125,14 @@ func (s *Store) Output(resource int, _ string) (eval.Output, error) {
 }
 
 // LearnUnread gets ready to scrub what was found on the system or printed by a program. That may hold a secret which
-// only an unselected resource uses. Plain files are read for that, and commands are run only if withCommands is set.
+// only an unselected resource uses. Plain files and vaults are read for that, and commands are run only if withCommands is set.
 func (s *Store) LearnUnread(withCommands bool) {
 	s.unlearnt = slices.DeleteFunc(s.unlearnt, func(secret *schema.Secret) bool {
 		isCommand := secret.Command != nil
 		if isCommand && !withCommands {
 			return false
 		}
-		if isCommand || source.IsRegular(secret.File) {
+		if isCommand || secret.Sealed != "" || source.IsRegular(secret.File) {
 			_, _, _ = s.Secret(secret.Name) // one that cannot be read is reported where it is used
 		}
 		return true

@@ -9,29 +9,39 @@ import (
 	"sync/atomic"
 
 	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/jinja/syntax"
 	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
 )
 
 // Evaluator is what the evaluations of one state share. Only those of literal nodes may run side by side.
 type Evaluator struct {
-	Facts facts.Set
 	// Env stands in for this process's environment, if it is set.
 	Env map[string]string
 	// EnvRead holds the variables of the environment that have been read.
 	EnvRead map[string]string
 
 	compiler *compiler
-	origins  map[Origin]*Origin
-	spent    atomic.Int64
-	total    effort
-	hints    int
+	// parsed holds each piece of Jinja that has been parsed.
+	parsed  map[jinjaSource]*syntax.Template
+	origins map[Origin]*Origin
+	spent   atomic.Int64
+	total   effort
+	hints   int
 }
 
 // Scope is the rest of the state, as it is seen from one place.
 type Scope interface {
 	// Lookup gives what a top-level name stands for, or nil.
 	Lookup(name string) Mapping
+	// Facts are those of the host that the place is about.
+	Facts() *facts.Set
+	// Dir is the folder of the state.
+	Dir() string
+	// Unseal gives the value of a node with the tag !vault, which is a secret.
+	Unseal(e *Evaluation, n *yaml.Node) (any, error)
+	// NoteFile is told of a file beside the state that must travel with it, though it is not read.
+	NoteFile(path string)
 	// ReadFile reads a text that a file names. It gives the path even if reading fails.
 	ReadFile(from *source.File, given string) (path, text string, err error)
 	// WhyHidden gives the reason for which reports hide what was made from some origins, or nothing.

@@ -90,7 +90,7 @@ func (e *Evaluation) runProgram(p *program, text string) (any, error) {
 		return value.Unknown{}, nil
 	}
 	if err != nil {
-		return nil, e.showable(err, text)
+		return nil, e.showable(err, "${{ "+text+" }}")
 	}
 	s, isText := v.(string)
 	if isText && e.Used.Secret && e.Run != nil {
@@ -100,20 +100,29 @@ func (e *Evaluation) runProgram(p *program, text string) (any, error) {
 }
 
 // showable words the failure of an expression, without a reason that may quote what is private.
-func (e *Evaluation) showable(err error, text string) error {
+func (e *Evaluation) showable(err error, written string) error {
 	if problem, ok := errors.AsType[*source.Problem](err); ok {
 		return problem
 	}
+	hidden := e.whyFailureIsHidden(err)
+	if hidden != "" {
+		return fmt.Errorf("%s failed; the reason is hidden%s", written, hidden)
+	}
+	return fmt.Errorf("in %s: %w", written, err)
+}
+
+// whyFailureIsHidden is empty if an error of the work that Used is of may be shown.
+func (e *Evaluation) whyFailureIsHidden(err error) string {
 	_, holdsNoValue := errors.AsType[*InputError](err)
 	hidden := e.At.Scope.WhyHidden(e.Used.Origins)
 	switch {
 	case holdsNoValue:
 	case e.Used.Secret && e.Run != nil:
-		return fmt.Errorf("${{ %s }} failed; the reason is hidden because it may hold a secret", text)
+		return " because it may hold a secret"
 	case !e.Used.Secret && hidden != "":
-		return fmt.Errorf("${{ %s }} failed; the reason is hidden, since %s", text, hidden)
+		return ", since " + hidden
 	}
-	return fmt.Errorf("in ${{ %s }}: %w", text, err)
+	return ""
 }
 
 // causeOf takes the library's excerpt off one of its errors, since that shows the rewritten expression.

@@ -15,6 +15,15 @@ func (e *Evaluation) force(v any, convert value.Conversion) (any, error) {
 	return out, e.exert(effort{bytes: f.weight})
 }
 
+// Forced works out every part of a variable. One that is not known yet is value.Unknown.
+func (e *Evaluation) Forced(vars *Vars, name string) (any, error) {
+	v, _, err := vars.Get(e, name)
+	if err != nil {
+		return nil, err
+	}
+	return e.force(v, value.AsIs)
+}
+
 // Finished is force for a function that needs every part. It fails with value.ErrUnknown if one is not known.
 func (e *Evaluation) Finished(v any, convert value.Conversion) (any, error) {
 	known := true

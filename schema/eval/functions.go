@@ -35,6 +35,8 @@ func Functions() map[string]Function {
 		"default":  {Least: 2, Most: 2, Piped: true, Lenient: true, Free: true, Call: orDefault},
 		"required": {Least: 2, Most: 2, Piped: true, Lenient: true, Free: true, Call: required},
 		"readFile": unary(readFile),
+		"exists":   unary(exists),
+		"glob":     unary(glob),
 		"version":  {Least: 3, Most: 3, Call: version},
 
 		"list":    {Most: unbounded, Call: list},
@@ -143,7 +145,7 @@ func version(_ *Evaluation, args []any) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return satisfies(value.CompareVersions(a, b), operator), nil
+	return value.Satisfies(value.CompareVersions(a, b), operator), nil
 }
 
 func versionText(v any) (string, error) {

@@ -18,7 +18,7 @@ func (e *Evaluation) factOf(text string) string {
 	if !e.Used.Facts {
 		return ""
 	}
-	return e.Facts.NameOf(text)
+	return e.At.Scope.Facts().NameOf(text)
 }
 
 // checkSpelling is given values that were found to differ. It refuses those that differ only in how they are written.

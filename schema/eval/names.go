@@ -16,7 +16,7 @@ import (
 )
 
 // Names are the top-level names of expressions and templates.
-var Names = []string{"vars", "secrets", "facts", "env", "each", "resources"}
+var Names = []string{"vars", "secrets", "facts", "env", "each", "resources", "inventory"}
 
 // Name gives the value of a top-level name. With lenient, one that is plainly no slip is null.
 func (e *Evaluation) Name(name string, lenient bool) (any, error) {
@@ -64,7 +64,7 @@ func (factMapping) Keys() []string { return facts.Names() }
 
 func (factMapping) Get(e *Evaluation, name string) (any, bool, error) {
 	e.Used.Facts = true
-	return e.Facts.Get(name)
+	return e.At.Scope.Facts().Get(name)
 }
 
 // environment is `env`: the given variables, or if there are none this process's.
@@ -124,13 +124,13 @@ var jinjaName = sync.OnceValue(func() *regexp.Regexp {
 // namesInJinja gives ours for the names that are meant to be replaced, whatever the variables are.
 var namesInJinja = map[string]string{"item": "each.value", "vars": "vars", "each": "each"}
 
-// CheckJinja refuses {{ NAME }} where NAME is one that the author can only have meant to be replaced, and any Jinja in a var-file.
+// CheckJinja refuses {{ NAME }} where NAME is one that the author can only have meant to be replaced.
 // It serves variables and the names of objects. Content is spared, since it may well be another program's template.
 func (e *Evaluation) CheckJinja(n *yaml.Node) error {
-	if !source.MayHoldJinja(n) {
+	f := e.At.File
+	if !source.MayHoldJinja(n) || f.Role.TakesJinja() {
 		return nil
 	}
-	f := e.At.File
 	for _, m := range jinjaName().FindAllStringSubmatch(n.Value, -1) {
 		written, name, more := m[1], m[2], m[3]
 		ours := namesInJinja[name]
@@ -140,9 +140,6 @@ func (e *Evaluation) CheckJinja(n *yaml.Node) error {
 		if ours != "" {
 			return f.Problem(n, "%s would stay as it is; write ${{ %s }}, or for the braces themselves ${{ '{{' }}", written, ours+more)
 		}
-	}
-	if f.Role == source.VarFile && source.HoldsJinja(n) {
-		return f.DiscreetProblem(n, source.ErrJinja.Error())
 	}
 	return nil
 }

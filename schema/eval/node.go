@@ -28,6 +28,9 @@ func (e *Evaluation) Value(n *yaml.Node, mode Mode) (any, error) {
 	if n.Tag == source.UnsafeTag {
 		return n.Value, nil
 	}
+	if n.Tag == source.VaultTag {
+		return e.unseal(n)
+	}
 	if err := e.checkNode(n, mode); err != nil {
 		return nil, err
 	}
@@ -38,16 +41,22 @@ func (e *Evaluation) Value(n *yaml.Node, mode Mode) (any, error) {
 		return e.merge("", []Definition{{Node: n, At: e.At}})
 	case n.Kind == yaml.MappingNode:
 		return e.mapping(n), nil
+	case e.At.File.Role.TakesJinja() && source.HoldsJinja(n):
+		return e.JinjaValue(n, n.Value)
 	case source.NeedsScan(n.Value):
 		return e.scalar(n, mode)
 	}
 	return value.OfScalar(n), nil
 }
 
-func (e *Evaluation) checkNode(n *yaml.Node, mode Mode) error {
-	if n.Tag == source.VaultTag {
-		return e.At.File.Place(n, source.ErrVault)
+func (e *Evaluation) unseal(n *yaml.Node) (any, error) {
+	if e.At.Scope == nil {
+		return nil, errors.New("a vault cannot be given here")
 	}
+	return e.At.Scope.Unseal(e, n)
+}
+
+func (e *Evaluation) checkNode(n *yaml.Node, mode Mode) error {
 	if mode == Lazy {
 		if err := e.CheckJinja(n); err != nil {
 			return err
@@ -86,11 +95,11 @@ func (e *Evaluation) list(n *yaml.Node, mode Mode) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		writtenNull := source.IsNull(item)
-		if v == nil && !writtenNull {
+		mayBeLeftOut := source.NeedsScan(item.Value)
+		if v == nil && mayBeLeftOut {
 			v = e.part(nil)
 		}
-		if v != nil || writtenNull {
+		if v != nil || !mayBeLeftOut {
 			list = append(list, v)
 		}
 	}

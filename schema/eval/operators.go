@@ -33,18 +33,7 @@ func (e *Evaluation) Operator(op string, a, b any) (any, error) {
 		return nil, err
 	}
 	order, err := compare(a, b)
-	return satisfies(order, op), err
-}
-
-// satisfies reports whether an order, as cmp.Compare gives it, is what a comparison operator asks for.
-func satisfies(order int, op string) bool {
-	switch {
-	case order < 0:
-		return op == "<" || op == "<=" || op == "!="
-	case order > 0:
-		return op == ">" || op == ">=" || op == "!="
-	}
-	return op == "==" || op == "<=" || op == ">="
+	return value.Satisfies(order, op), err
 }
 
 // countStrings tells how many of two values are text that was written, or made, as text.

@@ -31,10 +31,13 @@ func (u *Usage) Add(other Usage) {
 }
 
 // FilesRead lists the paths that readFile has read.
-func (u *Usage) FilesRead() []string {
+func (u *Usage) FilesRead() []string { return u.Paths(ByReadFile) }
+
+// Paths lists the files that have come in one way.
+func (u *Usage) Paths(way Way) []string {
 	var paths []string
 	for _, o := range u.Origins {
-		if o.Way == ByReadFile {
+		if o.Way == way {
 			paths = append(paths, o.Name)
 		}
 	}

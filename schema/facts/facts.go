@@ -5,10 +5,10 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/schema/value"
 )
@@ -16,16 +16,42 @@ import (
 // fact is a name, and the way to its value on this machine.
 type fact struct {
 	name   string
-	gather func() (any, error)
+	gather func() (jsontext.Value, error)
+}
+
+func define[T any](name string, gather func() (T, error)) fact {
+	return fact{name: name, gather: func() (jsontext.Value, error) { return encode(gather()) }}
+}
+
+func encode[T any](v T, err error) (jsontext.Value, error) {
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
 var all = []fact{
-	{"hostname", func() (any, error) { return os.Hostname() }},
-	{"arch", func() (any, error) { return runtime.GOARCH, nil }},
-	{"cpus", func() (any, error) { return runtime.NumCPU(), nil }},
-	{"memory", func() (any, error) { return memoryBytes() }},
-	{"addresses", func() (any, error) { return addresses() }},
-	{"os", func() (any, error) { return operatingSystem() }},
+	define("hostname", os.Hostname),
+	define("arch", func() (string, error) { return runtime.GOARCH, nil }),
+	define("cpus", func() (int, error) { return runtime.NumCPU(), nil }),
+	define("memory", memoryBytes),
+	define("addresses", addresses),
+	define("os", operatingSystem),
+	define("fqdn", fullName),
+	define("default_ipv4", func() (*Route, error) { return defaultRoute(ipv4) }),
+	define("default_ipv6", func() (*Route, error) { return defaultRoute(ipv6) }),
+	define("interfaces", interfaces),
+	define("dns", resolver),
+	define("kernel", kernel),
+	define("machine", machine),
+	define("virtualization", virtualization),
+	define("mounts", mounts),
+	define("service_manager", serviceManager),
+	define("package_manager", packageManager),
+	define("packages", packages),
+	define("users", users),
+	define("groups", groups),
+	define("login", login),
 }
 
 // Names lists the facts.
@@ -37,73 +63,83 @@ func Names() []string {
 	return names
 }
 
-// Set is the facts of one machine. It is not safe for concurrent use.
-type Set struct {
-	// Given are those of another machine, in place of this one's.
-	Given map[string]jsontext.Value
+// Exists and Glob, with an absolute path or one that starts with ~ after them, name facts too.
+const (
+	Exists = "exists "
+	Glob   = "glob "
+)
 
-	gathered map[string]any
-	used     bool
+// Gather gives a fact of this machine, or nil if there is none of that name.
+func Gather(name string) (jsontext.Value, error) {
+	if path, ok := strings.CutPrefix(name, Exists); ok {
+		return encode(PathExists(path))
+	}
+	if pattern, ok := strings.CutPrefix(name, Glob); ok {
+		return encode(Matches(pattern))
+	}
+	i := slices.IndexFunc(all, func(f fact) bool { return f.name == name })
+	if i < 0 {
+		return nil, nil
+	}
+	return all[i].gather()
 }
 
-// Used reports whether anything has asked for a fact.
-func (s *Set) Used() bool { return s.used }
+// Source is Gather for some machine.
+type Source func(name string) (jsontext.Value, error)
+
+// Given is the source that has some facts, and takes the rest from this machine.
+func Given(known map[string]jsontext.Value) Source {
+	return func(name string) (jsontext.Value, error) {
+		if known[name] != nil {
+			return known[name], nil
+		}
+		return Gather(name)
+	}
+}
+
+// Set is the facts of one machine. It is not safe for concurrent use.
+type Set struct {
+	// Source is by default this machine.
+	Source Source
+
+	gathered map[string]jsontext.Value
+	values   map[string]any
+}
+
+// Gathered holds the facts that have been used.
+func (s *Set) Gathered() map[string]jsontext.Value { return s.gathered }
 
 // Get gives a fact.
 func (s *Set) Get(name string) (v any, found bool, err error) {
-	s.used = true
-	if known, ok := s.gathered[name]; ok {
+	if known, ok := s.values[name]; ok {
 		return known, true, nil
 	}
-	i := slices.IndexFunc(all, func(f fact) bool { return f.name == name })
-	switch {
-	case s.Given[name] != nil:
-		v, err = value.FromJSON(s.Given[name])
-	case i >= 0:
-		v, err = all[i].gather()
-	default:
-		return nil, false, nil
+	raw, err := s.raw(name)
+	if raw == nil {
+		return nil, err != nil, err
 	}
+	s.values[name], err = value.FromJSON(raw)
+	return s.values[name], true, err
+}
+
+func (s *Set) raw(name string) (jsontext.Value, error) {
+	if s.gathered[name] != nil {
+		return s.gathered[name], nil
+	}
+	source := s.Source
+	if source == nil {
+		source = Gather
+	}
+	raw, err := source(name)
 	if err != nil {
-		return nil, true, fmt.Errorf("cannot gather facts.%s: %w", name, err)
+		return nil, fmt.Errorf("cannot gather the fact %q: %w", name, err)
 	}
 	if s.gathered == nil {
-		s.gathered = map[string]any{}
+		s.gathered = map[string]jsontext.Value{}
+		s.values = map[string]any{}
 	}
-	s.gathered[name] = v
-	return v, true, nil
-}
-
-// Gather gives every fact of this machine, each as JSON.
-func Gather() (map[string]jsontext.Value, error) {
-	var set Set
-	gathered := map[string]jsontext.Value{}
-	for _, name := range Names() {
-		v, _, err := set.Get(name)
-		if err != nil {
-			return nil, err
-		}
-		gathered[name], err = json.Marshal(v, json.Deterministic(true))
-		if err != nil {
-			return nil, err
-		}
+	if raw != nil {
+		s.gathered[name] = raw
 	}
-	return gathered, nil
-}
-
-// addresses lists the addresses that another machine could use, IPv4 first.
-func addresses() ([]any, error) {
-	own, err := net.InterfaceAddrs()
-	var v4, v6 []any
-	for _, address := range own {
-		network, ok := address.(*net.IPNet)
-		switch {
-		case !ok || !network.IP.IsGlobalUnicast():
-		case network.IP.To4() != nil:
-			v4 = append(v4, network.IP.String())
-		default:
-			v6 = append(v6, network.IP.String())
-		}
-	}
-	return slices.Concat(v4, v6), err
+	return raw, nil
 }

@@ -10,10 +10,10 @@ func (s *Set) NameOf(text string) string {
 	if text == "" {
 		return ""
 	}
-	if s.gathered["arch"] == text {
+	if s.values["arch"] == text {
 		return "facts.arch"
 	}
-	system, _ := s.gathered["os"].(map[string]any)
+	system, _ := s.values["os"].(map[string]any)
 	for _, name := range []string{"family", "id", "codename", "version"} {
 		if system[name] == text {
 			return "facts.os." + name

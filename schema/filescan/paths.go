@@ -111,7 +111,28 @@ func matches(from *source.File, spelling string) []string {
 
 const readFile = "readFile"
 
-// takeReadFiles takes the files of every readFile at or below a node.
+// fileFunctions are those that take a path.
+var fileFunctions = []string{readFile, "exists", "glob"}
+
+// takeArgument takes the files that one of the fileFunctions may be given. Only readFile needs any to be there.
+func (s *scanner) takeArgument(at place, n *yaml.Node, function string, spellings []string) {
+	if function == readFile {
+		s.takeAll(at, n, spellings)
+		return
+	}
+	for _, spelling := range spellings {
+		pattern, err := at.file.ResolveGlob(asGlob(spelling))
+		if err != nil || isOpen(spelling) || source.IsAnchored(spelling) {
+			continue
+		}
+		paths, _ := filepath.Glob(pattern) // A bad one is reported where it is loaded.
+		for _, path := range paths {
+			s.note(path, anyText)
+		}
+	}
+}
+
+// takeReadFiles takes the files of every readFile, exists and glob at or below a node.
 func (s *scanner) takeReadFiles(at place, n *yaml.Node) {
 	if n == nil {
 		return
@@ -120,13 +141,13 @@ func (s *scanner) takeReadFiles(at place, n *yaml.Node) {
 	for _, child := range n.Content {
 		s.takeReadFiles(at, child)
 	}
-	if !strings.Contains(n.Value, readFile) {
+	if !slices.ContainsFunc(fileFunctions, func(name string) bool { return strings.Contains(n.Value, name) }) {
 		return
 	}
 	visit := eval.Visitor(func(node *ast.Node) {
 		call, isCall := (*node).(*ast.CallNode)
-		if isCall && call.Callee.String() == readFile && len(call.Arguments) == 1 {
-			s.takeAll(at, n, s.outcomes(at, call.Arguments[0], 0))
+		if isCall && slices.Contains(fileFunctions, call.Callee.String()) && len(call.Arguments) == 1 {
+			s.takeArgument(at, n, call.Callee.String(), s.outcomes(at, call.Arguments[0], 0))
 		}
 	})
 	for _, segment := range source.Segments(n.Value) {
@@ -138,6 +159,10 @@ func (s *scanner) takeReadFiles(at place, n *yaml.Node) {
 
 // takeTemplateReads takes the files that a template reads by a literal name, or by one that printf makes.
 func (s *scanner) takeTemplateReads(at place, n *yaml.Node, path string) {
+	if schema.IsJinja(path) {
+		s.takeJinjaReads(at, n, path)
+		return
+	}
 	text, err := source.Read(path)
 	if err != nil || !strings.Contains(string(text), readFile) {
 		return // packing reports a file that cannot be read

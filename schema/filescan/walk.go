@@ -87,6 +87,9 @@ func (s *scanner) scanFile(f *source.File) {
 		top := at.entries(doc)
 		s.define(at, top.Get("vars"))
 		s.takeReadFiles(at, top.Get("vars"))
+		for _, input := range at.entries(top.Get("inputs")) {
+			s.scanInput(at, input)
+		}
 		for _, entry := range source.Items(top.Get("include")) {
 			s.scanInclude(at, entry)
 		}
@@ -109,6 +112,17 @@ func (s *scanner) scanFile(f *source.File) {
 func (s *scanner) define(at place, vars *yaml.Node) {
 	for _, p := range at.entries(vars) {
 		s.vars[p.Key.Value] = lists.AppendNew(s.vars[p.Key.Value], p.Value)
+	}
+}
+
+func (s *scanner) scanInput(at place, input source.Pair) {
+	keywords := at.entries(input.Value)
+	name := input.Key.Value
+	for _, n := range append(source.Items(keywords.Get("enum")), keywords.Get("default")) {
+		if n != nil {
+			s.vars[name] = lists.AppendNew(s.vars[name], n)
+			s.takeReadFiles(at, n)
+		}
 	}
 }
 

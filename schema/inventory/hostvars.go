@@ -14,17 +14,12 @@ type Host struct {
 	Name string
 	// Groups are all that it is in, lowest in precedence first.
 	Groups []string
-	// Settings holds its ansible_* and trueup_* variables, which say how to reach it and are not among its Layers.
-	Settings map[string]Setting
-	// Layers hold each of its other variables once, as the place that wins gives it.
+	// Layers hold each of its variables once, as the place that wins gives it.
 	Layers []source.Layer
-}
-
-// Setting is the value of a variable that says how to reach a host.
-type Setting struct {
-	Text string
-	// Fault is set if the value cannot be used. That matters only for a setting that is needed.
-	Fault error
+	// Settings hold in the same way its ansible_* and trueup_* variables, which say how to reach it, and are not among its Layers.
+	Settings []source.Layer
+	// Passwords names the settings that are one. They are in no layer.
+	Passwords []string
 }
 
 // varSet is the variables of one place: a file, or a group or a host in the inventory itself.
@@ -33,49 +28,65 @@ type varSet struct {
 	pairs source.Pairs
 	// err is set if the file could not be read.
 	err error
-	// layers holds what the set gives, by the names that it loses to other sets. Most hosts share theirs.
-	layers map[string]layerOrFault
-}
-
-type layerOrFault struct {
-	layer source.Layer
-	err   error
+	// whole is the set as a layer, once that has been needed. Many hosts share its nodes.
+	whole *source.Layer
 }
 
 // Host works out the variables of a host. Its faults are no other host's, unless that has the same variables.
 func (inv *Inventory) Host(name string) (Host, error) {
-	host := Host{Name: name, Groups: inv.GroupsOf(name), Settings: map[string]Setting{}}
+	host := Host{Name: name, Groups: inv.GroupsOf(name)}
 	taken := map[string]bool{}
 	var errs []error
 	for _, set := range slices.Backward(inv.setsOf(name, host.Groups)) {
-		if set.err != nil {
-			errs = append(errs, set.err)
-			continue
-		}
-		var lost []string
-		for _, p := range set.pairs {
-			key := p.Key.Value
-			if taken[key] {
-				lost = append(lost, key)
-			} else if isSetting(key) && !source.IsNull(p.Value) {
-				host.Settings[key] = set.setting(p.Value)
-			}
-			taken[key] = true
-		}
-		layer, err := set.layer(lost)
-		if err != nil {
-			errs = append(errs, err)
-		}
-		if layer.Name != "" {
-			host.Layers = append(host.Layers, layer)
+		errs = append(errs, set.err)
+		if set.err == nil {
+			host.add(set, taken)
 		}
 	}
 	slices.Reverse(host.Layers)
+	slices.Reverse(host.Settings)
 	return host, errors.Join(errs...)
 }
 
-func isSetting(key string) bool {
-	return strings.HasPrefix(key, "ansible_") || strings.HasPrefix(key, "trueup_")
+// add takes the variables of a set that no higher one has taken.
+func (h *Host) add(set *varSet, taken map[string]bool) {
+	won := set.layer().Keeping(func(name string) bool { return !taken[name] })
+	// A prune compares the names of the layers, so one counts even if it has lost all its variables.
+	hasOwn := slices.ContainsFunc(set.pairs, func(p source.Pair) bool { return !isSetting(p.Key.Value) })
+	if hasOwn {
+		h.Layers = append(h.Layers, won.Keeping(func(name string) bool { return !isSetting(name) }))
+	}
+	settings := won.Keeping(func(name string) bool { return isSetting(name) && !isPassword(name) })
+	if len(settings.Vars.Content) > 0 {
+		h.Settings = append(h.Settings, settings)
+	}
+	for _, p := range set.pairs {
+		name := p.Key.Value
+		if isPassword(name) && !taken[name] {
+			h.Passwords = append(h.Passwords, name)
+		}
+		taken[name] = true
+	}
+}
+
+// Setting gives the node of one of the host's settings, or nil.
+func (h *Host) Setting(name string) *yaml.Node {
+	for _, layer := range h.Settings {
+		for entry := range slices.Chunk(layer.Vars.Content, 2) {
+			if entry[0].Value == name {
+				return entry[1]
+			}
+		}
+	}
+	return nil
+}
+
+func isSetting(name string) bool {
+	return strings.HasPrefix(name, "ansible_") || strings.HasPrefix(name, "trueup_")
+}
+
+func isPassword(name string) bool {
+	return strings.HasPrefix(name, "ansible_") && (strings.HasSuffix(name, "_pass") || strings.HasSuffix(name, "_password"))
 }
 
 // setsOf lists the places that give a host variables, in Ansible's order of precedence, lowest first. Its groups start with `all`.
@@ -90,67 +101,13 @@ func (inv *Inventory) setsOf(host string, groups []string) []*varSet {
 	return append(sets, inv.fileSets("host_vars", []string{host})...)
 }
 
-func (s *varSet) setting(n *yaml.Node) Setting {
-	_, err := s.standalone(n)
-	return Setting{Text: n.Value, Fault: err}
-}
-
-// layer gives the set's variables, without the settings and the names that it has lost. It is the zero Layer if the set has only settings.
-func (s *varSet) layer(lost []string) (source.Layer, error) {
-	id := strings.Join(lost, "\x00")
-	made, known := s.layers[id]
-	if known {
-		return made.layer, made.err
-	}
-	if s.layers == nil {
-		s.layers = map[string]layerOrFault{}
-	}
-	made.layer, made.err = s.encode(lost)
-	s.layers[id] = made
-	return made.layer, made.err
-}
-
-func (s *varSet) encode(lost []string) (source.Layer, error) {
-	if !slices.ContainsFunc(s.pairs, func(p source.Pair) bool { return !isSetting(p.Key.Value) }) {
-		return source.Layer{}, nil
-	}
-	own := &yaml.Node{Kind: yaml.MappingNode}
-	for _, p := range s.pairs {
-		if len(lost) > 0 && lost[0] == p.Key.Value {
-			lost = lost[1:]
-		} else if !isSetting(p.Key.Value) {
-			own.Content = append(own.Content, p.Key, p.Value)
+func (s *varSet) layer() source.Layer {
+	if s.whole == nil {
+		vars := &yaml.Node{Kind: yaml.MappingNode}
+		for _, p := range s.pairs {
+			vars.Content = append(vars.Content, source.Standalone(p.Key), source.Standalone(p.Value))
 		}
+		s.whole = &source.Layer{Name: s.file.Name, Vars: source.Tree{Node: vars}, Private: s.file.Private}
 	}
-	own, err := s.standalone(own)
-	if err != nil {
-		return source.Layer{}, err
-	}
-	text, err := yaml.Marshal(own)
-	return source.Layer{Name: s.file.Name, YAML: string(text), Private: s.file.Private}, err
-}
-
-// standalone copies a node without its aliases and comments, which may hold what is other hosts'.
-func (s *varSet) standalone(n *yaml.Node) (*yaml.Node, error) {
-	n = source.Deref(n)
-	if n.Tag == source.VaultTag {
-		return nil, s.file.DiscreetProblem(n, source.ErrVault.Error())
-	}
-	if source.HoldsJinja(n) {
-		return nil, s.file.DiscreetProblem(n, source.ErrJinja.Error())
-	}
-	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
-	if source.IsBlock(n) {
-		out.Style = yaml.DoubleQuotedStyle | n.Style&yaml.TaggedStyle
-	}
-	if n.Tag == "!!merge" {
-		out.Tag = ""
-	}
-	var errs []error
-	for _, child := range n.Content {
-		own, err := s.standalone(child)
-		errs = append(errs, err)
-		out.Content = append(out.Content, own)
-	}
-	return out, errors.Join(errs...)
+	return *s.whole
 }

@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/vault"
+	"gopkg.in/yaml.v3"
 )
 
 // The groups that every inventory has.
 const (
 	All       = "all"
-	ungrouped = "ungrouped"
+	Ungrouped = "ungrouped"
 )
 
 // Inventory is hosts and groups.
@@ -27,9 +30,9 @@ type Inventory struct {
 	hosts      map[string]*host
 	groups     map[string]*group
 	groupOrder []string
-	// dirs are the folders of the files, and stateDir that of the state. Each may have group_vars and host_vars.
-	dirs     []string
-	stateDir string
+	options    Options
+	// dirs are the folders of the sources. Each may have group_vars and host_vars, and so may the state's.
+	dirs []string
 	// stateFolders holds the real folder of the state, or else the working one.
 	stateFolders []string
 	problems     source.Problems
@@ -49,24 +52,33 @@ type group struct {
 	depth, priority          int
 }
 
-// Load reads files that together make one inventory. stateDir stands for the folder of Ansible's playbook, and may be empty.
-func Load(paths []string, stateDir string) (*Inventory, error) {
+// Options say how to read an inventory.
+type Options struct {
+	// StateDir stands for the folder of Ansible's playbook, and may be empty.
+	StateDir string
+	Keyring  *vault.Keyring
+	// NoExec refuses a source that is a program.
+	NoExec bool
+}
+
+// Load reads sources that together make one inventory: files in YAML or INI, programs, folders of those, and lists of names with commas.
+func Load(sources []string, options Options) (*Inventory, error) {
 	inv := &Inventory{
+		options:  options,
 		hosts:    map[string]*host{},
 		groups:   map[string]*group{},
-		stateDir: stateDir,
 		varFiles: map[string][]*varSet{},
 	}
-	real, err := privacy.RealPath(stateDir)
+	real, err := privacy.RealPath(options.StateDir)
 	if err == nil {
 		inv.stateFolders = []string{real}
 	}
-	inv.addChild(All, ungrouped)
-	for _, path := range paths {
-		inv.problems.Add(inv.readYAML(path))
+	inv.addChild(All, Ungrouped)
+	for _, given := range sources {
+		inv.problems.Add(inv.readSource(given))
 	}
 	if len(inv.Hosts) == 0 && inv.problems.Len() == 0 {
-		return nil, fmt.Errorf("the inventory %s has no host", strings.Join(paths, ", "))
+		return nil, fmt.Errorf("the inventory %s has no host", strings.Join(sources, ", "))
 	}
 	inv.problems.Add(inv.reconcile())
 	return inv, inv.problems.Err()
@@ -78,14 +90,20 @@ func (inv *Inventory) open(path string) (*source.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	private := privacy.IsClosed(path, inv.stateFolders)
-	f, err := source.Parse(path, filepath.Dir(path), data)
+	return inv.parse(path, data)
+}
+
+func (inv *Inventory) parse(path string, data []byte) (*source.File, error) {
+	private := inv.isPrivate(path) && !source.IsVault(data)
+	f, err := inv.options.Keyring.Parse(path, filepath.Dir(path), data)
 	if err != nil {
 		return nil, source.MarkPrivate(err, private)
 	}
 	f.Private = private
 	return f, nil
 }
+
+func (inv *Inventory) isPrivate(path string) bool { return privacy.IsClosed(path, inv.stateFolders) }
 
 // group gives a group, and makes it if it is new.
 func (inv *Inventory) group(name string) *group {
@@ -119,6 +137,42 @@ func (inv *Inventory) addHost(groupName, name string) (h *host, isNew bool) {
 	return h, !known
 }
 
+// addHosts puts the hosts that a pattern such as web[1:3]:2222 names in a group, with some variables.
+func (inv *Inventory) addHosts(groupName string, written *yaml.Node, vars *varSet) {
+	pattern, port := splitPort(written.Value)
+	names, err := ExpandRanges(pattern)
+	if err != nil {
+		inv.problems.Add(vars.file.Place(written, err))
+	}
+	for _, name := range names {
+		h, isNew := inv.addHost(groupName, name)
+		// Ansible takes a port from the name only where the host first appears.
+		if isNew && port != "" {
+			setting := source.Pair{Key: source.Literal("ansible_port"), Value: &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: port}}
+			h.inline = append(h.inline, &varSet{file: vars.file, pairs: source.Pairs{setting}})
+		}
+		h.inline = append(h.inline, vars)
+	}
+}
+
+// addGroupVars gives a group variables of the inventory itself. Only there does a priority count: it decides in which order group_vars are read.
+func (inv *Inventory) addGroupVars(name string, f *source.File, vars source.Pairs) {
+	const priorityKey = "ansible_group_priority"
+	g := inv.group(name)
+	given := vars.Get(priorityKey)
+	vars = slices.DeleteFunc(slices.Clone(vars), func(p source.Pair) bool { return p.Key.Value == priorityKey })
+	g.inline = append(g.inline, &varSet{file: f, pairs: vars})
+	if source.IsNull(given) {
+		return
+	}
+	priority, err := strconv.Atoi(given.Value)
+	if err != nil {
+		inv.problems.Add(f.Problem(given, "%s is a whole number", priorityKey))
+		return
+	}
+	g.priority = priority
+}
+
 // reconcile puts every group below `all`, and in `ungrouped` just the hosts that have no other group.
 func (inv *Inventory) reconcile() error {
 	for _, name := range inv.groupOrder {
@@ -126,13 +180,13 @@ func (inv *Inventory) reconcile() error {
 			inv.addChild(All, name)
 		}
 	}
-	inv.groups[ungrouped].hosts = nil
-	implicit := func(name string) bool { return name == All || name == ungrouped }
+	inv.groups[Ungrouped].hosts = nil
+	implicit := func(name string) bool { return name == All || name == Ungrouped }
 	for _, name := range inv.Hosts {
 		h := inv.hosts[name]
 		h.groups = slices.DeleteFunc(h.groups, implicit)
 		if len(h.groups) == 0 {
-			inv.addHost(ungrouped, name)
+			inv.addHost(Ungrouped, name)
 		}
 	}
 	for _, name := range lists.SortedKeys(inv.groups) {
@@ -177,6 +231,27 @@ func (inv *Inventory) GroupsOf(host string) []string {
 	})
 	return groups
 }
+
+// Groups lists them in written order, after `all` and `ungrouped`.
+func (inv *Inventory) Groups() []Group {
+	groups := make([]Group, len(inv.groupOrder))
+	for i, name := range inv.groupOrder {
+		groups[i] = Group{Name: name, Hosts: inv.membersOf(name)}
+	}
+	return groups
+}
+
+// Own gives what is directly in a group.
+func (inv *Inventory) Own(name string) (hosts, children []string) {
+	g := inv.groups[name]
+	if name == All {
+		return nil, g.children
+	}
+	return g.hosts, g.children
+}
+
+// Has reports whether there is a host of some name.
+func (inv *Inventory) Has(host string) bool { return inv.hosts[host] != nil }
 
 // Members gives the hosts of each group: its own first, and then those of its children, level by level.
 func (inv *Inventory) Members() map[string][]string {

@@ -14,8 +14,8 @@ import (
 // fileSets reads the files of some groups or a host: beside each inventory in turn, and then beside the state.
 func (inv *Inventory) fileSets(folder string, names []string) []*varSet {
 	dirs := inv.dirs
-	if inv.stateDir != "" {
-		dirs = append(slices.Clip(dirs), inv.stateDir)
+	if inv.options.StateDir != "" {
+		dirs = append(slices.Clip(dirs), inv.options.StateDir)
 	}
 	var sets []*varSet
 	for _, dir := range dirs {

@@ -11,6 +11,10 @@ properties:
   include:
     description: Files to load before this file's own resources.
     anyOf: [{$ref: "#/$defs/include"}, {type: [array, "null"], items: {$ref: "#/$defs/include"}}]
+  inputs:
+    description: The variables that others set, each as a JSON Schema. One with no default is required.
+    type: [object, "null"]
+    additionalProperties: {type: [object, "null"]}
   vars: {description: Variables. They may use each other., type: [object, "null"]}
   secrets:
     description: Where each secret is read from.
@@ -65,6 +69,9 @@ $defs:
       for_each: {type: [array, object, string]}
       key: {type: string}
       optional: {description: Matching no file is no error., $ref: "#/$defs/boolean"}
+      tags: {description: Tags for each of its resources., type: [array, string]}
+      requires: {description: Resources that come before each of its own., $ref: "#/$defs/ids"}
+      before: {description: Resources that come after each of its own., $ref: "#/$defs/ids"}
   connection:
     type: object
     additionalProperties: false

@@ -38,7 +38,7 @@ var formatWords = map[Format]string{
 
 // describeField words what one of a shape's fields takes.
 func (s *Shape) describeField(f Field) string {
-	words := cmp.Or(formatWords[f.Format], f.Types.String())
+	words := cmp.Or(formatWords[f.Format], f.Types.String(), "anything")
 	if f.Enum != nil {
 		words = "`" + strings.Join(f.Options(), "`, `") + "`"
 	}
@@ -48,7 +48,7 @@ func (s *Shape) describeField(f Field) string {
 	if f.Default != nil {
 		words += "; default `" + strings.Trim(string(f.Default), `"`) + "`"
 	}
-	return cmp.Or(words, "anything")
+	return words
 }
 
 func (s *Shape) outputRows() []row {
@@ -82,10 +82,7 @@ func (s *Shape) Markdown(title string) string {
 // Manual documents a kind for a terminal.
 func (s *Shape) Manual(title string) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s\n\n%s\nFields:\n", title, wrap(s.Description, "  "))
-	for _, r := range s.rows("") {
-		fmt.Fprintf(&out, "  %s (%s)\n%s", r.name, strings.ReplaceAll(r.kind, "`", ""), wrap(r.text, "      "))
-	}
+	fmt.Fprintf(&out, "%s\n\n%s\nFields:\n%s", title, wrap(s.Description, "  "), s.FieldList())
 	if len(s.Outputs) > 0 {
 		out.WriteString("\nOutputs:\n")
 	}
@@ -94,6 +91,15 @@ func (s *Shape) Manual(title string) string {
 	}
 	if s.Example != "" {
 		out.WriteString("\nExample:\n" + indented(s.ExampleFile()))
+	}
+	return out.String()
+}
+
+// FieldList is the part of the Manual that tells of the fields.
+func (s *Shape) FieldList() string {
+	var out strings.Builder
+	for _, r := range s.rows("") {
+		fmt.Fprintf(&out, "  %s (%s)\n%s", r.name, strings.ReplaceAll(r.kind, "`", ""), wrap(r.text, "      "))
 	}
 	return out.String()
 }

@@ -27,13 +27,30 @@ func Compile(name string, raw jsontext.Value) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s is invalid: %w", name, err)
 	}
-	validator := sync.OnceValues(func() (*jsonschema.Schema, error) { return compileValidator(name, raw) })
+	validator := sync.OnceValues(func() (*jsonschema.Schema, error) { return compileValidator(jsonschema.NewCompiler(), name, raw) })
 	go func() { _, _ = validator() }()
 	return &Schema{Shape: s, validator: validator}, nil
 }
 
-func compileValidator(name string, raw jsontext.Value) (*jsonschema.Schema, error) {
+// CompileInput is Compile for a schema that a user has written. It is checked at once, and formats such as ipv4 count.
+func CompileInput(raw jsontext.Value) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
+	compiler.AssertFormat = true
+	validator, err := compileValidator(compiler, "input", raw)
+	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		for len(failure.Causes) > 0 {
+			failure = failure.Causes[0]
+		}
+		return nil, fmt.Errorf("%s: %s", path.Base(failure.InstanceLocation), failure.Message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, err := Parse(raw)
+	return &Schema{Shape: s, validator: func() (*jsonschema.Schema, error) { return validator, nil }}, err
+}
+
+func compileValidator(compiler *jsonschema.Compiler, name string, raw jsontext.Value) (*jsonschema.Schema, error) {
 	// Our durations are Go's, not ISO 8601's, and the loader has checked them.
 	compiler.Formats[string(Duration)] = func(any) bool { return true }
 	compiler.LoadURL = func(address string) (io.ReadCloser, error) {

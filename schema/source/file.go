@@ -46,15 +46,12 @@ const (
 	Top
 	// VarFile is one of --var-file.
 	VarFile
+	// Inventory is one of the variables of an inventory.
+	Inventory
 )
 
-// Layer is variables in memory, as the YAML of a var-file.
-type Layer struct {
-	Name string `json:"name"`
-	YAML string `json:"yaml"`
-	// Private is set if others cannot read the file that they came from.
-	Private bool `json:"private,omitzero"`
-}
+// TakesJinja reports whether the values of such a file are evaluated as Ansible would.
+func (r Role) TakesJinja() bool { return r == VarFile || r == Inventory }
 
 // Empty is a file with no text, for what trueup declares itself.
 func Empty(name, dir string) *File { return newFile(name, dir, nil) }
@@ -66,10 +63,16 @@ func newFile(name, dir string, text []byte) *File {
 	return f
 }
 
+// Decode makes UTF-8 of what has a byte order mark.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
 // Parse parses every document of a file and checks the limits.
 func Parse(name, dir string, data []byte) (*File, error) {
 	top := &yaml.Node{Line: 1, Column: 1}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := Decode(data)
 	f := newFile(name, dir, text)
 	if err != nil {
 		return nil, f.DiscreetProblem(top, err.Error())

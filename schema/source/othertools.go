@@ -20,18 +20,17 @@ const (
 	VaultTag  = "!vault"
 )
 
-// The refusals of what only Ansible can read.
-var (
-	ErrVault = errors.New("trueup cannot open an Ansible vault; declare what it holds under `secrets`")
-	ErrJinja = errors.New("this is Jinja, which trueup does not evaluate; " +
-		"write the value or ${{ vars.NAME }}, or to keep it as text put !unsafe before it")
-)
+// IsVault reports whether the bytes of a file are an Ansible vault.
+func IsVault(data []byte) bool { return bytes.HasPrefix(data, []byte("$ANSIBLE_VAULT;")) }
+
+// ErrVault refuses a vault where none is opened.
+var ErrVault = errors.New("this is an Ansible vault, which is opened only as a var-file or as variables of an inventory")
 
 var sopsSection = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^(sops|\t"sops"):`) })
 
 func checkNotEncrypted(text []byte) error {
 	switch {
-	case bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT")):
+	case IsVault(text):
 		return ErrVault
 	case bytes.Contains(text, []byte("ENC[AES256_GCM,")) && sopsSection().Match(text):
 		return errors.New("sops has encrypted this file; declare each value under `secrets`, " +

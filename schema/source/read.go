@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,10 @@ type Set struct {
 }
 
 // Open parses a file.
-func (s *Set) Open(name string) (*File, error) {
+func (s *Set) Open(name string) (*File, error) { return s.OpenWith(name, Parse) }
+
+// OpenWith is Open with something in place of Parse.
+func (s *Set) OpenWith(name string, parse func(name, dir string, data []byte) (*File, error)) (*File, error) {
 	path, err := filepath.Abs(name)
 	if err != nil {
 		return nil, err
@@ -60,7 +64,7 @@ func (s *Set) Open(name string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := Parse(shown, filepath.Dir(path), data)
+	f, err := parse(shown, filepath.Dir(path), data)
 	if err != nil {
 		return nil, err
 	}
@@ -140,4 +144,11 @@ func IsDir(path string) bool {
 func IsRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// IsProgram reports whether a file, whose bytes are given, is one to run. Some file systems make every file executable, so that is not enough.
+func IsProgram(path string, data []byte) bool {
+	info, err := os.Stat(path)
+	isExecutable := err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	return isExecutable && (bytes.HasPrefix(data, []byte("#!")) || bytes.HasPrefix(data, []byte("\x7fELF")))
 }

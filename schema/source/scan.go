@@ -26,11 +26,11 @@ func Escape(text string) string { return strings.ReplaceAll(text, opener, "$"+op
 // NeedsScan reports whether a text has an expression, or the escaped start of one.
 func NeedsScan(text string) bool { return strings.Contains(text, opener) }
 
-// IsLiteral reports whether nothing at or below a node needs a scan.
+// IsLiteral reports whether nothing at or below a node needs a scan, or is in a vault.
 func IsLiteral(n *yaml.Node) bool {
 	n = Deref(n)
 	notLiteral := func(child *yaml.Node) bool { return !IsLiteral(child) }
-	return !NeedsScan(n.Value) && !slices.ContainsFunc(n.Content, notLiteral)
+	return !NeedsScan(n.Value) && n.Tag != VaultTag && !slices.ContainsFunc(n.Content, notLiteral)
 }
 
 // Scan splits a scalar at its ${{ … }} expressions.

@@ -4,15 +4,12 @@ package template
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	gotemplate "text/template"
 
 	"github.com/trueup-dev/trueup/schema/eval"
-	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
 )
 
@@ -26,7 +23,7 @@ type Template struct {
 	running *eval.Evaluation
 }
 
-const syntaxHint = "a template has Go's syntax, as in {{ .vars.NAME }} and {{ if .vars.NAME }}…{{ end }}"
+const syntaxHint = "a template has Go's syntax, as in {{ .vars.NAME }} and {{ if .vars.NAME }}…{{ end }}, unless its name ends in .j2"
 
 // Parse reads the text of the file at path.
 func Parse(path, text string) (*Template, error) {
@@ -43,12 +40,8 @@ func Parse(path, text string) (*Template, error) {
 	return t, nil
 }
 
-// Render gives the text, or value.Unknown. The extra variables go above those of the evaluation's place.
-func (t *Template) Render(e *eval.Evaluation, extra map[string]any) (any, error) {
-	inner := *e.At
-	inner.Vars = &eval.Vars{Parent: e.At.Vars}
-	inner.Vars.Define(e.Evaluator, []eval.Definition{{Value: extra}}) // finished values have no faults
-	defer e.Enter(&inner)()
+// Render gives the text, or value.Unknown.
+func (t *Template) Render(e *eval.Evaluation) (any, error) {
 	t.running = e
 	var out eval.Buffer
 	err := t.parsed.Execute(&out, dot{})
@@ -94,17 +87,10 @@ var jinjaTag = sync.OnceValue(func() *regexp.Regexp {
 
 // checkNotJinja refuses a template that was written for Jinja.
 func checkNotJinja(path, text string) error {
-	line := func(offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 	tag := jinjaTag().FindStringIndex(text)
-	if tag != nil {
-		return fmt.Errorf(`%s:%d: this is a tag of Jinja; %s. To print the tag as it is, start it with {{ "{%%" }}`, path, line(tag[0]), syntaxHint)
-	}
-	if !slices.Contains([]string{".j2", ".jinja", ".jinja2"}, filepath.Ext(path)) {
+	if tag == nil {
 		return nil
 	}
-	offset := source.FindJinja(text)
-	if offset >= 0 {
-		return fmt.Errorf("%s:%d: this is Jinja, which trueup does not evaluate; %s", path, line(offset), syntaxHint)
-	}
-	return nil
+	line := 1 + strings.Count(text[:tag[0]], "\n")
+	return fmt.Errorf(`%s:%d: this is a tag of Jinja; %s. To print the tag as it is, start it with {{ "{%%" }}`, path, line, syntaxHint)
 }

@@ -52,7 +52,9 @@ func OfScalar(n *yaml.Node) any {
 		}
 	case "!!str":
 		_, isWord := BooleanWord(n.Value)
-		if plain && isWord {
+		// YAML 1.1, and so Jinja, takes 1:30 for a number.
+		mayBeSexagesimal := strings.Contains(n.Value, ":") && strings.Trim(n.Value, "0123456789_:.+-") == ""
+		if plain && (isWord || mayBeSexagesimal) {
 			return Typed(n.Value)
 		}
 	}
@@ -198,4 +200,15 @@ func Strings(v any) []string {
 		texts[i], _ = item.(string)
 	}
 	return texts
+}
+
+// Satisfies reports whether an order, as cmp.Compare gives it, is what a comparison operator asks for.
+func Satisfies(order int, op string) bool {
+	switch {
+	case order < 0:
+		return op == "<" || op == "<=" || op == "!="
+	case order > 0:
+		return op == ">" || op == ">=" || op == "!="
+	}
+	return op == "==" || op == "<=" || op == ">="
 }
