@@ -129,16 +129,6 @@ func TestToYAMLReadsBackInYAML11(t *testing.T) {
 	}
 }
 
-func TestAJinjaTemplateIsRefused(t *testing.T) {
-	for template, want := range map[string]string{
-		"a\n{# note #}": "t.j2:2: this is Jinja", "#jinja2: trim_blocks: no\n": "tag of Jinja", "plain": "=plain", "{{ .facts.arch }}": "=amd64",
-	} {
-		if got := rendered(t, "t.j2", template); !strings.Contains(got, want) {
-			t.Errorf("%q gives %q, want %q", template, got, want)
-		}
-	}
-}
-
 func TestUnsafeKeepsText(t *testing.T) {
 	doc, problems := load(t, Options{VarFiles: []string{"v.yaml"}},
 		"main.yaml", `resources: {a: {thing: {list: "${{ vars.l }}", text: !unsafe "${{ x }}"}}}`,

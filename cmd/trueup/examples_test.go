@@ -86,8 +86,12 @@ func TestThePageOnStateFiles(t *testing.T) {
 
 	testbed.Must(t, os.Mkdir(dir+"/sites", 0o755))
 	testbed.Write(t, dir+"/roles/site.yaml", page.Take("name: default", "/etc", dir), 0o644)
-	converge(t, dir, page.Take("include:", "sitectl", "touch"), "shop/config=create blog/config=create reload=run")
+	converge(t, dir, page.Take("as: shop", "sitectl", "touch"), "shop/config=create blog/config=create reload=run")
 	requireText(t, dir+"/sites/shop.conf", "listen 81;")
+
+	testbed.Write(t, dir+"/roles/cache.yaml", page.Take("inputs:", "/etc", dir), 0o644)
+	converge(t, dir, page.Take("as: cache"), "cache/config=create")
+	requireText(t, dir+"/cache.conf", "/run/cache 256")
 	requireText(t, dir+"/sites/blog.conf", "listen 80;")
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/engine/fleet"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -55,9 +56,17 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return invalid(source.ProblemsOf(err))
 	}
-	for _, problem := range listing.Open {
+	for _, problem := range listing.Open.Sorted() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "trueup: warning:", report.Printable(problem.Error())+"; the value is shown as it is written")
 	}
+	err = f.print(cmd, listing)
+	if err == nil && listing.Failed.Len() > 0 {
+		return invalid(listing.Failed.Sorted())
+	}
+	return err
+}
+
+func (f *inventoryFlags) print(cmd *cobra.Command, listing *fleet.Listing) error {
 	if f.host == "" {
 		return printJSON(cmd, listing)
 	}

@@ -94,8 +94,9 @@ type Listing struct {
 	Meta   struct {
 		HostVars map[string]map[string]jsontext.Value `json:"hostvars"`
 	} `json:"_meta"`
-	// Open are the reasons for the values that stand as they are written, since they need a fact, or a variable of the state.
-	Open []source.Problem `json:"-"`
+	// Open and Failed are the reasons for the values that stand as they are written. The open ones need a fact, or a variable of the state.
+	Open   source.Problems `json:"-"`
+	Failed source.Problems `json:"-"`
 }
 
 // ListedGroup is what is directly in a group.
@@ -108,13 +109,12 @@ type ListedGroup struct {
 func (r *Roster) List() (*Listing, error) {
 	l := &Listing{Groups: map[string]ListedGroup{}}
 	l.Meta.HostVars = map[string]map[string]jsontext.Value{}
-	var faults, open source.Problems
+	var faults source.Problems
 	for _, host := range r.outline.Targets {
 		var err error
-		l.Meta.HostVars[host], err = r.variablesOf(host, &open)
+		l.Meta.HostVars[host], err = r.variablesOf(host, l)
 		faults.Add(err)
 	}
-	l.Open = open.Sorted()
 	isLeftOut := func(host string) bool { return l.Meta.HostVars[host] == nil }
 	for _, group := range r.outline.Groups {
 		hosts, children := r.inventory.Own(group.Name)
@@ -126,7 +126,7 @@ func (r *Roster) List() (*Listing, error) {
 	return l, faults.Err()
 }
 
-func (r *Roster) variablesOf(host string, open *source.Problems) (map[string]jsontext.Value, error) {
+func (r *Roster) variablesOf(host string, l *Listing) (map[string]jsontext.Value, error) {
 	entry, err := r.entry(host)
 	if err != nil {
 		return nil, err
@@ -140,8 +140,11 @@ func (r *Roster) variablesOf(host string, open *source.Problems) (map[string]jso
 	variables := map[string]jsontext.Value{}
 	for _, name := range names {
 		v, err := doc.HostVariable(host, name, Hidden, nil)
+		reasons := &l.Failed
 		if eval.IsUndefined(err) {
-			open.Add(err)
+			reasons = &l.Open
+		}
+		if reasons.Add(err) {
 			v, err = doc.WrittenHostVariable(host, name, Hidden)
 		}
 		faults = append(faults, err)

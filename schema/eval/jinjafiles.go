@@ -16,10 +16,13 @@ import (
 // This file gives Jinja other templates, and Ansible's lookups.
 
 // SearchPath lists the folders in which Jinja looks for a file: each of some, and before it its "templates" or "files".
-// They are the role of a template, the folder of the file that uses that, the state's folder, and the template's own.
+// They are the role of a template or a var-file, the folder of the file that uses that, the state's folder, and the template's own.
 func SearchPath(template, fileDir, stateDir, subfolder string) []string {
 	dirs := []string{fileDir, stateDir}
 	role, _, isInRole := strings.CutLast(template, "/templates/")
+	if !isInRole && slices.Contains([]string{"defaults", "vars"}, filepath.Base(fileDir)) {
+		role, isInRole = filepath.Dir(fileDir), true
+	}
 	if isInRole {
 		dirs = slices.Insert(dirs, 0, role)
 	}

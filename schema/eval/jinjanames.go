@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"fmt"
 	"net"
 	"path/filepath"
 	"slices"
@@ -166,7 +167,45 @@ type ansibleFacts struct{ of *facts.Set }
 
 func (ansibleFacts) Keys() []string { return facts.AnsibleNames() }
 
-func (f ansibleFacts) Get(_ *Evaluation, name string) (any, bool, error) { return f.of.Ansible(name) }
+func (f ansibleFacts) Get(e *Evaluation, name string) (any, bool, error) {
+	if name == "env" {
+		_, found, err := f.of.Ansible("user_id")
+		return loginEnvironment(f), found, err
+	}
+	v, found, err := f.of.Ansible(name)
+	if found && err == nil && strings.HasPrefix(name, "python") {
+		err = f.checkInterpreter(e)
+	}
+	return v, found, err
+}
+
+// checkInterpreter refuses to tell of the system's Python where Ansible would tell of another.
+func (f ansibleFacts) checkInterpreter(e *Evaluation) error {
+	chosen, isSet := (&jinjaHost{Evaluation: e}).lookUp("ansible_python_interpreter")
+	system, _, err := f.of.Get("python")
+	if !isSet || err != nil {
+		return err
+	}
+	path := python.Text(chosen)
+	if strings.HasPrefix(path, "auto") || path == system.(map[string]any)["path"] {
+		return nil
+	}
+	return fmt.Errorf("ansible_python is supported only for the system's Python, and ansible_python_interpreter is %s", path)
+}
+
+// loginEnvironment is `ansible_env`. Only what every login has is the same by hand, from cron and through ssh.
+type loginEnvironment ansibleFacts
+
+// Keys has one that stands for the rest, so that the whole is refused.
+func (loginEnvironment) Keys() []string { return []string{"HOME", "USER", "LOGNAME", "SHELL", "*"} }
+
+func (l loginEnvironment) Get(_ *Evaluation, name string) (any, bool, error) {
+	fact := map[string]string{"HOME": "user_dir", "USER": "user_id", "LOGNAME": "user_id", "SHELL": "user_shell"}[name]
+	if fact == "" {
+		return nil, true, fmt.Errorf("ansible_env.%s is not supported, since it depends on how a run is started; HOME, USER, LOGNAME and SHELL are", name)
+	}
+	return l.of.Ansible(fact)
+}
 
 // InAnsible gives a variable at a place as Ansible would, as JSON in which what is secret or not known yet is a mark.
 func (e *Evaluation) InAnsible(name, mark string) (text string, err error) {

@@ -134,7 +134,7 @@ func (e *Evaluation) defineAll(m *VarMap, name string, d Definition) error {
 		return nil
 	}
 	defer e.Enter(d.At)()
-	pairs, errs := d.At.File.Pairs(d.Node, name)
+	pairs, errs := d.At.File.PairsAsLoaded(d.Node, name)
 	for _, p := range pairs {
 		key, err := e.Key(p.Key)
 		if err != nil {

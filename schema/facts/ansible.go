@@ -64,6 +64,8 @@ var inAnsible = sync.OnceValue(func() translations {
 		"service_mgr":                asIs("service_manager"),
 		"pkg_mgr":                    from("package_manager", func(name string) any { return cmp.Or(name, "unknown") }),
 		"packages":                   (*translator).packages,
+		"python":                     (*translator).python,
+		"python_version":             func(t *translator) any { return t.interpreter().Version },
 		"local":                      (*translator).localFacts,
 
 		"user_id":       from("login", func(u User) any { return u.Name }),
@@ -96,6 +98,7 @@ func hardwareInAnsible() translations {
 		"machine_id":                 from("machine", func(m Machine) any { return m.ID }),
 		"system_vendor":              from("machine", func(m Machine) any { return orNA(m.Vendor) }),
 		"product_name":               from("machine", func(m Machine) any { return orNA(m.Product) }),
+		"processor":                  from("machine", func(m Machine) any { return m.Processors }),
 		"processor_count":            from("machine", func(m Machine) any { return m.Sockets }),
 		"processor_cores":            from("machine", func(m Machine) any { return m.Cores }),
 		"processor_threads_per_core": from("machine", func(m Machine) any { return m.Threads }),
@@ -111,8 +114,8 @@ func hardwareInAnsible() translations {
 }
 
 // notGathered are facts that Ansible always has, so that a template must not find them undefined. A name stands for all that start with it.
-var notGathered = strings.Fields(`bios_ board_ chassis_ cmdline date_time device_links devices distribution_ effective_ env form_factor
-	hostnqn is_chroot iscsi_iqn loadavg lvm memfree_mb memory_mb proc_cmdline processor product_ python real_ selinux_ ssh_host_key_
+var notGathered = strings.Fields(`bios_ board_ chassis_ cmdline date_time device_links devices distribution_ effective_ form_factor
+	hostnqn is_chroot iscsi_iqn loadavg lvm memfree_mb memory_mb proc_cmdline product_ real_ selinux_ ssh_host_key_
 	swapfree_mb system_capabilities uptime_seconds userspace_ virtualization_tech_`)
 
 // isSetting matches the variables that say how to reach a host, and those of roles with a name such as ansible__version.
@@ -186,6 +189,26 @@ func (t *translator) packages() any {
 		byName[name] = []any{entry}
 	}
 	return byName
+}
+
+func (t *translator) interpreter() Interpreter {
+	found := read[Interpreter](t, "python")
+	if found.Path == "" {
+		t.err = cmp.Or(t.err, errors.New("this host has no Python 3, of which ansible_python could tell"))
+	}
+	return found
+}
+
+func (t *translator) python() any {
+	found := t.interpreter()
+	var major, minor, micro int
+	_, _ = fmt.Sscanf(found.Version, "%d.%d.%d", &major, &minor, &micro) // Without a version there is a fault already.
+	return fields{
+		"executable":   found.Path,
+		"type":         "cpython",
+		"version":      fields{"major": major, "minor": minor, "micro": micro, "releaselevel": "final", "serial": 0},
+		"version_info": []any{major, minor, micro, "final", 0},
+	}
 }
 
 func (t *translator) localFacts() any {

@@ -49,6 +49,7 @@ var all = []fact{
 	define("service_manager", serviceManager),
 	define("package_manager", packageManager),
 	define("packages", packages),
+	define("python", interpreter),
 	define("users", users),
 	define("groups", groups),
 	define("login", login),

@@ -45,6 +45,8 @@ type Machine struct {
 	Cores   int    `json:"cores"`
 	Threads int    `json:"threads"`
 	Swap    int    `json:"swap"`
+	// Processors holds the number, the vendor and the model of each in turn, as far as the kernel tells them.
+	Processors []string `json:"processors"`
 }
 
 // valuesOf reads a file of the kernel's whose lines are `NAME: VALUE`. It gives the first word of each value, by name.
@@ -72,6 +74,12 @@ func machine() (Machine, error) {
 		Sockets: len(slices.Compact(slices.Sorted(slices.Values(cpus["physical id"])))),
 		Cores:   max(firstNumber(cpus["cpu cores"]), 1),
 		Swap:    firstNumber(valuesOf("/proc/meminfo")["SwapTotal"]) << 10,
+	}
+	for line := range strings.Lines(textOf("/proc/cpuinfo")) {
+		name, text, _ := strings.Cut(line, ":")
+		if slices.Contains([]string{"processor", "vendor_id", "model name"}, strings.TrimSpace(name)) {
+			m.Processors = append(m.Processors, strings.TrimSpace(text))
+		}
 	}
 	m.Sockets = cmp.Or(m.Sockets, len(cpus["processor"]))
 	m.Threads = max(firstNumber(cpus["siblings"])/m.Cores, 1)

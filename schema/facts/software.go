@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -116,4 +117,23 @@ func login() (User, error) {
 		return User{UID: os.Geteuid(), GID: os.Getegid()}, err
 	}
 	return User(*own), err
+}
+
+// Interpreter is the system's Python 3, which scripts name in their first line.
+type Interpreter struct {
+	Path    string `json:"path"`
+	Version string `json:"version"`
+}
+
+// interpreter is nil if there is none.
+func interpreter() (*Interpreter, error) {
+	paths := []string{"/usr/bin/python3", "/usr/libexec/platform-python", "/usr/local/bin/python3"}
+	i := slices.IndexFunc(paths, isThere)
+	if i < 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	result, err := proc.Run(ctx, proc.Command{Argv: []string{paths[i], "--version"}})
+	return &Interpreter{Path: paths[i], Version: strings.TrimPrefix(proc.Value(result.Stdout), "Python ")}, err
 }

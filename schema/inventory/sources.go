@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -107,6 +108,7 @@ func (inv *Inventory) readFile(path string) error {
 	f, err := inv.parse(path, data)
 	isMapping := err == nil && len(f.Docs) > 0 && f.Docs[0].Kind == yaml.MappingNode
 	switch {
+	case isYAML && !isMapping && startsWithSection(data):
 	case isYAML && err != nil:
 		return err
 	case isYAML, isMapping && extension != ".ini":
@@ -114,4 +116,9 @@ func (inv *Inventory) readFile(path string) error {
 		return nil
 	}
 	return inv.readINI(path, data)
+}
+
+// startsWithSection reports whether a text is INI, whatever its name says.
+func startsWithSection(data []byte) bool {
+	return regexp.MustCompile(`^(\s*[#;].*\n)*\s*\[[\w.:-]+\]\s*\n`).Match(data)
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -186,4 +187,28 @@ func Describe(n *yaml.Node) string {
 		return "a list"
 	}
 	return value.Describe(value.OfScalar(n))
+}
+
+// PairsAsLoaded is Pairs in the order in which Ansible has them: merged keys come first, those of the last merge before the others.
+func (f *File) PairsAsLoaded(n *yaml.Node, what string) (Pairs, []error) {
+	pairs, errs := f.Pairs(n, what)
+	isMerge := func(key *yaml.Node) bool { return key.Tag == "!!merge" }
+	if len(pairs) == 0 || errs != nil || !slices.ContainsFunc(n.Content, isMerge) {
+		return pairs, errs
+	}
+	places := map[string]int{}
+	for entry := range slices.Chunk(n.Content, 2) {
+		if !isMerge(entry[0]) {
+			continue
+		}
+		for _, merge := range slices.Backward(Items(Deref(entry[1]))) {
+			merged, _ := f.PairsAsLoaded(Deref(merge), what) // It has had no fault above.
+			for _, p := range merged {
+				places[p.Key.Value] = cmp.Or(places[p.Key.Value], len(places)+1)
+			}
+		}
+	}
+	place := func(p Pair) int { return cmp.Or(places[p.Key.Value], len(places)+1) }
+	slices.SortStableFunc(pairs, func(a, b Pair) int { return cmp.Compare(place(a), place(b)) })
+	return pairs, nil
 }
