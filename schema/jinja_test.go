@@ -52,7 +52,7 @@ func TestJinjaGivesWhatAnsibleGives(t *testing.T) {
 func TestJinjaRefusesByName(t *testing.T) {
 	_, dir := jinjaCases(t)
 	for template, want := range map[string]string{
-		"a\n{{ 1 | ipaddr }}":                   "case.j2:2: ipaddr: this filter is not supported",
+		"a\n{{ 1 | json_query }}":               "case.j2:2: json_query: this filter is not supported",
 		"{{ lookup('pipe', 'id') }}":            "pipe",
 		"{{ 9 | random }}":                      "from run to run",
 		"{{ now() }}":                           "from run to run",

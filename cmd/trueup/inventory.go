@@ -5,6 +5,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine/fleet"
@@ -57,7 +58,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 		return invalid(source.ProblemsOf(err))
 	}
 	for _, problem := range listing.Open.Sorted() {
-		fmt.Fprintln(cmd.ErrOrStderr(), "trueup: warning:", report.Printable(problem.Error())+"; the value is shown as it is written")
+		fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(problem.Error())+"; the value is shown as it is written")
 	}
 	err = f.print(cmd, listing)
 	if err == nil && listing.Failed.Len() > 0 {

@@ -117,7 +117,7 @@ func (c *controller) survey(ctx context.Context) {
 func (c *controller) surveyHost(ctx context.Context, i int, names []string) {
 	var told map[string]toldFact
 	err := c.visit(ctx, &c.hosts[i], func(_ context.Context, r *hostRun) error {
-		told = r.session.facts
+		told = r.facts
 		return r.ask(names)
 	})
 	if c.surveyed[i] == nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
-	"gopkg.in/yaml.v3"
 )
 
 // This file works out the variables of an inventory without a state, and before any host is reached.
@@ -39,12 +38,8 @@ func (r *Roster) settingsOf(ctx context.Context, entry inventory.Host) (s settin
 	s = settings{}
 	var doc *schema.Document
 	for _, key := range knownSettings {
-		n := entry.Setting(key)
-		if source.IsNull(n) {
-			continue
-		}
-		if n.Kind == yaml.ScalarNode && n.Tag != source.VaultTag && !source.HoldsJinja(n) {
-			s[key] = n.Value
+		if plain, isPlain := entry.PlainSetting(key); isPlain {
+			s[key] = plain
 			continue
 		}
 		if doc == nil {

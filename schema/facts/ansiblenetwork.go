@@ -84,7 +84,7 @@ func (t *translator) route(name string) any {
 		return fields{}
 	}
 	device := read[devices](t, "interfaces")[route.Interface]
-	all := fields{"interface": route.Interface, "macaddress": device.MAC, "mtu": device.MTU}
+	all := fields{"interface": route.Interface, "macaddress": device.MAC, "mtu": device.MTU, "type": device.Type}
 	maps.Copy(all, route.inAnsible())
 	if route.Address.Address.Is4() {
 		all["alias"] = route.Interface
@@ -101,7 +101,10 @@ func (t *translator) device(spelled string) any {
 		if name != spelled && strings.NewReplacer("-", "_", ":", "_").Replace(name) != spelled {
 			continue
 		}
-		all := fields{"device": name, "active": device.Up, "mtu": device.MTU}
+		all := fields{"device": name, "active": device.Up, "mtu": device.MTU, "type": device.Type}
+		if key, ok := map[string]string{"bridge": "interfaces", "bonding": "slaves"}[device.Type]; ok {
+			all[key] = value.Native(device.Members)
+		}
 		if device.MAC != "" {
 			all["macaddress"] = device.MAC
 		}

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -16,11 +17,14 @@ import (
 
 // Interface is a network interface.
 type Interface struct {
-	MAC  string    `json:"mac"`
-	MTU  int       `json:"mtu"`
-	Up   bool      `json:"up"`
-	IPv4 []Address `json:"ipv4"`
-	IPv6 []Address `json:"ipv6"`
+	// Type is ether, loopback, bridge, bonding, tunnel or unknown. Members are those of a bridge or a bond.
+	Type    string    `json:"type"`
+	Members []string  `json:"members"`
+	MAC     string    `json:"mac"`
+	MTU     int       `json:"mtu"`
+	Up      bool      `json:"up"`
+	IPv4    []Address `json:"ipv4"`
+	IPv6    []Address `json:"ipv6"`
 }
 
 // Address is one of an interface. Prefix is the length of that of its network.
@@ -36,12 +40,29 @@ func interfaces() (map[string]Interface, error) {
 	byName := map[string]Interface{}
 	for _, device := range devices {
 		entry := Interface{MAC: device.HardwareAddr.String(), MTU: device.MTU, Up: device.Flags&net.FlagUp != 0}
+		entry.Type, entry.Members = typeOf(device.Name)
 		own, listErr := device.Addrs()
 		err = errors.Join(err, listErr)
 		entry.IPv4, entry.IPv6 = byFamily(own)
 		byName[device.Name] = entry
 	}
 	return byName, err
+}
+
+func typeOf(device string) (name string, members []string) {
+	dir := "/sys/class/net/" + device
+	switch {
+	case isThere(dir + "/bridge"):
+		ports, _ := os.ReadDir(dir + "/brif") // It may have gone since.
+		for _, port := range ports {
+			members = append(members, port.Name())
+		}
+		return "bridge", members
+	case isThere(dir + "/bonding"):
+		return "bonding", strings.Fields(textOf(dir + "/bonding/slaves"))
+	}
+	byHardware := map[string]string{"1": "ether", "32": "infiniband", "512": "ppp", "772": "loopback", "65534": "tunnel"}
+	return cmp.Or(byHardware[textOf(dir+"/type")], "unknown"), nil
 }
 
 func byFamily(own []net.Addr) (v4, v6 []Address) {

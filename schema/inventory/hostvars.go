@@ -69,8 +69,16 @@ func (h *Host) add(set *varSet, taken map[string]bool) {
 	}
 }
 
-// Setting gives the node of one of the host's settings, or nil.
-func (h *Host) Setting(name string) *yaml.Node {
+// PlainSetting gives the text of one of the host's settings, which may be empty. It reports false for one that has to be worked out.
+func (h *Host) PlainSetting(name string) (text string, isPlain bool) {
+	n := h.setting(name)
+	if source.IsNull(n) {
+		return "", true
+	}
+	return n.Value, n.Kind == yaml.ScalarNode && n.Tag != source.VaultTag && !source.HoldsJinja(n)
+}
+
+func (h *Host) setting(name string) *yaml.Node {
 	for _, layer := range h.Settings {
 		for entry := range slices.Chunk(layer.Vars.Content, 2) {
 			if entry[0].Value == name {

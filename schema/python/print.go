@@ -105,11 +105,11 @@ func (p *printer) quote(s string) {
 		case shortEscapes[r] != "":
 			p.WriteString(shortEscapes[r])
 		case r <= 0xff:
-			fmt.Fprintf(p, `\x%02x`, r)
+			p.WriteString(fmt.Sprintf(`\x%02x`, r))
 		case r <= 0xffff:
-			fmt.Fprintf(p, `\u%04x`, r)
+			p.WriteString(fmt.Sprintf(`\u%04x`, r))
 		default:
-			fmt.Fprintf(p, `\U%08x`, r)
+			p.WriteString(fmt.Sprintf(`\U%08x`, r))
 		}
 	}
 	p.WriteRune(quote)

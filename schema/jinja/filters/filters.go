@@ -34,7 +34,10 @@ type table = map[string]filter
 
 var plainFilters = sync.OnceValue(func() table {
 	all := table{}
-	for _, part := range []table{valueFilters(), textFilters(), webFilters(), listFilters(), setFilters(), mappingFilters(), dataFilters(), pathFilters()} {
+	parts := []table{
+		valueFilters(), textFilters(), webFilters(), listFilters(), setFilters(), mappingFilters(), dataFilters(), pathFilters(), addressFilters(),
+	}
+	for _, part := range parts {
 		maps.Copy(all, part)
 	}
 	return all

@@ -67,8 +67,8 @@ func (l *lexer) accept(mark string) bool {
 	return found
 }
 
-func (l *lexer) skipSpace() string {
-	return l.take(len(l.rest) - len(strings.TrimLeftFunc(l.rest, unicode.IsSpace)))
+func (l *lexer) skipSpace() {
+	l.take(len(l.rest) - len(strings.TrimLeftFunc(l.rest, unicode.IsSpace)))
 }
 
 func (l *lexer) token() token {
