@@ -112,7 +112,7 @@ func (w *jsonWriter) quote(s string) {
 			w.WriteString(`\` + `"\nrtbf`[short:short+1])
 		case r < ' ', r > '~' && w.ASCII:
 			for _, unit := range utf16.AppendRune(nil, r) {
-				w.WriteString(fmt.Sprintf(`\u%04x`, unit))
+				fmt.Fprintf(&w.Builder, `\u%04x`, unit)
 			}
 		default:
 			w.WriteRune(r)

@@ -105,11 +105,11 @@ func (p *printer) quote(s string) {
 		case shortEscapes[r] != "":
 			p.WriteString(shortEscapes[r])
 		case r <= 0xff:
-			p.WriteString(fmt.Sprintf(`\x%02x`, r))
+			fmt.Fprintf(&p.Builder, `\x%02x`, r)
 		case r <= 0xffff:
-			p.WriteString(fmt.Sprintf(`\u%04x`, r))
+			fmt.Fprintf(&p.Builder, `\u%04x`, r)
 		default:
-			p.WriteString(fmt.Sprintf(`\U%08x`, r))
+			fmt.Fprintf(&p.Builder, `\U%08x`, r)
 		}
 	}
 	p.WriteRune(quote)
