@@ -35,14 +35,12 @@ type peer struct {
 	lacks  []string
 }
 
-// localhost is the name of the host without an inventory, as in Ansible.
-const localhost = "localhost"
-
 func newFleet(doc *Document, view *inventory.View) *fleet {
+	const localhost = inventory.Localhost
 	if view == nil {
 		alone := &inventory.Fleet{Layers: func(host string) ([]source.Layer, bool, error) { return nil, host == localhost, nil }}
 		alone.Targets = []string{localhost}
-		alone.Groups = []inventory.Group{{Name: inventory.All}, {Name: "ungrouped"}}
+		alone.Groups = []inventory.Group{{Name: inventory.All}, {Name: inventory.Ungrouped}}
 		view = &inventory.View{Host: localhost, Fleet: alone}
 	}
 	return &fleet{doc: doc, view: view, peers: map[string]*peer{}}
@@ -130,6 +128,7 @@ func (f *fleet) noteMissing(p *peer, variable string) error {
 func (d *Document) Excerpt() *inventory.View {
 	f := d.fleet
 	excerpt := &inventory.View{Host: f.view.Host, Source: f.view.Source, SourceDir: f.view.SourceDir, Peers: map[string]*inventory.Peer{}}
+	excerpt.StateDir = d.Dir
 	if f.usedOutline {
 		excerpt.Outline, _ = f.outline() // Only an excerpt can lack it.
 	}
@@ -191,11 +190,11 @@ func (s inventorySet) Get(e *eval.Evaluation, key string) (any, bool, error) {
 		}
 		return value.Native(outline.Targets), true, nil
 	}
-	if f.view.Source == "" {
+	path := map[string]string{"inventory_file": f.view.Source, "inventory_dir": f.view.SourceDir, "state_dir": f.view.StateDir}[key]
+	if path == "" {
 		return nil, false, nil
 	}
-	v, found := map[string]any{"inventory_file": f.view.Source, "inventory_dir": f.view.SourceDir}[key]
-	return v, found, nil
+	return path, true, nil
 }
 
 // groupSet is `inventory.groups`.

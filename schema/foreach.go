@@ -32,7 +32,7 @@ func (l *loader) members(entries source.Pairs, at *eval.Frame) []member {
 		return []member{{at: at}}
 	}
 	e := l.evaluation(at)
-	eaches, err := evaluateEaches(e, forEach)
+	eaches, isMapping, err := evaluateEaches(e, forEach)
 	if err != nil {
 		l.halt(at.File.Place(forEach, err))
 		return nil
@@ -41,7 +41,7 @@ func (l *loader) members(entries source.Pairs, at *eval.Frame) []member {
 	seen := make(map[string]bool, len(eaches))
 	probed := probeEaches(e, forEach, len(eaches))
 	for i, each := range eaches {
-		traced := eval.Traced{Mapping: each, Used: e.Used}
+		traced := eval.Traced{Mapping: each, Used: e.Used, IsEntry: isMapping}
 		if probed != nil {
 			traced.Probed = probed[i]
 		}
@@ -61,12 +61,14 @@ func (l *loader) members(entries source.Pairs, at *eval.Frame) []member {
 	return members
 }
 
-func evaluateEaches(e *eval.Evaluation, forEach *yaml.Node) ([]eval.Plain, error) {
+func evaluateEaches(e *eval.Evaluation, forEach *yaml.Node) (eaches []eval.Plain, isMapping bool, err error) {
 	v, err := e.Early(forEach, "for_each", eval.Lazy)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return eachesOf(v)
+	_, isMapping = eval.AsMapping(v)
+	eaches, err = eachesOf(v)
+	return eaches, isMapping, err
 }
 
 // probeEaches gives the members as a probe sees them, if an empty value went into them and they are as many.

@@ -195,6 +195,7 @@ func (l *loader) isIncluded(settings source.Pairs, at *eval.Frame) bool {
 	l.halt(err)
 	if !holds {
 		l.doc.Partial = true
+		l.noteSkippedInputs(settings, at)
 	}
 	return holds
 }

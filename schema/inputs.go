@@ -26,6 +26,15 @@ type input struct {
 
 func (in input) name() string { return in.key.Value }
 
+// defaultsAt is where its default is evaluated. That may be Jinja, as a role's is.
+func (in input) defaultsAt() *eval.Frame {
+	file := *in.at.File
+	file.Role = source.Defaults
+	at := *in.at
+	at.File = &file
+	return &at
+}
+
 // inputChecks is what the loader keeps of the inputs of all scopes.
 type inputChecks struct {
 	// schemas holds that of each input, by its key.
@@ -57,10 +66,6 @@ func (l *loader) noteInputs(p *part) {
 	if entries == nil {
 		return
 	}
-	if l.inputs.names == nil {
-		l.inputs.names = map[string]bool{}
-		l.inputs.schemas = map[*yaml.Node]*shape.Schema{}
-	}
 	own, _ := f.Pairs(p.pairs.Get("vars"), "") // Its faults are reported where it is defined.
 	s := scopeOf(p.at)
 	for _, entry := range entries {
@@ -81,10 +86,30 @@ func (s *scope) defaultsNeeded() []eval.Definition {
 	for _, in := range s.inputs {
 		if in.keywords.Has("default") && !s.vars.Has(in.name()) {
 			layer := &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{in.key, in.keywords.Get("default")}}
-			layers = append(layers, eval.Definition{Node: layer, At: in.at})
+			layers = append(layers, eval.Definition{Node: layer, At: in.defaultsAt()})
 		}
 	}
 	return layers
+}
+
+// noteSkippedInputs lets a --var name an input of an include that is left out here, since another host may take it.
+func (l *loader) noteSkippedInputs(settings source.Pairs, at *eval.Frame) {
+	if l.inputs.undeclared == nil {
+		return
+	}
+	// What is left out need not be sound.
+	given, _ := l.evaluation(at).EarlyText(settings.Get("path"), "")
+	paths, _ := at.File.Expand(given)
+	for _, path := range paths {
+		inputs, _ := InputsOf(path)
+		if given == "" || inputs == nil || inputs.Fields == nil {
+			continue
+		}
+		l.doc.Files = append(l.doc.Files, path)
+		for _, field := range inputs.Fields {
+			l.inputs.names[field.Name] = true
+		}
+	}
 }
 
 // checkVarFlags refuses each --var that is neither a variable nor an input.
@@ -145,6 +170,7 @@ func (l *loader) checkInput(in input, include place) []error {
 	b.root = source.Pair{Key: written.node, Value: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{source.Literal(in.name()), written.node}}}
 	b.root.Value.Content[0].Line = written.node.Line
 	b.root.Value.Content[0].Column = written.node.Column
+	b.Trial = true
 	b.checkInputValue(in, fromFlag)
 	for i, fault := range b.Faults {
 		problem, isPlaced := errors.AsType[*source.Problem](fault)

@@ -11,9 +11,11 @@ import (
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/inventory"
+	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/template"
 	"github.com/trueup-dev/trueup/schema/vault"
+	"gopkg.in/yaml.v3"
 )
 
 // Options say what to load.
@@ -119,7 +121,8 @@ func newLoader(options Options) *loader {
 		StdinName: options.StdinName,
 		OnRead:    func(path string) { doc.Files = append(doc.Files, path) },
 	}
-	return &loader{options: options, doc: doc, problems: &source.Problems{}, files: files, root: newScope(doc)}
+	inputs := inputChecks{names: map[string]bool{}, schemas: map[*yaml.Node]*shape.Schema{}}
+	return &loader{options: options, doc: doc, problems: &source.Problems{}, files: files, root: newScope(doc), inputs: inputs}
 }
 
 // declareAll reads the files, and gives every resource its id.

@@ -101,7 +101,7 @@ func (s *scope) WhyHidden(origins []*eval.Origin) string { return s.doc.whyHidde
 
 func (s *scope) Mention(e *eval.Evaluation, text string, ids []string) {
 	for _, name := range eval.Mentioned("secrets", text) {
-		if secret, ok := s.doc.secrets[name]; ok {
+		if secret, ok := s.doc.secrets[name]; ok && !e.Trial {
 			secret.Used = true
 		}
 	}
@@ -133,7 +133,7 @@ func (s secretSet) Get(e *eval.Evaluation, name string) (any, bool, error) {
 	if secret == nil {
 		return nil, false, nil
 	}
-	secret.Used = true
+	secret.Used = secret.Used || !e.Trial
 	e.Used.Add(eval.Usage{Late: true, Secret: true})
 	e.NoteOrigin(eval.BySecret, name)
 	if e.Run == nil {

@@ -153,10 +153,12 @@ func (s *scope) vaultedJinja(e *eval.Evaluation, n *yaml.Node, unsealed any) (an
 	}
 	v, err := e.JinjaValue(n, text)
 	switch {
-	case err != nil && !eval.IsUndefined(err):
+	case eval.IsUndefined(err):
+		return nil, eval.Undefined(e.At.File.DiscreetProblem(n, "the Jinja of this value needs what is not defined; its name is hidden, since it is in a vault"))
+	case err != nil:
 		return nil, e.At.File.DiscreetProblem(n, "the Jinja of this value fails; the reason is hidden, since it is in a vault")
-	case err == nil && !isKnown:
+	case !isKnown:
 		return value.Unknown{}, nil
 	}
-	return v, err
+	return v, nil
 }

@@ -158,7 +158,7 @@ func (r *Roster) layersOf(name string) (layers []source.Layer, found bool, err e
 	if h, given := r.given[name]; given {
 		return h.Variables(), true, nil
 	}
-	if r.inventory == nil || !r.inventory.Has(name) {
+	if r.inventory == nil || (!r.inventory.Has(name) && name != inventory.Localhost) {
 		return nil, false, nil
 	}
 	entry, err := r.entry(name)

@@ -101,6 +101,8 @@ type Evaluation struct {
 	// memo holds the variables that depend on the run.
 	memo   map[*Variable]result
 	effort effort
+	// Trial is set if the value is only looked at, so that a secret in it does not count as used.
+	Trial bool
 	// probing is set while a value is worked out again, to see what its empty parts have done to it.
 	probing bool
 	// emptied explains a null, if the expression has met a default that was replaced by nothing.

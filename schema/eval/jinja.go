@@ -51,6 +51,9 @@ type undefinedValue struct{ *source.Problem }
 
 func (u undefinedValue) Unwrap() error { return u.Problem }
 
+// Undefined makes a problem that of a variable which needs something that is not defined.
+func Undefined(problem *source.Problem) error { return undefinedValue{problem} }
+
 // IsUndefined reports whether the fault of a variable is only that its Jinja needs something that is not defined.
 func IsUndefined(err error) bool {
 	_, ok := errors.AsType[undefinedValue](err)
@@ -68,6 +71,9 @@ func (e *Evaluation) JinjaValue(n *yaml.Node, text string) (any, error) {
 	t, err := e.parseJinja(jinjaSource{text: text, options: options, isTop: true}, text)
 	if err != nil {
 		return nil, f.Problem(n, "in its Jinja: %v; to keep it as text, put !unsafe before it", err)
+	}
+	if v, isAlias := e.aliased(t); isAlias {
+		return v, nil
 	}
 	outer := e.Node
 	e.Node = n
@@ -90,6 +96,23 @@ func (e *Evaluation) JinjaValue(n *yaml.Node, text string) (any, error) {
 	return v, nil
 }
 
+// aliased gives the list or the mapping that a template just names, if that holds a secret. As text it would be one as a whole.
+func (e *Evaluation) aliased(t *syntax.Template) (v any, isAlias bool) {
+	name := jinja.JustName(t)
+	if name == "" || !e.At.Vars.Has(name) {
+		return nil, false
+	}
+	trial := e.Start(e.At, nil)
+	trial.Trial = true
+	whole, err := trial.Forced(e.At.Vars, name)
+	hasParts := value.Is[[]any](whole) || value.Is[map[string]any](whole)
+	if err != nil || !hasParts || !trial.Used.Late {
+		return nil, false
+	}
+	v, _, err = e.At.Vars.Get(e, name)
+	return v, err == nil
+}
+
 // jinjaHost is an evaluation as a jinja.Host.
 type jinjaHost struct {
 	*Evaluation
@@ -101,7 +124,15 @@ type jinjaHost struct {
 	found map[string]*syntax.Template
 	// depth is that of templates within the lookups of others.
 	depth int
+	// lazy are the mappings that have not been worked out whole.
+	lazy []*lazyMapping
+	// asked holds the names that have been looked up.
+	asked map[string]bool
+	// passedBy is set if a statement has been left unfinished.
+	passedBy bool
 }
+
+func (h *jinjaHost) PassBy() { h.passedBy = true }
 
 // run does the work on a template, and sees to what is unknown or private.
 func (h *jinjaHost) run(t *syntax.Template, work func() (any, error)) (any, error) {
@@ -123,11 +154,12 @@ func (h *jinjaHost) run(t *syntax.Template, work func() (any, error)) (any, erro
 	return v, nil
 }
 
-// mention uses all that some templates name, since one that has met an unknown value may have passed some of it by.
+// mention uses what some templates may have passed by, since they have met an unknown value.
+// Of a mapping that they have only picked from, the other entries stay unused: those may be other hosts' secrets.
 func (h *jinjaHost) mention(top *syntax.Template) {
 	for _, t := range append(h.loaded, top) {
 		for _, name := range t.Names {
-			if h.At.Vars.Has(name) {
+			if h.passedBy && h.At.Vars.Has(name) && !h.asked[name] {
 				_ = python.Try(func() { h.Variable(name) }) // Its fault counts only once it is really needed.
 			}
 		}
@@ -136,6 +168,11 @@ func (h *jinjaHost) mention(top *syntax.Template) {
 			secrets.WriteString(" secrets." + name)
 		}
 		h.At.Scope.Mention(h.Evaluation, secrets.String(), t.Members["resources"])
+	}
+	for _, m := range h.lazy {
+		if h.passedBy && (m.listed || !m.picked) {
+			_, _ = h.force(m.of, value.AsIs) // So does this one's.
+		}
 	}
 }
 

@@ -40,13 +40,15 @@ func SearchPath(template, fileDir, stateDir, subfolder string) []string {
 func (h *jinjaHost) find(name, subfolder string) string {
 	f := h.At.File
 	// What playbook_dir or role_path has made absolute still lies beside the state.
-	isBeside := strings.HasPrefix(name, h.At.Scope.Dir()+"/") || strings.HasPrefix(name, h.rolePath()+"/")
+	dir := h.onController(h.At.Scope.Dir())
+	isBeside := strings.HasPrefix(name, dir+"/") || strings.HasPrefix(name, h.onController(h.rolePath())+"/")
 	if source.IsAnchored(name) && !isBeside {
 		return name
 	}
-	candidates := []string{name}
-	if !isBeside {
-		candidates = nil
+	var candidates []string
+	if isBeside {
+		candidates = []string{filepath.Join(h.At.Scope.Dir(), python.Must(filepath.Rel(dir, name)))}
+	} else {
 		for _, dir := range SearchPath(h.template, f.Dir, h.At.Scope.Dir(), subfolder) {
 			candidates = append(candidates, filepath.Join(dir, name))
 		}

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/schema/jinja/filters"
 	"github.com/trueup-dev/trueup/schema/python"
 	"github.com/trueup-dev/trueup/schema/source"
+	"github.com/trueup-dev/trueup/schema/value"
 )
 
 // This file says what a name means in Jinja.
@@ -26,6 +28,10 @@ func (h HostVars) Get(e *Evaluation, key string) (any, bool, error) { return h.A
 
 // Variable gives a variable, or else one of Ansible's own names, or else one of ours.
 func (h *jinjaHost) Variable(name string) any {
+	if h.asked == nil {
+		h.asked = map[string]bool{}
+	}
+	h.asked[name] = true
 	if v, found := h.lookUp(name); found {
 		return v
 	}
@@ -109,10 +115,7 @@ func (h *jinjaHost) ofPlay(name string) any {
 	case "vars":
 		return h.namesAt(h.At)
 	case "item":
-		if h.At.Each != nil {
-			item, _ := h.entry(h.At.Each, "value")
-			return item
-		}
+		return h.item()
 	case "ansible_facts":
 		return h.toPython(ansibleFacts{h.At.Scope.Facts()})
 	case "ansible_managed":
@@ -122,11 +125,11 @@ func (h *jinjaHost) ofPlay(name string) any {
 	case "omit":
 		return "__omit_place_holder__"
 	case "playbook_dir":
-		return h.At.Scope.Dir()
+		return h.onController(h.At.Scope.Dir())
 	case "role_path":
-		return h.rolePath()
+		return h.onController(h.rolePath())
 	case "role_name", "ansible_role_name":
-		return filepath.Base(h.rolePath())
+		return filepath.Base(h.onController(h.rolePath()))
 	case "template_path":
 		return filepath.Base(h.template)
 	case "template_run_date", "template_mtime", "ansible_date_time":
@@ -135,6 +138,28 @@ func (h *jinjaHost) ofPlay(name string) any {
 		python.Raise("the variable %s is not supported", name)
 	}
 	return nil
+}
+
+// item is that of a loop, or of with_dict. It is nil outside a for_each.
+func (h *jinjaHost) item() any {
+	each, _ := h.At.Each.(Traced)
+	switch {
+	case h.At.Each == nil:
+		return nil
+	case each.IsEntry:
+		return h.lazily(each)
+	}
+	item, _ := h.entry(h.At.Each, "value")
+	return item
+}
+
+// onController spells a path among the state's files as the controller has it. A host has only a copy.
+func (h *jinjaHost) onController(path string) string {
+	dir, isCopy := h.inventory("state_dir").(string)
+	if !isCopy {
+		return path
+	}
+	return filepath.Join(dir, python.Must(filepath.Rel(h.At.Scope.Dir(), path)))
 }
 
 // rolePath is the folder that holds the template's `templates`, or else that of the file at hand.
@@ -162,10 +187,30 @@ func (n names) Get(key any) (any, bool) {
 	return n.host.lookUp(name)
 }
 
+// hostNames is one of `hostvars`. What cannot be worked out there fails once it is used, and is not taken for undefined.
+type hostNames struct{ names }
+
+func (n hostNames) Get(key any) (v any, found bool) {
+	err := python.Try(func() { v, found = n.names.Get(key) })
+	undefined, isUndefined := v.(*python.Undefined)
+	if isUndefined {
+		written, _, _ := n.at.Vars.Get(n.host.Evaluation, python.Str(key)) // Its fault is in the hint.
+		if m, isMapping := AsMapping(written); isMapping {
+			return n.host.lazily(m), true
+		}
+		err = errors.New(undefined.Hint)
+	}
+	if err == nil || errors.Is(err, value.ErrUnknown) {
+		python.Check(err)
+		return v, found
+	}
+	return &python.Undefined{Hint: err.Error(), Refusal: err}, true
+}
+
 // ansibleFacts is `ansible_facts`.
 type ansibleFacts struct{ of *facts.Set }
 
-func (ansibleFacts) Keys() []string { return facts.AnsibleNames() }
+func (f ansibleFacts) Keys() []string { return f.of.AnsibleNames() }
 
 func (f ansibleFacts) Get(e *Evaluation, name string) (any, bool, error) {
 	if name == "env" {

@@ -34,9 +34,9 @@ func (h *jinjaHost) convert(v any, atOnce bool, depth int) any {
 		}
 		return h.toDictIfEarly(v, depth)
 	case HostVars:
-		return h.namesAt(v.At)
+		return hostNames{h.namesAt(v.At)}
 	case Mapping:
-		return lazyMapping{host: h, of: v}
+		return &lazyMapping{host: h, of: v}
 	default:
 		return v
 	}
@@ -67,6 +67,7 @@ func keyInPython(m Mapping, key string) any {
 func (h *jinjaHost) toDictIfEarly(m *VarMap, depth int) any {
 	trial := &jinjaHost{Evaluation: h.Start(h.At, nil)}
 	trial.probing = h.probing
+	trial.Trial = true
 	var d *python.Dict
 	err := python.Try(func() { d = trial.toDict(m, true, depth) })
 	h.CountBytes(trial.effort.bytes)
@@ -74,7 +75,7 @@ func (h *jinjaHost) toDictIfEarly(m *VarMap, depth int) any {
 		python.Check(err)
 	}
 	if err != nil || trial.Used.Late {
-		return lazyMapping{host: h, of: m}
+		return h.lazily(m)
 	}
 	h.Used.Add(trial.Used)
 	return d
@@ -84,9 +85,19 @@ func (h *jinjaHost) toDictIfEarly(m *VarMap, depth int) any {
 type lazyMapping struct {
 	host *jinjaHost
 	of   Mapping
+	// picked is set once an entry has been looked up, and listed once its keys have.
+	picked, listed bool
 }
 
-func (m lazyMapping) Keys() []any {
+// lazily gives a variable's mapping, which may hold secrets.
+func (h *jinjaHost) lazily(m Mapping) *lazyMapping {
+	lazy := &lazyMapping{host: h, of: m}
+	h.lazy = append(h.lazy, lazy)
+	return lazy
+}
+
+func (m *lazyMapping) Keys() []any {
+	m.listed = true
 	var keys []any
 	for _, key := range m.of.Keys() {
 		keys = append(keys, keyInPython(m.of, key))
@@ -94,7 +105,8 @@ func (m lazyMapping) Keys() []any {
 	return keys
 }
 
-func (m lazyMapping) Get(key any) (any, bool) {
+func (m *lazyMapping) Get(key any) (any, bool) {
+	m.picked = true
 	if !python.IsHashable(python.Usable(key)) {
 		return nil, false
 	}

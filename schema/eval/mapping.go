@@ -51,6 +51,8 @@ type Traced struct {
 	Used Usage
 	// Probed is the mapping as a probe gives it, or nil.
 	Probed Mapping
+	// IsEntry is set for the `each` of a for_each over a mapping.
+	IsEntry bool
 }
 
 // Get adds Used to the evaluation's own.

@@ -24,6 +24,7 @@ func (e *Evaluation) part(v any) any {
 func (e *Evaluation) Probe(n *yaml.Node, mode Mode) any {
 	probe := e.Start(e.At, e.Run)
 	probe.probing = true
+	probe.Trial = e.Trial
 	v, err := probe.Value(n, mode)
 	if err != nil {
 		return nil

@@ -123,8 +123,14 @@ var isSetting = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^((ssh_)?(host|port|user|pass|password|private_key_file|\w*args)|connection|become\w*|\w+_interpreter|_\w*)$`)
 })
 
-// AnsibleNames lists the facts that Ansible has, but for those of each interface.
-func AnsibleNames() []string { return lists.SortedKeys(inAnsible()) }
+// AnsibleNames lists the facts under Ansible's names, with one for each interface.
+func (s *Set) AnsibleNames() []string {
+	names := lists.SortedKeys(inAnsible())
+	for _, device := range lists.SortedKeys(read[devices](&translator{Set: s}, "interfaces")) {
+		names = append(names, spelledInAnsible(device))
+	}
+	return names
+}
 
 // Ansible gives a fact by Ansible's name, without "ansible_", and in its spelling.
 func (s *Set) Ansible(name string) (v any, found bool, err error) {

@@ -95,10 +95,14 @@ func (t *translator) route(name string) any {
 	return all
 }
 
+func spelledInAnsible(device string) string {
+	return strings.NewReplacer("-", "_", ":", "_").Replace(device)
+}
+
 // device gives the fact of the interface whose name Ansible spells so, or nil.
 func (t *translator) device(spelled string) any {
 	for name, device := range read[devices](t, "interfaces") {
-		if name != spelled && strings.NewReplacer("-", "_", ":", "_").Replace(name) != spelled {
+		if name != spelled && spelledInAnsible(name) != spelled {
 			continue
 		}
 		all := fields{"device": name, "active": device.Up, "mtu": device.MTU, "type": device.Type}

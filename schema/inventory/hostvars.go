@@ -48,6 +48,9 @@ func (inv *Inventory) Host(name string) (Host, error) {
 	return host, errors.Join(errs...)
 }
 
+// Localhost is the host that Ansible has even if an inventory does not name it. It has the variables of `all`.
+const Localhost = "localhost"
+
 // add takes the variables of a set that no higher one has taken.
 func (h *Host) add(set *varSet, taken map[string]bool) {
 	won := set.layer().Keeping(func(name string) bool { return !taken[name] })
@@ -105,7 +108,9 @@ func (inv *Inventory) setsOf(host string, groups []string) []*varSet {
 	}
 	sets = append(sets, inv.fileSets("group_vars", groups[:1])...)
 	sets = append(sets, inv.fileSets("group_vars", groups[1:])...)
-	sets = append(sets, inv.hosts[host].inline...)
+	if inv.Has(host) {
+		sets = append(sets, inv.hosts[host].inline...)
+	}
 	return append(sets, inv.fileSets("host_vars", []string{host})...)
 }
 

@@ -219,6 +219,9 @@ func (inv *Inventory) measureDepth(name string, below []string) error {
 
 // GroupsOf lists all the groups that a host is in, lowest in precedence first.
 func (inv *Inventory) GroupsOf(host string) []string {
+	if !inv.Has(host) {
+		return []string{All}
+	}
 	groups := slices.Clone(inv.hosts[host].groups)
 	for i := 0; i < len(groups); i++ {
 		for _, parent := range inv.groups[groups[i]].parents {

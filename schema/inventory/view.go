@@ -20,8 +20,10 @@ type View struct {
 	SourceDir string `json:"source_dir,omitempty"`
 	Fleet     *Fleet `json:"-"`
 
-	Outline *Outline         `json:"outline,omitzero"`
-	Peers   map[string]*Peer `json:"peers,omitempty"`
+	// StateDir is the folder of the state on the controller. Only an excerpt has it.
+	StateDir string           `json:"state_dir,omitempty"`
+	Outline  *Outline         `json:"outline,omitzero"`
+	Peers    map[string]*Peer `json:"peers,omitempty"`
 }
 
 // Fleet is all the hosts, as the controller knows them.

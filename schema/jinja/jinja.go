@@ -29,6 +29,8 @@ type Host interface {
 	Lookup(name string, terms []any, args *python.Args) (results []any, found bool)
 	// Part is told of each value that goes into a longer text, and gives what is to go there.
 	Part(v any) any
+	// PassBy is told of a statement that an unknown value has kept from being finished.
+	PassBy()
 	// CountTurns counts those that a loop is about to take.
 	CountTurns(turns int)
 }
@@ -63,20 +65,28 @@ func (r *rendering) placed(err error) error {
 // Evaluate is Render for a variable. What reads as a list, a mapping or a boolean becomes one, and all else is text.
 // Only a variable that is just the name of another gives a number or null.
 func Evaluate(t *syntax.Template, host Host) (v any, err error) {
-	whole := wholeOf(t)
-	name, isName := whole.(*syntax.Name)
-	if isName && t.FinalNewlines == 0 && host.IsLiteral(name.Name) {
-		err = python.Try(func() { v = host.Variable(name.Name) })
+	name := JustName(t)
+	if name != "" && host.IsLiteral(name) {
+		err = python.Try(func() { v = host.Variable(name) })
 		if err != nil || v == nil || python.IsNumber(v) {
 			return v, err
 		}
 	}
 	text, err := Render(t, host)
-	filter, isFiltered := whole.(*syntax.Filter)
+	filter, isFiltered := wholeOf(t).(*syntax.Filter)
 	if err != nil || (isFiltered && filters.GivesText(filter.Name)) {
 		return text, err
 	}
 	return Converted(text), nil
+}
+
+// JustName gives the name that a template consists of, or "". One line ending may follow it.
+func JustName(t *syntax.Template) string {
+	name, isName := wholeOf(t).(*syntax.Name)
+	if !isName || t.FinalNewlines > 1 {
+		return ""
+	}
+	return name.Name
 }
 
 // wholeOf gives the expression that a template consists of, or nil.

@@ -91,6 +91,7 @@ func (r *rendering) goOnAfter(err error, failed syntax.Node, s *scope) {
 		python.Check(err)
 	}
 	r.guess()
+	r.host.PassBy()
 	set, isSet := failed.(*syntax.Set)
 	if isSet {
 		_ = python.Try(func() { r.assign(set.Target, value.Unknown{}, s) })

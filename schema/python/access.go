@@ -68,7 +68,7 @@ func Attribute(object any, name string) any {
 func Item(object, key any) any {
 	v := lookUp(object, key)
 	name, isName := key.(string)
-	if !isName || !IsUndefined(v) {
+	if !isName || !value.Is[*Undefined](v) {
 		return v
 	}
 	if method, found := OwnAttribute(object, name); found {

@@ -51,6 +51,8 @@ type Undefined struct {
 	Lenient bool
 	// Entries, if set, are found in it all the same.
 	Entries Mapping
+	// Refusal, if set, is why it cannot be told whether there is a value. To ask that raises too, so no default stands in.
+	Refusal error
 }
 
 // UndefinedError is raised by the use of an Undefined.
@@ -95,6 +97,7 @@ func Try(work func()) (err error) {
 func Usable(v any) any {
 	switch v := v.(type) {
 	case *Undefined:
+		Check(v.Refusal)
 		Check(&UndefinedError{v})
 	case value.Unknown:
 		Check(value.ErrUnknown)
@@ -103,7 +106,13 @@ func Usable(v any) any {
 }
 
 // IsUndefined reports whether a value is Undefined.
-func IsUndefined(v any) bool { return value.Is[*Undefined](v) }
+func IsUndefined(v any) bool {
+	undefined, ok := v.(*Undefined)
+	if ok {
+		Check(undefined.Refusal)
+	}
+	return ok
+}
 
 func isLenient(v any) bool {
 	undefined, ok := v.(*Undefined)

@@ -48,10 +48,12 @@ const (
 	VarFile
 	// Inventory is one of the variables of an inventory.
 	Inventory
+	// Defaults is a state file as the defaults of its inputs are read.
+	Defaults
 )
 
 // TakesJinja reports whether the values of such a file are evaluated as Ansible would.
-func (r Role) TakesJinja() bool { return r == VarFile || r == Inventory }
+func (r Role) TakesJinja() bool { return r == VarFile || r == Inventory || r == Defaults }
 
 // Empty is a file with no text, for what trueup declares itself.
 func Empty(name, dir string) *File { return newFile(name, dir, nil) }

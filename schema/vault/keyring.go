@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -94,12 +95,32 @@ func (k *Keyring) outline(f *source.File, data []byte) error {
 	var docs []source.Tree
 	for _, doc := range opened.Docs {
 		own := source.Standalone(doc)
+		if err := checkSealable(f, own); err != nil {
+			return err
+		}
 		k.seal(own, sum)
 		docs = append(docs, source.Tree{Node: own})
 	}
 	k.Outlines[sum] = docs
 	return nil
 }
+
+// checkSealable refuses a document whose faults could only be told in its own words.
+func checkSealable(f *source.File, doc *yaml.Node) error {
+	if doc.Kind != yaml.MappingNode && !source.IsNull(doc) {
+		return f.DiscreetProblem(doc, "a vault of variables holds a mapping; write each as `key: value`, with a colon and a space")
+	}
+	for open := []*yaml.Node{doc}; len(open) > 0; open = append(open[1:], open[0].Content...) {
+		n := open[0]
+		isKnownTag := slices.Contains(knownTags, n.Tag)
+		if n.Style&yaml.TaggedStyle != 0 && !isKnownTag {
+			return f.DiscreetProblem(n, "this value in the vault starts with a !, and so is a YAML tag; put it in quotes")
+		}
+	}
+	return nil
+}
+
+var knownTags = []string{source.VaultTag, source.UnsafeTag, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
 
 // seal takes the values out of a node. Keys, booleans, nulls and empty texts stay.
 func (k *Keyring) seal(n *yaml.Node, sum string) {
