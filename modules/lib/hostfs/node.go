@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"golang.org/x/sys/unix"
@@ -110,7 +111,8 @@ func Lstat(path string) (*Node, error) {
 func statAt(dir int, name string) (*Node, error) {
 	var st unix.Stat_t
 	err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW)
-	if errors.Is(err, unix.ENOENT) {
+	cannotExist := errors.Is(err, unix.ENAMETOOLONG) && len(filepath.Base(name)) > maxName
+	if errors.Is(err, unix.ENOENT) || cannotExist {
 		return nil, nil
 	}
 	if err != nil {
