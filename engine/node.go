@@ -46,6 +46,8 @@ type turn struct {
 	// held are nodes that wait for it though the graph does not say so.
 	held     []*node
 	finished bool
+	// wasHeldToLast is set once it has waited for all else that could go on.
+	wasHeldToLast bool
 }
 
 // values is a node's spec, as far as the run has been able to evaluate it.

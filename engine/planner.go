@@ -171,6 +171,11 @@ func (p *planner) judge(ctx context.Context, n *node) {
 		p.markDeferred(n, reason, plan.Preview...)
 		return
 	}
+	// If the first to make a folder has failed, one with no order to this may make it by the way. Timing must not decide that.
+	lacks := plan.Error != nil && plan.Error.Missing != ""
+	if lacks && p.scheduler.holdToLast(n) {
+		return
+	}
 	again, inUse := p.uses.check(n, &plan)
 	if again {
 		p.reader.read(n)

@@ -17,6 +17,8 @@ import (
 type scheduler struct {
 	*run
 	ready []*node
+	// last holds the nodes that get another turn once nothing else can go on.
+	last  []*node
 	tasks []task
 	// results carries what each task, or each wait for a retry, leaves the loop to do.
 	results chan func()
@@ -59,6 +61,23 @@ func (s *scheduler) release(nodes ...*node) { s.ready = append(s.ready, nodes...
 
 // holdBehind gives a node another turn once some other has finished.
 func (s *scheduler) holdBehind(other, n *node) { other.turn.held = append(other.turn.held, n) }
+
+// holdToLast gives a node another turn once nothing else can go on. It reports false if the node has had that turn.
+func (s *scheduler) holdToLast(n *node) bool {
+	if n.turn.wasHeldToLast {
+		return false
+	}
+	n.turn.wasHeldToLast = true
+	s.last = append(s.last, n)
+	return true
+}
+
+// releaseLast reports whether there were any.
+func (s *scheduler) releaseLast() bool {
+	s.release(s.last...)
+	s.last = nil
+	return s.anyReady()
+}
 
 func (s *scheduler) anyReady() bool { return len(s.ready) > 0 }
 

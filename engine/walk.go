@@ -93,7 +93,7 @@ func (w *walk) loop(ctx context.Context) {
 			continue
 		}
 		s.dispatch(ctx)
-		if !s.await() {
+		if !s.await() && !s.releaseLast() {
 			return
 		}
 	}

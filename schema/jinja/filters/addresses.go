@@ -173,7 +173,8 @@ func (a address) answer(query string) any {
 
 // answerByValue takes a query that is a place in the network, or another network that is to hold it.
 func (a address) answerByValue(query string) any {
-	if network, err := netip.ParsePrefix(query); err == nil {
+	network, err := netip.ParsePrefix(query)
+	if err == nil {
 		return onlyIf(network.Contains(a.Addr()) && network.Bits() <= a.Bits(), a.written)
 	}
 	place, err := strconv.Atoi(query)
