@@ -40,26 +40,25 @@ for i in range(1000):
 `
 
 func BenchmarkTemplates(b *testing.B) {
-	ours, theirs := templateContenders(b, 1000)
+	dir := b.TempDir()
+	ours, theirs := templateContenders(b, dir, 1000)
 	times := race(b, 9, ours, theirs)
 	faster("1,000 templates, nothing to change", "Jinja2", times[0], times[1], 10)
-	times = race(b, 9, afresh(b, ours, "ours"), afresh(b, theirs, "theirs"))
+	times = race(b, 9, afresh(b, ours, dir+"/ours"), afresh(b, theirs, dir+"/theirs"))
 	faster("1,000 templates, first run, durable", "Jinja2", times[0], times[1], 10)
-	ours, theirs = templateContenders(b, 1)
+	ours, theirs = templateContenders(b, b.TempDir(), 1)
 	times = race(b, 9, ours, theirs)
 	faster("One template for 1,000 files, nothing to change", "Jinja2", times[0], times[1], 10)
 }
 
-// templateContenders gives two that have each made the same 1,000 files of some number of templates. Their folder is the working one.
-func templateContenders(b *testing.B, templates int) (ours, theirs contender) {
-	dir := b.TempDir()
-	b.Chdir(dir)
+// templateContenders gives two that have each made the same 1,000 files of some number of templates.
+func templateContenders(b *testing.B, dir string, templates int) (ours, theirs contender) {
 	state := "resources:\n"
 	for i := range 1000 {
 		state += fmt.Sprintf("  f%d: {file: {path: ours/%[1]d, template: %d.j2}}\n", i, i%templates)
 	}
 	for i := range templates {
-		testbed.Write(b, fmt.Sprint(i, ".j2"), strings.Replace(siteTemplate, "NUMBER", fmt.Sprint(i), 1), 0o644)
+		testbed.Write(b, fmt.Sprintf("%s/%d.j2", dir, i), strings.Replace(siteTemplate, "NUMBER", fmt.Sprint(i), 1), 0o644)
 	}
 	options := map[string]int{}
 	var upstreams []string
@@ -68,12 +67,12 @@ func templateContenders(b *testing.B, templates int) (ours, theirs contender) {
 		upstreams = append(upstreams, fmt.Sprintf(`{"host": "host%d", "weight": %[1]d}`, i))
 	}
 	const variables = `{"port": 8000, "tls": true, "names": ["A.test", "b.test"], "options": %s, "upstreams": [%s]}`
-	testbed.Write(b, "vars.json", fmt.Sprintf(variables, modules.JSON(options), strings.Join(upstreams, ",")), 0o644)
-	testbed.Write(b, "trueup.yaml", state, 0o644)
+	testbed.Write(b, dir+"/vars.json", fmt.Sprintf(variables, modules.JSON(options), strings.Join(upstreams, ",")), 0o644)
+	testbed.Write(b, dir+"/trueup.yaml", state, 0o644)
 	ours = contender{argv: trueup(b, "apply", dir, "--var-file", dir+"/vars.json")}
 	theirs = contender{argv: []string{"/usr/bin/python3", "-c", renderInPython, dir, fmt.Sprint(templates)}}
-	race(b, 1, afresh(b, ours, "ours"), afresh(b, theirs, "theirs"))
-	testbed.Run(b, "diff", "-r", "ours", "theirs")
+	race(b, 1, afresh(b, ours, dir+"/ours"), afresh(b, theirs, dir+"/theirs"))
+	testbed.Run(b, "diff", "-r", dir+"/ours", dir+"/theirs")
 	return ours, theirs
 }
 

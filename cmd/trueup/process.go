@@ -20,13 +20,14 @@ var collectionDelayed sync.Once
 
 // delayCollection puts off the first garbage collection until the heap is about what the state files at paths will take:
 // from 32 to 400 MiB. Most of what a load allocates stays in use, so earlier collections only cost time; and later
-// ones come sooner than usual, since a large state's heap is large.
+// ones come sooner than usual, since a large state's heap is large. The largest states pay some time for a lower peak.
 func delayCollection(paths []string) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	collectionDelayed.Do(func() {
 		const heapPerByte, firstGoal = 32, 4 << 20 // the runtime's first goal is for a percentage of 100
+		const largest = 400 << 20
 		var heap int64
 		for _, path := range paths {
 			info, err := os.Stat(path)
@@ -34,8 +35,12 @@ func delayCollection(paths []string) {
 				heap += heapPerByte * info.Size()
 			}
 		}
-		debug.SetGCPercent(int(100 * min(max(heap, 32<<20), 400<<20) / firstGoal))
-		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, 65)
+		debug.SetGCPercent(int(100 * min(max(heap, 32<<20), largest) / firstGoal))
+		later := 65
+		if heap > largest {
+			later = 35
+		}
+		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, later)
 	})
 }
 
