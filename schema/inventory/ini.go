@@ -27,6 +27,8 @@ type iniReader struct {
 var (
 	sectionSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(#.*)?$`) })
 	childSyntax   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^:\]\s]+)\s*(#.*)?$`) })
+	// pastedSpace matches one that looks as if it parted the words of a host's line, and does not.
+	pastedSpace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^#]*[^\P{Zs} ]\w+=`) })
 )
 
 func (inv *Inventory) readINI(path string, data []byte) error {
@@ -109,6 +111,8 @@ func (r *iniReader) readHost(line string) {
 	case err != nil:
 		r.fault("%v", err)
 	case len(words) == 0:
+	case pastedSpace().MatchString(line):
+		r.fault("a no-break space, or the like, stands before a variable; type a plain space there")
 	case words[0] == "---", strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], "::"):
 		r.fault("this looks like YAML, and is not valid as that; name the file *.yaml to see why")
 	default:
