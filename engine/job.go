@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,8 +91,11 @@ func (o *Options) Secrets() secrets.Options {
 	return secrets.Options{NoSecrets: o.NoSecrets, NoExec: o.NoExec}
 }
 
-// NewKeyring gives one with the job's passwords.
-func (j *Job) NewKeyring() *vault.Keyring {
+// KeyringOrNew gives the one that is shared, or else a new one with the job's passwords.
+func (j *Job) KeyringOrNew() *vault.Keyring {
+	if j.Keyring != nil {
+		return j.Keyring
+	}
 	return &vault.Keyring{PasswordFiles: j.VaultPasswordFiles, NoExec: j.NoExec, Outlines: j.Vaults}
 }
 
@@ -105,7 +107,7 @@ func (j *Job) LoadOptions(catalog schema.Catalog) schema.Options {
 		VarFiles:    j.VarFiles,
 		Layers:      j.Layers,
 		Inventory:   j.Inventory,
-		Keyring:     cmp.Or(j.Keyring, j.NewKeyring()),
+		Keyring:     j.KeyringOrNew(),
 		Facts:       j.Facts,
 		Env:         j.Env,
 		Name:        j.Name,

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/trueup-dev/trueup/engine/redact"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -69,7 +70,7 @@ func (h *Host) Variables() []source.Layer {
 // scrub takes what came from a vault out of the words of ssh.
 func (h *Host) scrub(complaint string) string {
 	for _, text := range h.hidden {
-		complaint = strings.ReplaceAll(complaint, text, Hidden)
+		complaint = strings.ReplaceAll(complaint, text, redact.Marker)
 	}
 	return complaint
 }

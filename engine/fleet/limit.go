@@ -66,7 +66,9 @@ func (r *Roster) matcher() *matcher {
 		m.isHost[name] = true
 	}
 	if r.inventory != nil {
-		m.members = r.inventory.Members()
+		for _, group := range r.inventory.Groups() {
+			m.members[group.Name] = group.Hosts
+		}
 	}
 	m.members["all"] = slices.Concat(r.Names[:len(r.given)], m.members["all"])
 	return m

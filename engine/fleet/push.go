@@ -130,7 +130,7 @@ type controller struct {
 
 func newController(p Push) *controller {
 	c := &controller{Push: p, places: map[string]int{}}
-	c.Job.Keyring = c.Job.NewKeyring()
+	c.Job.Keyring = c.Job.KeyringOrNew()
 	c.standIn.known = map[string]toldFact{}
 	c.Pace.Forks = max(p.Pace.Forks, 1)
 	c.binaries.version = p.Version

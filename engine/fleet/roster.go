@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +97,7 @@ type Roster struct {
 
 // NewRoster reads hosts as --host gives them, and inventories, for a job. All of them are chosen.
 func NewRoster(hosts, inventories []string, job engine.Job) (*Roster, error) {
-	job.Keyring = cmp.Or(job.Keyring, job.NewKeyring())
+	job.Keyring = job.KeyringOrNew()
 	r := &Roster{job: job, given: map[string]Host{}, entries: map[string]inventory.Host{}}
 	var faults *multierror.Error
 	for _, given := range hosts {

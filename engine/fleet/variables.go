@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/trueup-dev/trueup/engine/redact"
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
@@ -18,9 +19,6 @@ import (
 )
 
 // This file works out the variables of an inventory without a state, and before any host is reached.
-
-// Hidden stands in for a secret.
-const Hidden = "(sensitive)"
 
 func noFacts(string) (jsontext.Value, error) { return nil, nil }
 
@@ -62,13 +60,13 @@ func (r *Roster) settingsOf(ctx context.Context, entry inventory.Host) (s settin
 
 // setting works out one that holds Jinja, or is in a vault.
 func (r *Roster) setting(ctx context.Context, doc *schema.Document, host, key string) (text string, isSecret bool, err error) {
-	v, err := doc.HostVariable(host, key, Hidden, nil)
-	isSecret = slices.Equal(v.JSON, modules.JSON(Hidden))
+	v, err := doc.HostVariable(host, key, redact.Marker, nil)
+	isSecret = slices.Equal(v.JSON, modules.JSON(redact.Marker))
 	if err == nil && isSecret {
 		if r.job.NoSecrets {
 			return "", false, fmt.Errorf("%s: %s is a secret, which --no-secrets does not read", host, key)
 		}
-		v, err = doc.HostVariable(host, key, Hidden, secrets.New(ctx, doc, r.job.Secrets()))
+		v, err = doc.HostVariable(host, key, redact.Marker, secrets.New(ctx, doc, r.job.Secrets()))
 	}
 	if err != nil {
 		return "", false, err
@@ -134,22 +132,22 @@ func (r *Roster) variablesOf(host string, l *Listing) (map[string]jsontext.Value
 	faults := []error{err}
 	variables := map[string]jsontext.Value{}
 	for _, name := range names {
-		v, err := doc.HostVariable(host, name, Hidden, nil)
+		v, err := doc.HostVariable(host, name, redact.Marker, nil)
 		reasons := &l.Failed
 		if eval.IsUndefined(err) {
 			reasons = &l.Open
 		}
 		if reasons.Add(err) {
-			v, err = doc.WrittenHostVariable(host, name, Hidden)
+			v, err = doc.WrittenHostVariable(host, name, redact.Marker)
 		}
 		faults = append(faults, err)
 		variables[name] = v.JSON
 		if v.Private {
-			variables[name] = modules.JSON(Hidden)
+			variables[name] = modules.JSON(redact.Marker)
 		}
 	}
 	for _, name := range entry.Passwords {
-		variables[name] = modules.JSON(Hidden)
+		variables[name] = modules.JSON(redact.Marker)
 	}
 	delete(variables, "inventory_hostname")
 	delete(variables, "group_names")

@@ -256,15 +256,7 @@ func (inv *Inventory) Own(name string) (hosts, children []string) {
 // Has reports whether there is a host of some name.
 func (inv *Inventory) Has(host string) bool { return inv.hosts[host] != nil }
 
-// Members gives the hosts of each group: its own first, and then those of its children, level by level.
-func (inv *Inventory) Members() map[string][]string {
-	members := map[string][]string{}
-	for name := range inv.groups {
-		members[name] = inv.membersOf(name)
-	}
-	return members
-}
-
+// membersOf gives the hosts of a group: its own first, and then those of its children, level by level.
 func (inv *Inventory) membersOf(name string) []string {
 	var members []string
 	seen := map[string]bool{}
