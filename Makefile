@@ -45,6 +45,7 @@ $(LINTER):
 	mv .tools/golangci-lint $@
 
 docs:
+	rm -rf docs/kinds
 	go test ./cmd/trueup -run TestReference -update
 
 install: build

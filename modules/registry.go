@@ -12,7 +12,7 @@ import (
 
 // Family is kinds that belong together, with the types of connection that they use.
 type Family struct {
-	// Name is one word, which names the family's page of the reference.
+	// Name is one word, which names the family's folder of the reference.
 	Name  string
 	Kinds []Kind
 	// Connections gives the JSON Schema of each type of connection.

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -19,12 +20,16 @@ import (
 var update = flag.Bool("update", false, "rewrite the generated docs and the scripts' expected output")
 
 func TestReferenceMatchesTheSchemas(t *testing.T) {
+	index := "# Kinds\n\n`make docs` writes these pages from the schemas. `trueup explain KIND` shows the same.\n"
 	for _, family := range builtin().Families {
 		topics, err := family.Topics()
 		testbed.Must(t, err)
-		page := "# Kinds: " + family.Name + "\n\n`make docs` writes this page from the schemas. `trueup explain KIND` shows the same.\n"
+		index += "\n## " + family.Name + "\n\n| Kind | Manages |\n|---|---|\n"
 		for _, topic := range topics {
-			page += "\n" + topic.Markdown(topic.Name)
+			page := family.Name + "/" + topic.Name + ".md"
+			firstSentence, _, _ := strings.Cut(topic.Description+" ", ". ")
+			index += fmt.Sprintf("| [`%s`](%s) | %s. |\n", topic.Name, page, firstSentence)
+			requireGenerated(t, page, topic.Markdown(topic.Name))
 			if topic.Example == "" {
 				t.Errorf("%s has no example", topic.Name)
 			}
@@ -34,12 +39,18 @@ func TestReferenceMatchesTheSchemas(t *testing.T) {
 				}
 			}
 		}
-		path := filepath.Join("../../docs/kinds", family.Name+".md")
-		if *update {
-			testbed.Write(t, path, page, 0o644)
-		} else if testbed.Read(t, path) != page {
-			t.Errorf("%s is out of date; run `make docs`", path)
-		}
+	}
+	requireGenerated(t, "README.md", index)
+}
+
+// requireGenerated compares a page of the reference with its text, or with -update writes it.
+func requireGenerated(t *testing.T, page, text string) {
+	t.Helper()
+	path := filepath.Join("../../docs/kinds", page)
+	if *update {
+		testbed.Write(t, path, text, 0o644)
+	} else if testbed.Read(t, path) != text {
+		t.Errorf("%s is out of date; run `make docs`", path)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // The examples of the reference run as they are written, on a whole host.
 func TestRealExamplesOfFilesAndCommands(t *testing.T) {
-	files, commands := testbed.Manual(t, "docs/kinds/files.md"), testbed.Manual(t, "docs/kinds/command.md")
+	files, commands := testbed.Manual(t, "docs/kinds/files/*.md"), testbed.Manual(t, "docs/kinds/command/*.md")
 	host := testbed.StartDebian(t)
 	host.Run("sh", "-ec", `mkdir -p /run/sshd /etc/app/conf.d /etc/nginx/sites-enabled /srv/tool-1.4; touch /etc/app/conf.d/stray
 		echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)

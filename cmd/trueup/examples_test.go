@@ -26,7 +26,7 @@ func TestEveryPageWithExamplesHasATest(t *testing.T) {
 // pages lists the docs, named from the top of the checkout.
 func pages(t *testing.T) []string {
 	all := []string{"README.md"}
-	for _, pattern := range []string{"../../docs/*.md", "../../docs/*/*.md"} {
+	for _, pattern := range []string{"../../docs/*.md", "../../docs/*/*.md", "../../docs/*/*/*.md"} {
 		paths, err := filepath.Glob(pattern)
 		testbed.Must(t, err)
 		for _, path := range paths {

@@ -38,8 +38,8 @@ func TestRealHostsPage(t *testing.T) {
 
 func TestRealReference(t *testing.T) {
 	if !testbed.InsideDebian(t, func(d *testbed.Debian) {
-		page := testbed.Manual(t, "docs/kinds/host.md")
 		for _, kind := range strings.Fields("package apt_repository service user group authorized_key cron sysctl git") {
+			page := testbed.Manual(t, "docs/kinds/host/"+kind+".md")
 			d.Write("/root/manual/"+kind, page.Take("    "+kind+":",
 				"jq, rsync", "nginx, openssl", "https://mirror.example.com/debian", "file:/srv/mirror",
 				"/usr/share/keyrings/debian-archive-keyring.gpg", "/srv/signer.gpg", "https://example.com/site.git", "file:///srv/site.git"), 0o644)

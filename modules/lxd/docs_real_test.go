@@ -98,7 +98,7 @@ func TestRealLXDPage(t *testing.T) {
 
 // debianStream serves the test bed's Debian, made to ask for an address as the public image does.
 func debianStream(t *testing.T) *stream {
-	dir, image := t.TempDir(), testbed.Root(t)+"/.tools/debian"
+	dir, image := t.TempDir(), testbed.DebianFolder(t, testbed.DefaultRelease())
 	testbed.Write(t, dir+"/metadata.yaml", testbed.Read(t, image+"/metadata.yaml")+`templates:
   /etc/systemd/network/eth0.network: {when: [create], template: network}
   /etc/systemd/system/multi-user.target.d/network.conf: {when: [create], template: wants}
@@ -113,7 +113,7 @@ func debianStream(t *testing.T) *stream {
 
 // The reference's examples build on each other. The test bed has no ZFS, so the pool is a folder.
 func TestRealReferencePage(t *testing.T) {
-	u, page := newUser(t, testbed.StartLXD(t)), testbed.Manual(t, "docs/kinds/lxd.md")
+	u, page := newUser(t, testbed.StartLXD(t)), testbed.Manual(t, "docs/kinds/lxd/*.md")
 	u.LXC("profile", "set", "default", "security.nesting=true") // systemd's units make namespaces of their own
 	address, stream := testbed.FreeAddress(t), debianStream(t)
 	clientCert(t, u.dir, "ci")

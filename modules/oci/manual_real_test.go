@@ -47,7 +47,7 @@ func TestRealManualImages(t *testing.T) {
 }
 
 func TestRealManualOCIKinds(t *testing.T) {
-	page, dir := testbed.Manual(t, "docs/kinds/oci.md"), t.TempDir()
+	page, dir := testbed.Manual(t, "docs/kinds/oci/*.md"), t.TempDir()
 	upstream, to, ca, names := library(t, testbed.RegistryOptions{TLS: true})
 	testbed.Write(t, dir+"/internal-ca.pem", ca, 0o644)
 	connection := page.Take("connections:", names...)

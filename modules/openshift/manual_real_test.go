@@ -43,7 +43,7 @@ func TestRealManualOpenShift(t *testing.T) {
 }
 
 func TestRealManualOpenShiftKinds(t *testing.T) {
-	page, r := testbed.Manual(t, "docs/kinds/openshift.md"), newReader(t, "library/postgres")
+	page, r := testbed.Manual(t, "docs/kinds/openshift/*.md"), newReader(t, "library/postgres")
 	r.requirePostgres(page.Take("connections:") + page.Take("postgres", "registry.example", r.host, "namespace:", "connection: production\n      namespace:"))
 }
 

@@ -66,7 +66,7 @@ output "url" { value = "db://${var.size}" }`)
 }
 
 func TestRealManualOfTerraformKinds(t *testing.T) {
-	s, page, backend := newSite(t, registrytest.Real), testbed.Manual(t, "docs/kinds/terraform.md"), startBackend(t)
+	s, page, backend := newSite(t, registrytest.Real), testbed.Manual(t, "docs/kinds/terraform/*.md"), startBackend(t)
 	s.origin.Publish("aws", "5.31.0", registrytest.Stub(t, "aws", "5.31.0"))
 	s.checkOut("network", "tofu", remote+`
 variable "zones" { type = set(string) }

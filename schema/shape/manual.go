@@ -63,7 +63,7 @@ func (s *Shape) outputRows() []row {
 func (s *Shape) Markdown(title string) string {
 	var out strings.Builder
 	cell := strings.NewReplacer("|", `\|`, "\n", " ").Replace
-	fmt.Fprintf(&out, "## %s\n\n%s\n\n| Field | Value | Meaning |\n|---|---|---|\n", title, s.Description)
+	fmt.Fprintf(&out, "# %s\n\n%s\n\n| Field | Value | Meaning |\n|---|---|---|\n", title, s.Description)
 	for _, r := range s.rows("") {
 		fmt.Fprintf(&out, "| `%s` | %s | %s |\n", r.name, cell(r.kind), cell(r.text))
 	}

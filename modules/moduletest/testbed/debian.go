@@ -1,9 +1,9 @@
 package testbed
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,28 +13,52 @@ import (
 // Debian is a container that has booted a whole host: systemd, apt, cron, sshd, sudo, git and curl, with
 // trueup on its PATH. apt's one source is /srv/debs, whose index has not been fetched. .ci/prepare/debian builds the image.
 type Debian struct {
-	t    testing.TB
-	LXD  *LXD
-	Name string
+	t       testing.TB
+	LXD     *LXD
+	Name    string
+	Release string
+}
+
+// Releases are those of Debian that have an image: 12 and 13.
+var Releases = []string{"bookworm", "trixie"}
+
+// DefaultRelease is that of a test which names none: the first, unless SUITE names another.
+func DefaultRelease() string { return cmp.Or(os.Getenv("SUITE"), Releases[0]) }
+
+// DebianFolder holds the image of a release, and its repositories.
+func DebianFolder(t testing.TB, release string) string {
+	t.Helper()
+	return filepath.Join(Root(t), ".tools", "debian", release)
 }
 
 // StartDebian boots one host, on a daemon of its own. It has only loopback.
 func StartDebian(t testing.TB) *Debian {
 	t.Helper()
-	return StartLXD(t).Init().StartDebians("debian")[0]
+	return StartRelease(t, DefaultRelease())
+}
+
+// StartRelease is StartDebian for one of Releases.
+func StartRelease(t testing.TB, release string) *Debian {
+	t.Helper()
+	return StartLXD(t).Init().startRelease(release, "debian")[0]
 }
 
 // StartDebians boots a host for each name, with the default profile: give that a nic first if they are to have a network.
 func (l *LXD) StartDebians(names ...string) []*Debian {
 	l.t.Helper()
-	const alias = "debian-host"
-	image := filepath.Join(Root(l.t), ".tools", "debian")
+	return l.startRelease(DefaultRelease(), names...)
+}
+
+func (l *LXD) startRelease(release string, names ...string) []*Debian {
+	l.t.Helper()
+	alias := "debian-" + release
+	image := DebianFolder(l.t, release)
 	if !strings.Contains(l.LXC("image", "alias", "list", "--format=csv"), alias) {
 		l.LXC("image", "import", image+"/metadata.tar", image+"/rootfs.tar", "--alias", alias)
 	}
 	hosts := make([]*Debian, len(names))
 	for i, name := range names {
-		hosts[i] = &Debian{t: l.t, LXD: l, Name: name}
+		hosts[i] = &Debian{t: l.t, LXD: l, Name: name, Release: release}
 		l.LXC("launch", alias, name, "--config", "security.nesting=true") // The units of systemd make namespaces of their own.
 		hosts[i].Push(Trueup(l.t), "/usr/local/bin/trueup")
 	}
@@ -94,28 +118,19 @@ func (d *Debian) Write(path, text string, mode os.FileMode) {
 	d.Push(source, path)
 }
 
-// InsideDebian has a top-level test run in a new host. On this machine it boots one, runs the same test
-// there from a copy of the test binary, and reports false; in that copy it reports true. prepare may be nil.
-func InsideDebian(t *testing.T, prepare func(*Debian)) bool {
-	t.Helper()
-	// The name of the host is a second lock on what must never run on this machine.
-	name, _ := os.Hostname()
-	if os.Getenv("TRUEUP_INSIDE_DEBIAN") == t.Name() && name == "debian" {
-		return true
-	}
-	host := StartDebian(t)
-	binary, err := os.Executable()
-	Must(t, err)
-	host.Push(binary, "/usr/local/bin/tests")
-	if prepare != nil {
-		prepare(host)
-	}
-	// TRUEUP_SUBTESTS narrows the run to the subtests that match it.
-	pattern := "^" + regexp.QuoteMeta(t.Name()) + "$/(" + os.Getenv("TRUEUP_SUBTESTS") + ")"
-	out, code := host.Try("TRUEUP_INSIDE_DEBIAN="+t.Name(), "tests", "-test.v", "-test.timeout=15m", "-test.run="+pattern)
-	t.Log(regexp.MustCompile(`(?m)^=== .*\n`).ReplaceAllString(out, ""))
-	if code != 0 || !strings.Contains(out, "--- PASS: "+t.Name()) {
-		t.Fail()
-	}
-	return false
+// Offer gives apt, with its index fetched, the packages that a file of .ci/packages lists as "guest apt".
+func (d *Debian) Offer(list string) {
+	d.t.Helper()
+	source, err := filepath.EvalSymlinks(filepath.Join(DebianFolder(d.t, d.Release), "repositories", list))
+	Must(d.t, err)
+	path := "/srv/debs-" + list
+	d.LXD.LXC("config", "device", "add", d.Name, list, "disk", "source="+source, "path="+path, "readonly=true")
+	d.Write("/etc/apt/sources.list.d/"+list+".list", "deb [trusted=yes] file:"+path+" ./\n", 0o644)
+	d.Run("apt-get", "update")
+}
+
+// Install installs packages that are on offer.
+func (d *Debian) Install(packages ...string) {
+	d.t.Helper()
+	d.Run(append([]string{"DEBIAN_FRONTEND=noninteractive", "apt-get", "install", "-y", "--no-install-recommends"}, packages...)...)
 }

@@ -14,3 +14,15 @@ func TestRealDebiansAreApart(t *testing.T) {
 		t.Errorf("looking for the script on the other host exits with %d: %s", code, out)
 	}
 }
+
+func TestRealEachDebianGetsItsPackages(t *testing.T) {
+	if !InsideEachDebian(t, func(d *Debian) {
+		d.Offer("testbed")
+		d.Install("hello")
+		d.Write("/root/release", d.Release, 0o644)
+	}) {
+		return
+	}
+	Equal(t, "the greeting", Run(t, "hello"), "Hello, world!\n")
+	Equal(t, "the release", Run(t, "sh", "-c", `. /etc/os-release; printf %s "$VERSION_CODENAME"`), Read(t, "/root/release"))
+}

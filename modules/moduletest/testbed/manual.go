@@ -17,12 +17,18 @@ type Example struct {
 
 var fenced = regexp.MustCompile("(?ms)^```(\\w*)\n(?:# ([\\w./-]+\\.\\w+)\n)?(.*?)^```")
 
-// Examples lists those of a page, which is named from the top of the checkout.
-func Examples(t testing.TB, page string) []Example {
+// Examples lists those of the pages that a pattern names, from the top of the checkout.
+func Examples(t testing.TB, pattern string) []Example {
 	t.Helper()
+	pages, err := filepath.Glob(filepath.Join(Root(t), pattern))
+	if err != nil || pages == nil {
+		t.Fatalf("no page matches %s", pattern)
+	}
 	var all []Example
-	for _, block := range fenced.FindAllStringSubmatch(Read(t, filepath.Join(Root(t), page)), -1) {
-		all = append(all, Example{Language: block[1], File: block[2], Text: block[3]})
+	for _, page := range pages {
+		for _, block := range fenced.FindAllStringSubmatch(Read(t, page), -1) {
+			all = append(all, Example{Language: block[1], File: block[2], Text: block[3]})
+		}
 	}
 	return all
 }
@@ -35,7 +41,7 @@ type Page struct {
 	taken    map[int]bool
 }
 
-// Manual opens a page. The test fails if it ends without having taken every example, so none can be added unrun.
+// Manual opens a page, or all that match a pattern. The test fails if it ends without having taken every example, so none can be added unrun.
 func Manual(t testing.TB, name string) *Page {
 	t.Helper()
 	page := &Page{t: t, name: name, examples: Examples(t, name), taken: map[int]bool{}}

@@ -1,0 +1,16 @@
+package host
+
+import (
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
+	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+)
+
+func accessKinds(system *tool.System) []modules.Kind {
+	return []modules.Kind{
+		accounts.User(system),
+		accounts.Group(system),
+		authorizedkey.Kind(system),
+	}
+}

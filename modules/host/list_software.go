@@ -1,0 +1,19 @@
+package host
+
+import (
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/aptrepository"
+	"github.com/trueup-dev/trueup/modules/host/git"
+	"github.com/trueup-dev/trueup/modules/host/packages"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
+	"github.com/trueup-dev/trueup/modules/host/tool"
+)
+
+func softwareKinds(system *tool.System) []modules.Kind {
+	aptManager := apt.New(system)
+	return []modules.Kind{
+		packages.Kind(system, aptManager),
+		aptrepository.Kind(system, aptManager),
+		git.Kind(system),
+	}
+}
