@@ -120,11 +120,14 @@ func byKey(a, b modules.Declaration) int { return cmp.Compare(a.Key, b.Key) }
 
 func (r *resolver) declareNode(n *node) {
 	c := &n.Checked
-	r.declare(c.Absent, slices.Concat([]string{c.Object}, c.Claims, c.Provides, c.Spares, n.Spared, n.Aliases)...)
-	if c.Tree {
-		for _, key := range n.Objects() {
-			r.sorted = append(r.sorted, modules.Declaration{Key: key, Absent: c.Absent, Kind: n.Kind, Spec: n.values.Spec})
+	r.declare(c.Absent, slices.Concat(c.Claims, c.Provides, c.Spares, n.Spared)...)
+	for _, key := range n.Objects() {
+		declaration := modules.Declaration{Key: key, Absent: c.Absent, Whole: !c.Shared}
+		if c.Tree {
+			declaration.Kind = n.Kind
+			declaration.Spec = n.values.Spec
 		}
+		r.sorted = append(r.sorted, declaration)
 	}
 	for _, key := range slices.Concat(c.Needs, n.Via) {
 		if modules.IsPath(key) {

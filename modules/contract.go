@@ -139,6 +139,8 @@ type Declaration struct {
 	Absent bool   `json:"absent,omitzero"`
 	// OnlyUsed is set if no resource of this state manages the object. It must not be removed, and that is all.
 	OnlyUsed bool `json:"only_used,omitzero"`
+	// Whole is set if a resource manages the object itself, and not a part of it.
+	Whole bool `json:"-"`
 	// Kind and Spec are given for a resource that writes a tree at Key.
 	Kind string         `json:"kind,omitempty"`
 	Spec jsontext.Value `json:"spec,omitzero"`

@@ -141,7 +141,7 @@ func (b *specBuilder) entry(m map[string]any, key string, s *shape.Shape) {
 // scalar picks among the types that a shape allows. Where text is one, only what was written as another type becomes that.
 func (b *specBuilder) scalar(v any, s *shape.Shape) (any, error) {
 	if len(s.Types) == 0 {
-		return value.AsJSON(v), nil
+		return b.untyped(v), nil
 	}
 	takesText := s.Types.Allows("string")
 	staysText := takesText && value.Is[string](v)
@@ -164,6 +164,16 @@ func (b *specBuilder) scalar(v any, s *shape.Shape) (any, error) {
 		return b.array([]any{v}, s), nil
 	}
 	return nil, wrongType(v, s)
+}
+
+// untyped gives a scalar of which the schema says nothing.
+func (b *specBuilder) untyped(v any) any {
+	typed := value.AsJSON(v)
+	isWord := value.Is[value.Typed](v) && value.Is[string](typed)
+	if isWord && len(b.path) > 0 && b.schema.Fields.Get(b.path[0]).Has(shape.Data) {
+		return map[string]any{shape.PlainKey: typed}
+	}
+	return typed
 }
 
 // numberOf reads a number, if it is of one of some types.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
@@ -31,12 +32,13 @@ func (b *specBuilder) format(text string, s *shape.Shape) (string, error) {
 		return b.formatPath(text, s)
 	case shape.Mode:
 		return formatMode(text)
+	case shape.Chmod:
+		return formatChmod(text)
 	case shape.Duration:
 		d, err := value.ParseDuration(text)
 		return d.String(), err
 	case shape.Regex:
-		_, err := regexp.Compile(text)
-		return text, err
+		return text, checkRegex(text)
 	case shape.Shell:
 		b.notePrograms(strings.Fields(text))
 		return text, b.checkShell()
@@ -74,6 +76,26 @@ func formatMode(text string) (string, error) {
 		return "", fmt.Errorf("%q is not a mode; write octal digits, as in 0644", text)
 	}
 	return fmt.Sprintf("%04o", mode), nil
+}
+
+func formatChmod(text string) (string, error) {
+	mode, err := filemode.Parse(text)
+	if err != nil || mode.IsSymbolic() {
+		return text, err
+	}
+	return formatMode(text)
+}
+
+// lookarounds start what Python's patterns have, and RE2's lack.
+var lookarounds = []string{"(?!", "(?=", "(?<!", "(?<="}
+
+func checkRegex(text string) error {
+	_, err := regexp.Compile(text)
+	looksAround := slices.ContainsFunc(lookarounds, func(start string) bool { return strings.Contains(text, start) })
+	if err != nil && looksAround {
+		return errors.New("a pattern cannot look ahead or behind; capture that part, or with `line` and `replace` name the lines to leave alone in `except`")
+	}
+	return err
 }
 
 func checkOption(text string, options []string) error {

@@ -1,25 +1,36 @@
 package fileplan
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// grant gives a node the declared mode and ownership.
-func (d *Draft) grant(ctx context.Context, node *hostfs.Node, access Access) error {
+// grant gives the node that is planned for a place its declared access, and lists how that differs from what is there.
+// Of a new node it lists only the attributes.
+func (d *Draft) grant(ctx context.Context, place *hostfs.Place, node *hostfs.Node, access Access) ([]modules.Change, error) {
 	if node.Unsure && access != (Access{}) {
 		d.plan.Provisional = true
 	}
-	if access.Mode != "" {
-		mode, _ := strconv.ParseUint(access.Mode, 8, 32) // The loader has checked it.
-		node.Mode = uint32(mode)
+	if err := d.grantOwners(ctx, node, access); err != nil {
+		return nil, err
 	}
+	if !access.hasAttributes() || node.Type == hostfs.Link {
+		node.Mode = access.modeOf(node.Type, node.Mode)
+		return d.accessChanges(ctx, cmp.Or(place.Node, node), node), nil
+	}
+	return d.grantAttributes(ctx, place, node, access)
+}
+
+func (d *Draft) grantOwners(ctx context.Context, node *hostfs.Node, access Access) error {
 	if access.Owner != "" {
 		uid, err := d.AccountID(ctx, "owner", "user", access.Owner)
 		if err != nil {
@@ -80,7 +91,9 @@ func (p *Planner) AccountID(ctx context.Context, field, space, name string) (int
 		return int(number), nil
 	}
 	key := space + ":" + name
-	missing := func() error { return modules.Lacks(field, key, fmt.Sprintf("%s %q", field, name)) }
+	missing := func() error {
+		return modules.Lacks(field, key, fmt.Sprintf("%s %q", strings.Replace(field, "acl", space, 1), name))
+	}
 	effect, pending := p.env.Pending.Get(key)
 	var planned Account
 	if effect.Gone {
@@ -104,16 +117,34 @@ func (p *Planner) AccountID(ctx context.Context, field, space, name string) (int
 	return 0, missing()
 }
 
-// Access is the declared mode and ownership of a path. What is empty is not managed.
+// Access is who may do what with a path, as it is declared. What is empty is not managed.
 type Access struct {
 	Mode  string `json:"mode,omitempty"`
 	Owner string `json:"owner,omitempty"`
 	Group string `json:"group,omitempty"`
+	// ACL and Capabilities hold all that the path is to have, so an empty list removes them.
+	ACL          *[]string `json:"acl,omitzero"`
+	Capabilities *[]string `json:"capabilities,omitzero"`
+	// SELinuxType is a type, or PolicyType.
+	SELinuxType string `json:"selinux_type,omitempty"`
 }
 
-// Needs lists the keys of the owner and the group.
+// modeOf gives what the declared mode makes of another.
+func (a Access) modeOf(kind hostfs.Type, old uint32) uint32 {
+	if kind == hostfs.Dir {
+		return filemode.Of(a.Mode).ForFolder(old)
+	}
+	return filemode.Of(a.Mode).ForFile(old)
+}
+
+// Needs lists the keys of the users and groups that are named.
 func (a Access) Needs() []string {
 	var keys []string
+	for _, rule := range a.rules() {
+		if rule.Tag.IsNamed() {
+			keys = append(keys, rule.Tag.Word()+":"+rule.Name)
+		}
+	}
 	if a.Owner != "" {
 		keys = append(keys, "user:"+a.Owner)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/acl"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
@@ -222,7 +223,11 @@ func (d *Draft) showNew(path string, node *hostfs.Node, access Access) {
 		d.show(path, modules.Added("", describe(node)))
 		return
 	}
-	d.show(path, modules.Added("mode", ModeText(node.Mode)))
+	mode := node.Mode
+	if stored, hasACL := node.Managed[acl.AccessAttribute]; hasACL {
+		mode = withPermissions(mode, acl.Decode(stored).Mode)
+	}
+	d.show(path, modules.Added("mode", ModeText(mode)))
 	if access.Owner != "" {
 		d.show(path, modules.Added("owner", access.Owner))
 	}

@@ -1,12 +1,11 @@
 package fileplan
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -62,14 +61,15 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	}
 	node.Mode = mode
 	node.Torn = false
-	if err := d.grant(ctx, node, want.Access); err != nil {
+	granted, err := d.grant(ctx, place, node, want.Access)
+	if err != nil {
 		return err
 	}
 	write, err := d.mustWrite(ctx, place, node, want.Content)
 	if err != nil {
 		return err
 	}
-	publicByDefault := want.Mode == "" && !node.Private()
+	publicByDefault := !filemode.Of(want.Mode).SaysWhoReads() && !node.Private()
 	exposes := write && publicByDefault && (want.Secret || d.exposesSource(place, want))
 	if exposes && node.Unsure {
 		d.Defer("an install script decides who may read it")
@@ -85,8 +85,16 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	}
 
 	before := len(d.plan.Changes)
-	if err := d.showFile(ctx, place, node, want, write); err != nil {
-		return err
+	if old == nil {
+		d.showNew(place.Path, node, want.Access)
+	}
+	d.show(place.Path, granted...)
+	// The content of a new file is shown only if that is the resource's own.
+	isOwn := place.Path == d.Root && want.Content != nil
+	if write && (old != nil || isOwn) {
+		if err := d.showContent(ctx, place.Path, old, node, want); err != nil {
+			return err
+		}
 	}
 	if len(d.plan.Changes) == before {
 		return nil
@@ -103,8 +111,7 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 // It is as private as the file is now, or is declared to be.
 func (d *Draft) Preview(field, path string, access Access, text string) {
 	change := modules.ContentChange(field, nil, modules.BodyOf([]byte(text)))
-	mode, _ := strconv.ParseUint(cmp.Or(access.Mode, "644"), 8, 32) // The loader has checked it.
-	declared := &hostfs.Node{Mode: uint32(mode)}
+	declared := &hostfs.Node{Mode: filemode.Of(access.Mode).ForFile(0o644)}
 	place, err := d.View.Resolve(path, true)
 	change.Private = err != nil || place.Node.Private() || d.IsPrivate(place.Path, declared)
 	d.plan.Preview = append(d.plan.Preview, change)
@@ -131,22 +138,6 @@ func (d *Draft) mustWrite(ctx context.Context, place *hostfs.Place, node *hostfs
 	// An entry of a tree gets a file of its own, since a new mode would also be that of its other names.
 	sharesAccess := old.InodeKey() != "" && place.Path != d.Root && !sameAccess(old, node)
 	return !same || sharesAccess, nil
-}
-
-// showFile lists how a file changes. The content of a new file is shown only if that is the resource's own.
-func (d *Draft) showFile(ctx context.Context, place *hostfs.Place, node *hostfs.Node, want File, write bool) error {
-	old := place.Node
-	showsContent := write
-	if old == nil {
-		d.showNew(place.Path, node, want.Access)
-		showsContent = place.Path == d.Root && want.Content != nil
-	} else {
-		d.show(place.Path, d.accessChanges(ctx, old, node)...)
-	}
-	if !showsContent {
-		return nil
-	}
-	return d.showContent(ctx, place.Path, old, node, want)
 }
 
 // addDigest gives the last change the checksums of the old and the new content, for a saved plan. Private content gets none.

@@ -39,15 +39,36 @@ func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.
 	} else {
 		d.show(place.Path, d.accessChanges(ctx, old, &node)...)
 		node.Inode = old.Inode
+		if err := d.showRestoredAttributes(place, saved); err != nil {
+			return err
+		}
 		if old.Target != node.Target {
 			d.show(place.Path, modules.Changed("target", old.Target, node.Target))
 		}
 	}
 	if saved.Content != nil {
-		d.show(place.Path, modules.Added("content", "as it was before that run"))
+		d.show(place.Path, modules.Added("content", asItWas))
 	}
 	return d.do(place, &node, saved.Content != nil)
 }
+
+func (d *Draft) showRestoredAttributes(place *hostfs.Place, saved *hostfs.Node) error {
+	// The backup of this run needs those that are there, so that it can be undone too.
+	a := &attributeDraft{Draft: d, place: place}
+	for name := range saved.Managed {
+		if _, err := a.read("", name); err != nil {
+			return err
+		}
+	}
+	fields, err := DifferingAttributes(place.Path, place.Node, saved)
+	for _, field := range fields {
+		d.show(place.Path, modules.Added(field, asItWas))
+	}
+	return err
+}
+
+// asItWas is how a value from a backup is shown.
+const asItWas = "as it was before that run"
 
 // removeItFirst starts the advice about something that is in the way.
 const removeItFirst = "if it is not needed, remove it by hand, or in an earlier run"
@@ -71,18 +92,16 @@ func (d *Draft) Dir(ctx context.Context, place *hostfs.Place, access Access, fal
 	if err != nil {
 		return err
 	}
-	if err := d.grant(ctx, node, access); err != nil {
+	changes, err := d.grant(ctx, place, node, access)
+	if err != nil {
 		return err
 	}
 	if place.Node == nil {
 		d.showNew(place.Path, node, access)
-	} else {
-		changes := d.accessChanges(ctx, place.Node, node)
-		if changes == nil {
-			return nil
-		}
-		d.show(place.Path, changes...)
+	} else if len(changes) == 0 {
+		return nil
 	}
+	d.show(place.Path, changes...)
 	if err := d.do(place, node, false); err != nil {
 		return err
 	}
@@ -102,7 +121,8 @@ func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, fo
 	}
 	node.Target = target
 	access.Mode = ""
-	if err := d.grant(ctx, node, access); err != nil {
+	changes, err := d.grant(ctx, place, node, access)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -111,7 +131,6 @@ func (d *Draft) Link(ctx context.Context, place *hostfs.Place, target string, fo
 	case old == nil:
 		d.show(place.Path, modules.Added("target", target))
 	case old.Type == hostfs.Link:
-		changes := d.accessChanges(ctx, old, node)
 		if old.Target != target {
 			changes = append(changes, modules.Changed("target", old.Target, target))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/account"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"github.com/trueup-dev/trueup/modules/lib/selinux"
 )
 
 // Key is the key of a path.
@@ -25,6 +26,7 @@ type Planner struct {
 	View     *hostfs.View
 	Accounts *account.Directory
 	env      modules.Env
+	policy   selinux.Lazy
 	// seenFolders holds a *hostfs.Node for each folder whose mode has been asked for.
 	seenFolders sync.Map
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -55,7 +56,7 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 		return modules.Fail("source", "cannot unpack the archive: %v", err)
 	}
 	u := &unpacking{
-		tree:    tree{Draft: d, declared: it.Declared, owners: spec.Access},
+		tree:    tree{Draft: d, declared: it.Declared},
 		members: members,
 		dirs:    map[string]*hostfs.Place{".": root},
 		claimed: map[string]string{root.Path: "."},
@@ -67,7 +68,14 @@ func planArchive(ctx context.Context, d *fileplan.Draft, it *item[archiveSpec]) 
 	if err := d.Parents(root, true); err != nil {
 		return err
 	}
-	access := spec.Access
+	// What a folder's `recurse` wants is given at once, or the next run would have work.
+	u.below, err = u.inherited(root.Path)
+	if err != nil {
+		return err
+	}
+	u.below.Owner = cmp.Or(spec.Owner, u.below.Owner)
+	u.below.Group = cmp.Or(spec.Group, u.below.Group)
+	access := u.below.Access
 	if root.Node != nil {
 		// A folder that is there already, such as /opt, is not the archive's.
 		access = fileplan.Access{}
@@ -191,11 +199,14 @@ func (u *unpacking) place(ctx context.Context, name string) (*hostfs.Place, erro
 	u.claimed[place.Path] = name
 	mode := uint32(m.mode.Perm()) &^ 0o022
 	if m.mode.IsDir() {
-		access, _ := u.access(place, "")
+		access, _ := u.access(place, hostfs.Dir)
 		u.dirs[name] = place
 		return place, u.Dir(ctx, place, access, mode|0o700)
 	}
-	access, _ := u.access(place, fileplan.ModeText(mode|0o400))
+	access, managed := u.access(place, hostfs.File)
+	if managed {
+		access.Mode = fileplan.ModeText(filemode.Of(access.Mode).ForFile(mode | 0o400))
+	}
 	if m.content == nil {
 		return place, u.Link(ctx, place, m.target, false, access)
 	}

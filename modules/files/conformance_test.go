@@ -153,6 +153,38 @@ func TestEditsConform(t *testing.T) {
 	}
 }
 
+func TestReplaceConforms(t *testing.T) {
+	s := newSite(t)
+	s.write("work/it", "a\nx = 0\n", 0o600)
+	scenario := s.scenario("replace", `match: "^(x) = .*", with: '\1 = 1', after: a, mode: go+r`, `"a\nx = 1\n"`)
+	scenario.Absent, scenario.Export = "", nil
+	scenario.Inert = []string{"match", "after"}
+	scenario.Drifts["with"] = s.rewrite("work/it", "x = 1", "x = 2", "content")
+	scenario.Drifts["mode"] = s.chmod("work/it", 0o600)
+	moduletest.Run(scenario)
+}
+
+func TestSettingsConform(t *testing.T) {
+	for name, text := range map[string]string{
+		"it.ini": "[s]\na = 0\n", "it.json": `{"s": {"a": 0}}`, "it.yaml": "s:\n  a: no\n", "it.toml": "[s]\na = 0\n",
+		"it.env": "a=0\n", "sshd_config": "a 0\n",
+	} {
+		s := newSite(t)
+		s.write("work/"+name, text, 0o600)
+		values := "{s: {x: 4711}}"
+		if !strings.Contains(text, "s") {
+			values = "{x: 4711}"
+		}
+		scenario := s.scenario("settings", "mode: 0644, values: "+values, "4711")
+		scenario.Spec = strings.Replace(scenario.Spec, "work/it", "work/"+name, 1)
+		scenario.Absent = strings.Replace(scenario.Absent, "work/it", "work/"+name, 1)
+		scenario.Export = []string{s.path("work/" + name)}
+		scenario.Drifts["values"] = s.rewrite("work/"+name, "4711", "1", "content")
+		scenario.Drifts["mode"] = s.chmod("work/"+name, 0o666)
+		moduletest.Run(scenario)
+	}
+}
+
 // tarOf makes a tar. The Linkname of a regular file is its content.
 func tarOf(t *testing.T, headers ...tar.Header) string {
 	var out bytes.Buffer

@@ -2,10 +2,12 @@ package files
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -15,6 +17,8 @@ type directorySpec struct {
 	Source    string `json:"source,omitempty"`
 	Purge     bool   `json:"purge,omitzero"`
 	Recursive bool   `json:"recursive,omitzero"`
+	Recurse   bool   `json:"recurse,omitzero"`
+	FileMode  string `json:"file_mode,omitempty"`
 }
 
 func checkDirectory(it *item[directorySpec]) modules.Checked {
@@ -24,9 +28,14 @@ func checkDirectory(it *item[directorySpec]) modules.Checked {
 		c.Tree = spec.Recursive
 		return c
 	}
-	c.Parents = true
+	spec.CheckAttributes(hostfs.Dir, &c)
+	hasSource := spec.Source != "" || it.Waits("source")
+	if spec.FileMode != "" && !spec.Recurse && !hasSource {
+		c.Refuse("file_mode", "file_mode is for the files that `source` copies or `recurse` reaches; give one of those")
+	}
+	c.Parents = !spec.IfExists
 	c.Purges = spec.Purge
-	c.Tree = spec.Source != ""
+	c.Tree = spec.Source != "" || spec.Recurse
 	if c.Purges || c.Tree {
 		c.Surveys = fileplan.Key("/")
 	}
@@ -47,7 +56,7 @@ func nested(a, b string) bool {
 func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpec]) error {
 	spec := &it.Spec
 	absent := spec.State.Absent()
-	place, err := d.Target(spec.Path, !absent && !spec.Purge, absent)
+	place, err := d.Target(spec.Path, !absent && !spec.Purge, spec.needsNothing())
 	switch {
 	case err != nil:
 		return err
@@ -55,56 +64,65 @@ func planDirectory(ctx context.Context, d *fileplan.Draft, it *item[directorySpe
 		return prune(ctx, d, place, hostfs.Dir)
 	case absent:
 		return removeDirectory(ctx, d, place, spec.Recursive)
+	case place.Node == nil && spec.IfExists:
+		return nil
 	case spec.Purge && place.Node.Is(hostfs.Link):
 		return modules.Fail("path", "%s is a symlink, which a purge never follows; declare the real path", spec.Path)
 	}
 	if err := d.Parents(place, true); err != nil {
 		return err
 	}
-	t := &tree{
-		Draft:    d,
-		declared: it.Declared,
-		owners:   fileplan.Access{Owner: spec.Owner, Group: spec.Group},
-		kept:     map[string]bool{},
-		hasMode:  spec.Mode != "",
+	source, err := findSource(d, spec, place)
+	if err != nil {
+		return err
 	}
-	var source *hostfs.Place
 	fallback := uint32(0o755)
-	if spec.Source != "" {
-		source, err = d.Existing("source", spec.Source, hostfs.Dir)
-		if err != nil {
-			return err
-		}
-		if nested(source.Path, place.Path) {
-			return modules.Fail("source", "the source and the path lie inside each other, by way of a link")
-		}
+	if source != nil {
 		fallback &= source.Node.Mode | 0o700
 	}
+	found := *place
 	if err := d.Dir(ctx, place, spec.Access, fallback); err != nil {
 		return err
 	}
-	if spec.Recursive && source == nil && spec.Owner+spec.Group != "" {
-		d.Notify("`recursive` only permits a removal: the owner and group are those of the folder itself, not of what it holds")
+	if spec.Recursive && !spec.Recurse && source == nil && spec.Owner+spec.Group != "" {
+		d.Notify("`recursive` only permits a removal; `recurse: true` gives the owner and group to all that the folder holds")
+	}
+	t := &tree{
+		Draft:    d,
+		declared: it.Declared,
+		below:    spec.below(),
+		kept:     map[string]bool{},
+		hasMode:  filemode.Of(spec.Mode).SaysWhoEnters(),
 	}
 	if source != nil {
 		if err := t.copy(ctx, source, place); err != nil {
 			return err
 		}
 	}
-	if !spec.Purge || it.Waits("source") {
+	copied := maps.Clone(t.kept)
+	if spec.Purge && !it.Waits("source") {
+		known, err := t.planPurge(ctx, it.Resource, place)
+		if err != nil || !known {
+			return err
+		}
+	}
+	if !spec.Recurse {
 		return nil
 	}
-	known, err := t.keepArchives(ctx, it.Resource, place.Path)
-	if err != nil || !known {
-		return err
+	r := &recursion{tree: t, copied: copied, inodes: map[string]bool{}}
+	return r.visit(ctx, &found)
+}
+
+// findSource gives the folder that is copied to a place, or nil.
+func findSource(d *fileplan.Draft, spec *directorySpec, place *hostfs.Place) (*hostfs.Place, error) {
+	if spec.Source == "" {
+		return nil, nil
 	}
-	if _, err := t.purge(ctx, place); err != nil {
-		return err
+	source, err := d.Existing("source", spec.Source, hostfs.Dir)
+	if err == nil && nested(source.Path, place.Path) {
+		return nil, modules.Fail("source", "the source and the path lie inside each other, by way of a link")
 	}
-	if t.purged && it.Incomplete {
-		d.Defer("it cannot purge while a declared path is unknown")
-	}
-	return nil
+	return source, err
 }
 
 func removeDirectory(ctx context.Context, d *fileplan.Draft, place *hostfs.Place, recursive bool) error {
@@ -147,6 +165,6 @@ func exportDirectory(ctx context.Context, d *fileplan.Draft, path string) ([]mod
 	if err != nil {
 		return nil, err
 	}
-	spec := directorySpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}
+	spec := directorySpec{location: location{Path: path}, Access: d.WholeAccessOf(ctx, place)}
 	return []modules.Exported{exported(path, path, spec)}, nil
 }

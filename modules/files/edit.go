@@ -9,7 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// editSpec is the fields that line and block share.
+// editSpec is the fields that the kinds which edit a file share.
 type editSpec struct {
 	location
 	fileplan.Access
@@ -24,21 +24,24 @@ func (s *editSpec) checkEdit() modules.Checked {
 	c.Shared = true
 	c.Needs = s.Needs()
 	fileplan.CheckValidate(s.Validate, &c)
+	if s.Create && s.IfExists {
+		c.Refuse("create", "`create` makes a missing file, and `if_exists` leaves it missing; give one of them")
+	}
 	return c
 }
 
 // planEdit plans the file that edit makes of the one that is there, or is pending.
 func (s *editSpec) planEdit(ctx context.Context, d *fileplan.Draft, r *modules.Resource, step *fileplan.Step, edit func(*text) error) error {
 	absent := s.State.Absent()
-	place, err := d.Target(s.Path, true, absent)
+	place, err := d.Target(s.Path, true, s.needsNothing())
 	switch {
 	case err != nil:
 		return err
-	case place.Node == nil && absent:
+	case place.Node == nil && s.needsNothing():
 		return nil
 	case place.Node == nil && !s.Create:
 		missing := modules.Lacks("path", fileplan.Key(s.Path), "the file "+s.Path)
-		missing.Advise("`create: true` makes it")
+		missing.Advise("`create: true` makes it, and `if_exists: true` does without it")
 		return missing
 	}
 	t, err := readText(ctx, d, place)
@@ -74,7 +77,7 @@ func exportEdits(ctx context.Context, d *fileplan.Draft, path string, parts func
 		all[i].Object = fileplan.Key(place.Path)
 		all[i].Whole = true
 		if d.IsPrivate(place.Path, place.Node) {
-			all[i].Private = []string{"line", "content"}
+			all[i].Private = []string{"line", "content", "values"}
 		}
 	}
 	return all, nil

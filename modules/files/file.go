@@ -15,6 +15,7 @@ type fileSpec struct {
 	fileplan.Access
 	fileplan.Origin
 	Content  *string  `json:"content,omitzero"`
+	Once     bool     `json:"once,omitzero"`
 	Parents  bool     `json:"parents,omitzero"`
 	Validate []string `json:"validate,omitempty"`
 }
@@ -22,7 +23,11 @@ type fileSpec struct {
 func checkFile(it *item[fileSpec]) modules.Checked {
 	c := it.Spec.check(it.Spec.Access)
 	if !c.Absent {
-		c.Parents = it.Spec.Parents
+		c.Parents = it.Spec.Parents && !it.Spec.IfExists
+		it.Spec.CheckAttributes(hostfs.File, &c)
+		if it.Spec.Once && it.Spec.IfExists {
+			c.Refuse("once", "`once` writes only a missing file, and `if_exists` only one that is there; give one of them")
+		}
 		it.Spec.Check(it.Resource, &c)
 		fileplan.CheckValidate(it.Spec.Validate, &c)
 	}
@@ -40,7 +45,7 @@ func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error 
 func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error {
 	spec := &it.Spec
 	absent := spec.State.Absent()
-	place, err := d.Target(spec.Path, !absent, absent)
+	place, err := d.Target(spec.Path, !absent, spec.needsNothing())
 	if err != nil {
 		return err
 	}
@@ -55,6 +60,10 @@ func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error
 	}
 	want := fileplan.File{Access: spec.Access, Secret: it.Secret}
 	switch {
+	case place.Node == nil && spec.IfExists:
+		return nil
+	case place.Node != nil && spec.Once:
+		// Its content is no longer the state's.
 	case spec.Content != nil:
 		want.Content = content.Of([]byte(*spec.Content))
 	case it.Waits("content"):
@@ -81,7 +90,7 @@ func exportFile(ctx context.Context, d *fileplan.Draft, path string) ([]modules.
 	if err != nil {
 		return nil, err
 	}
-	spec := fileSpec{location: location{Path: path}, Access: d.AccessOf(ctx, place.Node)}
+	spec := fileSpec{location: location{Path: path}, Access: d.WholeAccessOf(ctx, place)}
 	note := ""
 	if int64(len(body.Bytes)) == body.Size && utf8.Valid(body.Bytes) {
 		spec.Content = new(string(body.Bytes))

@@ -1,4 +1,4 @@
-// Package files holds the kinds for this host's files: file, directory, symlink, line, block and archive.
+// Package files holds the kinds for this host's files: file, directory, symlink, archive, and those that edit a file.
 package files
 
 import (
@@ -30,6 +30,8 @@ func Family() modules.Family {
 			define("symlink", checkSymlink, planSymlink, exportSymlink),
 			define("line", checkLine, planLine, exportLines),
 			define("block", checkBlock, planBlock, exportBlocks),
+			define("replace", checkReplace, planReplace, nil),
+			define("settings", checkSettings, planSettings, exportSettings),
 			define("archive", checkArchive, planArchive, nil),
 		},
 	}
@@ -37,10 +39,12 @@ func Family() modules.Family {
 
 // aliases are the kinds' names in Ansible and Salt.
 var aliases = map[string][]string{
-	"file":    {"copy", "template", "get_url", "file.managed"},
-	"line":    {"lineinfile"},
-	"block":   {"blockinfile"},
-	"archive": {"unarchive"},
+	"file":     {"copy", "template", "get_url", "file.managed"},
+	"line":     {"lineinfile"},
+	"block":    {"blockinfile"},
+	"archive":  {"unarchive"},
+	"replace":  {"file.replace"},
+	"settings": {"ini_file", "ini.options_present", "file.keyvalue"},
 }
 
 type item[Spec any] = modules.Item[Spec, fileplan.Step]
@@ -99,6 +103,8 @@ func (export exporter) paths(ctx context.Context, env modules.Env, request modul
 type location struct {
 	Path  string        `json:"path"`
 	State modules.State `json:"state,omitempty"`
+	// IfExists has the resource do nothing where the path is missing. A symlink and an archive lack it.
+	IfExists bool `json:"if_exists,omitzero"`
 }
 
 func (l location) check(access fileplan.Access) modules.Checked {
@@ -111,6 +117,9 @@ func (l location) check(access fileplan.Access) modules.Checked {
 	}
 	return c
 }
+
+// needsNothing reports whether the resource is content with a path that is missing.
+func (l location) needsNothing() bool { return l.State.Absent() || l.IfExists }
 
 func exported[Spec any](id, path string, spec Spec) modules.Exported {
 	return modules.Exported{ID: id, Object: fileplan.Key(path), Spec: modules.JSON(spec)}

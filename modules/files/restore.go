@@ -26,7 +26,7 @@ func planRestore(ctx context.Context, d *fileplan.Draft, it *item[hostfs.History
 	if err := checkKept(ctx, d, h); err != nil {
 		return err
 	}
-	restored, err := matches(ctx, d, place.Node, h.Before)
+	restored, err := matchesNow(ctx, d, place.Node, h.Before)
 	if err != nil || restored {
 		return err
 	}
@@ -81,12 +81,22 @@ func checkOnlyOurs(ctx context.Context, d *fileplan.Draft, now *hostfs.Node, h *
 		}
 	}
 	for _, after := range h.After {
-		same, err := matches(ctx, d, now, after)
+		same, err := matchesNow(ctx, d, now, after)
 		if err != nil || same {
 			return err
 		}
 	}
 	return modules.Fail("", "%s has changed since that run, so it is left as it is", h.Path)
+}
+
+// matchesNow is matches for what is at the path now, whose attributes can be compared too.
+func matchesNow(ctx context.Context, d *fileplan.Draft, now, then *hostfs.Node) (bool, error) {
+	same, err := matches(ctx, d, now, then)
+	if err != nil || !same || now == nil {
+		return same, err
+	}
+	differing, err := fileplan.DifferingAttributes(d.Root, now, then)
+	return differing == nil, err
 }
 
 // matches reports whether a node is as it was recorded. The bytes count only where both sides tell of them.

@@ -17,12 +17,30 @@ file:
     vars: {type: object, description: More variables for the template.}
     mode:
       type: string
-      format: mode
+      format: chmod
       description: >-
-        Octal permissions. A new file is 0644, or 0600 if it holds something private. A copy is executable if its source is, and
-        is not left readable by everyone unless its source is.
+        Permissions, in octal or as chmod takes them: `0640`, `u=rw,go=`, `go-w`. A new file is 0644, or 0600 if it holds something
+        private. A copy is executable if its source is, and is not left readable by everyone unless its source is.
     owner: &owner {type: string, minLength: 1, description: A user's name or number.}
     group: &group {type: string, minLength: 1, description: A group's name or number.}
+    acl:
+      type: array
+      items: {type: string}
+      description: >-
+        All the entries for other users and groups, as in `[user:app:rw, group:adm:r]`; `[]` removes them. `mode` then gives the owning
+        group's permissions, and the mask is set so that it takes nothing away.
+    capabilities:
+      type: array
+      items: {type: string}
+      description: All that the program has, as setcap takes them; a bare `cap_net_bind_service` means `=ep`. `[]` removes them.
+    selinux_type: &selinux
+      type: string
+      pattern: "^[A-Za-z][A-Za-z0-9_.-]*$"
+      description: >-
+        The type in its SELinux label, or `policy` for the one that the policy gives the path. Without this, what is new gets
+        the policy's label, and what exists keeps its own. It does nothing where SELinux is off.
+    once: {type: boolean, default: false, description: Writes the content only when it creates the file. The mode and the owner are still kept.}
+    if_exists: &exists {type: boolean, default: false, description: Does nothing where the path is missing.}
     parents: &parents {type: boolean, default: false, description: "Makes missing folders above it, with mode 0755."}
     validate: &validate
       type: array
@@ -40,17 +58,35 @@ file:
 
 directory:
   description: >-
-    A folder, and the missing folders above it. Neither `purge` nor a recursive removal follows a link or crosses a
-    mount point.
+    A folder, and the missing folders above it. Neither `purge`, `recurse` nor a recursive removal follows a link or
+    crosses a mount point.
   type: object
   additionalProperties: false
   required: [path]
   properties:
     path: *path
     state: *state
-    mode: {type: string, format: mode, description: Octal permissions of the folder itself. A new one is 0755.}
+    mode: {type: string, format: chmod, description: "The folder's permissions, octal or symbolic. A new one is 0755."}
     owner: {type: string, minLength: 1, description: "A user's name or number, for the folder and all that `source` puts in it."}
     group: {type: string, minLength: 1, description: "A group's name or number, likewise."}
+    acl:
+      type: array
+      items: {type: string}
+      description: >-
+        As for a `file`. Entries such as `default:group:dev:rwX` are inherited by what is made in the folder; `X` counts only
+        for folders and programs.
+    selinux_type: *selinux
+    recurse:
+      type: boolean
+      default: false
+      description: >-
+        Gives the owner, group, `acl` and `selinux_type` to all that the folder holds, and `mode` to the folders in it. That includes what an
+        `archive` unpacks there. A path that a `file`, a `directory` or a `symlink` declares is left to that resource.
+    file_mode:
+      type: string
+      format: chmod
+      description: The permissions of the files that `recurse` reaches or `source` copies. With `recurse`, a symbolic `mode` is its default, as with `chmod -R`.
+    if_exists: *exists
     source: {type: string, format: path, description: "A folder whose files, folders and links are copied in."}
     purge:
       type: boolean
@@ -91,6 +127,13 @@ line:
     state: {type: string, enum: [present, absent], default: present, x-identity: true, description: Whether the line should be there.}
     line: {type: string, x-private: true, description: The whole line.}
     match: {type: string, format: regex, minLength: 1, description: An RE2 pattern for the line to replace or remove.}
+    except: {type: string, format: regex, minLength: 1, description: A line that matches this does not count as a match.}
+    backrefs:
+      type: boolean
+      default: false
+      description: >-
+        Lets `line` use the groups of `match`, as `\1` or `\g<name>`. If no line matches, nothing is added. An edit that
+        would change the file again on the next run fails in the plan.
     multiple:
       type: string
       enum: [first, last, all]
@@ -98,11 +141,13 @@ line:
     <<: &edit
       after: {type: string, format: regex, minLength: 1, description: "What is missing goes after the last line that matches this, or else at the end."}
       before: {type: string, format: regex, minLength: 1, description: "What is missing goes before the first line that matches this, or else at the end."}
-      create: {type: boolean, default: false, description: Creates the file if it is missing.}
-      mode: {type: string, format: mode, description: Octal permissions of the file.}
-      owner: *owner
-      group: *group
-      validate: *validate
+      create: &create {type: boolean, default: false, description: Creates the file if it is missing.}
+      <<: &edited
+        if_exists: *exists
+        mode: {type: string, format: chmod, description: "The file's permissions, octal or symbolic."}
+        owner: *owner
+        group: *group
+        validate: *validate
   x-example: |
     no-root-login:
       line:
@@ -136,6 +181,60 @@ block:
         content: |
           192.0.2.10 db
           192.0.2.11 cache
+
+replace:
+  description: >-
+    Every match of a pattern in a text file, replaced. All other bytes stay. If the result matches again, that is replaced too,
+    and a pattern that would match its own result for ever fails in the plan.
+  type: object
+  additionalProperties: false
+  required: [path, match, with]
+  properties:
+    path: {type: string, format: path, x-identity: true, description: "The file, of up to 64 MiB."}
+    match: {type: string, format: regex, minLength: 1, description: "An RE2 pattern. It may span lines; `^` and `$` match at the ends of each."}
+    with:
+      type: string
+      x-private: true
+      description: What takes its place. `\1` and `\g<name>` are groups; `\n`, `\t`, `\\` and `\$` are a line break, a tab, a backslash and a dollar sign.
+    backrefs: {type: boolean, default: true, description: "`false` writes `with` as it is."}
+    except: {type: string, format: regex, minLength: 1, description: A match on a line that matches this is left alone.}
+    after: {type: string, format: regex, minLength: 1, description: "Only what follows the first match of this is changed, and nothing if there is none."}
+    before: {type: string, format: regex, minLength: 1, description: "Only what precedes the next match of this is changed, and nothing if there is none."}
+    <<: *edited
+  x-example: |
+    no-swap-at-boot:
+      replace:
+        path: /etc/fstab
+        match: '^([^#\s]\S*\s+\S+\s+swap\s.*)$'
+        with: '# \1'
+
+settings:
+  description: >-
+    Some keys of a configuration file. Its comments, its order and all its other bytes stay, and so does a key that has
+    its value already, however that is spelled. A file that cannot be parsed, or an edit that would change any other key, fails in the plan.
+  type: object
+  additionalProperties: false
+  required: [path, values]
+  properties:
+    path: {type: string, format: path, x-identity: true, description: "The file, of up to 64 MiB."}
+    state: {type: string, enum: [present, absent], default: present, x-identity: true, description: "`absent` removes the keys that `values` names."}
+    format:
+      type: string
+      enum: [ini, json, yaml, toml, env, spaced]
+      description: How the file is written. `env` is `KEY=value` as a shell reads it, and `spaced` is `Key value`. By default the file's name tells.
+    values:
+      type: object
+      format: data
+      x-private: true
+      description: The keys, nested as in the file. A mapping is merged, a list replaces the whole list, and null removes a key.
+    create: *create
+    <<: *edited
+  x-example: |
+    journal-size:
+      settings:
+        path: /etc/systemd/journald.conf
+        values:
+          Journal: {SystemMaxUse: 500M, ForwardToSyslog: no}
 
 archive:
   description: >-

@@ -23,14 +23,20 @@ func readText(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (*tex
 		return nil, err
 	}
 	body, marked := strings.CutPrefix(whole, "\uFEFF")
-	t := &text{lines: slices.Collect(strings.Lines(body))}
+	t := &text{}
+	t.setBody(body)
 	if marked {
 		t.mark = "\uFEFF"
 	}
 	return t, nil
 }
 
-func (t *text) bytes() []byte { return []byte(t.mark + strings.Join(t.lines, "")) }
+func (t *text) bytes() []byte { return []byte(t.mark + t.body()) }
+
+// body is the text without its mark.
+func (t *text) body() string { return strings.Join(t.lines, "") }
+
+func (t *text) setBody(body string) { t.lines = slices.Collect(strings.Lines(body)) }
 
 // line is a line without its ending.
 func (t *text) line(i int) string {

@@ -14,12 +14,12 @@ import (
 type tree struct {
 	*fileplan.Draft
 	declared []modules.Declaration
-	owners   fileplan.Access
+	below    entryAccess
 	// kept holds the paths that the source provides.
 	kept map[string]bool
-	// purged is set once the purge has removed something.
-	purged bool
-	// hasMode is set if the mode of the top folder is declared.
+	// purged holds the paths that the purge removes.
+	purged map[string]bool
+	// hasMode is set if the declared mode of the top folder says who may enter it.
 	hasMode bool
 }
 
@@ -48,15 +48,13 @@ func (t *tree) declaresBelow(path string) bool {
 	return len(all) > 0 && strings.HasPrefix(all[0].Key, fileplan.Key(path+"/"))
 }
 
-// access is the mode and ownership of an entry. Those of one that another resource declares are left to it.
-func (t *tree) access(place *hostfs.Place, mode string) (access fileplan.Access, managed bool) {
+// access is that of an entry of some type. That of one which another resource declares is left to it.
+func (t *tree) access(place *hostfs.Place, kind hostfs.Type) (access fileplan.Access, managed bool) {
 	isManaged := slices.ContainsFunc(t.at(place.Path), func(d modules.Declaration) bool { return !d.OnlyUsed })
 	if isManaged && place.Node != nil {
 		return access, false
 	}
-	access = t.owners
-	access.Mode = mode
-	return access, true
+	return t.below.of(kind), true
 }
 
 // copy makes what is in from also be in to.
@@ -73,7 +71,7 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 			return err
 		}
 		t.kept[place.Path] = true
-		access, managed := t.access(place, "")
+		access, managed := t.access(place, source.Node.Type)
 		node := source.Node
 		switch node.Type {
 		case hostfs.Dir:
@@ -98,6 +96,23 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 	})
 }
 
+// planPurge purges a folder. It reports false if the plan cannot be known yet.
+func (t *tree) planPurge(ctx context.Context, r *modules.Resource, dir *hostfs.Place) (known bool, err error) {
+	known, err = t.keepArchives(ctx, r, dir.Path)
+	if err != nil || !known {
+		return false, err
+	}
+	t.purged = map[string]bool{}
+	if _, err := t.purge(ctx, dir); err != nil {
+		return false, err
+	}
+	if len(t.purged) > 0 && r.Incomplete {
+		t.Defer("it cannot purge while a declared path is unknown")
+		return false, nil
+	}
+	return true, nil
+}
+
 // purge removes what nothing declares from a folder, and reports whether that empties it.
 func (t *tree) purge(ctx context.Context, dir *hostfs.Place) (emptied bool, err error) {
 	emptied = true
@@ -111,7 +126,7 @@ func (t *tree) purge(ctx context.Context, dir *hostfs.Place) (emptied bool, err 
 			emptied = false
 			return err
 		}
-		t.purged = true
+		t.purged[child.Path] = true
 		return t.Remove(ctx, child)
 	})
 	return emptied, err

@@ -337,9 +337,9 @@ lxd.file:
     vars: {type: object, description: More variables for the template.}
     mode: &mode
       type: string
-      format: mode
+      format: chmod
       description: >-
-        Octal permissions, of every file that is copied. A new file is 0644, or 0600 if it holds a secret; a copy keeps
+        Permissions, octal or symbolic, of every file that is copied. A new file is 0644, or 0600 if it holds a secret; a copy keeps
         its source's executable bit, and is never more readable than its source.
     uid: {type: integer, minimum: 0, maximum: 4294967294, description: The owner's number in the instance.}
     gid: {type: integer, minimum: 0, maximum: 4294967294, description: The group's number in the instance.}

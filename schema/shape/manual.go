@@ -32,6 +32,7 @@ var formatWords = map[Format]string{
 	Template: "a path",
 	Source:   "a path or a URL",
 	Mode:     "a mode",
+	Chmod:    "a mode",
 	Duration: "a duration",
 	Regex:    "a pattern",
 }

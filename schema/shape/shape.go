@@ -66,8 +66,10 @@ const (
 	// Path is made absolute.
 	Path Format = "path"
 	// Source is a Path or a URL.
-	Source   Format = "source"
+	Source Format = "source"
+	// Mode is octal permissions, and Chmod may also be symbolic.
 	Mode     Format = "mode"
+	Chmod    Format = "chmod"
 	Duration Format = "duration"
 	Regex    Format = "regex"
 	// Shell is text that a shell reads, in which expressions are refused.
@@ -76,7 +78,13 @@ const (
 	Template Format = "template"
 	// Connection is the name of one.
 	Connection Format = "connection"
+	// Data is a field of any structure. In it, an unquoted word that JSON has no type for, such as yes or 0644,
+	// arrives as a mapping of PlainKey to its characters.
+	Data Format = "data"
 )
+
+// PlainKey is the one key of a mapping that stands for an unquoted word, in a field of the format Data.
+const PlainKey = "="
 
 // The fields that go with one of the format Template.
 const (

@@ -14,6 +14,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
+	"github.com/trueup-dev/trueup/modules/lib/selinux"
 )
 
 // Op turns what was read at a real path into what is wanted there. A nil Old
@@ -50,6 +51,8 @@ type Commit struct {
 	RescueDir string
 	// BackupDir, if set, gets a record of each operation and a copy of what it destroys.
 	BackupDir string
+
+	policy selinux.Lazy
 
 	backupOnce sync.Once
 	backup     *os.File

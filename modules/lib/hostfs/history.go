@@ -2,6 +2,7 @@ package hostfs
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -97,8 +98,21 @@ func historyOf(operations []Saved) *History {
 			h.Before.Attributes = op.Old.Attributes
 			h.Lost = op.Lost
 		}
+		if h.Before != nil && op.Old.Is(h.Before.Type) {
+			h.Before.Managed = merged(op.Old.Managed, h.Before.Managed)
+		}
 		h.After = append(h.After, op.New)
 		h.Resources = append(h.Resources, op.Resource)
 	}
 	return h
+}
+
+// merged gives the attributes of both sets. Where both have one, the second wins.
+func merged(first, second map[string][]byte) map[string][]byte {
+	if first == nil {
+		return second
+	}
+	all := maps.Clone(first)
+	maps.Copy(all, second)
+	return all
 }

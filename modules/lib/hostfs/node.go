@@ -40,6 +40,8 @@ type Node struct {
 	Content *content.Content `json:"content,omitempty"`
 	// Attributes are the extended ones, which only a backup holds.
 	Attributes map[string][]byte `json:"attributes,omitempty"`
+	// Managed are the extended attributes that a resource declares, such as an ACL. An empty value stands for none.
+	Managed map[string][]byte `json:"managed,omitempty"`
 
 	// Inode is zero for what does not exist yet.
 	Inode    uint64 `json:"inode,omitzero"`

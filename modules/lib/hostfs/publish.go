@@ -42,7 +42,7 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	case op.New == nil:
 		err = unix.Unlinkat(dir, name, 0)
 	case op.New.Type == Link:
-		err = putLink(dir, name, op)
+		err = c.putLink(dir, name, op)
 	case op.New.Type == Dir && op.Old.Type != Dir:
 		if err := unix.Unlinkat(dir, name, 0); err != nil {
 			return err
@@ -113,7 +113,8 @@ func (c *Commit) setUpDir(dir int, temp string, op Op) error {
 	}
 	return errors.Join(
 		chown(fd, op.New),
-		setAttributes(fd, op.New.Attributes, op.New.Mode),
+		c.label(dir, temp, op),
+		setAttributes(fd, op.New.Attributes, op.New),
 		unix.Fchmod(fd, op.New.Mode),
 		c.mark(op.Path, fd),
 		unix.Close(fd),
@@ -121,13 +122,16 @@ func (c *Commit) setUpDir(dir int, temp string, op Op) error {
 }
 
 // putLink makes a symbolic link under a temporary name, and renames it over what is there.
-func putLink(dir int, name string, op Op) error {
+func (c *Commit) putLink(dir int, name string, op Op) error {
 	temp := durable.TempName(name)
 	_ = unix.Unlinkat(dir, temp, 0) // A killed run may have left one.
 	if err := unix.Symlinkat(op.New.Target, dir, temp); err != nil {
 		return err
 	}
 	err := unix.Fchownat(dir, temp, op.New.UID, op.New.GID, unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil {
+		err = c.label(dir, temp, op)
+	}
 	if err == nil && op.Old.Is(Dir) {
 		err = unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)
 	}

@@ -10,6 +10,9 @@ import (
 // openToSearch takes permission to read the folder, since macOS has no O_PATH.
 const openToSearch = unix.O_RDONLY
 
+// errNoAttribute is the answer for an extended attribute that a file does not have.
+const errNoAttribute = unix.ENOATTR
+
 // mountedAt compares devices, which is enough where there are no bind mounts.
 func mountedAt(dir int, name string) bool {
 	var st, above unix.Stat_t

@@ -5,6 +5,9 @@ import "golang.org/x/sys/unix"
 // openToSearch opens a folder only to name its entries, which takes no permission to read it.
 const openToSearch = unix.O_PATH
 
+// errNoAttribute is the answer for an extended attribute that a file does not have.
+const errNoAttribute = unix.ENODATA
+
 func mountedAt(dir int, name string) bool {
 	var st unix.Statx_t
 	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st)

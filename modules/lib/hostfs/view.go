@@ -87,6 +87,7 @@ func (v *View) Lstat(path string) (*Node, error) {
 		node.Owner = shared.Owner
 		node.GID = shared.GID
 		node.Group = shared.Group
+		node.Managed = shared.Managed
 	}
 	return node, err
 }

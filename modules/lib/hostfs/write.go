@@ -34,7 +34,10 @@ func (c *Commit) stageFile(ctx context.Context, opener *content.Opener, change *
 	change.staged[op.Path] = file
 	change.entries[op.New.Content.Entry] = file.path
 	f := os.NewFile(uintptr(fd), op.Path)
-	file.sum, err = fill(ctx, f, source, op.New.Content)
+	err = c.label(dir, durable.TempName(name), op)
+	if err == nil {
+		file.sum, err = fill(ctx, f, source, op.New.Content)
+	}
 	if err == nil {
 		err = c.finishFile(file, fd, dir, name, op)
 	}
@@ -67,9 +70,9 @@ func (c *Commit) finishFile(file *staged, fd, dir int, name string, op Op) error
 	}
 	var err error
 	if op.Old.Is(File) {
-		err = inheritAttributes(dir, name, fd, op.New.Mode)
+		err = inheritAttributes(dir, name, fd, op.New)
 	} else {
-		err = setAttributes(fd, op.New.Attributes, op.New.Mode)
+		err = setAttributes(fd, op.New.Attributes, op.New)
 	}
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/modules/lxd/instance"
@@ -99,8 +100,7 @@ func (s *fileSpec) preview(isPrivate bool) []modules.Change {
 	if s.Content == nil || s.State.Absent() {
 		return nil
 	}
-	mode, _ := strconv.ParseUint(cmp.Or(s.Mode, "644"), 8, 32) // The loader has checked it.
-	declared := &hostfs.Node{Mode: uint32(mode)}
+	declared := &hostfs.Node{Mode: filemode.Of(s.Mode).ForFile(0o644)}
 	change := modules.ContentChange("content", nil, modules.BodyOf([]byte(*s.Content)))
 	change.Private = isPrivate || declared.Private()
 	return []modules.Change{change}

@@ -3,11 +3,11 @@ package guest
 import (
 	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -31,11 +31,8 @@ func (d *fileDraft) planRegular(ctx context.Context, file wantedFile) error {
 	if err != nil {
 		return err
 	}
-	node.Mode = fileplan.File{Secret: secret, Source: file.source}.DefaultMode(file.old)
-	declaredMode, err := strconv.ParseUint(d.spec.Mode, 8, 32)
-	if err == nil { // the loader has checked a mode that is given
-		node.Mode = uint32(declaredMode)
-	}
+	declared := filemode.Of(d.spec.Mode)
+	node.Mode = declared.ForFile(fileplan.File{Secret: secret, Source: file.source}.DefaultMode(file.old))
 	op := fileOp{Path: file.path, Old: file.old, New: node}
 	changes := accessChanges(file.old, node)
 
@@ -49,7 +46,7 @@ func (d *fileDraft) planRegular(ctx context.Context, file wantedFile) error {
 		}
 		return nil
 	}
-	if secret && d.spec.Mode == "" && !node.Private() {
+	if secret && !declared.SaysWhoReads() && !node.Private() {
 		return modules.Exposure("everyone in " + d.spec.Instance + " can read " + file.path)
 	}
 	node.Content = cmp.Or(file.data, content.Of(nil))
