@@ -16,7 +16,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema/source"
@@ -56,7 +56,7 @@ func Execute(ctx context.Context, job Job, rt Runtime) (*report.Document, error)
 	if job.Schedule == "" || errors.Is(err, ErrLocked) {
 		return doc, err
 	}
-	return doc, cmp.Or(schedule.Record(rt.StateDir, job.Schedule, doc), err)
+	return doc, cmp.Or(scheduled.Record(rt.StateDir, job.Schedule, doc), err)
 }
 
 type execution struct {
@@ -127,7 +127,7 @@ func (x *execution) pause() string {
 	if x.Schedule == "" {
 		return ""
 	}
-	reason, err := schedule.Paused(x.StateDir)
+	reason, err := scheduled.Paused(x.StateDir)
 	if err != nil {
 		x.notices = append(x.notices, err.Error())
 	}

@@ -17,15 +17,17 @@ func TestRealExamplesOfFilesAndCommands(t *testing.T) {
 	files, commands := testbed.Manual(t, "docs/kinds/files/*.md"), testbed.Manual(t, "docs/kinds/command/*.md")
 	host := testbed.StartDebian(t)
 	host.Run("sh", "-ec", `mkdir -p /run/sshd /etc/app/conf.d /etc/nginx/sites-enabled /srv/tool-1.4; touch /etc/app/conf.d/stray
-		echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)
+		echo /swap none swap sw 0 0 > /etc/fstab; echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)
 	archive := files.Take("archive:", "https://example.com", "/srv")
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(host.Run("cat", "/srv/tool-1.4.tar.gz"))))
 	for _, example := range []struct{ state, probe, want string }{
-		{files.Take("file:"), `sed "s/$(uname -n)/HOST/" /etc/motd`, "Welcome to HOST."},
+		{files.Take("    file:"), `sed "s/$(uname -n)/HOST/" /etc/motd`, "Welcome to HOST."},
 		{files.Take("directory:"), "stat -c %a /etc/app/conf.d; ls /etc/app/conf.d", "750"},
 		{files.Take("symlink:"), "readlink /etc/nginx/sites-enabled/shop", "../sites-available/shop"},
 		{files.Take("line:"), "sshd -T | grep permitroot", "permitrootlogin no"},
 		{files.Take("block:"), "getent hosts cache | cut -d ' ' -f 1", "192.0.2.11"},
+		{files.Take("replace:"), "cat /etc/fstab", "# /swap none swap sw 0 0"},
+		{files.Take("settings:"), "systemd-analyze cat-config systemd/journald.conf | grep ^SystemMaxUse", "SystemMaxUse=500M"},
 		{regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAllString(archive, sum), "cat /opt/tool/tool", "built"},
 		{commands.Take("command:"), "ssh-keygen -y -f /etc/app/key | cut -d ' ' -f 1", "ssh-ed25519"},
 		{commands.Take("probe:"), `trueup plan --format json | grep -c "value.*$(uname -r)"`, "1"},

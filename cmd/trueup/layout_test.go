@@ -54,7 +54,7 @@ var (
 		"schema/facts", "schema/eval", "schema/template", "schema/inventory", "schema", "schema/filescan",
 	}
 	engineLayers = []string{
-		"engine/redact", "engine/report", "engine/journal", "engine/schedule", "engine/pack", "engine/bundle", "engine/graph",
+		"engine/redact", "engine/report", "engine/journal", "engine/scheduled", "engine/pack", "engine/bundle", "engine/graph",
 		"engine/secrets", "engine/planfile", "engine/export", "engine", "engine/fleet",
 	}
 )

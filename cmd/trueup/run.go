@@ -15,7 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/bundle"
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -186,7 +186,7 @@ func (f *runFlags) leavesBundleToOtherRun(ctx context.Context) bool {
 	if err != nil {
 		return false // the run reports it, as it does a damaged pause
 	}
-	paused, _ := schedule.Paused(dirs.state)
+	paused, _ := scheduled.Paused(dirs.state)
 	if paused != "" {
 		return false
 	}

@@ -10,9 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine/journal"
-	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/schedule"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 func scheduleCommand() *cobra.Command {
@@ -30,16 +33,22 @@ func schedulesHome() (string, error) {
 }
 
 // schedules lists those that can be read, for a command that changes one. It names the others on standard error.
-func schedules() (stateDir string, all []*schedule.Schedule, err error) {
-	stateDir, err = schedulesHome()
+func schedules() ([]*schedule.Schedule, error) {
+	stateDir, err := schedulesHome()
 	if err != nil {
-		return "", nil, failed(err)
+		return nil, failed(err)
 	}
 	all, damage := schedule.List(stateDir)
 	if damage != nil {
 		complain(damage)
 	}
-	return stateDir, all, nil
+	return all, nil
+}
+
+// runSchedule installs or removes a schedule, as a state that declares only that would.
+func (f *runFlags) runSchedule(cmd *cobra.Command, spec schedule.Spec, preview bool) (*report.Document, error) {
+	state := fmt.Sprintf(`{"resources": {%s: {"schedule": %s}}}`, modules.JSON(spec.Name), modules.JSON(spec))
+	return f.runGenerated(cmd, journal.SchedulePrefix+spec.Name, []byte(source.Escape(state)), preview)
 }
 
 // registerPatientRun is registerRun for a change to a schedule, whose own run may hold the lock at any time.
@@ -57,7 +66,7 @@ func scheduleRemoveCommand() *cobra.Command {
 		Short: "Remove a schedule; NAME, or the state's path, is needed only if there are several",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			stateDir, all, err := schedules()
+			all, err := schedules()
 			if err != nil {
 				return err
 			}
@@ -68,8 +77,7 @@ func scheduleRemoveCommand() *cobra.Command {
 			if len(all) != 1 {
 				return fmt.Errorf("%d schedules match; `trueup schedule status` lists them", len(all))
 			}
-			s := all[0]
-			return f.finish(f.runGenerated(cmd, journal.SchedulePrefix+s.Name, s.Removal(stateDir), preview))
+			return f.finish(f.runSchedule(cmd, schedule.Spec{Name: all[0].Name, State: "absent"}, preview))
 		},
 	}
 	f.registerPatientRun(cmd)
@@ -90,14 +98,14 @@ func scheduleStatusCommand() *cobra.Command {
 			all, damage := schedule.List(stateDir)
 			var lines []string
 			for _, s := range all {
-				outcome, err := s.Last(stateDir)
+				outcome, err := scheduled.Last(stateDir, s.Name)
 				damage = errors.Join(damage, err)
 				lines = append(lines, describeSchedule(s, outcome, err)...)
 			}
 			if len(all) == 0 && damage == nil {
 				lines = []string{"No schedule is installed."}
 			}
-			paused, err := schedule.Paused(stateDir)
+			paused, err := scheduled.Paused(stateDir)
 			if paused != "" {
 				lines = append(lines, "Scheduled runs are "+paused)
 			}
@@ -107,7 +115,7 @@ func scheduleStatusCommand() *cobra.Command {
 }
 
 // describeSchedule words a schedule and its last outcome, which is nil if there is none or it cannot be read.
-func describeSchedule(s *schedule.Schedule, outcome *schedule.Outcome, unreadable error) []string {
+func describeSchedule(s *schedule.Schedule, outcome *scheduled.Outcome, unreadable error) []string {
 	every := time.Duration(s.Every)
 	lines := []string{
 		fmt.Sprintf("%s: every %s by %s (%s)", s.Name, every, s.Backend, s.When()),
@@ -149,7 +157,7 @@ func schedulePauseCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			pause, err := schedule.SetPause(stateDir, time.Duration(length), reason)
+			pause, err := scheduled.SetPause(stateDir, time.Duration(length), reason)
 			if err != nil {
 				return failed(err)
 			}
@@ -169,7 +177,7 @@ func scheduleResumeCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error {
 			stateDir, err := schedulesHome()
 			if err == nil {
-				err = schedule.Resume(stateDir)
+				err = scheduled.Resume(stateDir)
 			}
 			if err != nil {
 				return failed(err)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,14 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine/bundle"
-	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/engine/schedule"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/schedule"
 	"github.com/trueup-dev/trueup/schema"
 )
-
-const metricsFlag = "--report=prometheus="
 
 // installFlags describe a schedule.
 type installFlags struct {
@@ -80,19 +75,14 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	stateDir, all, err := schedules()
-	if err != nil {
-		return err
-	}
 	if f.state.bundle.remote == nil {
 		paths = state.Doc.Paths
 	}
-	s, err := f.schedule(paths)
+	spec, err := f.spec(paths)
 	if err != nil {
 		return err
 	}
-	earlier, err := f.checkAmong(s, all)
-	if err != nil {
+	if err := f.checkAmongInstalled(spec); err != nil {
 		return err
 	}
 	if !f.preview {
@@ -100,27 +90,25 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 			return failed(err)
 		}
 	}
-	doc, err := f.run.runGenerated(cmd, journal.SchedulePrefix+s.Name, s.Installation(stateDir, earlier), f.preview)
+	doc, err := f.run.runSchedule(cmd, spec, f.preview)
 	if doc != nil {
 		warnOfEnvironment(state.Doc, doc)
 	}
 	return f.run.finish(doc, err)
 }
 
-// checkAmong checks a schedule against those that are installed, and gives the one that it replaces, if any.
-func (f *installFlags) checkAmong(s *schedule.Schedule, all []*schedule.Schedule) (earlier *schedule.Schedule, err error) {
-	metrics, _ := filepath.Abs(f.metrics) // the schedule has it already
+// checkAmongInstalled refuses a schedule that would take another's name by accident, or its file of metrics.
+func (f *installFlags) checkAmongInstalled(spec schedule.Spec) error {
+	all, err := schedules()
 	for _, other := range all {
 		switch {
-		case other.Name == s.Name && f.id == "" && !sameState(other.Argv[2], s.Argv[2]):
-			return nil, fmt.Errorf("the schedule %s runs %s; name this one with --id, or pass --id %[1]s to replace it", s.Name, other.Argv[2])
-		case other.Name == s.Name:
-			earlier = other
-		case slices.Contains(other.Argv, metricsFlag+metrics):
-			return nil, fmt.Errorf("--metrics: the schedule %s writes %s; give each its own file", other.Name, metrics)
+		case other.Name == spec.Name && f.id == "" && !sameState(other.Argv[2], spec.Paths[0]):
+			return fmt.Errorf("the schedule %s runs %s; name this one with --id, or pass --id %[1]s to replace it", spec.Name, other.Argv[2])
+		case other.Name != spec.Name && slices.Contains(other.Argv, schedule.MetricsFlag+spec.Metrics):
+			return fmt.Errorf("--metrics: the schedule %s writes %s; give each its own file", other.Name, spec.Metrics)
 		}
 	}
-	return earlier, nil
+	return err
 }
 
 // warnOfEnvironment names the secrets that a scheduled run of a state cannot read.
@@ -143,110 +131,35 @@ func sameState(a, b string) bool {
 	return first.Repository() == second.Repository()
 }
 
-// schedule spells the flags as a command line that needs no environment and no working directory.
-func (f *installFlags) schedule(paths []string) (*schedule.Schedule, error) {
-	program, err := invokedPath()
-	if err != nil {
-		return nil, err
-	}
+// spec declares the schedule of the flags. Its relative paths are taken from the working directory, when it is loaded.
+func (f *installFlags) spec(paths []string) (schedule.Spec, error) {
 	job := &f.state.job
-	line := commandLine{argv: []string{program, f.mode}}
-	line.addPaths("", paths...)
-	if line.err != nil {
-		return nil, line.err
+	spec := schedule.Spec{
+		Paths:              slices.Clone(paths),
+		Every:              modules.Duration(f.every),
+		Mode:               f.mode,
+		Backend:            f.backend,
+		VarFiles:           job.VarFiles,
+		VaultPasswordFiles: job.VaultPasswordFiles,
+		StateName:          job.Name,
+		Only:               job.Selection.Only,
+		Tags:               job.Selection.Tags,
+		SkipTags:           job.Selection.SkipTags,
+		Allow:              job.Allow,
+		Prune:              job.Prune,
+		PruneAnyVars:       job.PruneAnyVars,
+		InsecureRegistry:   f.state.bundle.insecure,
 	}
-	name := cmp.Or(f.id, defaultScheduleName(line.argv[2]))
-	line.addSwitch("--quiet", true)
-	line.add("--scheduled=", name)
-	line.add("--lock-wait=", (time.Duration(f.every) / 2).String())
-	line.addPaths("--var-file=", job.VarFiles...)
-	line.addPaths("--vault-password-file=", job.VaultPasswordFiles...)
-	line.add("--var=", job.Vars...)
-	line.add("--name=", job.Name)
-	line.add("--only=", job.Selection.Only...)
-	line.add("--tag=", job.Selection.Tags...)
-	line.add("--skip-tag=", job.Selection.SkipTags...)
-	line.add("--allow=", job.Allow...)
-	line.addPaths(metricsFlag, f.metrics)
-	line.addSwitch("--prune-any-vars", job.PruneAnyVars)
-	line.addSwitch("--prune", job.Prune)
-	line.addSwitch("--insecure-registry", f.state.bundle.insecure)
-	if _, err := os.Stat(filepath.Dir(f.metrics)); err != nil {
-		return nil, fmt.Errorf("--metrics: %w", err)
+	spec.SetVars(job.Vars)
+	var errs [4]error
+	spec.Paths[0], errs[0] = absolute(paths[0])
+	spec.Program, errs[1] = schedule.InvokedPath()
+	spec.Env, errs[2] = schedule.Environment(paths)
+	if f.metrics != "" {
+		spec.Metrics, errs[3] = absolute(f.metrics)
 	}
-	env, err := f.environment()
-	s := &schedule.Schedule{
-		Name:    name,
-		Backend: cmp.Or(f.backend, schedule.DefaultBackend()),
-		Every:   modules.Duration(f.every),
-		Argv:    line.argv,
-		Env:     env,
-	}
-	return s, cmp.Or(line.err, err, s.Check())
-}
-
-// environment gives the variables that a scheduled run needs as they are now. Each is a path.
-func (f *installFlags) environment() (map[string]string, error) {
-	names := []string{"TRUEUP_STATE_DIR", "TRUEUP_CACHE_DIR"}
-	if f.state.bundle.remote != nil {
-		// These say where the registry's login and certificates are.
-		names = append(names, "HOME", "XDG_CONFIG_HOME", "DOCKER_CONFIG", "REGISTRY_AUTH_FILE")
-	}
-	env := map[string]string{}
-	for _, name := range names {
-		if os.Getenv(name) == "" {
-			continue
-		}
-		path, err := filepath.Abs(os.Getenv(name))
-		if err != nil {
-			return nil, err
-		}
-		env[name] = path
-	}
-	return env, nil
-}
-
-// commandLine collects arguments, and the first path that cannot be made absolute.
-type commandLine struct {
-	argv []string
-	err  error
-}
-
-// add gives a flag once for each of its values that is not empty.
-func (l *commandLine) add(flag string, values ...string) {
-	for _, text := range values {
-		if text != "" {
-			l.argv = append(l.argv, flag+text)
-		}
-	}
-}
-
-func (l *commandLine) addPaths(flag string, paths ...string) {
-	for _, path := range paths {
-		if path == "" {
-			continue
-		}
-		path, err := absolute(path)
-		l.err = cmp.Or(l.err, err)
-		l.add(flag, path)
-	}
-}
-
-func (l *commandLine) addSwitch(flag string, on bool) {
-	if on {
-		l.argv = append(l.argv, flag)
-	}
-}
-
-// invokedPath is the path by which this program was started. That may be a link, which an upgrade points elsewhere.
-func invokedPath() (string, error) {
-	own, err := os.Executable()
-	invoked, _ := exec.LookPath(os.Args[0]) // the program's own path will do
-	target, _ := filepath.EvalSymlinks(invoked)
-	if err == nil && filepath.IsAbs(invoked) && target == own {
-		return invoked, nil
-	}
-	return own, err
+	spec.Name = cmp.Or(f.id, defaultScheduleName(spec.Paths[0]))
+	return spec, errors.Join(errs[:]...)
 }
 
 func defaultScheduleName(path string) string {

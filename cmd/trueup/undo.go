@@ -10,7 +10,8 @@ import (
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
-	"github.com/trueup-dev/trueup/engine/schedule"
+	"github.com/trueup-dev/trueup/engine/scheduled"
+	"github.com/trueup-dev/trueup/modules/host/schedule"
 )
 
 func undoCommand() *cobra.Command {
@@ -81,7 +82,7 @@ func runToUndo(history journal.History, name string) (*report.Run, error) {
 
 // warnOfSchedules says which schedules may take an undo back at their next run.
 func warnOfSchedules(stateDir string, doc *report.Document) {
-	paused, _ := schedule.Paused(stateDir) // a damaged pause holds nothing back
+	paused, _ := scheduled.Paused(stateDir) // a damaged pause holds nothing back
 	if paused != "" {
 		return
 	}

@@ -107,12 +107,16 @@ func check(it *item) modules.Checked {
 	if !it.Waits("command") {
 		checkCommand(&c, j.command)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if _, err := assignment(name, s.Env[name]); err != nil {
+	checkEnv(&c, s.Env)
+	return c
+}
+
+func checkEnv(c *modules.Checked, env map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if _, err := assignment(name, env[name]); err != nil {
 			c.Refuse("env", "%v", err)
 		}
 	}
-	return c
 }
 
 func checkCommand(c *modules.Checked, command string) {

@@ -16,13 +16,13 @@ func TestIntervals(t *testing.T) {
 	} {
 		for i, backend := range []string{"systemd", "cron"} {
 			s := &Schedule{Name: "x", Backend: backend, Every: modules.Duration(every)}
-			if got := s.when(offset % every); got != want[i] || s.Check() != nil || s.offset() >= every {
-				t.Errorf("every %s by %s is %q (%v), want %q", every, backend, got, s.Check(), want[i])
+			if got := s.when(offset % every); got != want[i] || !divides(every) || s.offset() >= every {
+				t.Errorf("every %s by %s is %q, want %q", every, backend, got, want[i])
 			}
 		}
 	}
 	for _, every := range []time.Duration{0, 7 * time.Minute, 90 * time.Second, 5 * time.Hour, 48 * time.Hour} {
-		if (&Schedule{Name: "x", Backend: "systemd", Every: modules.Duration(every)}).Check() == nil {
+		if divides(every) {
 			t.Errorf("every %s is accepted", every)
 		}
 	}

@@ -3,39 +3,15 @@ package schedule
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
-	"unicode"
 )
 
-// DefaultBackend is systemd where it runs, and cron elsewhere.
-func DefaultBackend() string {
-	if _, err := os.Stat("/run/systemd/system"); err == nil {
-		return "systemd"
-	}
-	return "cron"
-}
-
-// Check refuses a schedule that its backend cannot keep.
-func (s *Schedule) Check() error {
-	every := time.Duration(s.Every)
-	divides := func(unit, whole time.Duration) bool { return every >= unit && every%unit == 0 && whole%every == 0 }
-	even := divides(time.Second, time.Minute) || divides(time.Minute, time.Hour) || divides(time.Hour, 24*time.Hour)
-	switch {
-	case s.Backend != "systemd" && s.Backend != "cron":
-		return fmt.Errorf("--backend: %q is not one of systemd, cron", s.Backend)
-	case s.Backend == "cron" && every < time.Minute:
-		return errors.New("--every: cron cannot run more often than once a minute")
-	case !even:
-		return fmt.Errorf("--every: %s does not divide a minute, an hour or a day evenly; use such as 1m, 5m, 30m, 2h or 24h", every)
-	case slices.ContainsFunc(s.Argv, func(arg string) bool { return strings.ContainsFunc(arg, unicode.IsControl) }):
-		return errors.New("an argument holds a line break or another control character; put such a value in a --var-file")
-	}
-	return CheckName(s.Name)
+// divides reports whether an interval is a whole number of seconds in a minute, of minutes in an hour, or of hours in a day.
+func divides(every time.Duration) bool {
+	fits := func(unit, whole time.Duration) bool { return every >= unit && every%unit == 0 && whole%every == 0 }
+	return fits(time.Second, time.Minute) || fits(time.Minute, time.Hour) || fits(time.Hour, 24*time.Hour)
 }
 
 // offset is this host's place in the interval. It is the same on every install, and spreads a fleet evenly.
@@ -56,7 +32,7 @@ func (s *Schedule) when(offset time.Duration) string {
 	hour := int(offset.Hours())
 	minute := int(offset.Minutes()) % 60
 	second := int(offset.Seconds()) % 60
-	cron := s.Backend == "cron"
+	cron := s.Backend == byCron
 	switch {
 	case every < time.Minute:
 		return fmt.Sprintf("*:*:%02d/%d", second, every/time.Second)
