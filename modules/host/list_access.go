@@ -4,6 +4,8 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
+	"github.com/trueup-dev/trueup/modules/host/firewall"
+	"github.com/trueup-dev/trueup/modules/host/knownhost"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
@@ -12,5 +14,7 @@ func accessKinds(system *tool.System) []modules.Kind {
 		accounts.User(system),
 		accounts.Group(system),
 		authorizedkey.Kind(system),
+		knownhost.Kind(system),
+		firewall.Kind(system),
 	}
 }

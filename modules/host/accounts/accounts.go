@@ -40,6 +40,14 @@ func CheckName(c *modules.Checked, field, name string) {
 	}
 }
 
+// UsualHome is a check's best guess. Only the user database knows the home, and a check does not read that.
+func UsualHome(user string) string {
+	if user == "root" {
+		return "/root"
+	}
+	return "/home/" + user
+}
+
 // checkNewName refuses a name that is too long for a new local account. One from a directory service may be longer.
 func checkNewName(name string) error {
 	const maxName = 32
@@ -54,6 +62,8 @@ type Planned struct {
 	fileplan.Account
 	// Group is the name of a user's primary group.
 	Group string `json:"group,omitempty"`
+	// StartsManager is set if a user's service manager is started.
+	StartsManager bool `json:"starts_manager,omitzero"`
 }
 
 func (p Planned) effect(key string) modules.Effect {

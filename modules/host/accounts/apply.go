@@ -14,6 +14,8 @@ type step struct {
 	Calls [][]string `json:"calls,omitempty"`
 	// SetsPassword is set if the spec's hash is to be set. It is not among the calls, since others can see a command line.
 	SetsPassword bool `json:"password,omitzero"`
+	// StartsManager is set if the user is to linger. The calls for that take the uid, which may not be known yet.
+	StartsManager bool `json:"lingers,omitzero"`
 	// TakesID is set if the account gets a declared id.
 	TakesID bool `json:"numbered,omitzero"`
 }

@@ -15,7 +15,8 @@ import (
 
 // checkIdle fails if a user has a process: userdel then refuses, and so does usermod for a new uid or home.
 // The failure is that of a prerequisite, since earlier work, such as stopping a service, may end the process.
-func checkIdle(system *tool.System, field string, user *account.User) error {
+// With endsManager, the processes of the user's own service manager do not count.
+func checkIdle(system *tool.System, field string, user *account.User, endsManager bool) error {
 	root, err := system.Stat("/")
 	if err != nil {
 		return err
@@ -24,7 +25,12 @@ func checkIdle(system *tool.System, field string, user *account.User) error {
 		// The tools pass over a process that has ended or has another root, as in a container.
 		itsRoot, err := system.Stat(process + "/root")
 		sharesRoot := err == nil && os.SameFile(root, itsRoot)
-		if sharesRoot && runsAs(system, process, user.UID) {
+		if !sharesRoot || !runsAs(system, process, user.UID) {
+			continue
+		}
+		cgroup, _ := os.ReadFile(system.Path(process + "/cgroup"))
+		isManaged := strings.Contains(string(cgroup), "/"+ManagerUnit(user.UID)+"/")
+		if !endsManager || !isManaged {
 			return &modules.Failure{
 				Field:   field,
 				Missing: "idle:" + user.Name,

@@ -18,6 +18,13 @@ user:
     comment: {type: string, x-private: true, description: The full name.}
     system: {type: boolean, default: false, description: Gives a new user a number from the system's range.}
     password_hash: {type: string, minLength: 1, x-private: true, description: "The hash as /etc/shadow holds it, or `!` for none. No report shows it."}
+    locked: {type: boolean, description: "Whether the password is locked, by a `!` in front of its hash. Keys still log in; `expires` stops those too. Unlocking a user who has no password leaves `*`, which matches none."}
+    expires: {type: string, minLength: 1, description: "The day from which the account cannot be used, as in `2030-12-31`, or `never`."}
+    password_min_days: {<<: &days {type: integer, minimum: -1, maximum: 2147483647}, description: "The days before a new password may be changed again. Here and below, -1 means no limit."}
+    password_max_days: {<<: *days, description: The days after which a password must be changed.}
+    password_warn_days: {<<: *days, description: "The days before that, in which a login warns of it."}
+    password_inactive_days: {<<: *days, description: "The days after that, in which a login can still change it."}
+    linger: {type: boolean, description: "Whether the user's own service manager runs from boot on, without a login. A `service` with a `user` needs that."}
     remove_home: {type: boolean, default: false, description: "Lets `state: absent` remove the mailbox and the home too, if that is this user's alone."}
   x-example: |
     deploy:

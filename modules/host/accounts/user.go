@@ -45,7 +45,10 @@ type userSpec struct {
 	Comment         *string       `json:"comment,omitzero"`
 	System          bool          `json:"system,omitzero"`
 	PasswordHash    string        `json:"password_hash,omitempty"`
-	RemoveHome      bool          `json:"remove_home,omitzero"`
+	Locked          *bool         `json:"locked,omitzero"`
+	ageingSpec
+	Linger     *bool `json:"linger,omitzero"`
+	RemoveHome bool  `json:"remove_home,omitzero"`
 }
 
 type (
@@ -77,6 +80,7 @@ func checkUser(it *userItem) modules.Checked {
 		c.Refuse("password_hash",
 			"password_hash takes a hash, not the password; make one with `openssl passwd -6`, or write `!` for none")
 	}
+	s.checkAgeing(&c)
 	checkGroupOfUser(&c, "group", cmp.Or(s.Group, s.Name))
 	for _, group := range s.Groups {
 		checkGroupOfUser(&c, "groups", group)
@@ -122,6 +126,9 @@ func addUserEdges(c *modules.Checked, it *userItem) {
 	if filepath.IsAbs(s.Shell) {
 		c.Prefers = append(c.Prefers, fileplan.Key(s.Shell))
 	}
+	if tool.IsTrue(s.Linger) {
+		c.Prefers = append(c.Prefers, "package:libpam-systemd", "package:dbus", "package:dbus-user-session")
+	}
 	home := cmp.Or(s.Home, "/home/"+s.Name)
 	if s.makesHome() && !it.Waits("home") && home != "/" {
 		c.Provides = append(c.Provides, fileplan.Key(home))
@@ -134,9 +141,14 @@ func (k userKind) apply(ctx context.Context, b userBatch) []modules.Result {
 		if err := runCalls(ctx, k.system, it.Step.Calls); err != nil {
 			return err
 		}
-		if !it.Step.SetsPassword {
+		if it.Step.SetsPassword {
+			if err := setPassword(ctx, k.system, it.Spec.Name, it.Spec.wantedHash()); err != nil {
+				return err
+			}
+		}
+		if !it.Step.StartsManager {
 			return nil
 		}
-		return setPassword(ctx, k.system, it.Spec.Name, it.Spec.PasswordHash)
+		return startManager(ctx, k.system.View(b.Env), it.Spec.Name)
 	})
 }

@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -28,6 +29,10 @@ func (k userKind) export(ctx context.Context, env modules.Env, request modules.E
 	if err != nil && !hashesHidden {
 		return nil, err
 	}
+	ages, err := readAgeing(k.system)
+	if err != nil && !hashesHidden {
+		return nil, err
+	}
 	return tool.ExportEach(request, names, func(name string) (modules.Exported, error) {
 		user, err := view.Accounts.User(ctx, name)
 		if err != nil {
@@ -37,6 +42,13 @@ func (k userKind) export(ctx context.Context, env modules.Env, request modules.E
 		s.Groups = slices.Compact(memberships[user.Name])
 		if isRealHash(hashes[user.Name]) {
 			s.PasswordHash = hashes[user.Name]
+		}
+		if isLocked(s.PasswordHash) {
+			s.Locked = new(true)
+		}
+		s.ageingSpec = cmp.Or(ages[user.Name], noAgeing()).spec()
+		if lingers(k.system, user.Name) {
+			s.Linger = new(true)
 		}
 		exported := modules.Exported{
 			ID:      user.Name,

@@ -24,6 +24,7 @@ const noID = -1
 type userReader struct {
 	view        *tool.View
 	passwords   func() (map[string]string, error)
+	ageing      func() (map[string]*ageing, error)
 	memberships func() (map[string][]string, error)
 	defaults    func() (*defaults, error)
 }
@@ -55,6 +56,7 @@ func (k userKind) plan(ctx context.Context, b userBatch) []modules.Plan {
 	reader := &userReader{
 		view:        view,
 		passwords:   sync.OnceValues(view.Accounts.Passwords),
+		ageing:      sync.OnceValues(func() (map[string]*ageing, error) { return readAgeing(k.system) }),
 		memberships: sync.OnceValues(func() (map[string][]string, error) { return readMemberships(ctx, view) }),
 		defaults:    sync.OnceValues(func() (*defaults, error) { return readDefaults(ctx, view) }),
 	}
@@ -136,9 +138,8 @@ func (d *userDraft) create(ctx context.Context) error {
 		}
 	}
 	d.callWithOptions("useradd", homeOption)
-	if s.PasswordHash != "" {
-		d.planPassword(nil)
-	}
+	d.planNewShadow()
+	d.planLinger()
 	d.addEffect(d.after.effect(userKey(s.Name)))
 	return d.planMemberships(ctx)
 }
@@ -181,17 +182,18 @@ func (d *userDraft) update(ctx context.Context) error {
 		return err
 	}
 	var notice string
-	err := d.comparePassword()
+	err := d.compareShadow()
 	if errors.Is(err, fs.ErrPermission) {
-		notice = "only root can read /etc/shadow, so password_hash is not compared"
+		notice = "only root can read /etc/shadow, so the password, its lock and its ageing are not compared"
 	} else if err != nil {
 		return err
 	}
+	d.planLinger()
 	switch {
 	case d.plan.Changes != nil:
 		d.after.Group = cmp.Or(d.after.Group, d.view.Accounts.Name(ctx, "group", live.GID))
 		d.plan.Action = modules.Update
-		d.plan.Notice = notice
+		d.plan.Notice = cmp.Or(notice, d.plan.Notice)
 		d.addEffect(d.after.effect(userKey(d.Spec.Name)))
 	case notice != "":
 		d.plan = modules.Plan{Action: modules.Deferred, Reason: notice}
@@ -202,7 +204,7 @@ func (d *userDraft) update(ctx context.Context) error {
 // checkUpdate fails if usermod would refuse the planned fields, or would lock the user out.
 func (d *userDraft) checkUpdate() error {
 	s := &d.Spec
-	needsLocalUser := d.options != nil || s.PasswordHash != ""
+	needsLocalUser := d.options != nil || s.usesShadow()
 	if needsLocalUser && !d.view.Accounts.IsLocal("user", s.Name) {
 		return notLocal("user", s.Name)
 	}
@@ -216,7 +218,7 @@ func (d *userDraft) checkUpdate() error {
 		}
 	}
 	if *d.after.ID != d.live.UID || d.after.Home != d.live.Home {
-		return checkIdle(d.view.System, "name", d.live)
+		return checkIdle(d.view.System, "name", d.live, false)
 	}
 	return nil
 }
@@ -284,24 +286,4 @@ func (d *userDraft) planPrimaryGroup(ctx context.Context, name string, oldGID in
 	}
 	d.planField("group", "--gid", from, name)
 	return nil
-}
-
-func (d *userDraft) comparePassword() error {
-	if d.Spec.PasswordHash == "" {
-		return nil
-	}
-	hashes, err := d.passwords()
-	if err != nil {
-		return err
-	}
-	old := hashes[d.Spec.Name]
-	if old != d.Spec.PasswordHash {
-		d.planPassword(&old)
-	}
-	return nil
-}
-
-func (d *userDraft) planPassword(old *string) {
-	d.Step.SetsPassword = true
-	d.show(modules.Change{Path: "password_hash", From: old, To: &d.Spec.PasswordHash, Private: true})
 }

@@ -30,8 +30,12 @@ func (d *userDraft) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := checkIdle(d.view.System, "state", d.live); err != nil {
+	endsManager := lingers(d.view.System, name)
+	if err := checkIdle(d.view.System, "state", d.live, endsManager); err != nil {
 		return err
+	}
+	if endsManager {
+		d.planManagerEnd()
 	}
 	d.callWithOptions("userdel")
 	return d.planLossOfOwnGroup(ctx)

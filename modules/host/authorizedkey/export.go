@@ -41,17 +41,17 @@ func (k kind) export(ctx context.Context, env modules.Env, request modules.Expor
 
 // readKeysOf gives the text of a user's file. It is empty if there is no such user or file.
 func readKeysOf(ctx context.Context, view *tool.View, user string) (string, error) {
-	owner, err := findOwner(ctx, view, user)
+	owner, err := FindOwner(ctx, view, user)
 	if err != nil || owner == nil {
 		return "", err
 	}
-	place, err := view.Find("user", owner.keyFile())
+	place, err := view.Find("user", owner.Path(keyFile))
 	if err != nil {
 		return "", err
 	}
 	var text string
 	err = view.Inspect(func(files *fileplan.Draft) (err error) {
-		text, err = readKeyFile(ctx, files, place)
+		text, err = ReadKeyFile(ctx, files, "user", place)
 		return err
 	})
 	return text, err

@@ -55,7 +55,7 @@ func keyObjectPrefix(user string) string { return "authorized_key:" + user + " "
 
 func check(it *item) modules.Checked {
 	s := &it.Spec
-	usualFile := fileplan.Key(usualHome(s.User) + "/" + keyFile)
+	usualFile := fileplan.Key(accounts.UsualHome(s.User) + "/" + keyFile)
 	c := modules.Checked{
 		Object:  fileObject(s.User),
 		Shared:  true,
@@ -78,14 +78,6 @@ func check(it *item) modules.Checked {
 		c.Refuse("exclusive", "`exclusive` cannot go with `state: absent`; to remove all keys, give `key: []`")
 	}
 	return c
-}
-
-// usualHome is a check's best guess. Only the user database knows the home, and a check does not read that.
-func usualHome(user string) string {
-	if user == "root" {
-		return "/root"
-	}
-	return "/home/" + user
 }
 
 // entries parses the declared keys. Each is text in the format of authorized_keys, so it may hold several, and comments.

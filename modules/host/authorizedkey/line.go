@@ -93,6 +93,19 @@ func parseKey(text string) (entry, bool) {
 	}, true
 }
 
+// PublicKey is a key as OpenSSH's files hold it.
+type PublicKey struct {
+	Type, Material, Comment string
+	// Fingerprint is as ssh-keygen spells it.
+	Fingerprint string
+}
+
+// ParsePublicKey reads "TYPE MATERIAL COMMENT", of which the comment may be left out. It reports false for anything but a whole key.
+func ParsePublicKey(text string) (PublicKey, bool) {
+	e, ok := parseKey(text)
+	return PublicKey{Type: keyType(e.algorithm), Material: e.material, Comment: e.comment, Fingerprint: e.fingerprint}, ok
+}
+
 // keyType is the type that a key's material names. sshd also takes the name of a signature for it.
 func keyType(algorithm string) string {
 	if algorithm == "rsa-sha2-256" || algorithm == "rsa-sha2-512" {

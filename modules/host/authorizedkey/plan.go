@@ -19,7 +19,7 @@ type draft struct {
 	*item
 	view  *tool.View
 	files *fileplan.Draft
-	owner *owner
+	owner *Owner
 	// keyChanges lists the keys that change.
 	keyChanges []modules.Change
 }
@@ -51,7 +51,7 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 
 func (d *draft) decide(ctx context.Context) error {
 	s := &d.Spec
-	owner, err := findOwner(ctx, d.view, s.User)
+	owner, err := FindOwner(ctx, d.view, s.User)
 	switch {
 	case err != nil:
 		return err
@@ -61,11 +61,11 @@ func (d *draft) decide(ctx context.Context) error {
 		return modules.Lacks("user", "user:"+s.User, fmt.Sprintf("user %q", s.User))
 	}
 	d.owner = owner
-	place, err := d.files.Target(d.view.System.Path(owner.keyFile()), true, s.State.Absent())
+	place, err := d.files.Target(d.view.System.Path(owner.Path(keyFile)), true, s.State.Absent())
 	if err != nil {
 		return err
 	}
-	oldText, err := readKeyFile(ctx, d.files, place)
+	oldText, err := ReadKeyFile(ctx, d.files, "user", place)
 	if err != nil {
 		return err
 	}
@@ -93,8 +93,8 @@ func (d *draft) planFile(ctx context.Context, place *hostfs.Place, text []byte) 
 	case place.Node == nil && d.keyChanges == nil:
 		return nil
 	case place.Node == nil:
-		want.Access = d.access("0600")
-		if err := d.planFolder(ctx, place); err != nil {
+		want.Access = d.owner.Access("0600")
+		if err := d.owner.PlanFolder(ctx, d.view, d.files, place); err != nil {
 			return err
 		}
 	case d.Secret:
@@ -106,37 +106,6 @@ func (d *draft) planFile(ctx context.Context, place *hostfs.Place, text []byte) 
 	return d.files.File(ctx, place, want)
 }
 
-func (d *draft) access(mode string) fileplan.Access {
-	return fileplan.Access{Mode: mode, Owner: d.Spec.User, Group: d.owner.group}
-}
-
-// planFolder plans ~/.ssh if it is missing, and updates the place of the file in it. It makes no other folder.
-func (d *draft) planFolder(ctx context.Context, file *hostfs.Place) error {
-	if len(file.Missing) == 0 {
-		return nil
-	}
-	dir, err := d.view.FindForWrite("user", filepath.Dir(d.owner.keyFile()))
-	switch {
-	case err != nil:
-		return err
-	case dir.Node != nil:
-		// The file is a link into a folder that does not exist.
-		return lacksFolder(filepath.Dir(file.Path))
-	case len(dir.Missing) > 0:
-		return lacksFolder(filepath.Dir(dir.Path))
-	}
-	if err := d.files.Dir(ctx, dir, d.access("0700"), 0o700); err != nil {
-		return err
-	}
-	file.Missing = nil
-	file.Parent = dir.Node
-	return nil
-}
-
-func lacksFolder(path string) error {
-	return modules.Lacks("user", fileplan.Key(path), "the directory "+path)
-}
-
 // warnOfAccess says if sshd would pass the file over for an owner or a mode that this kind does not manage.
 func (d *draft) warnOfAccess(ctx context.Context) error {
 	user := d.Spec.User
@@ -144,7 +113,7 @@ func (d *draft) warnOfAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	file := d.owner.keyFile()
+	file := d.owner.Path(keyFile)
 	folder := filepath.Dir(file)
 	home := filepath.Dir(folder)
 	for _, path := range []string{file, folder, home} {

@@ -3,9 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
@@ -14,7 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
-// applier works on the units of a batch in order. They share one reload of systemd, and the time in which they settle.
+// applier works on one manager's units of a batch, in order. They share one reload of it, and the time in which they settle.
 type applier struct {
 	systemd
 	reloaded bool
@@ -22,9 +20,17 @@ type applier struct {
 }
 
 func (k kind) apply(ctx context.Context, b batch) []modules.Result {
-	a := &applier{systemd: k.systemd}
+	managers, err := openManagers(ctx, k.system.View(b.Env), b)
+	if err != nil {
+		return modules.FailResults(len(b.Items), modules.Untouched(err))
+	}
+	appliers := map[string]*applier{}
+	for user, manager := range managers {
+		appliers[user] = &applier{systemd: manager}
+	}
 	results := make([]modules.Result, len(b.Items))
 	for i, it := range b.Items {
+		a := appliers[it.Spec.User]
 		results[i].Error = it.Do(ctx, modules.ApplyLimit, func(ctx context.Context) error {
 			if err := a.applyUnit(ctx, it); err != nil {
 				return err
@@ -35,11 +41,16 @@ func (k kind) apply(ctx context.Context, b batch) []modules.Result {
 			return a.watch(ctx, it, &results[i])
 		})
 	}
-	a.awaitSettled(ctx)
+	for _, a := range appliers {
+		a.awaitSettled(ctx)
+	}
 	return results
 }
 
 func (a *applier) applyUnit(ctx context.Context, it *item) error {
+	if a.unreachable != nil {
+		return modules.Untouched(a.unreachable)
+	}
 	if err := a.validate(ctx, it); err != nil {
 		return err
 	}
@@ -70,7 +81,7 @@ func (a *applier) validate(ctx context.Context, it *item) error {
 	if !it.Step.Starts || len(argv) == 0 {
 		return nil
 	}
-	result, err := a.system.Runner(ctx, proc.Command{Argv: argv, Dir: it.Dir})
+	result, err := a.system.Runner(ctx, a.asOwner(proc.Command{Argv: argv, Dir: a.workingDir(it)}))
 	if err == nil && result.ExitCode != 0 {
 		err = tool.Failed(argv[0], result)
 	}
@@ -85,6 +96,14 @@ func (a *applier) validate(ctx context.Context, it *item) error {
 	}
 }
 
+// workingDir is the state's folder, or the home for a user, who may not be able to enter that.
+func (a *applier) workingDir(it *item) string {
+	if a.account != nil {
+		return a.system.Path(a.account.Home)
+	}
+	return it.Dir
+}
+
 // planAgainIfGenerated always fails: as Stale if the reload has brought the unit, so that the engine plans it again.
 func (a *applier) planAgainIfGenerated(ctx context.Context, name string) error {
 	u, err := a.showOne(ctx, name)
@@ -92,7 +111,7 @@ func (a *applier) planAgainIfGenerated(ctx context.Context, name string) error {
 		return err
 	}
 	if u.missing() {
-		return lacksUnit(name)
+		return a.lacksUnit(name)
 	}
 	return &modules.Failure{Message: name + " has only now been generated", Stale: true}
 }
@@ -113,7 +132,7 @@ func (a *applier) call(ctx context.Context, call []string, name string) error {
 // disable keeps the link through which systemd knows a unit whose file is elsewhere. systemctl removes that with the others.
 func (a *applier) disable(ctx context.Context, args []string, name string) error {
 	targetByLink := map[string]string{}
-	for _, path := range unitPaths(name, []string{adminDir, runtimeDir}) {
+	for _, path := range unitPaths(name, []string{a.adminDir, a.runtimeDir}) {
 		link := a.system.Path(path)
 		target, err := os.Readlink(link)
 		if err == nil {
@@ -129,9 +148,16 @@ func (a *applier) disable(ctx context.Context, args []string, name string) error
 }
 
 func (a *applier) restoreLink(ctx context.Context, link, target string) error {
-	linkErr := os.Symlink(target, link)
-	if errors.Is(linkErr, fs.ErrExist) {
+	_, err := os.Lstat(link)
+	if err == nil {
 		return nil
+	}
+	var linkErr error
+	if a.isUsers() {
+		// The folder is the user's, so root does not write in it.
+		_, linkErr = a.system.RunExplained(ctx, "ln", a.asOwner(proc.Command{Argv: []string{"ln", "-sT", "--", target, link}, Dir: "/"}))
+	} else {
+		linkErr = os.Symlink(target, link)
 	}
 	reloadErr := a.daemonReload(ctx)
 	return cmp.Or(linkErr, reloadErr)

@@ -85,16 +85,19 @@ func (d *draft) enabledUnits(ctx context.Context) ([]*unit, error) {
 func (d *draft) checkDisable(enabled []*unit) error {
 	system := d.files.System
 	for _, u := range enabled {
-		if !u.isScript() && generatorEnables(system, u.id) && !tool.IsTrue(d.Spec.Masked) {
+		if !u.isScript() && d.files.generatorEnables(u.id) && !tool.IsTrue(d.Spec.Masked) {
 			return modules.Fail("enabled",
 				"a generator enables %s at every boot; change what that reads, or declare `masked: true`", u.id)
+		}
+		if d.files.isUsers() && linkedUnits(system, everyUserDir)[u.id] {
+			return modules.Fail("enabled", "%s is enabled for all users, in %s; declare `masked: true` in place of `enabled`", u.id, everyUserDir)
 		}
 	}
 	isAlias := d.unit.id != d.name
 	if !isAlias || d.Spec.Status != statusRunning {
 		return nil
 	}
-	link, _ := hostfs.Lstat(system.Path(adminDir + "/" + d.name)) // Without a link here, there is no alias to lose.
+	link, _ := hostfs.Lstat(system.Path(d.files.adminDir + "/" + d.name)) // Without a link here, there is no alias to lose.
 	if link != nil {
 		return modules.Fail("name", "%s is an alias that goes when the unit is disabled; name it %s", d.name, d.unit.id)
 	}

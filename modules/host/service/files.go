@@ -15,11 +15,12 @@ import (
 // unitFiles is the units' files as pending work would leave them. What systemd says of a unit may be older.
 type unitFiles struct {
 	*tool.View
+	*layout
 }
 
 // find gives the file that defines a unit, or nil.
 func (f unitFiles) find(name string) (*hostfs.Place, error) {
-	for _, path := range unitPaths(name, unitDirs) {
+	for _, path := range unitPaths(name, f.unitDirs) {
 		place, err := f.Find("name", path)
 		if err != nil || place.Node != nil {
 			return place, err
@@ -72,7 +73,7 @@ func (f unitFiles) updateFromFile(ctx context.Context, u *unit, file *hostfs.Pla
 
 // afterInstall gives a unit the state that the install of its package is to leave it in.
 func (f unitFiles) afterInstall(u *unit, file *hostfs.Place) error {
-	effect, isShipped := f.Pending.Get(keySpace + u.id)
+	effect, isShipped := f.Pending.Get(f.key(u.id))
 	if !isShipped || effect.Value == nil {
 		return nil
 	}
@@ -97,7 +98,7 @@ func (f unitFiles) afterInstall(u *unit, file *hostfs.Place) error {
 
 // updateWithoutFile is update for a unit that no file defines: it is generated, is made from an init script, or is gone.
 func (f unitFiles) updateWithoutFile(u *unit) error {
-	hadFile := slices.Contains(unitDirs, filepath.Dir(u.fragmentPath))
+	hadFile := slices.Contains(f.unitDirs, filepath.Dir(u.fragmentPath))
 	if !hadFile && !u.missing() && !u.isScript() {
 		if u.sourcePath != "" && f.IsPending(u.sourcePath) {
 			u.needsDaemonReload = true
@@ -126,7 +127,7 @@ func (f unitFiles) updateWithoutFile(u *unit) error {
 func (f unitFiles) dropInsChanged(u *unit) (bool, error) {
 	changed := false
 	for _, folder := range dropInFolders(u.id) {
-		dir, err := f.Find("name", adminDir+"/"+folder)
+		dir, err := f.Find("name", f.adminDir+"/"+folder)
 		if err != nil {
 			return false, err
 		}

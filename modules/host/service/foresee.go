@@ -18,10 +18,10 @@ var (
 )
 
 // usualExtent is the folders that a unit has by its name, whatever its file says.
-func usualExtent(name string) *modules.Extent {
+func (l *layout) usualExtent(name string) *modules.Extent {
 	stem, _, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "@")
 	extent := &modules.Extent{}
-	for _, home := range tool.UnitFolders {
+	for _, home := range l.folders {
 		extent.Keys = append(extent.Keys, fileplan.Key(home+"/"+stem))
 	}
 	return extent
@@ -31,29 +31,34 @@ func usualExtent(name string) *modules.Extent {
 func (k kind) foresee(ctx context.Context, b batch) []modules.Foresight {
 	ctx, cancel := b.Limit(ctx, modules.ReadLimit)
 	defer cancel()
-	files := unitFiles{k.system.View(b.Env)}
+	view := k.system.View(b.Env)
+	managers, err := openManagers(ctx, view, b)
+	if err != nil {
+		return modules.Blind(len(b.Items), err)
+	}
 	all := make([]modules.Foresight, len(b.Items))
 	for i, it := range b.Items {
-		s, err := k.relations(ctx, files, it.Step.Unit)
+		manager := managers[it.Spec.User]
+		s, err := relations(ctx, manager, unitFiles{view, manager.layout}, it.Step.Unit)
 		if err == nil {
-			all[i].Affects = it.Step.extent(s)
+			all[i].Affects = it.Step.extent(manager.layout, s)
 		}
 	}
 	return all
 }
 
 // relations gives a unit's settings from its pending files, with the relations to others that systemd knows.
-func (k kind) relations(ctx context.Context, files unitFiles, name string) (settings, error) {
+func relations(ctx context.Context, manager systemd, files unitFiles, name string) (settings, error) {
 	s := settings{}
 	file, err := files.find(name)
 	if err == nil && file != nil && tool.IsKnown(file.Node) {
 		s, err = files.readSettings(ctx, name, file)
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || manager.isDown {
+		return s, err
 	}
 	properties := strings.Join(slices.Concat(onStart, onStop), ",")
-	out, err := k.systemd.systemctl(ctx, "show", "--property="+properties, "--", queryName(name))
+	out, err := manager.systemctl(ctx, "show", "--property="+properties, "--", queryName(name))
 	for line := range strings.Lines(out) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
 		s[key] = append(s[key], value)
@@ -62,15 +67,15 @@ func (k kind) relations(ctx context.Context, files unitFiles, name string) (sett
 }
 
 // extent is what the step may change of a unit with some settings.
-func (st *step) extent(s settings) *modules.Extent {
+func (st *step) extent(l *layout, s settings) *modules.Extent {
 	makes := func(verbs ...string) bool {
 		return slices.ContainsFunc(st.Calls, func(call []string) bool { return slices.Contains(verbs, call[0]) })
 	}
 	extent := &modules.Extent{Complete: true}
 	var units []string
 	if st.Starts || makes("stop") {
-		extent = usualExtent(st.Unit)
-		for setting, home := range tool.UnitFolders {
+		extent = l.usualExtent(st.Unit)
+		for setting, home := range l.folders {
 			for _, folder := range s.words(setting) {
 				extent.Keys = append(extent.Keys, fileplan.Key(path.Join(home, folder)))
 			}
@@ -85,11 +90,11 @@ func (st *step) extent(s settings) *modules.Extent {
 	if makes("enable", "disable") {
 		units = append(units, s.also(st.Unit)...)
 		for _, target := range s.wantedBy() {
-			extent.Keys = append(extent.Keys, fileplan.Key(adminDir+"/"+target+".wants/"+st.Unit))
+			extent.Keys = append(extent.Keys, fileplan.Key(l.adminDir+"/"+target+".wants/"+st.Unit))
 		}
 	}
 	for _, unit := range units {
-		extent.Keys = append(extent.Keys, keySpace+unit)
+		extent.Keys = append(extent.Keys, l.key(unit))
 	}
 	return extent
 }

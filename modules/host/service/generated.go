@@ -10,34 +10,30 @@ import (
 
 // Generators make units and drop-ins from other files each time that systemd reloads, and only then.
 
-const (
-	// generatedDir holds what they have made, as do the two folders that add ".early" and ".late" to its name.
-	generatedDir = "/run/systemd/generator"
-	transientDir = "/run/systemd/transient"
-)
-
 // localGeneratorDirs hold the generators that no package has brought.
 var localGeneratorDirs = []string{"/etc/systemd/system-generators", "/usr/local/lib/systemd/system-generators"}
 
 // generatorInputs are what the well-known generators make whole units from.
 var generatorInputs = []string{"/etc/fstab", "/etc/crypttab", "/etc/containers/systemd"}
 
-func isGenerated(path string) bool { return strings.HasPrefix(path, generatedDir) }
+func (l *layout) isGenerated(path string) bool { return strings.HasPrefix(path, l.generatedDir) }
 
-func (u *unit) hasGeneratedFiles() bool {
-	return isGenerated(u.fragmentPath) || slices.ContainsFunc(u.dropInPaths, isGenerated)
+func (l *layout) hasGeneratedFiles(u *unit) bool {
+	return l.isGenerated(u.fragmentPath) || slices.ContainsFunc(u.dropInPaths, l.isGenerated)
 }
 
 // generatorEnables reports whether a generator has another unit pull this one in. No command undoes that.
-func generatorEnables(system *tool.System, name string) bool {
-	return linkedUnits(system, generatedDir+"*")[name]
+func (f unitFiles) generatorEnables(name string) bool {
+	return linkedUnits(f.System, f.generatedDir+"*")[name]
 }
 
-// linkedUnits gives the units that the folders matching a pattern have links to, in .wants, .requires and .upholds.
-func linkedUnits(system *tool.System, pattern string) map[string]bool {
+// linkedUnits gives the units that the folders matching some patterns have links to, in .wants, .requires and .upholds.
+func linkedUnits(system *tool.System, patterns ...string) map[string]bool {
 	linked := map[string]bool{}
-	for _, link := range system.Glob(pattern + "/*.[wru]*s/*") {
-		linked[filepath.Base(link)] = true
+	for _, pattern := range patterns {
+		for _, link := range system.Glob(pattern + "/*.[wru]*s/*") {
+			linked[filepath.Base(link)] = true
+		}
 	}
 	return linked
 }
@@ -45,6 +41,9 @@ func linkedUnits(system *tool.System, pattern string) map[string]bool {
 // mayGenerate reports whether a reload may bring units that systemd does not have now.
 // What a local generator reads is unknown, so for those a trigger is the sign.
 func (f unitFiles) mayGenerate(triggered bool) bool {
+	if f.isUsers() {
+		return f.changedSinceReload(f.containersDir)
+	}
 	if slices.ContainsFunc(slices.Concat(generatorInputs, localGeneratorDirs), f.changedSinceReload) {
 		return true
 	}
@@ -60,6 +59,6 @@ func (f unitFiles) changedSinceReload(path string) bool {
 	if err != nil {
 		return false
 	}
-	output, err := f.System.Stat(generatedDir)
+	output, err := f.System.Stat(f.generatedDir)
 	return err == nil && input.ModTime().After(output.ModTime())
 }

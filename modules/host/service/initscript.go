@@ -17,9 +17,9 @@ const (
 )
 
 // scriptPaths are the init scripts from which a unit could be made.
-func scriptPaths(name string) []string {
+func (l *layout) scriptPaths(name string) []string {
 	stem, isService := strings.CutSuffix(name, ".service")
-	if !isService || templateOf(name) != "" {
+	if !isService || l.isUsers() || templateOf(name) != "" {
 		return nil
 	}
 	return []string{scriptDir + "/" + stem, scriptDir + "/" + stem + ".sh"}
@@ -27,7 +27,7 @@ func scriptPaths(name string) []string {
 
 // findScript gives the path of the init script from which systemd makes a unit. It is empty if there is none.
 func (f unitFiles) findScript(name string) (string, error) {
-	for _, path := range scriptPaths(name) {
+	for _, path := range f.scriptPaths(name) {
 		place, err := f.Find("name", path)
 		if err != nil {
 			return "", err

@@ -34,8 +34,8 @@ func (d *draft) lookBehindMask(ctx context.Context) error {
 	u.loadState = "not-found"
 	u.fileState = ""
 	u.fragmentPath = ""
-	lifted := []string{adminDir + "/" + u.id, runtimeDir + "/" + u.id}
-	for _, path := range unitPaths(u.id, slices.Concat(unitDirs, []string{generatedDir})) {
+	lifted := []string{d.files.adminDir + "/" + u.id, d.files.runtimeDir + "/" + u.id}
+	for _, path := range unitPaths(u.id, slices.Concat(d.files.unitDirs, []string{d.files.generatedDir})) {
 		place, err := d.files.Find("name", path)
 		switch {
 		case err != nil:
@@ -48,10 +48,10 @@ func (d *draft) lookBehindMask(ctx context.Context) error {
 			// This counts as a missing prerequisite, since earlier work may yet remove that mask.
 			return &modules.Failure{
 				Field:   "masked",
-				Missing: keySpace + d.name,
+				Missing: d.files.key(d.name),
 				Message: fmt.Sprintf("%s is masked by %s, which `systemctl unmask %[1]s` leaves in place", d.name, path),
 			}
-		case isGenerated(path):
+		case d.files.isGenerated(path):
 			u.loadState = "loaded"
 			u.fileState = "generated"
 			return nil
@@ -69,7 +69,7 @@ func (d *draft) planMask() error {
 	if !tool.IsTrue(d.Spec.Masked) || maskedForGood {
 		return nil
 	}
-	place, err := d.files.FindNoFollow("name", adminDir+"/"+u.id)
+	place, err := d.files.FindNoFollow("name", d.files.adminDir+"/"+u.id)
 	if err != nil {
 		return err
 	}
@@ -78,12 +78,12 @@ func (d *draft) planMask() error {
 	case place.Node != nil:
 		return modules.Fail("masked",
 			"a mask would take the place of %s; remove that file first if it is not needed", place.Path)
-	case dir == generatedDir+".early":
+	case dir == d.files.generatedDir+".early":
 		return modules.Fail("masked", "%s outranks a mask; change what it is generated from", u.fragmentPath)
-	case dir == transientDir && d.Spec.Status != statusStopped:
+	case dir == d.files.transientDir && d.Spec.Status != statusStopped:
 		return modules.Fail("masked",
 			"%s is transient, which outranks a mask for as long as it lasts; add `status: stopped`", d.name)
-	case dir == transientDir:
+	case dir == d.files.transientDir:
 		// A transient unit that has failed would outlast its stop.
 		d.addCall("reset-failed")
 	}

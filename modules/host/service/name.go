@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	adminDir   = "/etc/systemd/system"
-	runtimeDir = "/run/systemd/system"
 
 	// maxName is the length of the longest name of a unit, and of a file.
 	maxName = 255
@@ -18,9 +16,6 @@ const (
 	// probeInstance is an instance that nothing uses. systemd describes a template only by way of an instance.
 	probeInstance = "trueup-probe"
 )
-
-// unitDirs are where a state file may put a unit, the one that wins first.
-var unitDirs = []string{adminDir, runtimeDir, "/usr/local/lib/systemd/system", "/lib/systemd/system", "/usr/lib/systemd/system"}
 
 var unitTypes = []string{
 	".service", ".socket", ".timer", ".path", ".target", ".mount", ".automount", ".swap", ".slice", ".scope", ".device",

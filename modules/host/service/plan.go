@@ -26,31 +26,61 @@ type draft struct {
 }
 
 func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
-	units, err := k.readBatch(ctx, b)
+	view := k.system.View(b.Env)
+	managers, err := openManagers(ctx, view, b)
 	if err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
-	files := unitFiles{k.system.View(b.Env)}
+	readings := readBatch(ctx, b, managers)
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
-		d := &draft{item: it, systemd: k.systemd, files: files, name: unitName(it.Spec.Name)}
-		if err := d.load(ctx, units); err != nil {
+		manager := managers[it.Spec.User]
+		read := readings[it.Spec.User]
+		if read.err != nil {
+			return modules.Plan{}, read.err
+		}
+		d := &draft{item: it, systemd: manager, files: unitFiles{view, manager.layout}, name: unitName(it.Spec.Name)}
+		if err := d.load(ctx, read.units); err != nil {
 			return modules.Plan{}, err
 		}
 		// The plan goes with a failure too, since it says whether pending work may yet lift that.
 		err := d.decide(ctx)
+		needsManager := err != nil || d.plan.Action.Works()
+		if needsManager && manager.unreachable != nil {
+			return modules.Plan{}, manager.unreachable
+		}
+		d.addEffect()
 		return d.plan, err
 	})
 }
 
-// readBatch asks systemd about all the units of a batch at once.
-func (k kind) readBatch(ctx context.Context, b batch) (map[string]*unit, error) {
-	var names []string
+// reading is what one manager has said.
+type reading struct {
+	units map[string]*unit
+	err   error
+}
+
+// readBatch asks each manager about all its units of a batch at once.
+func readBatch(ctx context.Context, b batch, managers map[string]systemd) map[string]reading {
+	names := map[string][]string{}
 	for _, it := range b.Items {
-		names = append(names, withActivated(unitName(it.Spec.Name))...)
+		names[it.Spec.User] = append(names[it.Spec.User], withActivated(unitName(it.Spec.Name))...)
 	}
-	ctx, cancel := b.Limit(ctx, modules.ReadLimit)
-	defer cancel()
-	return k.systemd.read(ctx, tool.SortedSet(names))
+	readings := map[string]reading{}
+	for user, manager := range managers {
+		ctx, cancel := b.Limit(ctx, modules.ReadLimit)
+		units, err := manager.read(ctx, tool.SortedSet(names[user]))
+		cancel()
+		readings[user] = reading{units, err}
+	}
+	return readings
+}
+
+// addEffect tells later plans that one of the system's units is started or stopped.
+func (d *draft) addEffect() {
+	stops := slices.ContainsFunc(d.Step.Calls, func(call []string) bool { return call[0] == "stop" })
+	if !d.files.isUsers() && (stops || d.Step.MustStayUp) {
+		d.plan.Effects = append(d.plan.Effects, tool.RunningEffect(d.unit.id, !stops))
+	}
 }
 
 // load takes the draft's own copy of the unit. A change to the service that it activates counts as one to itself.
@@ -121,7 +151,7 @@ func (d *draft) decide(ctx context.Context) error {
 // planMissing fails for a unit that is needed and is not there, unless a generator may yet make it.
 func (d *draft) planMissing() error {
 	if d.unmasks || !d.files.mayGenerate(d.Triggers != nil) {
-		return lacksUnit(d.name)
+		return d.files.lacksUnit(d.name)
 	}
 	d.plan = modules.Plan{
 		Action:   modules.Update,
@@ -133,8 +163,8 @@ func (d *draft) planMissing() error {
 	return nil
 }
 
-func lacksUnit(name string) error {
-	return modules.Lacks("name", keySpace+name, "the unit "+name)
+func (l *layout) lacksUnit(name string) error {
+	return modules.Lacks("name", l.key(name), "the unit "+name)
 }
 
 // planDaemonReload has systemd read changed files before any other call. For a unit that keeps running, that is work
@@ -158,7 +188,7 @@ func (d *draft) needsGenerators() bool {
 	if lastCall[0] == "reload" {
 		return false
 	}
-	return d.Triggers != nil || d.unit.hasGeneratedFiles()
+	return d.Triggers != nil || d.files.hasGeneratedFiles(&d.unit)
 }
 
 // planSocketService plans the restart of a running service whose socket is to be opened.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
@@ -23,7 +24,7 @@ var schemas = modules.Schemas{Source: schemaSource}
 
 // Kind is the service kind.
 func Kind(system *tool.System) modules.Kind {
-	k := kind{system: system, systemd: systemd{system}}
+	k := kind{system: system}
 	return modules.Define(modules.Definition[spec, step]{
 		Info: modules.Info{
 			Name:    "service",
@@ -41,8 +42,7 @@ func Kind(system *tool.System) modules.Kind {
 }
 
 type kind struct {
-	system  *tool.System
-	systemd systemd
+	system *tool.System
 }
 
 // keySpace starts the key of a unit.
@@ -50,6 +50,7 @@ const keySpace = tool.UnitSpace
 
 type spec struct {
 	Name     string            `json:"name"`
+	User     string            `json:"user,omitempty"`
 	Status   string            `json:"status,omitempty"`
 	Enabled  *bool             `json:"enabled,omitzero"`
 	Masked   *bool             `json:"masked,omitzero"`
@@ -100,7 +101,15 @@ type (
 func check(it *item) modules.Checked {
 	s := &it.Spec
 	name := unitName(s.Name)
-	c := modules.Checked{Object: keySpace + name, Barrier: modules.Host}
+	l := systemLayout()
+	if s.User != "" {
+		l = userLayout(s.User, accounts.UsualHome(s.User), "/run/user/"+s.User)
+	}
+	c := modules.Checked{Object: l.key(name), Barrier: modules.Host}
+	if l.isUsers() {
+		accounts.CheckName(&c, "user", s.User)
+		c.Prefers = append(c.Prefers, "user:"+s.User)
+	}
 	switch {
 	case !namePattern().MatchString(s.Name):
 		c.Refuse("name", "%q is not the name of a unit", s.Name)
@@ -113,26 +122,26 @@ func check(it *item) modules.Checked {
 	case tool.IsTrue(s.Masked) && s.needsUnit():
 		c.Refuse("masked", "a masked unit can be neither started nor enabled")
 	}
-	c.Affects = usualExtent(name)
-	preferUnitFiles(&c, name)
+	c.Affects = l.usualExtent(name)
+	l.preferUnitFiles(&c, name)
 	checkValidate(&c, s.Validate)
 	return c
 }
 
 // preferUnitFiles orders a unit after whatever may define it.
-func preferUnitFiles(c *modules.Checked, name string) {
+func (l *layout) preferUnitFiles(c *modules.Checked, name string) {
 	for _, related := range withActivated(name) {
-		for _, file := range slices.Concat(unitPaths(related, unitDirs), scriptPaths(related)) {
+		for _, file := range slices.Concat(unitPaths(related, l.unitDirs), l.scriptPaths(related)) {
 			c.Prefers = append(c.Prefers, fileplan.Key(file))
 		}
 		for _, folder := range dropInFolders(related) {
-			c.Prefers = append(c.Prefers, fileplan.Key(adminDir+"/"+folder+"/"))
+			c.Prefers = append(c.Prefers, fileplan.Key(l.adminDir+"/"+folder+"/"))
 		}
 	}
 	// A template's mask is that of its instances too.
 	template := templateOf(name)
 	if template != "" {
-		c.Prefers = append(c.Prefers, keySpace+template)
+		c.Prefers = append(c.Prefers, l.key(template))
 	}
 }
 

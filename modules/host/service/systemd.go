@@ -2,26 +2,39 @@ package service
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/account"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 // systemd runs systemctl and journalctl. It is the one place that reads what they print.
 type systemd struct {
 	system *tool.System
+	*layout
+	// account is the user whose manager this is, and groups are all that user's. It is nil for the system's.
+	account *account.User
+	groups  []uint32
+	// isDown is set for a user's manager that is not running. Unless pending work starts it, unreachable says so.
+	isDown      bool
+	unreachable *modules.Failure
 }
 
-func systemctlCommand(args []string) proc.Command {
-	return proc.Command{Argv: append([]string{"systemctl", "--no-ask-password", "--no-pager"}, args...), Dir: "/"}
+func (s systemd) systemctlCommand(args []string) proc.Command {
+	argv := []string{"systemctl", "--no-ask-password", "--no-pager"}
+	if s.isUsers() {
+		argv = append(argv, "--user")
+	}
+	return s.asOwner(proc.Command{Argv: append(argv, args...), Dir: "/"})
 }
 
 // systemctl makes a call that must succeed, and gives its standard output.
 func (s systemd) systemctl(ctx context.Context, args ...string) (string, error) {
-	return s.system.RunExplained(ctx, "systemctl "+args[0], systemctlCommand(args))
+	return s.system.RunExplained(ctx, "systemctl "+args[0], s.systemctlCommand(args))
 }
 
 func (s systemd) daemonReload(ctx context.Context) error {
@@ -39,6 +52,9 @@ func (s systemd) show(ctx context.Context, names []string) (map[string]*unit, er
 	units := make(map[string]*unit, len(names))
 	if len(names) == 0 {
 		return units, nil
+	}
+	if s.isDown {
+		return s.showDown(names), nil
 	}
 	args := []string{"show", "--property=" + shownProperties, "--"}
 	for _, name := range names {
@@ -112,7 +128,7 @@ func (s systemd) read(ctx context.Context, names []string) (map[string]*unit, er
 	if err != nil {
 		return nil, err
 	}
-	linked := linkedUnits(s.system, adminDir)
+	linked := s.linkedUnits(s.system)
 	var doubtful []*unit
 	for _, name := range names {
 		u := units[name]
@@ -148,7 +164,7 @@ func (s systemd) rereadFileStates(ctx context.Context, units []*unit) error {
 	for _, u := range units {
 		args = append(args, u.id)
 	}
-	result, err := s.system.Try(ctx, systemctlCommand(args))
+	result, err := s.system.Try(ctx, s.systemctlCommand(args))
 	if err != nil {
 		return err
 	}
@@ -184,8 +200,14 @@ func (s systemd) withLog(ctx context.Context, name string, err error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	_, _ = s.system.Try(ctx, proc.Command{Argv: []string{"journalctl", "--sync"}})
+	matches := []string{"--unit=" + name}
+	if s.account != nil {
+		// --user-unit would look only among the units of whoever asks.
+		owner := fmt.Sprint("_UID=", s.account.UID)
+		matches = []string{"_SYSTEMD_USER_UNIT=" + name, owner, "+", "USER_UNIT=" + name, owner}
+	}
 	out, _ := s.system.Run(ctx, proc.Command{
-		Argv: []string{"journalctl", "--no-pager", "--quiet", "--boot", "--lines=20", "--output=cat", "--unit=" + name},
+		Argv: append([]string{"journalctl", "--no-pager", "--quiet", "--boot", "--lines=20", "--output=cat"}, matches...),
 	})
 	failure := modules.AsFailure(err)
 	log := strings.TrimSpace(out)

@@ -103,6 +103,18 @@ func (f unitFiles) readSettings(ctx context.Context, name string, file *hostfs.P
 	return s, nil
 }
 
+// Setting gives the values that one of the system's units has for a key, in its files as pending work leaves them.
+func Setting(ctx context.Context, view *tool.View, name, key string) ([]string, error) {
+	f := unitFiles{view, systemLayout()}
+	f.unitDirs = slices.Insert(f.unitDirs, 2, f.generatedDir)
+	file, err := f.find(name)
+	if err != nil || file == nil {
+		return nil, err
+	}
+	s, err := f.readSettings(ctx, name, file)
+	return s[key], err
+}
+
 // listDropIns gives a unit's drop-ins in the order of their names. Of those with one name only the first counts.
 func (f unitFiles) listDropIns(name string) ([]string, error) {
 	pathByFile := map[string]string{}
@@ -112,7 +124,7 @@ func (f unitFiles) listDropIns(name string) ([]string, error) {
 		}
 		return nil
 	}
-	for _, dir := range unitDirs {
+	for _, dir := range f.unitDirs {
 		for _, folder := range dropInFolders(name) {
 			place, err := f.Find("name", dir+"/"+folder)
 			if err != nil {
