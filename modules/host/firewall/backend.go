@@ -2,11 +2,11 @@ package firewall
 
 import (
 	"context"
-	"slices"
 
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 // backend is the program that filters the packets. It has read its files and its live rules, and serves one call of the kind.
@@ -59,7 +59,7 @@ func planFiles(ctx context.Context, view *tool.View, b backend, set ruleset) (fi
 	}
 	var step fileplan.Step
 	_, err := view.Planner.Draft(&step, func(draft *fileplan.Draft) error {
-		w := writer{view: view, draft: draft}
+		w := writer{view: view, draft: draft, made: map[string]*hostfs.Node{}}
 		for _, f := range files {
 			if err := w.plan(ctx, f); err != nil {
 				return err
@@ -74,8 +74,8 @@ func planFiles(ctx context.Context, view *tool.View, b backend, set ruleset) (fi
 type writer struct {
 	view  *tool.View
 	draft *fileplan.Draft
-	// madeDirs are the folders that the draft makes.
-	madeDirs []string
+	// made holds the folders that the draft makes, by path. The view does not know them.
+	made map[string]*hostfs.Node
 }
 
 func (w *writer) plan(ctx context.Context, f file) error {
@@ -90,13 +90,27 @@ func (w *writer) plan(ctx context.Context, f file) error {
 	if f.text == "" && f.linksTo == "" {
 		return w.draft.Remove(ctx, place)
 	}
-	place.Missing = slices.DeleteFunc(slices.Clone(place.Missing), func(dir string) bool { return slices.Contains(w.madeDirs, dir) })
-	w.madeDirs = append(w.madeDirs, place.Missing...)
-	if err := w.draft.Parents(place, true); err != nil {
+	if err := w.planFolders(place); err != nil {
 		return err
 	}
 	if f.linksTo != "" {
 		return w.draft.Link(ctx, place, f.linksTo, false, fileplan.Access{})
 	}
 	return w.draft.File(ctx, place, fileplan.File{Content: content.Of([]byte(f.text))})
+}
+
+// planFolders plans those of the missing folders above a place that an earlier file has not brought.
+func (w *writer) planFolders(place *hostfs.Place) error {
+	for _, dir := range place.Missing {
+		if w.made[dir] == nil {
+			place.Missing = []string{dir}
+			if err := w.draft.Parents(place, true); err != nil {
+				return err
+			}
+			w.made[dir] = place.Parent
+		}
+		place.Parent = w.made[dir]
+	}
+	place.Missing = nil
+	return nil
 }

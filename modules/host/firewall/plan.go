@@ -3,11 +3,13 @@ package firewall
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 )
 
 // transaction is the one change that a batch makes.
@@ -46,10 +48,8 @@ func (k *kind) planTransaction(ctx context.Context, b batch) (*transaction, erro
 	if err := t.planRepair(ctx); err != nil {
 		return nil, err
 	}
-	if t.hasWork() {
-		if _, err := planFiles(ctx, t.view, t.backend, t.after); err != nil {
-			return nil, err
-		}
+	if err := t.checkResult(ctx); err != nil {
+		return nil, err
 	}
 	if err := t.guardSSH(ctx); err != nil {
 		return nil, err
@@ -117,6 +117,28 @@ func (t *transaction) planPresent(e, old *entry) modules.Plan {
 	return modules.Plan{Action: modules.Update, Changes: changes}
 }
 
+// checkResult fails if the work could not be loaded or written. Rules from the time of another backend may be beyond this one.
+func (t *transaction) checkResult(ctx context.Context) error {
+	if !t.hasWork() || t.firstFailure() >= 0 {
+		return nil
+	}
+	for _, key := range lists.SortedKeys(t.after.entries) {
+		if err := t.backend.check(t.after.entries[key]); err != nil {
+			failure := modules.AsFailure(fmt.Errorf("the earlier rule %q cannot be loaded: %w", strings.TrimPrefix(key, keySpace), err))
+			failure.Field = ""
+			failure.Advise("`state: absent` removes that rule")
+			return failure
+		}
+	}
+	_, err := planFiles(ctx, t.view, t.backend, t.after)
+	return err
+}
+
+// firstFailure is -1 if no plan has failed.
+func (t *transaction) firstFailure() int {
+	return slices.IndexFunc(t.plans, func(plan modules.Plan) bool { return plan.Error != nil })
+}
+
 // planRepair lists the drift. Any change repairs all of it, so there is none behind one that is pending.
 func (t *transaction) planRepair(ctx context.Context) error {
 	if t.view.Pending.Children(effectSpace) != nil {
@@ -174,10 +196,10 @@ func (t *transaction) show(i int, change modules.Change) {
 
 // standTogether fails all the work of a batch if one resource has failed. Otherwise it tells later plans of that work.
 func (t *transaction) standTogether() {
-	failed := slices.IndexFunc(t.plans, func(plan modules.Plan) bool { return plan.Error != nil })
+	failed := t.firstFailure()
 	var fellow modules.Failure
 	if failed >= 0 {
-		fellow.Message = "the firewall's resources change together, and " + t.items[failed].ID + " has failed"
+		fellow.Message = fmt.Sprintf("the firewall's resources change together, and %s fails: %v", t.items[failed].ID, t.plans[failed].Error)
 		fellow.Missing = t.plans[failed].Error.Missing
 	}
 	for i, plan := range t.plans {

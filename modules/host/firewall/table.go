@@ -15,7 +15,7 @@ const refuseChain = `	chain refuse {
 		reject
 	}`
 
-// The sets count the new connections of each address, which limitChain bounds.
+// The sets count the new connections of each address, which limitChain bounds. Some versions do not print a burst of 5.
 const (
 	limitSets = `	set recent4 {
 		type ipv4_addr
@@ -30,14 +30,15 @@ const (
 		timeout 1m
 	}`
 	limitChain = `	chain limited {
-		ct state new update @recent4 { ip saddr limit rate over 10/minute burst 5 packets } goto refuse
-		ct state new update @recent6 { ip6 saddr limit rate over 10/minute burst 5 packets } goto refuse
+		ct state new update @recent4 { ip saddr limit rate over 10/minute burst 6 packets } goto refuse
+		ct state new update @recent6 { ip6 saddr limit rate over 10/minute burst 6 packets } goto refuse
 		accept
 	}`
 )
 
 // These ICMPv6 messages find neighbours, routers and the members of multicast groups. IPv6 does not work without them.
-const neighbourDiscovery = "icmpv6 type { 130, 131, 132, 133, 134, 135, 136, 143 } accept"
+const neighbourDiscovery = "icmpv6 type { mld-listener-query, mld-listener-report, mld-listener-done, nd-router-solicit, " +
+	"nd-router-advert, nd-neighbor-solicit, nd-neighbor-advert, mld2-listener-report } accept"
 
 // tableScript replaces the table, or removes it for an empty ruleset. Declaring it first lets it be deleted whether or not it is there.
 func tableScript(set ruleset) string {
@@ -87,8 +88,8 @@ func chainLines(d direction, rules []rule, policy action) []line {
 	}
 	if policy.closes() {
 		// Errors, such as those that tell a path's MTU, count as related.
-		add(policyKey(d), "icmp type 8 accept")
-		add(policyKey(d), "icmpv6 type 128 accept")
+		add(policyKey(d), "icmp type echo-request accept")
+		add(policyKey(d), "icmpv6 type echo-request accept")
 		add(policyKey(d), "meta l4proto 2 accept")
 	}
 	if policy == reject {

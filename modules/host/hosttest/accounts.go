@@ -32,6 +32,8 @@ type Accounts struct {
 type User struct {
 	account.User
 	Hash string
+	// Ageing holds the fields that chage has set, by its option.
+	Ageing map[string]string
 	// Remote is set if it comes from a directory service.
 	Remote bool
 }
@@ -75,7 +77,7 @@ func (a *Accounts) GroupLine(name string) string {
 func (a *Accounts) Describe() string {
 	var lines []string
 	for name, user := range a.Users {
-		lines = append(lines, "user "+a.Passwd(name)+" "+user.Hash)
+		lines = append(lines, "user "+a.Passwd(name)+" "+user.Hash+user.ageingFields())
 	}
 	for name := range a.Groups {
 		lines = append(lines, "group "+a.GroupLine(name))

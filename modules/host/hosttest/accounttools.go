@@ -39,7 +39,8 @@ func (c accountCall) has(option string) bool {
 func (a *Accounts) installTools() {
 	// An option that takes a value ends in "=".
 	a.installTool("useradd", a.useradd, "uid= gid= d= shell= comment= system user-group create-home no-create-home")
-	a.installTool("usermod", a.usermod, "uid= gid= d= shell= comment=")
+	a.installTool("usermod", a.usermod, "uid= gid= d= shell= comment= password= lock unlock")
+	a.installTool("chage", a.chage, "lastday= mindays= maxdays= warndays= inactive= expiredate=")
 	a.installTool("userdel", a.userdel, "remove")
 	a.installTool("groupadd", a.groupadd, "gid= system force")
 	a.installTool("groupmod", a.groupmod, "gid=")
@@ -171,6 +172,13 @@ func (a *Accounts) usermod(call accountCall) error {
 			user.Shell = value
 		case "comment":
 			user.Comment = value
+		case "password":
+			user.Hash = value
+		case "lock":
+			user.Hash = "!" + strings.TrimPrefix(user.Hash, "!")
+		case "unlock":
+			// It warns, and leaves the lock, where that is all there is.
+			user.Hash = cmp.Or(strings.TrimPrefix(user.Hash, "!"), user.Hash)
 		}
 	}
 	return nil
@@ -183,6 +191,9 @@ func (a *Accounts) userdel(call accountCall) error {
 		return exitf(exitNotFound, "userdel: user '%s' does not exist", call.name)
 	}
 	delete(a.Users, user.Name)
+	if user.Ageing != nil {
+		a.writeAgeing()
+	}
 	for _, group := range a.Groups {
 		group.remove(user.Name)
 	}

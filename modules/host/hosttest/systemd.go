@@ -19,6 +19,11 @@ type Systemd struct {
 	Generator func()
 
 	machine *Machine
+	// adminDir gets the links, and unitDirs are where it looks for units, the one that wins first.
+	adminDir string
+	unitDirs []string
+	// users holds the users' own managers, by the name of the user.
+	users map[string]*Systemd
 	// units holds those that are active or have failed. They keep the files that they were read from until a reload.
 	units       map[string]*liveUnit
 	journal     map[string][]string
@@ -32,13 +37,25 @@ type liveUnit struct {
 	invocation  string
 }
 
-// InstallSystemd gives the machine systemctl and journalctl.
+// InstallSystemd gives the machine systemctl, loginctl and journalctl.
 func (m *Machine) InstallSystemd() *Systemd {
-	s := &Systemd{machine: m, units: map[string]*liveUnit{}, journal: map[string][]string{}}
+	s := m.newSystemd(adminUnitDir, runtimeUnitDir, generatedUnitDir, "/lib/systemd/system")
 	m.Mkdir(adminUnitDir)
-	m.Install("systemctl", s.systemctl)
+	m.Install("systemctl", s.dispatch)
+	m.Install("loginctl", s.loginctl)
 	m.Install("journalctl", s.journalctl)
 	return s
+}
+
+func (m *Machine) newSystemd(unitDirs ...string) *Systemd {
+	return &Systemd{
+		machine:  m,
+		adminDir: unitDirs[0],
+		unitDirs: unitDirs,
+		users:    map[string]*Systemd{},
+		units:    map[string]*liveUnit{},
+		journal:  map[string][]string{},
+	}
 }
 
 // Events gives what has happened to a unit since it was last asked: "start", "stop", "reload" or "fail" for each job.

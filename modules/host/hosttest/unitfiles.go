@@ -18,9 +18,6 @@ const (
 	generatedUnitDir = "/run/systemd/generator"
 )
 
-// unitDirs are where the fake looks for units, the one that wins first.
-var unitDirs = []string{adminUnitDir, runtimeUnitDir, generatedUnitDir, "/lib/systemd/system"}
-
 // unitFile is what systemd has read of a unit.
 type unitFile struct {
 	id        string
@@ -79,7 +76,7 @@ func (s *Systemd) readUnit(name string) *unitFile {
 	case target != "" && path.Base(target) != path.Base(file.path):
 		return s.readUnit(path.Base(target))
 	}
-	file.dropIns = m.System.Glob(adminUnitDir + "/" + name + ".d/*.conf")
+	file.dropIns = m.System.Glob(s.adminDir + "/" + name + ".d/*.conf")
 	file.text = s.readAll(file)
 	return file
 }
@@ -105,7 +102,7 @@ func (s *Systemd) findUnitFile(name string) string {
 		names = append(names, prefix+"@"+path.Ext(name))
 	}
 	for _, name := range names {
-		for _, dir := range unitDirs {
+		for _, dir := range s.unitDirs {
 			if s.machine.Exists(dir + "/" + name) {
 				return dir + "/" + name
 			}
@@ -148,11 +145,11 @@ func (s *Systemd) fileState(file *unitFile) string {
 		return "masked"
 	case strings.HasPrefix(file.path, generatedUnitDir):
 		return "generated"
-	case isLinkedIn(adminUnitDir):
+	case isLinkedIn(s.adminDir):
 		return "enabled"
 	case isLinkedIn(runtimeUnitDir) || isLinkedIn(generatedUnitDir):
 		return "enabled-runtime"
-	case file.links(adminUnitDir) != nil:
+	case file.links(s.adminDir) != nil:
 		return "disabled"
 	case file.values("Also") != nil:
 		return "indirect"
@@ -180,7 +177,7 @@ func (s *Systemd) isEnabled(stdout io.Writer, names []string) error {
 
 func (s *Systemd) listUnitFiles(stdout io.Writer, states []string) error {
 	var names []string
-	for _, dir := range unitDirs {
+	for _, dir := range s.unitDirs {
 		for _, file := range s.machine.System.Glob(dir + "/*.*") {
 			names = append(names, path.Base(file))
 		}
@@ -205,7 +202,7 @@ func (s *Systemd) listUnitFiles(stdout io.Writer, states []string) error {
 // changeLinks carries out enable, disable, mask or unmask.
 func (s *Systemd) changeLinks(verb, name string, runtime bool) error {
 	m := s.machine
-	dir := adminUnitDir
+	dir := s.adminDir
 	if runtime {
 		dir = runtimeUnitDir
 	}

@@ -92,9 +92,13 @@ func describe(file spec, path, text string, isPrivate bool) []modules.Exported {
 		}
 		all = append(all, exported)
 	}
-	if leftOut > 0 {
-		all = append(all, modules.Exported{Note: fmt.Sprintf("%s has %d more names, which are hashed or have exceptions.", path, leftOut)})
+	if leftOut == 0 {
+		return all
 	}
+	if all == nil {
+		all = []modules.Exported{{}}
+	}
+	all[0].Note = fmt.Sprintf("The hashed names of %s, and its lists with exceptions, are left out (%d).", path, leftOut)
 	return all
 }
 
