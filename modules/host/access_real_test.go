@@ -108,7 +108,10 @@ folders:
 unit: {file: {path: /home/app/.config/systemd/user/web.service, content: "[Service]\nExecStart=/bin/sleep 1000\n[Install]\nWantedBy=default.target\n"}}
 config: {file: {path: /home/app/config, content: one}}`
 	const systemctl = "setpriv --reuid=app --regid=app --clear-groups env HOME=/home/app XDG_RUNTIME_DIR=/run/user/$(id -u app) systemctl --user "
-	s := newState(t, resources)
+	sh(t, "if systemctl start user@0; then exit 1; fi; systemctl reset-failed")
+	s := newState(t, "app: {user: {name: app, linger: true}}")
+	contains(t, s.run("plan", "app=failed").byID["app"].Error, "libpam-systemd")
+	s.set(resources)
 	s.prefix = []string{"env", "-i", "PATH=/usr/bin:/bin:/usr/local/bin", "TRUEUP_STATE_DIR=" + s.dir + "/state", "TRUEUP_CACHE_DIR=" + s.dir + "/cache"}
 	s.converge("pam=create app=create folders[.config]=create folders[.config/systemd]=create folders[.config/systemd/user]=create " +
 		"unit=create config=create web=update")

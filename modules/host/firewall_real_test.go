@@ -37,6 +37,7 @@ func TestRealAccess(t *testing.T) {
 func prepareAccess(t *testing.T) func(*testbed.Debian) {
 	return func(d *testbed.Debian) {
 		d.Offer("firewall")
+		d.Install("iputils-ping")
 		d.Write("/root/manual/page", testbed.Manual(t, "docs/firewall.md").Take("intruder"), 0o644)
 		for _, kind := range []string{"firewall", "known_host"} {
 			d.Write("/root/manual/"+kind, testbed.Manual(t, "docs/kinds/host/"+kind+".md").Take("    "+kind+":"), 0o644)
@@ -159,10 +160,23 @@ func exerciseFirewall(t *testing.T, damage string) {
 		"closed=create hole=create quiet=create")
 	knocks(t, `192.0.2.2>22=open 192.0.2.2>80=refused 192.0.2.2>8000=open 192.0.2.2>8050=dropped 198.51.100.2>8050=open
 		198.51.100.2>5432=refused 2001:db8::2>5432=open 192.0.2.66>22=dropped out>443=refused out>80=dropped`)
+	requireEssentials(t)
 	sh(t, damage)
 	equal(t, s.run("apply", "ssh=update").byID["ssh"].changes(), "live: missing -> loaded")
 	s.set(strings.Replace(overlapping, "8050, action: deny", "8050, action: reject", 1)).run("apply", "hole=update")
 	knocks(t, "192.0.2.2>22=open 192.0.2.2>8050=refused")
+}
+
+// requireEssentials requires that pings and the answers of a DHCP server come in.
+func requireEssentials(t *testing.T) {
+	t.Helper()
+	sh(t, "ip netns exec client ping -c 1 -W 10 192.0.2.1; ping -c 1 -W 10 127.0.0.1")
+	client := testbed.Sure(net.ListenPacket("udp4", ":68"))
+	defer func() { testbed.Must(t, client.Close()) }()
+	sh(t, "ip netns exec client bash -c 'echo offer >/dev/udp/192.0.2.1/68'")
+	testbed.Must(t, client.SetDeadline(time.Now().Add(10*time.Second)))
+	_, _, err := client.ReadFrom(make([]byte, 16))
+	testbed.Must(t, err)
 }
 
 // firewallConforms takes scripts that list the live rules, and that remove the one for port 8000.

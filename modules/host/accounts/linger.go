@@ -18,10 +18,10 @@ func lingers(system *tool.System, name string) bool {
 	return system.IsFile("/var/lib/systemd/linger/" + name)
 }
 
-func (d *userDraft) planLinger() {
+func (d *userDraft) planLinger() error {
 	s := &d.Spec
 	if s.Linger == nil {
-		return
+		return nil
 	}
 	had := d.live != nil && lingers(d.view.System, s.Name)
 	if had != *s.Linger {
@@ -32,15 +32,29 @@ func (d *userDraft) planLinger() {
 		if had {
 			d.Step.addCall("loginctl", "disable-linger", "--", s.Name)
 		}
-		return
+		return nil
 	case !had:
 	case d.view.System.IsRunning(ManagerUnit(d.live.UID)):
-		return
+		return nil
 	default:
 		d.show(modules.Changed("service manager", "stopped", "running"))
 	}
 	d.Step.StartsManager = true
 	d.after.StartsManager = true
+	return d.checkPAM()
+}
+
+// checkPAM fails on a host of Debian's family that lacks logind's module, without which no user's manager starts.
+func (d *userDraft) checkPAM() error {
+	profile, err := d.view.Find("linger", "/usr/share/pam-configs/systemd")
+	if err != nil {
+		return err
+	}
+	isDebian := len(profile.Missing) == 0
+	if profile.Node != nil || !isDebian {
+		return nil
+	}
+	return modules.Lacks("linger", "package:libpam-systemd", "logind's PAM module (the package libpam-systemd)")
 }
 
 // startManager has a user linger, and waits until the manager is up, which logind does not.

@@ -139,7 +139,9 @@ func (d *userDraft) create(ctx context.Context) error {
 	}
 	d.callWithOptions("useradd", homeOption)
 	d.planNewShadow()
-	d.planLinger()
+	if err := d.planLinger(); err != nil {
+		return err
+	}
 	d.addEffect(d.after.effect(userKey(s.Name)))
 	return d.planMemberships(ctx)
 }
@@ -188,7 +190,9 @@ func (d *userDraft) update(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	d.planLinger()
+	if err := d.planLinger(); err != nil {
+		return err
+	}
 	switch {
 	case d.plan.Changes != nil:
 		d.after.Group = cmp.Or(d.after.Group, d.view.Accounts.Name(ctx, "group", live.GID))

@@ -26,7 +26,8 @@ type host struct {
 func newHost(t *testing.T, program string) *host {
 	m := hosttest.New(t)
 	m.Write("/usr/sbin/sshd", "")
-	m.Mkdir("/sys/class/net/eth0")
+	m.Write("/sys/class/net/eth0/operstate", "up\n")
+	m.Write("/sys/class/net/eth1/operstate", "down\n")
 	return &host{Machine: m, Driver: m.Driver(firewall.Kind(m.System)), program: program}
 }
 

@@ -51,7 +51,7 @@ func TestTheResultDependsOnNoOrder(t *testing.T) {
 		"{port: 80-90, action: reject}",
 		"{port: 85-95}",
 		"{protocol: gre}",
-		"{interface: eth0, action: deny}",
+		"{interface: eth1, action: deny}",
 	}
 	want := []string{
 		"ip saddr 192.0.2.7 drop",
@@ -62,7 +62,7 @@ func TestTheResultDependsOnNoOrder(t *testing.T) {
 		"tcp dport 80-90 goto refuse",
 		"tcp dport 85-95 accept",
 		"meta l4proto 47 accept",
-		`iifname "eth0" drop`,
+		`iifname "eth1" drop`,
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3 {
@@ -141,6 +141,9 @@ func TestUFWKeepsTheRulesOfOthers(t *testing.T) {
 	h.Applies("{port: 80, state: absent}", "delete: action - allow")
 	testbed.Equal(t, "the file", h.Read(ufwRules), ufwFile)
 	testbed.Equal(t, "it says that another rule wins", h.Plan("{port: 22, from: 192.0.2.7, action: deny}").Notice != "", true)
+	h.Write(ufwRules, strings.Replace(ufwFile, "\n### END", "\n### tuple ### allow tcp 80,90:99 0.0.0.0/0 any 0.0.0.0/0 in\n\n### END", 1))
+	h.Applies("{port: [90-99, 80], state: absent}", "delete: rule - in tcp 80,90-99")
+	testbed.Equal(t, "the file", h.Read(ufwRules), ufwFile)
 	h.PlanFails("{port: 80, from: '2001:db8::1'}", "IPV6=yes")
 	h.Plans("{port: 22, protocol: any, action: deny, state: absent}", "none")
 	h.PlanFails("{port: 22, protocol: any, state: absent}", "shut out port 22")
@@ -171,6 +174,7 @@ func TestRulesMoveToTheBackendThatBecomesActive(t *testing.T) {
 	h.PlanBatch("{port: 80}", "{port: 81, interface: eth0}").Apply()
 	h.MarkRunning("firewalld.service")
 	h.Install("firewall-cmd", func(proc.Command, io.Writer) error { return nil })
+	h.Write("/etc/firewalld/zones/public.xml", `<zone><port port="22" protocol="tcp"/></zone>`)
 	h.PlanFails("{port: 80}", `the earlier rule "in tcp 81 via eth0"`, "cannot match an interface")
 	testbed.Same(t, "the results", h.PlanBatch("{port: 80}", "{port: 81, interface: eth0, state: absent}").Apply(), "ok", "ok")
 	testbed.Equal(t, "the table", h.listing()+h.Read("/etc/trueup-firewall/table.nft"), "")

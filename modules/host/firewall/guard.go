@@ -3,10 +3,13 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // entrance is a way to sshd that must stay open. It is if any part of any of its packets gets through.
@@ -28,13 +31,18 @@ func (t *transaction) guardSSH(ctx context.Context) error {
 	}
 	before := t.backend.path(t.before)
 	after := t.backend.path(t.after)
+	var devices []string
+	if slices.ContainsFunc(slices.Concat(before, after), func(r rule) bool { return r.device != "" }) {
+		devices = outsideDevices(t.view.System)
+	}
 	for _, way := range entrances {
-		if t.isOpen(after, way) {
+		way = way.through(devices)
+		if way.isOpen(after) {
 			continue
 		}
 		culprit := firstMatch(after, way.packets[0]).owner
 		// The live rules may well be open where those that are to be restored are not.
-		wasOpen := t.drifted || t.isOpen(before, way)
+		wasOpen := t.drifted || way.isOpen(before)
 		blamed := t.blame(culprit, wasOpen, way)
 		if blamed >= 0 && !t.isDeclaredShut(culprit) && t.plans[blamed].Error == nil {
 			t.plans[blamed].Error = t.lockout(way, culprit)
@@ -43,14 +51,41 @@ func (t *transaction) guardSSH(ctx context.Context) error {
 	return nil
 }
 
+// outsideDevices names the interfaces by which a packet can come from another machine.
+func outsideDevices(system *tool.System) []string {
+	var names []string
+	for _, dir := range system.Glob("/sys/class/net/*") {
+		state, err := os.ReadFile(system.Path(dir + "/operstate"))
+		if err == nil && string(state) != "down\n" && filepath.Base(dir) != "lo" {
+			names = append(names, filepath.Base(dir))
+		}
+	}
+	return names
+}
+
+// through parts the packets by the interface that they come in by, so that rules for each of those add up.
+func (way entrance) through(devices []string) entrance {
+	parted := entrance{name: way.name}
+	for _, packets := range way.packets {
+		if packets.device != "" || devices == nil {
+			parted.packets = append(parted.packets, packets)
+			continue
+		}
+		for _, packets.device = range devices {
+			parted.packets = append(parted.packets, packets)
+		}
+	}
+	return parted
+}
+
 // firstMatch gives the rule that decides on some packets, but for those that a narrower one takes.
 func firstMatch(path []rule, packets rule) rule {
 	return path[slices.IndexFunc(path, func(r rule) bool { return r.covers(packets) })]
 }
 
-func (t *transaction) isOpen(path []rule, way entrance) bool {
+func (way entrance) isOpen(path []rule) bool {
 	for _, r := range path {
-		if !r.action.admits() || !t.reachesOutside(r) {
+		if !r.action.admits() || r.isForLoopback() {
 			continue
 		}
 		for _, packets := range way.packets {
@@ -63,16 +98,9 @@ func (t *transaction) isOpen(path []rule, way entrance) bool {
 	return false
 }
 
-// reachesOutside reports whether a rule can match a packet from another machine.
-func (t *transaction) reachesOutside(r rule) bool {
-	if r.device == "lo" || r.from.Addr().IsLoopback() || r.to.Addr().IsLoopback() {
-		return false
-	}
-	if r.device == "" {
-		return true
-	}
-	_, err := t.view.System.Stat("/sys/class/net/" + r.device)
-	return err == nil
+// isForLoopback reports whether a rule matches no packet from another machine.
+func (r rule) isForLoopback() bool {
+	return r.device == "lo" || r.from.Addr().IsLoopback() || r.to.Addr().IsLoopback()
 }
 
 // blame finds the resource that shuts an entrance, or else one whose work has that result. It is -1 if the batch has no part in it.

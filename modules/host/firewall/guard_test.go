@@ -42,6 +42,8 @@ func TestSomeWayToSSHMustStay(t *testing.T) {
 		{"{port: 22, direction: out}", "port 22"},
 		{"{port: 22, from: 127.0.0.1}", "port 22"},
 		{"{port: 22, interface: eht0}", "port 22"},
+		{"{port: 22, interface: eth1}", "port 22"},
+		{"{port: 22}; {port: 22, interface: eth0, action: deny}", "port 22"},
 		{"{port: 1-1024}; {port: 22, action: reject}", "port 22"},
 		{"{from: 192.0.2.7}; {port: 22, from: 192.0.2.7, action: deny}", "port 22"},
 		{"{port: 22, action: deny, shuts_out_ssh: true}", ""},

@@ -95,14 +95,18 @@ func parseBlock(text string) (b block, comment string) {
 	return block{text: text, action: action(verb), match: match}, string(decoded)
 }
 
-// matchesOf gives the matches under which ufw may have an entry's rules. For both protocols of a port, it has one rule of its own.
+// matchesOf gives the matches under which ufw may have an entry's rules. Its own rule may have a list of ports, or both protocols.
 func (t *ufwTable) matchesOf(e *entry) []string {
 	var matches []string
+	allPorts := strings.Join(e.Port, ",")
 	for _, r := range e.rules {
 		if !r.fits(t.family) {
 			continue
 		}
 		matches = append(matches, t.match(r))
+		if len(e.Port) > 1 && r.ports == e.rules[0].ports {
+			matches = append(matches, t.matchWithPorts(r, allPorts))
+		}
 		if e.Protocol == "any" {
 			r.protocol = ""
 			matches = append(matches, t.match(r))
@@ -191,10 +195,14 @@ func (t *ufwTable) fileText(set ruleset) string {
 }
 
 func (t *ufwTable) match(r rule) string {
-	ports := "any"
-	if r.ports.first != 0 {
-		ports = strings.Replace(r.ports.String(), "-", ":", 1)
+	if r.ports.first == 0 {
+		return t.matchWithPorts(r, "any")
 	}
+	return t.matchWithPorts(r, r.ports.String())
+}
+
+func (t *ufwTable) matchWithPorts(r rule, ports string) string {
+	ports = strings.ReplaceAll(ports, "-", ":")
 	way := string(r.direction)
 	if r.device != "" {
 		way += "_" + r.device
