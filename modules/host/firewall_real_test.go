@@ -39,9 +39,8 @@ func prepareAccess(t *testing.T) func(*testbed.Debian) {
 		d.Offer("firewall")
 		d.Install("iputils-ping")
 		d.Write("/root/manual/page", testbed.Manual(t, "docs/firewall.md").Take("intruder"), 0o644)
-		for _, kind := range []string{"firewall", "known_host"} {
-			d.Write("/root/manual/"+kind, testbed.Manual(t, "docs/kinds/host/"+kind+".md").Take("    "+kind+":"), 0o644)
-		}
+		d.Write("/root/manual/firewall", testbed.Manual(t, "docs/kinds/host/firewall.md").Take("    firewall:"), 0o644)
+		d.Write("/root/manual/known_host", testbed.Manual(t, "docs/kinds/host/known_host.md").Take("    known_host:"), 0o644)
 		d.Run("sh", "-ec", "trueup plan /root/manual/page >/root/plan || true; trueup apply /root/manual/page; systemctl enable nftables")
 		d.LXD.LXC("restart", "--force", d.Name)
 		testbed.Eventually(t, time.Minute, "the reboot", func() bool {
