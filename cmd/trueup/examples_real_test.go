@@ -16,6 +16,7 @@ import (
 func TestRealExamplesOfFilesAndCommands(t *testing.T) {
 	files, commands := testbed.Manual(t, "docs/kinds/files/*.md"), testbed.Manual(t, "docs/kinds/command/*.md")
 	host := testbed.StartDebian(t)
+	host.Run("sh", "-ec", `mkdir -p /etc/docker /srv/uploads/a; echo 'GRUB_CMDLINE_LINUX="ro"' > /etc/default/grub`)
 	host.Run("sh", "-ec", `mkdir -p /run/sshd /etc/app/conf.d /etc/nginx/sites-enabled /srv/tool-1.4; touch /etc/app/conf.d/stray
 		echo /swap none swap sw 0 0 > /etc/fstab; echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)
 	archive := files.Take("archive:", "https://example.com", "/srv")
@@ -29,6 +30,7 @@ func TestRealExamplesOfFilesAndCommands(t *testing.T) {
 		{files.Take("replace:"), "cat /etc/fstab", "# /swap none swap sw 0 0"},
 		{files.Take("settings:"), "systemd-analyze cat-config systemd/journald.conf | grep ^SystemMaxUse", "SystemMaxUse=500M"},
 		{regexp.MustCompile(`[0-9a-f]{64}`).ReplaceAllString(archive, sum), "cat /opt/tool/tool", "built"},
+		{testbed.Manual(t, "docs/files.md").Take("docker"), "grep -c 10m /etc/docker/daemon.json; cut -d = -f 2 /etc/default/grub; ls -ld /srv/uploads/a | cut -c -11", "1\n\"ro quiet\"\ndrwxr-x---+"},
 		{commands.Take("command:"), "ssh-keygen -y -f /etc/app/key | cut -d ' ' -f 1", "ssh-ed25519"},
 		{commands.Take("probe:"), `trueup plan --format json | grep -c "value.*$(uname -r)"`, "1"},
 		{commands.Take("assert:"), "trueup validate >/dev/null; echo holds", "holds"},

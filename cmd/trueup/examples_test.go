@@ -3,9 +3,11 @@ package main
 import (
 	"encoding/json/v2"
 	"os"
+	"path"
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,10 +19,21 @@ import (
 func TestEveryPageWithExamplesHasATest(t *testing.T) {
 	tests := testbed.Run(t, "grep", "-rhF", "--include=*_test.go", "Manual(", "../../cmd", "../../engine", "../../modules")
 	for _, page := range pages(t) {
-		if testbed.Examples(t, page) != nil && !strings.Contains(tests, `, "`+page+`")`) {
+		// A test may take all the pages of a folder, or go through a list of kinds.
+		folder, name := path.Split(page)
+		isListed := strings.Contains(tests, `"`+folder+`"+kind+".md"`) && listsKind(t, strings.TrimSuffix(name, ".md"))
+		isTaken := strings.Contains(tests, `"`+page+`")`) || strings.Contains(tests, `"`+folder+`*.md")`) || isListed
+		if testbed.Examples(t, page) != nil && !isTaken {
 			t.Errorf("no test runs the examples of %s; see testbed.Manual", page)
 		}
 	}
+}
+
+// listsKind reports whether a file that opens the pages of the reference has the name of a kind.
+func listsKind(t *testing.T, kind string) bool {
+	files := strings.Fields(testbed.Run(t, "grep", "-rlF", "--include=*_test.go", `+kind+".md"`, "../../modules"))
+	name := regexp.MustCompile(`[" ]` + regexp.QuoteMeta(kind) + `[" ]`)
+	return slices.ContainsFunc(files, func(file string) bool { return name.MatchString(testbed.Read(t, file)) })
 }
 
 // pages lists the docs, named from the top of the checkout.

@@ -242,6 +242,7 @@ func testFirewallGuard(t *testing.T) {
 
 	const moved = "moved: {file: {path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}}\n"
 	contains(t, s.set(ssh+closed+moved).run("plan", "moved=create closed=failed").byID["closed"].Error, "port 2222")
+	s.set("sshd: {service: {name: ssh, status: running}, watch: moved}\n"+ssh+closed+moved).run("plan", "moved=create closed=failed sshd=skipped")
 	sh(t, "/usr/sbin/sshd -p 2200 -o PidFile=/run/second.pid")
 	testbed.Eventually(t, time.Minute, "sshd to listen", func() bool { return verify(t, "test -s /run/second.pid")() == nil })
 	contains(t, s.set(ssh+closed).run("plan", "closed=failed").byID["closed"].Error, "port 2200")

@@ -69,6 +69,7 @@ func check(it *item) modules.Checked {
 		c.Spares = append(c.Spares, fileplan.Key(path))
 	}
 	addOrder(&c, e)
+	c.Provides = append(c.Provides, tool.FirewallChecked)
 	return c
 }
 

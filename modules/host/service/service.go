@@ -109,6 +109,8 @@ func check(it *item) modules.Checked {
 	if l.isUsers() {
 		accounts.CheckName(&c, "user", s.User)
 		c.Prefers = append(c.Prefers, "user:"+s.User)
+	} else if slices.Contains(sshUnits, name) {
+		c.Prefers = append(c.Prefers, tool.FirewallChecked)
 	}
 	switch {
 	case !namePattern().MatchString(s.Name):
@@ -127,6 +129,8 @@ func check(it *item) modules.Checked {
 	checkValidate(&c, s.Validate)
 	return c
 }
+
+var sshUnits = []string{"ssh.service", "sshd.service", "ssh.socket", "sshd.socket"}
 
 // preferUnitFiles orders a unit after whatever may define it.
 func (l *layout) preferUnitFiles(c *modules.Checked, name string) {

@@ -20,3 +20,7 @@ var UnitFolders = map[string]string{
 	"LogsDirectory":    "/var/log",
 	"CacheDirectory":   "/var/cache",
 }
+
+// FirewallChecked is provided by each firewall resource, and sshd's units come after it.
+// So sshd is never restarted on a port that the firewall's check has found closed.
+const FirewallChecked = "firewall-order:the check that ssh stays open"
