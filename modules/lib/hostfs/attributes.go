@@ -49,17 +49,23 @@ func storedAttribute(path string, node *Node, name string) ([]byte, error) {
 // setManaged gives an open file the attributes that are declared for it.
 func setManaged(fd int, node *Node) error {
 	for name, value := range node.Managed {
-		var err error
-		if len(value) > 0 {
-			err = unix.Fsetxattr(fd, name, value, 0)
-		} else if _, missing := unix.Fgetxattr(fd, name, nil); missing == nil {
-			err = unix.Fremovexattr(fd, name)
-		}
-		if err != nil {
+		if err := setAttribute(fd, name, value); err != nil {
 			return fmt.Errorf("cannot set its attribute %s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+// setAttribute removes one whose value is empty. It looks first, since even removing what is not there takes rights.
+func setAttribute(fd int, name string, value []byte) error {
+	if len(value) > 0 {
+		return unix.Fsetxattr(fd, name, value, 0)
+	}
+	_, err := unix.Fgetxattr(fd, name, nil)
+	if errors.Is(err, errNoAttribute) {
+		return nil
+	}
+	return unix.Fremovexattr(fd, name)
 }
 
 // inheritAttributes gives a replacement the ACL and extended attributes of the file at name, and no others.
