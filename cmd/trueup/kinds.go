@@ -3,6 +3,8 @@ package main
 import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/command"
+	"github.com/trueup-dev/trueup/modules/database/mysql"
+	"github.com/trueup-dev/trueup/modules/database/postgresql"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/modules/host"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
@@ -18,6 +20,8 @@ func builtin() *modules.Registry {
 		files.Family(),
 		command.Family(),
 		host.Family(),
+		postgresql.Family(),
+		mysql.Family(),
 		lxd.Family(),
 		oci.Family(&registry.Pool{}),
 		openshift.Family(),
