@@ -1,0 +1,169 @@
+package postgresql
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/moduletest"
+	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
+)
+
+func TestBadSpecsAreRefused(t *testing.T) {
+	long := strings.Repeat("é", 32)
+	for _, c := range []struct{ kind, spec, words string }{
+		{"role", "{name: " + long + "}", "64 bytes"},
+		{"role", "{name: a, member_of: [" + long + "]}", "64 bytes"},
+		{"role", `{name: "a\0b"}`, "NUL"},
+		{"role", "{name: pg_mine}", "keeps the name"},
+		{"role", "{name: PUBLIC}", "keeps the name"},
+		{"role", "{name: a, member_of: a}", "member of itself"},
+		{"role", "{name: a, state: absent, reassign_to: a}", "from itself"},
+		{"role", "{name: a, expires: tomorrow}", "not a time"},
+		{"role", "{name: a, password_hash: hunter2}", "give a password itself as `password`"},
+		{"role", "{name: a, password_hash: 'SCRAM-SHA-256$4096:c2FsdA==$YQ==:YQ=='}", "neither"},
+		{"role", "{name: a, password: md50123456789abcdef0123456789abcdef}", "give it as `password_hash`"},
+		{"role", `{name: a, password: "no\u00a0break"}`, "clients rewrite"},
+		{"role", `{name: a, password: "soft\u00adhyphen"}`, "clients rewrite"},
+		{"database", "{name: " + long + "}", "64 bytes"},
+		{"database", "{name: a, owner: " + long + "}", "64 bytes"},
+		{"schema", "{name: pg_catalog, database: a}", "keeps the name"},
+		{"extension", "{name: a, database: " + long + "}", "64 bytes"},
+		{"grant", "{role: a, database: b}", "names no `privileges`"},
+		{"grant", "{role: a, database: b, privileges: SELECT}", "set `type`"},
+		{"grant", "{role: a, database: b, privileges: 'CONNECT; DROP ROLE x'}", "no privilege"},
+		{"grant", "{role: a, database: b, privileges: '', state: absent}", "no privilege"},
+		{"grant", "{role: a, database: b, schema: c, privileges: CREATE}", "takes no `schema`"},
+		{"grant", "{role: a, database: b, type: schema, objects: c, privileges: ALL}", "`objects` names"},
+		{"grant", "{role: a, database: b, created_by: c, privileges: ALL}", "default privileges"},
+		{"grant", "{role: public, database: b, privileges: ALL, grant_option: true}", "PUBLIC cannot"},
+	} {
+		driver := moduletest.Driver{T: t, Family: Family(), Kind: "postgresql." + c.kind}
+		problems := driver.Check(c.spec).Problems
+		if len(problems) != 1 || !strings.Contains(problems[0].Message, c.words) {
+			t.Errorf("%s has the problems %v; want one with %q", c.spec, problems, c.words)
+		}
+	}
+}
+
+func TestVerifiers(t *testing.T) {
+	// The password, salt and rounds are those of RFC 7677.
+	const pencil = "SCRAM-SHA-256$4096:W22ZaJ0SNY7soEsUEjb6gQ==$WG5d8oPm3OtcPnkdi4Uo7BkeZkBFzpcXkuLmtbsT4qY=:wfPLwcE6nTWhTAmQ7tl2KeoiWGPlZqQxSrmfPwDl2dU="
+	salt := testbed.Sure(base64.StdEncoding.DecodeString("W22ZaJ0SNY7soEsUEjb6gQ=="))
+	testbed.Equal(t, "the verifier", testbed.Sure(scramVerifier("pencil", salt, 4096)), pencil)
+	testbed.Equal(t, "the password matches", matches(pencil, "pencil", "user"), true)
+	testbed.Equal(t, "another matches", matches(pencil, "pen", "user"), false)
+	testbed.Equal(t, "no verifier matches", matches("", "pencil", "user"), false)
+	testbed.Equal(t, "one with endless rounds matches", matches(strings.Replace(pencil, "4096", "2000000000", 1), "pencil", "user"), false)
+	testbed.Equal(t, "md5", testbed.Sure(newVerifier(&cluster{HashesWithMD5: true}, "a", "bc")), "md5900150983cd24fb0d6963f7d28e17f72")
+}
+
+// stub is a server that gives one answer to each query of the catalog, and writes down every other statement.
+type stub struct {
+	mu         sync.Mutex
+	statements []string
+	// startingFor is how many more logins are told that the server is starting.
+	startingFor int
+}
+
+const stubCluster = `{"version": 170000, "user": "admin", "shows_hashes": true, "encodings": ["UTF8"],
+	"roles": {"admin": {"oid": 10}}, "databases": {"template1": {"owner": "admin", "encoding": "UTF8", "collate": "C", "ctype": "C"}}}`
+
+// start gives a driver whose connection leads to the stub.
+func (s *stub) start(t *testing.T, kind string) *moduletest.Driver {
+	listener := testbed.Sure(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go s.serve(conn)
+		}
+	}()
+	preamble := fmt.Sprintf("connections: {stub: {default: true, postgresql: {host: 127.0.0.1, port: %d}}}", listener.Addr().(*net.TCPAddr).Port)
+	return &moduletest.Driver{T: t, Family: Family(), Kind: "postgresql." + kind, Preamble: preamble}
+}
+
+func (s *stub) serve(conn net.Conn) {
+	defer func() { _ = conn.Close() }()
+	backend := pgproto3.NewBackend(conn, conn)
+	message, err := backend.ReceiveStartupMessage()
+	for err == nil {
+		for _, reply := range s.answer(message) {
+			backend.Send(reply)
+		}
+		if err = backend.Flush(); err == nil {
+			message, err = backend.Receive()
+		}
+	}
+}
+
+func (s *stub) answer(message pgproto3.FrontendMessage) []pgproto3.BackendMessage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ready := &pgproto3.ReadyForQuery{TxStatus: 'I'}
+	query, isQuery := message.(*pgproto3.Query)
+	value := "{}"
+	switch {
+	case !isQuery && s.startingFor > 0:
+		s.startingFor--
+		return []pgproto3.BackendMessage{&pgproto3.ErrorResponse{Severity: "FATAL", Code: cannotConnectNow}}
+	case !isQuery:
+		return []pgproto3.BackendMessage{&pgproto3.AuthenticationOk{}, ready}
+	case query.String == clusterSQL():
+		value = stubCluster
+	case !strings.HasPrefix(query.String, "SELECT"):
+		s.statements = append(s.statements, query.String)
+	}
+	return []pgproto3.BackendMessage{
+		&pgproto3.RowDescription{Fields: make([]pgproto3.FieldDescription, 1)},
+		&pgproto3.DataRow{Values: [][]byte{[]byte(value)}},
+		&pgproto3.CommandComplete{},
+		ready,
+	}
+}
+
+func TestOnlyAVerifierIsSentAndOnlyOnceTheLogIsOff(t *testing.T) {
+	s := &stub{startingFor: 1}
+	driver := s.start(t, "role")
+	const spec = `{name: 'a"b', password: hunter2}`
+	plan := driver.Plan(spec)
+	testbed.Equal(t, "the failure", driver.Apply(spec, plan).Error, nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	testbed.Equal(t, "the first statement", s.statements[0], product.Quiet[0])
+	verifier, isCreation := strings.CutPrefix(s.statements[1], `CREATE ROLE "a""b" LOGIN PASSWORD E'`)
+	if !isCreation || !matches(strings.TrimSuffix(verifier, "'"), "hunter2", `a"b`) {
+		t.Errorf("the role is made by %s", s.statements[1])
+	}
+	if strings.Contains(string(modules.JSON(plan)), "hunter2") {
+		t.Errorf("the plan holds the password: %s", modules.JSON(plan))
+	}
+}
+
+func TestPlansSeePendingRolesAndDatabases(t *testing.T) {
+	driver := new(stub).start(t, "database")
+	driver.Env.Pending = driver.Env.Pending.Layer()
+	plan := func(kind, spec string) modules.Plan {
+		driver.Kind = "postgresql." + kind
+		plan := driver.Plan(spec)
+		driver.Env.Pending.Add(plan.Effects)
+		return plan
+	}
+	moduletest.Fails(t, plan("database", "{name: shop, owner: shop}").Error, `the role "shop" does not exist`)
+	testbed.Equal(t, "the role", plan("role", "{name: shop}").Action, modules.Create)
+	moduletest.Fails(t, plan("grant", "{role: shop, database: shop, privileges: ALL}").Error, `the database "shop" does not exist`)
+	testbed.Equal(t, "the database", plan("database", "{name: shop, owner: shop}").Action, modules.Create)
+	testbed.Equal(t, "what its owner has anyway", plan("grant", "{role: shop, database: shop, privileges: ALL}").Action, modules.None)
+	testbed.Equal(t, "what everyone has at first", string(modules.JSON(plan("grant", "{role: PUBLIC, database: shop, privileges: temp, state: absent}").Changes)),
+		`[{"path":"database shop","from":"CONNECT, TEMPORARY","to":"CONNECT"}]`)
+	testbed.Equal(t, "the same again", plan("grant", "{role: PUBLIC, database: shop, privileges: TEMPORARY, state: absent}").Action, modules.None)
+}
