@@ -170,6 +170,13 @@ hand: {postgresql.role: {name: hand, member_of: grower}}
 grower: {postgresql.role: {name: grower, expires: 2090-01-01}}`)
 	mentions(t, s.converge("no-temp=delete uses-all=update "+each("create", "creates uses calls distance barn copy farm hand grower")), `"cube"`)
 
+	// A new owner takes over the old one's privileges.
+	s.declare(`
+lost: {postgresql.grant: {role: grower, database: farm-copy, type: schema, schema: barn, privileges: USAGE}}
+gained: {postgresql.grant: {role: hand, database: farm-copy, privileges: CREATE}}
+barn: {postgresql.schema: {name: barn, database: farm-copy, owner: hand}}
+copy: {postgresql.database: {name: farm-copy, owner: hand}}`).converge("lost=create barn=update copy=update")
+
 	// What an extension brings cannot be read before it is there.
 	s.declare(`
 named: {postgresql.grant: {role: hand, database: farm, type: table, objects: pg_buffercache, privileges: SELECT}}

@@ -16,20 +16,18 @@ import (
 type selection struct {
 	objects []*object
 	// missing is the failure of the first thing that it names and that is not there. A removal does not mind.
-	missing error
+	missing *modules.Failure
 	// isUnsettled is set if pending work may add to the objects.
 	isUnsettled bool
 }
 
 func findObjects(ctx context.Context, v *view, c *cluster, spec *grantSpec) (selection, error) {
-	missing := v.requireRole(c, "created_by", spec.CreatedBy)
-	if spec.grantee() != everyone {
-		missing = cmp.Or(v.requireRole(c, "role", spec.Role), missing)
-	}
 	database := v.database(c, spec.Database)
 	switch {
-	case missing != nil:
-		return selection{missing: missing}, nil
+	case spec.grantee() != everyone && v.role(c, spec.Role) == nil:
+		return selection{missing: v.lacksRole("role", spec.Role)}, nil
+	case spec.CreatedBy != "" && v.role(c, spec.CreatedBy) == nil:
+		return selection{missing: v.lacksRole("created_by", spec.CreatedBy)}, nil
 	case database == nil:
 		return selection{missing: v.lacksDatabase("database", spec.Database)}, nil
 	case spec.objectType() == onDatabase:
@@ -48,7 +46,7 @@ func (in *inside) findObjects(spec *grantSpec) selection {
 	there := in.live.index()[place]
 	switch {
 	case schema == nil:
-		return selection{missing: in.requireSchema(spec.schema()), isUnsettled: in.hasUnsettledObjects()}
+		return selection{missing: in.lacksSchema(spec.schema()), isUnsettled: in.hasUnsettledObjects()}
 	case spec.Type == onSchema:
 		return selection{objects: []*object{{Type: onSchema, Name: spec.schema(), owned: schema.owned}}}
 	case spec.CreatedBy != "" && there == nil:

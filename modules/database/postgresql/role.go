@@ -235,9 +235,10 @@ func (d *roleDraft) password() (err error) {
 	}
 	verifier := declared.PasswordHash
 	if verifier == "" {
-		if verifier, err = newVerifier(d.cluster, declared.Password, d.spec.Name); err != nil {
-			return err
-		}
+		verifier, err = newVerifier(d.cluster, declared.Password, d.spec.Name)
+	}
+	if err != nil {
+		return err
 	}
 	if d.isOwn() && d.view.Password != "" && !matches(verifier, d.view.Password, d.spec.Name) {
 		return lockOut(declared.Field(), d.spec.Name)

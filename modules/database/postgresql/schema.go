@@ -100,9 +100,10 @@ func planSchemaRemoval(ctx context.Context, in *inside, it *schemaItem, live *sc
 	}
 	var occupants []string
 	if live.OID != 0 {
-		if occupants, err = queryOnce[[]string](ctx, in.Server, in.lineage[0], occupantsSQL(live.OID)); err != nil {
-			return modules.Plan{}, err
-		}
+		occupants, err = queryOnce[[]string](ctx, in.Server, in.lineage[0], occupantsSQL(live.OID))
+	}
+	if err != nil {
+		return modules.Plan{}, err
 	}
 	for _, name := range lists.SortedKeys(in.live.Extensions) {
 		installed := in.extension(name)

@@ -74,10 +74,14 @@ func (v *view) requireRole(c *cluster, field, name string) error {
 	if name == "" || v.role(c, name) != nil {
 		return nil
 	}
+	return v.lacksRole(field, name)
+}
+
+func (v *view) lacksRole(field, name string) *modules.Failure {
 	return modules.Lacks(field, v.KeyOf("role", name), fmt.Sprintf("the role %q", name))
 }
 
-func (v *view) lacksDatabase(field, name string) error {
+func (v *view) lacksDatabase(field, name string) *modules.Failure {
 	return modules.Lacks(field, v.KeyOf("database", name), fmt.Sprintf("the database %q", name))
 }
 
@@ -162,6 +166,10 @@ func (in *inside) requireSchema(name string) error {
 	if in.schema(name) != nil {
 		return nil
 	}
+	return in.lacksSchema(name)
+}
+
+func (in *inside) lacksSchema(name string) *modules.Failure {
 	return modules.Lacks("schema", in.KeyOf("schema", in.name, name), fmt.Sprintf("the schema %q of the database %q", name, in.name))
 }
 
