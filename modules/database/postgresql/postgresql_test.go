@@ -2,13 +2,8 @@ package postgresql
 
 import (
 	"encoding/base64"
-	"fmt"
-	"net"
 	"strings"
-	"sync"
 	"testing"
-
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/moduletest"
@@ -64,76 +59,10 @@ func TestVerifiers(t *testing.T) {
 	testbed.Equal(t, "md5", testbed.Sure(newVerifier(&cluster{HashesWithMD5: true}, "a", "bc")), "md5900150983cd24fb0d6963f7d28e17f72")
 }
 
-// stub is a server that gives one answer to each query of the catalog, and writes down every other statement.
-type stub struct {
-	mu         sync.Mutex
-	statements []string
-	// startingFor is how many more logins are told that the server is starting.
-	startingFor int
-}
-
-const stubCluster = `{"version": 170000, "user": "admin", "shows_hashes": true, "encodings": ["UTF8"],
-	"roles": {"admin": {"oid": 10}}, "databases": {"template1": {"owner": "admin", "encoding": "UTF8", "collate": "C", "ctype": "C"}}}`
-
-// start gives a driver whose connection leads to the stub.
-func (s *stub) start(t *testing.T, kind string) *moduletest.Driver {
-	listener := testbed.Sure(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go s.serve(conn)
-		}
-	}()
-	preamble := fmt.Sprintf("connections: {stub: {default: true, postgresql: {host: 127.0.0.1, port: %d}}}", listener.Addr().(*net.TCPAddr).Port)
-	return &moduletest.Driver{T: t, Family: Family(), Kind: "postgresql." + kind, Preamble: preamble}
-}
-
-func (s *stub) serve(conn net.Conn) {
-	defer func() { _ = conn.Close() }()
-	backend := pgproto3.NewBackend(conn, conn)
-	message, err := backend.ReceiveStartupMessage()
-	for err == nil {
-		for _, reply := range s.answer(message) {
-			backend.Send(reply)
-		}
-		if err = backend.Flush(); err == nil {
-			message, err = backend.Receive()
-		}
-	}
-}
-
-func (s *stub) answer(message pgproto3.FrontendMessage) []pgproto3.BackendMessage {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ready := &pgproto3.ReadyForQuery{TxStatus: 'I'}
-	query, isQuery := message.(*pgproto3.Query)
-	value := "{}"
-	switch {
-	case !isQuery && s.startingFor > 0:
-		s.startingFor--
-		return []pgproto3.BackendMessage{&pgproto3.ErrorResponse{Severity: "FATAL", Code: cannotConnectNow}}
-	case !isQuery:
-		return []pgproto3.BackendMessage{&pgproto3.AuthenticationOk{}, ready}
-	case query.String == clusterSQL():
-		value = stubCluster
-	case !strings.HasPrefix(query.String, "SELECT"):
-		s.statements = append(s.statements, query.String)
-	}
-	return []pgproto3.BackendMessage{
-		&pgproto3.RowDescription{Fields: make([]pgproto3.FieldDescription, 1)},
-		&pgproto3.DataRow{Values: [][]byte{[]byte(value)}},
-		&pgproto3.CommandComplete{},
-		ready,
-	}
-}
-
 func TestOnlyAVerifierIsSentAndOnlyOnceTheLogIsOff(t *testing.T) {
-	s := &stub{startingFor: 1}
-	driver := s.start(t, "role")
+	s := startFake(t)
+	s.change(func() { s.startingFor = 1 })
+	driver := s.driver("role")
 	const spec = `{name: 'a"b', password: hunter2}`
 	plan := driver.Plan(spec)
 	testbed.Equal(t, "the failure", driver.Apply(spec, plan).Error, nil)
@@ -150,7 +79,7 @@ func TestOnlyAVerifierIsSentAndOnlyOnceTheLogIsOff(t *testing.T) {
 }
 
 func TestPlansSeePendingRolesAndDatabases(t *testing.T) {
-	driver := new(stub).start(t, "database")
+	driver := startFake(t).driver("database")
 	driver.Env.Pending = driver.Env.Pending.Layer()
 	plan := func(kind, spec string) modules.Plan {
 		driver.Kind = "postgresql." + kind
