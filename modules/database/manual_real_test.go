@@ -4,7 +4,6 @@ package database_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,12 +16,14 @@ func copyManual(t *testing.T, d *testbed.Debian) {
 	testbed.Write(t, dir+"/postgresql", guide.Take("postgresql.role:"), 0o644)
 	testbed.Write(t, dir+"/mysql", guide.Take("mysql.user:"), 0o644)
 	testbed.Write(t, dir+"/remote", guide.Take("connections:", "db.example", "127.0.0.1"), 0o644)
-	for _, family := range []string{"postgresql", "mysql"} {
-		for _, page := range testbed.Sure(filepath.Glob(testbed.Root(t) + "/docs/kinds/" + family + "/*.md")) {
-			name := filepath.Base(page)
-			testbed.Write(t, dir+"/"+name, testbed.Manual(t, "docs/kinds/"+family+"/"+name).Take("", "db.example", "127.0.0.1"), 0o644)
+	take := func(pages *testbed.Page, family, kinds string) {
+		testbed.Write(t, dir+"/connection."+family+".md", pages.Take("connections:", "db.example", "127.0.0.1"), 0o644)
+		for kind := range strings.FieldsSeq(kinds) {
+			testbed.Write(t, dir+"/"+family+"."+kind+".md", pages.Take(family+"."+kind+":"), 0o644)
 		}
 	}
+	take(testbed.Manual(t, "docs/kinds/postgresql/*.md"), "postgresql", "role database schema extension grant")
+	take(testbed.Manual(t, "docs/kinds/mysql/*.md"), "mysql", "user database")
 	d.Push(dir, "/root/manual")
 }
 
