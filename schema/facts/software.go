@@ -12,6 +12,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/account"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/modules/lib/rpmversion"
 )
 
 // serviceManager is the name of the first process, unless that is one of the usual ones.
@@ -44,10 +45,11 @@ func packageManager() (string, error) {
 	return "", nil
 }
 
-// packages gives the version of each that is installed.
+// packages gives the version of each that is installed. Of several versions, as a kernel has on an rpm host, it gives the newest.
 func packages() (map[string]string, error) {
 	argv := []string{"rpm", "--query", "--all", `--queryformat=installed %{NAME} %{VERSION}-%{RELEASE}\n`}
-	if isThere("/etc/debian_version") {
+	isRPM := !isThere("/etc/debian_version")
+	if !isRPM {
 		argv = []string{"dpkg-query", "--show", `--showformat=${db:Status-Status} ${Package} ${Version}\n`}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
@@ -59,7 +61,13 @@ func packages() (map[string]string, error) {
 	versions := map[string]string{}
 	for line := range strings.Lines(string(result.Stdout)) {
 		row := strings.Fields(line)
-		if len(row) == 3 && row[0] == "installed" {
+		// rpm keeps each key that it trusts as a package.
+		if len(row) != 3 || row[0] != "installed" || (isRPM && row[1] == "gpg-pubkey") {
+			continue
+		}
+		other, isListed := versions[row[1]]
+		isOlder := isRPM && isListed && rpmversion.Compare(row[2], other) < 0
+		if !isOlder {
 			versions[row[1]] = row[2]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
@@ -72,7 +73,7 @@ func checkKey(c *modules.Checked, it *item) {
 	s := &it.Spec
 	isDownload := s.keyOrigin().IsURL()
 	switch {
-	case s.Key != "" && !isArmoured(s.Key):
+	case s.Key != "" && !packages.IsArmoured(s.Key):
 		c.Refuse("key", "the key must be the text of an armoured public key; for a file or a URL use `key_source`")
 	case isDownload && s.KeySHA256 == "" && !it.Waits("key_sha256"):
 		c.Refuse("key_source", "a URL needs `key_sha256`, so that the key is the one that you have checked")

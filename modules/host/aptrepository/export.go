@@ -7,6 +7,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
@@ -86,7 +87,7 @@ func (k kind) inlineOwnKey(s *spec) {
 		return
 	}
 	key, err := k.system.ReadFile(s.SignedBy)
-	if err == nil && isArmoured(string(key)) {
+	if err == nil && packages.IsArmoured(string(key)) {
 		s.Key = string(key)
 		s.SignedBy = ""
 	}

@@ -2,19 +2,15 @@ package aptrepository
 
 import (
 	"context"
-	"io"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/content"
 )
-
-func isArmoured(key string) bool {
-	return strings.Contains(key, "-----BEGIN PGP PUBLIC KEY BLOCK-----")
-}
 
 // isBinaryKey reports whether data starts with the tag of an OpenPGP public-key packet.
 func isBinaryKey(data string) bool {
@@ -33,7 +29,7 @@ func isBinaryKey(data string) bool {
 func (d *draft) planKeyring(ctx context.Context) error {
 	s := &d.Spec
 	if s.KeySource != "" && !d.Waits("key_sha256") {
-		key, err := d.fetchKey(ctx)
+		key, err := packages.FetchKey(ctx, d.files, d.Resource, s.keyOrigin())
 		if err != nil {
 			return err
 		}
@@ -48,7 +44,7 @@ func (d *draft) planKeyring(ctx context.Context) error {
 
 func (d *draft) planOwnKeyring(ctx context.Context, key string) error {
 	switch {
-	case isArmoured(key):
+	case packages.IsArmoured(key):
 		d.keyring = d.Spec.armouredKeyring()
 	case isBinaryKey(key):
 		d.keyring = d.Spec.binaryKeyring()
@@ -66,24 +62,6 @@ func (d *draft) planOwnKeyring(ctx context.Context, key string) error {
 		Content: content.Of([]byte(key)),
 		Access:  fileplan.Access{Mode: "0644"},
 	})
-}
-
-// fetchKey reads `key_source`, which is a file or a download whose size may not be known beforehand.
-func (d *draft) fetchKey(ctx context.Context) (string, error) {
-	source, _, err := d.files.Content(ctx, d.Resource, d.Spec.keyOrigin())
-	if err != nil {
-		return "", err
-	}
-	reader, err := d.files.Opener.Open(ctx, source)
-	if err != nil {
-		return "", err
-	}
-	defer reader.Close()
-	key, err := io.ReadAll(io.LimitReader(reader, tool.MaxFileSize+1))
-	if len(key) > tool.MaxFileSize {
-		return "", modules.Fail("key_source", "the key is larger than 64 MiB")
-	}
-	return string(key), err
 }
 
 // removeUnusedKeyrings removes the repository's own keyring once neither it nor any other source uses that.

@@ -111,7 +111,7 @@ func (a *applier) commit(ctx context.Context, group []*item) (blamed []string, e
 		return nil, modules.Untouched(err)
 	}
 	_ = a.manager.Reuse(ctx, a.env, operations) // What it cannot hand over is fetched again.
-	return a.manager.Commit(ctx, request)
+	return a.manager.Commit(ctx, a.env, request)
 }
 
 // checkRemovals fails if a request would by now remove more than was shown.
@@ -158,7 +158,7 @@ func (op Operation) isDone(have Package) bool {
 	if op.removes() {
 		return !have.present() && have.Broken == ""
 	}
-	return have.present() && have.Version == op.To
+	return have.present() && have.hasSameVersions(op.result())
 }
 
 // mark sets or lifts holds with one call, for the resources that have not failed.
@@ -178,7 +178,7 @@ func (a *applier) mark(ctx context.Context, items []*item, hold bool) {
 	if names == nil {
 		return
 	}
-	err := a.manager.Hold(ctx, names, hold)
+	err := a.manager.Hold(ctx, a.env, names, hold)
 	for _, it := range served {
 		a.errs[it] = err
 	}

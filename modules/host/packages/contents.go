@@ -17,6 +17,9 @@ type Contents struct {
 	// OldConfig is those of Old that are configuration files.
 	OldConfig []string
 
+	// SetsFolders is set if a shipped folder that is there already gets the package's mode and owner.
+	SetsFolders bool
+
 	// Scripted is set if the operation runs scripts, and Script is what they say.
 	Scripted bool
 	Script   shellscan.Script
@@ -26,7 +29,7 @@ type Contents struct {
 	Enables, Starts []string
 }
 
-// File is a file, a folder or a link that a package ships.
+// File is a file, a folder or a link that a package ships. Its node may have only the names of its owner and group.
 type File struct {
 	Path string       `json:"path"`
 	Node *hostfs.Node `json:"node"`

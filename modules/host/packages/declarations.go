@@ -81,11 +81,7 @@ func (o *outlook) declarePath(ctx context.Context, fields []string) error {
 		o.doubt(place.Path)
 		return nil
 	}
-	for _, missing := range place.Missing {
-		if o.nodes[missing] == nil {
-			o.nodes[missing] = &hostfs.Node{Type: hostfs.Dir, Mode: 0o755}
-		}
-	}
+	o.addParents(place)
 	node := &hostfs.Node{Type: hostfs.Dir, Mode: mode}
 	node.UID, node.Owner = o.ownerOf(ctx, "user", fields[3])
 	node.GID, node.Group = o.ownerOf(ctx, "group", fields[4])
@@ -97,6 +93,46 @@ func (o *outlook) declarePath(ctx context.Context, fields []string) error {
 func plainMode(field string) (mode uint32, ok bool) {
 	number, err := strconv.ParseUint(cmp.Or(strings.TrimPrefix(field, "-"), "755"), 8, 12)
 	return uint32(number), err == nil
+}
+
+// resolveOwners gives ids to the owners and groups that packages only name.
+// An account that is neither there nor foreseen may be made in a way that cannot be read, or else root takes its place.
+func (o *outlook) resolveOwners(ctx context.Context, all []Contents) {
+	made := map[string]bool{}
+	for _, effect := range o.effects {
+		made[effect.Key] = true
+	}
+	isUnknown := func(space, name string) bool {
+		_, isPending := o.view.Pending.Get(space + ":" + name)
+		return name != "" && !isPending && !made[space+":"+name]
+	}
+	for _, contents := range all {
+		for _, file := range contents.Files {
+			node := o.shippedNode(file)
+			if node == nil {
+				continue
+			}
+			if node.Owner != "" {
+				node.UID, node.Owner = o.ownerOf(ctx, "user", node.Owner)
+			}
+			if node.Group != "" {
+				node.GID, node.Group = o.ownerOf(ctx, "group", node.Group)
+			}
+			node.Unsure = node.Unsure || isUnknown("user", node.Owner) || isUnknown("group", node.Group)
+		}
+	}
+}
+
+// shippedNode gives the outlook's node for a file whose package names its owner or group. It is nil for any other.
+func (o *outlook) shippedNode(file File) *hostfs.Node {
+	if file.Node.Owner == "" && file.Node.Group == "" {
+		return nil
+	}
+	place, err := o.view.Planner.Locate("name", o.view.System.Path(file.Path), file.Node.Type == hostfs.Dir, true)
+	if err != nil {
+		return nil
+	}
+	return o.nodes[place.Path]
 }
 
 // ownerOf gives the id of a "user" or a "group" in a node, and its name if that id is still to be chosen.

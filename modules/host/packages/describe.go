@@ -3,6 +3,7 @@ package packages
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -17,7 +18,7 @@ func (p *planner) describe(d *draft) {
 	var sideEffects []modules.Change
 	allNew := true
 	for _, op := range d.Step.Operations {
-		after[op.Name] = Package{Version: op.To, Provides: op.Provides}
+		after[op.Name] = op.result()
 		change := describeOperation(op, p.inventory.Packages[op.Name])
 		if own[op.Name] {
 			d.plan.Changes = append(d.plan.Changes, change)
@@ -32,6 +33,12 @@ func (p *planner) describe(d *draft) {
 	if d.Spec.Hold != nil {
 		for _, name := range d.Spec.Name {
 			p.planHold(d, p.inventory.canonical(name), after)
+		}
+	}
+	if d.Step.Hold != nil {
+		if err := p.manager.CheckHold(p.env); err != nil {
+			*d.plan = modules.Plan{Error: modules.AsFailure(err)}
+			return
 		}
 	}
 	d.plan.Effects = effectsOf(after)
@@ -54,10 +61,10 @@ func describeOperation(op Operation, have Package) modules.Change {
 	case have.ConfigOnly && op.removes():
 		change.From = new("its configuration files")
 	case have.present():
-		change.From = &have.Version
+		change.From = new(strings.Join(have.Versions(), ", "))
 	}
 	if !op.removes() {
-		change.To = &op.To
+		change.To = new(strings.Join(op.result().Versions(), ", "))
 	}
 	return change
 }

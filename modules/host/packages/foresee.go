@@ -30,6 +30,11 @@ func (k *kind) readContents(ctx context.Context, b batch) ([]modules.Foresight, 
 	}
 	env := b.Env
 	env.Pending = env.Pending.Layer()
+	var operations []Operation
+	for _, it := range b.Items {
+		operations = append(operations, it.Step.Operations...)
+	}
+	manager.Prefetch(ctx, env, operations)
 	all := make([]modules.Foresight, len(b.Items))
 	for i, it := range b.Items {
 		contents, err := manager.Inspect(ctx, env, it.Spec.options(), it.Step.Operations)
@@ -86,6 +91,7 @@ func (o *outlook) read(ctx context.Context, it *item, contents []Contents) error
 	for _, c := range contents {
 		o.readAccountCalls(ctx, c.Script.Calls)
 	}
+	o.resolveOwners(ctx, contents)
 	if err := addHelpers(ctx, contents); err != nil {
 		return err
 	}

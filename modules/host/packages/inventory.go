@@ -1,6 +1,11 @@
 package packages
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules/host/tool"
+)
 
 // Inventory is what is on the system.
 type Inventory struct {
@@ -8,11 +13,16 @@ type Inventory struct {
 	Packages map[string]Package
 	// NativeArchs are the architectures that are left out of a name.
 	NativeArchs []string
+	// DottedArchs are those that a declared name may also have after a dot, as in glibc.i686.
+	DottedArchs []string
 }
 
 // Package is one that is wholly or partly on the system. The zero Package is one that is not.
 type Package struct {
 	Version string `json:"version"`
+	Arch    string `json:"arch,omitempty"`
+	// Others are the versions that are installed beside Version.
+	Others []string `json:"others,omitempty"`
 	// Broken is the state of one whose installation or removal did not finish.
 	Broken string `json:"broken,omitempty"`
 	// ConfigOnly is set if only its configuration files are left.
@@ -26,19 +36,42 @@ func (p Package) present() bool {
 	return p.Version != "" && p.Broken == "" && !p.ConfigOnly
 }
 
+// Versions lists all that are installed.
+func (p Package) Versions() []string {
+	if p.Version == "" {
+		return nil
+	}
+	return append(slices.Clone(p.Others), p.Version)
+}
+
+func (p Package) hasSameVersions(other Package) bool {
+	return slices.Equal(tool.SortedSet(p.Versions()), tool.SortedSet(other.Versions()))
+}
+
+// CutArch splits a name at the colon before its architecture. The colons of a capability such as perl(Foo::Bar) are its own.
+func CutArch(name string) (bare, arch string) {
+	if strings.Contains(name, "(") {
+		return name, ""
+	}
+	bare, arch, _ = strings.Cut(name, ":")
+	return bare, arch
+}
+
 // WithoutArch gives a name without the ":ARCH" at its end.
 func WithoutArch(name string) string {
-	bare, _, _ := strings.Cut(name, ":")
+	bare, _ := CutArch(name)
 	return bare
 }
 
 // canonical gives a name as the inventory spells it.
 func (inv *Inventory) canonical(name string) string {
-	bare, arch, _ := strings.Cut(name, ":")
-	for _, native := range inv.NativeArchs {
-		if arch == native {
-			return bare
-		}
+	stem, suffix, _ := strings.CutLast(name, ".")
+	if slices.Contains(inv.DottedArchs, suffix) {
+		name = stem + ":" + suffix
+	}
+	bare, arch := CutArch(name)
+	if slices.Contains(inv.NativeArchs, arch) {
+		return bare
 	}
 	return name
 }

@@ -22,14 +22,15 @@ var schemaSource []byte
 
 var schemas = modules.Schemas{Source: schemaSource}
 
-// Kind is the package kind. On first use it chooses the first of the managers that the system has.
+// Kind is the package kind. On first use it chooses the manager of the system's distribution,
+// or else the first of them that the system has.
 func Kind(system *tool.System, managers ...Manager) modules.Kind {
 	k := &kind{system: system, managers: managers}
 	return modules.Define(modules.Definition[spec, step]{
 		Info: modules.Info{
 			Name:    "package",
 			Schema:  schemas.Of("package"),
-			Aliases: []string{"apt", "pkg", "pkg.installed"},
+			Aliases: []string{"apt", "dnf", "yum", "pkg", "pkg.installed"},
 			Batches: true,
 		},
 		Check:   k.check,
@@ -54,11 +55,7 @@ type kind struct {
 // installed gives the system's manager and its inventory. Reading that is also how a manager is found,
 // so the choice costs no read of its own.
 func (k *kind) installed(ctx context.Context) (Manager, *Inventory, error) {
-	candidates := k.managers
-	chosen := k.chosen.Load()
-	if chosen != nil {
-		candidates = []Manager{*chosen}
-	}
+	candidates := k.candidates()
 	var missing []string
 	for i, manager := range candidates {
 		inventory, err := manager.Installed(ctx)
@@ -74,6 +71,39 @@ func (k *kind) installed(ctx context.Context) (Manager, *Inventory, error) {
 	}
 	return nil, nil, fmt.Errorf("this system has no %s, and `package` supports no other package manager",
 		strings.Join(missing, ", no "))
+}
+
+// candidates lists the managers that the system's may be. Debian can have dnf, and Fedora dpkg, for other systems' sake,
+// so on a distribution that has a manager of its own that is the only one.
+func (k *kind) candidates() []Manager {
+	chosen := k.chosen.Load()
+	if chosen != nil {
+		return []Manager{*chosen}
+	}
+	for _, distribution := range distributionsOf(k.system) {
+		for _, manager := range k.managers {
+			if slices.Contains(manager.Distributions(), distribution) {
+				return []Manager{manager}
+			}
+		}
+	}
+	return k.managers
+}
+
+// distributionsOf names the system's distribution and those that it is like, as far as os-release tells.
+func distributionsOf(system *tool.System) []string {
+	data, err := system.ReadFile("/etc/os-release")
+	if err != nil {
+		data, _ = system.ReadFile("/usr/lib/os-release") // Without either, each manager is tried.
+	}
+	var names []string
+	for line := range strings.Lines(string(data)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		if key == "ID" || key == "ID_LIKE" {
+			names = append(names, strings.Fields(strings.Trim(value, `"'`))...)
+		}
+	}
+	return names
 }
 
 // manager gives the system's manager.

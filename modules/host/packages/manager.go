@@ -10,12 +10,18 @@ import (
 // Manager is a system's package manager. It answers questions and carries out requests; the kind makes the decisions.
 // Only Refresh, Reuse, Commit and Hold change anything outside the cache. It must be safe for concurrent use.
 type Manager interface {
+	// Distributions are those whose own manager it is, as os-release names them.
+	Distributions() []string
+	// Unsupported says why a field of a spec means nothing to it, if that is so.
+	Unsupported(field string) (reason string)
 	// NameProblems says why a text is not the name of a package, if it is not. It reads nothing.
 	NameProblems(name string) []string
 	// SourcePaths are the files, and the folders with a final "/", that decide what the index offers.
 	SourcePaths() []string
 	// Compare orders two versions.
 	Compare(a, b string) int
+	// Abridge gives a version without the parts that a declared one leaves open, if the manager lets it leave any.
+	Abridge(version, declared string) string
 	// Advise tells the user what may help against an obstacle to installing a package. It may be empty.
 	Advise(obstacle Obstacle, name string) string
 
@@ -38,6 +44,8 @@ type Manager interface {
 
 	// Simulate lists all that a request would do.
 	Simulate(ctx context.Context, env modules.Env, request Request) ([]Operation, error)
+	// Prefetch tells of the operations that are about to be inspected in several calls, so that it may fetch for all at once.
+	Prefetch(ctx context.Context, env modules.Env, operations []Operation)
 	// Inspect gives what each of some operations brings and takes away. It fetches the files of the packages into the cache,
 	// and verifies them as for an install.
 	Inspect(ctx context.Context, env modules.Env, options Options, operations []Operation) ([]Contents, error)
@@ -46,9 +54,11 @@ type Manager interface {
 	// Reuse hands over the files that Inspect has fetched, so that Commit does not fetch them again.
 	Reuse(ctx context.Context, env modules.Env, operations []Operation) error
 	// Commit carries a request out. If it fails, it names the packages that it blames, if any.
-	Commit(ctx context.Context, request Request) (blamed []string, err error)
+	Commit(ctx context.Context, env modules.Env, request Request) (blamed []string, err error)
+	// CheckHold fails if the system, as pending work leaves it, lacks what Hold needs.
+	CheckHold(env modules.Env) error
 	// Hold keeps upgrades away from packages, or lets them in again.
-	Hold(ctx context.Context, names []string, hold bool) error
+	Hold(ctx context.Context, env modules.Env, names []string, hold bool) error
 }
 
 // NoManagerError says that a system does not have a manager, so that the kind may try the next one.
@@ -76,6 +86,8 @@ type Offer struct {
 	// Upgrade is the version that an upgrade of the whole system would take.
 	Upgrade  string
 	Versions []string
+	// Archs holds the architecture of each version, if the manager needs to be told it.
+	Archs map[string]string
 }
 
 // Options are the choices that hold for a whole call of the manager.
@@ -90,6 +102,7 @@ type Target struct {
 	Name string `json:"name"`
 	// Version is empty if the manager is to choose.
 	Version string `json:"version,omitempty"`
+	Arch    string `json:"arch,omitempty"`
 	Remove  bool   `json:"remove,omitzero"`
 	Purge   bool   `json:"purge,omitzero"`
 }
@@ -108,6 +121,10 @@ type Operation struct {
 	// From is empty for a new package, and To for a removal.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
+	// Arch is that of To, if the manager needs to be told it.
+	Arch string `json:"arch,omitempty"`
+	// Others are the versions that stay beside To, as those of a kernel do. If some only go, To is one that stays.
+	Others []string `json:"others,omitempty"`
 
 	Provides []string `json:"-"`
 	// Needs is what it depends on or recommends, each as names of which one will do.
@@ -117,6 +134,11 @@ type Operation struct {
 }
 
 func (op Operation) removes() bool { return op.To == "" }
+
+// result is the package as the operation leaves it.
+func (op Operation) result() Package {
+	return Package{Version: op.To, Arch: op.Arch, Others: op.Others, Provides: op.Provides}
+}
 
 // wasInstalled reports whether the package is on the system before the operation.
 func (op Operation) wasInstalled() bool { return op.From != "" }

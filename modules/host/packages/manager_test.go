@@ -18,6 +18,10 @@ type otherManager struct {
 
 func (otherManager) NameProblems(string) []string { return nil }
 
+func (otherManager) Distributions() []string { return []string{"other"} }
+
+func (otherManager) Abridge(version, _ string) string { return version }
+
 func (otherManager) SourcePaths() []string { return nil }
 
 func (m otherManager) Installed(context.Context) (*packages.Inventory, error) {
@@ -38,6 +42,14 @@ func TestTheFirstManagerThatTheSystemHasIsChosen(t *testing.T) {
 	m.InstallApt()
 	withOther().PlanFails(spec, `"NetworkManager" is not the name of a package`)
 	testbed.Equal(t, "the number of calls, none of which has that name", len(m.Calls()), 1)
+}
+
+func TestTheDistributionChoosesBetweenManagers(t *testing.T) {
+	m := hosttest.New(t)
+	m.InstallApt()
+	m.Write("/etc/os-release", "ID=derived\r\nID_LIKE=\"unknown other\"\r\n")
+	m.Driver(packages.Kind(m.System, apt.New(m.System), otherManager{isOnSystem: true})).Plans("{name: NetworkManager}", "none")
+	testbed.Same(t, "the calls of apt", m.Calls())
 }
 
 func TestASystemWithoutAManagerIsAskedAgain(t *testing.T) {

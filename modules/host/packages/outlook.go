@@ -135,9 +135,13 @@ func (o *outlook) ship(op Operation, contents *Contents) error {
 		if err != nil {
 			return err
 		}
+		o.addParents(place)
 		switch {
 		case isFolder:
 			o.shipFolder(op, file, place)
+			if contents.SetsFolders && place.Node.Is(hostfs.Dir) {
+				o.setFolder(file.Node, place)
+			}
 		case wasConfig[file.Path]:
 			// The manager replaces it only if nobody has changed it, nor removed it.
 			if !hasBytes(place.Node, file.Node.Content.Bytes) {
@@ -166,6 +170,27 @@ func (o *outlook) shipFolder(op Operation, file File, place *hostfs.Place) {
 	}
 	if isNew || strings.Contains(file.Path, "/"+familyOf(op.Name)) {
 		o.ownFolders[op.Name] = append(o.ownFolders[op.Name], place.Path)
+	}
+}
+
+// addParents adds the missing folders above a place, unless a package has shipped them.
+func (o *outlook) addParents(place *hostfs.Place) {
+	for _, missing := range place.Missing {
+		if o.nodes[missing] == nil {
+			o.nodes[missing] = &hostfs.Node{Type: hostfs.Dir, Mode: 0o755}
+		}
+	}
+}
+
+// setFolder gives a folder that is there the mode and the owner of a shipped one.
+func (o *outlook) setFolder(shipped *hostfs.Node, place *hostfs.Place) {
+	node := *place.Node
+	node.Mode = shipped.Mode
+	node.UID, node.Owner = shipped.UID, shipped.Owner
+	node.GID, node.Group = shipped.GID, shipped.Group
+	isSame := node.Mode == place.Node.Mode && node.UID == place.Node.UID && node.GID == place.Node.GID
+	if !isSame {
+		o.nodes[place.Path] = &node
 	}
 }
 

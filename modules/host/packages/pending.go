@@ -48,8 +48,8 @@ func overlayPending(inventory *Inventory, pending *modules.Pending) ([]Target, e
 		}
 		name := strings.TrimPrefix(key, keySpace)
 		before := inventory.Packages[name]
-		if after.Version != before.Version || before.ConfigOnly {
-			targets = append(targets, Target{Name: name, Version: after.Version, Remove: effect.Gone})
+		if !after.hasSameVersions(before) || before.ConfigOnly {
+			targets = append(targets, Target{Name: name, Version: after.Version, Arch: after.Arch, Remove: effect.Gone})
 		}
 		inventory.Packages[name] = after
 	}

@@ -122,6 +122,13 @@ func (p *planner) compare(d *draft) {
 		d.plan.Action = modules.Deferred
 		return
 	}
+	for _, field := range d.Spec.optionalFields() {
+		reason := p.manager.Unsupported(field)
+		if reason != "" {
+			d.plan.Error = modules.Fail(field, "%s", reason)
+			return
+		}
+	}
 	for _, declaredName := range d.Spec.Name {
 		name := p.inventory.canonical(declaredName)
 		if p.isSatisfied(&d.Spec, p.inventory.Packages[name]) {
@@ -145,7 +152,7 @@ func (p *planner) isSatisfied(s *spec, have Package) bool {
 		keepsConfig := have.ConfigOnly && !s.Purge
 		return have.Version == "" || keepsConfig
 	}
-	return have.present() && !s.latest() && satisfies(p.manager, have.Version, s.Version)
+	return have.present() && !s.latest() && hasAllowedVersion(p.manager, have, s.Version)
 }
 
 func (p *planner) addTarget(d *draft, target Target) {

@@ -85,7 +85,7 @@ func (p *planner) simulate(ctx context.Context, group []*draft) ([]Operation, er
 		return nil, failure
 	}
 	isPendingWork := func(op Operation) bool {
-		return !targeted[op.Name] && op.To == p.inventory.Packages[op.Name].Version
+		return !targeted[op.Name] && op.result().hasSameVersions(p.inventory.Packages[op.Name])
 	}
 	operations = slices.DeleteFunc(operations, isPendingWork)
 	unwanted := p.unwanted(operations, targeted)
@@ -184,12 +184,12 @@ func (p *planner) checkDeclared(operations []Operation) error {
 		have := p.inventory.Packages[name]
 		providers := p.providers[name]
 		op, changes := byName[name]
-		hasVersion := have.present() && satisfies(p.manager, have.Version, version)
+		hasVersion := have.present() && hasAllowedVersion(p.manager, have, version)
 		onlyProvided := !changes && !have.present() && providers != nil
 		switch {
 		case !stays(name):
 			return fmt.Errorf("that would remove %s, which the files declare", name)
-		case changes && hasVersion && !satisfies(p.manager, op.To, version):
+		case changes && hasVersion && !hasAllowedVersion(p.manager, op.result(), version):
 			return fmt.Errorf("that would change %s to %s, and the files declare its version as %s", name, op.To, version)
 		case onlyProvided && !newlyProvided[name] && !slices.ContainsFunc(providers, stays):
 			return fmt.Errorf("that would remove %s, which provides %s, which the files declare", slices.Min(providers), name)

@@ -13,6 +13,9 @@ import (
 // keySpace starts the key of a package, whose effect holds a Package. A declared version is "package:NAME=VERSION".
 const keySpace = "package:"
 
+// RepositoriesKey is provided by a resource that is to come before all packages which are to be installed.
+const RepositoriesKey = "repositories:"
+
 type spec struct {
 	Name        textlist.List     `json:"name"`
 	State       modules.State     `json:"state,omitempty"`
@@ -33,6 +36,21 @@ func (s *spec) options() Options {
 		NoRecommends: tool.IsFalse(s.Recommends),
 		NoStart:      s.NoStart,
 	}
+}
+
+// optionalFields lists those that it sets of the fields which a manager may have no notion of.
+func (s *spec) optionalFields() []string {
+	var fields []string
+	if s.Purge {
+		fields = append(fields, "purge")
+	}
+	if s.Release != "" {
+		fields = append(fields, "default_release")
+	}
+	if s.NoStart {
+		fields = append(fields, "no_start")
+	}
+	return fields
 }
 
 func (s *spec) indexMaxAge() time.Duration {
@@ -82,6 +100,9 @@ func (k *kind) check(it *item) modules.Checked {
 			c.Reads = append(c.Reads, modules.PathKey(path))
 		}
 	}
+	if !c.Absent {
+		c.Prefers = []string{RepositoriesKey}
+	}
 	stateDecidesVersion := c.Absent || s.latest()
 	switch {
 	case s.Version != "" && stateDecidesVersion:
@@ -94,14 +115,14 @@ func (k *kind) check(it *item) modules.Checked {
 	return c
 }
 
-// nameProblems is empty if any manager takes a name, and otherwise gives the first one's objections.
+// nameProblems is empty if any manager takes a name, and otherwise gives the last one's objections, as the widest names are its.
 // A check cannot know which manager the host has, so the plan asks that one again.
 func (k *kind) nameProblems(name string) []string {
 	takesName := func(manager Manager) bool { return manager.NameProblems(name) == nil }
 	if slices.ContainsFunc(k.managers, takesName) {
 		return nil
 	}
-	return k.managers[0].NameProblems(name)
+	return k.managers[len(k.managers)-1].NameProblems(name)
 }
 
 // satisfies reports whether a version is one that a declared one allows: "1.2-3", "1.2*", ">= 1.2", or "" for any.
@@ -110,11 +131,17 @@ func satisfies(manager Manager, version, declared string) bool {
 	if isMinimum {
 		return manager.Compare(version, strings.TrimSpace(least)) >= 0
 	}
+	version = manager.Abridge(version, declared)
 	prefix, isPattern := strings.CutSuffix(declared, "*")
 	if isPattern {
 		return strings.HasPrefix(version, prefix)
 	}
 	return declared == "" || manager.Compare(version, declared) == 0
+}
+
+// hasAllowedVersion reports whether any installed version of a package satisfies a declared one.
+func hasAllowedVersion(manager Manager, have Package, declared string) bool {
+	return slices.ContainsFunc(have.Versions(), func(version string) bool { return satisfies(manager, version, declared) })
 }
 
 // groupByOptions splits a batch into the parts that one call of the manager can serve, keeping the order.

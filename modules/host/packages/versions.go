@@ -73,10 +73,10 @@ func (p *planner) chooseVersion(d *draft, name string, offers map[string]Offer) 
 			return err
 		}
 		version = newest
-	case upgrades && p.manager.Compare(version, have.Version) <= 0:
+	case upgrades && p.manager.Compare(version, slices.MaxFunc(have.Versions(), p.manager.Compare)) <= 0:
 		return nil
 	}
-	p.addTarget(d, Target{Name: name, Version: version})
+	p.addTarget(d, Target{Name: name, Version: version, Arch: offer.Archs[version]})
 	return nil
 }
 

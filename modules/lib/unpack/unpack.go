@@ -1,4 +1,4 @@
-// Package unpack reads tar (plain, gzip, bzip2, xz, zstd) and zip archives, and the files of Debian packages, entry by entry.
+// Package unpack reads tar (plain, gzip, bzip2, xz, zstd) and zip archives, and the files of Debian and RPM packages, entry by entry.
 package unpack
 
 import (
@@ -68,6 +68,9 @@ func (r *Reader) start(f *os.File, debMember string) error {
 	if strings.HasPrefix(magic, "PK\x03\x04") || strings.HasPrefix(magic, "PK\x05\x06") {
 		return r.readZip(f)
 	}
+	if strings.HasPrefix(magic, rpmMagic) {
+		return r.readRPM(buffered)
+	}
 	if magic == arMagic[:6] {
 		member, err := arMember(f, debMember)
 		if err != nil {
@@ -125,6 +128,23 @@ func (r *Reader) Next() (Entry, error) {
 		return entry, fmt.Errorf("the entry %q is a device, pipe or socket, which is never unpacked", entry.Name)
 	}
 	return entry, nil
+}
+
+// Each visits the remaining entries, and closes the archive.
+func (r *Reader) Each(visit func(entry Entry) error) error {
+	defer r.Close()
+	for {
+		entry, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := visit(entry); err != nil {
+			return err
+		}
+	}
 }
 
 // Close releases the archive.

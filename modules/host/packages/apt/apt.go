@@ -46,6 +46,12 @@ func New(system *tool.System) *Manager {
 	return &Manager{system: system, copies: map[string]string{}}
 }
 
+// Distributions names the family of Debian.
+func (*Manager) Distributions() []string { return []string{"debian", "ubuntu"} }
+
+// Unsupported is empty, since apt has the notion of every field.
+func (*Manager) Unsupported(string) string { return "" }
+
 // maxName is the length of the longest name of a file. dpkg names files after each package.
 const maxName = 255
 

@@ -32,7 +32,7 @@ func TestNoStartHoldsOnlyForTheInstall(t *testing.T) {
 			before := m.Tree()
 
 			request := packages.Request{NoStart: true, Targets: []packages.Target{{Name: "daemon"}}}
-			_, err := apt.New(m.System).Commit(t.Context(), request)
+			_, err := apt.New(m.System).Commit(t.Context(), modules.Env{}, request)
 			testbed.Must(t, err)
 			testbed.Equal(t, "a start was forbidden", forbidden, true)
 			testbed.Equal(t, "the files afterwards", m.Tree(), before)

@@ -96,7 +96,7 @@ func (m *Manager) fetch(ctx context.Context, env modules.Env, archives map[strin
 			missing = append(missing, a)
 		}
 	}
-	dropOlder(cachedArchives(env), keptFor)
+	packages.DropOlder(cachedArchives(env), keptFor)
 	if missing == nil {
 		return nil
 	}
@@ -154,17 +154,6 @@ func (a archive) copy(source, target string) error {
 		}
 		return err
 	})
-}
-
-// dropOlder removes the entries of a folder of the cache that are past an age. What it cannot remove does no harm.
-func dropOlder(dir string, age time.Duration) {
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		info, err := entry.Info()
-		if err == nil && time.Since(info.ModTime()) > age {
-			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
-		}
-	}
 }
 
 // Reuse moves the files that a plan has fetched to where apt looks for them, and verifies them once more on the way.

@@ -28,9 +28,12 @@ var dpkgSettings = []string{
 	"-o", "DPkg::Lock::Timeout=60",
 }
 
+// dpkgLocks are held by whatever installs or removes packages.
+var dpkgLocks = []string{"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/cache/apt/archives/lock"}
+
 // Commit runs apt-get so that nothing prompts, and configuration files that were changed stay.
-func (m *Manager) Commit(ctx context.Context, request packages.Request) (blamed []string, err error) {
-	if err := m.awaitLocks(ctx, dpkgLocks...); err != nil {
+func (m *Manager) Commit(ctx context.Context, _ modules.Env, request packages.Request) (blamed []string, err error) {
+	if err := packages.AwaitLocks(ctx, m.system, dpkgLocks...); err != nil {
 		return nil, err
 	}
 	// This also clears away a policy that a killed run has left.
@@ -84,9 +87,12 @@ func (m *Manager) downloadFailure(err error) error {
 	return failure
 }
 
+// CheckHold never fails, since holds are dpkg's own.
+func (*Manager) CheckHold(modules.Env) error { return nil }
+
 // Hold sets or lifts dpkg's hold.
-func (m *Manager) Hold(ctx context.Context, names []string, hold bool) error {
-	if err := m.awaitLocks(ctx, dpkgLocks...); err != nil {
+func (m *Manager) Hold(ctx context.Context, _ modules.Env, names []string, hold bool) error {
+	if err := packages.AwaitLocks(ctx, m.system, dpkgLocks...); err != nil {
 		return err
 	}
 	verb := "unhold"

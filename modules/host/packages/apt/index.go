@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
@@ -88,7 +89,7 @@ func (m *Manager) Refreshed(env modules.Env) (done bool, warnings string) {
 func (m *Manager) Refresh(ctx context.Context, env modules.Env) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.awaitLocks(ctx, listsDir+"/lock"); err != nil {
+	if err := packages.AwaitLocks(ctx, m.system, listsDir+"/lock"); err != nil {
 		return err
 	}
 	marker := indexMarker(env)

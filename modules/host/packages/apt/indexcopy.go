@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
@@ -39,7 +40,7 @@ func (m *Manager) RefreshCopy(ctx context.Context, env modules.Env) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	copies := filepath.Join(env.CacheDir, "apt", "lists")
-	dropOlder(copies, copyKeptFor)
+	packages.DropOlder(copies, copyKeptFor)
 	digest := m.sourcesDigest(env)
 	dir, err := m.recentCopy(copies, digest)
 	if err == nil && dir == "" {

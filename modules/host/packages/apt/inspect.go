@@ -26,6 +26,9 @@ var (
 	removalScripts = []string{"prerm", "postrm"}
 )
 
+// Prefetch leaves all to Inspect, since each call of apt costs little.
+func (*Manager) Prefetch(context.Context, modules.Env, []packages.Operation) {}
+
 // Inspect reads the files of the versions that come, and what dpkg keeps of those that go.
 func (m *Manager) Inspect(ctx context.Context, env modules.Env, options packages.Options, operations []packages.Operation) ([]packages.Contents, error) {
 	archives, err := m.archivesOf(ctx, env, operations)

@@ -23,6 +23,9 @@ func (*Manager) Compare(a, b string) int {
 	)
 }
 
+// Abridge changes nothing, since dpkg takes a part that is left out for 0.
+func (*Manager) Abridge(version, _ string) string { return version }
+
 func parseVersion(text string) version {
 	var v version
 	epoch, rest, hasEpoch := strings.Cut(text, ":")

@@ -1,15 +1,17 @@
-package apt
+package packages
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"golang.org/x/sys/unix"
 )
@@ -19,24 +21,22 @@ const (
 	lockPollInterval = 100 * time.Millisecond
 )
 
-// dpkgLocks are held by whatever installs or removes packages.
-var dpkgLocks = []string{"/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/cache/apt/archives/lock"}
-
-// awaitLocks waits until no other process holds any of some locks.
-func (m *Manager) awaitLocks(ctx context.Context, paths ...string) error {
+// AwaitLocks waits until no other process holds any of a manager's locks. Each is a file that is locked with fcntl,
+// or one whose name ends in ".pid" and that holds the id of a process.
+func AwaitLocks(ctx context.Context, system *tool.System, paths ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout, fmt.Errorf("gave up after %s", lockTimeout))
 	defer cancel()
 	for _, path := range paths {
-		if err := m.awaitLock(ctx, path); err != nil {
+		if err := awaitLock(ctx, system, path); err != nil {
 			return modules.Untouched(err)
 		}
 	}
 	return nil
 }
 
-func (m *Manager) awaitLock(ctx context.Context, path string) error {
+func awaitLock(ctx context.Context, system *tool.System, path string) error {
 	for {
-		holder, err := m.lockHolder(path)
+		holder, err := lockHolder(system, path)
 		if err != nil || holder == "" {
 			return err
 		}
@@ -50,8 +50,8 @@ func (m *Manager) awaitLock(ctx context.Context, path string) error {
 }
 
 // lockHolder names the process that holds a lock. It is empty if none does.
-func (m *Manager) lockHolder(path string) (string, error) {
-	file, err := os.OpenFile(m.system.Path(path), os.O_RDONLY|unix.O_NONBLOCK, 0)
+func lockHolder(system *tool.System, path string) (string, error) {
+	file, err := os.OpenFile(system.Path(path), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", nil
@@ -61,6 +61,9 @@ func (m *Manager) lockHolder(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	if strings.HasSuffix(path, ".pid") {
+		return namedHolder(system, file), nil
+	}
 	lock := unix.Flock_t{Type: unix.F_WRLCK}
 	if err := unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock); err != nil {
 		return "", err
@@ -68,11 +71,23 @@ func (m *Manager) lockHolder(path string) (string, error) {
 	if lock.Type == unix.F_UNLCK {
 		return "", nil
 	}
-	return m.describeProcess(int(lock.Pid)), nil
+	return describeProcess(system, int(lock.Pid)), nil
 }
 
-func (m *Manager) describeProcess(pid int) string {
-	name, err := os.ReadFile(m.system.Path(fmt.Sprintf("/proc/%d/comm", pid)))
+// namedHolder names the process whose id a file holds. It is empty if that has ended.
+func namedHolder(system *tool.System, file io.Reader) string {
+	var pid int
+	if _, err := fmt.Fscan(file, &pid); err != nil {
+		return ""
+	}
+	if _, err := system.Stat(fmt.Sprintf("/proc/%d", pid)); err != nil {
+		return ""
+	}
+	return describeProcess(system, pid)
+}
+
+func describeProcess(system *tool.System, pid int) string {
+	name, err := os.ReadFile(system.Path(fmt.Sprintf("/proc/%d/comm", pid)))
 	if err != nil {
 		return "another process"
 	}
