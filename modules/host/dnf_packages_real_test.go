@@ -74,9 +74,9 @@ kern: {package: {name: kern, version: 0:1-1.el9}}`)
 		"rest=create ("+long+": - -> 1; libc:i686: - -> 1)", "kern=create (kern: - -> 1)")
 	s.applies()
 
-	// Only one transaction can swap the provider without taking web along.
+	// Only one transaction can swap the provider without taking web along, so the removal must wait for the refresh too.
 	s.set(`
-postfix: {package: {name: postfix}}
+postfix: {package: {name: postfix, index_max_age: 0s}}
 sendmail: {package: {name: sendmail, state: absent}}
 heir: {package: {name: heir}}
 latest: {package: {name: [web, kern], state: latest}}`)

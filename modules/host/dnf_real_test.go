@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -125,7 +126,7 @@ func (s *rpmServer) offer(t *testing.T, id, settings string, specs ...rpmSpec) {
 	buildRPMs(t, id, specs...)
 	file := "/etc/yum.repos.d/" + id + ".repo"
 	testbed.Write(t, file, fmt.Sprintf("[%s]\nname=%[1]s\nbaseurl=%s/rpms/%[1]s\ngpgkey=%[2]s/rpms.asc\n%s\n", id, s.url, settings), 0o644)
-	t.Cleanup(func() { sh(t, "rm "+file) })
+	t.Cleanup(func() { testbed.Must(t, os.Remove(file)) })
 }
 
 func testRPMOrder(t *testing.T, _ *rpmServer) {
@@ -174,7 +175,7 @@ func testRedHatPage(t *testing.T, server *rpmServer) {
 	plan := s.run("plan", work)
 	equal(t, plan.byID["agent"].changes(), "agent: - -> 1:2.4.1-1.el9; also libagent: - -> 1-1.el9; agent hold: false -> true")
 	equal(t, sh(t, "rpm -qa gpg-pubkey; ls /etc/yum.repos.d"), "rocky.repo")
-	apply := s.run("apply", work)
+	apply := s.run("apply", work, "--name=page")
 	for id, planned := range plan.byID {
 		equal(t, apply.byID[id].changes(), planned.changes())
 	}
@@ -182,10 +183,10 @@ func testRedHatPage(t *testing.T, server *rpmServer) {
 	equal(t, testbed.Read(t, "/etc/yum.repos.d/rocky.repo"), fmt.Sprintf(rocky, 1))
 	equal(t, sh(t, "dnf -qy upgrade; rpm -q agent; cat /etc/agent/agent.conf"), "agent-2.4.1-1.el9.noarch\nport 9100")
 	calls := s.spy("dnf", "rpm")
-	s.run("apply", "")
+	s.run("apply", "", "--name=page")
 	testbed.Equal(t, "the processes of a run with nothing to change", len(strings.Split(calls(), "\n")), 1)
 
-	s.set("crb: {dnf_repository: {name: crb, enabled: false}}").run("apply", "crb=update vendor=delete", "--prune")
+	s.set("crb: {dnf_repository: {name: crb, enabled: false}}").run("apply", "crb=update vendor=delete", "--name=page", "--prune")
 	equal(t, sh(t, "ls /etc/yum.repos.d /etc/pki/rpm-gpg | xargs"), "/etc/pki/rpm-gpg: /etc/yum.repos.d: rocky.repo")
 	sh(t, fmt.Sprintf("sed 's,SERVER,%s,' /root/manual/kind >%s/trueup.yaml", server.url, s.dir))
 	s.converge("vendor=create")
@@ -208,7 +209,7 @@ func testDnfRepositoryConforms(t *testing.T, server *rpmServer) {
 		Drifts: map[string]moduletest.Drift{
 			"baseurl":       edit("rpms/base", "rpms/other"),
 			"repo_gpgcheck": edit("repo_gpgcheck=1", "repo_gpgcheck=0"),
-			"key_source":    {Do: shell(t, "echo >>"+key), Paths: []string{key + " content"}},
+			"key_source":    {Do: shell(t, "echo more >>"+key), Paths: []string{key + " content"}},
 		},
 		Break:  unreadable(t, file),
 		Export: []string{"own"},
@@ -224,7 +225,7 @@ private: {dnf_repository: {name: private, baseurl: '%s/rpms/private', key_source
 	s := newState(t, fmt.Sprintf(resources, server.url, "hunter1"))
 	refused := s.run("apply", "private=failed licensed=skipped")
 	contains(t, refused.byID["private"].Error, "dnf cannot use the repository")
-	contains(t, s.run("plan", "private=run licensed=deferred").byID["private"].Reason, "has not been able to fetch")
+	contains(t, s.run("plan", "private=run licensed=failed").byID["private"].Reason, "has not been able to fetch")
 	done := s.set(fmt.Sprintf(resources, server.url, "hunter2 #;")).run("apply", "private=update licensed=create")
 	shown := refused.raw + done.raw + sh(t, "trueup export dnf_repository")
 	testbed.Equal(t, "a password is shown", strings.Contains(shown, "hunter"), false)

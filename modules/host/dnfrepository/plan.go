@@ -104,9 +104,10 @@ func (d *draft) planFiles(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// The changes to a file that the spec does not name are listed with its path.
-	if file == s.path() {
-		d.files.Root = place.Path
+	// The changes to a file that the spec does not name are listed with its name.
+	d.files.Root = place.Path
+	if file != s.path() {
+		d.files.Root = path.Dir(place.Path)
 	}
 	oldText, err := d.files.Text(ctx, place)
 	if err != nil {

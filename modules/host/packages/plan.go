@@ -83,7 +83,12 @@ func (k *kind) planFromIndex(ctx context.Context, b batch) []modules.Plan {
 	}
 	for _, group := range groupByOptions(drafts, (*draft).options) {
 		p.chooseVersions(ctx, group)
-		p.resolve(ctx, slices.DeleteFunc(group, (*draft).hasNothingToResolve))
+		refreshing := slices.IndexFunc(group, func(d *draft) bool { return d.Step.Refresh })
+		ready := slices.DeleteFunc(slices.Clone(group), (*draft).hasNothingToResolve)
+		p.resolve(ctx, ready)
+		if refreshing >= 0 {
+			retryAfterRefresh(ready, group[refreshing])
+		}
 	}
 	for _, d := range drafts {
 		if d.plan.Error == nil && d.plan.Action == "" {
@@ -91,6 +96,17 @@ func (k *kind) planFromIndex(ctx context.Context, b batch) []modules.Plan {
 		}
 	}
 	return plans
+}
+
+// retryAfterRefresh has the resources that could not be resolved wait for the refresh that another needs.
+// A removal may be possible only together with the install that takes its place.
+func retryAfterRefresh(resolved []*draft, refreshing *draft) {
+	for _, d := range resolved {
+		if d.plan.Error != nil {
+			*d.plan = *refreshing.plan
+			d.Step = refreshing.Step
+		}
+	}
 }
 
 func (d *draft) hasNothingToResolve() bool {
