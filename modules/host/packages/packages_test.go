@@ -48,6 +48,14 @@ func (h *host) refreshes(spec, reason string) {
 	testbed.Equal(h.t, "it is to be planned again", h.ApplyFails(spec).Stale, true)
 }
 
+func TestARemovalWaitsForTheRefreshThatItsReplacementNeeds(t *testing.T) {
+	h := setUp(t, deb{Name: "old", Provides: []string{"mta"}}, deb{Name: "new", Provides: []string{"mta"}})
+	h.Run("apt-get install old")
+	h.Declared = []modules.Declaration{{Key: "package:mta"}}
+	plans := h.PlanBatch("{name: new, index_max_age: 0s}", "{name: old, state: absent}").Plans
+	testbed.Equal(t, "the removal waits", plans[1].Prepares, true)
+}
+
 func TestPackageConforms(t *testing.T) {
 	h := setUp(t, deb{Name: "app"}, deb{Name: "app", Version: "2.0"})
 	upgrade := func() {

@@ -83,12 +83,9 @@ func (k *kind) planFromIndex(ctx context.Context, b batch) []modules.Plan {
 	}
 	for _, group := range groupByOptions(drafts, (*draft).options) {
 		p.chooseVersions(ctx, group)
-		refreshing := slices.IndexFunc(group, func(d *draft) bool { return d.Step.Refresh })
 		ready := slices.DeleteFunc(slices.Clone(group), (*draft).hasNothingToResolve)
 		p.resolve(ctx, ready)
-		if refreshing >= 0 {
-			retryAfterRefresh(ready, group[refreshing])
-		}
+		waitForRefresh(ready, group)
 	}
 	for _, d := range drafts {
 		if d.plan.Error == nil && d.plan.Action == "" {
@@ -98,11 +95,22 @@ func (k *kind) planFromIndex(ctx context.Context, b batch) []modules.Plan {
 	return plans
 }
 
-// retryAfterRefresh has the resources that could not be resolved wait for the refresh that another needs.
-// A removal may be possible only together with the install that takes its place.
-func retryAfterRefresh(resolved []*draft, refreshing *draft) {
+// waitForRefresh has some resolved resources wait for the refresh that others of their group need, if they may rest on those:
+// a removal may be possible only with the install that takes its place, and may otherwise bring that package as its own.
+func waitForRefresh(resolved, group []*draft) {
+	var refreshing *draft
+	var undecided []string
+	for _, d := range group {
+		if d.Step.Refresh {
+			refreshing = d
+			undecided = append(undecided, d.lookups...)
+		}
+	}
+	if refreshing == nil {
+		return
+	}
 	for _, d := range resolved {
-		if d.plan.Error != nil {
+		if d.plan.Error != nil || d.Step.among(undecided) != nil {
 			*d.plan = *refreshing.plan
 			d.Step = refreshing.Step
 		}

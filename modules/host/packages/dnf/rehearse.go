@@ -53,12 +53,12 @@ func (m *Manager) Rehearse(ctx context.Context, env modules.Env, _ packages.Requ
 	return inside.runRPM(ctx, "--erase", []string{"--nodeps"}, left)
 }
 
-// runRPM does nothing without operands.
+// runRPM does nothing without operands. rpm's plugins need the kernel's audit, labels or namespaces, which a sandbox withholds.
 func (m *Manager) runRPM(ctx context.Context, mode string, options, operands []string) error {
 	if operands == nil {
 		return nil
 	}
-	argv := slices.Concat([]string{"rpm", mode}, options, []string{"--"}, operands)
+	argv := slices.Concat([]string{"rpm", mode, "--noplugins"}, options, []string{"--"}, operands)
 	_, err := m.system.RunExplained(ctx, "rpm", proc.Command{Argv: argv, Dir: "/"})
 	return err
 }
