@@ -54,7 +54,7 @@ func testDnfTransactions(t *testing.T, server *rpmServer) {
 	const installOnly = "Provides: installonlypkg(kernel)"
 	server.offer(t, "main1", "",
 		rpmSpec{name: "web", tags: "Requires: (libweb >= 1 or libold)\nRequires: mta\nRecommends: docs"},
-		rpmSpec{name: "web", version: "3"},
+		rpmSpec{name: "web", version: "3", tags: "Requires: libweb"},
 		rpmSpec{name: "libweb"}, rpmSpec{name: "docs"},
 		rpmSpec{name: "sendmail", tags: "Provides: mta\nProvides: perl(Mail::Send)"},
 		rpmSpec{name: "postfix", tags: "Provides: mta"},

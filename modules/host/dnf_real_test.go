@@ -37,7 +37,8 @@ func TestRealDnf(t *testing.T) {
 		run  func(*testing.T, *rpmServer)
 	}{
 		{"Order", testRPMOrder}, {"Manual", testRedHatPage}, {"RepositoryConforms", testDnfRepositoryConforms},
-		{"Credentials", testDnfCredentials}, {"PackageConforms", testDnfConforms}, {"Transactions", testDnfTransactions},
+		{"Credentials", testDnfCredentials}, {"ShippedRepository", testShippedRepository},
+		{"PackageConforms", testDnfConforms}, {"Transactions", testDnfTransactions},
 		{"Failures", testDnfFailures}, {"Foresight", testDnfForesight}, {"Adoption", testDnfAdoption},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, server) })
@@ -232,9 +233,28 @@ private: {dnf_repository: {name: private, baseurl: '%s/rpms/private', key_source
 	equal(t, sh(t, "stat -c %a /etc/yum.repos.d/private.repo; rm /etc/yum.repos.d/private.repo"), "600")
 }
 
+// testShippedRepository has a package bring a file of repositories, as epel-release does.
+func testShippedRepository(t *testing.T, server *rpmServer) {
+	const file = "/etc/yum.repos.d/extra.repo"
+	buildRPMs(t, "extra", rpmSpec{name: "tool"})
+	server.offer(t, "release", "", rpmSpec{
+		name: "extra-release",
+		install: `mkdir -p etc/yum.repos.d etc/pki; cp /srv/rpms.asc etc/pki/extra.asc
+printf '[extra]\nbaseurl=file:///srv/rpms/extra\ngpgkey=file:///etc/pki/extra.asc\nenabled=0\n[extra-debug]\nbaseurl=file:///nowhere\n' >.` + file,
+		sections: "%files\n%config(noreplace) " + file + "\n/etc/pki/extra.asc",
+	})
+	s := newState(t, `
+release: {package: {name: extra-release}}
+extra: {dnf_repository: {name: extra, enabled: true}}
+debug: {dnf_repository: {name: extra-debug, enabled: false}}
+tool: {package: {name: tool}}`)
+	s.converge("release=create extra=update debug=update tool=create")
+	sh(t, "rm "+file)
+}
+
 func testDnfAdoption(t *testing.T, _ *rpmServer) {
 	s := newState(t, "")
-	sh(t, "trueup export --sensitive host >"+s.dir+"/trueup.yaml")
+	sh(t, "systemctl daemon-reload; trueup export --sensitive host >"+s.dir+"/trueup.yaml")
 	contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    dnf_repository:\n", "file: rocky", "hold: true", "1:2.4.1-1.el9")
 	s.run("plan", "")
 	s.set(`facts: {file: {path: /root/facts, content: "${{ facts.package_manager }} ${{ facts.packages.agent }} ${{ 'gpg-pubkey' in facts.packages }}"}}`).run("apply", "facts=create")

@@ -48,9 +48,12 @@ func (p Package) hasSameVersions(other Package) bool {
 	return slices.Equal(tool.SortedSet(p.Versions()), tool.SortedSet(other.Versions()))
 }
 
-// CutArch splits a name at the colon before its architecture. The colons of a capability such as perl(Foo::Bar) are its own.
-func CutArch(name string) (bare, arch string) {
-	if strings.Contains(name, "(") {
+// isCapability reports whether a name is one that packages can only provide, such as perl(Foo::Bar).
+func isCapability(name string) bool { return strings.Contains(name, "(") }
+
+// cutArch splits a name at the colon before its architecture. The colons of a capability are its own.
+func cutArch(name string) (bare, arch string) {
+	if isCapability(name) {
 		return name, ""
 	}
 	bare, arch, _ = strings.Cut(name, ":")
@@ -59,7 +62,7 @@ func CutArch(name string) (bare, arch string) {
 
 // WithoutArch gives a name without the ":ARCH" at its end.
 func WithoutArch(name string) string {
-	bare, _ := CutArch(name)
+	bare, _ := cutArch(name)
 	return bare
 }
 
@@ -69,7 +72,7 @@ func (inv *Inventory) canonical(name string) string {
 	if slices.Contains(inv.DottedArchs, suffix) {
 		name = stem + ":" + suffix
 	}
-	bare, arch := CutArch(name)
+	bare, arch := cutArch(name)
 	if slices.Contains(inv.NativeArchs, arch) {
 		return bare
 	}

@@ -155,7 +155,9 @@ func (p *planner) compare(d *draft) {
 	}
 	for _, declaredName := range d.Spec.Name {
 		name := p.inventory.canonical(declaredName)
-		if p.isSatisfied(&d.Spec, p.inventory.Packages[name]) {
+		// No package can have such a name, so the index has nothing to add.
+		isProvided := isCapability(name) && p.providers[name] != nil && d.Spec.Version == ""
+		if isProvided || p.isSatisfied(&d.Spec, p.inventory.Packages[name]) {
 			continue
 		}
 		problems := p.manager.NameProblems(name)
