@@ -38,12 +38,11 @@ func decide(ctx context.Context, o *tool.Outline, installed *inventory, it *item
 		return err
 	}
 	isShipped = isShipped || isBuiltIn(name)
+	// The install of the package locales generates those that debconf names.
+	o.Plan.Provisional = !isShipped && o.IsPending(generator)
 	switch {
 	case it.Spec.State.Absent() && isShipped:
 		return modules.Fail("name", "%s comes ready-made with a package; remove that instead", it.Spec.Name)
-	case !isShipped && o.IsPending(generator):
-		o.Plan = modules.Plan{Action: modules.Deferred, Reason: "the install of the package locales writes " + listFile + " and generates locales"}
-		return nil
 	case it.Spec.State.Absent():
 		return planRemoval(ctx, o, installed, it)
 	case !isShipped:

@@ -174,5 +174,6 @@ func (m *mounted) compare(option string) (live string, differs, isKnown bool) {
 
 // needsFreshMount reports whether a remount would pass over an option in silence.
 func needsFreshMount(fsType, option string) bool {
-	return fsType == "tmpfs" && slices.Contains([]string{"mode", "uid", "gid"}, nameOf(option))
+	isOfTmpfsRoot := fsType == "tmpfs" && slices.Contains([]string{"mode", "uid", "gid"}, nameOf(option))
+	return isOfTmpfsRoot || fsType == "overlay"
 }
