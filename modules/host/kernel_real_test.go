@@ -106,6 +106,8 @@ func testModuleVarieties(t *testing.T) {
 	d.Converge("{name: loop, parameters: {max_loop: 1}}")
 	contains(t, d.Converge("{name: loop, parameters: {max_loop: 2}}").Notice, "max_loop is 1 until")
 	d.Converge("{name: loop, parameters: {max_loop: 2}, reload: true}")
+	const refused = "{name: loop, parameters: {max_loop: many}, reload: true}"
+	moduletest.Fails(t, d.Apply(refused, d.Plan(refused)).Error, "modprobe")
 	equal(t, testbed.Read(t, "/sys/module/loop/parameters/max_loop"), "2\n")
 }
 
@@ -123,6 +125,7 @@ func testBlockDevices(t *testing.T) {
 	sh(t, "mkswap -q -U 01234567-89ab-cdef-0123-456789abcdef /dev/nvme0n3; mkfs.ext4 -q /root/image 2M")
 	d.Converge("{path: /srv/image, source: /root/image, options: [loop, ro], persistent: false}")
 	d.RequireEmpty("{path: /, source: /dev/nvme0n1, type: ext4}", "for the root, which the kernel calls /dev/root")
+	d.Converge("{path: /, options: [noatime, lazytime], persistent: false}")
 	d.Converge("{path: /proc, options: hidepid=2, persistent: false}")
 	contains(t, sh(t, "grep '^proc /proc' /proc/mounts"), "nosuid,nodev,noexec", "hidepid=invisible")
 

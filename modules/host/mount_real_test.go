@@ -80,7 +80,6 @@ func testMountFailures(t *testing.T) {
 }
 
 func testMountBinds(t *testing.T) {
-	before := testbed.Read(t, "/etc/fstab")
 	s := newState(t, `
 folder: {mount: {path: /srv/view, source: /srv/origin, options: [bind, ro]}}
 one: {mount: {path: /srv/jail/note, source: /srv/origin/note, options: bind, persistent: false}}
@@ -91,13 +90,12 @@ note: {file: {path: /srv/origin/note, content: hello}}`)
 	sh(t, "mount -o remount,bind,rw /srv/view")
 	s.converge("folder=update")
 	sh(t, "touch /srv/origin/new; ! touch /srv/view/new")
+}
 
-	sh(t, "sed -i '/view/d' /etc/fstab")
-	s.converge("folder=create")
+func testMountUndo(t *testing.T) {
+	before := testbed.Read(t, "/etc/fstab")
+	s := newState(t, "new: {mount: {path: /srv/undone, source: tmpfs, type: tmpfs}}")
+	s.converge("new=create")
 	sh(t, "TRUEUP_STATE_DIR="+s.dir+"/state trueup undo")
-	equal(t, testbed.Read(t, "/etc/fstab"), before)
-
-	s.set("new: {mount: {path: /srv/undone, source: tmpfs, type: tmpfs}}").converge("new=create")
-	t.Log(sh(t, "TRUEUP_STATE_DIR="+s.dir+"/state trueup undo 2>&1 || echo $?"))
 	equal(t, testbed.Read(t, "/etc/fstab"), before)
 }

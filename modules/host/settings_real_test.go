@@ -30,6 +30,7 @@ func TestRealSettings(t *testing.T) {
 	t.Run("MountOrder", testMountOrder)
 	t.Run("MountFailures", testMountFailures)
 	t.Run("MountBinds", testMountBinds)
+	t.Run("MountUndo", testMountUndo)
 	t.Run("AlternativeConforms", testAlternativeConforms)
 	t.Run("AlternativeSiblings", testAlternativeSiblings)
 	t.Run("DebconfConforms", testDebconfConforms)
@@ -78,6 +79,8 @@ func testHostnameConforms(t *testing.T) {
 		Break:   unreadable(t, "/etc/hostname"),
 		Export:  []string{},
 	})
+	fight := newState(t, "name: {hostname: {name: app2}}\nhosts: {file: {path: /etc/hosts, content: 127.0.0.1 localhost}}")
+	contains(t, fight.report("plan").byID["name"].Error, "would undo each other")
 }
 
 func testTimezoneConforms(t *testing.T) {

@@ -121,10 +121,10 @@ func checkLink(c *modules.Checked, field string, f follower) {
 		}
 	}
 	if f.Path != "" {
-		c.Prefers = append(c.Prefers, fileplan.Key(f.Path))
+		tool.PreferPath(c, f.Path)
 	}
 	if f.Link != "" {
-		c.Prefers = append(c.Prefers, fileplan.Key(path.Dir(f.Link)))
+		tool.PreferPath(c, path.Dir(f.Link))
 	}
 	if f.Link != "" && f.Link == f.Path {
 		c.Refuse(cmp.Or(field, "link"), "the link cannot be the path that it leads to")

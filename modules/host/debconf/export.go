@@ -12,11 +12,17 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 )
 
+// noNames is modules.ErrNoNames in this kind's words.
+type noNames struct{}
+
+func (noNames) Error() string { return "name the packages or the questions whose answers to export" }
+func (noNames) Unwrap() error { return modules.ErrNoNames }
+
 // export describes the answers to the named questions, and to those of the named packages.
 // Without names it gives none, since nothing tells a chosen answer from one that a script has left.
 func (k *kind) export(_ context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	if len(request.Names) == 0 {
-		return nil, fmt.Errorf("debconf: name packages or questions: %w", modules.ErrNoNames)
+		return nil, noNames{}
 	}
 	db := openDatabase(k.system)
 	answers, errAnswers := db.answers()

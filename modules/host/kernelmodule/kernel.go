@@ -98,9 +98,8 @@ func aliasTarget(ctx context.Context, view *tool.View, name string) (string, err
 
 // isBuiltIn reports whether a module that is not loaded is part of the kernel. A container has only /sys to tell by.
 func (r *reader) isBuiltIn(name string) (bool, error) {
-	_, errFolder := r.view.System.Stat("/sys/module/" + name)
-	_, errState := r.view.System.Stat("/sys/module/" + name + "/initstate")
-	if errFolder == nil && errState != nil {
+	_, err := r.view.System.Stat("/sys/module/" + name)
+	if err == nil && !r.view.System.IsFile("/sys/module/"+name+"/initstate") {
 		return true, nil
 	}
 	builtIn, err := r.builtIn()

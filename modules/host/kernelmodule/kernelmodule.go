@@ -13,6 +13,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/lists"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
 //go:embed schemas.yaml
@@ -127,13 +128,27 @@ func (k kind) apply(ctx context.Context, b batch) []modules.Result {
 			s.Run(ctx, "rmmod", canonical(it.Spec.Name))
 		}
 		if it.Step.Load != nil {
-			s.Run(ctx, append([]string{"modprobe"}, it.Step.Load...)...)
+			s.Do(func() error { return k.load(ctx, it) })
 		}
 		for _, path := range lists.SortedKeys(it.Step.Set) {
 			s.Do(func() error { return k.setParameter(path, it.Step.Set[path]) })
 		}
 		s.WriteFiles(ctx, it.Step.Files)
 	})
+}
+
+// load loads a module. If a reload fails, it brings the module back as its files still have it.
+func (k kind) load(ctx context.Context, it *item) error {
+	_, err := k.system.RunExplained(ctx, "modprobe", proc.Command{Argv: append([]string{"modprobe"}, it.Step.Load...)})
+	if err == nil || !it.Step.Unload {
+		return err
+	}
+	failure := modules.AsFailure(err)
+	_, err = k.system.RunExplained(ctx, "modprobe", proc.Command{Argv: []string{"modprobe", canonical(it.Spec.Name)}})
+	if err != nil {
+		failure.Advise("nor could it be loaded as it was: " + err.Error())
+	}
+	return failure
 }
 
 func (k kind) setParameter(path, value string) error {

@@ -18,7 +18,9 @@ func (k kind) apply(ctx context.Context, b batch) []modules.Result {
 		for range it.Step.Unmounts {
 			s.Run(ctx, "umount", it.Step.Point)
 		}
-		s.WriteFiles(ctx, it.Step.NewPoint)
+		if it.Step.NewPoint.Ops != nil {
+			s.Do(func() error { return makePoint(ctx, b.Env, it) })
+		}
 		if it.Step.Mount != nil {
 			s.Do(func() error { return k.mountOrFallBack(ctx, &it.Step) })
 		}
@@ -27,6 +29,12 @@ func (k kind) apply(ctx context.Context, b batch) []modules.Result {
 		}
 		it.Step.Table.Apply(ctx, k.system, b.Env, s)
 	})
+}
+
+// makePoint keeps no record for undo, which leaves the mount in place and so could not remove its point.
+func makePoint(ctx context.Context, env modules.Env, it *item) error {
+	env.BackupDir = ""
+	return tool.ApplyFiles(ctx, env, it.Resource, it.Step.NewPoint)
 }
 
 func (k kind) mountOrFallBack(ctx context.Context, s *step) error {

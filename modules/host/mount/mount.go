@@ -153,13 +153,13 @@ func addEdges(c *modules.Checked, s *spec) {
 	for dir := path.Dir(s.Path); dir != "/"; dir = path.Dir(dir) {
 		c.Prefers = append(c.Prefers, keyOf(dir))
 	}
-	if !s.mounts() {
+	if !s.mounts() || s.Path == "/" {
 		return
 	}
 	c.Provides = []string{fileplan.Key(s.Path)}
-	c.Prefers = append(c.Prefers, fileplan.Key(path.Dir(s.Path)))
+	tool.PreferPath(c, path.Dir(s.Path))
 	if isLocalPath(s.Source, s.Type) {
-		c.Prefers = append(c.Prefers, fileplan.Key(path.Clean(s.Source)))
+		tool.PreferPath(c, path.Clean(s.Source))
 	}
 	for _, name := range helperPackages(s.Type) {
 		c.Prefers = append(c.Prefers, "package:"+name)
@@ -167,7 +167,7 @@ func addEdges(c *modules.Checked, s *spec) {
 	for _, option := range fstab.SplitOptions(s.Options...) {
 		_, value, _ := strings.Cut(option, "=")
 		if path.IsAbs(value) && !strings.HasPrefix(option, "subvol=") {
-			c.Prefers = append(c.Prefers, fileplan.Key(path.Clean(value)))
+			tool.PreferPath(c, path.Clean(value))
 		}
 	}
 }

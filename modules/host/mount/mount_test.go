@@ -125,6 +125,13 @@ func TestPendingEntriesAddUp(t *testing.T) {
 	d.Plans("{path: /a, persistent: false}", "update: mounted + tmpfs; options + defaults; mount point + /a")
 }
 
+func TestAMountComesAfterOnlyWhatItNeeds(t *testing.T) {
+	_, d := setUp(t)
+	testbed.Same(t, "what a mount in / prefers", d.Check("{path: /a, source: /, options: bind}").Prefers, "path:/etc/fstab")
+	testbed.Same(t, "what a deeper one prefers", d.Check("{path: /a/b, source: //s/x, type: cifs, options: credentials=/etc/c}").Prefers,
+		"path:/etc/fstab", "mount:at /a", "path:/a", "package:cifs-utils", "path:/etc/c")
+}
+
 func TestAPasswordInTheTableIsNotPassedOn(t *testing.T) {
 	m, d := setUp(t)
 	m.Write(fstab.Path, "//server/share /a cifs user=me,password=hunter2\n")

@@ -127,7 +127,7 @@ func check(it *item) modules.Checked {
 	}
 	if isPath && !s.isDevice() {
 		c.Claims = []string{fileplan.Key(s.Path)}
-		c.Prefers = append(c.Prefers, fileplan.Key(path.Dir(s.Path)))
+		tool.PreferPath(&c, path.Dir(s.Path))
 	}
 	return c
 }

@@ -124,3 +124,10 @@ func (v *View) Names(dir string) ([]string, error) {
 
 // IsSettled reports whether a plan was made and has nothing to do, as that of an exported spec must.
 func IsSettled(plan modules.Plan, err error) bool { return err == nil && plan.Action == modules.None }
+
+// PreferPath orders a resource after whatever makes a clean path. Nothing makes "/", whose key would stand for every path.
+func PreferPath(c *modules.Checked, path string) {
+	if path != "/" {
+		c.Prefers = append(c.Prefers, fileplan.Key(path))
+	}
+}

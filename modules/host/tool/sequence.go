@@ -58,11 +58,14 @@ func (s *Sequence) WriteFiles(ctx context.Context, step fileplan.Step) {
 	if len(step.Ops) == 0 {
 		return
 	}
-	s.Do(func() error {
-		failure := fileplan.Apply(ctx, s.env, []*modules.Resource{s.resource}, []fileplan.Step{step})[0].Error
-		if failure == nil {
-			return nil
-		}
-		return failure
-	})
+	s.Do(func() error { return ApplyFiles(ctx, s.env, s.resource, step) })
+}
+
+// ApplyFiles carries out one resource's work on files.
+func ApplyFiles(ctx context.Context, env modules.Env, resource *modules.Resource, step fileplan.Step) error {
+	failure := fileplan.Apply(ctx, env, []*modules.Resource{resource}, []fileplan.Step{step})[0].Error
+	if failure == nil {
+		return nil
+	}
+	return failure
 }

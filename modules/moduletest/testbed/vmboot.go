@@ -57,9 +57,9 @@ func (v *VM) start(address string) {
 	args := append(v.accelerators(),
 		"-machine", "q35,sata=off,smbus=off", "-m", "1024",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
-		"-kernel", DebianFolder(v.t, v.Release) + "/vm/kernel",
-		"-append", kernelArgs + " " + strings.Join(v.KernelArgs, " "),
-		"-netdev", "user,id=net,restrict=on,ipv6=off,hostfwd=tcp:" + address + "-:22",
+		"-kernel", DebianFolder(v.t, v.Release)+"/vm/kernel",
+		"-append", kernelArgs+" "+strings.Join(v.KernelArgs, " "),
+		"-netdev", "user,id=net,restrict=on,ipv6=off,hostfwd=tcp:"+address+"-:22",
 		"-device", "virtio-net-pci,netdev=net,romfile=",
 		"-device", "nvme,serial=testbed",
 	)
