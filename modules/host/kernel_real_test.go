@@ -72,11 +72,11 @@ func testSwapConforms(t *testing.T) {
 
 func testSwapDevice(t *testing.T) {
 	d := driver(t, "swap")
-	sh(t, "mkfs.ext4 -q -L 'my data' /dev/nvme0n2")
-	moduletest.Fails(t, d.Plan("{path: /dev/nvme0n2, format: true}").Error, "holds something other than swap")
-	moduletest.Fails(t, d.Plan("{path: /dev/nvme0n3}").Error, "format: true")
-	d.Converge("{path: /dev/nvme0n3, format: true, persistent: false}")
-	contains(t, testbed.Read(t, "/proc/swaps"), "/dev/nvme0n3")
+	sh(t, "mkfs.ext4 -q -L 'my data' /dev/vda")
+	moduletest.Fails(t, d.Plan("{path: /dev/vda, format: true}").Error, "holds something other than swap")
+	moduletest.Fails(t, d.Plan("{path: /dev/vdb}").Error, "format: true")
+	d.Converge("{path: /dev/vdb, format: true, persistent: false}")
+	contains(t, testbed.Read(t, "/proc/swaps"), "/dev/vdb")
 }
 
 func testModuleConforms(t *testing.T) {
@@ -122,7 +122,7 @@ func testKernelManual(t *testing.T) {
 
 func testBlockDevices(t *testing.T) {
 	d := driver(t, "mount")
-	sh(t, "mkswap -q -U 01234567-89ab-cdef-0123-456789abcdef /dev/nvme0n3; mkfs.ext4 -q /root/image 2M")
+	sh(t, "mkswap -q -U 01234567-89ab-cdef-0123-456789abcdef /dev/vdb; mkfs.ext4 -q /root/image 2M")
 	d.Converge("{path: /srv/image, source: /root/image, options: [loop, ro], persistent: false}")
 	d.RequireEmpty("{path: /, source: /dev/nvme0n1, type: ext4}", "for the root, which the kernel calls /dev/root")
 	d.Converge("{path: /, options: [noatime, lazytime], persistent: false}")
@@ -130,6 +130,6 @@ func testBlockDevices(t *testing.T) {
 	contains(t, sh(t, "grep '^proc /proc' /proc/mounts"), "nosuid,nodev,noexec", "hidepid=invisible")
 
 	example(t, "lasting").run("apply", "name=update data=create file=create device=update dummy=create")
-	d.RequireEmpty("{path: /srv/my data, source: /dev/nvme0n2, persistent: false}", "by the device's own name")
+	d.RequireEmpty("{path: /srv/my data, source: /dev/vda, persistent: false}", "by the device's own name")
 	moduletest.Fails(t, d.Plan("{path: /srv/my data, type: xfs, live: false}").Error, "holds ext4, not xfs")
 }

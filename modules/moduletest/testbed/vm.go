@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -22,7 +21,7 @@ type VM struct {
 
 	t   testing.TB
 	dir string
-	// disks are the files of /dev/nvme0n1, /dev/nvme0n2 and so on.
+	// disks are the files of /dev/vda, /dev/vdb and so on. The root is the only NVMe disk, since several are named in no fixed order.
 	disks []string
 	// qemu is nil until Boot, and exited is closed when it has ended.
 	qemu   *exec.Cmd
@@ -36,11 +35,11 @@ func NewVM(t testing.TB, release string) *VM {
 	// The path must be short enough for a socket.
 	dir, err := os.MkdirTemp("/tmp", "vm") //nolint:usetesting // see above
 	Must(t, err)
-	v := &VM{Release: release, t: t, dir: dir, disks: []string{dir + "/disk"}}
+	v := &VM{Release: release, t: t, dir: dir}
 	t.Cleanup(v.remove)
-	Run(t, "cp", "--sparse=always", DebianFolder(t, release)+"/vm/disk", v.disks[0])
+	Run(t, "cp", "--sparse=always", DebianFolder(t, release)+"/vm/disk", dir+"/disk")
 	Must(t, os.Mkdir(v.root(), 0o755))
-	Run(t, "mount", "-o", "loop,nobarrier", v.disks[0], v.root())
+	Run(t, "mount", "-o", "loop,nobarrier", dir+"/disk", v.root())
 	Run(t, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", dir+"/key")
 	v.Push(dir+"/key.pub", "/root/.ssh/authorized_keys")
 	v.Push(Trueup(t), "/usr/local/bin/trueup")
@@ -58,7 +57,7 @@ func (v *VM) AddDisk(bytes int64) string {
 	Must(v.t, file.Truncate(bytes))
 	Must(v.t, file.Close())
 	v.disks = append(v.disks, file.Name())
-	return "/dev/nvme0n" + strconv.Itoa(len(v.disks))
+	return "/dev/vd" + string(rune('a'+len(v.disks)-1))
 }
 
 // Argv is the command line that runs a program in the machine, as root. It suits Run and Command.

@@ -16,7 +16,7 @@ const bootLimit = 5 * time.Minute
 
 // kernelArgs leave out what is slow under emulation, and have a panic end QEMU.
 const kernelArgs = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off " +
-	"no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 systemd.ssh_auto=no"
+	"no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 systemd.ssh_auto=no modules_load=virtio_pci,virtio_blk"
 
 // Boot starts the machine, and waits until programs can be run in it.
 func (v *VM) Boot() {
@@ -61,12 +61,13 @@ func (v *VM) start(address string) {
 		"-append", kernelArgs+" "+strings.Join(v.KernelArgs, " "),
 		"-netdev", "user,id=net,restrict=on,ipv6=off,hostfwd=tcp:"+address+"-:22",
 		"-device", "virtio-net-pci,netdev=net,romfile=",
-		"-device", "nvme,serial=testbed",
+		"-drive", "id=root,format=raw,if=none,cache=unsafe,file="+v.dir+"/disk",
+		"-device", "nvme,serial=testbed,drive=root",
 	)
 	for i, disk := range v.disks {
 		args = append(args,
 			"-drive", fmt.Sprintf("id=disk%d,file=%s,format=raw,if=none,cache=unsafe", i, disk),
-			"-device", fmt.Sprintf("nvme-ns,drive=disk%d", i))
+			"-device", fmt.Sprintf("virtio-blk-pci,drive=disk%d", i))
 	}
 	console, err := os.OpenFile(v.dir+"/console", os.O_WRONLY, 0)
 	Must(v.t, err)
