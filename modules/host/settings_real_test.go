@@ -35,6 +35,7 @@ func TestRealSettings(t *testing.T) {
 	t.Run("AlternativeSiblings", testAlternativeSiblings)
 	t.Run("DebconfConforms", testDebconfConforms)
 	t.Run("DebconfPassword", testDebconfPassword)
+	t.Run("Prune", testSettingsPrune)
 	t.Run("Adoption", testSettingsAdoption)
 }
 
@@ -191,6 +192,18 @@ vault: {package: {name: vault}}`)
 	equal(t, sh(t, "cat /root/given"), "hunter2\ntrue")
 	s.run("apply", "")
 	equal(t, sh(t, "grep -rl hunter2 /var/cache/debconf "+s.dir+"/state || true"), "")
+}
+
+func testSettingsPrune(t *testing.T) {
+	const kept = "kept: {file: {path: /etc/hosts}}"
+	s := newState(t, kept+`
+choice: {alternative: {name: passing, link: /usr/local/bin/passing, path: /usr/bin/true}}
+module: {kernel_module: {name: passing, state: blacklisted}}
+data: {mount: {path: /srv/passing, source: tmpfs, type: tmpfs}}`)
+	s.run("apply", "choice=create module=create data=create", "--name=passing")
+	pruned := s.set(kept).run("apply", "module=delete choice=delete", "--name=passing", "--prune")
+	contains(t, pruned.byID["data"].Notice, "holds data")
+	sh(t, "mountpoint /srv/passing; test ! -L /usr/local/bin/passing; test ! -e /etc/modprobe.d/trueup-passing.conf")
 }
 
 // testSettingsAdoption exports what the other tests have left, and requires that reading it starts no program.
