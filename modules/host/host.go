@@ -3,17 +3,61 @@
 package host
 
 import (
-	"slices"
-
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/accounts"
+	"github.com/trueup-dev/trueup/modules/host/alternative"
+	"github.com/trueup-dev/trueup/modules/host/aptrepository"
+	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
+	"github.com/trueup-dev/trueup/modules/host/cron"
+	"github.com/trueup-dev/trueup/modules/host/debconf"
+	"github.com/trueup-dev/trueup/modules/host/dnfrepository"
+	"github.com/trueup-dev/trueup/modules/host/firewall"
+	"github.com/trueup-dev/trueup/modules/host/git"
+	"github.com/trueup-dev/trueup/modules/host/hostname"
+	"github.com/trueup-dev/trueup/modules/host/kernelmodule"
+	"github.com/trueup-dev/trueup/modules/host/knownhost"
+	"github.com/trueup-dev/trueup/modules/host/locale"
+	"github.com/trueup-dev/trueup/modules/host/mount"
+	"github.com/trueup-dev/trueup/modules/host/packages"
+	"github.com/trueup-dev/trueup/modules/host/packages/apt"
+	"github.com/trueup-dev/trueup/modules/host/packages/dnf"
+	"github.com/trueup-dev/trueup/modules/host/schedule"
+	"github.com/trueup-dev/trueup/modules/host/service"
+	"github.com/trueup-dev/trueup/modules/host/swap"
+	"github.com/trueup-dev/trueup/modules/host/sysctl"
+	"github.com/trueup-dev/trueup/modules/host/timezone"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // Family lists the kinds, for the machine that this process runs on.
 func Family() modules.Family {
 	system := tool.Local()
+	aptManager := apt.New(system)
+	dnfManager := dnf.New(system)
 	return modules.Family{
-		Name:  "host",
-		Kinds: slices.Concat(softwareKinds(system), serviceKinds(system), accessKinds(system), machineKinds(system)),
+		Name: "host",
+		Kinds: []modules.Kind{
+			packages.Kind(system, aptManager, dnfManager),
+			aptrepository.Kind(system, aptManager),
+			dnfrepository.Kind(system, dnfManager),
+			debconf.Kind(system),
+			alternative.Kind(system),
+			git.Kind(system),
+			service.Kind(system),
+			cron.Kind(system),
+			schedule.Kind(system),
+			accounts.User(system),
+			accounts.Group(system),
+			authorizedkey.Kind(system),
+			knownhost.Kind(system),
+			firewall.Kind(system),
+			hostname.Kind(system),
+			timezone.Kind(system),
+			locale.Kind(system),
+			mount.Kind(system),
+			swap.Kind(system),
+			kernelmodule.Kind(system),
+			kernelmodule.BeforeSysctl(sysctl.Kind(system)),
+		},
 	}
 }

@@ -183,9 +183,9 @@ func testDebconfPassword(t *testing.T) {
 db_get vault/password; echo "$RET" >/root/given; db_set vault/password ""; db_fset vault/password seen false
 db_get vault/open; echo "$RET" >>/root/given; db_fset vault/open seen false`})
 	s := newState(t, `
+vault: {package: {name: vault}}
 password: {debconf: {package: vault, question: vault/password, type: password, value: hunter2}}
-open: {debconf: {package: vault, question: vault/open, type: boolean, value: true}}
-vault: {package: {name: vault}}`)
+open: {debconf: {package: vault, question: vault/open, type: boolean, value: true}}`)
 	plan := s.run("plan", "password=create open=create vault=create")
 	applied := s.run("apply", "password=create open=create vault=create")
 	testbed.Equal(t, "a report shows the password", strings.Contains(plan.raw+applied.raw, "hunter2"), false)

@@ -85,6 +85,7 @@ func (k *kind) check(it *item) modules.Checked {
 			c.Refuse("name", "%s", problem)
 		}
 		key := keySpace + name
+		c.Prefers = append(c.Prefers, "debconf:for "+name)
 		if i == 0 {
 			c.Object = key
 		} else {

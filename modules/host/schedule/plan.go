@@ -190,7 +190,7 @@ func (d *draft) planCronEntry(ctx context.Context) error {
 
 func (d *draft) planUnits(ctx context.Context) error {
 	if !d.hasSystemd() {
-		return modules.Fail("backend", "systemd does not run here; use cron")
+		d.files.Notify("systemd does not run here, so the timer starts only once it does")
 	}
 	err := errors.Join(
 		d.remove(ctx, d.paths.cronEntry),
