@@ -7,7 +7,7 @@ vars:
   domain: shop.example
   # Only this network may reach PostgreSQL from outside.
   office: 192.0.2.0/24
-  postgresql: ${{ facts.os.major >= 13 ? 17 : 15 }}
+  postgresql: "${{ facts.os.major >= 13 ? 17 : 15 }}"
 
 secrets:
   database: {env: SHOP_PASSWORD}
