@@ -79,6 +79,7 @@ func (w *workload) addHostKinds() {
 }
 
 func (w *workload) addDatabases() {
+	w.manifest.WriteString("class { 'postgresql::globals': version => '15' }\n")
 	w.manifest.WriteString("class { 'postgresql::server': manage_pg_hba_conf => false, manage_pg_ident_conf => false }\n")
 	w.add(5, "pr%d: {postgresql.role: {name: bench%[1]d}}", "postgresql::server::role { 'bench%d': }")
 	w.add(5, "pd%d: {postgresql.database: {name: bench%[1]d, owner: bench%[1]d}}", "postgresql::server::database { 'bench%d': owner => 'bench%[1]d' }")
