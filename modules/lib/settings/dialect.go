@@ -16,13 +16,20 @@ type dialect struct {
 	separator string
 	// blocks are the keywords that start a section, as Match does for sshd. It is nil for INI.
 	blocks []string
+	// sectionsAreObjects is set if two sections of one name are two things, as two routes are, and not parts of one.
+	sectionsAreObjects bool
+	// isPostgreSQL is set for that server's files, whose keys have no case, and most of whose values need quotes.
+	isPostgreSQL bool
 }
 
 func iniDialect(path string) dialect {
+	d := dialect{comments: "#;", inline: true, separator: " = ", isPostgreSQL: isOfPostgreSQL(path)}
 	if hasNoInlineComments(path) {
-		return dialect{comments: "#;", separator: "="}
+		d = dialect{comments: "#;", separator: "="}
 	}
-	return dialect{comments: "#;", inline: true, separator: " = "}
+	isOfNetworkd := slices.Contains([]string{".network", ".netdev"}, filepath.Ext(path))
+	d.sectionsAreObjects = isOfNetworkd || strings.Contains(path, "/wireguard/")
+	return d
 }
 
 // hasNoInlineComments reports whether a path is that of an INI file whose reader takes # and ; for part of a value.
@@ -44,7 +51,7 @@ func (d dialect) isINI() bool { return d.blocks == nil }
 
 // fold gives the form in which keys are compared. The programs that read `Key value` ignore case.
 func (d dialect) fold(key string) string {
-	if d.isINI() {
+	if d.isINI() && !d.isPostgreSQL {
 		return key
 	}
 	return strings.ToLower(strings.Join(strings.Fields(key), " "))
@@ -172,8 +179,12 @@ func (d dialect) normaliseKey(m member) (Value, error) {
 		case strings.ContainsAny(item.text, lineBreaks) || strings.HasSuffix(item.text, `\`):
 			return Value{}, fmt.Errorf("the value of %s holds a line break or ends in a backslash, which would make more than one line of it", m.key)
 		}
+		spelled := strings.Trim(item.text, blanks)
+		if d.isPostgreSQL {
+			spelled = spellForPostgreSQL(item.text)
+		}
 		result.kind = list
-		result.items = append(result.items, textValue(strings.Trim(item.text, blanks)))
+		result.items = append(result.items, textValue(spelled))
 	}
 	return result, nil
 }

@@ -55,7 +55,8 @@ func (d *linesDocument) readHeader(name string, written span) *table {
 		d.firstHeader = d.lineStart(written.start)
 	}
 	e, isNew := d.top.entry(name)
-	e.ambiguous = e.ambiguous || (!isNew && e.table == nil)
+	isKeyToo := e.table == nil
+	e.ambiguous = e.ambiguous || (!isNew && (isKeyToo || d.sectionsAreObjects))
 	e.places = append(e.places, place{span: written})
 	d.last[e.open()] = written
 	return e.table
@@ -117,8 +118,12 @@ func (d *linesDocument) continues(p place) bool {
 	if strings.HasSuffix(d.of(p.span), `\`) {
 		return true
 	}
-	key, _, hasValue := strings.Cut(line, "=")
-	isKey := hasValue && !strings.ContainsAny(key, "/<>!~?")
+	key, value, hasValue := strings.Cut(line, "=")
+	// A line that is level with more of the value above it is part of that, whatever it holds.
+	isLevel := d.lineStart(p.end) > p.start && d.indentation(next) == d.indentation(p.end)
+	isAfterBackslash := strings.Contains(d.of(p.span), `\`)
+	looksLikeKey := hasValue && !strings.ContainsAny(key, "/<>!~?") && !strings.HasPrefix(value, "=")
+	isKey := looksLikeKey && (!isLevel || isAfterBackslash)
 	_, isHeader := d.header(line)
 	hasSeparator := strings.ContainsAny(d.of(span{p.start, p.valueStart}), "=:")
 	return hasSeparator && !isKey && !isHeader && len(d.indentation(next)) > len(d.indentation(p.start))
@@ -141,13 +146,17 @@ func (d *linesDocument) holds(p place, wanted Value) bool {
 	isBareFlag := d.isINI() && p.valueStart == p.end && !strings.HasSuffix(d.of(p.span), "=")
 	looksCommented := d.withoutComment(" "+wanted.text) != " "+wanted.text
 	return written == wanted.text ||
-		written == quotedLike(written, wanted.text) ||
+		written == d.quotedLike(written, wanted.text) ||
 		(looksCommented && strings.Trim(rest, blanks) == wanted.text) ||
 		(isBareFlag && wanted.text == "true")
 }
 
 // quotedLike puts a value in the quotes that another has, unless it brings quotes or escapes of its own.
-func quotedLike(old, value string) string {
+func (d *linesDocument) quotedLike(old, value string) string {
+	// To systemd, quotes would make one word of several.
+	if !d.inline && strings.ContainsAny(value, blanks) {
+		return value
+	}
 	for _, quote := range []string{`"`, "'"} {
 		isQuoted := strings.HasPrefix(old, quote) && strings.HasSuffix(old, quote) && strings.Count(old, quote) == 2
 		if isQuoted && !strings.ContainsAny(value, `"'\`) {
@@ -181,7 +190,7 @@ func (d *linesDocument) replace(e *entry, wanted Value) ([]splice, error) {
 }
 
 func (d *linesDocument) rewrite(e *entry, p place, value string) splice {
-	s := splice{span: p.valueSpan(), text: quotedLike(d.of(p.valueSpan()), value)}
+	s := splice{span: p.valueSpan(), text: d.quotedLike(d.of(p.valueSpan()), value)}
 	if p.valueStart == p.end {
 		s.start = p.start + len(e.key)
 		s.text = d.layoutOf(e.parent).separator + value

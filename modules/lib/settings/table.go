@@ -160,7 +160,7 @@ func (w *work) compare(t *table, wanted Value) error {
 				own.added = append(own.added, member{m.key, added})
 			}
 		case e.ambiguous:
-			return fmt.Errorf("it has %s twice; remove one", e.name())
+			return fmt.Errorf("it has %s twice; remove one, or declare the whole `file`", e.name())
 		case m.value.kind == null:
 			own.gone = append(own.gone, e)
 		case m.value.kind == mapping && e.table != nil:
