@@ -154,6 +154,7 @@ func checkGrants(c *modules.Checked, s *server.Server, it *userItem) {
 		checkName(c, field+".database", g.Database, maxObjectName)
 		checkName(c, field+".table", g.Table, maxObjectName)
 		checkName(c, field+".pattern", g.Pattern, maxObjectName)
+		refuseStars(c, field, &g)
 		if g.Database == "" {
 			continue
 		}
@@ -162,6 +163,22 @@ func checkGrants(c *modules.Checked, s *server.Server, it *userItem) {
 		if fitsAlone && utf8.RuneCountInString(g.level(false).database) > maxObjectName {
 			c.Refuse(field+".database", "with each _ and %% escaped, the name is longer than the %d characters of a grant; give it as a `pattern`", maxObjectName)
 		}
+	}
+}
+
+// refuseStars refuses the wildcard of GRANT's own syntax. Quoted as a name it would give nothing, and the plan would read as if it gave all.
+func refuseStars(c *modules.Checked, field string, g *grant) {
+	const everywhere = "* is no wildcard here; for all databases write `global: true`, and for some a `pattern` with %%"
+	name, meansAllTables := strings.CutSuffix(g.Database, ".*")
+	switch {
+	case strings.HasSuffix(name, "*"):
+		c.Refuse(field+".database", everywhere)
+	case strings.HasSuffix(g.Pattern, "*"):
+		c.Refuse(field+".pattern", everywhere)
+	case meansAllTables:
+		c.Refuse(field+".database", "leave out the .*: a `database` without a `table` means all its tables")
+	case g.Table == "*":
+		c.Refuse(field+".table", "leave out the *: a `database` without a `table` means all its tables")
 	}
 }
 

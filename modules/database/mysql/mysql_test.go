@@ -28,6 +28,11 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		{"user", "{name: a, plugin: ed25519, password_hash: '" + hashOfA + "'}", "one of mysql_native_password"},
 		{"user", "{name: a, plugin: ed25519}", "needs the `password`"},
 		{"user", "{name: a, grants: [{database: null, privileges: ALL}]}", "does not say where"},
+		{"user", "{name: a, grants: [{database: '*', privileges: ALL}]}", "global: true"},
+		{"user", "{name: a, grants: [{database: '*.*', privileges: ALL}]}", "global: true"},
+		{"user", "{name: a, grants: [{pattern: 'shop*', privileges: ALL}]}", "a `pattern` with %"},
+		{"user", "{name: a, grants: [{database: 'shop.*', privileges: ALL}]}", "all its tables"},
+		{"user", "{name: a, grants: [{database: shop, table: '*', privileges: ALL}]}", "all its tables"},
 		{"user", "{name: a, grants: [{global: false, privileges: ALL}]}", "does not say where"},
 		{"user", "{name: a, grants: [{database: " + strings.Repeat("a_", 30) + ", privileges: ALL}]}", "as a `pattern`"},
 	} {
