@@ -104,3 +104,23 @@ func TestConformance(t *testing.T) {
 		t.Run(s.kind, s.run)
 	}
 }
+
+// The engine takes an effect that is Gone for a deletion, which --allow must list.
+func TestOnlyRemovalsDelete(t *testing.T) {
+	f := startFake(t)
+	for kind, spec := range map[string]string{
+		"extension": "{name: hstore, database: main}",
+		"schema":    "{name: addons, database: main, owner: staff}",
+	} {
+		driver := f.driver(kind)
+		plan := driver.Plan(spec)
+		if !plan.Action.Works() {
+			t.Errorf("%s plans no work: %v", spec, plan.Error)
+		}
+		for _, effect := range plan.Effects {
+			if effect.Gone {
+				t.Errorf("%s deletes %s", spec, effect.Key)
+			}
+		}
+	}
+}

@@ -171,7 +171,7 @@ func (d *extensionDraft) install(name, version, schema string) (extension, error
 }
 
 func (in *inside) unsettles(extension string) modules.Effect {
-	return modules.Effect{Key: unsettledKey(in.Server, in.name) + server.Word(extension), Gone: true}
+	return marker(unsettledKey(in.Server, in.name) + server.Word(extension))
 }
 
 func (d *extensionDraft) update(spec *extensionSpec, live extension) error {

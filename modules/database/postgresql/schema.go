@@ -81,7 +81,7 @@ func planSchema(ctx context.Context, v *view, it *schemaItem) (modules.Plan, err
 
 func (in *inside) released(s *schema) modules.Effect {
 	// A schema that is still to be made has no OID, and no role has a tie to it.
-	return modules.Effect{Key: releasedKey(in.Server, in.name, cmp.Or(s.OID, -1)), Gone: true}
+	return marker(releasedKey(in.Server, in.name, cmp.Or(s.OID, -1)))
 }
 
 // occupantsSQL names a few of the objects in a schema, other than extensions and their parts.

@@ -61,6 +61,9 @@ func effectOf[T any](key string, after T) modules.Effect {
 	return modules.Effect{Key: key, Value: modules.JSON(after)}
 }
 
+// marker is an effect that only tells later plans of pending work. It is not Gone, which would count as deleting an object.
+func marker(key string) modules.Effect { return effectOf(key, true) }
+
 func (v *view) role(c *cluster, name string) *role {
 	return overlay(v, v.KeyOf("role", name), c.Roles[name])
 }
