@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/fstab"
 	"github.com/trueup-dev/trueup/modules/host/hosttest"
 	"github.com/trueup-dev/trueup/modules/host/mount"
@@ -156,4 +157,14 @@ func TestWhatCannotBeMeantIsRefused(t *testing.T) {
 	m.Write(fstab.Path, "a /a tmpfs\nb /a tmpfs\n")
 	d.PlanFails("{path: /a}", "lines 1 and 2")
 	d.Applies("{path: /a, state: absent}", "delete: at boot - a /a tmpfs defaults 0 0; at boot - b /a tmpfs defaults 0 0")
+}
+
+func TestAPruneIsNotFailedByAMountBelow(t *testing.T) {
+	m, d := setUp(t)
+	m.Write(mountinfo, rootMount+"2 1 0:2 / /a rw - tmpfs tmpfs rw\n3 2 0:3 / /a/b rw - tmpfs tmpfs rw\n")
+	d.PlanFails("{path: /a, state: absent}", "/a/b is mounted below")
+	d.Adjust = func(resource *modules.Resource) { resource.Pruned = true }
+	if plan := d.Plan("{path: /a, state: absent}"); plan.Error != nil {
+		t.Errorf("the prune fails: %v", plan.Error)
+	}
 }

@@ -175,6 +175,9 @@ func (d *draft) planLive(ctx context.Context) error {
 	case d.Spec.unmounts():
 		d.Show("mounted", live.source, "")
 		d.Leave(modules.Effect{Key: keyOf(d.Step.Point), Gone: true})
+		if d.Pruned {
+			return nil // A prune only names it, so what stands in the way of unmounting it is no fault.
+		}
 		return d.planUnmount(live)
 	case live.isAutomatic():
 		return nil
