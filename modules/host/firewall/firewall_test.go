@@ -153,6 +153,20 @@ func TestUFWKeepsTheRulesOfOthers(t *testing.T) {
 	testbed.Equal(t, "the policy", h.live[0], "-P INPUT ACCEPT")
 }
 
+func TestUFWSavesNoRulesThatTheKernelRefuses(t *testing.T) {
+	for _, spec := range []string{"{port: 80}", "{default: allow}"} {
+		h := withUFW(t)
+		h.Install("iptables-restore", func(command proc.Command, _ io.Writer) error {
+			if slices.Contains(command.Argv, "--test") {
+				return nil
+			}
+			return &hosttest.Exit{Code: 1, Stderr: "Message too long"}
+		})
+		moduletest.Fails(t, h.Apply(spec, h.Plan(spec)).Error, "too long")
+		testbed.Equal(t, "the file", h.Read(ufwRules), ufwFile)
+	}
+}
+
 func TestFirewalldOpensBeforeItCloses(t *testing.T) {
 	h := withFirewalld(t)
 	h.PlanBatch("{port: 22}", "{port: 80, action: deny}", "{default: deny}").Apply()

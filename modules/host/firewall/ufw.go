@@ -182,20 +182,22 @@ func (u *ufw) load(ctx context.Context, set ruleset, save func() error) error {
 			return modules.Untouched(err)
 		}
 	}
-	if err := save(); err != nil {
-		return err
-	}
+	// The test does not ask the kernel. Rules that it refuses must not be saved: ufw would boot with its policy and no rule at all.
 	for _, table := range u.tables {
-		script := table.fileText(set)
-		if restarts {
-			script = table.hookScript()
+		if restarts && !table.hasChains {
+			continue // ufw would take the chains of these rules for a sign that it has made all the others.
 		}
-		if err := table.restore(ctx, u.system, script); err != nil {
+		if err := table.restore(ctx, u.system, table.fileText(set)); err != nil {
 			return err
 		}
 	}
-	if !restarts {
-		return nil
+	if err := save(); err != nil || !restarts {
+		return err
+	}
+	for _, table := range u.tables {
+		if err := table.restore(ctx, u.system, table.hookScript()); err != nil {
+			return err
+		}
 	}
 	// `ufw reload` would mark ufw as disabled for the time, and stay so if it were killed.
 	_, err := u.system.RunExplained(ctx, "ufw-init", proc.Command{Argv: []string{"/lib/ufw/ufw-init", "force-reload"}})
