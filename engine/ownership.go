@@ -86,6 +86,9 @@ func (o *ownership) digestDeclarations() (digest string, allNamed bool) {
 		allNamed = allNamed && !n.nameWaits()
 		write(n.ID, n.Kind, n.Checked.Object, n.Checked.Endpoint, n.Position().File)
 		write(n.Aliases...)
+		if n.Checked.Filled {
+			write("filled")
+		}
 		for _, w := range n.Watchers {
 			write(w.ID, w.Action)
 		}
@@ -108,6 +111,7 @@ func (o *ownership) created(n *node) *journal.Created {
 		Key:       n.Checked.Object,
 		Kind:      n.Kind,
 		Identity:  n.Removal(n.values.Values),
+		Filled:    n.Checked.Filled,
 		ID:        n.ID,
 		Position:  n.Order,
 		OfSeveral: o.doc.Several(),

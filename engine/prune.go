@@ -77,7 +77,7 @@ func (p *pruner) removal(c *journal.Created) (*graph.Node, error) {
 	if err := p.doc.Connect(r, registry.Catalog); err != nil {
 		return nil, err
 	}
-	n := &graph.Node{Resource: r, Module: registry.Kinds[c.Kind], Key: c.Key, Selected: true, Pruned: true}
+	n := &graph.Node{Resource: r, Module: registry.Kinds[c.Kind], Key: c.Key, Selected: true, Pruned: true, Filled: c.Filled}
 	n.Checked = n.Check(&r.Values)
 	if len(n.Checked.Problems) > 0 {
 		return nil, &n.Checked.Problems[0]

@@ -31,6 +31,8 @@ type Identity struct {
 	Absent bool `json:"absent,omitzero"`
 	// Shared is set if it manages only a part of Object, as other resources may too.
 	Shared bool `json:"shared,omitzero"`
+	// Filled is set if others write what Object holds. Its prune then comes with Resource.Filled.
+	Filled bool `json:"filled,omitzero"`
 	// Endpoint names the server that Object is on, if its key does not. A prune refuses where it differs.
 	Endpoint string `json:"endpoint,omitempty"`
 }

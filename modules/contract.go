@@ -108,6 +108,8 @@ type Resource struct {
 	Incomplete bool `json:"incomplete,omitzero"`
 	// Pruned is set for a removal that no file asks for in words. It must spare whatever holds data, with a Notice.
 	Pruned bool `json:"pruned,omitzero"`
+	// Filled is set with Pruned if the object was last declared as one that others write.
+	Filled bool `json:"filled,omitzero"`
 	// NoExec forbids running the user's programs. A plan that needs one is Deferred and Guarded.
 	NoExec bool `json:"no_exec,omitzero"`
 	// Timeout is the user's limit on each step, or zero.

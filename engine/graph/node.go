@@ -34,6 +34,8 @@ type Node struct {
 
 	// Pruned is set if it is a removal that --prune has added.
 	Pruned bool
+	// Filled is as in modules.Resource.
+	Filled bool
 	// Rerun is set if it is another turn of a resource, after the prune.
 	Rerun *Rerun
 }
@@ -84,6 +86,7 @@ func (n *Node) Request(values *schema.Values) modules.Resource {
 		Connections: values.Connections,
 		Secret:      values.Privacy.Level >= privacy.Private,
 		Pruned:      n.Pruned,
+		Filled:      n.Filled,
 		Watches:     n.Watches,
 		Wanted:      n.Wanted,
 		Timeout:     modules.Duration(n.Timeout),

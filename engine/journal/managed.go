@@ -40,6 +40,8 @@ type Created struct {
 	Kind string `json:"kind,omitempty"`
 	// Identity is the fields that say which object it is.
 	Identity jsontext.Value `json:"identity,omitzero"`
+	// Filled is set if others write what it holds.
+	Filled bool `json:"filled,omitzero"`
 	// ID, File, Position and After tell how it was last declared. File is
 	// set for an included one, and After holds the objects of its prerequisites.
 	ID       string   `json:"id,omitempty"`

@@ -24,6 +24,8 @@ func checkFile(it *item[fileSpec]) modules.Checked {
 	c := it.Spec.check(it.Spec.Access)
 	if !c.Absent {
 		c.Parents = it.Spec.Parents && !it.Spec.IfExists
+		hasContent := it.Spec.Content != nil || it.Spec.Source != "" || it.Waits("content") || it.Waits("source")
+		c.Filled = it.Spec.Once || !hasContent
 		it.Spec.CheckAttributes(hostfs.File, &c)
 		if it.Spec.Once && it.Spec.IfExists {
 			c.Refuse("once", "`once` writes only a missing file, and `if_exists` only one that is there; give one of them")
@@ -48,6 +50,10 @@ func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error
 	place, err := d.Target(spec.Path, !absent, spec.needsNothing())
 	if err != nil {
 		return err
+	}
+	if it.Filled && place.Node.Is(hostfs.File) && place.Node.Content.Size > 0 {
+		d.Notify("it is no longer declared, and holds what others may have written, so it stays; `state: absent` removes it")
+		return nil
 	}
 	if it.Pruned {
 		return prune(ctx, d, place, hostfs.File)
