@@ -18,6 +18,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/engine/secrets"
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -26,6 +27,8 @@ import (
 type Runtime struct {
 	// Load gives a job's state anew, ready to run here.
 	Load func(ctx context.Context, job Job) *State
+	// Kinds gives those of an undo, which has no state to bring plugins.
+	Kinds func() *modules.Registry
 	// StateDir holds the journal, and CacheDir what can be had again.
 	StateDir, CacheDir string
 	// ReadSecret, if set, gets the secrets from elsewhere.
@@ -72,12 +75,31 @@ func (x *execution) execute(ctx context.Context) (*report.Document, error) {
 	if doc.Paused != "" {
 		return doc, nil
 	}
-	state := x.Load(ctx, x.Job)
+	state, err := x.load(ctx)
+	if err != nil {
+		doc.Problems = source.ProblemsOf(err)
+		return doc, unknownRunOrNil(err)
+	}
 	doc.Name = state.Doc.Name
 	doc.Bundle = state.Bundle
-	doc, err := x.runLoaded(ctx, state, doc)
+	doc, err = x.runLoaded(ctx, state, doc)
 	doc.Notices = append(doc.Notices, x.notices...)
 	return doc, err
+}
+
+func (x *execution) load(ctx context.Context) (*State, error) {
+	if x.Undo == nil {
+		return x.Load(ctx, x.Job), nil
+	}
+	x.Transient = true
+	return x.Undo.state(x.StateDir, x.Kinds())
+}
+
+func unknownRunOrNil(err error) error {
+	if errors.Is(err, journal.ErrNoRun) || errors.Is(err, journal.ErrNothingToUndo) {
+		return ErrInvalid
+	}
+	return nil
 }
 
 // runLoaded gives the report of a run, or refusal with the reason why there is none.
@@ -111,6 +133,9 @@ func (x *execution) runLoaded(ctx context.Context, state *State, refusal *report
 	doc := r.execute(ctx)
 	if x.SaveTo != "" {
 		x.savePlan(ctx, r, doc)
+	}
+	if x.Apply && x.UndoOnFailure && doc.Summary.Failed > 0 {
+		x.undoFailure(ctx, state.Registry, doc)
 	}
 	return doc, nil
 }

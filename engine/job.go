@@ -54,6 +54,14 @@ type Options struct {
 	Forget []string `json:"forget,omitempty"`
 	// LockWait is how long an apply waits for another to end.
 	LockWait modules.Duration `json:"lock_wait"`
+	// UndoOnFailure takes back an apply in which a resource has failed.
+	UndoOnFailure bool `json:"undo_on_failure,omitzero"`
+	// Rollout is the id that the runs of one command have on all its hosts.
+	Rollout string `json:"rollout,omitempty"`
+	// Undo, if set, makes the job the undo of a run. It then has no files.
+	Undo *Past `json:"undo,omitzero"`
+	// Transient is set for what is no standing state, such as an undo. It comes to own nothing.
+	Transient bool `json:"transient,omitzero"`
 }
 
 // Local is the part of a job that does not travel to another host.
@@ -67,10 +75,6 @@ type Local struct {
 	OwnFiles []string
 	// Keyring, if set, is shared by several loads, so that each vault is opened once.
 	Keyring *vault.Keyring
-	// Transient is set for what is no standing state, such as an undo. It comes to own nothing.
-	Transient bool
-	// Mode names the run in its report, if it is no plan or apply.
-	Mode string
 }
 
 // Check finds the faults of options that come from flags.
@@ -154,6 +158,14 @@ func (j *Job) Prepare(ctx context.Context, doc *schema.Document, problems *sourc
 
 // Refuse adds a problem.
 func (s *State) Refuse(err error) { s.Problems = append(s.Problems, source.ProblemsOf(err)...) }
+
+// mode names the run in its report.
+func (o *Options) mode() string {
+	if o.Undo != nil && o.Apply {
+		return "undo"
+	}
+	return report.ModeOf(o.Apply)
+}
 
 // Title words a run that is under way.
 func (o *Options) Title() string {

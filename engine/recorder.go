@@ -63,8 +63,11 @@ func (r *recorder) recordIntent(n *node) {
 func (r *recorder) writeAhead(nodes []*node) error {
 	var err error
 	if r.number == 0 {
-		r.number, err = r.history.Begin(r.job.Mode, r.doc.Name)
+		r.number, err = r.history.Begin(r.newReport())
 		r.env.BackupDir = r.history.BackupDir(r.number)
+		if r.job.UndoOnFailure {
+			r.journal.SetOnTrial(r.doc.Name, append(r.journal.OnTrial(r.doc.Name), r.number))
+		}
 	}
 	for _, n := range nodes {
 		err = cmp.Or(err, r.ownership.recordCreation(n))
@@ -154,9 +157,14 @@ func (r *recorder) liftsProtection(n *node, key string) bool {
 }
 
 // close writes what an apply has changed.
-func (r *recorder) close() error {
+func (r *recorder) close(succeeded bool) error {
 	if !r.job.Apply {
 		return nil
+	}
+	// A narrowed run may have left out the very check that decides.
+	isProof := succeeded && (!r.state.Narrowed || r.number != 0)
+	if r.job.Undo == nil && (isProof || !r.job.UndoOnFailure) {
+		r.journal.SetOnTrial(r.doc.Name, nil)
 	}
 	return errors.Join(r.journal.Close(), r.ownership.close())
 }

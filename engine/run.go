@@ -37,7 +37,6 @@ type run struct {
 
 func newRun(ctx context.Context, state *State, job Job, rt Runtime) *run {
 	job.Jobs = max(job.Jobs, 1)
-	job.Mode = cmp.Or(job.Mode, report.ModeOf(job.Apply))
 	reading := job.Secrets()
 	reading.Read = rt.ReadSecret
 	r := &run{
@@ -82,12 +81,20 @@ func (r *run) each(nodes []*graph.Node) iter.Seq[*node] {
 	}
 }
 
+// newReport starts the run's report.
+func (r *run) newReport() *report.Document {
+	doc := report.New(r.job.mode())
+	doc.Name = r.doc.Name
+	doc.Bundle = r.state.Bundle
+	doc.Rollout = r.job.Rollout
+	doc.Folders = r.doc.Folders
+	return doc
+}
+
 // execute plans or applies the state, once. For an apply the caller holds the journal's lock.
 func (r *run) execute(ctx context.Context) *report.Document {
 	started := time.Now()
-	doc := report.New(r.job.Mode)
-	doc.Name = r.doc.Name
-	doc.Bundle = r.state.Bundle
+	doc := r.newReport()
 	refuse := func(err error) {
 		if err != nil {
 			doc.Problems = append(doc.Problems, source.Problem{Message: err.Error()})
@@ -102,7 +109,7 @@ func (r *run) execute(ctx context.Context) *report.Document {
 	if err == nil {
 		w.walk(ctx)
 		newReporter(r).describe(doc)
-		refuse(w.recorder.close())
+		refuse(w.recorder.close(doc.Succeeded() && ctx.Err() == nil))
 		refuse(r.state.shortfall)
 	}
 	if r.env.Sandbox != nil {

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/journal"
@@ -12,8 +14,54 @@ import (
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
-// Undo makes the state that takes back what a run did to files, and triggers what watched them. It adds the registry's Undoer to its kinds.
-func Undo(history journal.History, run *report.Run, registry *modules.Registry) (*State, error) {
+// Past names the run to undo. Its zero value is the last apply of a state that changed a file.
+type Past struct {
+	Run int `json:"run,omitzero"`
+	// Rollout is that of an apply. A host that has changed nothing in it has nothing to undo.
+	Rollout string `json:"rollout,omitempty"`
+}
+
+// find gives the run, or nil if the host has had no part in the rollout. A record that cannot be read gives a notice.
+func (p *Past) find(history journal.History) (run *report.Run, notices []string, err error) {
+	if p.Rollout != "" {
+		runs, damage := history.Recent(journal.Query{Rollout: p.Rollout})
+		i := slices.IndexFunc(runs, func(run *report.Run) bool { return run.Report.Mode == "apply" })
+		if i < 0 {
+			return nil, nil, damage
+		}
+		return runs[i], nil, nil
+	}
+	if p.Run == 0 {
+		run, err = history.LastUndoable()
+		return run, nil, err
+	}
+	run, err = history.Read(p.Run)
+	if err == nil || errors.Is(err, journal.ErrNoRun) {
+		return run, nil, err
+	}
+	// The backup alone is enough to restore the files.
+	return &report.Run{Report: &report.Document{Run: p.Run}}, []string{err.Error()}, nil
+}
+
+// state makes what takes the run back, from the history in a state directory.
+func (p *Past) state(stateDir string, registry *modules.Registry) (*State, error) {
+	history := journal.History{StateDir: stateDir}
+	run, notices, err := p.find(history)
+	if err != nil {
+		return nil, err
+	}
+	if run == nil {
+		return &State{Graph: graph.Build(&schema.Document{}, registry, &source.Problems{}, graph.Live)}, nil
+	}
+	state, err := undoState(history, run, registry)
+	if err == nil {
+		state.Notices = append(notices, state.Notices...)
+	}
+	return state, err
+}
+
+// undoState makes the state that takes back what a run did to files, and triggers what watched them. It adds the registry's Undoer to its kinds.
+func undoState(history journal.History, run *report.Run, registry *modules.Registry) (*State, error) {
 	past := run.Report
 	dir := history.BackupDir(past.Run)
 	restorations, err := registry.Undoer.Restorations(dir)
@@ -28,7 +76,7 @@ func Undo(history journal.History, run *report.Run, registry *modules.Registry) 
 	u := &undoing{
 		past:     past,
 		registry: registry,
-		doc:      &schema.Document{Name: past.Name},
+		doc:      &schema.Document{Name: past.Name, Sources: schema.Sources{Folders: run.Folders}},
 		origin:   fmt.Sprint("run ", past.Run),
 		byCause:  map[string][]*schema.Resource{},
 		watchers: map[string]*schema.Resource{},

@@ -37,7 +37,7 @@ func historyCommand() *cobra.Command {
 			if output.format != "text" && output.format != "json" {
 				return fmt.Errorf("the list comes as text or json; for %s, name a run", output.format)
 			}
-			runs, damage := history.Recent(resource, limit)
+			runs, damage := history.Recent(journal.Query{Resource: resource, Limit: limit})
 			err = report.History(os.Stdout, runs, resource, output.format == "json")
 			return failed(errors.Join(err, damage))
 		},

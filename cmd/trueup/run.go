@@ -54,6 +54,10 @@ func (f *stateFlags) registerLimits(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.job.Allow, "allow", nil, "fail any resource whose `action` is not listed: create, update, replace, delete, run")
 }
 
+func (f *stateFlags) registerUndoOnFailure(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.job.UndoOnFailure, "undo-on-failure", false, "if a resource fails, put back the files of this run, and trigger what watches them")
+}
+
 // runState plans or applies the job's state, here or on other hosts, and reports.
 func (f *runFlags) runState(cmd *cobra.Command) error {
 	ctx := cmd.Context()
@@ -121,7 +125,7 @@ func localRuntime(load func(context.Context, engine.Job) *engine.State) (engine.
 		allowPlugins(job)
 		return load(ctx, job)
 	}
-	return engine.Runtime{Load: loadForRun, StateDir: dirs.state, CacheDir: dirs.cache, Interruptible: interruptible}, err
+	return engine.Runtime{Load: loadForRun, Kinds: builtin, StateDir: dirs.state, CacheDir: dirs.cache, Interruptible: interruptible}, err
 }
 
 // allowPlugins tells the plugins that they are loaded for a run, and whether they may be started.

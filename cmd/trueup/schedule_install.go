@@ -38,6 +38,7 @@ func scheduleInstallCommand() *cobra.Command {
 	}
 	f.state.register(cmd)
 	f.state.registerLimits(cmd)
+	f.state.registerUndoOnFailure(cmd)
 	f.run.registerPatientRun(cmd)
 	flags := cmd.Flags()
 	flags.Var(&f.every, "every", "the interval; it must divide a minute, an hour or a day")
@@ -148,6 +149,7 @@ func (f *installFlags) spec(paths []string) (schedule.Spec, error) {
 		Allow:              job.Allow,
 		Prune:              job.Prune,
 		PruneAnyVars:       job.PruneAnyVars,
+		UndoOnFailure:      job.UndoOnFailure,
 		InsecureRegistry:   f.state.bundle.insecure,
 	}
 	spec.SetVars(job.Vars)

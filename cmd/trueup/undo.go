@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine"
-	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
@@ -39,45 +37,18 @@ func (f *runFlags) undo(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	run, err := runToUndo(history, name)
+	f.job.Undo = &engine.Past{}
+	if name != "last" {
+		f.job.Undo.Run, err = runNumber(name)
+	}
 	if err != nil {
 		return err
 	}
-	state, err := engine.Undo(history, run, builtin())
-	if err != nil {
-		return failed(err)
-	}
-	f.job.Transient = true
-	if f.job.Apply {
-		f.job.Mode = "undo"
-	}
-	doc, err := f.execute(ctx, func(context.Context, engine.Job) *engine.State { return state })
-	if doc != nil {
+	doc, err := f.execute(ctx, f.loadLive)
+	if doc != nil && !doc.Refused() {
 		warnOfSchedules(history.StateDir, doc)
 	}
 	return f.finish(doc, err)
-}
-
-// runToUndo gives the run with a number, or for "last" the one that a bare undo means.
-func runToUndo(history journal.History, name string) (*report.Run, error) {
-	if name == "last" {
-		run, err := history.LastUndoable()
-		if errors.Is(err, journal.ErrNothingToUndo) {
-			return nil, err
-		}
-		return run, failed(err)
-	}
-	number, err := runNumber(name)
-	if err != nil {
-		return nil, err
-	}
-	run, err := history.Read(number)
-	if err == nil || errors.Is(err, journal.ErrNoRun) {
-		return run, err
-	}
-	// The backup alone is enough to restore the files.
-	complain(err)
-	return &report.Run{Report: &report.Document{Run: number}}, nil
 }
 
 // warnOfSchedules says which schedules may take an undo back at their next run.

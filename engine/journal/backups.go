@@ -18,14 +18,14 @@ import (
 // SchedulePrefix starts the name of the state that installs or removes a schedule.
 const SchedulePrefix = "schedule "
 
-// hasBackupList is the quick half of hasBackup.
+// hasBackupList is the quick half of HasBackup.
 func (h History) hasBackupList(number int) bool {
 	_, err := os.Stat(filepath.Join(h.BackupDir(number), hostfs.ChangesFile))
 	return err == nil
 }
 
-// hasBackup reports whether a run has something to restore, or may have.
-func (h History) hasBackup(number int) bool {
+// HasBackup reports whether a run has something to restore, or may have.
+func (h History) HasBackup(number int) bool {
 	backup, err := hostfs.ReadBackup(h.BackupDir(number))
 	return err != nil || len(backup.Paths) > 0
 }
@@ -76,7 +76,7 @@ func (h History) undoable(run *report.Run) bool {
 	if doc.Mode != "apply" || strings.HasPrefix(doc.Name, SchedulePrefix) {
 		return false
 	}
-	return h.hasBackup(doc.Run) || !h.BackupIsWhole(run)
+	return h.HasBackup(doc.Run) || !h.BackupIsWhole(run)
 }
 
 // ErrNothingToUndo is the error of a history in which no apply has changed a file.
@@ -91,7 +91,7 @@ func (h History) LastUndoable() (*report.Run, error) {
 	for _, number := range slices.Backward(numbers) {
 		run, err := h.Read(number)
 		switch {
-		case err != nil && h.hasBackup(number):
+		case err != nil && h.HasBackup(number):
 			return nil, fmt.Errorf("%w. It changed files, and may be the last apply; `trueup undo %d` restores them, or name an earlier run", err, number)
 		case err == nil && h.undoable(run):
 			return run, nil

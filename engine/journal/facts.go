@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"maps"
 	"slices"
 	"strings"
@@ -111,4 +112,23 @@ func (j *Journal) Remember(key string, values map[string]jsontext.Value) {
 	if !maps.EqualFunc(j.outputs[key], values, func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }) {
 		j.change(record{Fact: outputs, Key: key, Drop: len(values) == 0, Outputs: values})
 	}
+}
+
+// trialKey is where the runs on trial of a state are kept, as the outputs of a command would be.
+func trialKey(state string) string { return "trial:" + state }
+
+// OnTrial lists, oldest first, the runs of a state that are to be undone on failure, and have neither been undone nor followed by a success.
+func (j *Journal) OnTrial(state string) []int {
+	var numbers []int
+	_ = json.Unmarshal(j.outputs[trialKey(state)]["runs"], &numbers) // There may be none.
+	return numbers
+}
+
+// SetOnTrial replaces that list.
+func (j *Journal) SetOnTrial(state string, numbers []int) {
+	if len(numbers) == 0 {
+		j.Remember(trialKey(state), nil)
+		return
+	}
+	j.Remember(trialKey(state), map[string]jsontext.Value{"runs": modules.JSON(numbers)})
 }

@@ -78,13 +78,23 @@ func (h History) Read(number int) (*report.Run, error) {
 	return &run, nil
 }
 
-// Recent gives up to limit runs, newest first, or with 0 all. With an id, it gives those in which that resource took part.
+// Query picks runs. Its zero value picks all.
+type Query struct {
+	// Limit is how many of the newest to give.
+	Limit int `json:"limit"`
+	// Resource is the id of one that must have taken part. Nothing else of a run is then given.
+	Resource string    `json:"resource"`
+	Since    time.Time `json:"since"`
+	Rollout  string    `json:"rollout"`
+}
+
+// Recent gives the runs that a query picks, newest first.
 // A record that cannot be read costs only itself: the error names it, and the other runs are given all the same.
-func (h History) Recent(id string, limit int) ([]*report.Run, error) {
+func (h History) Recent(q Query) ([]*report.Run, error) {
 	numbers, err := h.Numbers()
 	runs := []*report.Run{}
 	for _, number := range slices.Backward(numbers) {
-		if limit > 0 && len(runs) == limit {
+		if q.Limit > 0 && len(runs) == q.Limit {
 			break
 		}
 		run, readErr := h.Read(number)
@@ -92,8 +102,10 @@ func (h History) Recent(id string, limit int) ([]*report.Run, error) {
 			err = errors.Join(err, readErr)
 			continue
 		}
-		run = run.Only(id)
-		if id == "" || len(run.Report.Resources) > 0 {
+		run = run.Only(q.Resource)
+		hasResource := q.Resource == "" || len(run.Report.Resources) > 0
+		isOfRollout := q.Rollout == "" || run.Report.Rollout == q.Rollout
+		if hasResource && isOfRollout && !run.Time.Before(q.Since) {
 			runs = append(runs, run)
 		}
 	}
@@ -101,13 +113,11 @@ func (h History) Recent(id string, limit int) ([]*report.Run, error) {
 }
 
 // Begin gives a run its number, before it changes anything. Until End, the history shows it as killed.
-func (h History) Begin(mode, state string) (int, error) {
+func (h History) Begin(doc *report.Document) (int, error) {
 	numbers, err := h.Numbers()
 	if err != nil {
 		return 0, err
 	}
-	doc := report.New(mode)
-	doc.Name = state
 	doc.Interrupted = true
 	doc.Run = nextNumber(numbers)
 	doc.Notices = []string{"this run was killed, or is still going; what it changed is known only to `trueup undo`"}
@@ -123,6 +133,7 @@ func nextNumber(sorted []int) int {
 
 func (h History) write(run *report.Run) error {
 	run.Format = runVersion
+	run.Folders = run.Report.Folders
 	run.Time = time.Now().UTC().Truncate(time.Second)
 	path := h.path(run.Report.Run)
 	// A large run is streamed, and so not held in memory twice.
@@ -178,6 +189,6 @@ func (h History) sameFailure(a, b *report.Document) bool {
 		}
 		return text.String()
 	}
-	changedNothing := a.Summary.Changed+b.Summary.Changed == 0 && !h.hasBackup(a.Run) && !h.hasBackup(b.Run)
+	changedNothing := a.Summary.Changed+b.Summary.Changed == 0 && !h.HasBackup(a.Run) && !h.HasBackup(b.Run)
 	return changedNothing && !a.Interrupted && words(a) == words(b)
 }

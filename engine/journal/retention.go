@@ -47,10 +47,10 @@ func (h History) trim(older []int, latest *report.Run) {
 		return
 	}
 	// A failure that has changed no file makes room for itself only among the runs that have nothing to restore.
-	mayEvictBackups := latest.Report.Succeeded() || h.hasBackup(number)
+	mayEvictBackups := latest.Report.Succeeded() || h.HasBackup(number)
 	kept := h.irreplaceable(older, latest)
 	evict := func(old int) bool {
-		if slices.Contains(kept, old) || (!mayEvictBackups && h.hasBackup(old)) {
+		if slices.Contains(kept, old) || (!mayEvictBackups && h.HasBackup(old)) {
 			return false
 		}
 		h.remove(old)

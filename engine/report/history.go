@@ -21,6 +21,8 @@ type Run struct {
 	Repeats int `json:"repeats,omitzero"`
 	// Backup is the checksum of the lists in the run's backup, as they were when it ended.
 	Backup string `json:"backup,omitempty"`
+	// Folders held the state's files. An undo needs them to tell what is private as the run did.
+	Folders []string `json:"folders,omitempty"`
 	// Report leaves out the unchanged resources.
 	Report *Document `json:"report"`
 }

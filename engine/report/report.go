@@ -48,6 +48,12 @@ type Document struct {
 	Bundle *Bundle `json:"bundle,omitzero"`
 	// Hosts is set for a run on other machines. Summary then counts each resource once for each host.
 	Hosts []Host `json:"hosts,omitzero"`
+	// Rollout is the id that a run on several machines has in the history of each.
+	Rollout string `json:"rollout,omitempty"`
+	// Folders are the state's, for the history. They are no part of the format.
+	Folders []string `json:"-"`
+	// Undone is set if the run has failed, and its files have been put back.
+	Undone bool `json:"undone,omitzero"`
 	// Run is the run's number in the history, if it has one.
 	Run         int        `json:"run,omitzero"`
 	Interrupted bool       `json:"interrupted"`

@@ -27,7 +27,7 @@ func (d *Draft) Parents(place *hostfs.Place, allowed bool) error {
 	return nil
 }
 
-// Restore plans a node from a backup, in place of what is there. The content of a backup is never shown.
+// Restore plans a node from a backup, in place of what is there.
 func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.Node) error {
 	node := *saved
 	old := place.Node
@@ -47,9 +47,18 @@ func (d *Draft) Restore(ctx context.Context, place *hostfs.Place, saved *hostfs.
 		}
 	}
 	if saved.Content != nil {
-		d.show(place.Path, modules.Added("content", asItWas))
+		if err := d.showRestoredContent(ctx, place, &node); err != nil {
+			return err
+		}
 	}
 	return d.do(place, &node, saved.Content != nil)
+}
+
+func (d *Draft) showRestoredContent(ctx context.Context, place *hostfs.Place, node *hostfs.Node) error {
+	if place.Node.Is(hostfs.File) {
+		return d.showContent(ctx, place.Path, place.Node, node, File{})
+	}
+	return d.showContent(ctx, place.Path, nil, node, File{})
 }
 
 func (d *Draft) showRestoredAttributes(place *hostfs.Place, saved *hostfs.Node) error {
@@ -62,13 +71,10 @@ func (d *Draft) showRestoredAttributes(place *hostfs.Place, saved *hostfs.Node) 
 	}
 	fields, err := DifferingAttributes(place.Path, place.Node, saved)
 	for _, field := range fields {
-		d.show(place.Path, modules.Added(field, asItWas))
+		d.show(place.Path, modules.Added(field, "as it was before that run"))
 	}
 	return err
 }
-
-// asItWas is how a value from a backup is shown.
-const asItWas = "as it was before that run"
 
 // removeItFirst starts the advice about something that is in the way.
 const removeItFirst = "if it is not needed, remove it by hand, or in an earlier run"

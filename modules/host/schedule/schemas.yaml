@@ -36,6 +36,7 @@ schedule:
     allow: {type: array, items: {type: string, enum: [create, update, replace, delete, run]}, description: As `--allow`.}
     prune: {type: boolean, default: false, description: As `--prune`.}
     prune_any_vars: {type: boolean, default: false, description: As `--prune-any-vars`.}
+    undo_on_failure: {type: boolean, default: false, description: As `--undo-on-failure`.}
     insecure_registry: {type: boolean, default: false, description: As `--insecure-registry`.}
     metrics: {type: string, format: path, x-stays: true, description: The file that gets each run's Prometheus metrics.}
   x-example: |

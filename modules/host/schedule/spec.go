@@ -33,6 +33,7 @@ type Spec struct {
 	Metrics            string            `json:"metrics,omitempty"`
 	Prune              bool              `json:"prune,omitzero"`
 	PruneAnyVars       bool              `json:"prune_any_vars,omitzero"`
+	UndoOnFailure      bool              `json:"undo_on_failure,omitzero"`
 	InsecureRegistry   bool              `json:"insecure_registry,omitzero"`
 }
 
@@ -63,6 +64,7 @@ func (s *Spec) options(vars *[]string) []option {
 		{flag: MetricsFlag, text: &s.Metrics},
 		{flag: "--prune-any-vars", on: &s.PruneAnyVars},
 		{flag: "--prune", on: &s.Prune},
+		{flag: "--undo-on-failure", on: &s.UndoOnFailure},
 		{flag: "--insecure-registry", on: &s.InsecureRegistry},
 	}
 }
