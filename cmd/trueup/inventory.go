@@ -49,7 +49,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 		targets.Limit = &f.host
 	}
 	f.state.job.Paths = paths
-	roster, err := targets.Roster(f.state.job)
+	roster, err := fleet.Push{Job: f.state.job, Targets: targets, Declared: declaredIfAny}.Roster(cmd.Context())
 	if err != nil {
 		return invalid(source.ProblemsOf(err))
 	}

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/fleet"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // pushFlags say on which other machines to run.
@@ -54,6 +58,7 @@ func (f *runFlags) newPush(cmd *cobra.Command) fleet.Push {
 	p.Job = f.job
 	p.Version = version()
 	p.Load = f.loadStatic
+	p.Declared = declaredIfAny
 	p.Interruptible = interruptible
 	p.Live = func() *report.Live { return f.output.live("Hosts") }
 	return p
@@ -74,4 +79,15 @@ func (f *runFlags) runOnHosts(cmd *cobra.Command) (*report.Document, error) {
 		doc.Notices = append(doc.Notices, err.Error())
 	}
 	return doc, nil
+}
+
+// declaredIfAny loads all but the resources of a job's state. A command that needs no state may have none.
+func declaredIfAny(ctx context.Context, job engine.Job) (*schema.Document, error) {
+	_, err := os.Stat(defaultFile)
+	if len(job.Paths) == 0 && err != nil {
+		return &schema.Document{}, nil
+	}
+	l := loader{declarations: true}
+	doc, problems := l.document(ctx, job, withPlugins(ctx))
+	return doc, problems.Err()
 }

@@ -52,7 +52,7 @@ func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source
 }
 
 func (c *controller) chooseHosts(ctx context.Context) (err error) {
-	c.roster, err = c.Targets.Roster(c.Job)
+	c.roster, err = c.readRoster(ctx)
 	if err != nil {
 		return err
 	}

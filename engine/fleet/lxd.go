@@ -11,10 +11,11 @@ import (
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 func (c *controller) dialLXD(ctx context.Context, h *Host) (*session, error) {
-	server, err := c.servers.Get(ctx, h.Connection, func() (*lxdconn.Server, error) { return c.connectLXD(ctx, h.Connection) })
+	server, err := c.server(ctx, h.Connection)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +47,14 @@ func (c *controller) dialLXD(ctx context.Context, h *Host) (*session, error) {
 	return newSession(stdout, stdin, hangUp), nil
 }
 
+// server gives the LXD server with some name, to which it connects once.
+func (c *controller) server(ctx context.Context, name string) (*lxdconn.Server, error) {
+	return c.servers.Get(ctx, name, func() (*lxdconn.Server, error) { return c.connectLXD(ctx, name) })
+}
+
 // connectLXD finds a connection in the state, or else among the lxc client's remotes. "" is the default.
 func (c *controller) connectLXD(ctx context.Context, name string) (*lxdconn.Server, error) {
-	declared, err := c.connections()
+	declared, err := c.connections.Get(ctx, "", func() (map[string]jsontext.Value, error) { return c.declaredConnections(ctx) })
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +70,17 @@ func (c *controller) connectLXD(ctx context.Context, name string) (*lxdconn.Serv
 }
 
 func (c *controller) declaredConnections(ctx context.Context) (map[string]jsontext.Value, error) {
-	doc := c.state.Doc
+	doc, err := c.declarations(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return doc.Connections("lxd", secrets.New(ctx, doc, secrets.Options{}))
+}
+
+// declarations gives the state that was loaded last, since a host's variables may go into a connection. Before any, it loads one.
+func (c *controller) declarations(ctx context.Context) (*schema.Document, error) {
+	if c.state != nil {
+		return c.state.Doc, nil
+	}
+	return c.Declared(ctx, c.Job)
 }

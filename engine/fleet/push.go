@@ -18,6 +18,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -36,6 +37,8 @@ type Push struct {
 	Version string
 	// Load gives a job's state, checked but not made ready to run here. Calls never overlap.
 	Load func(ctx context.Context, job engine.Job) *engine.State
+	// Declared gives a job's state without its resources, for its connections. It is empty if there is no state.
+	Declared func(ctx context.Context, job engine.Job) (*schema.Document, error)
 	// Interruptible is as in engine.Runtime. Live starts to show the progress, or gives nil.
 	Interruptible func(context.Context) (context.Context, func())
 	Live          func() *report.Live
@@ -69,7 +72,6 @@ func (p Push) Run(ctx context.Context) (*report.Document, error) {
 	}
 	ctx, release := p.Interruptible(ctx)
 	defer release()
-	c.connections = sync.OnceValues(func() (map[string]jsontext.Value, error) { return c.declaredConnections(ctx) })
 	c.live = p.Live()
 	defer c.live.Close()
 	if c.live != nil {
@@ -92,6 +94,15 @@ func (p Push) Run(ctx context.Context) (*report.Document, error) {
 // Validate checks the state for each host, with this machine's facts. It reaches none of them.
 func (p Push) Validate(ctx context.Context) []source.Problem {
 	return newController(p).checkHere(ctx, useOwnFacts)
+}
+
+// Roster reads the inventories, and chooses the hosts. It reaches none of them.
+func (p Push) Roster(ctx context.Context) (*Roster, error) { return newController(p).readRoster(ctx) }
+
+func (c *controller) readRoster(ctx context.Context) (*Roster, error) {
+	targets := c.Targets
+	targets.Connect = func(connection string) (*lxdconn.Server, error) { return c.server(ctx, connection) }
+	return targets.Roster(c.Job)
 }
 
 // controller is this machine's end of a push.
@@ -122,8 +133,8 @@ type controller struct {
 	logins   logins
 	binaries binaries
 	packer   pack.Packer
-	// connections gives the state's own LXD connections.
-	connections func() (map[string]jsontext.Value, error)
+	// connections holds the state's own LXD connections, under "".
+	connections parallel.Memo[map[string]jsontext.Value]
 	servers     parallel.Memo[*lxdconn.Server]
 	secrets     parallel.Memo[string]
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
@@ -25,6 +26,8 @@ type Targets struct {
 	Limit *string
 	// Shard, if set, is "I/N": every Nth host from the Ith, counted from 0.
 	Shard string
+	// Connect reaches the LXD server with some name, for an inventory that lists its instances. "" is the default one.
+	Connect func(connection string) (*lxdconn.Server, error) `json:"-"`
 }
 
 // Roster reads the inventories for a job, and chooses its hosts.
