@@ -151,6 +151,8 @@ func (p *planner) lookBack(n *node) {
 		switch {
 		case pred.IsGate():
 			d.add(pred.deferral.backlog)
+		case pred.Crossing != nil:
+			// It touches nothing on this machine.
 		case pred.isDeferred() && p.job.Sight == modules.SeesNothing:
 			d.behind = cmp.Or(d.behind, pred.origin())
 		case pred.isDeferred():
@@ -160,7 +162,9 @@ func (p *planner) lookBack(n *node) {
 	}
 	d.behind = cmp.Or(d.behind, d.unbounded)
 	for _, need := range n.Needs {
-		p.lookAtNeed(n, need)
+		if !need.IsSerial() {
+			p.lookAtNeed(n, need)
+		}
 	}
 }
 

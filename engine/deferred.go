@@ -40,6 +40,15 @@ func (p *planner) markDeferred(n *node, reason string, preview ...modules.Change
 	p.scheduler.finish(n, report.Pending)
 }
 
+// leaveUnreached ends a node of a machine that the run does not come to.
+func (p *planner) leaveUnreached(n *node) {
+	if p.job.Unreached.IsFinal {
+		p.scheduler.skip(n, p.job.Unreached.Reason)
+		return
+	}
+	p.markDeferred(n, p.job.Unreached.Reason)
+}
+
 // declaredFields lists a node's fields, for a plan that can say no more.
 func (n *node) declaredFields() []modules.Change {
 	var fields map[string]jsontext.Value

@@ -73,7 +73,7 @@ func (p *planner) castDoubt(n *node, plan *modules.Plan) {
 		if (need.Triggers() || need.UsesOutput()) && on.outcome.Provisional {
 			cause = cmp.Or(cause, on)
 		}
-		if declined && on.isPending() {
+		if declined && on.isPending() && !need.IsSerial() {
 			plan.Notice = "its guard declines now, but may not once " + on.ID + " is applied"
 		}
 	}

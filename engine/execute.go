@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -33,6 +32,11 @@ type Runtime struct {
 	StateDir, CacheDir string
 	// ReadSecret, if set, gets the secrets from elsewhere.
 	ReadSecret secrets.Reader
+	// Peers is set for one machine of several. Spread runs a state that turns out to have several.
+	Peers  Peers
+	Spread func(ctx context.Context) (*report.Document, error)
+	// Saved gets the plan of a job with Save, or nil if that has failed.
+	Saved func(plan *planfile.Plan) error
 	// Live, if set, shows the progress.
 	Live *report.Live
 	// Interruptible, if set, gives the context for all that follows loading, and the function that releases it.
@@ -80,6 +84,9 @@ func (x *execution) execute(ctx context.Context) (*report.Document, error) {
 		doc.Problems = source.ProblemsOf(err)
 		return doc, unknownRunOrNil(err)
 	}
+	if state.Doc.IsSpread() {
+		return x.spread(ctx, doc)
+	}
 	doc.Name = state.Doc.Name
 	doc.Bundle = state.Bundle
 	doc, err = x.runLoaded(ctx, state, doc)
@@ -93,6 +100,22 @@ func (x *execution) load(ctx context.Context) (*State, error) {
 	}
 	x.Transient = true
 	return x.Undo.state(x.StateDir, x.Kinds())
+}
+
+// ErrSpread is the problem of a state with several machines, where only one can be run.
+var ErrSpread = errors.New("the state has includes with `host`, so it says itself where it runs; it cannot be given to another machine as a whole")
+
+func (x *execution) spread(ctx context.Context, refusal *report.Document) (*report.Document, error) {
+	err := ErrSpread
+	var doc *report.Document
+	if x.Spread != nil {
+		doc, err = x.Spread(ctx)
+	}
+	if doc == nil {
+		refusal.Problems = source.ProblemsOf(err)
+		return refusal, ErrInvalid
+	}
+	return doc, err
 }
 
 func unknownRunOrNil(err error) error {
@@ -122,16 +145,16 @@ func (x *execution) runLoaded(ctx context.Context, state *State, refusal *report
 		}
 		defer lock.Close()
 	}
-	if x.Expect != nil {
+	if x.Expect != nil && !x.Compared {
 		x.checkSavedPlan(ctx, refusal)
-		if !refusal.Succeeded() {
+		if !refusal.Succeeded() || !x.Apply {
 			return refusal, nil
 		}
 	}
 	r := newRun(ctx, state, x.Job, x.Runtime)
-	r.env.Digests = x.SaveTo != ""
+	r.env.Digests = x.Save
 	doc := r.execute(ctx)
-	if x.SaveTo != "" {
+	if x.Save {
 		x.savePlan(ctx, r, doc)
 	}
 	if x.Apply && x.UndoOnFailure && doc.Summary.Failed > 0 {
@@ -209,21 +232,19 @@ func (x *execution) checkSavedPlan(ctx context.Context, refusal *report.Document
 	}
 }
 
-// savePlan writes the plan that a dry run has given, unless that has failed.
+// savePlan hands on the plan that a dry run has given.
 func (x *execution) savePlan(ctx context.Context, r *run, doc *report.Document) {
-	var err error
+	var plan *planfile.Plan
 	if doc.Succeeded() {
-		plan := planfile.New(ctx, r.state.Graph, r.outcomes(doc), x.Request)
+		plan = planfile.New(ctx, r.state.Graph, r.outcomes(doc), x.Request)
 		plan.Sight = x.Sight
 		plan.Partial = x.NoExec || x.NoSecrets
+		if x.AmongHosts {
+			plan.Request = planfile.Request{Withheld: plan.Request.Withheld}
+		}
 		if err := plan.KeepPrivate(x.CacheDir); err != nil {
 			doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+err.Error())
 		}
-		err = plan.Write(x.SaveTo)
-	} else {
-		err = errors.Join(errors.New("the plan has failures, so it is not saved"), planfile.Remove(x.SaveTo))
 	}
-	if err != nil {
-		doc.Problems = append(doc.Problems, source.Problem{Message: fmt.Sprintf("--out %s: %v", x.SaveTo, err)})
-	}
+	doc.Problems = append(doc.Problems, source.ProblemsOf(x.Saved(plan))...)
 }

@@ -33,8 +33,19 @@ type Inputs struct {
 	Inventory   *inventory.View   `json:"inventory,omitzero"`
 	Env         map[string]string `json:"env"`
 	Facts       facts.Source      `json:"-"`
+	// Part is set for one machine of several.
+	Part *schema.Part `json:"part,omitzero"`
+	// Generated, if set, is the text of a state that trueup has written. It stands in for standard input.
+	Generated *Generated `json:"generated,omitzero"`
 	// Vaults are the outlines of the var-files that a controller has opened.
 	Vaults vault.Outlines `json:"vaults,omitempty"`
+}
+
+// Generated is a state that is in no file.
+type Generated struct {
+	// Name is what problems call it.
+	Name string `json:"name"`
+	Text string `json:"text"`
 }
 
 // Options say how to run.
@@ -62,19 +73,33 @@ type Options struct {
 	Undo *Past `json:"undo,omitzero"`
 	// Transient is set for what is no standing state, such as an undo. It comes to own nothing.
 	Transient bool `json:"transient,omitzero"`
+	// Save makes a saved plan of a dry run. With AmongHosts, that is to be joined with those of other machines.
+	Save       bool `json:"save,omitzero"`
+	AmongHosts bool `json:"among_hosts,omitzero"`
+	// Expect is the only plan that may be applied. A dry run with it only compares. Compared is set for an apply that follows such a run.
+	Expect   *planfile.Plan `json:"expect,omitzero"`
+	Compared bool           `json:"compared,omitzero"`
 }
 
 // Local is the part of a job that does not travel to another host.
 type Local struct {
 	// Schedule names the one that started the run, if any did.
 	Schedule string
-	// SaveTo is the file that a plan is saved in. Expect is the only plan that may be applied.
-	SaveTo string
-	Expect *planfile.Plan
+	// Unreached, if set, has a dry run only list the resources of a machine.
+	Unreached *Unreached
+	// Cache, if set, is shared by several loads.
+	Cache *schema.Cache
 	// OwnFiles are those that the command line reads or writes beside the state, such as reports. Nothing removes them.
 	OwnFiles []string
 	// Keyring, if set, is shared by several loads, so that each vault is opened once.
 	Keyring *vault.Keyring
+}
+
+// Unreached says why a run does not come to a machine.
+type Unreached struct {
+	Reason string
+	// IsFinal is set if its resources are skipped. Otherwise they are deferred.
+	IsFinal bool
 }
 
 // Check finds the faults of options that come from flags.
@@ -111,6 +136,9 @@ func (j *Job) LoadOptions(catalog schema.Catalog) schema.Options {
 		VarFiles:    j.VarFiles,
 		Layers:      j.Layers,
 		Inventory:   j.Inventory,
+		Part:        j.Part,
+		OnlyStdin:   j.Generated != nil,
+		Cache:       j.Cache,
 		Keyring:     j.KeyringOrNew(),
 		Facts:       j.Facts,
 		Env:         j.Env,

@@ -107,6 +107,8 @@ type outcome struct {
 	placed bool
 	// blockedBy is the failed resource that caused it to be skipped.
 	blockedBy *node
+	// culprit is, for an import that has failed, the resource at the root of that.
+	culprit string
 	// removes holds the keys of what it deletes beside its object.
 	removes []string
 	// affects is what a pending barrier may change, if that has a bound.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
@@ -61,9 +62,11 @@ func (p *planner) advance(ctx context.Context, n *node) {
 // endsUnread ends a node that is not to be looked at, and reports whether it has.
 func (p *planner) endsUnread(ctx context.Context, n *node) bool {
 	s := p.scheduler
-	blocker := p.blocker(n)
+	blocker := p.blocker(n, anyNeed)
 	switch {
 	case !n.Selected:
+		// A failure must reach the next wave, also through one that the run leaves out.
+		n.outcome.blockedBy = p.blocker(n, graph.Need.IsSerial)
 		s.finish(n, report.Unchanged)
 	case p.idleRerun(n):
 		s.finishQuietly(n)
@@ -74,7 +77,9 @@ func (p *planner) endsUnread(ctx context.Context, n *node) bool {
 		s.fail(n, &modules.Failure{Message: n.conflict})
 	case blocker != nil:
 		n.outcome.blockedBy = blocker
-		s.skip(n, "its prerequisite "+blocker.ID+" failed")
+		s.skip(n, "its prerequisite "+blocker.culprit()+" failed")
+	case p.job.Unreached != nil:
+		p.leaveUnreached(n)
 	case s.halted != nil:
 		s.stop(n, s.halted.ID+" stopped the run")
 	case ctx.Err() != nil:
@@ -89,10 +94,15 @@ func (p *planner) endsUnread(ctx context.Context, n *node) bool {
 	return true
 }
 
-// blocker is the failed resource that a node's prerequisites lead back to.
-func (p *planner) blocker(n *node) *node {
+func anyNeed(graph.Need) bool { return true }
+
+// blocker is the failed resource that some of a node's prerequisites lead back to.
+func (p *planner) blocker(n *node, counts func(graph.Need) bool) *node {
 	for _, need := range n.Needs {
 		on := p.own(need.On)
+		if !counts(need) {
+			continue
+		}
 		if on.outcome.status == report.Failed {
 			return on
 		}

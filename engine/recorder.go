@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
 	"maps"
@@ -127,12 +128,17 @@ func (r *recorder) recallOutputs(n *node) {
 func (r *recorder) unseal(n *node) (modules.Outputs, error) {
 	sealed, err := r.journal.SealedOutputs(n.Key)
 	for _, output := range sealed {
-		var text string
-		if json.Unmarshal(output, &text) == nil {
-			r.secrets.Conceal(text)
-		}
+		r.conceal(output)
 	}
 	return sealed, err
+}
+
+// conceal has a sensitive output scrubbed from now on, if it is text.
+func (r *run) conceal(output jsontext.Value) {
+	var text string
+	if json.Unmarshal(output, &text) == nil {
+		r.secrets.Conceal(text)
+	}
 }
 
 // updateProtection sets or lifts `protect`.

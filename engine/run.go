@@ -24,6 +24,8 @@ type run struct {
 	state *State
 	doc   *schema.Document
 	live  *report.Live
+	// peers is nil unless the state has other machines.
+	peers Peers
 	// nodes holds the run's own node for each of the graph's, by its Serial.
 	nodes   []*node
 	secrets *secrets.Store
@@ -44,6 +46,7 @@ func newRun(ctx context.Context, state *State, job Job, rt Runtime) *run {
 		state:   state,
 		doc:     state.Doc,
 		live:    rt.Live,
+		peers:   rt.Peers,
 		reach:   newReach(),
 		secrets: secrets.New(ctx, state.Doc, reading),
 		env:     modules.Env{Jobs: job.Jobs, StateDir: rt.StateDir, CacheDir: rt.CacheDir, StateFolders: state.Doc.Folders},

@@ -41,7 +41,7 @@ type task struct {
 // count shows how many resources there are.
 func (s *scheduler) count() {
 	for _, n := range s.state.Nodes {
-		if n.Selected {
+		if n.Selected && n.Crossing == nil {
 			s.total++
 		}
 	}
@@ -110,13 +110,17 @@ func (s *scheduler) dispatch(ctx context.Context) {
 	}
 }
 
-// await takes the result of one task or wait. It reports false if none is under way.
-func (s *scheduler) await() bool {
+// await takes the result of one task or wait, or meanwhile some news from other machines. It reports false if none is under way.
+func (s *scheduler) await(b *border) bool {
 	if s.running+s.sleeping == 0 {
 		return false
 	}
-	then := <-s.results
-	then()
+	select {
+	case then := <-s.results:
+		then()
+	case news := <-b.incoming():
+		b.receive(news)
+	}
 	return true
 }
 
@@ -127,7 +131,7 @@ func (s *scheduler) finish(n *node, status report.Status) {
 	n.outcome.status = status
 	n.outcome.Steps = nil
 	n.outcome.Effects = nil
-	if n.Selected {
+	if n.Selected && n.Crossing == nil {
 		s.done++
 		s.live.Count(s.done, s.total)
 	}

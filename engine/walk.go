@@ -8,6 +8,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
 )
 
 // walk is the parts of a run, and the loop that drives them. Each part holds the others that it calls, and none calls back.
@@ -20,6 +21,7 @@ type walk struct {
 	pruner    *pruner
 	applier   *applier
 	planner   *planner
+	border    *border
 }
 
 func newWalk(r *run) *walk {
@@ -32,6 +34,13 @@ func newWalk(r *run) *walk {
 	uses := &uses{run: r, ownership: owner}
 	w.pruner = &pruner{run: r, resolver: w.resolver, ownership: owner, uses: uses}
 	w.applier = &applier{run: r, scheduler: w.scheduler, reader: w.reader, recorder: w.recorder}
+	w.border = &border{
+		run:       r,
+		scheduler: w.scheduler,
+		recorder:  w.recorder,
+		heard:     map[schema.Ref]News{},
+		waiting:   map[schema.Ref]*node{},
+	}
 	w.planner = &planner{
 		run:       r,
 		scheduler: w.scheduler,
@@ -70,7 +79,9 @@ func (w *walk) walk(ctx context.Context) {
 	all := slices.Concat(w.state.Sequence, w.state.Schedule(w.job.FailFast))
 	w.adoptNodes()
 	w.scheduler.count()
-	w.prefetch(ctx)
+	if w.job.Unreached == nil {
+		w.prefetch(ctx)
+	}
 	for n := range w.each(all) {
 		w.scheduler.admit(n)
 	}
@@ -84,7 +95,7 @@ func (w *walk) loop(ctx context.Context) {
 		// All that can be settled without a read is settled before anything changes.
 		for s.anyReady() {
 			for _, n := range s.takeReady() {
-				w.planner.advance(ctx, n)
+				w.advance(ctx, n)
 			}
 		}
 		w.applier.start(ctx)
@@ -93,10 +104,18 @@ func (w *walk) loop(ctx context.Context) {
 			continue
 		}
 		s.dispatch(ctx)
-		if !s.await() && !s.releaseLast() {
+		if !s.await(w.border) && !s.releaseLast() && !w.border.await(ctx) {
 			return
 		}
 	}
+}
+
+func (w *walk) advance(ctx context.Context, n *node) {
+	if !n.IsGate() && n.Crossing != nil {
+		w.border.cross(ctx, n)
+		return
+	}
+	w.planner.advance(ctx, n)
 }
 
 // prefetch reads everything at once, so that a run with nothing to do makes one
@@ -106,7 +125,7 @@ func (w *walk) prefetch(ctx context.Context) {
 	var readable []*node
 	for n := range w.each(w.state.Sequence) {
 		// A member of a group is read when its group is simulated.
-		standsAlone := n.conflict == "" && n.Groups == nil && n.Rerun == nil
+		standsAlone := n.conflict == "" && n.Groups == nil && n.Rerun == nil && n.Crossing == nil
 		if n.Selected && standsAlone && w.resolver.resolveEarly(n) {
 			readable = append(readable, n)
 		}

@@ -54,6 +54,9 @@ func spells(n *yaml.Node, word string) bool {
 
 // complete evaluates a resource's settings and fields, as far as that is possible without a run.
 func (l *loader) complete(r *Resource) {
+	if r.Crossing != nil {
+		return
+	}
 	e := l.evaluation(r.at)
 	for _, p := range r.entries {
 		l.report(l.readSetting(e, r, p))

@@ -75,6 +75,10 @@ func (c *connection) addTo(specs map[string]jsontext.Value, spec jsontext.Value)
 // checkConnections validates the connections, also those that no resource uses.
 func (l *loader) checkConnections() {
 	for _, c := range l.doc.connections {
+		if l.doc.Part != nil {
+			// The whole state has, and the files that one reads must not travel to a machine that has no use for it.
+			break
+		}
 		e := l.evaluation(c.at)
 		l.doc.evaluateConnection(e, c)
 		l.report(e.Faults...)

@@ -51,8 +51,16 @@ func (l *loader) declareResource(entry source.Pair, at *eval.Frame) {
 	if l.halted {
 		return
 	}
-	if len(members) == 0 {
-		l.doc.idle = append(l.doc.idle, &Resource{declaration: declaration{at: at, entries: entries}})
+	isForeign := scopeOf(at).isForeign()
+	switch {
+	case isForeign:
+		all.machines = []string{scopeOf(at).Machine}
+		all.outputs = outputSet{new(prototype)}.Keys()
+		if len(members) == 0 {
+			l.doc.spread.foreign = append(l.doc.spread.foreign, new(prototype))
+		}
+	case len(members) == 0:
+		l.doc.idle = append(l.doc.idle, &Resource{ID: prototype.ID, declaration: declaration{at: at, entries: entries}})
 	}
 	if hasForEach {
 		all.byKey = make(map[string]*Resource, len(members))
@@ -71,6 +79,10 @@ func (l *loader) declareMember(r Resource, m member, all *target) {
 		own = l.register(r.ID, r.at.File, r.id, false)
 	}
 	if own == nil {
+		return
+	}
+	if scopeOf(r.at).isForeign() {
+		l.declareForeign(&r, m, own, all)
 		return
 	}
 	if !l.judgeWhen(&r) {

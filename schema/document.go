@@ -30,7 +30,17 @@ type Document struct {
 	Plugins map[string]*Plugin
 	// Partial is set if `when` or an empty for_each kept an include from being read.
 	Partial bool
+	// Machines are those that its includes name, if it is loaded as a whole. It is then not run, but its Parts are.
+	// Hosts holds the name that each such include gives, which may be another for one of them or for this machine.
+	Machines, Hosts []string
+	// Part is set if it is loaded for one machine of several.
+	Part *Part
 	Sources
+
+	// machine is the one that it is loaded for.
+	machine  string
+	spread   spread
+	imported map[Ref]*Resource
 
 	secrets     map[string]*Secret
 	connections map[string]*connection
@@ -145,3 +155,15 @@ func (d *Document) template(path, text string) (*template.Template, error) {
 	d.templates[path] = t
 	return t, nil
 }
+
+// IsSpread reports whether the state has includes with `host`, and so runs as the Part of each machine.
+func (d *Document) IsSpread() bool { return d.Hosts != nil }
+
+// Cache holds what several loads of one state share: its parsed files and its compiled schemas. The loads must not overlap.
+type Cache struct {
+	files   source.Parsed
+	schemas map[string]*shape.Schema
+}
+
+// NewCache makes an empty one.
+func NewCache() *Cache { return &Cache{files: source.Parsed{}, schemas: map[string]*shape.Schema{}} }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,13 +16,14 @@ import (
 // Relation is why one resource comes after another.
 type Relation string
 
-// The relations. All but UsesOutput are keys of a resource.
+// The relations. All but UsesOutput and Serial are keys of a resource.
 const (
 	Requires   Relation = "requires"
 	Before     Relation = "before"
 	Watch      Relation = "watch"
 	Notify     Relation = "notify"
 	UsesOutput Relation = "output"
+	Serial     Relation = "serial"
 )
 
 // Edge says that a resource comes after another. It is kept on the later one.
@@ -50,6 +52,8 @@ func (e Edge) Problem(message string) *source.Problem {
 
 // maxEdges bounds what ids that stand for many resources multiply out to.
 const maxEdges = 4_000_000
+
+var errTooManyEdges = errors.New("the files declare more than 4,000,000 orderings between resources, which is the limit")
 
 // link turns the entries of requires, before, watch or notify into edges.
 func (l *loader) link(e *eval.Evaluation, r *Resource, p source.Pair) {
@@ -101,9 +105,9 @@ func (l *loader) linkEntry(s *scope, r *Resource, entry any, edge Edge) error {
 	if t == nil {
 		return fmt.Errorf("no resource has the id %q%s", id, s.suggestID(id))
 	}
-	l.count.edges += len(t.members)
+	l.count.edges += len(t.members) + len(t.machines)
 	if l.count.edges > maxEdges {
-		return errors.New("the files declare more than 4,000,000 orderings between resources, which is the limit")
+		return errTooManyEdges
 	}
 	pointsForward := edge.Relation == Before || edge.Relation == Notify
 	edge.Broad = pointsForward && t.broad
@@ -115,6 +119,12 @@ func (l *loader) linkEntry(s *scope, r *Resource, entry any, edge Edge) error {
 		default:
 			r.comeAfter(other, edge)
 		}
+	}
+	if pointsForward {
+		return l.checkLink(r, t)
+	}
+	for _, other := range l.doc.imports(t) {
+		r.comeAfter(other, edge)
 	}
 	return nil
 }
@@ -133,7 +143,8 @@ func (l *loader) linkIdle(r *Resource) {
 		v, _ := l.evaluation(r.at).Early(node, string(Notify), eval.Eager)
 		for _, entry := range value.Items(v) {
 			id, _, _ := readEntry(entry, true)
-			for _, watcher := range scopeOf(r.at).members(id) {
+			t := cmp.Or(l.doc.ids.lookup(scopeOf(r.at), id), &target{})
+			for _, watcher := range t.members {
 				watcher.Watches = true
 			}
 		}

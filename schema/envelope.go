@@ -16,6 +16,8 @@ type envelope struct {
 	at       *eval.Frame
 	settings source.Pairs
 	members  []*Resource
+	// foreign are those of other machines, in a whole state.
+	foreign []*Resource
 }
 
 // enclosed gives the envelopes of what an include brings: those around it, and its own if it needs one.
@@ -30,6 +32,9 @@ func (l *loader) enclosed(outer []*envelope, settings source.Pairs, at *eval.Fra
 
 // applyEnvelope gives the members their tags and their order. Ids are looked up from where the include is written.
 func (l *loader) applyEnvelope(env *envelope) {
+	if env.members == nil {
+		return
+	}
 	e := l.evaluation(env.at)
 	var tags []string
 	if env.settings.Has("tags") {

@@ -24,6 +24,8 @@ type fleet struct {
 	usedOutline bool
 	groups      map[string][]string
 	peers       map[string]*peer
+	// assumed are the hosts that place has taken on trust.
+	assumed map[string]bool
 }
 
 // peer is a host whose variables have been asked for. It may be the state's own.
@@ -43,7 +45,16 @@ func newFleet(doc *Document, view *inventory.View) *fleet {
 		alone.Groups = []inventory.Group{{Name: inventory.All}, {Name: inventory.Ungrouped}}
 		view = &inventory.View{Host: localhost, Fleet: alone}
 	}
-	return &fleet{doc: doc, view: view, peers: map[string]*peer{}}
+	return &fleet{doc: doc, view: view, peers: map[string]*peer{}, assumed: map[string]bool{}}
+}
+
+// place finds the host that an include names. Where nobody says which hosts there are, it takes any name, and lends that this machine's facts.
+func (f *fleet) place(host string) (inventory.Placement, error) {
+	if f.view.Fleet != nil && f.view.Fleet.Place != nil {
+		return f.view.Fleet.Place(host)
+	}
+	f.assumed[host] = true
+	return inventory.Placement{Host: host, Machine: host}, nil
 }
 
 func (f *fleet) outline() (*inventory.Outline, error) {
@@ -69,6 +80,7 @@ func (f *fleet) peer(name string) (*peer, error) {
 	}
 	s := newScope(f.doc)
 	s.peer = p
+	s.Host = name
 	s.vars.Missing = func(variable string) error { return f.noteMissing(p, variable) }
 	p.at = s.frame(source.Empty("the inventory", f.doc.Dir))
 	definitions := s.definitionsOf(p.layers)
@@ -84,6 +96,10 @@ func (f *fleet) peer(name string) (*peer, error) {
 
 // find gives a peer its layers and its facts.
 func (f *fleet) find(p *peer) (found bool, err error) {
+	if f.assumed[p.name] {
+		p.layers = []source.Layer{inventory.Identity(p.name, nil)}
+		return true, nil
+	}
 	isOther := p.name != f.view.Host
 	sent := f.view.Peers[p.name]
 	if f.view.Fleet != nil {
@@ -169,10 +185,7 @@ func (inventorySet) Keys() []string { return []string{"host", "groups", "hosts"}
 
 func (s inventorySet) Get(e *eval.Evaluation, key string) (any, bool, error) {
 	f := s.from.doc.fleet
-	host := f.view.Host
-	if s.from.peer != nil {
-		host = s.from.peer.name
-	}
+	host := s.from.Host
 	switch key {
 	case "host":
 		return host, true, nil

@@ -12,12 +12,21 @@ type index struct {
 	targets map[string]*target
 	// complete is set once every id is in it.
 	complete bool
+	// sealed is set once the load is over.
+	sealed bool
+	// part is set if the state is loaded for one of its machines.
+	part *Part
 }
 
 // target is what an id names: one resource, the members of a for_each or an include, or
 // nothing if `when` left it out.
 type target struct {
-	members []*Resource
+	id string
+	// members are those of the machine that the state is loaded for. machines are the others on which it has any.
+	members  []*Resource
+	machines []string
+	// outputs are those of the kind of another machine's resource.
+	outputs []string
 	// broad is set for a for_each or an include.
 	broad bool
 	// byKey and keys are those of a resource's for_each.
@@ -50,22 +59,46 @@ func (x *index) enclosing(prefix, id string) iter.Seq[*target] {
 // lookup finds an id among the siblings of a scope, then outward.
 func (x *index) lookup(s *scope, id string) *target {
 	for ; s != nil; s = s.parent {
-		if t, ok := x.targets[s.prefix+id]; ok {
+		t := x.findAnywhere(s.prefix, id)
+		if t != nil {
 			return t
-		}
-		// What a left-out include would have held is unknown, so anything in it is left out too.
-		for include := range x.enclosing(s.prefix, id) {
-			if len(include.members) == 0 {
-				return include
-			}
 		}
 	}
 	return nil
 }
 
+// find gives what an id names in the scope with some prefix.
+func (x *index) find(prefix, id string) *target {
+	if t, ok := x.targets[prefix+id]; ok {
+		return t
+	}
+	// What a left-out include would have held is unknown, so anything in it is left out too.
+	for include := range x.enclosing(prefix, id) {
+		isElsewhere := include.read && (include.machines != nil || x.part != nil)
+		if len(include.members) == 0 && !isElsewhere {
+			return include
+		}
+	}
+	return nil
+}
+
+// findAnywhere is find, with what the other machines of a part have.
+func (x *index) findAnywhere(prefix, id string) *target {
+	own := x.targets[prefix+id]
+	isOwnResource := own != nil && !own.isInclude()
+	if x.part == nil || isOwnResource {
+		return x.find(prefix, id)
+	}
+	entry, isKnown := x.part.entry(prefix, id)
+	if !isKnown || (own != nil && entry.ID != own.id) {
+		return x.find(prefix, id)
+	}
+	return x.adopt(entry)
+}
+
 // Members lists the resources that a full id names, and reports whether the files have that id.
 func (d *Document) Members(id string) ([]*Resource, bool) {
-	t := d.ids.lookup(&scope{}, id)
+	t := d.ids.find("", id)
 	if t == nil {
 		return nil, false
 	}
@@ -103,10 +136,10 @@ func (d *Document) Idle() []*Resource {
 // register claims an id, or reports both places that claim it.
 func (l *loader) register(id string, f *source.File, n *yaml.Node, broad bool) *target {
 	if first, taken := l.doc.ids.targets[id]; taken {
-		l.report(f.Problem(n, "duplicate id %q; the first is at %s", id, first.file.Position(first.node)))
+		l.lasting.Add(f.Problem(n, "duplicate id %q; the first is at %s", id, first.file.Position(first.node)))
 		return nil
 	}
-	t := &target{file: f, node: n, broad: broad}
+	t := &target{id: id, file: f, node: n, broad: broad}
 	l.doc.ids.targets[id] = t
 	return t
 }

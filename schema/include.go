@@ -2,8 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +11,10 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-var includeKeys = []string{"path", "as", "vars", "when", "for_each", "key", "optional", "tags", "requires", "before"}
+var includeKeys = []string{"path", "as", "vars", "when", "for_each", "key", "optional", "tags", "requires", "before", "host", "serial"}
+
+// reusableKeys each give an include a scope of its own.
+var reusableKeys = []string{"as", "vars", "host", "serial"}
 
 // include follows one entry. A plain one joins the scope at once, below the including file's
 // own layers of variables, which are the top ones. A reusable one waits for the scope to be complete.
@@ -23,7 +24,7 @@ func (l *loader) include(entry *yaml.Node, at *eval.Frame, ownLayers int) []step
 		l.halt(at.File.Problem(entry, `an include needs a "path"`))
 		return nil
 	}
-	if settings.Has("as") || settings.Has("vars") {
+	if slices.ContainsFunc(reusableKeys, settings.Has) {
 		way := route{chain: slices.Clone(l.chain), envelopes: l.envelopes}
 		return []step{func() { l.includeReusable(settings, at, way) }}
 	}
@@ -80,20 +81,52 @@ func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, way rout
 			l.register(scopeOf(at).prefix+as.Value, at.File, as, true)
 		}
 	}
+	series := l.readSerial(settings, at)
 	for _, m := range members {
-		s := scopeOf(at).child()
-		s.each = m.at.Each
-		if as != nil && !l.nameScope(s, as, m) {
+		s := l.openScope(settings, m)
+		if s == nil {
 			continue
 		}
-		if !l.isIncluded(settings, m.at) {
-			continue
+		if series != nil {
+			series.uses = append(series.uses, s.includes[len(s.includes)-1])
 		}
-		if err := l.loadScope(s, settings, m.at, way); err != nil {
-			l.halt(at.File.Place(settings.Get("path"), err))
+		load := func() { l.halt(l.loadScope(s, settings, m.at, way)) }
+		if s.Machine != s.parent.Machine && s.isForeign() && l.doc.Part == nil {
+			l.loadForeign(s, load)
+		} else {
+			load()
+		}
+		if l.halted {
 			return
 		}
 	}
+}
+
+// openScope makes the scope for one use of an include. It gives nil if that is not to be loaded.
+func (l *loader) openScope(settings source.Pairs, m member) *scope {
+	s := scopeOf(m.at).child()
+	s.each = m.at.Each
+	s.route = routeTo(m, settings)
+	if l.isOffRoute(s, settings) {
+		return nil
+	}
+	as := settings.Get("as")
+	if as != nil && !l.nameScope(s, as, m) {
+		return nil
+	}
+	if !settings.Has("host") {
+		l.noteMachine(s)
+	}
+	if !l.isIncluded(settings, m.at) {
+		if as != nil && !s.isForeign() {
+			l.doc.spread.leftOut = append(l.doc.spread.leftOut, s.includes[len(s.includes)-1].id)
+		}
+		return nil
+	}
+	if settings.Has("host") && !l.options.OnlyStdin && !l.place(s, settings, m.at) {
+		return nil
+	}
+	return s
 }
 
 func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, way route) error {
@@ -110,11 +143,11 @@ func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, way 
 	for _, f := range l.openIncluded(settings, at) {
 		l.chain = append(slices.Clip(chain), f.Name)
 		if slices.Contains(chain, f.Name) || len(chain) >= source.MaxNesting {
-			return fmt.Errorf("%s includes itself: %s", f.Name, strings.Join(l.chain, " -> "))
+			return at.File.Problem(settings.Get("path"), "%s includes itself: %s", f.Name, strings.Join(l.chain, " -> "))
 		}
 		l.count.includes++
 		if l.count.includes > source.MaxResources {
-			return errors.New("more than 200,000 includes, which is the limit")
+			return at.File.Problem(settings.Get("path"), "more than 200,000 includes, which is the limit")
 		}
 		steps = append(steps, l.gather(f, s)...)
 	}
@@ -122,7 +155,9 @@ func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, way 
 	if l.checkInputs(s, place{at: at, node: cmp.Or(vars, settings.Get("path"))}) {
 		l.run(steps)
 	}
-	l.includeScopes = append(l.includeScopes, s)
+	if !s.isForeign() {
+		l.includeScopes = append(l.includeScopes, s)
+	}
 	return nil
 }
 

@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -31,6 +30,10 @@ type Options struct {
 	Layers []source.Layer
 	// Inventory is nil unless the state is loaded for one of its hosts.
 	Inventory *inventory.View
+	// Part is set to load a state with several machines for one of them.
+	Part *Part
+	// Cache, if set, is shared with other loads.
+	Cache *Cache
 	// Keyring opens vaults. Without it, none can be.
 	Keyring *vault.Keyring
 	// Facts and Env, if set, stand in for this machine's and this process's.
@@ -42,7 +45,9 @@ type Options struct {
 	Public bool
 	// Declarations loads all but the resources.
 	Declarations bool
-	Catalog      Catalog
+	// OnlyStdin takes resources from standard input alone. The other files give plugins, connections and the like.
+	OnlyStdin bool
+	Catalog   Catalog
 }
 
 // part is one document of one file, in the scope that loaded it.
@@ -60,8 +65,10 @@ type loader struct {
 	options  Options
 	doc      *Document
 	problems *source.Problems
-	files    source.Set
-	root     *scope
+	// lasting is the same, except that it is not put aside while another machine's scope is loaded.
+	lasting *source.Problems
+	files   source.Set
+	root    *scope
 	// overrides are the layers of an inventory and of var-files.
 	overrides []eval.Definition
 	// includeScopes are those of the reusable includes.
@@ -77,6 +84,11 @@ type loader struct {
 	// undeclared are the documents whose secrets and connections are still to be declared, and plugins those that are.
 	undeclared []*part
 	plugins    []pluginEntry
+
+	series []*series
+	// elsewhere and toldLinks index the Elsewhere and the Links of a Part.
+	elsewhere map[string]bool
+	toldLinks map[[2]string]bool
 
 	count counts
 	// halted is set if a file is unreadable or a limit was passed: further problems would be noise.
@@ -96,6 +108,7 @@ func Load(options Options) (*Document, *source.Problems) {
 	if l.halted {
 		l.doc.Resources = nil
 	}
+	l.doc.ids.sealed = true
 	return l.doc, l.problems
 }
 
@@ -105,7 +118,10 @@ func newLoader(options Options) *loader {
 		Sources:     Sources{Paths: options.Paths, Vars: options.Vars, Env: map[string]string{}},
 		secrets:     map[string]*Secret{},
 		connections: map[string]*connection{},
-		ids:         index{targets: map[string]*target{}},
+		ids:         index{targets: map[string]*target{}, part: options.Part},
+		Part:        options.Part,
+		machine:     Controller,
+		imported:    map[Ref]*Resource{},
 		public:      options.Public,
 		marks:       map[*eval.Origin]privacy.Mark{},
 		templates:   map[string]*template.Template{},
@@ -122,7 +138,16 @@ func newLoader(options Options) *loader {
 		OnRead:    func(path string) { doc.Files = append(doc.Files, path) },
 	}
 	inputs := inputChecks{names: map[string]bool{}, schemas: map[*yaml.Node]*shape.Schema{}}
-	return &loader{options: options, doc: doc, problems: &source.Problems{}, files: files, root: newScope(doc), inputs: inputs}
+	if options.Cache != nil {
+		files.Parsed = options.Cache.files
+		doc.schemas = options.Cache.schemas
+	}
+	problems := &source.Problems{}
+	l := &loader{options: options, doc: doc, problems: problems, lasting: problems, files: files, root: newScope(doc), inputs: inputs}
+	if options.Part != nil {
+		l.adoptPart(options.Part)
+	}
+	return l
 }
 
 // declareAll reads the files, and gives every resource its id.
@@ -146,7 +171,9 @@ func (l *loader) declareAll() {
 	if l.checkInputs(l.root, place{}) {
 		l.run(steps)
 	}
-	l.checkVarFlags()
+	if l.doc.Part == nil {
+		l.checkVarFlags()
+	}
 	l.halted = l.halted || l.inputs.failed
 	l.report(l.nameState())
 }
@@ -156,6 +183,10 @@ func (l *loader) completeAll() {
 	l.doc.ids.complete = true
 	l.noteFolders()
 	l.checkConnections()
+	if l.doc.IsSpread() {
+		l.collectLinks()
+	}
+	l.linkSeries()
 	for _, r := range l.doc.idle {
 		l.linkIdle(r)
 	}
@@ -177,7 +208,8 @@ func (l *loader) completeAll() {
 	for _, e := range l.allEnvelopes {
 		l.applyEnvelope(e)
 	}
-	if !l.options.Declarations {
+	l.completePart()
+	if !l.options.Declarations && !l.options.OnlyStdin {
 		l.checkOverrides()
 	}
 }
@@ -253,13 +285,16 @@ func (l *loader) checkTopKeys(p *part) {
 // declare registers the resources of one document.
 func (l *loader) declare(p *part) {
 	l.declareReferents()
-	if l.options.Declarations {
+	isOthers := l.doc.Part != nil && scopeOf(p.at).isForeign()
+	isBorrowed := l.options.OnlyStdin && p.at.File.Name != l.options.StdinName
+	if l.options.Declarations || isOthers || isBorrowed {
 		return
 	}
-	first := len(l.doc.Resources)
+	first, firstForeign := len(l.doc.Resources), len(l.doc.spread.foreign)
 	l.section(p, "resources", l.declareResource)
 	for _, e := range p.envelopes {
 		e.members = append(e.members, l.doc.Resources[first:]...)
+		e.foreign = append(e.foreign, l.doc.spread.foreign[firstForeign:]...)
 	}
 }
 
@@ -281,40 +316,4 @@ func (l *loader) section(p *part, name string, declare func(source.Pair, *eval.F
 			declare(entry, p.at)
 		}
 	}
-}
-
-func (l *loader) nameState() (err error) {
-	l.doc.Named = l.options.Name != "" || l.named != nil
-	switch {
-	case l.options.Name != "":
-		l.doc.Name = l.options.Name
-	case l.named != nil:
-		l.doc.Name, err = l.writtenName()
-	default:
-		l.doc.Name, err = NameByPaths(l.options.Paths)
-		l.doc.Name = cmp.Or(l.options.DefaultName, l.doc.Name)
-	}
-	return err
-}
-
-func (l *loader) writtenName() (string, error) {
-	node := l.named.pairs.Get("name")
-	name, err := l.evaluation(l.named.at).EarlyText(node, "the state's name")
-	if err == nil && name == "" {
-		return "", l.named.at.File.Problem(node, "the state's name is empty")
-	}
-	return name, err
-}
-
-// NameByPaths is what the state at some paths is called if it has no name of its own.
-func NameByPaths(paths []string) (string, error) {
-	absolute := make([]string, len(paths))
-	for i, path := range paths {
-		var err error
-		absolute[i], err = filepath.Abs(path)
-		if err != nil {
-			return "", err
-		}
-	}
-	return strings.Join(absolute, ","), nil
 }

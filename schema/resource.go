@@ -31,6 +31,9 @@ type Resource struct {
 	// Wanted names the outputs that other resources read; "" stands for any.
 	Wanted []string
 
+	// Crossing is set for one that is of no kind, and only carries news between machines.
+	Crossing *Crossing
+
 	// schema is nil if its kind is unknown.
 	schema *shape.Schema
 	declaration
@@ -98,6 +101,9 @@ func (r *Resource) Identifies(field string) bool { return r.Fields().Get(field).
 
 // Included reports whether the resource comes from an include, and not from a file on the command line.
 func (r *Resource) Included() bool { return r.at.File.Role != source.Top }
+
+// IsPlaced reports whether the resource comes from an include with `host`.
+func (r *Resource) IsPlaced() bool { return scopeOf(r.at).isPlaced }
 
 // Path is the absolute path of the file that declares the resource.
 func (r *Resource) Path() string { return r.at.File.Path() }

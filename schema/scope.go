@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +10,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
 )
@@ -17,7 +20,11 @@ type scope struct {
 	doc    *Document
 	parent *scope
 	prefix string
-	vars   eval.Vars
+	// Placement is that of the nearest include with `host`. route names the use of an include that has made the scope.
+	inventory.Placement
+	isPlaced bool
+	route    string
+	vars     eval.Vars
 	// layers are the mappings of variables in its own files, lowest first.
 	layers []eval.Definition
 	// passed is the layer that its include passes in, if there is one.
@@ -33,13 +40,22 @@ type scope struct {
 	peer *peer
 }
 
-func newScope(doc *Document) *scope { return &scope{doc: doc, loaded: map[string]bool{}} }
+func newScope(doc *Document) *scope {
+	s := &scope{doc: doc, loaded: map[string]bool{}}
+	s.Placement = inventory.Placement{Host: doc.fleet.view.Host, Machine: Controller}
+	if doc.Part != nil {
+		s.Host = Controller
+	}
+	return s
+}
 
 // child makes the scope of a reusable include.
 func (s *scope) child() *scope {
 	inner := newScope(s.doc)
 	inner.parent = s
 	inner.prefix = s.prefix
+	inner.Placement = s.Placement
+	inner.isPlaced = s.isPlaced
 	inner.vars.Parent = &s.vars
 	inner.includes = s.includes
 	return inner
@@ -80,7 +96,15 @@ func (s *scope) Facts() *facts.Set {
 	if s.peer != nil {
 		return s.peer.facts
 	}
-	return &s.doc.facts
+	if !s.isForeign() {
+		return &s.doc.facts
+	}
+	p, err := s.doc.fleet.peer(s.Machine)
+	if p == nil {
+		unknown := cmp.Or(err, inventory.NotSent("the host "+s.Machine))
+		return &facts.Set{Source: func(string) (jsontext.Value, error) { return nil, unknown }}
+	}
+	return p.facts
 }
 
 func (s *scope) Dir() string { return s.doc.Dir }
@@ -115,10 +139,19 @@ func (s *scope) Mention(e *eval.Evaluation, text string, ids []string) {
 // members lists the resources that an id names from here.
 func (s *scope) members(id string) []*Resource {
 	t := s.doc.ids.lookup(s, id)
-	if t == nil {
+	switch {
+	case t == nil:
 		return nil
+	case t.machines == nil || t.isInclude() || !s.doc.ids.complete:
+		return t.members
+	case !t.broad:
+		return s.doc.imports(t)
 	}
-	return t.members
+	var all []*Resource
+	for _, key := range t.keys {
+		all = append(all, s.doc.imports(importedSet{s.doc, t}.member(key))...)
+	}
+	return all
 }
 
 // secretSet is `secrets`.
@@ -173,6 +206,10 @@ func (s resourceSet) Get(e *eval.Evaluation, id string) (any, bool, error) {
 	switch {
 	case t == nil:
 		return nil, false, nil
+	case t.machines != nil && t.byKey != nil:
+		return importedSet{s.from.doc, t}, true, nil
+	case t.machines != nil && !t.broad:
+		return s.from.doc.importedOutputs(t)
 	case t.byKey != nil:
 		return memberSet{t}, true, nil
 	case len(t.members) == 0:
@@ -202,14 +239,24 @@ func (m memberSet) Get(_ *eval.Evaluation, key string) (any, bool, error) {
 type outputSet struct{ of *Resource }
 
 func (o outputSet) Keys() []string {
-	if o.of.schema == nil {
+	switch {
+	case o.of.Crossing != nil:
+		return o.of.Crossing.outputs
+	case o.of.schema == nil:
 		return nil
 	}
 	return lists.SortedKeys(o.of.schema.Outputs)
 }
 
+func (o outputSet) has(name string) bool {
+	if o.of.Crossing != nil {
+		return slices.Contains(o.Keys(), name) || slices.Contains(o.Keys(), "*")
+	}
+	return o.of.schema == nil || o.of.schema.HasOutput(name)
+}
+
 func (o outputSet) Get(e *eval.Evaluation, name string) (any, bool, error) {
-	if o.of.schema != nil && !o.of.schema.HasOutput(name) {
+	if !o.has(name) {
 		return nil, false, nil
 	}
 	e.Used.Late = true
@@ -237,6 +284,8 @@ func (o outputSet) Get(e *eval.Evaluation, name string) (any, bool, error) {
 func (o outputSet) WhyMissing(name string) error {
 	names := o.Keys()
 	switch {
+	case len(names) == 0 && o.of.Crossing != nil:
+		return fmt.Errorf("%s has no outputs", o.of.ID)
 	case len(names) == 0:
 		return fmt.Errorf("%s is a %s, which has no outputs", o.of.ID, o.of.Kind)
 	case slices.Contains(names, name):

@@ -12,12 +12,16 @@ import (
 // This file refuses the variables from outside a file that have no effect, and were clearly meant to have one.
 
 func (l *loader) checkOverrides() {
-	l.checkUnused(l.root.vars.Own, func(d eval.Definition) bool {
-		return d.At == nil || d.At.File.Role == source.VarFile
-	})
-	l.checkPrivateDefaults()
+	// With several machines, no one load sees all that uses a variable of the files above theirs.
+	isWhole := l.doc.Part == nil && !l.doc.IsSpread()
+	if isWhole {
+		l.checkUnused(l.root.vars.Own, func(d eval.Definition) bool {
+			return d.At == nil || d.At.File.Role == source.VarFile
+		})
+		l.checkPrivateDefaults()
+	}
 	for _, s := range l.includeScopes {
-		if s.passed != nil {
+		if s.passed != nil && (isWhole || s.Machine != Controller) {
 			l.checkUnused(s.vars.Own, func(d eval.Definition) bool { return !s.wrote(d) })
 		}
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/trueup-dev/trueup/engine/fleet"
 )
 
+// errands are what the commands that are no runs have other hosts do.
+var errands = []fleet.Answerer{tellFacts, listRuns, findLastRollout, listSchedules, showSchedules, pauseSchedules, resumeSchedules}
+
 // agentCommand is what a push starts on a host.
 func agentCommand() *cobra.Command {
 	return &cobra.Command{
@@ -22,7 +25,8 @@ func agentCommand() *cobra.Command {
 			if err != nil {
 				return failed(err)
 			}
-			return failed(fleet.Serve(cmd.Context(), os.Stdin, os.Stdout, version(), rt))
+			agent := fleet.Agent{Version: version(), Runtime: rt, Errands: errands}
+			return failed(agent.Serve(cmd.Context(), os.Stdin, os.Stdout))
 		},
 	}
 }

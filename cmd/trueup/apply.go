@@ -40,6 +40,9 @@ func (f *runFlags) expectPlan(ctx context.Context, path string) error {
 		return err
 	}
 	f.job.Expect = plan
+	if plan.Targets != nil {
+		f.push.Adopt(*plan.Targets)
+	}
 	f.job.OwnFiles = append(f.job.OwnFiles, path)
 	return f.job.Adopt(plan.Request)
 }

@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/schema"
+	"github.com/trueup-dev/trueup/schema/shape"
 )
 
 func ensureCommand() *cobra.Command {
@@ -21,7 +23,7 @@ A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE
 		Args:              needsKind,
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			fields, err := shapeOf(args[0])
+			fields, err := f.fieldsOf(cmd.Context(), args[0])
 			if err != nil {
 				return err
 			}
@@ -33,7 +35,30 @@ A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE
 		},
 	}
 	f.registerRun(cmd)
+	f.push.register(cmd)
+	f.registerVars(cmd)
+	cmd.Flags().StringArrayVar(&f.job.Paths, "from", nil, "the state `file` whose plugins and connections to use; for a plugin's kind, by default trueup.yaml")
 	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would change")
 	cmd.Flags().StringVar(&id, "id", "", "the resource's `id`; by default its kind")
 	return cmd
+}
+
+// fieldsOf gives the fields of a built-in kind, or of a plugin's. The job then gets the state that declares the plugin.
+func (f *runFlags) fieldsOf(ctx context.Context, kind string) (*shape.Shape, error) {
+	if builtin().Kinds[kind] != nil {
+		return shapeOf(kind)
+	}
+	lender := stateFlags{job: f.job}
+	doc, families, err := lender.families(ctx, f.job.Paths, kind)
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range kindsOf(families, kind) {
+		if k.Info().Name == kind {
+			f.job.Paths = doc.Paths
+			fields, err := shape.Parse(k.Info().Schema())
+			return fields, failed(err)
+		}
+	}
+	return nil, unknownKind(kind)
 }

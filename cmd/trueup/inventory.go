@@ -42,10 +42,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 	if targets.Inventories == nil {
 		return errors.New("name an inventory with -i")
 	}
-	switch {
-	case cmd.Flags().Changed("limit"):
-		targets.Limit = &f.push.limit
-	case cmd.Flags().Changed("host"):
+	if cmd.Flags().Changed("host") {
 		targets.Limit = &f.host
 	}
 	f.state.job.Paths = paths

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json/jsontext"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -28,9 +26,6 @@ const defaultFile = "trueup.yaml"
 // loader finds the state that a job names, in files or in a bundle, and loads it with the built-in kinds and its plugins.
 type loader struct {
 	bundle bundleSource
-	// stdin, if set, stands in for standard input, and stdinName is what problems call it.
-	stdin     io.Reader
-	stdinName string
 	// declarations loads all but the resources.
 	declarations bool
 }
@@ -108,8 +103,12 @@ func (l *loader) state(ctx context.Context, job engine.Job, mode graph.Mode) *en
 func (l *loader) document(ctx context.Context, job engine.Job, registry *modules.Registry) (*schema.Document, *source.Problems) {
 	options := job.LoadOptions(registry.Catalog)
 	options.Declarations = l.declarations
-	options.Stdin = cmp.Or[io.Reader](l.stdin, os.Stdin)
-	options.StdinName = cmp.Or(l.stdinName, "<stdin>")
+	options.Stdin = os.Stdin
+	options.StdinName = "<stdin>"
+	if job.Generated != nil {
+		options.Stdin = strings.NewReader(job.Generated.Text)
+		options.StdinName = job.Generated.Name
+	}
 	if err := l.findFiles(ctx, &options); err != nil {
 		problems := &source.Problems{}
 		problems.Add(err)

@@ -28,14 +28,14 @@ PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the def
 			case simulate:
 				f.job.Sight = modules.SeesScripts
 			}
-			if err := checkSaveTo(f.job.SaveTo, paths); err != nil {
+			if err := checkSaveTo(f.saveTo, paths); err != nil {
 				return err
 			}
 			return f.runState(cmd)
 		},
 	}
 	f.registerState(cmd)
-	cmd.Flags().StringVar(&f.job.SaveTo, "out", "", "save the plan to a `file`, for apply --plan")
+	cmd.Flags().StringVar(&f.saveTo, "out", "", "save the plan to a `file`, for apply --plan")
 	cmd.Flags().BoolVar(&f.job.NoExec, "no-exec", false, "run no guard or secret command; what needs one is deferred")
 	cmd.Flags().BoolVar(&f.job.NoSecrets, "no-secrets", false, "read no secret; what needs one is deferred")
 	cmd.Flags().BoolVar(&noDownload, "no-download", false, "fetch no pending package; all that follows one is then in doubt")

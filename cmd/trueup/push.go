@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,32 +16,60 @@ import (
 // pushFlags say on which other machines to run.
 type pushFlags struct {
 	fleet.Push
-	limit string
+	// limitFlag is what --limit is called by a command that has another of that name.
+	limitFlag string
+	// states name the hosts, or their connections, for a command that runs no state.
+	states []string
 }
 
+// limitValue is a flag for which an empty pattern is a fault, and not the lack of one.
+type limitValue struct{ *fleet.Targets }
+
+func (v limitValue) Set(pattern string) error {
+	v.Limit = &pattern
+	return nil
+}
+
+func (limitValue) String() string { return "" }
+
+func (limitValue) Type() string { return "pattern" }
+
+// register adds the flags of a command that may change other machines.
 func (f *pushFlags) register(cmd *cobra.Command) {
+	f.registerHosts(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.Targets.Hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
-	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, or a folder of those")
-	flags.StringVar(&f.Targets.Shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
-	flags.IntVar(&f.Pace.Forks, "forks", 20, "how many hosts are worked on at once")
 	flags.StringSliceVar(&f.Pace.Batches, "batch", nil, "go through the hosts in waves of these `sizes`, the last repeating, as in 1,10%")
 	flags.StringVar(&f.Pace.MaxFailures, "max-failures", "", "start no host once more than `N`, or N%, have failed; 0 with --batch")
+}
+
+func (f *pushFlags) registerHosts(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.Targets.Hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
+	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, a folder of those, or lxd://[CONNECTION:]")
+	flags.StringVar(&f.Targets.Shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
+	flags.IntVar(&f.Pace.Forks, "forks", 20, "how many hosts are worked on at once")
 	flags.BoolVar(&f.Sudo, "sudo", false, "become root on ssh hosts")
 	flags.StringVar(&f.SSHConfig, "ssh-config", "", "give ssh this configuration `file`")
 }
 
 func (f *pushFlags) registerInventory(cmd *cobra.Command, usage string) {
+	f.limitFlag = cmp.Or(f.limitFlag, "limit")
 	cmd.Flags().StringArrayVarP(&f.Targets.Inventories, "inventory", "i", nil, usage)
-	cmd.Flags().StringVarP(&f.limit, "limit", "l", "", "only the hosts and groups that match this `pattern`, as in web,!web3")
+	cmd.Flags().VarP(limitValue{&f.Targets}, f.limitFlag, "l", "only the hosts and groups that match this `pattern`, as in web,!web3")
+}
+
+// registerStates adds the flags with which a command that runs no state can name one for its hosts.
+func (f *runFlags) registerStates(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&f.push.states, "state", nil, "run on the hosts of this `state`'s includes instead, or take its LXD connections")
+	f.registerVars(cmd)
 }
 
 // wanted reports whether the run is for other machines. A flag that says so only by half must not make it run on this one.
 func (f *pushFlags) wanted(cmd *cobra.Command) (bool, error) {
-	if cmd.Flags().Changed("host") || cmd.Flags().Changed("inventory") {
+	if f.Targets.Hosts != nil || f.Targets.Inventories != nil || f.states != nil {
 		return true, nil
 	}
-	for _, name := range []string{"limit", "shard", "forks", "batch", "max-failures", "sudo", "ssh-config"} {
+	for _, name := range []string{f.limitFlag, "shard", "forks", "batch", "max-failures", "sudo", "ssh-config"} {
 		if cmd.Flags().Changed(name) {
 			return false, fmt.Errorf("--%s goes with --host or --inventory", name)
 		}
@@ -49,13 +78,12 @@ func (f *pushFlags) wanted(cmd *cobra.Command) (bool, error) {
 }
 
 // newPush gives the job to the hosts that the flags name.
-func (f *runFlags) newPush(cmd *cobra.Command) fleet.Push {
+func (f *runFlags) newPush() fleet.Push {
 	p := f.push.Push
-	// An empty limit is a fault, and not the lack of one.
-	if cmd.Flags().Changed("limit") {
-		p.Targets.Limit = &f.push.limit
-	}
 	p.Job = f.job
+	if f.push.states != nil {
+		p.Job.Paths = f.push.states
+	}
 	p.Version = version()
 	p.Load = f.loadStatic
 	p.Declared = declaredIfAny
@@ -64,21 +92,36 @@ func (f *runFlags) newPush(cmd *cobra.Command) fleet.Push {
 	return p
 }
 
-// runOnHosts plans or applies the state on other machines. There is no report if the flags are at fault.
-func (f *runFlags) runOnHosts(cmd *cobra.Command) (*report.Document, error) {
-	if err := f.job.Check(); err != nil {
+// runOnHosts runs the job on other machines. There is no report if the flags are at fault.
+func (f *runFlags) runOnHosts(ctx context.Context) (*report.Document, error) {
+	rt, err := f.runtime(f.loadLive)
+	if err != nil {
 		return nil, err
 	}
 	allowPlugins(f.job)
-	doc, err := f.newPush(cmd).Run(cmd.Context())
+	p := f.newPush()
+	p.Runtime = rt
+	doc, err := p.Run(ctx)
 	if err != nil || len(doc.Hosts) == 0 || !doc.Succeeded() {
 		return doc, err
 	}
 	// Only the hosts can tell whether the state is valid for them.
-	if err := f.bundle.keep(cmd.Context()); err != nil {
+	if err := f.bundle.keep(ctx); err != nil {
 		doc.Notices = append(doc.Notices, err.Error())
 	}
 	return doc, nil
+}
+
+// runHereOrOnHosts runs a job whose state does not name any machine itself.
+func (f *runFlags) runHereOrOnHosts(cmd *cobra.Command) (*report.Document, error) {
+	onHosts, err := f.push.wanted(cmd)
+	switch {
+	case err != nil:
+		return nil, err
+	case onHosts:
+		return f.runOnHosts(cmd.Context())
+	}
+	return f.execute(cmd.Context(), f.loadLive)
 }
 
 // declaredIfAny loads all but the resources of a job's state. A command that needs no state may have none.

@@ -1,19 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/bundle"
 	"github.com/trueup-dev/trueup/engine/graph"
+	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/schema"
@@ -26,6 +27,8 @@ type runFlags struct {
 	output   outputFlags
 	push     pushFlags
 	detailed bool
+	// saveTo is the file for a saved plan.
+	saveTo string
 }
 
 // registerRun adds the flags of every run.
@@ -66,11 +69,13 @@ func (f *runFlags) runState(cmd *cobra.Command) error {
 	f.bundle.fallBack = true
 	f.output.DefaultName = cmp.Or(f.job.Name, defaultName(f.job.Paths))
 	onHosts, err := f.push.wanted(cmd)
-	if err != nil {
+	switch {
+	case err != nil && !f.loadStatic(ctx, f.job).Doc.IsSpread():
 		return err
-	}
-	if onHosts {
-		return f.finish(f.runOnHosts(cmd))
+	case onHosts && f.job.Schedule != "":
+		return errors.New("--scheduled: a schedule runs on one machine; `trueup schedule install` takes --host and --inventory")
+	case onHosts:
+		return f.finish(f.runOnHosts(ctx))
 	}
 	if f.leavesBundleToOtherRun(ctx) {
 		return exitCode(exitLocked)
@@ -78,15 +83,14 @@ func (f *runFlags) runState(cmd *cobra.Command) error {
 	return f.finish(f.execute(ctx, f.loadLive))
 }
 
-// runGenerated applies a state that trueup has written itself, and gives its report.
+// runGenerated applies a state that trueup has written itself, and gives its report. The job's files only lend it plugins and connections.
 func (f *runFlags) runGenerated(cmd *cobra.Command, name string, state []byte, preview bool) (*report.Document, error) {
-	f.stdin = bytes.NewReader(state)
-	f.stdinName = "<" + cmd.Name() + ">"
-	f.job.Paths = []string{source.Stdin}
+	f.job.Generated = &engine.Generated{Name: "<" + cmd.Name() + ">", Text: string(state)}
+	f.job.Paths = append(f.job.Paths, source.Stdin)
 	f.job.Name = name
 	f.job.Apply = !preview
 	f.job.Transient = true
-	doc, err := f.execute(cmd.Context(), f.loadLive)
+	doc, err := f.runHereOrOnHosts(cmd)
 	if doc != nil {
 		doc.DropPlaces()
 	}
@@ -101,21 +105,34 @@ func (f *runFlags) loadStatic(ctx context.Context, job engine.Job) *engine.State
 	return f.output.spare(f.state(ctx, job, graph.Static))
 }
 
-// execute runs the job on this machine. There is no report if the flags are at fault.
+// execute runs the job on this machine, or on those that its state names. There is no report if the flags are at fault.
 func (f *runFlags) execute(ctx context.Context, load func(context.Context, engine.Job) *engine.State) (*report.Document, error) {
-	if err := f.job.Check(); err != nil {
+	rt, err := f.runtime(load)
+	if err != nil {
 		return nil, err
 	}
-	rt, err := localRuntime(load)
-	if err != nil {
-		return nil, failed(err)
-	}
 	rt.Live = f.output.live(f.job.Title())
-	defer rt.Live.Close()
-	f.job.OwnFiles = slices.Concat(f.job.OwnFiles, f.output.paths(), f.job.VaultPasswordFiles)
-	f.job.OwnFiles = absolutePaths(append(f.job.OwnFiles, f.job.SaveTo, programPath()))
+	closeLive := sync.OnceFunc(rt.Live.Close)
+	defer closeLive()
+	rt.Spread = func(ctx context.Context) (*report.Document, error) {
+		closeLive()
+		return f.runOnHosts(ctx)
+	}
 	doc, err := engine.Execute(ctx, f.job, rt)
 	return doc, failed(err)
+}
+
+// runtime checks and completes the job, and gives what it needs on this machine.
+func (f *runFlags) runtime(load func(context.Context, engine.Job) *engine.State) (engine.Runtime, error) {
+	if err := f.job.Check(); err != nil {
+		return engine.Runtime{}, err
+	}
+	f.job.Save = f.saveTo != ""
+	f.job.OwnFiles = slices.Concat(f.job.OwnFiles, f.output.paths(), f.job.VaultPasswordFiles)
+	f.job.OwnFiles = absolutePaths(append(f.job.OwnFiles, f.saveTo, programPath()))
+	rt, err := localRuntime(load)
+	rt.Saved = func(plan *planfile.Plan) error { return planfile.Save(plan, f.saveTo) }
+	return rt, failed(err)
 }
 
 // localRuntime is what a run on this machine needs.

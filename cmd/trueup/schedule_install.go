@@ -83,7 +83,7 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.checkAmongInstalled(spec); err != nil {
+	if err := f.checkAmongInstalled(cmd, spec); err != nil {
 		return err
 	}
 	if !f.preview {
@@ -99,8 +99,8 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 }
 
 // checkAmongInstalled refuses a schedule that would take another's name by accident, or its file of metrics.
-func (f *installFlags) checkAmongInstalled(spec schedule.Spec) error {
-	all, err := schedules()
+func (f *installFlags) checkAmongInstalled(cmd *cobra.Command, spec schedule.Spec) error {
+	all, err := f.run.schedules(cmd)
 	for _, other := range all {
 		switch {
 		case other.Name == spec.Name && f.id == "" && !sameState(other.Argv[2], spec.Paths[0]):

@@ -29,12 +29,14 @@ func (f *runFlags) validate(cmd *cobra.Command, paths []string) error {
 	f.job.Paths = paths
 	f.output.DefaultName = cmp.Or(f.job.Name, defaultName(paths))
 	doc := report.New("validate")
-	if forHosts {
-		doc.Problems = f.newPush(cmd).Validate(cmd.Context())
-	} else {
+	if !forHosts {
 		state := f.loadStatic(cmd.Context(), f.job)
 		doc.Name = state.Doc.Name
 		doc.Problems = state.Problems
+		forHosts = state.Doc.IsSpread()
+	}
+	if forHosts {
+		doc.Problems = f.newPush().Validate(cmd.Context())
 	}
 	if len(doc.Problems) > 0 {
 		return f.finish(doc, engine.ErrInvalid)

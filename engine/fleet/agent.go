@@ -17,42 +17,64 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
+	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
-// agent is a host's end of a push. It lives for one run.
+// Agent is a host's end of a push.
+type Agent struct {
+	Version string
+	Runtime engine.Runtime
+	// Errands are what a controller may ask for besides a run.
+	Errands []Answerer
+}
+
+// agent is one conversation of an Agent.
 type agent struct {
 	wire
-	version string
-	runtime engine.Runtime
+	Agent
+}
+
+// Serve takes jobs from a controller until that hangs up, and answers each with its report. It changes the working directory to that of a job's files.
+func (a Agent) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	conversation := &agent{wire: wire{in: bufio.NewReaderSize(in, 64<<10), out: out}, Agent: a}
+	for {
+		run := &agentRun{agent: conversation, answers: make(chan *secret), ended: make(chan bool, 1)}
+		doc, err := run.serve(ctx)
+		if err != nil {
+			return conversation.send(message{Fault: err.Error()})
+		}
+		if err := conversation.send(message{Report: doc}); err != nil {
+			return err
+		}
+		if run.news == nil || !<-run.ended {
+			return nil
+		}
+	}
+}
+
+// agentRun is one job. It is the engine.Peers of that.
+type agentRun struct {
+	*agent
 	answers chan *secret
+	// news is nil until the run has begun. ended then tells whether the controller has another job.
+	news  chan engine.News
+	ended chan bool
 }
 
-// Serve takes one job from a controller, runs it, and answers with its report. It changes the working directory to that of the job's files.
-func Serve(ctx context.Context, in io.Reader, out io.Writer, version string, rt engine.Runtime) error {
-	a := &agent{
-		wire:    wire{in: bufio.NewReaderSize(in, 64<<10), out: out},
-		version: version,
-		runtime: rt,
-		answers: make(chan *secret),
-	}
-	doc, err := a.serve(ctx)
-	if err != nil {
-		return a.send(message{Fault: err.Error()})
-	}
-	return a.send(message{Report: doc})
-}
-
-func (a *agent) serve(ctx context.Context) (*report.Document, error) {
-	order, err := a.takeOrder()
+func (a *agentRun) serve(ctx context.Context) (*report.Document, error) {
+	order, err := a.takeOrder(ctx)
 	if err != nil {
 		return nil, errors.Join(err, errLost)
 	}
+	if order.Job.Undo != nil {
+		return a.execute(ctx, order), nil
+	}
 	// A state keeps its folder, so that what a relative path names is the same from run to run.
-	dir := filepath.Join(a.runtime.CacheDir, "pushed", fmt.Sprintf("%.16x", sha256.Sum256([]byte(order.Job.DefaultName))))
+	dir := filepath.Join(a.Runtime.CacheDir, "pushed", fmt.Sprintf("%.16x", sha256.Sum256([]byte(order.Job.DefaultName))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -64,15 +86,16 @@ func (a *agent) serve(ctx context.Context) (*report.Document, error) {
 	if err := a.receiveFiles(ctx, dir, order.Files); err != nil {
 		return nil, err
 	}
-	if err := os.Chdir(dir); err != nil {
+	here := filepath.Join(dir, order.Dir)
+	if err := errors.Join(os.MkdirAll(here, 0o755), os.Chdir(here)); err != nil {
 		return nil, err
 	}
-	return a.execute(a.listen(ctx), order.Job), nil
+	return a.execute(ctx, order), nil
 }
 
-// takeOrder greets the controller, and tells it the facts that it asks for until it sends a job.
-func (a *agent) takeOrder() (*order, error) {
-	reply := message{Hello: &hello{Version: a.version}}
+// takeOrder greets the controller, and answers its questions until it sends a job.
+func (a *agent) takeOrder(ctx context.Context) (*order, error) {
+	reply := message{Hello: &hello{Version: a.Version}}
 	for {
 		if err := a.send(reply); err != nil {
 			return nil, err
@@ -81,10 +104,13 @@ func (a *agent) takeOrder() (*order, error) {
 		switch {
 		case err != nil || m.Order != nil:
 			return m.Order, err
-		case m.Gather == nil:
+		case m.Errand != nil:
+			reply = message{Answer: a.runErrand(ctx, m.Errand)}
+		case m.Gather != nil:
+			reply = message{Facts: gather(m.Gather)}
+		default:
 			return nil, errors.New("the controller has sent no job")
 		}
-		reply = message{Facts: gather(m.Gather)}
 	}
 }
 
@@ -128,9 +154,14 @@ func (a *agent) receiveFiles(ctx context.Context, dir string, entries []pack.Ent
 	return nil
 }
 
-func (a *agent) execute(ctx context.Context, job engine.Job) *report.Document {
-	rt := a.runtime
+func (a *agentRun) execute(ctx context.Context, order *order) *report.Document {
+	job := order.Job
+	a.news = make(chan engine.News, order.Imports)
+	ctx = a.listen(ctx)
+	rt := a.Runtime
 	rt.ReadSecret = a.askSecret
+	rt.Peers = a
+	rt.Saved = func(plan *planfile.Plan) error { return a.send(message{Plan: plan}) }
 	rt.Live = report.NewLive(job.Title(), report.Relay(a.sendProgress))
 	defer rt.Live.Close()
 	doc, _ := engine.Execute(ctx, job, rt) // the report says it all
@@ -143,7 +174,7 @@ func (a *agent) execute(ctx context.Context, job engine.Job) *report.Document {
 
 // listen takes the controller's messages during the run. If the connection
 // drops, the run is interrupted with no signal, so that the steps in flight finish.
-func (a *agent) listen(parent context.Context) context.Context {
+func (a *agentRun) listen(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancelCause(parent)
 	force := make(chan struct{})
 	kill := sync.OnceFunc(func() { close(force) })
@@ -152,9 +183,12 @@ func (a *agent) listen(parent context.Context) context.Context {
 		for {
 			m, err := a.receive()
 			switch {
-			case err != nil:
+			case err != nil || m.Next:
 				cancel(&proc.Interrupt{Force: force})
+				a.ended <- m.Next
 				return
+			case m.News != nil:
+				a.news <- *m.News
 			case m.Secret != nil:
 				a.answers <- m.Secret
 			case m.Signal == int(syscall.SIGKILL):
@@ -168,7 +202,7 @@ func (a *agent) listen(parent context.Context) context.Context {
 }
 
 // askSecret is the secrets.Reader that asks the controller, which has its own time limit.
-func (a *agent) askSecret(_ context.Context, s *schema.Secret, _ time.Duration) (string, error) {
+func (a *agentRun) askSecret(_ context.Context, s *schema.Secret, _ time.Duration) (string, error) {
 	if err := a.send(message{Ask: s.Name}); err != nil {
 		return "", errLost
 	}
@@ -184,4 +218,14 @@ func (a *agent) askSecret(_ context.Context, s *schema.Secret, _ time.Duration) 
 
 func (a *agent) sendProgress(text string) {
 	_ = a.send(message{Progress: text}) // listen sees a lost connection
+}
+
+func (a *agentRun) Hear() <-chan engine.News { return a.news }
+
+func (a *agentRun) Tell(news engine.News) {
+	_ = a.send(message{News: &news}) // listen sees a lost connection
+}
+
+func (a *agentRun) Idle(heard int) {
+	_ = a.send(message{Idle: &heard}) // listen sees a lost connection
 }

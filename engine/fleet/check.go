@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 
@@ -31,13 +30,15 @@ func (c *controller) checkHere(ctx context.Context, policy factsPolicy) []source
 		secrets.New(ctx, &schema.Document{}, c.Job.Secrets()).ScrubProblems(problems)
 		return problems
 	}
-	c.sshEnv = os.Environ()
 	for i := range c.hosts {
 		h := &c.hosts[i]
 		usesBefore := c.standIn.uses
 		others := c.standIn.noting(&c.standIn.others)
 		c.state = c.load(ctx, h, c.standIn.noting(&c.standIn.own), func(string) facts.Source { return others })
 		c.withholdSecrets(c.state.Doc)
+		if c.state.Doc.IsSpread() {
+			return nil
+		}
 		if c.standIn.uses > usesBefore && policy == leaveFactsToHosts {
 			changesSeveral := c.Job.Apply && len(c.hosts) > 1
 			c.askFirst = c.askFirst || changesSeveral || len(c.state.Problems) > 0
@@ -56,10 +57,43 @@ func (c *controller) chooseHosts(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.hosts, err = c.roster.Hosts(ctx)
+	hosts, err := c.roster.Hosts(ctx)
 	if err != nil {
 		return err
 	}
+	return c.take(hosts)
+}
+
+// chooseHostsWithoutState chooses them for work that runs no state. One that is named gives its
+// connections and keeps its secrets from ssh, and if it has includes with `host`, those are the hosts.
+func (c *controller) chooseHostsWithoutState(ctx context.Context) error {
+	if c.namesHosts() {
+		if err := c.chooseHosts(ctx); err != nil {
+			return err
+		}
+	}
+	if c.Job.Paths == nil || c.Targets.Hosts != nil {
+		return nil
+	}
+	s := newSpread(c)
+	s.loadWhole(ctx)
+	if !c.state.Doc.IsSpread() && c.namesHosts() {
+		c.state = nil
+		return nil
+	}
+	if len(c.state.Problems) > 0 {
+		return &c.state.Problems[0]
+	}
+	var hosts []Host
+	for _, name := range s.names() {
+		hosts = append(hosts, s.byName[name].Host)
+	}
+	return c.take(hosts)
+}
+
+// take makes some hosts those of the push.
+func (c *controller) take(hosts []Host) (err error) {
+	c.hosts = hosts
 	for i, h := range c.hosts {
 		c.places[h.Name] = i
 	}
@@ -101,6 +135,11 @@ func (c *controller) checkWithFacts(ctx context.Context) []source.Problem {
 		found[i], c.unreachable[i] = c.checkHost(progress.For(ctx, h.Name), h)
 		c.live.Status(h.Name, "")
 	})
+	return sharedProblems(c.hostNames(), found)
+}
+
+// sharedProblems tells each problem of some hosts once, with those that have it.
+func sharedProblems(hosts []string, found [][]source.Problem) []source.Problem {
 	var problems []source.Problem
 	hostsWith := map[source.Problem][]string{}
 	for i, own := range found {
@@ -108,7 +147,7 @@ func (c *controller) checkWithFacts(ctx context.Context) []source.Problem {
 			if hostsWith[problem] == nil {
 				problems = append(problems, problem)
 			}
-			hostsWith[problem] = append(hostsWith[problem], c.hosts[i].Name)
+			hostsWith[problem] = append(hostsWith[problem], hosts[i])
 		}
 	}
 	return forHosts(problems, func(problem source.Problem) string { return report.Listed(hostsWith[problem], 8) })

@@ -51,11 +51,16 @@ func (s *standIn) noting(names *[]string) facts.Source {
 	return func(name string) (jsontext.Value, error) {
 		s.uses++
 		*names = lists.AppendNew(*names, name)
-		if _, known := s.known[name]; !known {
-			maps.Copy(s.known, gather([]string{name}))
-		}
-		return s.known[name].result()
+		return s.get(name)
 	}
+}
+
+// get is the facts.Source of this machine.
+func (s *standIn) get(name string) (jsontext.Value, error) {
+	if _, known := s.known[name]; !known {
+		maps.Copy(s.known, gather([]string{name}))
+	}
+	return s.known[name].result()
 }
 
 // ask has the host gather some facts, which the session then knows.
@@ -83,7 +88,7 @@ func (s *session) fact(name string) (jsontext.Value, error) {
 
 // visit connects to a host just for some questions.
 func (c *controller) visit(ctx context.Context, h *Host, work func(context.Context, *hostRun) error) error {
-	progress.Report(ctx, "reading its facts")
+	progress.Report(ctx, "asking")
 	s, err := c.connect(ctx, h)
 	if err != nil {
 		return err

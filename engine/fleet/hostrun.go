@@ -8,16 +8,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
+	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/secrets"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
+	"github.com/trueup-dev/trueup/schema"
 	"github.com/trueup-dev/trueup/schema/facts"
+	"github.com/trueup-dev/trueup/schema/source"
 )
 
 // readyLimit is how long a host may take to get ready for its run.
@@ -28,15 +32,31 @@ type hostRun struct {
 	*controller
 	*session
 	host *Host
+	job  engine.Job
 	// state is loaded with the host's variables and facts, and pack holds its files.
 	state *engine.State
 	pack  *pack.Pack
+	// seat is set for one machine of a state with several.
+	seat *seat
+	// saved is the plan that the host has sent.
+	saved *planfile.Plan
 }
 
-// runOn runs the job on the host with an index. It reports whether the run may have begun there.
-func (c *controller) runOn(ctx context.Context, i int) (doc *report.Document, reached bool, err error) {
+// outcome is what has come of a job on one host: a report, or an error.
+type outcome struct {
+	doc   *report.Document
+	saved *planfile.Plan
+	// reached is set if the run may have begun there.
+	reached bool
+	err     error
+}
+
+func (o outcome) succeeded() bool { return o.err == nil && o.doc.Succeeded() }
+
+// runOn runs a job on the host with an index, in a session of its own.
+func (c *controller) runOn(ctx context.Context, i int, job engine.Job) outcome {
 	if c.unreachable[i] != nil {
-		return nil, false, c.unreachable[i]
+		return outcome{err: c.unreachable[i]}
 	}
 	h := &c.hosts[i]
 	if h.Local {
@@ -46,30 +66,41 @@ func (c *controller) runOn(ctx context.Context, i int) (doc *report.Document, re
 	progress.Report(ctx, "connecting")
 	s, err := c.connect(ctx, h)
 	if err != nil {
-		return nil, false, err
+		return outcome{err: err}
 	}
-	doc, reached, err = (&hostRun{controller: c, session: s, host: h}).run(ctx)
+	r := &hostRun{controller: c, session: s, host: h, job: job}
+	result := r.run(ctx, func(ctx context.Context) error {
+		if err := r.greet(ctx); err != nil || job.Undo != nil {
+			return err
+		}
+		return r.loadState(ctx)
+	})
 	complaint := s.hangUp()
-	if err != nil {
-		err = explain(err, complaint)
+	if result.err != nil {
+		result.err = explain(result.err, complaint)
 	}
-	return doc, reached, err
+	return result
 }
 
-func (r *hostRun) run(ctx context.Context) (doc *report.Document, reached bool, err error) {
+// run has the host do the job, once prepare has greeted it and loaded its state.
+func (r *hostRun) run(ctx context.Context, prepare func(context.Context) error) outcome {
 	// Until the run has begun, an interrupt or a long silence just ends the connection.
 	early, cancel := context.WithTimeout(ctx, readyLimit)
 	defer cancel()
 	keepOpen := context.AfterFunc(early, func() { r.hangUp() })
-	refusal, err := r.start(early)
+	var refusal *report.Document
+	err := prepare(early)
+	if err == nil {
+		refusal, err = r.start(early)
+	}
 	if err != nil || refusal != nil {
-		return refusal, false, cmp.Or(context.Cause(early), err)
+		return outcome{doc: refusal, err: cmp.Or(context.Cause(early), err)}
 	}
 	if !keepOpen() {
-		return nil, false, context.Cause(early)
+		return outcome{err: context.Cause(early)}
 	}
-	doc, err = r.serve(ctx)
-	return doc, true, err
+	doc, err := r.serve(ctx)
+	return outcome{doc: doc, saved: r.saved, reached: true, err: err}
 }
 
 // greet starts the program on the host.
@@ -77,6 +108,10 @@ func (r *hostRun) greet(ctx context.Context) error {
 	if err := r.binaries.start(ctx, &r.wire); err != nil {
 		return err
 	}
+	return r.awaitHello()
+}
+
+func (r *hostRun) awaitHello() error {
 	m, err := r.receive()
 	if err != nil {
 		return err
@@ -96,13 +131,10 @@ func (r *hostRun) loadState(ctx context.Context) error {
 	return nil
 }
 
-// start greets the host, and sends it the job and the files that it lacks. It gives a report only if the run cannot begin there.
+// start sends the host the job and the files that it lacks. It gives a report only if the run cannot begin there.
 func (r *hostRun) start(ctx context.Context) (*report.Document, error) {
-	if err := r.greet(ctx); err != nil {
-		return nil, err
-	}
-	if err := r.loadState(ctx); err != nil {
-		return nil, err
+	if r.job.Undo != nil {
+		return nil, r.send(message{Order: &order{Job: r.job}})
 	}
 	if len(r.state.Problems) > 0 {
 		return &report.Document{Problems: r.state.Problems}, nil
@@ -131,31 +163,52 @@ func (r *hostRun) order(ctx context.Context) (*order, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.pack, err = r.packer.Pack(ctx, doc.Dir, paths, doc.SecretFiles())
+	job := r.job
+	here := doc.Dir
+	if job.Generated != nil {
+		// Its relative paths start at the working directory.
+		here, err = os.Getwd()
+	}
+	if err == nil {
+		r.pack, err = r.packer.Pack(ctx, here, paths, doc.SecretFiles())
+	}
 	if err != nil {
 		return nil, err
 	}
-	job := r.Job
-	job.Paths = r.inPack(doc.Paths)
-	job.VarFiles = r.inPack(job.VarFiles)
+	o := &order{Files: r.pack.Entries, Dir: "."}
+	if job.Generated != nil {
+		o.Dir = r.pack.Rel(here)
+	}
+	job.Paths = r.inPack(o.Dir, doc.Paths)
+	job.VarFiles = r.inPack(o.Dir, job.VarFiles)
 	job.VaultPasswordFiles = nil
 	job.Inputs = engine.Inputs{
 		DefaultName: doc.Name,
-		Layers:      r.host.Variables(),
 		Inventory:   doc.Excerpt(),
 		Env:         doc.Env,
 		Vaults:      doc.Vaults,
+		Part:        doc.Part,
+		Generated:   job.Generated,
+	}
+	if r.seat == nil {
+		job.Layers = r.host.Variables()
+	} else {
+		o.Imports = len(r.seat.imports)
 	}
 	if !doc.Named {
 		job.DefaultName = "pushed " + doc.Name // on the host it is no path
 	}
-	return &order{Job: job, Files: r.pack.Entries}, nil
+	o.Job = job
+	return o, nil
 }
 
-func (r *hostRun) inPack(paths []string) []string {
-	names := make([]string, len(paths))
+// inPack names some files from a folder of the pack.
+func (r *hostRun) inPack(dir string, paths []string) []string {
+	names := slices.Clone(paths)
 	for i, path := range paths {
-		names[i] = r.pack.Rel(path)
+		if path != source.Stdin {
+			names[i], _ = filepath.Rel(dir, r.pack.Rel(path)) // Both are relative.
+		}
 	}
 	return names
 }
@@ -177,15 +230,28 @@ func (r *hostRun) sendFiles(ctx context.Context, names []string) error {
 // serve answers the host until its run has ended.
 func (r *hostRun) serve(ctx context.Context) (*report.Document, error) {
 	ended := make(chan struct{})
-	defer close(ended)
 	stop := context.AfterFunc(ctx, func() { r.passInterrupt(context.Cause(ctx), ended) })
 	defer stop()
+	if r.seat != nil {
+		var passing sync.WaitGroup
+		passing.Go(func() { r.passNews(ended) })
+		defer passing.Wait()
+	}
+	defer close(ended)
 	for {
 		m, err := r.receive()
 		switch {
+		case m.Report != nil && r.pack == nil:
+			return m.Report, nil
 		case m.Report != nil:
 			m.Report.MoveFiles(r.baseFromHere())
 			return m.Report, nil
+		case m.Plan != nil:
+			r.saved = m.Plan
+		case m.News != nil && r.seat != nil:
+			r.seat.Tell(*m.News)
+		case m.Idle != nil && r.seat != nil:
+			r.seat.Idle(*m.Idle)
 		case m.Ask != "":
 			err = r.send(message{Secret: r.secret(ctx, m.Ask)})
 		case m.Progress != "":
@@ -193,6 +259,18 @@ func (r *hostRun) serve(ctx context.Context) (*report.Document, error) {
 		}
 		if err != nil {
 			return nil, err
+		}
+	}
+}
+
+// passNews sends the host what it waits for from other machines.
+func (r *hostRun) passNews(ended <-chan struct{}) {
+	for {
+		select {
+		case news := <-r.seat.Hear():
+			_ = r.send(message{News: &news}) // serve sees a lost connection
+		case <-ended:
+			return
 		}
 	}
 }
@@ -213,7 +291,10 @@ func (r *hostRun) passInterrupt(cause error, ended <-chan struct{}) {
 
 // secret reads a secret for the host, if that host's own resources use it. Each is read once for all hosts.
 func (r *hostRun) secret(ctx context.Context, name string) *secret {
-	s := r.state.Doc.Secret(name)
+	var s *schema.Secret
+	if r.state != nil {
+		s = r.state.Doc.Secret(name)
+	}
 	if s == nil || !s.Used || !r.Job.Secrets().Allows(s) {
 		return &secret{Error: "nothing that is declared for this host uses it"}
 	}

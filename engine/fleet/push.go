@@ -2,14 +2,14 @@ package fleet
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json/jsontext"
 	"errors"
-	"fmt"
+	"os"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/trueup-dev/trueup/engine"
@@ -39,6 +39,8 @@ type Push struct {
 	Load func(ctx context.Context, job engine.Job) *engine.State
 	// Declared gives a job's state without its resources, for its connections. It is empty if there is no state.
 	Declared func(ctx context.Context, job engine.Job) (*schema.Document, error)
+	// Runtime is for this machine's own part of a state with several. Its Saved also gets the plan of all hosts.
+	Runtime engine.Runtime
 	// Interruptible is as in engine.Runtime. Live starts to show the progress, or gives nil.
 	Interruptible func(context.Context) (context.Context, func())
 	Live          func() *report.Live
@@ -55,45 +57,107 @@ type Pace struct {
 }
 
 // ErrUnsuited is the error of a job that only this machine can run.
-var ErrUnsuited = errors.New("a run on other hosts needs its state in files, and has no saved plan or schedule")
+var ErrUnsuited = errors.New("a run on other hosts needs its state in files")
 
-// Run gives one report for all the hosts. With engine.ErrInvalid, none has been changed. With any other error there is no report.
+// Run gives one report for all the hosts: those that the targets name, or those of a state's includes.
+// With engine.ErrInvalid, none has been changed. With any other error there is no report.
 func (p Push) Run(ctx context.Context) (*report.Document, error) {
 	started := time.Now()
-	job := &p.Job
-	if job.Expect != nil || job.SaveTo != "" || job.Schedule != "" || slices.Contains(job.Paths, source.Stdin) {
+	if p.Job.Generated == nil && slices.Contains(p.Job.Paths, source.Stdin) {
 		return nil, ErrUnsuited
 	}
 	c := newController(p)
-	refusal := report.New(report.ModeOf(job.Apply))
-	refusal.Problems = c.checkHere(ctx, leaveFactsToHosts)
-	if len(refusal.Problems) > 0 {
+	c.Job.AmongHosts = true
+	if c.Job.Apply {
+		c.Job.Rollout = newRollout()
+	}
+	doc, problems := c.run(ctx)
+	if doc == nil {
+		refusal := report.New(report.ModeOf(c.Job.Apply))
+		refusal.Problems = problems
 		return refusal, engine.ErrInvalid
 	}
-	ctx, release := p.Interruptible(ctx)
-	defer release()
-	c.live = p.Live()
-	defer c.live.Close()
-	if c.live != nil {
-		ctx = progress.With(ctx, c.live.Status)
+	if c.Job.Apply && !doc.Refused() {
+		doc.Rollout = c.Job.Rollout
+	}
+	doc.DurationMS = time.Since(started).Milliseconds()
+	return doc, nil
+}
+
+// newRollout makes an id that sorts by time.
+func newRollout() string {
+	return time.Now().UTC().Format("20060102-150405.000-") + strings.ToLower(rand.Text()[:4])
+}
+
+// IsRollout reports whether a text has the form of a rollout's id.
+func IsRollout(text string) bool {
+	return regexp.MustCompile(`^\d{8}-\d{6}\.\d{3}-\w{4}$`).MatchString(text)
+}
+
+// run gives the report, or the problems of a state that is not valid.
+func (c *controller) run(ctx context.Context) (*report.Document, []source.Problem) {
+	var problems []source.Problem
+	if c.Job.Undo != nil {
+		problems = source.ProblemsOf(c.chooseHostsWithoutState(ctx))
+	} else if c.namesHosts() {
+		problems = c.checkHere(ctx, leaveFactsToHosts)
+	}
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	ctx, end := c.begin(ctx)
+	defer end()
+	if c.Job.Undo == nil && c.isSpread() {
+		return newSpread(c).run(ctx)
 	}
 	if c.standIn.others != nil {
 		c.survey(ctx)
 	}
 	if c.askFirst {
-		refusal.Problems = c.checkWithFacts(ctx)
+		problems = c.checkWithFacts(ctx)
 	}
-	if len(refusal.Problems) > 0 {
-		return refusal, engine.ErrInvalid
+	if len(problems) > 0 {
+		return nil, problems
 	}
-	doc := c.runWaves(ctx)
-	doc.DurationMS = time.Since(started).Milliseconds()
-	return doc, nil
+	return c.runAsPlanned(c.hostNames(), func(job jobFor) *tally { return c.runWaves(ctx, job) }), nil
+}
+
+func (c *controller) namesHosts() bool { return c.Targets.Hosts != nil || c.Targets.Inventories != nil }
+
+// isSpread reports whether the state says itself where it runs.
+func (c *controller) isSpread() bool { return !c.namesHosts() || c.state.Doc.IsSpread() }
+
+func (c *controller) hostNames() []string {
+	names := make([]string, len(c.hosts))
+	for i, h := range c.hosts {
+		names[i] = h.Name
+	}
+	return names
+}
+
+// begin starts to take signals and to show the progress.
+func (c *controller) begin(ctx context.Context) (_ context.Context, end func()) {
+	ctx, release := c.Interruptible(ctx)
+	c.live = c.Live()
+	if c.live != nil {
+		ctx = progress.With(ctx, c.live.Status)
+	}
+	return ctx, func() {
+		c.live.Close()
+		release()
+	}
 }
 
 // Validate checks the state for each host, with this machine's facts. It reaches none of them.
 func (p Push) Validate(ctx context.Context) []source.Problem {
-	return newController(p).checkHere(ctx, useOwnFacts)
+	c := newController(p)
+	if c.namesHosts() {
+		problems := c.checkHere(ctx, useOwnFacts)
+		if len(problems) > 0 || !c.isSpread() {
+			return problems
+		}
+	}
+	return newSpread(c).validate(ctx)
 }
 
 // Roster reads the inventories, and chooses the hosts. It reaches none of them.
@@ -142,6 +206,8 @@ type controller struct {
 func newController(p Push) *controller {
 	c := &controller{Push: p, places: map[string]int{}}
 	c.Job.Keyring = c.Job.KeyringOrNew()
+	c.Job.Cache = schema.NewCache()
+	c.sshEnv = os.Environ()
 	c.standIn.known = map[string]toldFact{}
 	c.Pace.Forks = max(p.Pace.Forks, 1)
 	c.binaries.version = p.Version
@@ -158,80 +224,4 @@ func (c *controller) load(ctx context.Context, h *Host, own facts.Source, others
 	c.loading.Lock()
 	defer c.loading.Unlock()
 	return c.Load(ctx, job)
-}
-
-// waves is a Pace for some number of hosts.
-type waves struct {
-	sizes       []int
-	maxFailures int
-}
-
-func (p Pace) waves(hosts int) (waves, error) {
-	w := waves{maxFailures: hosts}
-	for _, text := range p.Batches {
-		size, err := portion(text, hosts)
-		if err != nil {
-			return w, fmt.Errorf("--batch: %w", err)
-		}
-		w.sizes = append(w.sizes, max(size, 1))
-		w.maxFailures = 0 // with waves, the first failure stops the run
-	}
-	if w.sizes == nil {
-		w.sizes = []int{hosts}
-	}
-	if p.MaxFailures == "" {
-		return w, nil
-	}
-	most, err := portion(p.MaxFailures, hosts)
-	if err != nil {
-		return w, fmt.Errorf("--max-failures: %w", err)
-	}
-	w.maxFailures = most
-	return w, nil
-}
-
-// portion reads a number of hosts, or a percentage of total that is rounded down.
-func portion(text string, total int) (int, error) {
-	digits, percent := strings.CutSuffix(text, "%")
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 0 || (percent && n > 100) {
-		return 0, fmt.Errorf("%q is neither a number of hosts nor a percentage", text)
-	}
-	if percent {
-		return total * n / 100, nil
-	}
-	return n, nil
-}
-
-func (w waves) size(wave int) int { return w.sizes[min(wave, len(w.sizes)-1)] }
-
-func (c *controller) runWaves(ctx context.Context) *report.Document {
-	names := make([]string, len(c.hosts))
-	for i, h := range c.hosts {
-		names[i] = h.Name
-	}
-	merger := report.NewMerger(report.ModeOf(c.Job.Apply), names)
-	var failures, done atomic.Int64
-	runHost := func(i int) {
-		if ctx.Err() != nil || failures.Load() > int64(c.waves.maxFailures) {
-			return
-		}
-		doc, reached, err := c.runOn(progress.For(ctx, names[i]), i)
-		merger.Add(i, doc, reached, err)
-		if err != nil || !doc.Succeeded() {
-			failures.Add(1)
-		}
-		c.live.Status(names[i], "")
-		c.live.Count(int(done.Add(1)), len(c.hosts))
-	}
-	c.live.Count(0, len(c.hosts))
-	first := 0
-	for wave := 0; first < len(c.hosts); wave++ {
-		size := min(c.waves.size(wave), len(c.hosts)-first)
-		parallel.Each(size, c.Pace.Forks, func(i int) { runHost(first + i) })
-		first += size
-	}
-	doc := merger.Document()
-	doc.Interrupted = doc.Interrupted || ctx.Err() != nil
-	return doc
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/pack"
+	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
@@ -18,18 +19,24 @@ import (
 type order struct {
 	Job   engine.Job   `json:"job"`
 	Files []pack.Entry `json:"files"`
+	// Dir is the folder among them that the job names its files from.
+	Dir string `json:"dir,omitempty"`
+	// Imports is how many News are to come.
+	Imports int `json:"imports,omitzero"`
 }
 
 // message is a line of the conversation, with one field set:
 //
 //	host: Hello
-//	controller: Gather          host: Facts          as often as it takes
+//	controller: Gather          host: Facts          each as often as it takes
+//	controller: Errand          host: Answer
 //	controller: Order
 //	host: Need                  controller: the bytes of those files
 //	host: Ask                   controller: Secret
-//	host: Progress, and last Report or Fault
+//	host: Progress, News, Idle or Plan, and last Report or Fault
+//	controller: Next, to start again after Hello
 //
-// The controller may send Signal at any time after the files.
+// The controller may send Signal and News at any time after the files.
 type message struct {
 	Hello    *hello              `json:"hello,omitzero"`
 	Gather   []string            `json:"gather,omitempty"`
@@ -40,6 +47,12 @@ type message struct {
 	Secret   *secret             `json:"secret,omitzero"`
 	Signal   int                 `json:"signal,omitzero"`
 	Progress string              `json:"progress,omitempty"`
+	Errand   *errand             `json:"errand,omitzero"`
+	Answer   *answer             `json:"answer,omitzero"`
+	News     *engine.News        `json:"news,omitzero"`
+	Idle     *int                `json:"idle,omitzero"`
+	Plan     *planfile.Plan      `json:"plan,omitzero"`
+	Next     bool                `json:"next,omitzero"`
 	Report   *report.Document    `json:"report,omitzero"`
 	Fault    string              `json:"fault,omitempty"`
 }

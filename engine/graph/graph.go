@@ -24,8 +24,10 @@ type Graph struct {
 	Narrowed bool
 
 	// all holds every node by its Serial, also those that are in no sequence.
-	all      []*Node
-	problems *source.Problems
+	all []*Node
+	// preferred are nodes to be placed in this order, ahead of the written one.
+	preferred []*Node
+	problems  *source.Problems
 	// providers holds, by key, the resources that provide it.
 	providers map[string][]*Node
 	// claims holds, by key, the one resource that owns it.
@@ -58,7 +60,7 @@ func Build(doc *schema.Document, registry *modules.Registry, problems *source.Pr
 	}
 	nodes := make([]Node, count)
 	for i, r := range doc.Resources {
-		nodes[i] = Node{Resource: r, Module: registry.Kinds[r.Kind], Selected: true}
+		nodes[i] = Node{Resource: r, Module: kindOf(r, registry), Selected: true}
 		g.register(&nodes[i])
 	}
 	g.Nodes = slices.Clip(g.all)
@@ -71,6 +73,9 @@ func Build(doc *schema.Document, registry *modules.Registry, problems *source.Pr
 	}
 	g.addAutomaticEdges()
 	g.fixSequence()
+	if doc.Part != nil && doc.Part.Order != nil {
+		g.follow(doc.Part.Order)
+	}
 	return g
 }
 
@@ -126,6 +131,9 @@ func (g *Graph) check(mode Mode) {
 		n.Key = n.Checked.Object
 		if n.Key == "" {
 			n.Key = "resource:" + g.Doc.Name + ":" + n.ID
+		}
+		if n.IsImport() {
+			n.Key += " on " + n.Crossing.Machine
 		}
 		// A run defers or fails such a resource by itself.
 		if n.Checked.Unavailable != nil && mode == Static {

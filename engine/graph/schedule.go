@@ -46,7 +46,7 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 		for _, need := range n.Needs {
 			order(need.On, n)
 		}
-		if !n.Selected {
+		if !n.Selected || n.Crossing != nil {
 			continue
 		}
 		if n.Rerun == nil {

@@ -21,11 +21,14 @@ type Selection struct {
 // Narrows reports whether the selection says anything.
 func (s Selection) Narrows() bool { return len(s.Only)+len(s.Tags)+len(s.SkipTags) > 0 }
 
-// Select applies a selection. A pattern or a tag that matches nothing is a problem, since it is likely a typing error.
+// Select applies a selection. For one machine of several, the controller has checked it against them all.
 func (g *Graph) Select(s Selection) {
 	g.Narrowed = s.Narrows()
 	if !g.Narrowed {
 		return
+	}
+	if g.Doc.Part == nil && !g.Doc.IsSpread() {
+		g.problems.Add(s.Check(g)...)
 	}
 	named := map[*Node]bool{}
 	for _, pattern := range s.Only {
@@ -33,20 +36,34 @@ func (g *Graph) Select(s Selection) {
 			named[n] = true
 		}
 	}
-	g.checkTags(s)
 	for _, n := range g.Nodes {
 		n.Selected = false
 	}
-	for _, n := range slices.Backward(g.Sequence) {
+	for _, n := range g.Nodes {
 		byID := len(s.Only) == 0 || named[n]
 		byTag := len(s.Tags) == 0 || n.hasAnyTag(s.Tags)
-		wanted := n.Selected || (byID && byTag)
-		n.Selected = wanted && !n.hasAnyTag(s.SkipTags)
-		if !n.Selected {
-			continue
+		isWanted := byID && byTag
+		if n.Crossing != nil {
+			isWanted = !n.IsImport() && n.Crossing.Export.Needed
 		}
-		for _, need := range n.Needs {
-			need.On.Selected = true
+		if isWanted {
+			s.Pull(n, nil)
+		}
+	}
+}
+
+// Pull selects a node with its prerequisites, unless it is to be skipped. It tells imported, if set, of each import among them.
+func (s Selection) Pull(n *Node, imported func(*Node)) {
+	if n.Selected || n.hasAnyTag(s.SkipTags) {
+		return
+	}
+	n.Selected = true
+	if n.IsImport() && imported != nil {
+		imported(n)
+	}
+	for _, need := range n.Needs {
+		if !need.IsSerial() {
+			s.Pull(need.On, imported)
 		}
 	}
 }
@@ -55,23 +72,38 @@ func (n *Node) hasAnyTag(tags []string) bool {
 	return slices.ContainsFunc(n.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
 }
 
-// checkTags lets a tag that is to be skipped be unknown, unless it is close to one that is not.
-func (g *Graph) checkTags(s Selection) {
-	var known []string
-	for _, n := range g.Nodes {
-		known = append(known, n.Tags...)
+// Check refuses a pattern or a tag that matches nothing in any of some graphs, since it is likely a typing error.
+// A tag that is to be skipped may be unknown, unless it is close to one that is not.
+func (s Selection) Check(graphs ...*Graph) []error {
+	var ids, tags []string
+	for _, g := range graphs {
+		for _, n := range g.Nodes {
+			ids = append(ids, n.ID)
+			tags = append(tags, n.Tags...)
+		}
+	}
+	var errs []error
+	for _, pattern := range s.Only {
+		isKnown := func(g *Graph) bool {
+			_, isID := g.Doc.Members(pattern)
+			return isID || g.match(pattern) != nil
+		}
+		if !slices.ContainsFunc(graphs, isKnown) {
+			errs = append(errs, fmt.Errorf("--only: no resource matches %q%s", pattern, source.DidYouMean(pattern, ids)))
+		}
 	}
 	for _, tag := range s.Tags {
-		if !slices.Contains(known, tag) {
-			g.problems.Add(fmt.Errorf("--tag: no resource has the tag %q%s", tag, source.DidYouMean(tag, known)))
+		if !slices.Contains(tags, tag) {
+			errs = append(errs, fmt.Errorf("--tag: no resource has the tag %q%s", tag, source.DidYouMean(tag, tags)))
 		}
 	}
 	for _, tag := range s.SkipTags {
-		hint := source.DidYouMean(tag, known)
-		if !slices.Contains(known, tag) && hint != "" {
-			g.problems.Add(fmt.Errorf("--skip-tag: no resource has the tag %q%s", tag, hint))
+		hint := source.DidYouMean(tag, tags)
+		if !slices.Contains(tags, tag) && hint != "" {
+			errs = append(errs, fmt.Errorf("--skip-tag: no resource has the tag %q%s", tag, hint))
 		}
 	}
+	return errs
 }
 
 // match lists what an id names, or else the resources whose ids a pattern matches.
@@ -86,15 +118,10 @@ func (g *Graph) match(pattern string) []*Node {
 	}
 	quoted := regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?"))
 	wildcards := regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted) + "$")
-	ids := make([]string, len(g.Nodes))
-	for i, n := range g.Nodes {
-		ids[i] = n.ID
-		if wildcards.MatchString(n.ID) {
+	for _, n := range g.Nodes {
+		if n.Crossing == nil && wildcards.MatchString(n.ID) {
 			matched = append(matched, n)
 		}
-	}
-	if matched == nil {
-		g.problems.Add(fmt.Errorf("--only: no resource matches %q%s", pattern, source.DidYouMean(pattern, ids)))
 	}
 	return matched
 }

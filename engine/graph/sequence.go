@@ -31,7 +31,7 @@ type step struct {
 func (g *Graph) fixSequence() {
 	s := &sorter{Graph: g, depth: make([]int, len(g.all))}
 	g.Sequence = make([]*Node, 0, len(g.Nodes))
-	for _, n := range g.Nodes {
+	for _, n := range slices.Concat(g.preferred, g.Nodes) {
 		if s.depth[n.Serial] == unvisited {
 			s.visit(n)
 		}
@@ -115,6 +115,7 @@ var relationWords = map[schema.Relation]string{
 	schema.Watch:      "watches",
 	schema.UsesOutput: "uses an output of",
 	schema.Before:     "is named in the `before` of",
+	schema.Serial:     "is in a later wave than",
 	schema.Notify:     "is notified by",
 }
 

@@ -79,6 +79,17 @@ func (h History) undoable(run *report.Run) bool {
 	return h.HasBackup(doc.Run) || !h.BackupIsWhole(run)
 }
 
+// LastRollout gives the id of the newest rollout in which an apply changed a file here, of those that start with a prefix. It may be empty.
+func (h History) LastRollout(prefix string) (string, error) {
+	runs, damage := h.Recent(Query{})
+	for _, run := range runs {
+		if run.Report.Rollout != "" && strings.HasPrefix(run.Report.Rollout, prefix) && h.undoable(run) {
+			return run.Report.Rollout, nil
+		}
+	}
+	return "", damage
+}
+
 // ErrNothingToUndo is the error of a history in which no apply has changed a file.
 var ErrNothingToUndo = errors.New("the history has no apply that changed a file")
 

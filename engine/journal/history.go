@@ -86,6 +86,7 @@ type Query struct {
 	Resource string    `json:"resource"`
 	Since    time.Time `json:"since"`
 	Rollout  string    `json:"rollout"`
+	Number   int       `json:"number"`
 }
 
 // Recent gives the runs that a query picks, newest first.
@@ -96,6 +97,9 @@ func (h History) Recent(q Query) ([]*report.Run, error) {
 	for _, number := range slices.Backward(numbers) {
 		if q.Limit > 0 && len(runs) == q.Limit {
 			break
+		}
+		if q.Number != 0 && number != q.Number {
+			continue
 		}
 		run, readErr := h.Read(number)
 		if readErr != nil {

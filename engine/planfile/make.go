@@ -26,10 +26,7 @@ type Outcome struct {
 
 // New makes the saved form of a dry run of a graph, whose outcomes are in sequence.
 func New(ctx context.Context, g *graph.Graph, outcomes []Outcome, request Request) *Plan {
-	p := &Plan{Format: version, Request: request}
-	p.Request.Paths = relativeToHere(request.Paths)
-	p.Request.VarFiles = relativeToHere(request.VarFiles)
-	p.Request.VaultPasswordFiles = relativeToHere(request.VaultPasswordFiles)
+	p := &Plan{Format: version, Request: request.portable()}
 	var packer pack.Packer
 	for _, outcome := range outcomes {
 		r := outcome.Reported

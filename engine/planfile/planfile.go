@@ -33,6 +33,9 @@ type Plan struct {
 	Entries []Entry       `json:"resources"`
 	// Variant tells apart the plans of one machine that differ only in their private fingerprints.
 	Variant int `json:"variant,omitzero"`
+	// Hosts, in a plan for several machines, holds that of each. Targets then says how they were chosen.
+	Hosts   map[string]*Plan `json:"hosts,omitempty"`
+	Targets *Targets         `json:"targets,omitzero"`
 }
 
 // Entry is a resource that has work, or may turn out to.
@@ -104,16 +107,29 @@ func Read(ctx context.Context, path string) (*Plan, error) {
 	return p, nil
 }
 
-// Write saves a plan. KeepPrivate comes first.
-func (p *Plan) Write(path string) error {
+// Save writes a plan, for which KeepPrivate comes first. For a nil one, which has failed, it removes an earlier plan at the path.
+func Save(p *Plan, path string) error {
+	var err error
+	if p == nil {
+		err = errors.Join(errors.New("the plan has failures, so it is not saved"), remove(path))
+	} else {
+		err = p.write(path)
+	}
+	if err != nil {
+		return fmt.Errorf("--out %s: %w", path, err)
+	}
+	return nil
+}
+
+func (p *Plan) write(path string) error {
 	return durable.WriteOutput(path, func(w io.Writer) error {
 		_, err := w.Write(p.encode())
 		return err
 	})
 }
 
-// Remove deletes the plan at a path, so that it cannot pass for a later one. Any other file stays.
-func Remove(path string) error {
+// remove deletes the plan at a path, so that it cannot pass for a later one. Any other file stays.
+func remove(path string) error {
 	_, err := decode(durable.PreviousOutput(path))
 	isPlan := err == nil
 	if !isPlan {

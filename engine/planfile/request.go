@@ -55,6 +55,14 @@ func (r *Request) Adopt(saved Request) error {
 	return nil
 }
 
+// portable gives the request with its paths as another checkout would have them.
+func (r Request) portable() Request {
+	r.Paths = relativeToHere(r.Paths)
+	r.VarFiles = relativeToHere(r.VarFiles)
+	r.VaultPasswordFiles = relativeToHere(r.VaultPasswordFiles)
+	return r
+}
+
 // relativeToHere spells the paths below the working directory from there, for another checkout.
 func relativeToHere(paths []string) []string {
 	here, _ := os.Getwd() // without one, paths stay as they are

@@ -58,7 +58,16 @@ func (r *Run) line() string {
 	if r.Repeats > 0 {
 		headline += fmt.Sprintf(" (%d times)", r.Repeats+1)
 	}
-	return fmt.Sprintf("%4d  %s  %-5s  %s: %s", d.Run, r.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(state), headline)
+	id := fmt.Sprintf("%4d", d.Run)
+	switch {
+	case d.Hosts != nil && d.Rollout != "":
+		id = d.Rollout
+	case d.Hosts != nil:
+		id = fmt.Sprintf("%s, run %d", d.Hosts[0].Name, d.Hosts[0].Run)
+	case d.Rollout != "":
+		headline += "; rollout " + d.Rollout
+	}
+	return fmt.Sprintf("%s  %s  %-5s  %s: %s", Printable(id), r.Time.Local().Format(time.DateTime), Printable(d.Mode), Printable(state), Printable(headline))
 }
 
 // History lists runs, newest first: in a line each, or with the changes of one resource.
@@ -77,8 +86,8 @@ func History(w io.Writer, runs []*Run, resource string, asJSON bool) error {
 		if resource == "" {
 			continue
 		}
-		for _, r := range run.Report.Resources {
-			p.resource(r)
+		for _, v := range byResource(run.Report.Resources) {
+			p.resource(v)
 		}
 	}
 	if len(runs) == 0 {

@@ -50,7 +50,7 @@ func markdown(d *Document, limit int) string {
 	// What must not be missed comes first, since the end may be cut.
 	news := d.news()
 	p.deletions(d, news)
-	p.table(news, d.Hosts != nil)
+	p.table(byResource(news), d.Hosts != nil)
 	rowsLeft := p.left
 	p.left = 0
 	p.add("\n")
@@ -58,8 +58,8 @@ func markdown(d *Document, limit int) string {
 		p.add("- " + code(notice) + "\n")
 	}
 	p.add(triggerGraph(news))
-	for _, r := range news {
-		p.add(folded(r))
+	for _, v := range byResource(news) {
+		p.add(folded(v))
 	}
 	if rowsLeft+p.left > 0 {
 		fmt.Fprintf(&p.Builder, "\n**This report is cut to fit.** %d lines of the lists and %d details are left out; "+
@@ -78,7 +78,7 @@ func (p *page) problem(problem source.Problem) {
 }
 
 // table adds a row for each resource. The rows end at half of the page, which leaves room for details.
-func (p *page) table(news []Resource, withHosts bool) {
+func (p *page) table(news []variants, withHosts bool) {
 	if len(news) == 0 {
 		return
 	}
@@ -86,9 +86,10 @@ func (p *page) table(news []Resource, withHosts bool) {
 	cell := func(text string) string { return strings.ReplaceAll(code(text), "|", `\|`) }
 	whole := p.limit
 	p.limit = whole / 2
-	for _, r := range news {
-		hosts := only(withHosts, " "+cell(someHosts(r.Hosts))+" |")
-		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |%s\n", lookOf(r).sign, cell(r.ID), cell(r.What()), r.Outcome(), hosts))
+	for _, v := range news {
+		r := v.foremost()
+		hosts := only(withHosts, " "+only(r.Hosts != nil, cell(v.hostsInWords()))+" |")
+		p.add(fmt.Sprintf("| `%s` | %s | %s | %s |%s\n", lookOf(r).sign, cell(r.ID), cell(v.what()), v.outcome(), hosts))
 	}
 	p.limit = whole
 }
@@ -142,9 +143,10 @@ func fenceFor(text string, least int) string {
 }
 
 // folded gives a resource's details as a section that opens on a click. That of a failure starts open.
-func folded(r Resource) string {
+func folded(v variants) string {
 	const most = 8000
-	body := Details(r, true)
+	r := v.foremost()
+	body := v.details(true)
 	if body == "" {
 		return ""
 	}
@@ -155,7 +157,7 @@ func folded(r Resource) string {
 	fence := fenceFor(body, 3)
 	open := only(r.Status == Failed, " open")
 	return fmt.Sprintf("\n<details%s><summary><code>%s</code> %s%s</summary>\n\n%sdiff\n%s%s\n\n</details>\n",
-		open, escapeHTML(r.ID), r.Outcome(), r.where(htmlCode), fence, body, fence)
+		open, escapeHTML(r.ID), v.outcome(), only(r.Hosts != nil, " on "+htmlCode(v.hostsInWords())), fence, body, fence)
 }
 
 func htmlCode(text string) string { return "<code>" + escapeHTML(text) + "</code>" }

@@ -22,6 +22,8 @@ type Host struct {
 	Status  Status  `json:"status"`
 	Summary Summary `json:"summary"`
 	Error   string  `json:"error,omitempty"`
+	// Undone is set if its run has been taken back.
+	Undone bool `json:"undone,omitzero"`
 	// Run is its number in that host's history.
 	Run int `json:"run,omitzero"`
 }
@@ -34,6 +36,11 @@ type Merger struct {
 	problems  map[source.Problem]*shared[source.Problem]
 	notices   map[string]*shared[string]
 	strays    map[string]*shared[string]
+	groups    []hostGroup
+	// places holds the index of each host.
+	places map[string]int
+	// reported is set for each host that has given a report.
+	reported map[int]bool
 }
 
 // shared is something with the hosts that have it, and its earliest place in any of their reports.
@@ -64,7 +71,10 @@ func NewMerger(mode string, hosts []string) *Merger {
 		strays:    map[string]*shared[string]{},
 	}
 	m.doc.Hosts = []Host{}
-	for _, name := range hosts {
+	m.places = map[string]int{}
+	m.reported = map[int]bool{}
+	for i, name := range hosts {
+		m.places[name] = i
 		m.doc.Hosts = append(m.doc.Hosts, Host{Name: name, Status: Skipped})
 	}
 	return m
@@ -87,8 +97,11 @@ func (m *Merger) Add(host int, d *Document, reached bool, err error) {
 		return
 	}
 	h.Status = d.status()
+	m.reported[host] = true
 	h.Summary = d.Summary
 	h.Run = d.Run
+	h.Undone = d.Undone
+	m.doc.Undone = m.doc.Undone || d.Undone
 	m.doc.Name = cmp.Or(m.doc.Name, d.Name)
 	m.doc.Interrupted = m.doc.Interrupted || d.Interrupted
 	for i, r := range d.Resources {
@@ -115,6 +128,8 @@ func (d *Document) status() Status {
 	switch {
 	case !d.Succeeded():
 		return Failed
+	case d.Summary.Skipped > 0 && d.Summary.Changed == 0:
+		return Skipped
 	case d.Summary.Changed > 0:
 		return Changed
 	case d.Summary.Pending > 0:
@@ -144,17 +159,18 @@ func (m *Merger) Document() *Document {
 	d := m.doc
 	inOrder(m, m.resources, func(r Resource, hosts []string) {
 		r.Hosts = hosts
+		r.Groups, r.Ungrouped = m.byGroup(hosts)
 		d.Resources = append(d.Resources, r)
 	})
 	inOrder(m, m.problems, func(p source.Problem, hosts []string) {
-		p.Message = someHosts(hosts) + ": " + p.Message
+		p.Message = m.name(hosts) + ": " + p.Message
 		d.Problems = append(d.Problems, p)
 	})
-	inOrder(m, m.notices, func(text string, hosts []string) { d.Notices = append(d.Notices, someHosts(hosts)+": "+text) })
-	inOrder(m, m.strays, func(text string, hosts []string) { d.Orphans = append(d.Orphans, someHosts(hosts)+": "+text) })
-	skipped := d.hostsWith(Skipped)
-	if skipped != nil {
-		d.Notices = append(d.Notices, "the run stopped before "+someHosts(skipped))
+	inOrder(m, m.notices, func(text string, hosts []string) { d.Notices = append(d.Notices, m.name(hosts)+": "+text) })
+	inOrder(m, m.strays, func(text string, hosts []string) { d.Orphans = append(d.Orphans, m.name(hosts)+": "+text) })
+	skipped := slices.DeleteFunc(d.hostsWith(Skipped), func(name string) bool { return m.reported[m.places[name]] })
+	if len(skipped) > 0 {
+		d.Notices = append(d.Notices, "the run stopped before "+m.name(skipped))
 	}
 	return d
 }
@@ -163,7 +179,7 @@ func someHosts(names []string) string { return Listed(names, 8) }
 
 // where names a resource's hosts, as in " on web1, web2", with quote around the names. It is empty for a run on this machine.
 func (r Resource) where(quote func(string) string) string {
-	return only(r.Hosts != nil, " on "+quote(someHosts(r.Hosts)))
+	return only(r.Hosts != nil, " on "+quote(r.hostsInWords()))
 }
 
 // hostStatuses are in the order that reports list them.
@@ -193,6 +209,10 @@ func (d *Document) hostCounts() string {
 			words = "would change"
 		}
 		parts = append(parts, fmt.Sprintf("%d %s", n, words))
+	}
+	undone := len(slices.DeleteFunc(slices.Clone(d.Hosts), func(h Host) bool { return !h.Undone }))
+	if undone > 0 {
+		parts[len(parts)-1] += fmt.Sprintf(" (%d undone)", undone)
 	}
 	return strings.TrimSuffix(count(len(d.Hosts), "host")+": "+strings.Join(parts, ", "), ": ")
 }

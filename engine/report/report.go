@@ -99,6 +99,9 @@ type Resource struct {
 	Changes []Change `json:"changes"`
 	// Hosts names those on which it went just so.
 	Hosts []string `json:"hosts,omitempty"`
+	// Groups, if set, are those of the inventory whose hosts in the run are all among Hosts. Ungrouped are then the rest.
+	Groups    []string `json:"groups,omitempty"`
+	Ungrouped []string `json:"-"`
 	// Removes holds the keys of the other objects that it deletes.
 	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`

@@ -15,6 +15,9 @@ func (p printer) summary(d *Document) {
 		p.line(p.paint(bold+";"+red, d.Headline()+"."), " Nothing was touched.")
 	case d.Hosts != nil:
 		p.line(p.paint(bold, capitalize(d.Mode)+":"), " ", d.Headline(), ". Resources: ", p.counts(d), took(d), ".")
+		if d.Rollout != "" && d.Summary.Changed+d.Summary.Failed > 0 {
+			p.line(p.paint(dim, "Rollout: "+d.Rollout))
+		}
 	case d.Mode == "validate":
 		p.line(p.paint(bold+";"+green, "Valid."))
 	case d.hasNothingToChange():

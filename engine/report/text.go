@@ -92,10 +92,9 @@ func Text(w io.Writer, d *Document, options Options) error {
 	for _, problem := range d.Problems {
 		p.problem(problem)
 	}
-	for _, r := range d.Resources {
-		if r.IsNews() || p.Verbose {
-			p.resource(r)
-		}
+	shown := slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !r.IsNews() && !p.Verbose })
+	for _, v := range byResource(shown) {
+		p.resource(v)
 	}
 	for _, notice := range slices.Concat(d.Notices, d.Orphans, d.caveats()) {
 		p.line(p.paint(yellow, "note: "), Printable(notice), "\n")
@@ -166,13 +165,23 @@ func lookOf(r Resource) look {
 
 const indent = "    "
 
-func (p printer) resource(r Resource) {
+func (p printer) resource(v variants) {
+	r := v.foremost()
 	l := lookOf(r)
 	p.line(p.paint(bold+";"+l.style, l.sign), " ", p.paint(bold, r.ID), "  ",
-		p.paint(l.style, r.Outcome()), "  ", Printable(r.What()), "  ", p.paint(dim, r.Source))
-	p.body(r)
-	if r.IsNews() || len(r.Outputs) > 0 {
+		p.paint(l.style, v.outcome()), "  ", Printable(v.what()), "  ", p.paint(dim, r.Source))
+	p.bodies(v)
+	if slices.ContainsFunc(v, Resource.IsNews) || len(r.Outputs) > 0 {
 		p.line()
+	}
+}
+
+// bodies writes each variant, with what the heading of them all leaves open.
+func (p printer) bodies(v variants) {
+	sharesObject := v.what() == v[0].What()
+	sharesVerb := !slices.ContainsFunc(v, func(r Resource) bool { return r.verb() != v[0].verb() })
+	for _, r := range v {
+		p.body(r, only(!sharesVerb, ": "+r.verb())+only(!sharesObject, ": "+r.What()))
 	}
 }
 
@@ -184,18 +193,19 @@ func (p printer) inner() string {
 	return p.margin + indent
 }
 
-func (p printer) body(r Resource) {
+// body writes all below the heading. more follows the names of its hosts.
+func (p printer) body(r Resource, more string) {
 	block := func(style, prefix, text string) {
 		for line := range strings.Lines(text) {
 			p.line(p.margin, p.paint(dim, prefix), p.paint(style, strings.TrimSuffix(line, "\n")))
 		}
 	}
-	hosts := someHosts(r.Hosts)
+	hosts := r.hostsInWords()
 	if p.Verbose {
 		hosts = strings.Join(r.Hosts, ", ")
 	}
 	if hosts != "" {
-		block(dim, "# on ", hosts)
+		block(dim, "# on ", hosts+more)
 	}
 	block(dim, "# ", r.Reason)
 	if r.ProvisionalOn != "" {

@@ -35,3 +35,26 @@ func (d *Document) asUndo() (notices []string, problems []source.Problem) {
 	notice := "the run was undone: restored " + cmp.Or(Listed(restored, 5), "nothing") + only(reacted != nil, "; triggered "+Listed(reacted, 5))
 	return append([]string{notice}, d.Notices...), problems
 }
+
+// AddUndo tells how a host's run has been taken back with its wave, or the error that has kept it from that.
+func (m *Merger) AddUndo(host int, undo *Document, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err != nil {
+		problem := source.Problem{Message: "its run may not have been undone; `trueup undo` with the same hosts does that: " + err.Error()}
+		share(m.problems, problem, problem, host, 0)
+		return
+	}
+	if len(undo.Resources) == 0 && undo.Succeeded() {
+		return
+	}
+	m.doc.Undone = true
+	m.doc.Hosts[host].Undone = true
+	notices, problems := undo.asUndo()
+	for i, notice := range notices {
+		share(m.notices, notice, notice, host, i)
+	}
+	for i, problem := range problems {
+		share(m.problems, problem, problem, host, i)
+	}
+}

@@ -66,16 +66,9 @@ func (r Resource) What() string {
 }
 
 // Outcome words what happened, as in "would create".
-func (r Resource) Outcome() string {
-	outcome := lookOf(r).verb
-	if r.Provisional {
-		outcome += " (provisional)"
-	}
-	if r.Hosts != nil {
-		return count(len(r.Hosts), "host") + ": " + outcome
-	}
-	return outcome
-}
+func (r Resource) Outcome() string { return variants{r}.outcome() }
+
+func (r Resource) verb() string { return lookOf(r).verb + only(r.Provisional, " (provisional)") }
 
 // Place splits Source. The file is empty for a resource that no file declares.
 func (r Resource) Place() (file string, line int) {
@@ -88,10 +81,12 @@ func (r Resource) Place() (file string, line int) {
 }
 
 // Details is the text report's body for a resource. Flat leaves out the indentation, so that it reads as a diff.
-func Details(r Resource, flat bool) string {
+func Details(r Resource, flat bool) string { return variants{r}.details(flat) }
+
+func (v variants) details(flat bool) string {
 	var out strings.Builder
 	p := printer{Writer: bufio.NewWriter(&out), flat: flat}
-	p.body(r)
+	p.bodies(v)
 	_ = p.Flush() // A write to memory cannot fail.
 	return out.String()
 }

@@ -92,6 +92,18 @@ func (m *VarMap) Keys() []string { return m.order }
 // Variable is nil for a key that is not defined.
 func (m *VarMap) Variable(key string) *Variable { return m.byName[key] }
 
+// Only gives a mapping that shares the variables with some names.
+func (m *VarMap) Only(names []string) *VarMap {
+	some := newVarMap()
+	for _, name := range names {
+		if some.byName[name] == nil && m.byName[name] != nil {
+			some.byName[name] = m.byName[name]
+			some.order = append(some.order, name)
+		}
+	}
+	return some
+}
+
 // Get works out a variable.
 func (m *VarMap) Get(e *Evaluation, key string) (any, bool, error) {
 	variable := m.byName[key]

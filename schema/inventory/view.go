@@ -33,6 +33,16 @@ type Fleet struct {
 	Layers func(host string) (layers []source.Layer, found bool, err error)
 	// Facts gives the way to a host's.
 	Facts func(host string) facts.Source
+	// Place, if set, finds the host that an include names: by its name here, or by its address.
+	Place func(host string) (Placement, error)
+}
+
+// Placement says where the resources of an include go.
+type Placement struct {
+	// Host is the name whose variables they see.
+	Host string `json:"host"`
+	// Machine is the same, or Localhost for a host that stands for the controller.
+	Machine string `json:"machine"`
 }
 
 // Outline is the names in an inventory. Targets are the hosts of the run.

@@ -68,6 +68,8 @@ $defs:
       when: {$ref: "#/$defs/boolean"}
       for_each: {type: [array, object, string]}
       key: {type: string}
+      host: {description: "The machine that its resources run on: an address as for --host, or a name in the inventory.", type: string}
+      serial: {description: Takes the members of its for_each this many at a time., type: [integer, string]}
       optional: {description: Matching no file is no error., $ref: "#/$defs/boolean"}
       tags: {description: Tags for each of its resources., type: [array, string]}
       requires: {description: Resources that come before each of its own., $ref: "#/$defs/ids"}

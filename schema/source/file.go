@@ -29,7 +29,8 @@ type File struct {
 	// Private is set for a file of variables that others cannot read.
 	Private bool
 
-	text []byte
+	// raw is the file as it was read, if it is kept in Parsed. text is that as UTF-8.
+	raw, text []byte
 	// What only a problem needs is made for the first one.
 	lines   func() [][]byte
 	entries func() map[Mark]Pair

@@ -41,11 +41,35 @@ type Set struct {
 	// OnRead, if set, is told the absolute path of each file that is read.
 	OnRead func(path string)
 
+	// Parsed, if set, is shared with other sets.
+	Parsed Parsed
+
 	byRealPath map[string]*File
 }
 
+// Parsed holds files by the name that they were opened by. Their nodes are only ever read.
+type Parsed map[string]*File
+
 // Open parses a file.
-func (s *Set) Open(name string) (*File, error) { return s.OpenWith(name, Parse) }
+func (s *Set) Open(name string) (*File, error) { return s.OpenWith(name, s.parse) }
+
+func (s *Set) parse(name, dir string, data []byte) (*File, error) {
+	if s.Parsed == nil {
+		return Parse(name, dir, data)
+	}
+	known := s.Parsed[name]
+	if known == nil || !bytes.Equal(known.raw, data) {
+		f, err := Parse(name, dir, data)
+		if err != nil {
+			return nil, err
+		}
+		f.raw = data
+		known = f
+		s.Parsed[name] = f
+	}
+	// A load gives the file its role, and drops its documents.
+	return new(*known), nil
+}
 
 // OpenWith is Open with something in place of Parse.
 func (s *Set) OpenWith(name string, parse func(name, dir string, data []byte) (*File, error)) (*File, error) {

@@ -1,0 +1,220 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json/v2"
+	"slices"
+
+	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/schema"
+)
+
+// Peers is the way to the other machines of a state.
+type Peers interface {
+	// Hear gives the news of what this machine imports, each once.
+	Hear() <-chan News
+	// Tell passes on the news of an export.
+	Tell(News)
+	// Idle says that the run can do nothing until it has more news than some number.
+	Idle(heard int)
+}
+
+// News says how the resources with an id have fared on their machine.
+type News struct {
+	schema.Ref
+	// Status is Failed if any of them has, or was skipped. Culprit is then the resource at the root of that.
+	Status  report.Status `json:"status"`
+	Culprit string        `json:"culprit,omitempty"`
+	// Action is theirs, if there is just one. It is Deferred if any is.
+	Action      modules.Action `json:"action,omitempty"`
+	Provisional bool           `json:"provisional,omitzero"`
+	// Change stands for their latest change, in this run or an earlier one. A watcher's machine
+	// keeps the one that it has seen, so no trigger is lost whichever end is cut off.
+	Change  string          `json:"change,omitempty"`
+	Outputs modules.Outputs `json:"outputs,omitempty"`
+	// Sensitive names those of the outputs that are secrets.
+	Sensitive []string `json:"sensitive,omitempty"`
+}
+
+// border gives the resources that cross machines their turns.
+type border struct {
+	*run
+	scheduler *scheduler
+	recorder  *recorder
+
+	heard   map[schema.Ref]News
+	waiting map[schema.Ref]*node
+}
+
+// cross takes a crossing whose turn has come.
+func (b *border) cross(ctx context.Context, n *node) {
+	n.outcome.quiet = true
+	switch {
+	case b.peers == nil:
+		b.scheduler.finishQuietly(n)
+	case !n.IsImport():
+		b.tell(n)
+	case !n.Selected && !b.startsWave(n):
+		b.scheduler.finishQuietly(n)
+	case ctx.Err() != nil:
+		b.scheduler.finish(n, report.Skipped)
+	default:
+		b.waiting[n.Crossing.Ref] = n
+		if news, isHere := b.heard[n.Crossing.Ref]; isHere {
+			b.receive(news)
+		}
+	}
+}
+
+// startsWave reports whether an import is one that a wave of `serial` waits for. A narrowed run keeps to the waves too.
+func (b *border) startsWave(n *node) bool {
+	for next := range b.each(n.Next) {
+		for _, need := range next.Needs {
+			if need.On == n.Node && need.IsSerial() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// incoming is nil while nothing waits for news.
+func (b *border) incoming() <-chan News {
+	if len(b.waiting) == 0 {
+		return nil
+	}
+	return b.peers.Hear()
+}
+
+// await blocks until there is news, when nothing else can go on. It reports false if nothing waits for any.
+func (b *border) await(ctx context.Context) bool {
+	if len(b.waiting) == 0 {
+		return false
+	}
+	b.peers.Idle(len(b.heard))
+	select {
+	case news := <-b.peers.Hear():
+		b.receive(news)
+	case <-ctx.Done():
+		for _, n := range b.waiting {
+			b.scheduler.finish(n, report.Skipped)
+		}
+		clear(b.waiting)
+	}
+	return true
+}
+
+// receive ends the import that some news is for, as if its resources had been this machine's.
+func (b *border) receive(news News) {
+	b.heard[news.Ref] = news
+	n := b.waiting[news.Ref]
+	if n == nil {
+		return
+	}
+	delete(b.waiting, news.Ref)
+	// What was read ahead may rest on the other machine.
+	b.disturbed = b.disturbed || news.Status != report.Unchanged
+	n.outcome.Plan = modules.Plan{Action: news.Action, Provisional: news.Provisional, Outputs: news.Outputs, SecretOutputs: news.Sensitive}
+	for _, name := range news.Sensitive {
+		b.conceal(news.Outputs[name])
+	}
+	if news.Status == report.Failed {
+		n.outcome.culprit = news.Culprit
+	} else if n.Watchers != nil {
+		b.react(n, news)
+	}
+	b.scheduler.finish(n, news.Status)
+}
+
+// changeName is the name under which the journal keeps a News.Change, as the output of a crossing.
+const changeName = "change"
+
+func (b *border) lastChange(n *node) string {
+	var change string
+	_ = json.Unmarshal(b.journal.Outputs(n.Key)[changeName], &change) // There may be none.
+	return change
+}
+
+func (b *border) keepChange(n *node, change string) {
+	b.journal.Remember(n.Key, modules.Outputs{changeName: modules.JSON(change)})
+}
+
+// react triggers the watchers of an import, if there is a change that this machine has not seen.
+func (b *border) react(n *node, news News) {
+	if news.Change == "" || news.Change == b.lastChange(n) {
+		return
+	}
+	b.recorder.recordTriggers(n)
+	b.keepChange(n, news.Change)
+	if news.Action != modules.Deferred {
+		return
+	}
+	for _, recorded := range n.triggers.recorded {
+		recorded.watcher.triggers.doubtful++
+	}
+}
+
+// tell ends an export, whose resources have all had their turn.
+func (b *border) tell(n *node) {
+	news := News{Ref: n.Crossing.Ref, Status: report.Unchanged}
+	for _, need := range n.Needs {
+		b.add(&news, b.own(need.On))
+	}
+	owed := b.journal.Owed(n.Key)
+	if owed != nil && news.Status != report.Failed {
+		b.keepChange(n, rand.Text())
+		b.journal.Settle(n.Key, owed...)
+	}
+	news.Change = b.lastChange(n)
+	if len(n.Needs) == 1 {
+		b.addOutputs(&news, b.own(n.Needs[0].On), n.Crossing.Export.Wanted)
+	}
+	// After a prune the others have gone on, and hear of it in their next run.
+	if n.Rerun == nil {
+		b.peers.Tell(news)
+	}
+	b.scheduler.finishQuietly(n)
+}
+
+// add sums one resource into some news.
+func (b *border) add(news *News, member *node) {
+	o := &member.outcome
+	news.Provisional = news.Provisional || o.Provisional
+	if news.Action != modules.Deferred && o.status != report.Unchanged {
+		news.Action = o.Action
+	}
+	switch {
+	case news.Status == report.Failed:
+	case o.status == report.Failed || o.status == report.Skipped || o.blockedBy != nil:
+		news.Status = report.Failed
+		news.Culprit = member.culprit()
+	case o.status != report.Unchanged:
+		news.Status = o.status
+	}
+}
+
+func (b *border) addOutputs(news *News, member *node, wanted []string) {
+	news.Outputs = modules.Outputs{}
+	for name, output := range member.outcome.Outputs {
+		if !slices.Contains(wanted, name) && !slices.Contains(wanted, "") {
+			continue
+		}
+		news.Outputs[name] = output
+		if name != modules.ExitCode && b.isSensitiveOutput(member, name) {
+			news.Sensitive = append(news.Sensitive, name)
+		}
+	}
+}
+
+// culprit names the resource at the root of a node's failure, on whichever machine.
+func (n *node) culprit() string {
+	switch {
+	case n.outcome.blockedBy != nil:
+		return n.outcome.blockedBy.culprit()
+	case n.outcome.culprit != "":
+		return n.outcome.culprit
+	}
+	return n.ID
+}
