@@ -31,7 +31,7 @@ No host is reached, and no secret is shown. PATH is the state, beside which grou
 		RunE: f.list,
 	}
 	f.state.registerVars(cmd)
-	f.push.registerInventory(cmd, "the `inventory`: a file in YAML or INI, a program, or a folder of those")
+	f.push.registerInventory(cmd, "the `inventory`: a file in YAML or INI, a program, a folder of those, or lxd://[CONNECTION:]")
 	cmd.Flags().StringVar(&f.host, "host", "", "print only the variables of this `host`")
 	cmd.MarkFlagsMutuallyExclusive("host", "limit")
 	return cmd
@@ -45,6 +45,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 	if cmd.Flags().Changed("host") {
 		targets.Limit = &f.host
 	}
+	targets.WithStopped = true
 	f.state.job.Paths = paths
 	roster, err := fleet.Push{Job: f.state.job, Targets: targets, Declared: declaredIfAny}.Roster(cmd.Context())
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/inventory"
@@ -20,7 +21,7 @@ import (
 
 // Targets says which hosts a push is for.
 type Targets struct {
-	// Hosts are as ParseHost reads them, and Inventories as inventory.Load does.
+	// Hosts are as ParseHost reads them, and Inventories as inventory.Load does, or as lxd://[CONNECTION:][?project=P].
 	Hosts, Inventories []string
 	// Limit, if set, is a pattern of those to keep.
 	Limit *string
@@ -28,11 +29,15 @@ type Targets struct {
 	Shard string
 	// Connect reaches the LXD server with some name, for an inventory that lists its instances. "" is the default one.
 	Connect func(connection string) (*lxdconn.Server, error) `json:"-"`
+	// WithStopped also chooses the instances that are not running.
+	WithStopped bool
+	// Notify is told which instances are left out. Without it, that goes to standard error.
+	Notify func(notice string) `json:"-"`
 }
 
 // Roster reads the inventories for a job, and chooses its hosts.
 func (t Targets) Roster(job engine.Job) (*Roster, error) {
-	r, err := NewRoster(t.Hosts, t.Inventories, job)
+	r, err := t.read(job)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +51,32 @@ func (t Targets) Roster(job engine.Job) (*Roster, error) {
 	if len(names) == 0 {
 		return nil, errors.New("that leaves no host")
 	}
+	// The shards are cut first, so that an instance which stops moves no other into another shard.
 	r.outline.Targets, err = shard(names, t.Shard)
-	return r, err
+	if err != nil || t.WithStopped {
+		return r, err
+	}
+	return r, t.leaveOutStopped(r, names)
+}
+
+// leaveOutStopped narrows a roster's targets to those that run. It fails if none of the chosen hosts does, in any shard.
+func (t Targets) leaveOutStopped(r *Roster, chosen []string) error {
+	const shown = 8
+	kept, leftOut := r.running(chosen)
+	if len(kept) == 0 {
+		return fmt.Errorf("none of the chosen instances is running: %s", report.Listed(leftOut, shown))
+	}
+	r.outline.Targets, leftOut = r.running(r.outline.Targets)
+	if len(leftOut) == 0 {
+		return nil
+	}
+	notice := "the instances that are not running are left out: " + report.Listed(leftOut, shown)
+	if t.Notify != nil {
+		t.Notify(notice)
+		return nil
+	}
+	_, err := fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(notice))
+	return err
 }
 
 // folderOf is that of the state at some paths. A bundle has none on this machine.
@@ -96,22 +125,28 @@ type Roster struct {
 	source, sourceDir string
 	// entries holds the hosts of the inventory that have been worked out.
 	entries map[string]inventory.Host
+	// notRunning holds the status of each host that a server lists as stopped, frozen or broken.
+	notRunning map[string]string
 }
 
 // NewRoster reads hosts as --host gives them, and inventories, for a job. All of them are chosen.
 func NewRoster(hosts, inventories []string, job engine.Job) (*Roster, error) {
+	return Targets{Hosts: hosts, Inventories: inventories}.read(job)
+}
+
+func (t Targets) read(job engine.Job) (*Roster, error) {
 	job.Keyring = job.KeyringOrNew()
-	r := &Roster{job: job, given: map[string]Host{}, entries: map[string]inventory.Host{}}
+	r := &Roster{job: job, given: map[string]Host{}, entries: map[string]inventory.Host{}, notRunning: map[string]string{}}
 	var faults *multierror.Error
-	for _, given := range hosts {
+	for _, given := range t.Hosts {
 		h, err := ParseHost(given)
 		faults = multierror.Append(faults, err)
 		r.given[h.Name] = h
 		r.Names = append(r.Names, h.Name)
 	}
 	r.outline.Groups = []inventory.Group{{Name: inventory.All, Hosts: r.Names}, {Name: inventory.Ungrouped, Hosts: r.Names}}
-	if len(inventories) > 0 {
-		faults = multierror.Append(faults, r.load(inventories))
+	if len(t.Inventories) > 0 {
+		faults = multierror.Append(faults, r.load(t))
 	}
 	if err := faults.ErrorOrNil(); err != nil {
 		return nil, err
@@ -129,9 +164,13 @@ func NewRoster(hosts, inventories []string, job engine.Job) (*Roster, error) {
 }
 
 // load adds the hosts and groups of inventories to those that were given.
-func (r *Roster) load(sources []string) (err error) {
-	options := inventory.Options{StateDir: folderOf(r.job.Paths), Keyring: r.job.Keyring, NoExec: r.job.NoExec}
-	r.inventory, err = inventory.Load(sources, options)
+func (r *Roster) load(t Targets) error {
+	listings, err := r.listServers(t)
+	if err != nil {
+		return err
+	}
+	options := inventory.Options{StateDir: folderOf(r.job.Paths), Keyring: r.job.Keyring, NoExec: r.job.NoExec, Listings: listings}
+	r.inventory, err = inventory.Load(t.Inventories, options)
 	if err != nil {
 		return err
 	}
@@ -141,9 +180,10 @@ func (r *Roster) load(sources []string) (err error) {
 	}
 	r.outline.Groups = groups
 	r.Names = slices.Concat(r.Names, r.inventory.Hosts)
+	sources := slices.DeleteFunc(slices.Clone(t.Inventories), isServerSource)
 	dir := folderOf(sources)
-	if dir == "" {
-		return nil // It is a list of names.
+	if len(sources) == 0 || dir == "" {
+		return nil // A server has no folder, nor has a list of names.
 	}
 	r.source, _ = filepath.Abs(sources[0]) // It fails only where the next does.
 	r.sourceDir, err = filepath.Abs(dir)

@@ -59,6 +59,8 @@ type Options struct {
 	Keyring  *vault.Keyring
 	// NoExec refuses a source that is a program.
 	NoExec bool
+	// Listings holds the sources that the caller has read, each under the words that name it.
+	Listings map[string]*Listing
 }
 
 // Load reads sources that together make one inventory: files in YAML or INI, programs, folders of those, and lists of names with commas.

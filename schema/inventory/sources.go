@@ -15,6 +15,10 @@ import (
 
 // readSource reads what -i names.
 func (inv *Inventory) readSource(given string) error {
+	if listing, isListed := inv.options.Listings[given]; isListed {
+		inv.addListing(listing)
+		return nil
+	}
 	_, err := os.Stat(given)
 	switch {
 	case err != nil && strings.Contains(given, ","):

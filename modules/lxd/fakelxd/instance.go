@@ -22,7 +22,8 @@ const (
 
 func (s *Server) addInstanceRoutes() {
 	c := collection{s, instances, "Instance"}
-	c.addReadRoutes()
+	s.route("GET /1.0/instances", s.listInstances)
+	s.route("GET /1.0/instances/{name}", c.existing(c.get))
 	s.route("POST /1.0/instances", s.createInstance)
 	s.route("PUT /1.0/instances/{name}", c.existing(s.updateInstance))
 	s.route("POST /1.0/instances/{name}", c.existing(s.moveInstance))
@@ -31,6 +32,36 @@ func (s *Server) addInstanceRoutes() {
 	s.route("PUT /1.0/instances/{name}/state", c.existing(s.putState))
 	s.route("POST /1.0/instances/{name}/exec", c.existing(s.exec))
 	s.routes.HandleFunc("GET /1.0/instances/{name}/sftp", s.serveSFTP)
+}
+
+// listInstances lists those of one project or of all. With recursion=2 each has its state.
+func (s *Server) listInstances(r *request) (response, error) {
+	type entry struct {
+		object
+		Project string             `json:"project"`
+		State   *api.InstanceState `json:"state,omitzero"`
+	}
+	query := r.URL.Query()
+	if !query.Has("recursion") {
+		return collection{s, instances, "Instance"}.list(r)
+	}
+	inAll := shared.IsTrue(query.Get("all-projects"))
+	if inAll && query.Has("project") {
+		return response{}, badRequest("Cannot specify a project when requesting all projects")
+	}
+	var entries []entry
+	for _, id := range sortedIDs(s.objects) {
+		inProject := inAll || id.project == r.project()
+		if id.collection != instances || !inProject {
+			continue
+		}
+		listed := entry{object: s.show(id), Project: id.project}
+		if query.Get("recursion") == "2" {
+			listed.State = s.stateOf(id)
+		}
+		entries = append(entries, listed)
+	}
+	return response{body: entries}, nil
 }
 
 func (s *Server) createInstance(r *request) (response, error) {
@@ -173,9 +204,13 @@ func (s *Server) forgetInstance(id objectID) {
 	delete(s.objects, id)
 }
 
-// getState gives each nic of a running instance an address.
 func (s *Server) getState(_ *request, id objectID) (response, error) {
-	state := api.InstanceState{Status: s.objects[id].Status, Network: map[string]api.InstanceStateNetwork{}}
+	return response{body: s.stateOf(id)}, nil
+}
+
+// stateOf gives each nic of a running instance an address.
+func (s *Server) stateOf(id objectID) *api.InstanceState {
+	state := &api.InstanceState{Status: s.objects[id].Status, Network: map[string]api.InstanceStateNetwork{}}
 	_, all := s.expand(id)
 	for name, device := range all {
 		if device["type"] == "nic" && state.Status == running {
@@ -185,7 +220,7 @@ func (s *Server) getState(_ *request, id objectID) (response, error) {
 			}
 		}
 	}
-	return response{body: state}, nil
+	return state
 }
 
 func (s *Server) putState(r *request, id objectID) (response, error) {

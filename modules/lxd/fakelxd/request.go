@@ -42,6 +42,7 @@ func (s *Server) route(pattern string, handle handler) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		s.requests = append(s.requests, raw.Method+" "+raw.URL.RequestURI())
 		r := &request{Request: raw, body: body}
 		if !isPublic && !s.trusts(r) {
 			writeError(w, forbidden())

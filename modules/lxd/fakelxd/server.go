@@ -51,6 +51,7 @@ type Server struct {
 	certificates []api.Certificate
 	operations   map[string]*operation
 	programs     map[string]Program
+	requests     []string
 }
 
 // Start starts a server that has never been initialised: it has only the default project and its empty profile.
@@ -86,6 +87,15 @@ func Start(t testing.TB, options Options) *Server {
 
 // Socket is the path of the server's socket.
 func (s *Server) Socket() string { return s.socket }
+
+// TakeRequests gives the method and the address of each request since the last call, apart from websockets and SFTP.
+func (s *Server) TakeRequests() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	taken := s.requests
+	s.requests = nil
+	return taken
+}
 
 // Listen opens the server to TLS on loopback, and gives the address.
 func (s *Server) Listen() string {
