@@ -55,7 +55,7 @@ var (
 	}
 	engineLayers = []string{
 		"engine/redact", "engine/report", "engine/journal", "engine/scheduled", "engine/pack", "engine/bundle", "engine/graph",
-		"engine/secrets", "engine/planfile", "engine/export", "engine", "engine/fleet",
+		"engine/secrets", "engine/planfile", "engine/export", "engine", "engine/fleet", "engine/roletest",
 	}
 )
 

@@ -96,7 +96,7 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
-		validateCommand(), planCommand(), applyCommand(), ensureCommand(), exportCommand(),
+		validateCommand(), planCommand(), applyCommand(), testCommand(), ensureCommand(), exportCommand(),
 		historyCommand(), undoCommand(), scheduleCommand(), bundleCommand(), pluginCommand(), cacheCommand(),
 		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), inventoryCommand(),
 		initCommand(), versionCommand(), agentCommand(),
