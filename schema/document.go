@@ -35,6 +35,8 @@ type Document struct {
 	Machines, Hosts []string
 	// Part is set if it is loaded for one machine of several.
 	Part *Part
+	// ConnectionsRead is set if every file could be read and every connection declared, whatever other problems there are.
+	ConnectionsRead bool
 	Sources
 
 	// machine is the one that it is loaded for.

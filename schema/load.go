@@ -93,6 +93,8 @@ type loader struct {
 	count counts
 	// halted is set if a file is unreadable or a limit was passed: further problems would be noise.
 	halted bool
+	// lostConnection is set if one could not be declared.
+	lostConnection bool
 }
 
 // counts are held against the limits.
@@ -174,6 +176,7 @@ func (l *loader) declareAll() {
 	if l.doc.Part == nil {
 		l.checkVarFlags()
 	}
+	l.doc.ConnectionsRead = !l.halted && !l.lostConnection
 	l.halted = l.halted || l.inputs.failed
 	l.report(l.nameState())
 }
@@ -303,7 +306,9 @@ func (l *loader) declareReferents() {
 	l.declarePlugins()
 	for _, other := range l.undeclared {
 		l.section(other, "secrets", l.declareSecret)
+		before := l.problems.Len()
 		l.section(other, "connections", l.declareConnection)
+		l.lostConnection = l.lostConnection || l.problems.Len() > before
 	}
 	l.undeclared = nil
 }

@@ -84,7 +84,10 @@ func TestInventoryFromAServer(t *testing.T) {
 	w.write("more/hosts.yaml", "chosen: {children: {profile_front_end: }, hosts: {db: }}")
 	w.write("page.j2", "{{ colour }} {{ note }} {{ lxd_user.note | default('') }} {{ ansible_lxd_project }}"+
 		"{% for h in groups.user_roles_web %} {{ hostvars[h].lxd_ipv4 }} {{ hostvars[h].lxd_user.note | default('-') }}{% endfor %}")
+	w.write("front.yaml", "")
 	w.write("trueup.yaml", `
+inputs: {colour: {type: string}}
+include: [{path: front.yaml, when: "${{ 'profile_front_end' in vars.group_names }}"}]
 vars: {base: "$DIR/${{ vars.lxd_name }}-${{ vars.lxd_project }}"}
 resources:
   page: {file: {path: "${{ vars.base }}", template: page.j2}}
@@ -99,6 +102,9 @@ resources:
 	testbed.Equal(t, "the page in the shop", testbed.Read(t, w.dir+"/web-my-shop"), "red none  my-shop"+peers)
 	w.run(0, "plan", "-i", "lxd://", "-i", "more/hosts.yaml", "-l", "chosen,&status_running").says("1 unchanged").omits("left out")
 	w.run(3, "plan", "-i", "lxd://", "-l", "db").says("none of the chosen instances is running: db (stopped)")
+
+	w.write("trueup.yaml", "connections: {far: {lxdd: {}}}")
+	w.run(3, "inventory", "-i", "lxd://").says("lxdd")
 
 	far, _ := fakeWorkbench(t)
 	far.declare("\n  web: {lxd.instance: {name: web, image: one}}")

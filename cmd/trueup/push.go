@@ -127,10 +127,15 @@ func (f *runFlags) runHereOrOnHosts(cmd *cobra.Command) (*report.Document, error
 // declaredIfAny loads all but the resources of a job's state. A command that needs no state may have none.
 func declaredIfAny(ctx context.Context, job engine.Job) (*schema.Document, error) {
 	_, err := os.Stat(defaultFile)
-	if len(job.Paths) == 0 && err != nil {
+	hasDefault := err == nil
+	if len(job.Paths) == 0 && !hasDefault {
 		return &schema.Document{}, nil
 	}
 	l := loader{declarations: true}
 	doc, problems := l.document(ctx, job, withPlugins(ctx))
+	// No host's variables are known yet, so inputs and conditions may fail here. Each host's own load judges those.
+	if doc.ConnectionsRead {
+		return doc, nil
+	}
 	return doc, problems.Err()
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -65,7 +64,7 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	allowPlugins(f.job)
 	f.test.CacheDir = dirs.cache
 	f.test.Load = loadWritten
-	f.test.Push = f.newPush(cmd)
+	f.test.Push = f.newPush()
 	f.test.Push.Live = func() *report.Live { return f.output.live("Testing") }
 	return f.finish(f.test.Run(cmd.Context()))
 }
@@ -88,7 +87,7 @@ func (f *testFlags) describeInstance() error {
 
 // loadWritten loads a state that a test has written to make or remove an instance.
 func loadWritten(ctx context.Context, job engine.Job, state []byte) *engine.State {
-	l := loader{stdin: bytes.NewReader(state), stdinName: "<test>"}
+	job.Generated = &engine.Generated{Name: "<test>", Text: string(state)}
 	job.Paths = []string{source.Stdin}
-	return l.state(ctx, job, graph.Live)
+	return new(loader).state(ctx, job, graph.Live)
 }

@@ -73,7 +73,7 @@ resources:
 	test(1, failingRole, "--image", "missing", "--format", "json").says("no such table", "broken", `image \"missing\"`).
 		notPassed("one/apply=failed " + skippedAfterApply + " missing/create=failed missing/boot=skipped missing/plan=skipped " +
 			"missing/apply=skipped missing/as-planned=skipped missing/idempotent=skipped")
-	test(1, `resources: {odd: {assert: {that: "${{ facts.hostname == '' }}", message: Not here.}}}`).says("one/plan", "Not here.")
+	test(1, `resources: {odd: {assert: {that: "${{ facts.hostname == '' }}", message: Not here.}}}`).says("one/plan", "Not here.", "0 of 1 image passed")
 	test(1, slowRole, "--timeout", "1s").says("ran out of time")
 
 	server.TakeRequests()

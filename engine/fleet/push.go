@@ -80,6 +80,7 @@ func (p Push) Run(ctx context.Context) (*report.Document, error) {
 	if c.Job.Apply && !doc.Refused() {
 		doc.Rollout = c.Job.Rollout
 	}
+	doc.Notices = append(doc.Notices, c.notices...)
 	doc.DurationMS = time.Since(started).Milliseconds()
 	return doc, nil
 }
@@ -166,6 +167,7 @@ func (p Push) Roster(ctx context.Context) (*Roster, error) { return newControlle
 func (c *controller) readRoster(ctx context.Context) (*Roster, error) {
 	targets := c.Targets
 	targets.Connect = func(connection string) (*lxdconn.Server, error) { return c.server(ctx, connection) }
+	targets.Notify = func(notice string) { c.notices = append(c.notices, notice) }
 	return targets.Roster(c.Job)
 }
 
@@ -187,6 +189,8 @@ type controller struct {
 	// state is the last that was loaded ahead of the run.
 	state *engine.State
 	live  *report.Live
+	// notices go into the report.
+	notices []string
 
 	loading sync.Mutex
 	// local is held for a run on this machine. Several hosts may stand for it, and they share its lock.

@@ -31,7 +31,7 @@ type Targets struct {
 	Connect func(connection string) (*lxdconn.Server, error) `json:"-"`
 	// WithStopped also chooses the instances that are not running.
 	WithStopped bool
-	// Notify is told which instances are left out. Without it, that goes to standard error.
+	// Notify, if set, is told which instances are left out.
 	Notify func(notice string) `json:"-"`
 }
 
@@ -73,10 +73,8 @@ func (t Targets) leaveOutStopped(r *Roster, chosen []string) error {
 	notice := "the instances that are not running are left out: " + report.Listed(leftOut, shown)
 	if t.Notify != nil {
 		t.Notify(notice)
-		return nil
 	}
-	_, err := fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(notice))
-	return err
+	return nil
 }
 
 // folderOf is that of the state at some paths. A bundle has none on this machine.

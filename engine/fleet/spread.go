@@ -30,8 +30,7 @@ type spread struct {
 	// machines are those that the state uses. The first is this one.
 	machines []*machine
 	// ranks holds the place of each resource in the one sequence of all machines.
-	ranks   map[string]int
-	notices []string
+	ranks map[string]int
 
 	// mu guards the roster and the machines' facts, since this machine's own run may use them at any time.
 	mu sync.Mutex

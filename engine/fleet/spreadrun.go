@@ -42,7 +42,6 @@ func (s *spread) run(ctx context.Context) (*report.Document, []source.Problem) {
 	s.servers = parallel.Memo[*lxdconn.Server]{}
 	doc := s.runAsPlanned(names, func(job jobFor) *tally { return s.runAll(ctx, names, job) })
 	doc.Name = s.state.Doc.Name
-	doc.Notices = append(doc.Notices, s.notices...)
 	doc.Interleave(s.ranks, schema.Controller)
 	return doc, nil
 }

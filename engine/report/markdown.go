@@ -50,7 +50,7 @@ func markdown(d *Document, limit int) string {
 	// What must not be missed comes first, since the end may be cut.
 	news := d.news()
 	p.deletions(d, news)
-	p.table(byResource(news), d.Hosts != nil)
+	p.table(byResource(news), d.Hosts != nil && d.Mode != testMode)
 	rowsLeft := p.left
 	p.left = 0
 	p.add("\n")

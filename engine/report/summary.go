@@ -13,6 +13,8 @@ func (p printer) summary(d *Document) {
 		p.line(p.paint(bold+";"+yellow, "Nothing was done: "), Printable(d.Paused), ".")
 	case d.Refused():
 		p.line(p.paint(bold+";"+red, d.Headline()+"."), " Nothing was touched.")
+	case d.Mode == testMode:
+		p.line(p.paint(bold, "Test:"), " ", d.Headline(), took(d), ".")
 	case d.Hosts != nil:
 		p.line(p.paint(bold, capitalize(d.Mode)+":"), " ", d.Headline(), ". Resources: ", p.counts(d), took(d), ".")
 		if d.Rollout != "" && d.Summary.Changed+d.Summary.Failed > 0 {

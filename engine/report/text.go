@@ -154,6 +154,9 @@ func lookOf(r Resource) look {
 	case Skipped:
 		return look{"x", dim, "skipped"}
 	case Unchanged:
+		if r.Kind == testMode {
+			return look{"=", green, "passed"}
+		}
 		return look{"=", dim, "unchanged"}
 	}
 	forms := actionLooks[r.Action]

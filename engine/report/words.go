@@ -98,6 +98,8 @@ func (d *Document) Headline() string {
 		return "paused"
 	case d.Refused():
 		return count(len(d.Problems), "problem")
+	case d.Mode == testMode:
+		return only(d.Interrupted, "interrupted; ") + d.imageCounts()
 	case d.Hosts != nil:
 		return only(d.Interrupted, "interrupted; ") + d.hostCounts()
 	case d.Mode == "validate":

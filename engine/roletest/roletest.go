@@ -122,6 +122,7 @@ func (t *Test) serializeLoads() {
 func (t *Test) validate(ctx context.Context) (*schema.Document, []source.Problem) {
 	doc := &schema.Document{}
 	var usesFacts atomic.Bool
+	var isSpread bool
 	p := t.Push
 	p.Targets = fleet.Targets{Hosts: []string{"lxd://trueup-test"}}
 	p.Load = func(ctx context.Context, job engine.Job) *engine.State {
@@ -132,9 +133,13 @@ func (t *Test) validate(ctx context.Context) (*schema.Document, []source.Problem
 		}
 		state := t.Push.Load(ctx, job)
 		doc = state.Doc
+		isSpread = isSpread || doc.IsSpread()
 		return state
 	}
 	problems := p.Validate(ctx)
+	if isSpread {
+		return doc, source.ProblemsOf(engine.ErrSpread)
+	}
 	if len(problems) == 0 || !usesFacts.Load() {
 		return doc, problems
 	}
