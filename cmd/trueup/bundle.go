@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/ecdsa"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
@@ -22,7 +23,8 @@ import (
 )
 
 func bundleCommand() *cobra.Command {
-	return group("bundle", "Keep a state in a registry, for hosts to pull", bundlePushCommand(), bundlePullCommand())
+	return group("bundle", "Keep a state in a registry, for hosts to pull",
+		bundlePushCommand(), bundlePullCommand(), bundleLogCommand(), bundleRollbackCommand(), bundleTrustCommand(), bundleRetryCommand())
 }
 
 // packFlags say what goes into a bundle.
@@ -31,6 +33,9 @@ type packFlags struct {
 	root, facts string
 	extra       []string
 	list        bool
+	// keyFiles hold the private keys that sign it.
+	keyFiles []string
+	keys     []*ecdsa.PrivateKey
 }
 
 func bundlePushCommand() *cobra.Command {
@@ -45,11 +50,12 @@ The state must be valid. --var, --var-file and --facts serve that check, and are
 		RunE:    f.push,
 	}
 	f.registerVars(cmd)
-	f.bundle.register(cmd)
+	f.bundle.registerRegistry(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.root, "root", "", "the `folder` that holds all the files; by default that of the state")
 	flags.StringArrayVar(&f.extra, "add", nil, "also pack this `path`, which the state does not name")
 	flags.StringVar(&f.facts, "facts", "", "check the state with the facts in this JSON `file`, not with this machine's")
+	flags.StringArrayVar(&f.keyFiles, "sign", nil, "sign with the private key in this `file`, or in env://NAME; COSIGN_PASSWORD opens a key of cosign's")
 	flags.BoolVar(&f.list, "list", false, "only list what would be packed")
 	return cmd
 }
@@ -57,7 +63,7 @@ The state must be valid. --var, --var-file and --facts serve that check, and are
 func (f *packFlags) push(cmd *cobra.Command, args []string) error {
 	paths := args[:len(args)-1]
 	target := bundleSource{insecure: f.bundle.insecure}
-	if err := target.parse(args[len(args)-1]); err != nil {
+	if err := target.parse(cmd.Context(), args[len(args)-1]); err != nil {
 		return err
 	}
 	if target.remote.Pinned() || slices.Contains(paths, source.Stdin) || slices.ContainsFunc(paths, bundle.Is) {
@@ -65,6 +71,9 @@ func (f *packFlags) push(cmd *cobra.Command, args []string) error {
 	}
 	if err := f.readFacts(); err != nil {
 		return fmt.Errorf("--facts: %w", err)
+	}
+	if err := f.readSigningKeys(cmd.Context()); err != nil {
+		return err
 	}
 	state, err := f.valid(cmd.Context(), paths)
 	if err != nil {
@@ -114,7 +123,7 @@ func (f *packFlags) send(ctx context.Context, remote *bundle.Remote, files *pack
 		}
 		return nil
 	}
-	digest, err := remote.Push(ctx, archive.Name())
+	digest, err := remote.Push(ctx, archive.Name(), f.keys...)
 	if err != nil {
 		return err
 	}
@@ -154,7 +163,7 @@ func (f *packFlags) gather(ctx context.Context, g *graph.Graph, scan *filescan.R
 	if files.Base != root {
 		return nil, fmt.Errorf("the state refers to files outside %s; pass --root %s, now and for later versions", root, files.Base)
 	}
-	return files, nil
+	return files, f.checkKeysLeftOut(files)
 }
 
 // existing makes the path of something that exists absolute.
@@ -173,7 +182,7 @@ func bundlePullCommand() *cobra.Command {
 		Long:  "Unpack a bundle, and print its reference by digest. FOLDER is new or empty, or holds an earlier pull, which this one replaces.",
 		Args:  cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := p.parse(args[0]); err != nil {
+			if err := p.parse(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			present, _ := os.ReadDir(args[1]) // unpacking reports a folder that cannot be used

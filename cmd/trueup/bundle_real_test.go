@@ -55,6 +55,27 @@ func TestRealManualBundles(t *testing.T) {
 		host.Run("sh", "-ec", "systemctl start --all 'trueup*.service'; grep -q ^trueup_bundle_info /var/lib/prometheus/node-exporter/trueup.prom")
 	})
 
+	t.Run("signing", func(t *testing.T) {
+		testbed.RequireIsolation(t)
+		dir := t.TempDir()
+		shell := func(script string) string {
+			return testbed.Run(t, "HOME="+dir, "COSIGN_PASSWORD=sesame", "TRUEUP_CACHE_DIR="+dir+"/.cache", "TRUEUP_STATE_DIR="+dir+"/.state",
+				"env", "-C", dir, "sh", "-ec", script)
+		}
+		const state = "resources: {out: {file: {path: %s/out, content: %s}}}"
+		ref := "oci://" + registry + "/states/site:prod"
+		testbed.Write(t, dir+"/site.yaml", fmt.Sprintf(state, dir, "first"), 0o644)
+		shell(script("generate-key-pair"))
+		testbed.Write(t, dir+"/site.yaml", fmt.Sprintf(state, dir, "second"), 0o644)
+		shell("trueup bundle push site.yaml " + ref)
+		shell(script("cosign sign"))
+		testbed.Equal(t, "signed by cosign", shell("trueup apply -q "+ref+" >&2; cat out"), "second")
+		shell(script("bundle rollback") + "\n" + script("bundle retry"))
+		testbed.Equal(t, "rolled back", shell("trueup apply -q "+ref+" >&2; cat out"), "first")
+		trusted := shell("cosign generate-key-pair --output-key-prefix new\n" + script("bundle trust"))
+		testbed.Equal(t, "two fingerprints, twice", strings.Count(trusted, "sha256:"), 4)
+	})
+
 	t.Run("the image", func(t *testing.T) {
 		// The make that runs this test must not hand its own settings down.
 		testbed.Run(t, "env", "-u", "MAKEFLAGS", "-C", testbed.Root(t), "sh", "-ec", script("make image"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,22 +20,53 @@ type bundleSource struct {
 	fallBack bool
 	// wait is how long to wait for another run that holds the folder.
 	wait time.Duration
+	// keyFiles hold the public keys of which one must have signed it.
+	keyFiles []string
+	// command is the one that runs it. Its flags say how.
+	command *cobra.Command
 
 	remote   *bundle.Remote
+	keys     bundle.Keys
 	version  *bundle.Version
 	checkout *bundle.Checkout
+	// turn is held until the program ends, if the bundle is on trial.
+	turn io.Closer
 	// err is why a bundle whose reference is valid cannot be had.
 	err error
 }
 
 func (b *bundleSource) register(cmd *cobra.Command) {
+	b.registerRegistry(cmd)
+	cmd.Flags().StringArrayVar(&b.keyFiles, "verify-key", nil, "from now on, refuse the repository's bundles unless a public key in this `file` has signed them")
+}
+
+func (b *bundleSource) registerRegistry(cmd *cobra.Command) {
+	b.command = cmd
 	cmd.Flags().BoolVar(&b.insecure, "insecure-registry", false, "reach a bundle's registry by plain HTTP, or by TLS that is not verified")
 }
 
-func (b *bundleSource) parse(reference string) error {
+// isOn reports whether the command has a switch, and that is on.
+func (b *bundleSource) isOn(name string) bool {
+	on, _ := b.command.Flags().GetBool(name) // one that it lacks is off
+	return on
+}
+
+// runsHere reports whether the bundle is planned or applied on this machine, and not just read or sent to others.
+func (b *bundleSource) runsHere() bool {
+	return b.fallBack && b.command != nil && !b.command.Flags().Changed("host") && !b.command.Flags().Changed("inventory")
+}
+
+// onTrial reports whether it is applied here, and undone if that fails.
+func (b *bundleSource) onTrial() bool { return b.runsHere() && b.isOn("undo-on-failure") }
+
+func (b *bundleSource) parse(ctx context.Context, reference string) error {
 	remote, err := bundle.Parse(reference)
 	if err != nil {
 		return err
+	}
+	b.keys, err = readPublicKeys(ctx, b.keyFiles)
+	if err != nil {
+		return fmt.Errorf("--verify-key %w", err)
 	}
 	remote.Insecure = b.insecure
 	remote.NoExec = b.noExec
@@ -47,7 +79,14 @@ func (b *bundleSource) fetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.version, err = b.remote.Fetch(ctx, dirs.cache, b.fallBack)
+	if b.onTrial() {
+		b.turn, err = b.remote.Memory(dirs.state).AwaitTurn(ctx, b.wait)
+		if err != nil {
+			return fmt.Errorf("%s: %w", b.remote, err)
+		}
+	}
+	host := bundle.Host{CacheDir: dirs.cache, StateDir: dirs.state, Keys: b.keys, FallBack: b.fallBack, SkipUndone: b.runsHere()}
+	b.version, err = b.remote.Fetch(ctx, host)
 	return err
 }
 
@@ -57,7 +96,7 @@ func (b *bundleSource) open(ctx context.Context, paths []string) ([]string, erro
 		return nil, errors.New("a bundle is a whole state, so name it alone; --var-file adds a host's own variables")
 	}
 	if b.remote == nil {
-		if err := b.parse(paths[0]); err != nil {
+		if err := b.parse(ctx, paths[0]); err != nil {
 			return nil, err
 		}
 		b.err = b.checkOut(ctx)
@@ -78,8 +117,14 @@ func (b *bundleSource) checkOut(ctx context.Context) (err error) {
 
 // keep makes the bundle the last good one. The state must have proved valid.
 func (b *bundleSource) keep(ctx context.Context) error {
+	if b.checkout == nil && b.keyFiles != nil {
+		return errors.New("--verify-key goes with a bundle, and this state is in files, which have no signature")
+	}
 	if b.checkout == nil {
 		return nil
+	}
+	if b.onTrial() {
+		b.version.BeginTrial()
 	}
 	if err := b.version.Keep(ctx); err != nil {
 		return fmt.Errorf("cannot keep the bundle as the last good one: %w", err)
@@ -87,20 +132,49 @@ func (b *bundleSource) keep(ctx context.Context) error {
 	return nil
 }
 
-// described is nil if no bundle has been fetched.
+// described is nil if no bundle has been fetched, unless that is because this host has undone it.
 func (b *bundleSource) described() *report.Bundle {
-	if b.version == nil {
+	if undone, ok := errors.AsType[*bundle.UndoneError](b.err); ok {
+		return &report.Bundle{Reference: b.remote.String(), Digest: undone.Digest, Undone: undone.Digest}
+	}
+	v := b.version
+	if v == nil {
 		return nil
 	}
-	return &report.Bundle{Reference: b.remote.String(), Digest: b.version.Digest, Stale: b.version.Outage != nil}
+	return &report.Bundle{Reference: b.remote.String(), Digest: v.Digest, Stale: v.Outage != nil, Verified: v.Verified(), Undone: v.Undone}
 }
 
-// annotate says in a report which version was run.
+// annotate says in the report of a finished run which version was run, and has the host remember what has come of an apply.
 func (b *bundleSource) annotate(doc *report.Document) {
 	doc.Bundle = b.described()
-	if doc.Bundle != nil && doc.Bundle.Stale {
-		notice := fmt.Sprintf("the registry is down, so this run used the last good bundle, %s: %v", b.version.Digest, b.version.Outage)
-		doc.Notices = append(doc.Notices, notice)
+	v := b.version
+	if v == nil {
+		return
+	}
+	note := func(format string, args ...any) { doc.Notices = append(doc.Notices, fmt.Sprintf(format, args...)) }
+	if v.Outage != nil {
+		note("the registry is down, so this run used the last good bundle, %s: %v", v.Digest, v.Outage)
+	}
+	if v.ReplacedKeys {
+		note("the keys of --verify-key have replaced those that this host trusted for %s", b.remote.Repository())
+	}
+	if !b.runsHere() {
+		return
+	}
+	if doc.Mode == "apply" {
+		if err := v.EndApply(context.Background(), doc, b.onTrial()); err != nil {
+			note("cannot remember what has come of the bundle: %v", err)
+		}
+	}
+	const remedy = "and does not try it again; push another version, or run `trueup bundle retry` here"
+	// The run that has undone it has said so. A schedule must not mail that again each time.
+	staysQuiet := b.isOn("quiet") && !doc.IsNews()
+	switch {
+	case doc.Undone && !doc.Interrupted:
+		doc.Bundle.Undone = v.Digest
+		note("this host has undone %s, %s", v.Digest, remedy)
+	case v.Undone != "" && !staysQuiet:
+		note("this run used the last good bundle, %s, since this host has undone %s, %s", v.Digest, v.Undone, remedy)
 	}
 }
 

@@ -297,7 +297,7 @@ func TestScheduleKeepsTheReference(t *testing.T) {
 	p.publish("1", "")
 	// The plan fails where there is no systemd, but still shows the unit.
 	out, _ := testbed.Command(t.Context(), append(p.env, "trueup", "schedule", "install", p.ref, "--plan", "--backend", "systemd")...).CombinedOutput()
-	for _, want := range []string{p.ref, "--scheduled=site", "HOME=" + p.dir} {
+	for _, want := range []string{p.ref, "--scheduled=site", "env.HOME:"} {
 		if !strings.Contains(string(out), want) {
 			t.Errorf("%s is not in\n%s", want, out)
 		}

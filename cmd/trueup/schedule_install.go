@@ -151,6 +151,7 @@ func (f *installFlags) spec(paths []string) (schedule.Spec, error) {
 		PruneAnyVars:       job.PruneAnyVars,
 		UndoOnFailure:      job.UndoOnFailure,
 		InsecureRegistry:   f.state.bundle.insecure,
+		VerifyKeys:         f.state.bundle.keyFiles,
 	}
 	spec.SetVars(job.Vars)
 	var errs [4]error

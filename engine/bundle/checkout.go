@@ -16,8 +16,8 @@ import (
 
 const poll = 50 * time.Millisecond
 
-// ErrBusy says that the repository's folder cannot be changed now.
-var ErrBusy = errors.New("another run is using another version of this bundle; --lock-wait waits for it")
+// ErrBusy says that the repository's folder cannot be changed now, or that its bundle is on trial in another run.
+var ErrBusy = errors.New("another run is trying this bundle, or using another version of it; --lock-wait waits for it")
 
 // Checkout is a version in its repository's folder, which is the same for every version. Nobody changes the folder until Close.
 type Checkout struct {
@@ -47,7 +47,7 @@ func (v *Version) Checkout(ctx context.Context, wait time.Duration) (*Checkout, 
 // tryCheckout gives nil if the folder is in use with another version.
 func (v *Version) tryCheckout(ctx context.Context) (*Checkout, error) {
 	// The turn covers the moment between the exclusive lock and the shared one.
-	turn, err := v.lock(ctx, "turn.lock")
+	turn, err := lockFile(ctx, v.home, "turn.lock")
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +108,8 @@ func (v *Version) unpack(ctx context.Context, dir, marker string) (*Index, error
 	return index, os.WriteFile(marker, []byte(v.Digest), 0o600)
 }
 
-func (v *Version) lock(ctx context.Context, name string) (*flock.Flock, error) {
-	lock := flock.New(filepath.Join(v.home, name))
+func lockFile(ctx context.Context, dir, name string) (*flock.Flock, error) {
+	lock := flock.New(filepath.Join(dir, name))
 	_, err := lock.TryLockContext(ctx, poll)
 	return lock, err
 }

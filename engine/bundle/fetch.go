@@ -3,13 +3,10 @@ package bundle
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"time"
 
@@ -17,7 +14,6 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/lib/cache"
 	"github.com/trueup-dev/trueup/modules/lib/download"
-	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
@@ -30,6 +26,19 @@ const (
 	pingFile = "greeting"
 )
 
+var errNoTag = errors.New("the registry has no such tag; `trueup bundle push` makes it")
+
+// Host is the machine that fetches a bundle, and what it asks of one.
+type Host struct {
+	CacheDir, StateDir string
+	// Keys, if there are any, take the place of those that the host remembers for the repository.
+	Keys Keys
+	// FallBack takes the last good version if the registry is down.
+	FallBack bool
+	// SkipUndone takes it in place of a version that this host has undone.
+	SkipUndone bool
+}
+
 // Version is one version of a bundle, verified and in the store of downloads.
 type Version struct {
 	Digest string
@@ -37,24 +46,47 @@ type Version struct {
 	Archive string
 	// Outage is why the registry could not be asked, if this is the last good version and maybe not the newest.
 	Outage error
+	// Undone is the digest that the reference names, if this host has undone that and this is the last good version.
+	Undone string
+	// ReplacedKeys is set if the host has trusted other keys until now.
+	ReplacedKeys bool
 
 	remote *Remote
-	// home is the repository's own folder.
-	home     string
-	cacheDir string
+	host   Host
+	memory *Memory
+	// keys are those of which one has signed it. Without any, no signature is asked for.
+	keys Keys
+	// home is the repository's own folder in the cache.
+	home string
 	// manifestEntry and archiveEntry are the version's places in the store.
 	manifestEntry, archiveEntry *download.Entry
 }
 
-// Fetch gives the version that the reference names. With fallBack, it gives the last good one if the registry is down.
-func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Version, error) {
-	repository := r.ref.Context().Name()
-	home := filepath.Join(cacheDir, "bundles", fmt.Sprintf("%.40s-%.8x", path.Base(repository), sha256.Sum256([]byte(repository))))
-	v := &Version{remote: r, home: home, cacheDir: cacheDir}
-	if err := errors.Join(os.MkdirAll(cacheDir, 0o755), os.MkdirAll(filepath.Join(home, "good"), 0o700)); err != nil {
+// Fetch gives the version that the reference names, or the last good one where the host asks for that.
+func (r *Remote) Fetch(ctx context.Context, host Host) (*Version, error) {
+	v := &Version{remote: r, host: host, memory: r.Memory(host.StateDir), home: r.folder(host.CacheDir)}
+	if err := errors.Join(os.MkdirAll(host.CacheDir, 0o755), os.MkdirAll(filepath.Join(v.home, "good"), 0o700)); err != nil {
 		return nil, fmt.Errorf("cannot use the cache (TRUEUP_CACHE_DIR moves it): %w", err)
 	}
-	fallBack = fallBack && !r.Pinned()
+	err := v.chooseKeys(ctx)
+	if err == nil {
+		err = v.memory.settleTrial()
+	}
+	if err == nil {
+		err = v.fetchOrFallBack(ctx)
+	}
+	// Keys that have signed nothing here may be the wrong ones, and must not lock the right ones out.
+	if err == nil && v.ReplacedKeys {
+		err = v.memory.Trust(ctx, host.Keys)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r, err)
+	}
+	return v, nil
+}
+
+func (v *Version) fetchOrFallBack(ctx context.Context) error {
+	fallBack := v.host.FallBack && !v.remote.Pinned()
 	var maxWait time.Duration
 	if _, err := os.Stat(v.record()); err == nil && fallBack {
 		maxWait = rateLimitWait
@@ -67,10 +99,7 @@ func (r *Remote) Fetch(ctx context.Context, cacheDir string, fallBack bool) (*Ve
 			err = fmt.Errorf("%w; and there is no last good bundle to use instead: %w", v.Outage, err)
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r, err)
-	}
-	return v, nil
+	return err
 }
 
 // fetch starts from what the registry last said about itself, which spares a request.
@@ -107,7 +136,9 @@ func (v *Version) resume(ctx context.Context, repository *registry.Repository, k
 		return nil, err
 	}
 	failure := v.fetchFrom(ctx, repository)
-	if failure == nil || registry.Down(failure) {
+	_, unsigned := errors.AsType[*refusedError](failure)
+	_, undone := errors.AsType[*UndoneError](failure)
+	if failure == nil || unsigned || undone || registry.Down(failure) {
 		return repository, failure
 	}
 	fresh, err := v.remote.open(maxWait)
@@ -130,17 +161,20 @@ func (v *Version) resume(ctx context.Context, repository *registry.Repository, k
 }
 
 func (v *Version) fetchFrom(ctx context.Context, repository *registry.Repository) error {
-	if v.remote.Pinned() {
-		return v.load(ctx, v.remote.ref.Identifier(), repository)
-	}
 	digest, err := v.resolve(ctx, repository)
 	if err != nil {
 		return err
+	}
+	if v.host.SkipUndone && v.memory.hasUndone(digest) {
+		return v.loadInPlaceOf(ctx, digest, repository)
 	}
 	return v.load(ctx, digest, repository)
 }
 
 func (v *Version) resolve(ctx context.Context, repository *registry.Repository) (string, error) {
+	if v.remote.Pinned() {
+		return v.remote.ref.Identifier(), nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, lookupLimit)
 	defer cancel()
 	found, err := repository.Resolve(ctx, v.remote.ref.Identifier())
@@ -148,20 +182,23 @@ func (v *Version) resolve(ctx context.Context, repository *registry.Repository) 
 		return "", err
 	}
 	if found == nil {
-		return "", errors.New("the registry has no such tag; `trueup bundle push` makes it")
+		return "", errNoTag
 	}
 	return found.Digest.String(), nil
 }
 
-// load verifies a version in the store, and fetches what is missing of it unless repository is nil.
+// load verifies a version in the store, its signature first, and fetches what is missing of it unless repository is nil.
 func (v *Version) load(ctx context.Context, digest string, repository *registry.Repository) error {
 	hash, err := v1.NewHash(digest)
 	if err != nil {
 		return err
 	}
 	v.Digest = digest
-	v.manifestEntry, err = download.Open(v.cacheDir, hash.Hex)
+	v.manifestEntry, err = download.Open(v.host.CacheDir, hash.Hex)
 	if err != nil {
+		return err
+	}
+	if err := v.verify(ctx, hash, repository); err != nil {
 		return err
 	}
 	file, err := v.stored(ctx, v.manifestEntry, repository, func() (io.ReadCloser, error) {
@@ -179,7 +216,7 @@ func (v *Version) load(ctx context.Context, digest string, repository *registry.
 	if err != nil {
 		return err
 	}
-	v.archiveEntry, err = download.Open(v.cacheDir, layer.Digest.Hex)
+	v.archiveEntry, err = download.Open(v.host.CacheDir, layer.Digest.Hex)
 	if err != nil {
 		return err
 	}
@@ -198,49 +235,4 @@ func (v *Version) stored(ctx context.Context, entry *download.Entry, repository 
 		body, err := open()
 		return body, 0, -1, err
 	})
-}
-
-// link is where the reference's last good manifest, or its archive, is pinned in the store.
-func (v *Version) link(part string) string {
-	return filepath.Join(v.home, "good", v.remote.ref.Identifier()+"@"+part)
-}
-
-// record is the file that holds the digest of the reference's last good version.
-func (v *Version) record() string { return v.link("digest") }
-
-func (v *Version) lastGood(ctx context.Context) error {
-	digest, err := os.ReadFile(v.record())
-	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("this host has not run it before")
-	}
-	if err != nil {
-		return err
-	}
-	return v.load(ctx, string(digest), nil)
-}
-
-// Keep makes this the last good version of its tag, and shields it from `cache clean`.
-func (v *Version) Keep(ctx context.Context) error {
-	before, _ := os.ReadFile(v.record()) // There is none before the first good run.
-	if string(before) == v.Digest || v.Outage != nil || v.remote.Pinned() {
-		return nil
-	}
-	lock, err := v.lock(ctx, "good.lock")
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	if err := pin(v.manifestEntry, v.link("manifest")); err != nil {
-		return err
-	}
-	if err := pin(v.archiveEntry, v.link("archive")); err != nil {
-		return err
-	}
-	return durable.WriteFile(v.record(), 0o600, []byte(v.Digest))
-}
-
-// pin points a link at an entry's content, which keeps the entry in the store.
-func pin(entry *download.Entry, link string) error {
-	_ = os.Remove(link) // If it stays, the next line fails.
-	return errors.Join(os.Symlink(entry.Path("content"), link), entry.Pin(link))
 }

@@ -15,19 +15,21 @@ import (
 
 // follower is a host that has kept a bundle, whose tag has moved on since, from a registry that issues tokens.
 type follower struct {
-	proxy       *testbed.RegistryProxy
-	remote      *bundle.Remote
-	cache, good string
+	proxy  *testbed.RegistryProxy
+	remote *bundle.Remote
+	host   bundle.Host
+	good   string
 }
 
 func newFollower(t *testing.T) *follower {
-	f := &follower{proxy: testbed.StartRegistryProxy(t, testbed.StartMemoryRegistry(t, testbed.MemoryOptions{})), cache: t.TempDir()}
+	f := &follower{proxy: testbed.StartRegistryProxy(t, testbed.StartMemoryRegistry(t, testbed.MemoryOptions{}))}
+	f.host = bundle.Host{CacheDir: t.TempDir(), StateDir: t.TempDir(), FallBack: true}
 	f.spoil("nothing", nil)
 	f.remote = testbed.Sure(bundle.Parse("oci://" + f.proxy.Host + "/site:prod"))
 	archive := t.TempDir() + "/archive"
 	testbed.Write(t, archive, "good", 0o600)
 	f.good = testbed.Sure(f.remote.Push(t.Context(), archive))
-	testbed.Must(t, testbed.Sure(f.remote.Fetch(t.Context(), f.cache, true)).Keep(t.Context()))
+	testbed.Must(t, testbed.Sure(f.remote.Fetch(t.Context(), f.host)).Keep(t.Context()))
 	testbed.Write(t, archive, "next", 0o600)
 	testbed.Sure(f.remote.Push(t.Context(), archive))
 	return f
@@ -99,7 +101,7 @@ func TestOutagesGiveTheLastGoodBundleAndRefusalsDoNot(t *testing.T) {
 				t.Parallel()
 				f := newFollower(t)
 				f.spoil(step, c.fault)
-				v, err := f.remote.Fetch(t.Context(), f.cache, true)
+				v, err := f.remote.Fetch(t.Context(), f.host)
 				fellBack := err == nil && v.Outage != nil && v.Digest == f.good
 				if fellBack != c.down || !c.down && err == nil {
 					t.Errorf("the version is %+v, and the error %.300v", v, err)
@@ -118,7 +120,7 @@ func TestARefusedPasswordIsNotSentForASecondFetch(t *testing.T) {
 		failed.Add(1)
 		w.WriteHeader(http.StatusUnauthorized)
 	})
-	if _, err := f.remote.Fetch(t.Context(), f.cache, true); err == nil || !strings.Contains(err.Error(), "refuses the login") {
+	if _, err := f.remote.Fetch(t.Context(), f.host); err == nil || !strings.Contains(err.Error(), "refuses the login") {
 		t.Errorf("the error is %v", err)
 	}
 	testbed.Equal(t, "failed logins: the request's, and the bare one", failed.Load(), 2)
@@ -137,7 +139,7 @@ func TestATokenServiceThatHasMovedIsFound(t *testing.T) {
 			next.ServeHTTP(w, r)
 		}
 	})
-	v, err := f.remote.Fetch(t.Context(), f.cache, true)
+	v, err := f.remote.Fetch(t.Context(), f.host)
 	if err != nil || v.Digest == f.good {
 		t.Errorf("the version is %+v, and the error %v", v, err)
 	}

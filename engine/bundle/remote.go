@@ -2,12 +2,16 @@ package bundle
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/sha256"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -58,6 +62,17 @@ func (r *Remote) Pinned() bool {
 	return pinned
 }
 
+// folder is the repository's own, in the cache or in the state directory.
+func (r *Remote) folder(top string) string {
+	return filepath.Join(top, "bundles", r.shortName())
+}
+
+// shortName stands for the repository in a file's name.
+func (r *Remote) shortName() string {
+	repository := r.ref.Context().Name()
+	return fmt.Sprintf("%.40s-%.8x", path.Base(repository), sha256.Sum256([]byte(repository)))
+}
+
 // open waits less than a mirror would, since a host has its last good bundle to go on with. registry.Pool describes the wait for a rate limit.
 func (r *Remote) open(maxWait time.Duration) (*registry.Repository, error) {
 	pool := &registry.Pool{Backoff: 50 * time.Millisecond, Stall: 30 * time.Second, RateLimitWait: maxWait}
@@ -66,7 +81,11 @@ func (r *Remote) open(maxWait time.Duration) (*registry.Repository, error) {
 }
 
 // Push stores an archive under the tag, and gives the bundle's digest. It sends nothing that the tag has already.
-func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
+// The tag moves last, when each of the keys has signed the bundle.
+func (r *Remote) Push(ctx context.Context, archive string, keys ...*ecdsa.PrivateKey) (string, error) {
+	if strings.HasPrefix(r.ref.Identifier(), logPrefix) {
+		return "", fmt.Errorf("a tag that starts with %s holds the log of another; choose another name", logPrefix)
+	}
 	f, err := os.Open(archive)
 	if err != nil {
 		return "", err
@@ -89,21 +108,38 @@ func (r *Remote) Push(ctx context.Context, archive string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := r.upload(ctx, repository, data, config, layer); err != nil {
+		return "", err
+	}
+	for _, key := range keys {
+		if err := r.sign(ctx, repository, manifest.Digest, key); err != nil {
+			return "", err
+		}
+	}
+	log, err := readLog(ctx, repository, r.ref.Identifier())
+	if err != nil {
+		return "", err
+	}
+	return manifest.Digest.String(), log.move(ctx, data, Pushed)
+}
+
+// upload stores a manifest and its blobs under no tag, unless the tag has them.
+func (r *Remote) upload(ctx context.Context, repository *registry.Repository, manifest []byte, blobs ...registry.Content) error {
 	// Some registries refuse to read a repository that the first push is still to create.
 	now, err := repository.Resolve(ctx, r.ref.Identifier())
 	refused := slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, registry.Status(err))
 	if err != nil && !refused {
-		return "", err
+		return err
 	}
-	if now != nil && now.Digest == manifest.Digest {
-		return manifest.Digest.String(), nil
+	if now != nil && registry.Check(now.Digest, manifest) == nil {
+		return nil
 	}
-	for _, blob := range []registry.Content{config, layer} {
+	for _, blob := range blobs {
 		if err := repository.PutBlob(ctx, blob); err != nil {
-			return "", err
+			return err
 		}
 	}
-	return manifest.Digest.String(), repository.PutManifest(ctx, r.ref.Identifier(), manifest, data)
+	return putManifest(ctx, repository, "", manifest)
 }
 
 // spell fixes a descriptor's text, which the bundle's digest depends on. v1.Descriptor has its fields in another order.

@@ -46,8 +46,14 @@ func Prometheus(w io.Writer, d *Document, options Options) error {
 	b := d.Bundle
 	if b != nil {
 		gauge("bundle_stale", "Whether the last run used the last good bundle because the registry was down.", flag(b.Stale))
+		gauge("bundle_verified", "Whether a trusted key has signed the bundle of the last run.", flag(b.Verified))
+		gauge("bundle_undone", "Whether the reference names a bundle that this host has undone, and does not try again.", flag(b.Undone != ""))
 		describe("bundle_info", "The bundle of the last run.")
 		fmt.Fprintf(&out, "trueup_bundle_info{%s,reference=%q,digest=%q} 1\n", labels, b.Reference, b.Digest)
+	}
+	if b != nil && b.Undone != "" {
+		describe("bundle_undone_info", "The bundle that this host has undone.")
+		fmt.Fprintf(&out, "trueup_bundle_undone_info{%s,reference=%q,digest=%q} 1\n", labels, b.Reference, b.Undone)
 	}
 	describe("resources", "The resources of the last run, by status.")
 	for _, status := range []Status{Unchanged, Pending, Changed, Failed, Skipped} {

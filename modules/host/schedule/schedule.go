@@ -101,6 +101,8 @@ func checkRun(it *item, c *modules.Checked) {
 		c.Refuse("vars", "every user can read a schedule's command line, so it takes no secret; put that in one of `var_files`")
 	case s.UndoOnFailure && s.Mode == "plan":
 		c.Refuse("undo_on_failure", "a schedule that only plans has nothing to undo")
+	case len(s.VerifyKeys) > 0 && !slices.ContainsFunc(s.Paths, isBundle) && !it.Waits("paths"):
+		c.Refuse("verify_keys", "only a bundle has a signature, and this schedule runs files")
 	case !divides(s.every()):
 		c.Refuse("every", "%s does not divide a minute, an hour or a day evenly; use such as 1m, 5m, 30m, 2h or 24h", s.every())
 	case s.Backend == byCron && s.every() < time.Minute:

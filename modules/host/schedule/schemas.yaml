@@ -29,6 +29,7 @@ schedule:
     vars: {type: object, additionalProperties: {type: string}, description: "As `--var`. Every user can read them, so secrets are refused."}
     var_files: {type: array, items: *path, description: As `--var-file`.}
     vault_password_files: {type: array, items: *path, description: As `--vault-password-file`.}
+    verify_keys: {type: array, items: {type: string, format: path, x-stays: true}, description: "As `--verify-key`: files on this host with the public keys that may sign the bundle."}
     state_name: {type: string, description: As `--name`.}
     only: {type: array, items: {type: string}, description: As `--only`.}
     tags: {type: array, items: {type: string}, description: As `--tag`.}

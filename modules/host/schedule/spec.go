@@ -25,6 +25,7 @@ type Spec struct {
 	Vars               map[string]string `json:"vars,omitempty"`
 	VarFiles           []string          `json:"var_files,omitempty"`
 	VaultPasswordFiles []string          `json:"vault_password_files,omitempty"`
+	VerifyKeys         []string          `json:"verify_keys,omitempty"`
 	StateName          string            `json:"state_name,omitempty"`
 	Only               []string          `json:"only,omitempty"`
 	Tags               []string          `json:"tags,omitempty"`
@@ -55,6 +56,7 @@ func (s *Spec) options(vars *[]string) []option {
 	return []option{
 		{flag: "--var-file=", list: &s.VarFiles},
 		{flag: "--vault-password-file=", list: &s.VaultPasswordFiles},
+		{flag: "--verify-key=", list: &s.VerifyKeys},
 		{flag: "--var=", list: vars},
 		{flag: "--name=", text: &s.StateName},
 		{flag: "--only=", list: &s.Only},
@@ -132,7 +134,7 @@ func (s *Spec) SetVars(assignments []string) {
 
 // localPaths lists the files and folders that a run reads.
 func (s *Spec) localPaths() []string {
-	return slices.DeleteFunc(slices.Concat(s.Paths, s.VarFiles, s.VaultPasswordFiles), isBundle)
+	return slices.DeleteFunc(slices.Concat(s.Paths, s.VarFiles, s.VaultPasswordFiles, s.VerifyKeys), isBundle)
 }
 
 func isBundle(path string) bool { return strings.Contains(path, "://") }
