@@ -1,4 +1,4 @@
-// Package command holds the kinds that run a program on this host or assert on its answer, and the
+// Package command holds the kinds that run a program on this host, assert on its answer or wait for a service, and the
 // rules for guards and triggers that they share with commands that run elsewhere.
 package command
 
@@ -45,7 +45,7 @@ func Family() modules.Family {
 			Check: check,
 			Plan:  plan,
 			Apply: apply,
-		}), probeKind(), assertKind()},
+		}), probeKind(), checkKind(), assertKind()},
 	}
 }
 

@@ -55,7 +55,7 @@ func planProbes(ctx context.Context, b modules.Batch[probeSpec, struct{}]) []mod
 			return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: "it was not run"}, nil
 		}
 		plan := modules.Plan{Guarded: true, Probed: true}
-		result, err := runProbe(ctx, host{item: asGuard(it), planner: planner})
+		result, err := runProbe(ctx, host{item: asGuard(it), planner: planner}, "the probe")
 		if err != nil {
 			return plan, err
 		}
@@ -64,14 +64,15 @@ func planProbes(ctx context.Context, b modules.Batch[probeSpec, struct{}]) []mod
 	})
 }
 
-func runProbe(ctx context.Context, h host) (proc.Result, error) {
+// runProbe runs a program that only reads. what names it in an error.
+func runProbe(ctx context.Context, h host, what string) (proc.Result, error) {
 	command, err := h.command(ctx, h.Spec.OnlyIf)
 	if err != nil {
 		return proc.Result{}, err
 	}
 	command.Limit = maxOutput
 	result, err := proc.Run(ctx, command)
-	return result, unanswered("run", "the probe", result, err)
+	return result, unanswered("run", what, result, err)
 }
 
 func (s *probeSpec) outputs(result proc.Result) (modules.Outputs, error) {

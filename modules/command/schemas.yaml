@@ -68,6 +68,52 @@ probe:
     kernel:
       probe: {run: [uname, -r]}
 
+check:
+  description: >-
+    A test that something works: an HTTP address, a TCP port, or a program that only reads. An apply tries it after all that
+    is above it, until it passes, and fails it with the last reason once `within` has passed; with `--undo-on-failure` that
+    takes the run back. It is never a change. A plan tries it once, and defers it behind pending work and with `--no-exec`.
+  type: object
+  additionalProperties: false
+  x-exclusive: [[http, tcp, run]]
+  properties:
+    http:
+      type: string
+      minLength: 1
+      x-private: true
+      description: >-
+        An `http://` or `https://` address that must answer. A redirect is followed only if it stays at that scheme, host
+        and port, and if `status` does not list it.
+    tcp: {type: string, minLength: 1, description: "A `HOST:PORT` that must accept a connection."}
+    run: {<<: *script, description: "A program that must exit with 0, as for `command`. One that cannot start fails at once."}
+    within: {type: string, format: duration, default: 30s, description: "How long to go on trying. With `0s` it is tried once."}
+    attempt_timeout:
+      type: string
+      format: duration
+      description: "How long one try may take. By default that is 10s, and for `run` all of `within` if that is longer."
+    status:
+      type: array
+      minItems: 1
+      items: {type: integer, minimum: 200, maximum: 599}
+      description: The HTTP statuses that pass. By default those are 200 to 299.
+    contains: {type: string, minLength: 1, x-private: true, description: "Text that must be in the first 16 MiB of the answer's body, or in what `run` prints to standard output."}
+    method: {enum: [GET, HEAD, POST], description: "The request's method; by default GET, or POST with a `body`. A plan sends it too, so it must only read."}
+    headers: {type: object, x-private: true, additionalProperties: {type: string}, description: "The request's headers. `Host` is also the name that the server's certificate must have."}
+    body: {type: string, x-private: true, description: The request's body.}
+    username: {type: string, description: The name for basic authentication.}
+    password: {type: string, x-private: true, description: The password for basic authentication.}
+    ca: {type: string, format: path, x-stays: true, description: "A PEM file on this host with the only authorities to trust, in place of the system's."}
+    cert: {type: string, format: path, x-stays: true, description: A PEM file on this host with a client certificate.}
+    key: {type: string, format: path, x-stays: true, description: "The file with that certificate's key, if `cert` does not hold it."}
+    insecure: {type: boolean, default: false, description: Whether to accept a certificate that cannot be verified.}
+    proxy: {type: boolean, default: false, description: "Whether to obey `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. By default the server is reached directly."}
+    cwd: *cwd
+    env: *env
+    user: *user
+  x-example: |
+    app-answers:
+      check: {http: "http://localhost:8080/health", contains: ok, within: 1m}
+
 assert:
   description: >-
     A condition that must hold. If it is known when the files are loaded, a false one is a problem of the state, and
