@@ -99,7 +99,8 @@ func (r *Remote) Push(ctx context.Context, archive string, keys ...*ecdsa.Privat
 		Descriptor: v1.Descriptor{MediaType: layerType, Size: size, Digest: v1.Hash{Algorithm: "sha256", Hex: sum}},
 		Open:       func(context.Context) (io.ReadCloser, error) { return os.Open(archive) },
 	}
-	settings := fmt.Appendf(nil, `{"trueup_bundle":%d}`, format)
+	// The archive states its own format. This stays as it is, or a new release would give the same files another digest.
+	settings := []byte(`{"trueup_bundle":1}`)
 	config := registry.Bytes(registry.Describe(configType, settings), settings)
 	data := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"config":%s,"layers":[%s]}`,
 		types.OCIManifestSchema1, spell(config), spell(layer))
