@@ -23,9 +23,9 @@ import (
 // cosign keeps a digest's signatures in one of two places: as the layers of the tag sha256-HEX.sig, or each in a
 // Sigstore bundle that refers to the digest. Both are read. The tag is written, since every cosign reads that.
 const (
-	payloadType          types.MediaType = "application/vnd.dev.cosign.simplesigning.v1+json"
-	signatureAnnotation                  = "dev.cosignproject.cosign/signature"
-	sigstoreBundlePrefix                 = "application/vnd.dev.sigstore.bundle"
+	payloadType          = "application/vnd.dev.cosign.simplesigning.v1+json"
+	signatureAnnotation  = "dev.cosignproject.cosign/signature"
+	sigstoreBundlePrefix = "application/vnd.dev.sigstore.bundle"
 
 	// maxSignature is the size of the largest layer that is taken for a signature.
 	maxSignature = 1 << 20

@@ -94,12 +94,18 @@ func (v *Version) Keep(ctx context.Context) error {
 	}
 	if _, err := os.Stat(v.appliedRecord()); err != nil && before != nil {
 		// Version 0.1.0 did not record what it applied, so what it last found valid stands in for that.
-		earlier := &Version{remote: v.remote, host: v.host, memory: v.memory, home: v.home}
-		if err := earlier.load(ctx, string(before), nil); err == nil {
-			_ = earlier.keepAsApplied(ctx) // A plan needs no right to write the state directory.
-		}
+		_ = v.adoptAsApplied(ctx, string(before)) // It may be gone, and a plan needs no right to write the state directory.
 	}
 	return v.keepAs(ctx, v.record(), "")
+}
+
+// adoptAsApplied is keepAsApplied for another version in the store. That is verified when it comes to be run.
+func (v *Version) adoptAsApplied(ctx context.Context, digest string) error {
+	other := &Version{remote: v.remote, host: v.host, memory: v.memory, home: v.home}
+	if err := other.load(ctx, digest, nil); err != nil {
+		return err
+	}
+	return other.keepAsApplied(ctx)
 }
 
 // keepAsApplied makes this the version to go back to if a later one is undone.
