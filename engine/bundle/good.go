@@ -89,7 +89,8 @@ func (v *Version) loadInPlaceOf(ctx context.Context, undone string, repository *
 // Keep makes this the last valid version of its tag, and shields it from `cache clean`.
 func (v *Version) Keep(ctx context.Context) error {
 	before, _ := os.ReadFile(v.record()) // There is none before the first good run.
-	if string(before) == v.Digest || v.Outage != nil || v.remote.Pinned() || v.memory.hasUndone(v.Digest) {
+	isCandidate := v.Outage == nil && !v.remote.Pinned() && !v.memory.hasUndone(v.Digest)
+	if string(before) == v.Digest || !isCandidate {
 		return nil
 	}
 	if _, err := os.Stat(v.appliedRecord()); err != nil && before != nil {
