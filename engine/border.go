@@ -146,6 +146,8 @@ func (b *border) react(n *node, news News) {
 	if news.Change == "" || news.Change == b.lastChange(n) {
 		return
 	}
+	// The watchers were read ahead without this trigger.
+	b.disturbed = true
 	b.recorder.recordTriggers(n)
 	b.keepChange(n, news.Change)
 	if news.Action != modules.Deferred {

@@ -161,6 +161,9 @@ func (p *planner) lookBack(n *node) {
 		}
 	}
 	d.behind = cmp.Or(d.behind, d.unbounded)
+	if n.Checked.Verifies {
+		d.behind = cmp.Or(d.behind, d.unsettled)
+	}
 	for _, need := range n.Needs {
 		if !need.IsSerial() {
 			p.lookAtNeed(n, need)

@@ -144,7 +144,7 @@ func (w *walk) dueGuards() []*node {
 		switch {
 		case n.read.plan == nil:
 		case awaitsGuard(n.read.plan):
-			if !w.job.NoExec && !slices.ContainsFunc(n.Needs, unsettled) {
+			if !w.job.NoExec && !n.Checked.Verifies && !slices.ContainsFunc(n.Needs, unsettled) {
 				due = append(due, n)
 			}
 		case !n.looksSettled():

@@ -82,6 +82,8 @@ type Reach struct {
 	Affects *Extent `json:"affects,omitzero"`
 	// Asks is set if it runs a program that only reads. It takes its turn alone in its scopes, so as to see all that comes before it.
 	Asks bool `json:"asks,omitzero"`
+	// Verifies is set if it tests what the work above it has brought about, in any scope. It is read only at its turn, and a plan defers it behind that work.
+	Verifies bool `json:"verifies,omitzero"`
 	// Halts is set if nothing that follows it, in any scope, may be done unless it succeeds.
 	Halts bool `json:"halts,omitzero"`
 	// Reads are further keys on which its plan rests, though they order nothing.

@@ -194,6 +194,7 @@ func (l *loader) linkSeries() {
 		for wave := range slices.Chunk(uses, s.size) {
 			for _, use := range wave {
 				for _, first := range before {
+					l.doc.HasSerial = true
 					l.addLink(Link{From: first.id, Machines: first.allMachines(), To: use.id, Relation: Serial}, use, use.allMachines()[0])
 				}
 			}

@@ -33,6 +33,8 @@ type Document struct {
 	// Machines are those that its includes name, if it is loaded as a whole. It is then not run, but its Parts are.
 	// Hosts holds the name that each such include gives, which may be another for one of them or for this machine.
 	Machines, Hosts []string
+	// HasSerial is set if any of them is to be taken only a few at a time.
+	HasSerial bool
 	// Part is set if it is loaded for one machine of several.
 	Part *Part
 	// ConnectionsRead is set if every file could be read and every connection declared, whatever other problems there are.

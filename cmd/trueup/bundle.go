@@ -79,6 +79,9 @@ func (f *packFlags) push(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if state.Doc.IsSpread() {
+		return errors.New("a bundle runs on the host that pulls it, so its includes cannot have `host`")
+	}
 	ctx, release := interruptible(cmd.Context())
 	defer release()
 	scan, problems := filescan.Scan(state.Doc, state.Registry.Catalog)

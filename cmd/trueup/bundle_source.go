@@ -18,6 +18,8 @@ type bundleSource struct {
 	insecure, noExec bool
 	// fallBack takes the last good version if the registry is down.
 	fallBack bool
+	// forHosts is set if it is sent to other machines.
+	forHosts bool
 	// wait is how long to wait for another run that holds the folder.
 	wait time.Duration
 	// keyFiles hold the public keys of which one must have signed it.
@@ -53,7 +55,7 @@ func (b *bundleSource) isOn(name string) bool {
 
 // runsHere reports whether the bundle is planned or applied on this machine, and not just read or sent to others.
 func (b *bundleSource) runsHere() bool {
-	return b.fallBack && b.command != nil && !b.command.Flags().Changed("host") && !b.command.Flags().Changed("inventory")
+	return b.fallBack && b.command != nil && !b.forHosts
 }
 
 // onTrial reports whether it is applied here, and undone if that fails.

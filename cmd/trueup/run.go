@@ -69,6 +69,7 @@ func (f *runFlags) runState(cmd *cobra.Command) error {
 	f.bundle.fallBack = true
 	f.output.DefaultName = cmp.Or(f.job.Name, defaultName(f.job.Paths))
 	onHosts, err := f.push.wanted(cmd)
+	f.bundle.forHosts = onHosts
 	switch {
 	case err != nil && !f.loadStatic(ctx, f.job).Doc.IsSpread():
 		return err

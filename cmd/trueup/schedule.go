@@ -62,9 +62,20 @@ func (f *runFlags) schedules(cmd *cobra.Command) ([]*schedule.Schedule, error) {
 	return all, nil
 }
 
-// runSchedule installs or removes a schedule, as a state that declares only that would.
-func (f *runFlags) runSchedule(cmd *cobra.Command, spec schedule.Spec, preview bool) (*report.Document, error) {
-	state := fmt.Sprintf(`{"resources": {%s: {"schedule": %s}}}`, modules.JSON(spec.Name), modules.JSON(spec))
+// keyFile is the spec of the `file` that holds a schedule's public keys.
+type keyFile struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+	Parents bool   `json:"parents"`
+}
+
+// runSchedule installs or removes a schedule, as a state that declares only that, and any keys of it, would.
+func (f *runFlags) runSchedule(cmd *cobra.Command, spec schedule.Spec, preview bool, keys *keyFile) (*report.Document, error) {
+	resources := fmt.Sprintf(`%s: {"schedule": %s}`, modules.JSON(spec.Name), modules.JSON(spec))
+	if keys != nil {
+		resources = fmt.Sprintf(`%s: {"file": %s}, %s`, modules.JSON(spec.Name+"-keys"), modules.JSON(keys), resources)
+	}
+	state := `{"resources": {` + resources + `}}`
 	return f.runGenerated(cmd, journal.SchedulePrefix+spec.Name, []byte(source.Escape(state)), preview)
 }
 
@@ -99,7 +110,7 @@ func scheduleRemoveCommand() *cobra.Command {
 			if len(names) != 1 {
 				return fmt.Errorf("%d schedules match; `trueup schedule status` lists them", len(names))
 			}
-			return f.finish(f.runSchedule(cmd, schedule.Spec{Name: names[0], State: "absent"}, preview))
+			return f.finish(f.runSchedule(cmd, schedule.Spec{Name: names[0], State: "absent"}, preview, nil))
 		},
 	}
 	f.registerPatientRun(cmd)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -69,6 +70,13 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if err := f.state.job.Check(); err != nil {
 		return err
 	}
+	onHosts, err := f.run.push.wanted(cmd)
+	if err != nil {
+		return err
+	}
+	if onHosts {
+		return f.installOnHosts(cmd, paths)
+	}
 	state, err := f.state.valid(cmd.Context(), paths)
 	if errors.Is(err, exitCode(exitInvalid)) {
 		return f.state.bundle.refusalCode()
@@ -79,7 +87,7 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 	if f.state.bundle.remote == nil {
 		paths = state.Doc.Paths
 	}
-	spec, err := f.spec(paths)
+	spec, err := f.localSpec(paths)
 	if err != nil {
 		return err
 	}
@@ -91,11 +99,52 @@ func (f *installFlags) install(cmd *cobra.Command, paths []string) error {
 			return failed(err)
 		}
 	}
-	doc, err := f.run.runSchedule(cmd, spec, f.preview)
+	doc, err := f.run.runSchedule(cmd, spec, f.preview, nil)
 	if doc != nil {
 		warnOfEnvironment(state.Doc, doc)
 	}
 	return f.run.finish(doc, err)
+}
+
+// installOnHosts installs a schedule whose files are on the hosts. Each host looks for them, and has its own program and environment.
+func (f *installFlags) installOnHosts(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 {
+		return errors.New("name the state that the hosts are to run: a bundle, or a path that is on them")
+	}
+	spec := f.spec(paths)
+	for _, path := range slices.Concat(paths, spec.VarFiles, spec.VaultPasswordFiles) {
+		if !bundle.Is(path) && !filepath.IsAbs(path) {
+			return fmt.Errorf("%s: a schedule on other hosts reads what is on them, so give an absolute path there, or a bundle that `trueup bundle push` has made", path)
+		}
+	}
+	if f.metrics != "" && !filepath.IsAbs(f.metrics) {
+		return errors.New("--metrics: give an absolute path on the hosts")
+	}
+	if err := f.checkAmongInstalled(cmd, spec); err != nil {
+		return err
+	}
+	keys, err := keysForHosts(cmd.Context(), &spec)
+	if err != nil {
+		return err
+	}
+	return f.run.finish(f.run.runSchedule(cmd, spec, f.preview, keys))
+}
+
+// hostKeys is the folder in which a host keeps the public keys of the schedules that a controller has installed.
+const hostKeys = "/etc/trueup/keys"
+
+// keysForHosts gives a file that holds a schedule's keys on the hosts, if it has any, and has the schedule read that.
+func keysForHosts(ctx context.Context, spec *schedule.Spec) (*keyFile, error) {
+	if spec.VerifyKeys == nil {
+		return nil, nil
+	}
+	public, err := readPublicKeys(ctx, spec.VerifyKeys)
+	if err != nil {
+		return nil, fmt.Errorf("--verify-key %w", err)
+	}
+	keys := &keyFile{Path: filepath.Join(hostKeys, spec.Name+".pub"), Content: public.Encode(), Parents: true}
+	spec.VerifyKeys = []string{keys.Path}
+	return keys, nil
 }
 
 // checkAmongInstalled refuses a schedule that would take another's name by accident, or its file of metrics.
@@ -132,10 +181,12 @@ func sameState(a, b string) bool {
 	return first.Repository() == second.Repository()
 }
 
-// spec declares the schedule of the flags. Its relative paths are taken from the working directory, when it is loaded.
-func (f *installFlags) spec(paths []string) (schedule.Spec, error) {
+// spec declares the schedule of the flags.
+func (f *installFlags) spec(paths []string) schedule.Spec {
 	job := &f.state.job
 	spec := schedule.Spec{
+		Name:               cmp.Or(f.id, defaultScheduleName(paths[0])),
+		Metrics:            f.metrics,
 		Paths:              slices.Clone(paths),
 		Every:              modules.Duration(f.every),
 		Mode:               f.mode,
@@ -154,6 +205,12 @@ func (f *installFlags) spec(paths []string) (schedule.Spec, error) {
 		VerifyKeys:         f.state.bundle.keyFiles,
 	}
 	spec.SetVars(job.Vars)
+	return spec
+}
+
+// localSpec is that for this machine. Its relative paths are taken from the working directory, when it is loaded.
+func (f *installFlags) localSpec(paths []string) (schedule.Spec, error) {
+	spec := f.spec(paths)
 	var errs [4]error
 	spec.Paths[0], errs[0] = absolute(paths[0])
 	spec.Program, errs[1] = schedule.InvokedPath()

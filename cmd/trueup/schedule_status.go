@@ -70,9 +70,5 @@ func describeSchedule(s *schedule.Schedule, outcome *scheduled.Outcome, unreadab
 	if outcome.Bundle == nil {
 		return lines
 	}
-	used := "  bundle:   " + outcome.Bundle.Digest
-	if outcome.Bundle.Stale {
-		used += " (stale: the last good one, since the registry was down)"
-	}
-	return append(lines, used)
+	return append(lines, "  bundle:   "+outcome.Bundle.String())
 }

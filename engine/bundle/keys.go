@@ -51,8 +51,8 @@ func ParseKeys(text []byte) (Keys, error) {
 	return keys, nil
 }
 
-// encode gives the same text for the same keys, in whichever order they are.
-func (keys Keys) encode() string {
+// Encode gives the same text for the same keys, in whichever order they are.
+func (keys Keys) Encode() string {
 	var blocks []string
 	for _, key := range keys {
 		blocks = append(blocks, string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: key.der})))

@@ -69,7 +69,7 @@ func (m *Memory) Trust(ctx context.Context, keys Keys) error {
 	if keys == nil {
 		return errors.Join(os.RemoveAll(m.keysFile()), durable.SyncDir(m.dir))
 	}
-	return durable.WriteFile(m.keysFile(), 0o600, []byte(keys.encode()))
+	return durable.WriteFile(m.keysFile(), 0o600, []byte(keys.Encode()))
 }
 
 // chooseKeys takes the keys that are given, or else those that are remembered. The first that a host is given are remembered at once.
@@ -83,7 +83,7 @@ func (v *Version) chooseKeys(ctx context.Context) error {
 	if err == nil && remembered == nil {
 		return v.memory.Trust(ctx, v.keys)
 	}
-	v.ReplacedKeys = remembered.encode() != v.keys.encode()
+	v.ReplacedKeys = remembered.Encode() != v.keys.Encode()
 	return nil
 }
 

@@ -33,6 +33,7 @@ func (s *spread) arrange() error {
 	if err != nil {
 		return err
 	}
+	s.draw = func() graph.Drawing { return graph.Draw(machines, sequence) }
 	s.follow(sequence)
 	s.findExports()
 	return nil

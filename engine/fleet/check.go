@@ -88,6 +88,11 @@ func (c *controller) chooseHostsWithoutState(ctx context.Context) error {
 	for _, name := range s.names() {
 		hosts = append(hosts, s.byName[name].Host)
 	}
+	// What was rolled out by turns is taken back by turns, the last first.
+	if c.Job.Undo != nil && c.state.Doc.HasSerial {
+		slices.Reverse(hosts)
+		c.Pace.Forks = 1
+	}
 	return c.take(hosts)
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
@@ -159,6 +160,22 @@ func (p Push) Validate(ctx context.Context) []source.Problem {
 		}
 	}
 	return newSpread(c).validate(ctx)
+}
+
+// Draw gives the resources of all the machines of a state's includes, or its problems. It reaches none of them.
+func (p Push) Draw(ctx context.Context) (graph.Drawing, []source.Problem) {
+	c := newController(p)
+	if c.namesHosts() {
+		if err := c.chooseHosts(ctx); err != nil {
+			return nil, source.ProblemsOf(err)
+		}
+	}
+	s := newSpread(c)
+	problems := s.validate(ctx)
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return s.draw(), nil
 }
 
 // Roster reads the inventories, and chooses the hosts. It reaches none of them.

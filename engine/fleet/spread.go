@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
@@ -31,6 +32,8 @@ type spread struct {
 	machines []*machine
 	// ranks holds the place of each resource in the one sequence of all machines.
 	ranks map[string]int
+	// draw is set once the state is arranged.
+	draw func() graph.Drawing
 
 	// mu guards the roster and the machines' facts, since this machine's own run may use them at any time.
 	mu sync.Mutex

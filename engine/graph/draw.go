@@ -22,25 +22,54 @@ type arrow struct {
 	triggers bool
 }
 
-// vertices lists the selected resources in sequence.
-func (g *Graph) vertices() []vertex {
-	var vertices []vertex
+// Drawing is the selected resources in sequence, with their prerequisites.
+type Drawing []vertex
+
+// Draw gives that of one machine.
+func (g *Graph) Draw() Drawing {
+	sequence := make([]Turn, len(g.Sequence))
+	for i, n := range g.Sequence {
+		sequence[i] = Turn{Node: n}
+	}
+	return Draw([]Machine{{Graph: g}}, sequence)
+}
+
+// Draw gives that of several machines, in the sequence that Interleave has found.
+func Draw(machines []Machine, sequence []Turn) Drawing {
+	x := newInterleaving(machines)
+	var drawing Drawing
 	index := map[*Node]int{}
-	for _, n := range g.Sequence {
-		if !n.Selected {
+	isReached := make([]bool, len(machines))
+	for _, t := range sequence {
+		if !t.Selected {
 			continue
 		}
-		v := vertex{id: n.ID, kind: n.Kind}
-		for _, need := range n.Needs {
-			if need.On.Selected {
-				v.after = append(v.after, arrow{from: index[need.On], label: need.label(), triggers: need.Triggers()})
+		v := vertex{id: t.ID, kind: t.Kind}
+		addArrows := func(firsts []Turn, label string, triggers bool) {
+			for _, first := range firsts {
+				if from, isDrawn := index[first.Node]; isDrawn {
+					v.after = append(v.after, arrow{from: from, label: label, triggers: triggers})
+				}
 			}
 		}
+		for _, ref := range machines[t.Machine].After {
+			if !isReached[t.Machine] {
+				addArrows(x.members(ref), "host", false)
+			}
+		}
+		isReached[t.Machine] = true
+		for _, need := range t.Needs {
+			firsts := []Turn{{Node: need.On}}
+			if need.On.IsImport() {
+				firsts = x.members(need.On.Crossing.Ref)
+			}
+			addArrows(firsts, need.label(), need.Triggers())
+		}
 		v.after = slices.Compact(v.after)
-		index[n] = len(vertices)
-		vertices = append(vertices, v)
+		index[t.Node] = len(drawing)
+		drawing = append(drawing, v)
 	}
-	return vertices
+	return drawing
 }
 
 func (need Need) label() string {
@@ -50,12 +79,12 @@ func (need Need) label() string {
 	return modules.NameOf(need.Key)
 }
 
-// Mermaid draws the selected resources and their prerequisites as a flowchart.
-func (g *Graph) Mermaid() string {
+// Mermaid writes it as a flowchart.
+func (d Drawing) Mermaid() string {
 	label := report.MermaidLabel
 	var out strings.Builder
 	out.WriteString("flowchart TD\n")
-	for i, v := range g.vertices() {
+	for i, v := range d {
 		fmt.Fprintf(&out, "  n%d[\"%s (%s)\"]\n", i, label(v.id), v.kind)
 		for _, a := range v.after {
 			line := "-->"
@@ -68,12 +97,12 @@ func (g *Graph) Mermaid() string {
 	return out.String()
 }
 
-// DOT draws the same for Graphviz.
-func (g *Graph) DOT() string {
+// DOT writes it for Graphviz.
+func (d Drawing) DOT() string {
 	label := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", " ", "\r", " ").Replace
 	var out strings.Builder
 	out.WriteString("digraph trueup {\n  node [shape=box];\n")
-	for i, v := range g.vertices() {
+	for i, v := range d {
 		fmt.Fprintf(&out, "  n%d [label=\"%s (%s)\"];\n", i, label(v.id), v.kind)
 		for _, a := range v.after {
 			style := "solid"

@@ -40,9 +40,7 @@ type interleaving struct {
 	sequence []Turn
 }
 
-// Interleave gives one sequence of the resources of all machines. It keeps each machine's own order unless that would
-// have two wait for each other, and fails if the files themselves do.
-func Interleave(machines []Machine) ([]Turn, error) {
+func newInterleaving(machines []Machine) *interleaving {
 	x := &interleaving{
 		machines: machines,
 		byName:   map[string]int{},
@@ -55,6 +53,13 @@ func Interleave(machines []Machine) ([]Turn, error) {
 		x.byName[m.Name] = i
 		x.queues = append(x.queues, slices.Clone(m.Sequence))
 	}
+	return x
+}
+
+// Interleave gives one sequence of the resources of all machines. It keeps each machine's own order unless that would
+// have two wait for each other, and fails if the files themselves do.
+func Interleave(machines []Machine) ([]Turn, error) {
+	x := newInterleaving(machines)
 	for i := range machines {
 		x.advance(i)
 	}

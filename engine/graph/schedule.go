@@ -26,7 +26,7 @@ const (
 	serialScope = ""
 	// pruneScope holds what --prune removes behind all that is declared.
 	pruneScope = "--prune"
-	// haltScope holds every resource behind those that may halt the run.
+	// haltScope holds every resource behind those that may halt the run, and those that verify it behind all above them.
 	haltScope = "--halt"
 )
 
@@ -41,7 +41,7 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 	scopes := scopes{graph: g, byName: map[string]*scope{}}
 	locks := newLocks(g)
 	hostOnly := []string{modules.Host}
-	mayHalt := slices.ContainsFunc(g.Sequence, func(n *Node) bool { return n.Checked.Halts })
+	mayHalt := slices.ContainsFunc(g.Sequence, func(n *Node) bool { return n.Checked.Halts || n.Checked.Verifies })
 	for _, n := range g.Sequence {
 		for _, need := range n.Needs {
 			order(need.On, n)
@@ -64,7 +64,7 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 			scopes.enter(pruneScope, n, n.Pruned)
 		}
 		if mayHalt {
-			scopes.enter(haltScope, n, n.Checked.Halts)
+			scopes.enter(haltScope, n, n.Checked.Halts || n.Checked.Verifies)
 		}
 		if oneAtATime {
 			scopes.enter(serialScope, n, true)

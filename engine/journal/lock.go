@@ -133,7 +133,7 @@ func makePrivate(dir string) error {
 		return err
 	}
 	entries, err := os.ReadDir(dir)
-	ours := []string{"journal", "lock", "rescue", "states", "history", "backups", "schedules", keyFile}
+	ours := []string{"journal", "lock", "rescue", "states", "history", "backups", "schedules", "bundles", keyFile}
 	if err != nil || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !slices.Contains(ours, e.Name()) }) {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/trueup-dev/trueup/modules/lib/lists"
+	"github.com/trueup-dev/trueup/modules"
 )
 
 // Targets is the part of a command line that names other machines.
@@ -19,19 +19,25 @@ type Targets struct {
 	SSHConfig   string   `json:"ssh_config,omitempty"`
 }
 
-// Join makes one plan of those of several machines. A --var that any of them withholds is withheld by all.
+// Join makes one plan of those of several machines. A --var that any of them withholds is withheld by all, unless another shows it.
 func Join(request Request, targets Targets, hosts map[string]*Plan) *Plan {
 	p := &Plan{Format: version, Request: request.portable(), Hosts: hosts, Targets: &targets}
 	p.Targets.Inventories = relativeToHere(targets.Inventories)
-	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		for _, withheld := range hosts[name].Request.Withheld {
-			p.Request.Withheld = lists.AppendNew(p.Request.Withheld, withheld)
+	var withheld []string
+	var shown strings.Builder
+	for name := range hosts {
+		withheld = append(withheld, hosts[name].Request.Withheld...)
+		shown.Write(modules.JSON(hosts[name].Entries))
+	}
+	p.Request.Vars = nil
+	for _, flag := range request.Vars {
+		name, text, _ := strings.Cut(flag, "=")
+		if slices.Contains(withheld, name) && !strings.Contains(shown.String(), asInJSON(text)) {
+			p.Request.Withheld = append(p.Request.Withheld, name)
+		} else {
+			p.Request.Vars = append(p.Request.Vars, flag)
 		}
 	}
-	p.Request.Vars = slices.DeleteFunc(slices.Clone(request.Vars), func(flag string) bool {
-		name, _, _ := strings.Cut(flag, "=")
-		return slices.Contains(p.Request.Withheld, name)
-	})
 	return p
 }
 

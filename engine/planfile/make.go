@@ -91,7 +91,7 @@ func (p *Plan) withholdVars(outcomes []Outcome) {
 	var kept []string
 	for _, flag := range p.Request.Vars {
 		name, text, _ := strings.Cut(flag, "=")
-		inJSON := strings.Trim(string(modules.JSON(text)), `"`)
+		inJSON := asInJSON(text)
 		mayHold := func(o Outcome) bool {
 			return o.Hidden || len(o.Node.Connections) > 0 || strings.Contains(string(o.Spec), inJSON)
 		}
@@ -103,3 +103,6 @@ func (p *Plan) withholdVars(outcomes []Outcome) {
 	}
 	p.Request.Vars = kept
 }
+
+// asInJSON is a text as it stands within a JSON string.
+func asInJSON(text string) string { return strings.Trim(string(modules.JSON(text)), `"`) }

@@ -105,7 +105,7 @@ func (v variants) outcome() string {
 		hosts[verb] = append(hosts[verb], r.Hosts...)
 	}
 	for i, verb := range verbs {
-		verbs[i] = only(hosts[verb] != nil, count(len(hosts[verb]), "host")+": ") + verb
+		verbs[i] = only(hosts[verb] != nil && !v[0].IsPlaced, count(len(hosts[verb]), "host")+": ") + verb
 	}
 	return strings.Join(verbs, ", ")
 }
@@ -143,6 +143,7 @@ func (d *Document) Interleave(ranks map[string]int, controller string) {
 			byHost[r.Hosts[0]] = rank
 		}
 		own[r.ID] = byHost[r.Hosts[0]]
+		r.IsPlaced = len(r.Hosts) == 1
 		if slices.Equal(r.Hosts, []string{controller}) {
 			r.Hosts = nil
 		}

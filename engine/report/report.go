@@ -94,6 +94,8 @@ type Resource struct {
 	// Groups, if set, are those of the inventory whose hosts in the run are all among Hosts. Ungrouped are then the rest.
 	Groups    []string `json:"groups,omitempty"`
 	Ungrouped []string `json:"-"`
+	// IsPlaced is set if its state has it on just its one host, so that there are none to count.
+	IsPlaced bool `json:"-"`
 	// Removes holds the keys of the other objects that it deletes.
 	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`

@@ -59,6 +59,7 @@ func asProbe(it *checkItem) *probeItem {
 func checkCheck(it *checkItem) modules.Checked {
 	s := &it.Spec
 	c := checkProbe(asProbe(it))
+	c.Verifies = true
 	refuseStrayFields(it, &c)
 	if s.TCP != "" && !isHostAndPort(s.TCP) {
 		c.Refuse("tcp", "%q is not a host and a port, as in localhost:5432 or \"[::1]:5432\"", s.TCP)
