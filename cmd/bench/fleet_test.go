@@ -4,6 +4,8 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -81,4 +83,47 @@ func BenchmarkFleetLXD(b *testing.B) {
 	less := peakMB(b, few.argv)
 	measured := fmt.Sprintf("%.0f MB; 10 instances %.0f MB: %.1f times", more, less, more/less)
 	result("100 LXD instances as hosts, the controller's memory", measured, "at most 10 times", more <= 10*less)
+
+	named := hosts(50)
+	named.argv = append(named.argv, "--detailed-exitcode")
+	included := append(lxd.Env(), trueup(b, "apply", includingState(b, "lxd://i", 50, fleetState(b)))...)
+	testbed.Run(b, included...)
+	times = race(b, 9, contender{argv: append(included, "--detailed-exitcode")}, named)
+	within("50 LXD instances as the hosts of an include, nothing to change", "with `--host`", times[0], times[1], 1.3)
+}
+
+// includingState has a file included on some hosts, whose names end in a number.
+func includingState(b *testing.B, prefix string, hosts int, role string) string {
+	path := filepath.Dir(role) + "/including.yaml"
+	state := `{name: including, include: [{path: %s, as: host, for_each: "${{ 1..%d }}", host: "%s${{ each.value }}"}]}`
+	testbed.Write(b, path, fmt.Sprintf(state, filepath.Base(role), hosts, prefix), 0o600)
+	return path
+}
+
+// BenchmarkFleetStandIns has every host be a process on this machine, so the time is also theirs.
+func BenchmarkFleetStandIns(b *testing.B) {
+	root := b.TempDir()
+	testbed.Must(b, os.Symlink(testbed.Root(b)+"/testdata/ssh-stand-in", root+"/ssh"))
+	// Each host has the program already, as a name of one file.
+	testbed.Run(b, "sh", "-ec", `cd "$0"; cp "$1" trueup; sum=$(sha256sum < trueup | cut -c1-64); umask 077
+for i in $(seq 1000); do mkdir -p "h$i/.cache/bin/$sum"; ln trueup "h$i/.cache/bin/$sum/trueup"; done`, root, testbed.Trueup(b))
+	hosts := func(n int) contender {
+		role := b.TempDir() + "/role.yaml"
+		testbed.Write(b, role, `resources:
+  f:
+    for_each: ${{ 1..20 }}
+    file: {path: "`+root+`/${{ vars.inventory_hostname }}/f${{ each.key }}", content: "file ${{ each.key }}\n"}
+`, 0o600)
+		argv := append([]string{"ROOT=" + root, "PATH=" + root + ":" + os.Getenv("PATH")}, trueup(b, "apply", includingState(b, "ssh://h", n, role))...)
+		testbed.Run(b, argv...)
+		return contender{argv: append(argv, "--detailed-exitcode")}
+	}
+	many := hosts(1000)
+	few := hosts(100)
+	times := race(b, 3, many, few)
+	within("1,000 stand-ins as the hosts of an include, nothing to change", "100 of them", times[0], times[1], 12)
+	more := peakMB(b, many.argv)
+	less := peakMB(b, few.argv)
+	measured := fmt.Sprintf("%.0f MB; 100 of them %.0f MB: %.1f times", more, less, more/less)
+	result("1,000 stand-ins as the hosts of an include, the controller's memory", measured, "at most 10 times", more <= 10*less)
 }

@@ -18,11 +18,16 @@ func TestRealClusterExample(t *testing.T) {
 	// The instances have no way out, so apt gets its packages from a folder.
 	debian := testbed.DebianFolder(t, testbed.DefaultRelease())
 	w.write("shop.list", "deb [trusted=yes] file:/srv/debs-shop ./\n")
+	// The image has no network set up.
+	w.write("eth0.network", "[Match]\nName=eth0\n[Network]\nDHCP=ipv4\n")
+	w.write("network.conf", "[Unit]\nWants=systemd-networkd.service\n")
 	w.write("vars.yaml", fmt.Sprintf(`
 image: {simplestreams: null, alias: null, file: %[1]s/metadata.tar, rootfs: %[1]s/rootfs.tar}
 devices:
   debs: {type: disk, source: %[2]s, path: /srv/debs-shop, readonly: true}
   list: {type: disk, source: $DIR/shop.list, path: /etc/apt/sources.list.d/shop.list, readonly: true}
+  eth0-file: {type: disk, source: $DIR/eth0.network, path: /etc/systemd/network/eth0.network, readonly: true}
+  networkd: {type: disk, source: $DIR/network.conf, path: /etc/systemd/system/multi-user.target.d/network.conf, readonly: true}
 `, debian, testbed.Sure(filepath.EvalSymlinks(debian+"/repositories/shop"))))
 	run := func(code int, args ...string) *running {
 		return w.run(code, append(args, testbed.Root(t)+"/examples/cluster", "--var-file=vars.yaml")...)

@@ -108,6 +108,18 @@ func TestThePageOnStateFiles(t *testing.T) {
 	requireText(t, dir+"/sites/blog.conf", "listen 80;")
 }
 
+func TestThePageOnMachines(t *testing.T) {
+	page, dir := testbed.Manual(t, "docs/machines.md"), t.TempDir()
+	testbed.Must(t, os.Symlink(testbed.Root(t)+"/testdata/ssh-stand-in", dir+"/ssh"))
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	t.Setenv("ROOT", dir)
+	const role = `resources: {file: {file: {path: "${{ env.ROOT }}/${{ vars.inventory_hostname }}/made"}}}`
+	testbed.Write(t, dir+"/roles/database.yaml", role, 0o644)
+	testbed.Write(t, dir+"/roles/web.yaml", role, 0o644)
+	converge(t, dir, page.Take("serial"), "database/file=create web[web1]/file=create web[web2]/file=create announce=run")
+	requireText(t, dir+"/web2/made", "")
+}
+
 func TestThePageOnSecrets(t *testing.T) {
 	page, dir := testbed.Manual(t, "docs/secrets.md"), t.TempDir()
 	t.Setenv("DB_PASSWORD", "example-password")

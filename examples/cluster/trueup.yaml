@@ -41,6 +41,7 @@ resources:
       devices: ${{ vars.devices }}
       status: running
       wait_for: ipv4
+    timeout: 90s
 
 include:
   - path: roles/database.yaml
