@@ -18,16 +18,19 @@ func TestRealClusterExample(t *testing.T) {
 	// The instances have no way out, so apt gets its packages from a folder.
 	debian := testbed.DebianFolder(t, testbed.DefaultRelease())
 	w.write("shop.list", "deb [trusted=yes] file:/srv/debs-shop ./\n")
-	// The image has no network set up.
-	w.write("eth0.network", "[Match]\nName=eth0\n[Network]\nDHCP=ipv4\n")
-	w.write("network.conf", "[Unit]\nWants=systemd-networkd.service\n")
+	// The image has no network set up, so a unit gives each instance an address.
+	w.write("address.sh", `case $(hostname) in db) n=10;; lb) n=11;; web1) n=21;; web2) n=22;; esac
+ip address add 192.0.2.$n/24 dev eth0 && ip link set eth0 up`)
+	w.write("address.service", "[Service]\nType=oneshot\nExecStart=/bin/sh /etc/address.sh\n")
+	w.write("wants.conf", "[Unit]\nWants=address.service\n")
 	w.write("vars.yaml", fmt.Sprintf(`
 image: {simplestreams: null, alias: null, file: %[1]s/metadata.tar, rootfs: %[1]s/rootfs.tar}
 devices:
   debs: {type: disk, source: %[2]s, path: /srv/debs-shop, readonly: true}
   list: {type: disk, source: $DIR/shop.list, path: /etc/apt/sources.list.d/shop.list, readonly: true}
-  eth0-file: {type: disk, source: $DIR/eth0.network, path: /etc/systemd/network/eth0.network, readonly: true}
-  networkd: {type: disk, source: $DIR/network.conf, path: /etc/systemd/system/multi-user.target.d/network.conf, readonly: true}
+  script: {type: disk, source: $DIR/address.sh, path: /etc/address.sh, readonly: true}
+  unit: {type: disk, source: $DIR/address.service, path: /etc/systemd/system/address.service, readonly: true}
+  wants: {type: disk, source: $DIR/wants.conf, path: /etc/systemd/system/multi-user.target.d/wants.conf, readonly: true}
 `, debian, testbed.Sure(filepath.EvalSymlinks(debian+"/repositories/shop"))))
 	run := func(code int, args ...string) *running {
 		return w.run(code, append(args, testbed.Root(t)+"/examples/cluster", "--var-file=vars.yaml")...)
