@@ -38,6 +38,9 @@ type News struct {
 	Sensitive []string `json:"sensitive,omitempty"`
 }
 
+// AllDone is the news that every machine has done all but its prune. One that is to prune tells it of itself, and then hears it of all.
+var AllDone = schema.Ref{ID: "the other machines"}
+
 // border gives the resources that cross machines their turns.
 type border struct {
 	*run
@@ -46,7 +49,37 @@ type border struct {
 
 	heard   map[schema.Ref]News
 	waiting map[schema.Ref]*node
+	// removals are those of a prune that wait for AllDone.
+	removals []*node
 }
+
+// holdsRemoval keeps a prune back until all the machines have done the rest, and reports whether it has seen to the node.
+// What is no longer declared here may have moved to another, so a failure there prunes nothing here.
+func (b *border) holdsRemoval(ctx context.Context, n *node) bool {
+	if b.peers == nil || !n.Pruned || b.scheduler.anyFailed || ctx.Err() != nil {
+		return false
+	}
+	news, isHere := b.heard[AllDone]
+	switch {
+	case !isHere && b.removals == nil:
+		b.peers.Tell(News{Ref: AllDone})
+		fallthrough
+	case !isHere:
+		b.removals = append(b.removals, n)
+	case news.Status == report.Failed:
+		b.scheduler.skip(n, "nothing is pruned in a run in which something has failed, as on "+news.Culprit)
+	default:
+		return false
+	}
+	return true
+}
+
+func (b *border) releaseRemovals() {
+	b.scheduler.release(b.removals...)
+	b.removals = nil
+}
+
+func (b *border) waitsForNews() bool { return len(b.waiting) > 0 || b.removals != nil }
 
 // cross takes a crossing whose turn has come.
 func (b *border) cross(ctx context.Context, n *node) {
@@ -82,7 +115,7 @@ func (b *border) startsWave(n *node) bool {
 
 // incoming is nil while nothing waits for news.
 func (b *border) incoming() <-chan News {
-	if len(b.waiting) == 0 {
+	if !b.waitsForNews() {
 		return nil
 	}
 	return b.peers.Hear()
@@ -90,7 +123,7 @@ func (b *border) incoming() <-chan News {
 
 // await blocks until there is news, when nothing else can go on. It reports false if nothing waits for any.
 func (b *border) await(ctx context.Context) bool {
-	if len(b.waiting) == 0 {
+	if !b.waitsForNews() {
 		return false
 	}
 	b.peers.Idle(len(b.heard))
@@ -102,6 +135,7 @@ func (b *border) await(ctx context.Context) bool {
 			b.scheduler.finish(n, report.Skipped)
 		}
 		clear(b.waiting)
+		b.releaseRemovals()
 	}
 	return true
 }
@@ -109,6 +143,9 @@ func (b *border) await(ctx context.Context) bool {
 // receive ends the import that some news is for, as if its resources had been this machine's.
 func (b *border) receive(news News) {
 	b.heard[news.Ref] = news
+	if news.Ref == AllDone {
+		b.releaseRemovals()
+	}
 	n := b.waiting[news.Ref]
 	if n == nil {
 		return

@@ -115,7 +115,9 @@ func (w *walk) advance(ctx context.Context, n *node) {
 		w.border.cross(ctx, n)
 		return
 	}
-	w.planner.advance(ctx, n)
+	if n.IsGate() || !w.border.holdsRemoval(ctx, n) {
+		w.planner.advance(ctx, n)
+	}
 }
 
 // prefetch reads everything at once, so that a run with nothing to do makes one

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,6 +58,11 @@ func (l *loader) addExports() {
 			edge.Relation = Watch
 		}
 		members, _ := d.Members(export.ID)
+		if len(members) == 0 {
+			for _, first := range l.membersOrWaveBefore(export.ID, d.Part.Links) {
+				r.comeAfter(first, Edge{Relation: Serial})
+			}
+		}
 		for _, member := range members {
 			r.comeAfter(member, edge)
 			for _, output := range export.Wanted {
@@ -133,16 +139,12 @@ func (l *loader) checkLink(r *Resource, to *target) error {
 // applyLinks gives the resources at the end of some links their edges.
 func (l *loader) applyLinks(links []Link) {
 	for _, link := range links {
-		to := l.doc.ids.targets[link.To]
-		if to == nil || len(to.members) == 0 {
+		to := cmp.Or(l.doc.ids.targets[link.To], &target{})
+		// A wave that `when` has emptied still passes on the failure of the one before.
+		if len(to.members) == 0 && link.Relation != Serial {
 			continue
 		}
-		others := slices.DeleteFunc(slices.Clone(link.Machines), func(machine string) bool { return machine == l.doc.machine })
-		firsts := l.doc.imports(&target{id: link.From, machines: others})
-		if link.Relation == Serial {
-			own, _ := l.doc.Members(link.From)
-			firsts = append(firsts, own...)
-		}
+		firsts := l.firstsOf(link, links)
 		l.count.edges += len(firsts) * len(to.members)
 		if l.count.edges > maxEdges {
 			l.report(errTooManyEdges)
@@ -154,6 +156,33 @@ func (l *loader) applyLinks(links []Link) {
 			}
 		}
 	}
+}
+
+// firstsOf gives the resources at the start of one of some links.
+func (l *loader) firstsOf(link Link, links []Link) []*Resource {
+	others := slices.DeleteFunc(slices.Clone(link.Machines), func(machine string) bool { return machine == l.doc.machine })
+	firsts := l.doc.imports(&target{id: link.From, machines: others})
+	isAlsoHere := len(others) < len(link.Machines)
+	if link.Relation == Serial && isAlsoHere {
+		firsts = append(firsts, l.membersOrWaveBefore(link.From, links)...)
+	}
+	return firsts
+}
+
+// membersOrWaveBefore gives this machine's resources with an id. For a use of an include with `serial` that has none, it gives what they would wait for.
+func (l *loader) membersOrWaveBefore(id string, links []Link) []*Resource {
+	members, _ := l.doc.Members(id)
+	if len(members) > 0 {
+		return members
+	}
+	for _, link := range links {
+		if link.To == id && link.Relation == Serial {
+			for _, first := range l.firstsOf(link, links) {
+				members = lists.AppendNew(members, first)
+			}
+		}
+	}
+	return members
 }
 
 // series is the uses of an include with `serial`.

@@ -152,6 +152,7 @@ func (l *loader) loadScope(s *scope, settings source.Pairs, at *eval.Frame, way 
 		steps = append(steps, l.gather(f, s)...)
 	}
 	l.report(l.defineVars(s)...)
+	s.preferHostVariables()
 	if l.checkInputs(s, place{at: at, node: cmp.Or(vars, settings.Get("path"))}) {
 		l.run(steps)
 	}

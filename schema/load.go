@@ -215,6 +215,7 @@ func (l *loader) completeAll() {
 	if !l.options.Declarations && !l.options.OnlyStdin {
 		l.checkOverrides()
 	}
+	l.takeHostVariables()
 }
 
 // report records problems, and tells whether there were any.

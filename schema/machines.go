@@ -112,12 +112,46 @@ func (l *loader) giveHostVariables(s *scope) error {
 	}
 	own := p.at.Vars.Own.Only(names)
 	for _, name := range own.Keys() {
-		// A host gets its own variables, but of the settings that say how to reach it only those that it uses.
-		if !s.isForeign() && !strings.HasPrefix(name, "ansible_") {
-			own.Variable(name).Used = true
+		l.inputs.names[name] = true
+	}
+	s.hostVars = own
+	s.vars.Parent = &eval.Vars{Parent: s.vars.Parent, Own: own}
+	return nil
+}
+
+// preferHostVariables puts those of a scope's host above the defaults of its own files, as they are above a state's.
+func (s *scope) preferHostVariables() {
+	if s.hostVars == nil {
+		return
+	}
+	for _, name := range s.hostVars.Keys() {
+		own := s.vars.Own.Variable(name)
+		if own != nil && s.wrote(own.Top()) {
+			s.vars.Own.Share(name, s.hostVars)
 		}
 	}
-	s.vars.Parent = &eval.Vars{Parent: s.vars.Parent, Own: own}
+}
+
+// takeHostVariables has a host get its own variables, but of the settings that say how to reach it only those that it uses.
+func (l *loader) takeHostVariables() {
+	for _, s := range l.includeScopes {
+		if s.hostVars == nil {
+			continue
+		}
+		for _, name := range s.hostVars.Keys() {
+			v := s.hostVars.Variable(name)
+			v.Used = v.Used || !strings.HasPrefix(name, "ansible_")
+		}
+	}
+}
+
+// hostVariable gives the one that the inventory has for a scope's host, or nil.
+func (s *scope) hostVariable(name string) *eval.Variable {
+	for ; s != nil; s = s.parent {
+		if s.hostVars != nil {
+			return s.hostVars.Variable(name)
+		}
+	}
 	return nil
 }
 

@@ -25,6 +25,8 @@ type scope struct {
 	isPlaced bool
 	route    string
 	vars     eval.Vars
+	// hostVars, in a scope that has been placed, are the inventory's for its host.
+	hostVars *eval.VarMap
 	// layers are the mappings of variables in its own files, lowest first.
 	layers []eval.Definition
 	// passed is the layer that its include passes in, if there is one.

@@ -18,8 +18,8 @@ func (l *loader) checkOverrides() {
 		l.checkUnused(l.root.vars.Own, func(d eval.Definition) bool {
 			return d.At == nil || d.At.File.Role == source.VarFile
 		})
-		l.checkPrivateDefaults()
 	}
+	l.checkPrivateDefaults(isWhole)
 	for _, s := range l.includeScopes {
 		if s.passed != nil && (isWhole || s.Machine != Controller) {
 			l.checkUnused(s.vars.Own, func(d eval.Definition) bool { return !s.wrote(d) })
@@ -58,7 +58,7 @@ func (l *loader) checkUnused(m *eval.VarMap, isOverride func(eval.Definition) bo
 }
 
 // checkPrivateDefaults refuses a variable from outside that only a reusable include has one of, with its own default.
-func (l *loader) checkPrivateDefaults() {
+func (l *loader) checkPrivateDefaults(isWhole bool) {
 	outside := map[*source.File]bool{}
 	for _, layer := range l.overrides {
 		outside[layer.At.File] = true
@@ -66,13 +66,17 @@ func (l *loader) checkPrivateDefaults() {
 	refused := map[string]bool{}
 	for _, s := range l.includeScopes {
 		for _, name := range s.vars.Own.Keys() {
-			given := l.root.vars.Own.Variable(name)
+			given := s.hostVariable(name)
+			isHosts := given != nil
+			if isWhole && !isHosts {
+				given = l.root.vars.Own.Variable(name)
+			}
 			own := s.vars.Own.Variable(name)
 			if given == nil || given.Used || !own.Used || refused[name] {
 				continue
 			}
 			first := given.Definitions[0]
-			onlyFromOutside := first.At != nil && outside[first.At.File]
+			onlyFromOutside := first.At != nil && (isHosts || outside[first.At.File])
 			top := own.Top()
 			if onlyFromOutside && s.wrote(top) {
 				refused[name] = true

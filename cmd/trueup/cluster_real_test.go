@@ -58,4 +58,8 @@ systemctl daemon-reload`)
 	turns := inside("lb", `systemctl stop observer; grep -vx "web1 web2" /root/serving | uniq | paste -sd,`)
 	testbed.Equal(t, "who served alone", turns, "web2,web1")
 	run(0, "plan", "--var=release=2", "--detailed-exitcode")
+
+	w.run(0, "undo", "--state", testbed.Root(t)+"/examples/cluster", "--var-file=vars.yaml")
+	testbed.Equal(t, "the pages after an undo", inside("lb", pages), "release 1 on web1 release 1 on web2")
+	run(0, "plan", "--detailed-exitcode")
 }

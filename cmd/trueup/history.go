@@ -31,6 +31,7 @@ func historyCommand() *cobra.Command {
 RUN is its number, the id of a rollout, or "last". Of several hosts, the runs of one rollout are listed as one.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			f.query.State = f.stateName(cmd.Context())
 			if len(args) > 0 {
 				return f.show(cmd, args[0])
 			}
@@ -130,6 +131,7 @@ func (f *historyFlags) askForRun(cmd *cobra.Command, name string) (*report.Run, 
 		}
 		query = journal.Query{Rollout: past.Rollout, Number: past.Run}
 	}
+	query.State = f.query.State
 	answers, err := ask(cmd, &f.runFlags, listRuns, query)
 	if err != nil {
 		return nil, err

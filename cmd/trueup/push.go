@@ -92,6 +92,16 @@ func (f *runFlags) newPush() fleet.Push {
 	return p
 }
 
+// stateName is that of the state which --state names. It is empty without that flag.
+func (f *runFlags) stateName(ctx context.Context) string {
+	if f.push.states == nil {
+		return ""
+	}
+	job := f.newPush().Job
+	doc, _ := declaredIfAny(ctx, job) // the choice of the hosts reports its problems
+	return cmp.Or(doc.Name, defaultName(job.Paths))
+}
+
 // runOnHosts runs the job on other machines. There is no report if the flags are at fault.
 func (f *runFlags) runOnHosts(ctx context.Context) (*report.Document, error) {
 	rt, err := f.runtime(f.loadLive)

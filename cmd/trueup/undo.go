@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine"
 	"github.com/trueup-dev/trueup/engine/fleet"
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/engine/scheduled"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
@@ -59,20 +60,20 @@ func (f *runFlags) undo(cmd *cobra.Command, name string) error {
 	return f.finish(doc, err)
 }
 
-// findLastRollout gives the id of the last one that a host can undo, of those whose id starts with some text.
-var findLastRollout = fleet.Errand[string, string]{Name: "last rollout", Do: func(_ context.Context, prefix string) (string, error) {
+// findLastRollout gives the id of the last one that a host can undo, of those that a query picks.
+var findLastRollout = fleet.Errand[journal.Query, string]{Name: "last rollout", Do: func(_ context.Context, q journal.Query) (string, error) {
 	history, err := openHistory()
 	if err != nil {
 		return "", err
 	}
-	return history.LastRollout(prefix)
+	return history.LastRollout(q)
 }}
 
 // findRollout settles which rollout is to be undone, before any host begins: each would take its own last one.
 func (f *runFlags) findRollout(cmd *cobra.Command) error {
 	past := f.job.Undo
 	named := past.Rollout
-	answers, err := ask(cmd, f, findLastRollout, named)
+	answers, err := ask(cmd, f, findLastRollout, journal.Query{Rollout: named, State: f.stateName(cmd.Context())})
 	switch {
 	case err != nil:
 		return err

@@ -95,7 +95,7 @@ func (a *agentRun) serve(ctx context.Context) (*report.Document, error) {
 
 // takeOrder greets the controller, and answers its questions until it sends a job.
 func (a *agent) takeOrder(ctx context.Context) (*order, error) {
-	reply := message{Hello: &hello{Version: a.Version}}
+	reply := message{Hello: &hello{Version: a.Version, Journal: journalID(a.Runtime.StateDir)}}
 	for {
 		if err := a.send(reply); err != nil {
 			return nil, err

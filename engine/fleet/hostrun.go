@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/engine"
+	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
@@ -119,6 +120,7 @@ func (r *hostRun) awaitHello() error {
 	if m.Hello == nil || m.Hello.Version != r.Version {
 		return fmt.Errorf("the program for its platform is not version %s", r.Version)
 	}
+	r.journal = m.Hello.Journal
 	return nil
 }
 
@@ -193,10 +195,11 @@ func (r *hostRun) order(ctx context.Context) (*order, error) {
 	if r.seat == nil {
 		job.Layers = r.host.Variables()
 	} else {
-		o.Imports = len(r.seat.imports)
+		o.Imports = cap(r.seat.inbox)
+		job.Layers = r.job.Layers
 	}
 	if !doc.Named {
-		job.DefaultName = "pushed " + doc.Name // on the host it is no path
+		job.DefaultName = journal.PushedPrefix + doc.Name
 	}
 	o.Job = job
 	return o, nil

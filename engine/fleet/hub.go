@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -19,6 +21,9 @@ type hub struct {
 	listeners map[schema.Ref][]*seat
 	// busy counts the seats that can go on without news, and present those that have not left.
 	busy, present int
+	// working counts the seats that have neither left nor come to their prune, and failed names one that has left with a failure.
+	working int
+	failed  string
 	// stuck names what all the machines have waited for at once, if that has happened.
 	stuck []string
 }
@@ -33,8 +38,8 @@ type seat struct {
 	// onIdle, if set, is called when its run can do nothing but wait.
 	onIdle func()
 
-	sent   int
-	isIdle bool
+	sent           int
+	isIdle, isDone bool
 	// missing is what it waits for before it starts, and opened is closed once there is none.
 	missing map[schema.Ref]bool
 	opened  chan struct{}
@@ -46,7 +51,7 @@ func newHub() *hub {
 
 // join seats a machine. All must have joined before any starts.
 func (h *hub) join(m *machine) *seat {
-	s := &seat{hub: h, imports: m.imports, inbox: make(chan engine.News, len(m.imports))}
+	s := &seat{hub: h, imports: maps.Clone(m.imports), inbox: make(chan engine.News, len(m.imports)+1)}
 	for _, export := range m.part.Exports {
 		s.exports = append(s.exports, schema.Ref{Machine: m.Name, ID: export.ID})
 	}
@@ -55,6 +60,7 @@ func (h *hub) join(m *machine) *seat {
 	}
 	h.busy++
 	h.present++
+	h.working++
 	return s
 }
 
@@ -67,6 +73,29 @@ func (s *seat) Tell(news engine.News) {
 	if slices.Contains(s.exports, news.Ref) {
 		s.hub.publish(news)
 	}
+	if news.Ref == engine.AllDone && !s.isDone {
+		s.imports[engine.AllDone] = nil
+		s.hub.listeners[engine.AllDone] = append(s.hub.listeners[engine.AllDone], s)
+		s.finishWork()
+	}
+}
+
+// finishWork notes that a machine has done all but its prune. The last one lets those that wait go on.
+func (s *seat) finishWork() {
+	h := s.hub
+	if s.isDone {
+		return
+	}
+	s.isDone = true
+	h.working--
+	if h.working > 0 {
+		return
+	}
+	news := engine.News{Ref: engine.AllDone, Status: report.Unchanged, Culprit: h.failed}
+	if h.failed != "" {
+		news.Status = report.Failed
+	}
+	h.publish(news)
 }
 
 func (s *seat) Idle(heard int) {
@@ -122,8 +151,8 @@ func (s *seat) await(ctx context.Context, refs []schema.Ref) map[schema.Ref]engi
 	return all
 }
 
-// leave ends a machine's part. What it has not told has failed, because of culprit.
-func (s *seat) leave(culprit string) {
+// leave ends the part of the machine with some name. What it has not told has failed.
+func (s *seat) leave(name string, hasSucceeded bool) {
 	h := s.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -132,8 +161,12 @@ func (s *seat) leave(culprit string) {
 	s.imports = nil
 	h.present--
 	for _, ref := range s.exports {
-		h.publish(engine.News{Ref: ref, Status: report.Failed, Culprit: culprit})
+		h.publish(engine.News{Ref: ref, Status: report.Failed, Culprit: "the host " + name})
 	}
+	if !hasSucceeded {
+		h.failed = cmp.Or(h.failed, name)
+	}
+	s.finishWork()
 	h.breakDeadlock()
 }
 
@@ -177,7 +210,8 @@ func (h *hub) breakDeadlock() {
 		return
 	}
 	for ref := range h.listeners {
-		if _, isTold := h.told[ref]; !isTold {
+		// AllDone follows, once the others have ended.
+		if _, isTold := h.told[ref]; !isTold && ref != engine.AllDone {
 			h.stuck = append(h.stuck, ref.ID)
 			h.publish(engine.News{Ref: ref, Status: report.Failed, Culprit: "the wait for " + ref.ID})
 		}

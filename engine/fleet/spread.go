@@ -39,6 +39,8 @@ type spread struct {
 	mu sync.Mutex
 	// asked are the facts that the state uses of any machine but this.
 	asked []string
+	// byJournal holds those that have been reached, by hello.Journal.
+	byJournal map[string]*machine
 	// hasBegun is set once the machines run. None can then be asked for a fact on behalf of another.
 	hasBegun bool
 }
@@ -70,7 +72,7 @@ func (m *machine) isController() bool { return m.Name == schema.Controller }
 
 func newSpread(c *controller) *spread {
 	own := &machine{Host: Host{Name: schema.Controller, Local: true}}
-	return &spread{controller: c, byName: map[string]*machine{own.Name: own}}
+	return &spread{controller: c, byName: map[string]*machine{own.Name: own}, byJournal: map[string]*machine{}}
 }
 
 // place finds the machine that an include names.
@@ -101,7 +103,11 @@ func (s *spread) findHost(ctx context.Context, given string) (Host, error) {
 		return s.roster.host(ctx, given)
 	case given == schema.Controller:
 		return Host{Name: given, Local: true}, nil
-	case s.roster != nil && !isAddress:
+	case s.roster == nil && !isAddress:
+		return Host{}, fmt.Errorf("%q is a name in an inventory, and none is given; pass one with -i, or write ssh://%[1]s", given)
+	case !isAddress && slices.ContainsFunc(s.roster.outline.Groups, func(g inventory.Group) bool { return g.Name == given }):
+		return Host{}, fmt.Errorf("%[1]s is a group; write `for_each: ${{ inventory.groups.%[1]s }}` and `host: ${{ each.value }}`", given)
+	case !isAddress:
 		return Host{}, fmt.Errorf("the inventory has no host %q%s; for one that it does not list, write ssh://%[1]s", given, source.DidYouMean(given, s.roster.Names))
 	}
 	return ParseHost(given)
@@ -181,6 +187,11 @@ func (s *spread) loadPart(ctx context.Context, m *machine) *engine.State {
 func (s *spread) loadWhole(ctx context.Context) {
 	own := s.byName[schema.Controller]
 	own.part = nil
+	if s.roster != nil && s.roster.inventory != nil {
+		// As in Ansible, this machine has the variables of all. The load of any host reports a fault in them.
+		entry, _ := s.roster.entry(schema.Controller)
+		s.Job.Layers = entry.Layers
+	}
 	s.state = s.loadPart(ctx, own)
 	s.withholdSecrets(s.state.Doc)
 	s.machines = []*machine{own}

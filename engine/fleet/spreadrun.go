@@ -38,6 +38,9 @@ func (s *spread) run(ctx context.Context) (*report.Document, []source.Problem) {
 		s.waves.maxFailures = 0
 	}
 	s.hasBegun = true
+	if names[0] == schema.Controller {
+		s.byJournal[journalID(s.Runtime.StateDir)] = s.machines[0]
+	}
 	// A server that could not be reached may be one that the run sets up.
 	s.servers = parallel.Memo[*lxdconn.Server]{}
 	doc := s.runAsPlanned(names, func(job jobFor) *tally { return s.runAll(ctx, names, job) })
@@ -87,12 +90,19 @@ func (s *spread) runAll(ctx context.Context, names []string, jobOf jobFor) *tall
 			job := jobOf(m.Name)
 			job.Compared = job.Apply
 			job.Schedule = ""
+			seat := seats[i]
 			if i < unreported {
-				p.leaveUnreached(ctx, m, seats[i], engine.Job{Request: job.Request, Local: job.Local}, engine.Unreached{})
-			} else {
-				p.tally.add(i-unreported, p.runMachine(progress.For(ctx, m.Name), m, seats[i], job))
+				p.leaveUnreached(ctx, m, seat, engine.Job{Request: job.Request, Inputs: job.Inputs, Local: job.Local}, engine.Unreached{})
+				seat.leave(m.Name, true)
+				return
 			}
-			seats[i].leave("the host " + m.Name)
+			result := p.runMachine(progress.For(ctx, m.Name), m, seat, job)
+			// The next host starts only once this one's failure has been counted.
+			p.tally.add(i-unreported, result)
+			if seat.onIdle != nil {
+				seat.onIdle()
+			}
+			seat.leave(m.Name, result.succeeded())
 		})
 	}
 	running.Wait()
@@ -120,7 +130,6 @@ func (p *pass) runMachine(ctx context.Context, m *machine, seat *seat, job engin
 	}
 	p.slots <- struct{}{}
 	seat.onIdle = sync.OnceFunc(func() { <-p.slots })
-	defer seat.onIdle()
 	switch {
 	case ctx.Err() != nil:
 		return p.leaveUnreached(ctx, m, seat, job, engine.Unreached{Reason: "the run was interrupted", IsFinal: true})
@@ -197,6 +206,9 @@ func (s *spread) reach(ctx context.Context, m *machine, mayBeBooting bool) error
 	keepOpen := context.AfterFunc(ctx, func() { session.hangUp() })
 	defer keepOpen()
 	err = (&hostRun{controller: s.controller, session: session, host: &m.Host}).greet(ctx)
+	if err == nil {
+		err = s.claimJournal(m, session.journal)
+	}
 	if err == nil && mayBeBooting {
 		progress.Report(ctx, "waiting for it to boot")
 		_, err = awaitBoot.askOne(session, struct{}{})
@@ -214,6 +226,18 @@ func (s *spread) reach(ctx context.Context, m *machine, mayBeBooting bool) error
 	defer s.mu.Unlock()
 	m.session = session
 	m.known = maps.Clone(session.facts)
+	return nil
+}
+
+// claimJournal refuses a second name for one machine. Each part would take what the other has made for its own, and no longer declared.
+func (s *spread) claimJournal(m *machine, journal string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	other := s.byJournal[journal]
+	if other != nil && other != m {
+		return fmt.Errorf("it is the same machine as %s; give it one name in all includes", other.Name)
+	}
+	s.byJournal[journal] = m
 	return nil
 }
 

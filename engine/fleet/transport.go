@@ -19,6 +19,8 @@ import (
 
 // session is the bootstrap script, running on a host.
 type session struct {
+	// journal is that of its hello.
+	journal string
 	wire
 	// hangUp closes the host's input, waits a little for its end, and gives what it or the transport has complained of.
 	hangUp func() string

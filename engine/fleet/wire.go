@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/trueup-dev/trueup/engine"
@@ -13,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/planfile"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
+	"golang.org/x/sys/unix"
 )
 
 // order is a job for a host, which names its files from the top of Files. Both ends are one release, so it needs no version.
@@ -59,6 +62,17 @@ type message struct {
 
 type hello struct {
 	Version string `json:"version"`
+	// Journal is the same for two hosts only if they are one machine, with one state directory.
+	Journal string `json:"journal"`
+}
+
+// journalID is hello.Journal. Containers share a boot, and copies of an image an id, but each has its own root folder.
+func journalID(stateDir string) string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without one, the name tells machines apart
+	name, _ := os.Hostname()
+	var root unix.Stat_t
+	_ = unix.Stat("/", &root) // it is there
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %s %d %d %s", boot, name, root.Dev, root.Ino, stateDir)))
 }
 
 // toldFact has neither a value nor an error if there is no fact of that name.

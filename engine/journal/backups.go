@@ -79,11 +79,11 @@ func (h History) undoable(run *report.Run) bool {
 	return h.HasBackup(doc.Run) || !h.BackupIsWhole(run)
 }
 
-// LastRollout gives the id of the newest rollout in which an apply changed a file here, of those that start with a prefix. It may be empty.
-func (h History) LastRollout(prefix string) (string, error) {
-	runs, damage := h.Recent(Query{})
+// LastRollout gives the id of the newest rollout in which an apply changed a file here, of those that a query picks. It may be empty.
+func (h History) LastRollout(q Query) (string, error) {
+	runs, damage := h.Recent(q)
 	for _, run := range runs {
-		if run.Report.Rollout != "" && strings.HasPrefix(run.Report.Rollout, prefix) && h.undoable(run) {
+		if run.Report.Rollout != "" && h.undoable(run) {
 			return run.Report.Rollout, nil
 		}
 	}

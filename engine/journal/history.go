@@ -87,6 +87,20 @@ type Query struct {
 	Since    time.Time `json:"since"`
 	Rollout  string    `json:"rollout"`
 	Number   int       `json:"number"`
+	// State is the name of one. A host calls an unnamed one that was sent to it by PushedPrefix and that.
+	State string `json:"state"`
+}
+
+// PushedPrefix goes before the path that names a state, on a host on which that is no path.
+const PushedPrefix = "pushed "
+
+// picks reports whether a run is one of the query's.
+func (q Query) picks(run *report.Run) bool {
+	doc := run.Report
+	hasResource := q.Resource == "" || len(doc.Resources) > 0
+	isOfRollout := q.Rollout == "" || doc.Rollout == q.Rollout
+	isOfState := q.State == "" || strings.TrimPrefix(doc.Name, PushedPrefix) == q.State
+	return hasResource && isOfRollout && isOfState && !run.Time.Before(q.Since)
 }
 
 // Recent gives the runs that a query picks, newest first.
@@ -107,9 +121,7 @@ func (h History) Recent(q Query) ([]*report.Run, error) {
 			continue
 		}
 		run = run.Only(q.Resource)
-		hasResource := q.Resource == "" || len(run.Report.Resources) > 0
-		isOfRollout := q.Rollout == "" || run.Report.Rollout == q.Rollout
-		if hasResource && isOfRollout && !run.Time.Before(q.Since) {
+		if q.picks(run) {
 			runs = append(runs, run)
 		}
 	}

@@ -89,8 +89,8 @@ func TestEveryFormatSaysWhichHostsAnEntryIsAbout(t *testing.T) {
 	d := merger.Document()
 	for format, parts := range map[string][]string{
 		"markdown": {
-			"| 1 host: would delete | ` bravo ` |\n", "> **1 resource would", "` file /old ` on ` bravo `\n", "on <code>bravo</code></summary>",
-			"| 10 hosts: would delete | ` c, d, e, f, g, h, i, j and 2 more ` |\n",
+			"| 12 hosts: would delete | ` alpha, bravo, c, d, e, f, g, h and 4 more ` |\n", "> **1 resource would", "` file /old ` on ` bravo `\n",
+			"# on bravo\n- size: 1\n# on c, d, e, f, g, h, i, j and 2 more\n",
 		},
 		"github": {"title=drop%3A 1 host%3A would delete on bravo::"},
 		"junit":  {`name="drop on bravo"`},

@@ -104,6 +104,9 @@ func (m *VarMap) Only(names []string) *VarMap {
 	return some
 }
 
+// Share puts another mapping's variable in place of its own with that name.
+func (m *VarMap) Share(name string, other *VarMap) { m.byName[name] = other.byName[name] }
+
 // Get works out a variable.
 func (m *VarMap) Get(e *Evaluation, key string) (any, bool, error) {
 	variable := m.byName[key]

@@ -5,8 +5,9 @@ inputs:
 resources:
   member:
     file: {path: "/etc/nginx/members/${{ vars.name }}", content: "server ${{ vars.address }};\n"}
-  serving:
-    symlink: {path: "/etc/nginx/serving/${{ vars.name }}", target: "../members/${{ vars.name }}"}
-  reload:
-    command: {run: [systemctl, reload, nginx]}
-    watch: [member, serving]
+  # Whatever has drained the server also owes it this, in an undo too.
+  serve:
+    command:
+      run: ln -sfn "../members/$NAME" "/etc/nginx/serving/$NAME" && systemctl reload nginx
+      env: {NAME: "${{ vars.name }}"}
+    watch: [member, leave/release]
