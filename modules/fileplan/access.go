@@ -14,6 +14,9 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
+// setIDs are the bits setuid and setgid of a mode.
+const setIDs = 0o6000
+
 // grant gives the node that is planned for a place its declared access, and lists how that differs from what is there.
 // Of a new node it lists only the attributes.
 func (d *Draft) grant(ctx context.Context, place *hostfs.Place, node *hostfs.Node, access Access) ([]modules.Change, error) {
@@ -22,6 +25,10 @@ func (d *Draft) grant(ctx context.Context, place *hostfs.Place, node *hostfs.Nod
 	}
 	if err := d.grantOwners(ctx, node, access); err != nil {
 		return nil, err
+	}
+	// As with chown. Otherwise whoever could write the file would get a program that runs as its new owner.
+	if place.Node.Is(hostfs.File) && !sameOwners(place.Node, node) {
+		node.Mode &^= setIDs
 	}
 	if !access.hasAttributes() || node.Type == hostfs.Link {
 		node.Mode = access.modeOf(node.Type, node.Mode)
@@ -54,8 +61,10 @@ func (d *Draft) grantOwners(ctx context.Context, node *hostfs.Node, access Acces
 	return nil
 }
 
-func sameAccess(a, b *hostfs.Node) bool {
-	return a.Mode == b.Mode && a.UID == b.UID && a.GID == b.GID && a.Owner == b.Owner && a.Group == b.Group
+func sameAccess(a, b *hostfs.Node) bool { return a.Mode == b.Mode && sameOwners(a, b) }
+
+func sameOwners(a, b *hostfs.Node) bool {
+	return a.UID == b.UID && a.GID == b.GID && a.Owner == b.Owner && a.Group == b.Group
 }
 
 // accessChanges lists how the mode and ownership of a node differ from those of old.

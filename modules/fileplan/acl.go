@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -115,6 +116,8 @@ var baseShifts = map[acl.Tag]uint32{acl.Owner: 6, acl.OwningGroup: 3, acl.Others
 func (a *attributeDraft) wantedACLs(ctx context.Context, rules []acl.Rule) (want aclPair, pending []string, err error) {
 	isFolder := a.node.Type == hostfs.Dir
 	want.access.Mode = a.node.Mode & 0o777
+	// names holds the name by which each account was first listed, under a rule that has its number.
+	names := map[acl.Rule]string{}
 	for _, rule := range rules {
 		list := &want.access
 		if rule.Default && !isFolder {
@@ -134,6 +137,11 @@ func (a *attributeDraft) wantedACLs(ctx context.Context, rules []acl.Rule) (want
 		if err != nil {
 			return want, nil, err
 		}
+		numbered := acl.Rule{Default: rule.Default, Tag: rule.Tag, Name: strconv.Itoa(id)}
+		if first, isListed := names[numbered]; isListed && id != hostfs.PendingID {
+			return want, nil, modules.Fail("acl", "%s and %s are the same %s; list it once", first, rule.Name, rule.Tag.Word())
+		}
+		names[numbered] = rule.Name
 		if id == hostfs.PendingID {
 			rule.Letters = acl.Letters(permissions)
 			pending = append(pending, rule.String())

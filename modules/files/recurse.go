@@ -107,10 +107,6 @@ func (r *recursion) grant(ctx context.Context, place *hostfs.Place) error {
 			return nil
 		}
 		r.inodes[inode] = true
-		access, err := r.withoutSetIDs(ctx, node, access)
-		if err != nil {
-			return err
-		}
 		return r.File(ctx, place, fileplan.File{Access: access})
 	}
 	// A socket, a pipe or a device belongs to the program that made it.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -83,10 +82,6 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 		case hostfs.Link:
 			return t.Link(ctx, place, node.Target, false, access)
 		case hostfs.File:
-			access, err := t.withoutSetIDs(ctx, place.Node, access)
-			if err != nil {
-				return err
-			}
 			want := fileplan.File{Content: node.Content, Access: access, FolderDecides: t.hasMode}
 			if managed {
 				want.Source = source
@@ -135,32 +130,4 @@ func (t *tree) purge(ctx context.Context, dir *hostfs.Place) (emptied bool, err 
 		return t.Remove(ctx, child)
 	})
 	return emptied, err
-}
-
-// withoutSetIDs has a file that changes hands lose setuid and setgid, as with chown, unless the mode gives them.
-// Otherwise whoever could write to the folder would get a program that runs as the new owner.
-func (t *tree) withoutSetIDs(ctx context.Context, node *hostfs.Node, access fileplan.Access) (fileplan.Access, error) {
-	const setIDs = 0o6000
-	isOctal := access.Mode != "" && !filemode.Of(access.Mode).IsSymbolic()
-	if node == nil || node.Mode&setIDs == 0 || isOctal {
-		return access, nil
-	}
-	ownerChanges, err := t.isOtherAccount(ctx, "owner", "user", access.Owner, node.UID)
-	if err != nil {
-		return access, err
-	}
-	groupChanges, err := t.isOtherAccount(ctx, "group", "group", access.Group, node.GID)
-	if ownerChanges || groupChanges {
-		access.Mode = strings.TrimSuffix("ug-s,"+access.Mode, ",")
-	}
-	return access, err
-}
-
-// isOtherAccount reports whether a field names a user or a group, and one that does not have an id.
-func (t *tree) isOtherAccount(ctx context.Context, field, space, name string, id int) (bool, error) {
-	if name == "" {
-		return false, nil
-	}
-	wanted, err := t.AccountID(ctx, field, space, name)
-	return wanted != id, err
 }
