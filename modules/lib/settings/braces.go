@@ -91,14 +91,14 @@ func (s source) removeEntry(p place, comma int, hasComma bool) []splice {
 	} else if hasComma {
 		splices = append(splices, splice{span: span{comma, comma + 1}})
 	}
-	isFirst := s.hasAt(s.skipBack(part.start, blanks)-1, "{")
+	isFirst := s.hasAt(s.skipBlanksBack(part.start)-1, "{")
 	switch {
 	case s.startsLine(part.start) && s.restIsComment(part.end):
 		part = s.lines(part)
 	case s.startsLine(part.start) || isFirst:
 		part.end = s.skip(part.end, blanks)
 	default:
-		part.start = s.skipBack(part.start, blanks)
+		part.start = s.skipBlanksBack(part.start)
 	}
 	return append(splices, splice{span: part})
 }

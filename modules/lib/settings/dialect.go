@@ -89,7 +89,7 @@ func (d dialect) split(line string) (keyEnd, valueStart int) {
 	if s.hasAt(valueStart, "=") || (d.isINI() && s.hasAt(valueStart, ":")) {
 		valueStart = s.skip(valueStart+1, blanks)
 	}
-	return s.skipBack(separator, blanks), valueStart
+	return s.skipBlanksBack(separator), valueStart
 }
 
 // withoutComment cuts text at a comment: a marker that follows a blank, outside quotes.

@@ -73,7 +73,7 @@ func (d *linesDocument) readKey(section *table, start int, line string) int {
 	p := place{span{start, start + valueEnd}, start + valueStart}
 	for d.continues(p) {
 		next := d.nextLine(p.end)
-		p.end = d.skipBack(d.lineEnd(next), blanks)
+		p.end = d.skipBlanksBack(d.lineEnd(next))
 	}
 	e, _ := section.entry(line[:keyEnd])
 	e.places = append(e.places, p)

@@ -147,7 +147,13 @@ func (f File) Edit(text string, wanted Value) (string, error) {
 	if isUnended && f.verify(doc, unended, wanted) == nil {
 		return unended, nil
 	}
-	return edited, f.verify(doc, edited, wanted)
+	err = f.verify(doc, edited, wanted)
+	if yamlDoc, isYAML := doc.(*yamlDocument); isYAML && isUnended && err != nil {
+		if stripped, ok := yamlDoc.stripLastBlock(text); ok {
+			return f.Edit(stripped, wanted)
+		}
+	}
+	return edited, err
 }
 
 var errNotInPlace = errors.New("the values cannot be changed in place, the way that the file is written; use `replace`, or declare the whole `file`")

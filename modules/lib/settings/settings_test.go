@@ -2,8 +2,10 @@ package settings_test
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules/lib/settings"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -57,9 +59,14 @@ var edits = []struct{ name, path, text, values, want string }{
 	{"yaml makes a mapping of a scalar, and back", "a.yaml", "a: 1 # why\nb:\n  c: 1\n", `{"a": {"x": 1}, "b": 2}`, "a: # why\n  x: 1\nb: 2\n"},
 	{"yaml keeps an emptied mapping one", "a.yaml", "a:\n  b: 1\nc: {d: 1, e: 2}\n", `{"a": {"b": null}, "c": {"d": null, "f": 3}}`, "a: {}\nc: {e: 2, f: 3}\n"},
 	{"yaml overrides a merged key", "a.yaml", "x: &x {a: 1, b: 1}\ny:\n  <<: *x\n", `{"y": {"a": 1, "b": 2}}`, "x: &x {a: 1, b: 1}\ny:\n  <<: *x\n  b: 2\n"},
+	{"yaml keeps the value of a block with no last newline", "a.yaml", "a: | # why\n  x\n  y", `{"b": 1}`, "a: |- # why\n  x\n  y\nb: 1\n"},
+	{"yaml leaves such a block if it stays last", "a.yaml", "b: 0\na: |\n  x", `{"b": 1}`, "b: 1\na: |\n  x"},
 	{"yaml compares meanings", "a.yaml", "---\na: yes\nb: 1.50\nc: \"x\"\nd: 0644\n", `{"a": true, "b": 1.5, "c": "x", "d": {"=": "0644"}}`, ""},
 
 	{"toml changes only the value", "a.toml", "a = 'x' # why\n[t]\nb = 0x10\nc = [\n    1,\n]\n", `{"a": "y", "t": {"b": 16, "c": [2, 3]}}`, "a = 'y' # why\n[t]\nb = 0x10\nc = [\n    2,\n    3,\n]\n"},
+	{"toml keeps a date a date", "a.toml", "a = 2020-01-01\nb = [07:00:00]\nc = 2020-01-01\nd = '2020-01-01'\n",
+		`{"a": {"=": "2021-02-03T04:05:06Z"}, "b": ["08:00:00"], "c": "2020-13-01", "d": "2021-01-01"}`,
+		"a = 2021-02-03T04:05:06Z\nb = [08:00:00]\nc = \"2020-13-01\"\nd = '2021-01-01'\n"},
 	{"toml adds keys and tables", "a.toml", "# of z\n[z]\n  a = 1\n", `{"k": 1, "n": {"io.x": {"v": true}}, "z": {"b": 2}}`, "k = 1\n\n# of z\n[z]\n  a = 1\n  b = 2\n\n[n.\"io.x\"]\nv = true\n"},
 	{"toml has dotted keys and inline tables", "a.toml", "a.b = 1\ni = { x = 1, y.z = 2 }\n", `{"a": {"c": 2}, "i": {"x": null, "y": {"w": 3}}}`, "a.b = 1\na.c = 2\ni = { y.z = 2, y.w = 3 }\n"},
 	{"toml gives an implied table its header", "a.toml", "[a.b]\nx = 1\n", `{"a": {"k": 1}}`, "[a.b]\nx = 1\n\n[a]\nk = 1\n"},
@@ -91,6 +98,12 @@ func TestRefusals(t *testing.T) {
 		{"a.yaml", "a: &v 1\nb: *v\n", `{"a": 2}`, "would also change a key that is not declared"},
 		{"a.yaml", "a: &v [*v]\n", `{"a": 2}`, "or for themselves"},
 		{"a.toml", "a = 1\na = 2\n", `{"a": 1}`, "line 2"},
+		{"a.toml", "[a]\n[a]\n", `{"b": 1}`, "line 2"},
+		{"a.toml", "a.b = 1\n[a]\n", `{"b": 1}`, "line 2"},
+		{"a.toml", "a = {}\n[a.b]\n", `{"b": 1}`, "line 2"},
+		{"a.toml", "a = {}\na.b = 1\n", `{"b": 1}`, "line 2"},
+		{"a.toml", "[a.b]\n[[a]]\n", `{"b": 1}`, "line 2"},
+		{"a.toml", "a = 1\nc = 2020-13-01\n", `{"b": 1}`, "line 2"},
 		{"a.toml", "", `{"a": [null]}`, "TOML has no null"},
 		{"a.ini", "", `{"s": {"a": "1\n[admin]"}}`, "holds a line break"},
 		{"a.ini", "", `{"s": {"a = b": 1}}`, "cannot be a key"},
@@ -107,4 +120,15 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s on %q gives %q, %v; want %q", c.values, c.text, got, err, c.want)
 		}
 	}
+}
+
+// With quadratic work this takes minutes.
+func TestALargeTOMLFileIsQuick(t *testing.T) {
+	var text strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&text, "key%d = %[1]d\n", i)
+	}
+	start := time.Now()
+	testbed.Sure(edit("a.toml", text.String(), `{"key7": 8}`))
+	testbed.Equal(t, "it takes under 20 s", time.Since(start) < 20*time.Second, true)
 }

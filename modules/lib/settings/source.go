@@ -49,14 +49,14 @@ func (s source) skip(at int, characters string) int {
 	return len(s) - len(strings.TrimLeft(string(s[at:]), characters))
 }
 
-// skipBack is skip towards the start.
-func (s source) skipBack(at int, characters string) int {
-	return len(strings.TrimRight(string(s[:at]), characters))
+// skipBlanksBack passes over blanks, towards the start.
+func (s source) skipBlanksBack(at int) int {
+	return len(strings.TrimRight(string(s[:at]), blanks))
 }
 
 // startsLine reports whether only blanks precede an offset on its line.
 func (s source) startsLine(at int) bool {
-	before := s.skipBack(at, blanks)
+	before := s.skipBlanksBack(at)
 	return before == 0 || s[before-1] == '\n'
 }
 

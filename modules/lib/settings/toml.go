@@ -3,12 +3,10 @@ package settings
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
@@ -50,13 +48,7 @@ func refuseNullItems(v Value, inList bool) error {
 }
 
 func (tomlSyntax) parse(text string) (document, error) {
-	// The parser that keeps positions checks only the syntax. The decoder also finds a key that is defined twice.
-	var checked map[string]any
-	if err := toml.Unmarshal([]byte(text), &checked); err != nil {
-		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := fault.Position()
-			return nil, fmt.Errorf("there is a fault at line %d, column %d", line, column)
-		}
+	if err := checkTOML(text); err != nil {
 		return nil, err
 	}
 	d := &tomlDocument{source: source(text), top: &table{}, homes: map[*table]tomlHome{}, sections: map[*entry]bool{}}

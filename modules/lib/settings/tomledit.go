@@ -7,6 +7,7 @@ import (
 )
 
 func (d *tomlDocument) replace(e *entry, wanted Value) ([]splice, error) {
+	wanted = withDatesOf(e.whole(), wanted)
 	isInline := !d.sections[e] && (e.table == nil || e.table.braces != nil)
 	if isInline {
 		p := e.places[0]
@@ -19,6 +20,30 @@ func (d *tomlDocument) replace(e *entry, wanted Value) ([]splice, error) {
 	splices, err := d.remove(e.parent, []*entry{e})
 	splices[0].text = spellTOMLSections(e.path(), wanted)
 	return splices, err
+}
+
+// withDatesOf gives a wanted value in which a text that replaces a date or a time is one too, if it reads as one.
+func withDatesOf(old, wanted Value) Value {
+	if old.kind == word && wanted.kind == text && isTOMLDate(wanted.text) {
+		return Value{kind: word, text: wanted.text}
+	}
+	wanted.items = slices.Clone(wanted.items)
+	for i, item := range wanted.items {
+		if len(old.items) > 0 {
+			wanted.items[i] = withDatesOf(old.items[min(i, len(old.items)-1)], item)
+		}
+	}
+	oldMembers := old.index()
+	wanted.members = slices.Clone(wanted.members)
+	for i, m := range wanted.members {
+		wanted.members[i].value = withDatesOf(oldMembers[m.key], m.value)
+	}
+	return wanted
+}
+
+func isTOMLDate(text string) bool {
+	looksLikeOne := strings.Trim(text, "0123456789-:.+TtZz ") == "" && text == strings.TrimSpace(text) && strings.IndexAny(text, "-:") > 0
+	return looksLikeOne && decodesAsTOML([]byte("key = "+text))
 }
 
 // spellInPlaceOf writes a value in the manner of the one that it replaces.

@@ -15,6 +15,8 @@ type yamlSyntax struct{}
 type yamlDocument struct {
 	yamlSource
 	top *table
+	// rootNode is nil for an empty document.
+	rootNode *yaml.Node
 	// nodes holds the value of each entry that the file spells out. One that a merge key brings has none.
 	nodes map[*entry]*yaml.Node
 	// blocks holds the layout of each table that is not between braces.
@@ -55,6 +57,7 @@ func (yamlSyntax) parse(text string) (document, error) {
 	case root.Kind != yaml.MappingNode:
 		return nil, errors.New("its top level is not a mapping")
 	}
+	d.rootNode = root
 	d.readMapping(root, d.top, 0)
 	if d.budget < 0 {
 		return nil, errors.New("its aliases stand for more than a million values, or for themselves")
@@ -264,4 +267,20 @@ func (d *yamlDocument) remove(t *table, entries []*entry) ([]splice, error) {
 		splices = append(splices, insertion(d.skipProperties(block.colon), " {}"))
 	}
 	return splices, nil
+}
+
+// stripLastBlock takes the document's text with an ending added to its last line. If that has become part of a block
+// scalar, it gives the block the indicator "-", which keeps the value as it was.
+func (d *yamlDocument) stripLastBlock(ended string) (stripped string, ok bool) {
+	last := d.rootNode
+	for last != nil && len(last.Content) > 0 {
+		last = last.Content[len(last.Content)-1]
+	}
+	if last == nil || last.Style&(yaml.LiteralStyle|yaml.FoldedStyle) == 0 || strings.HasSuffix(last.Value, "\n") {
+		return "", false
+	}
+	header := span{start: d.contentStart(last)}
+	header.end = d.skip(header.start, "|>+-123456789")
+	indicators := strings.NewReplacer("+", "", "-", "").Replace(d.of(header)) + "-"
+	return spliced(ended, []splice{{span: header, text: indicators}}), true
 }
