@@ -218,6 +218,7 @@ func testPgRefusals(t *testing.T) {
 	s := newSite(t)
 	s.refuses("postgresql.database: {name: shop, encoding: LATIN1}", "has the encoding UTF8", "cannot be changed")
 	s.refuses("postgresql.database: {name: shop, locale: de_DE.UTF-8}", "has the locale C.UTF-8")
+	s.refuses("postgresql.database: {name: fresh, encoding: LATIN1}", "which is for UTF8", "locale: C")
 	s.refuses("postgresql.database: {name: fresh, encoding: klingon}", "no encoding", "LATIN1")
 	s.refuses("postgresql.database: {name: fresh, template: shop, encoding: LATIN1}", "leave `template` out")
 	s.refuses("postgresql.database: {name: fresh, owner: ghost}", "ghost", "nothing declares it")

@@ -83,6 +83,11 @@ func isBuiltInDatabase(name string) bool {
 	return slices.Contains([]string{"mysql", "information_schema", "performance_schema", "sys"}, strings.ToLower(name))
 }
 
+// isWord reports whether a name can stand in a statement without quotes.
+func isWord(name string) bool {
+	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+}
+
 func checkDatabase(c *modules.Checked, s *server.Server, it *databaseItem) {
 	spec := &it.Spec
 	c.Object = s.KeyOf("database", spec.Name)
@@ -91,7 +96,12 @@ func checkDatabase(c *modules.Checked, s *server.Server, it *databaseItem) {
 		c.Refuse("name", "the database %q is the server's own; choose another name", spec.Name)
 	}
 	declared := spec.defaults()
-	if declared.encoding != "" && declared.collation != "" && encodingOf(declared.collation) != declared.encoding {
+	switch {
+	case !isWord(spec.Encoding):
+		c.Refuse("encoding", "%q is not how the server names an encoding; UTF-8 is utf8mb4, and ISO-8859-1 is latin1", spec.Encoding)
+	case !isWord(spec.Collation):
+		c.Refuse("collation", "%q is not how the server names a collation, such as utf8mb4_unicode_ci", spec.Collation)
+	case declared.encoding != "" && declared.collation != "" && encodingOf(declared.collation) != declared.encoding:
 		c.Refuse("collation", "%s is not a collation of %s, whose names start with %[2]s_", spec.Collation, declared.encoding)
 	}
 }

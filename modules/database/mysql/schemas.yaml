@@ -57,8 +57,8 @@ mysql.database:
     name: {type: string, minLength: 1, x-identity: true, description: "Its name, of up to 64 characters."}
     connection: *connection
     state: *state
-    encoding: {type: string, pattern: '^\w+$', description: "The character set of its new tables, such as `utf8mb4`. Changing it converts no table."}
-    collation: {type: string, pattern: '^\w+$', description: "How its new tables sort text, such as `utf8mb4_unicode_ci`."}
+    encoding: {type: string, minLength: 1, description: "The character set of its new tables, such as `utf8mb4`. Changing it converts no table."}
+    collation: {type: string, minLength: 1, description: "How its new tables sort text, such as `utf8mb4_unicode_ci`."}
   x-example: |
     forum:
       mysql.database: {name: forum, encoding: utf8mb4, collation: utf8mb4_unicode_ci}

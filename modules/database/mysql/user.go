@@ -54,6 +54,11 @@ func (s *userSpec) key(srv *server.Server) string {
 	return srv.KeyOf("user", s.Name+"@"+s.host())
 }
 
+// isSystemAccount reports whether a name is that of an account which MariaDB or MySQL keeps for its own views and plugins.
+func isSystemAccount(name string) bool {
+	return slices.Contains([]string{"mariadb.sys", "mysql.sys", "mysql.session", "mysql.infoschema"}, name)
+}
+
 func checkUser(c *modules.Checked, s *server.Server, it *userItem) {
 	spec := &it.Spec
 	c.Object = spec.key(s)
@@ -67,6 +72,9 @@ func checkUser(c *modules.Checked, s *server.Server, it *userItem) {
 		c.Surveys = hosts
 	default:
 		c.Provides = append(c.Provides, hosts+server.Word(spec.host()))
+	}
+	if c.Absent && isSystemAccount(spec.Name) {
+		c.Refuse("name", "the account %q is the server's own, and its system views need it; it cannot be removed", spec.Name)
 	}
 	if c.Absent {
 		return
@@ -250,7 +258,7 @@ func exportUsers(ctx context.Context, v *view, common server.Common, names []str
 	if err != nil {
 		return nil, err
 	}
-	names, err = server.Select("user", c.accounts, names, func(name string) bool { return name == "mariadb.sys" })
+	names, err = server.Select("user", c.accounts, names, isSystemAccount)
 	var all []modules.Exported
 	for _, name := range names {
 		for _, a := range c.accounts[name] {

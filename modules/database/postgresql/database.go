@@ -151,6 +151,9 @@ func planNewDatabase(v *view, c *cluster, it *databaseItem) (modules.Plan, error
 		}
 		sql += " " + t.keyword + " " + literal(*t.of(&after))
 	}
+	if err := spec.checkLocales(&after); err != nil {
+		return modules.Plan{}, err
+	}
 	d.Note("template", "", after.CopyOf)
 	sql += " TEMPLATE " + identifier(after.CopyOf)
 	if server.Differs(d, "connection_limit", unlimited, spec.ConnectionLimit) {

@@ -96,3 +96,16 @@ func TestPlansSeePendingRolesAndDatabases(t *testing.T) {
 		`[{"path":"database shop","from":"CONNECT, TEMPORARY","to":"CONNECT"}]`)
 	testbed.Equal(t, "the same again", plan("grant", "{role: PUBLIC, database: shop, privileges: TEMPORARY, state: absent}").Action, modules.None)
 }
+
+func TestALocaleMustSuitTheEncoding(t *testing.T) {
+	for _, c := range []struct {
+		encoding, locale string
+		suits            bool
+	}{
+		{"LATIN1", "C.UTF-8", false}, {"UTF8", "de_DE.ISO-8859-15@euro", false},
+		{"latin-1", "C", true}, {"LATIN1", "de_DE", true}, {"unicode", "en_US.utf8", true}, {"SQL_ASCII", "C.UTF-8", true},
+	} {
+		err := new(databaseSpec).checkLocales(&database{Encoding: c.encoding, Collate: c.locale, Ctype: "C"})
+		testbed.Equal(t, c.encoding+" suits "+c.locale, err == nil, c.suits)
+	}
+}
