@@ -199,7 +199,7 @@ func testSettingsPrune(t *testing.T) {
 	s := newState(t, kept+`
 choice: {alternative: {name: passing, link: /usr/local/bin/passing, path: /usr/bin/true}}
 module: {kernel_module: {name: passing, state: blacklisted}}
-data: {mount: {path: /srv/passing, source: tmpfs, type: tmpfs}}`)
+data: {mount: {path: /srv/passing, source: tmpfs}}`)
 	s.run("apply", "choice=create module=create data=create", "--name=passing")
 	pruned := s.set(kept).run("apply", "module=delete choice=delete", "--name=passing", "--prune")
 	contains(t, pruned.byID["data"].Notice, "holds data")

@@ -119,6 +119,11 @@ func check(it *item) modules.Checked {
 }
 
 func checkOptions(c *modules.Checked, options []string) {
+	// Of these the last does not win: that depends on the versions of mount and the kernel.
+	atimes := slices.DeleteFunc([]string{"noatime", "relatime", "strictatime"}, func(flag string) bool { return !slices.Contains(options, flag) })
+	if len(atimes) > 1 {
+		c.Refuse("options", "%s contradict each other; keep one", strings.Join(atimes, " and "))
+	}
 	for _, option := range options {
 		switch {
 		case isPassword(option):

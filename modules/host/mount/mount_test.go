@@ -149,9 +149,12 @@ func TestWhatCannotBeMeantIsRefused(t *testing.T) {
 		{Spec: `{path: /a, source: "a\nb"}`, Field: "source"},
 		{Spec: "{path: /a, options: password=x}", Field: "options"},
 		{Spec: "{path: /a, options: [remount]}", Field: "options"},
+		{Spec: "{path: /a, options: [noatime, relatime]}", Field: "options"},
 		{Spec: "{path: /a, live: false, mounted: true}", Field: "mounted"},
 	})
 	d.PlanFails("{path: /a}", "give `source`")
+	d.PlanFails("{path: /a, source: scratch}", "give `type`")
+	d.Plans("{path: /a, source: tmpfs, live: false}", "create: at boot + tmpfs /a tmpfs defaults 0 0")
 	d.PlanFails("{path: /a, source: /dev/none}", "the source /dev/none does not exist")
 	d.PlanFails("{path: /etc/fstab, source: tmpfs}", "is a file")
 	m.Write(fstab.Path, "a /a tmpfs\nb /a tmpfs\n")

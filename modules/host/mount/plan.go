@@ -135,6 +135,8 @@ func (s *spec) entryOver(old fstab.Entry) fstab.Entry {
 	usualType := "auto"
 	if isBind(options) {
 		usualType = "none"
+	} else if e.Source == "tmpfs" {
+		usualType = "tmpfs"
 	}
 	e.Path = cmp.Or(e.Path, s.Path)
 	e.Type = cmp.Or(s.Type, e.Type, usualType)

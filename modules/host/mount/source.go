@@ -132,7 +132,7 @@ func (d *draft) shareBtrfs(a, b string) bool {
 	return false
 }
 
-// requireSource fails if the wanted source is a device or a path that will not be there.
+// requireSource fails if the wanted source is a device or a path that will not be there, or if nothing tells its type.
 func (d *draft) requireSource() error {
 	source := d.want.Source
 	switch {
@@ -148,6 +148,13 @@ func (d *draft) requireSource() error {
 			return modules.Lacks("source", fileplan.Key(path.Clean(source)), "the source "+source)
 		}
 		return err
+	case d.want.Type == "auto" && !isShare(source) && !isBind(fstab.SplitOptions(d.want.Options)):
+		return modules.Fail("source", "%s is no device, file or share, so mount cannot tell its file system; give `type`", source)
 	}
 	return nil
+}
+
+// isShare reports whether a source has the form of one of NFS or CIFS, by which mount knows its type.
+func isShare(source string) bool {
+	return strings.Contains(source, ":") || strings.HasPrefix(source, "//")
 }
