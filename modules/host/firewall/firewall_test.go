@@ -200,6 +200,8 @@ func TestSpecsThatCouldBeMisreadAreRefused(t *testing.T) {
 		{Spec: "{port: any, from: any, protocol: udp}"},
 		{Spec: "{action: deny}", Field: "action"},
 		{Spec: "{default: deny, port: 22}", Field: "default"},
+		{Spec: "{protocol: icmp}", Field: "protocol"},
+		{Spec: "{protocol: tpc, port: 22}", Field: "protocol"},
 		{Spec: "{port: 0}", Field: "port"},
 		{Spec: "{port: 65536}", Field: "port"},
 		{Spec: "{port: 90-80}", Field: "port"},

@@ -7,7 +7,7 @@ firewall:
   additionalProperties: false
   properties:
     port: {<<: &list {type: [array, string], minItems: 1, items: {type: string}, x-identity: true}, description: "The port that is connected to, a range such as `8000-8100`, or several. Without it, any."}
-    protocol: {type: string, enum: [tcp, udp, any, ah, esp, gre, igmp, vrrp], x-identity: true, description: "With a `port` it is `tcp` by default, and `any` means tcp and udp. Without one it is `any`."}
+    protocol: {type: string, minLength: 1, x-identity: true, description: "One of `tcp`, `udp`, `any`, `ah`, `esp`, `gre`, `igmp` and `vrrp`. With a `port` it is `tcp` by default, and `any` means tcp and udp. Without one it is `any`."}
     from: {<<: *list, description: "The address or network that connects, or several. Without it, any."}
     to: {<<: *list, description: "The address or network that is connected to, or several. Without it, any."}
     interface: {type: string, minLength: 1, x-identity: true, description: The interface by which the packets come in or go out. firewalld cannot match one.}

@@ -98,6 +98,13 @@ func (s spec) parseRule() (*entry, error) {
 
 // settleProtocol fills in the default, and gives the protocols of the rules. An empty one is any.
 func (s *spec) settleProtocol() ([]string, error) {
+	known := []string{"tcp", "udp", "any", "ah", "esp", "gre", "igmp", "vrrp"}
+	switch {
+	case strings.Contains(strings.ToLower(s.Protocol), "icmp"):
+		return nil, modules.Fail("protocol", "a rule cannot match ICMP; pings and neighbour discovery pass a `default` of deny or reject without one")
+	case s.Protocol != "" && !slices.Contains(known, s.Protocol):
+		return nil, modules.Fail("protocol", "%q is not one of %s", s.Protocol, strings.Join(known, ", "))
+	}
 	if s.Port == nil {
 		s.Protocol = strings.TrimSuffix(s.Protocol, "any")
 		return []string{s.Protocol}, nil
