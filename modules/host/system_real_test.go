@@ -87,6 +87,8 @@ unknown: {sysctl: {name: net.ipv4.nonesuch, value: 1}}
 overridden: {sysctl: {name: net.ipv4.tcp_syn_retries, value: 4}}`).run("apply", "refused=failed unknown=failed overridden=failed")
 	contains(t, r.byID["overridden"].Error, "/etc/sysctl.d/zz.conf")
 	equal(t, sh(t, "rm /etc/sysctl.d/zz.conf; ls /etc/sysctl.d | grep -c trueup"), "1")
+	newState(t, "lacked: {sysctl: {name: net.ipv4.nonesuch, value: 1, optional: true}}").converge("lacked=create")
+	sh(t, "rm /etc/sysctl.d/*nonesuch*")
 }
 
 // A FIFO that is read hangs the run.

@@ -63,7 +63,10 @@ func (d *draft) decide(ctx context.Context, readBoot func() (settings, error)) (
 	if err != nil {
 		return modules.Plan{}, err
 	}
-	if !absent {
+	isLacked := d.Spec.Optional && !d.kernel.has(d.name)
+	if isLacked && !absent {
+		plan.Reason = "the kernel has no such parameter now"
+	} else if !absent {
 		if err := d.planLive(); err != nil {
 			return modules.Plan{}, err
 		}

@@ -10,6 +10,7 @@ sysctl:
     state: {type: string, enum: [present, absent], default: present, x-identity: true, description: "`absent` removes its file, and leaves the live value."}
     value: {type: string, description: "The value, with spaces between several numbers. It is compared as the kernel reads it, so `0x10` is `16`."}
     persistent: {type: boolean, default: true, description: "`false` manages only the live value."}
+    optional: {type: boolean, default: false, description: "`true` accepts a kernel that lacks the parameter, and then sets it only for the next boot."}
   x-example: |
     forwarding:
       sysctl: {name: net.ipv4.ip_forward, value: "1"}

@@ -43,6 +43,7 @@ type spec struct {
 	State      modules.State `json:"state,omitempty"`
 	Value      *string       `json:"value,omitzero"`
 	Persistent *bool         `json:"persistent,omitzero"`
+	Optional   bool          `json:"optional,omitzero"`
 }
 
 func (s *spec) persists() bool { return !tool.IsFalse(s.Persistent) }

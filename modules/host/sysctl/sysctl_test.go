@@ -121,3 +121,10 @@ func TestAValueThatCannotBeWrittenIsNotKeptForBoot(t *testing.T) {
 	testbed.Equal(t, "nothing was touched", failure.Untouched, true)
 	testbed.Equal(t, "it has a file", m.Exists(swappinessFile), false)
 }
+
+func TestAnOptionalParameterMayBeLacking(t *testing.T) {
+	_, d := setUp(t)
+	d.PlanFails("{name: net.ipv6.conf.all.accept_ra, value: 0}", "has no parameter")
+	d.Applies("{name: net.ipv6.conf.all.accept_ra, value: 0, optional: true}", "create: at boot + 0")
+	d.Applies("{name: vm.swappiness, value: 10, optional: true, persistent: false}", "update: value 60 -> 10")
+}
