@@ -102,7 +102,7 @@ func (k *kind) check(it *item) modules.Checked {
 		}
 	}
 	if !c.Absent {
-		c.Prefers = []string{RepositoriesKey}
+		c.Prefers = append(c.Prefers, RepositoriesKey)
 	}
 	stateDecidesVersion := c.Absent || s.latest()
 	switch {
