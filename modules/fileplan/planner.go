@@ -105,3 +105,6 @@ func (p *Planner) Existing(field, path string, want hostfs.Type) (*hostfs.Place,
 	}
 	return place, nil
 }
+
+// DiversionKey is the key of a path's diversion, which comes before the path is written. It is no place in a tree.
+func DiversionKey(path string) string { return "diversion:of " + path }

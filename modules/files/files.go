@@ -109,6 +109,7 @@ type location struct {
 
 func (l location) check(access fileplan.Access) modules.Checked {
 	c := modules.Checked{Object: fileplan.Key(l.Path), Absent: l.State.Absent()}
+	c.Prefers = []string{fileplan.DiversionKey(l.Path)}
 	if !c.Absent {
 		c.Needs = access.Needs()
 	}

@@ -37,7 +37,7 @@ func checkSymlink(it *item[symlinkSpec]) modules.Checked {
 		}
 		c.Parents = spec.Parents
 		c.LinksTo = spec.Target
-		c.Prefers = []string{fileplan.Key(target)}
+		c.Prefers = append(c.Prefers, fileplan.Key(target))
 	}
 	return c
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
 	"github.com/trueup-dev/trueup/modules/host/cron"
 	"github.com/trueup-dev/trueup/modules/host/debconf"
+	"github.com/trueup-dev/trueup/modules/host/diversion"
 	"github.com/trueup-dev/trueup/modules/host/dnfrepository"
 	"github.com/trueup-dev/trueup/modules/host/firewall"
 	"github.com/trueup-dev/trueup/modules/host/git"
@@ -21,6 +22,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/packages/dnf"
+	"github.com/trueup-dev/trueup/modules/host/pip"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
 	"github.com/trueup-dev/trueup/modules/host/service"
 	"github.com/trueup-dev/trueup/modules/host/swap"
@@ -42,6 +44,8 @@ func Family() modules.Family {
 			dnfrepository.Kind(system, dnfManager),
 			debconf.Kind(system),
 			alternative.Kind(system),
+			diversion.Kind(system),
+			pip.Kind(system),
 			git.Kind(system),
 			service.Kind(system),
 			cron.Kind(system),

@@ -14,8 +14,9 @@ import (
 func TestRealSettings(t *testing.T) {
 	if !testbed.InsideEachDebian(t, func(d *testbed.Debian) {
 		d.Offer("machine")
+		d.Offer("python")
 		d.Write("/root/manual/system", testbed.Examples(t, "docs/system.md")[0].Text, 0o644)
-		for _, kind := range strings.Fields("hostname timezone locale mount alternative debconf") {
+		for _, kind := range strings.Fields("hostname timezone locale mount alternative debconf diversion pip") {
 			d.Write("/root/manual/"+kind, testbed.Manual(t, "docs/kinds/host/"+kind+".md").Take("    "+kind+":"), 0o644)
 		}
 	}) {
@@ -35,6 +36,10 @@ func TestRealSettings(t *testing.T) {
 	t.Run("AlternativeSiblings", testAlternativeSiblings)
 	t.Run("DebconfConforms", testDebconfConforms)
 	t.Run("DebconfPassword", testDebconfPassword)
+	t.Run("DiversionConforms", testDiversionConforms)
+	t.Run("DiversionMakesWay", testDiversionMakesWay)
+	t.Run("PipOnABareHost", testPipOnABareHost)
+	t.Run("PipConforms", testPipConforms)
 	t.Run("Prune", testSettingsPrune)
 	t.Run("Adoption", testSettingsAdoption)
 }
@@ -63,6 +68,7 @@ func testSettingsReference(t *testing.T) {
 		{"locale", "english=create", "locale -a | grep -x en_US.utf8; grep -x LANG=en_US.UTF-8 /etc/default/locale"},
 		{"mount", "scratch=create", "findmnt /srv/scratch | grep nosuid,nodev; findmnt --verify"},
 		{"alternative", "pager=create", "readlink -f /usr/bin/pager | grep /cat"},
+		{"diversion", "stock-issue=create", "test -f /etc/issue.net.distrib -a ! -e /etc/issue.net"},
 		{"debconf", "mail-name=create", "debconf-show postfix | grep mail.example.com"},
 	} {
 		example(t, c.kind).converge(c.want)
@@ -210,11 +216,11 @@ data: {mount: {path: /srv/passing, source: tmpfs}}`)
 func testSettingsAdoption(t *testing.T) {
 	s := newState(t, "")
 	sh(t, "trueup export --sensitive host >"+s.dir+"/trueup.yaml")
-	for _, kind := range strings.Fields("hostname timezone locale mount alternative") {
+	for _, kind := range strings.Fields("hostname timezone locale mount alternative diversion pip") {
 		contains(t, testbed.Read(t, s.dir+"/trueup.yaml"), "    "+kind+":\n")
 	}
 	s.run("plan", "")
-	for _, kind := range strings.Fields("hostname timezone locale mount alternative") {
+	for _, kind := range strings.Fields("hostname timezone locale mount alternative diversion pip") {
 		sh(t, "trueup export "+kind+" >"+s.dir+"/trueup.yaml")
 		s.prefix = []string{"PATH=/usr/local/bin"}
 		s.run("apply", "")

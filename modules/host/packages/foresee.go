@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/diversion"
 )
 
 // foresee turns the contents of a batch's packages into pending effects.
@@ -71,6 +72,14 @@ func (k *kind) rehearse(ctx context.Context, manager Manager, env modules.Env, i
 
 // read fills an outlook in. What goes is read first, since another package may bring it back.
 func (o *outlook) read(ctx context.Context, it *item, contents []Contents) error {
+	diversions, err := diversion.Read(ctx, o.view)
+	if err != nil {
+		return err
+	}
+	contents = slices.Clone(contents)
+	for i, op := range it.Step.Operations {
+		contents[i] = diverted(contents[i], WithoutArch(op.Name), diversions)
+	}
 	purged := map[string]bool{}
 	for _, target := range it.Step.Targets {
 		purged[target.Name] = target.Purge
@@ -100,6 +109,24 @@ func (o *outlook) read(ctx context.Context, it *item, contents []Contents) error
 	}
 	o.predictUnits(it.Step.Operations, contents)
 	return nil
+}
+
+// diverted gives the contents of a package at the paths where dpkg keeps them.
+func diverted(contents Contents, name string, diversions diversion.List) Contents {
+	divert := func(paths []string) []string {
+		moved := make([]string, len(paths))
+		for i, path := range paths {
+			moved[i] = diversions.Destination(path, name)
+		}
+		return moved
+	}
+	contents.Old = divert(contents.Old)
+	contents.OldConfig = divert(contents.OldConfig)
+	contents.Files = slices.Clone(contents.Files)
+	for i, file := range contents.Files {
+		contents.Files[i].Path = diversions.Destination(file.Path, name)
+	}
+	return contents
 }
 
 func (o *outlook) foresight() modules.Foresight {
