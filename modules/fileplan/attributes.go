@@ -14,7 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/selinux"
 )
 
-// PolicyType, as an SELinuxType, stands for the type that the policy gives the path.
+// PolicyType is the SELinuxType that stands for the type that the policy gives the path.
 const PolicyType = "policy"
 
 func (a Access) hasAttributes() bool {

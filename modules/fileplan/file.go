@@ -78,9 +78,10 @@ func (d *Draft) File(ctx context.Context, place *hostfs.Place, want File) error 
 	if exposes {
 		return modules.Exposure("everyone can read " + place.Path)
 	}
-	if write && want.Content != nil {
+	switch {
+	case write && want.Content != nil:
 		node.Content = want.Content
-	} else if old == nil {
+	case old == nil:
 		node.Content = content.Of(nil)
 	}
 

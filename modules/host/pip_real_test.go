@@ -49,7 +49,7 @@ pot: {pip: {name: teapot==3.*, virtualenv: /opt/tea, user: games, `+fromWheels+`
 	contains(t, s.set("pot: {pip: {name: teapot}}").run("plan", "pot=failed").byID["pot"].Error, "break_system_packages")
 	s.set("pot: {pip: {name: teapot, break_system_packages: true, " + fromWheels + "}}").converge("pot=create")
 	contains(t, sh(t, "python3 -c 'import teapot'; trueup export pip"), "tea-leaf==2.0", "teapot==3.1")
-	missing := s.set("pot: {pip: {name: coffee, break_system_packages: true, " + fromWheels + "}}").run("apply", "pot=failed")
+	missing := s.set("pot: {pip: {name: coffee, break_system_packages: true, "+fromWheels+"}}").run("apply", "pot=failed")
 	contains(t, missing.byID["pot"].Error, "requirement coffee")
 }
 
@@ -69,6 +69,10 @@ func testPipConforms(t *testing.T) {
 		Break:  unreadable(t, "/opt/tea/pyvenv.cfg"),
 		Export: []string{"/opt/tea"},
 	})
+	listing := newState(t, `
+needs: {pip: {requirements: /srv/needs.txt, virtualenv: /opt/tea, user: games, `+fromWheels+`}}
+list: {file: {path: /srv/needs.txt, content: "teapot~=3.0 # kept\ntea-leaf>1,<3\n"}}`)
+	equal(t, listing.converge("list=create needs=update").byID["needs"].changes(), "tea-leaf: 1.0 -> >1,<3")
 	buildWheel(t, "flask", "3.1.2", "")
 	buildWheel(t, "gunicorn", "23.0", "")
 	s := example(t, "pip")

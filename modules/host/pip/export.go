@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
@@ -44,16 +45,18 @@ func describe(ctx context.Context, view *tool.View, folder string) (modules.Expo
 	}
 	for _, name := range slices.Sorted(maps.Keys(live.packages)) {
 		found := live.packages[name]
-		if parseVersion(found.version).release == nil {
-			found.version = ""
+		if found.isForeign {
+			continue
 		}
-		if !found.isForeign {
-			s.Name = append(s.Name, requirement{name, found.version}.String())
+		if parseVersion(found.version).release != nil {
+			name += "==" + found.version
 		}
+		s.Name = append(s.Name, name)
 	}
 	if s.Name == nil {
 		return nothing, nil
 	}
+	first, _, _ := strings.Cut(s.Name[0], "==")
 	id := "pip-" + path.Base(cmp.Or(s.Virtualenv, "system"))
-	return modules.Exported{ID: id, Object: s.keyOf(s.requirements()[0].name), Spec: modules.JSON(s)}, nil
+	return modules.Exported{ID: id, Object: s.keyOf(first), Spec: modules.JSON(s)}, nil
 }

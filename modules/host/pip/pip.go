@@ -41,7 +41,8 @@ type kind struct{ system *tool.System }
 const systemPython = "/usr/bin/python3"
 
 type spec struct {
-	Name                textlist.List `json:"name"`
+	Name                textlist.List `json:"name,omitzero"`
+	Requirements        string        `json:"requirements,omitempty"`
 	Virtualenv          string        `json:"virtualenv,omitempty"`
 	State               modules.State `json:"state,omitempty"`
 	Version             string        `json:"version,omitempty"`
@@ -57,16 +58,24 @@ func (s *spec) python() string { return cmp.Or(s.Python, systemPython) }
 // environmentKey has an effect if the virtual environment is still to be made.
 func (s *spec) environmentKey() string { return "pip:in " + cmp.Or(s.Virtualenv, s.python()) }
 
-// keyOf is the key of a package. Its effect holds the version, as far as that is known.
+// keyOf is the key of a package. Its effect holds the versions that are asked for.
 func (s *spec) keyOf(name string) string { return s.environmentKey() + " " + name }
 
-func (s *spec) requirements() []requirement {
-	all := make([]requirement, len(s.Name))
-	for i, text := range s.Name {
-		name, version, _ := strings.Cut(text, "==")
-		all[i] = requirement{name: canonicalName(strings.TrimSpace(name)), version: cmp.Or(strings.TrimSpace(version), s.Version)}
+// named gives the packages of `name`.
+func (s *spec) named() ([]requirement, error) {
+	suffix := s.Version
+	if suffix != "" && strings.IndexAny(suffix, operatorCharacters) != 0 {
+		suffix = "==" + suffix
 	}
-	return all
+	var all []requirement
+	for _, text := range s.Name {
+		r, err := parseRequirement(text + suffix)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, r)
+	}
+	return all, nil
 }
 
 // step is carried out from top to bottom.
@@ -94,10 +103,15 @@ func check(it *item) modules.Checked {
 		Reads:   []string{folder + "/lib"},
 		Prefers: []string{"package:python3", "package:python3-pip", "package:python3-venv"},
 	}
+	isOnePlainName := len(s.Name) == 1 && !strings.ContainsAny(s.Name[0], operatorCharacters)
+	if s.Version != "" && !isOnePlainName {
+		c.Refuse("version", "`version` is for one plain name; pin several as NAME==VERSION")
+		return c
+	}
 	checkRequirements(&c, s)
 	switch {
-	case s.Version != "" && (len(s.Name) > 1 || strings.Contains(strings.Join(s.Name, ""), "==")):
-		c.Refuse("version", "`version` is for one plain name; pin several as NAME==VERSION")
+	case s.Name == nil && s.Requirements == "":
+		c.Refuse("name", `"name" or "requirements" is required`)
 	case s.Virtualenv == "/":
 		c.Refuse("virtualenv", "an environment needs a folder of its own")
 	case s.User != "" && s.Virtualenv == "" && !it.Waits("virtualenv"):
@@ -120,14 +134,19 @@ func check(it *item) modules.Checked {
 }
 
 func checkRequirements(c *modules.Checked, s *spec) {
+	if s.Requirements != "" {
+		c.Object = s.keyOf("from " + s.Requirements)
+		c.Reads = append(c.Reads, fileplan.Key(s.Requirements))
+		tool.PreferPath(c, s.Requirements)
+		return
+	}
+	named, err := s.named()
+	if err != nil {
+		c.Refuse("name", "%v", err)
+	}
 	var keys []string
-	for i, r := range s.requirements() {
-		switch {
-		case !namePattern().MatchString(r.name):
-			c.Refuse("name", "%q is neither NAME nor NAME==VERSION; ranges, extras, files and URLs take a `command`", s.Name[i])
-		case r.version != "" && !versionPattern().MatchString(strings.ToLower(r.version)) && !seriesPattern().MatchString(r.version):
-			c.Refuse("name", "%q is not a version, such as 2.31.0 or 2.*", r.version)
-		case slices.Contains(keys, s.keyOf(r.name)):
+	for _, r := range named {
+		if slices.Contains(keys, s.keyOf(r.name)) {
 			c.Refuse("name", "%s is listed twice", r.name)
 		}
 		keys = append(keys, s.keyOf(r.name))

@@ -81,18 +81,32 @@ func TestVersionsAreComparedAsPipDoes(t *testing.T) {
 		want, have string
 		met        bool
 	}{
-		{"1.0", "1.0.0", true}, {"v1.01", "1.1", true}, {"1.0-RC.1", "1.0rc1", true}, {"1.0-2", "1.0.post2", true}, {"1.0", "1.0+cpu", true},
-		{"1.0.*", "1", true}, {"1.*", "1.9rc1", true},
-		{"1.0", "1.0rc1", false}, {"1.1.*", "1.10", false}, {"1.0+gpu", "1.0+cpu", false}, {"1.0", "1!1.0", false}, {"0", "odd", false},
+		{"==1.0", "1.0.0", true}, {"==v1.01", "1.1", true}, {"==1.0-RC.1", "1.0rc1", true}, {"==1.0-2", "1.0.post2", true},
+		{"==1.0", "1.0+cpu", true}, {"==1.0.*", "1", true}, {"==1.*", "1.9rc1", true}, {">=1.9, <2", "1.10", true},
+		{"~=1.4", "1.9", true}, {">1.0a1", "1.0b1", true}, {"<1.0a1", "1.0.dev3", true}, {"!=1.*", "2", true},
+		{"==1.0", "1.0rc1", false}, {"==1.1.*", "1.10", false}, {"==1.0+gpu", "1.0+cpu", false}, {"==1.0", "1!1.0", false},
+		{"==0", "odd", false}, {"~=1.4.2", "1.5", false}, {"<2", "2.0rc1", false}, {">2", "2.post1", false}, {"<=2", "2.0.1", false},
 	} {
-		testbed.Equal(t, c.want+" is met by "+c.have, requirement{version: c.want}.isMetBy(c.have), c.met)
+		testbed.Equal(t, c.want+" is met by "+c.have, testbed.Sure(parseRequirement("a"+c.want)).isMetBy(c.have), c.met)
 	}
+}
+
+func TestARequirementsFileIsRead(t *testing.T) {
+	m, d := setUp(t)
+	const spec = "{requirements: /srv/needs.txt, virtualenv: /opt/app}"
+	d.PlanFails(spec, "/srv/needs.txt does not exist")
+	m.Write("/srv/needs.txt", "# why \\\r\nA_b==1.0 \\\r\n    --hash=sha256:00 \\\n    --hash=sha256:11\n    # via c\n\nc >= 2 # new\nc<3")
+	d.Plans(spec, "create: a-b + 1.0; c + >=2,<3; virtualenv + /opt/app")
+	m.Write("/srv/needs.txt", "a\nb; python_version < '3'\n")
+	d.PlanFails(spec, "line 2")
 }
 
 func TestWhatCannotBeMeantIsRefused(t *testing.T) {
 	_, d := setUp(t)
 	d.Checks([]hosttest.CheckCase{
-		{Spec: "{name: 'a>=1'}", Field: "name"},
+		{Spec: "{name: 'a[extra]'}", Field: "name"},
+		{Spec: "{name: 'a>=1.*'}", Field: "name"},
+		{Spec: "{virtualenv: /a}", Field: "name"},
 		{Spec: "{name: --upgrade}", Field: "name"},
 		{Spec: "{name: a==latest}", Field: "name"},
 		{Spec: "{name: [a_b, A.b]}", Field: "name"},

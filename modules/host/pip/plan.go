@@ -42,7 +42,11 @@ func (d *draft) decide(ctx context.Context) error {
 		verb = []string{"uninstall", "--yes"}
 		planPackage = d.planRemoval
 	}
-	for _, r := range d.Spec.requirements() {
+	wanted, err := d.wanted(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range wanted {
 		if err := planPackage(r); err != nil {
 			return err
 		}
@@ -51,17 +55,49 @@ func (d *draft) decide(ctx context.Context) error {
 		return nil
 	}
 	if !d.Spec.State.Absent() {
-		// pip is told of all, so that it moves none off its version for the sake of another.
-		d.Step.Arguments = nil
-		for _, r := range d.Spec.requirements() {
-			d.Step.Arguments = append(d.Step.Arguments, r.String())
-		}
+		d.Step.Arguments = d.installArguments(wanted)
 	}
 	d.Step.Arguments = append(verb, d.Step.Arguments...)
 	if d.Spec.Virtualenv == "" {
 		return d.checkSystem()
 	}
 	return d.planVirtual(ctx)
+}
+
+// wanted gives the packages of `name` or of `requirements`.
+func (d *draft) wanted(ctx context.Context) ([]requirement, error) {
+	file := d.Spec.Requirements
+	if file == "" {
+		return d.Spec.named()
+	}
+	exists, err := d.Exists(file)
+	switch {
+	case err != nil || d.Pruned:
+		return nil, err
+	case !exists:
+		return nil, modules.Lacks("requirements", fileplan.Key(file), "the file "+file)
+	}
+	text, err := d.KnownText(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := parseRequirements(text)
+	if err != nil {
+		return nil, modules.Fail("requirements", "%s: %v", file, err)
+	}
+	return listed, nil
+}
+
+// installArguments tell pip of all the packages, so that it moves none off its version for the sake of another.
+func (d *draft) installArguments(wanted []requirement) []string {
+	if d.Spec.Requirements != "" {
+		return []string{"--requirement", d.Spec.Requirements}
+	}
+	var arguments []string
+	for _, r := range wanted {
+		arguments = append(arguments, r.String())
+	}
+	return arguments
 }
 
 // find gives a package as pending work would leave it.
@@ -85,7 +121,7 @@ func (d *draft) planInstall(r requirement) error {
 	default:
 		d.Plan.Action = cmp.Or(d.Plan.Action, modules.Create)
 	}
-	version := cmp.Or(r.version, anyVersion)
+	version := cmp.Or(r.shownVersion(), anyVersion)
 	d.Show(r.name, found.version, version)
 	d.Leave(modules.Effect{Key: d.Spec.keyOf(r.name), Value: modules.JSON(version)})
 	d.Step.Arguments = append(d.Step.Arguments, r.String())

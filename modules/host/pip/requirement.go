@@ -1,83 +1,135 @@
 package pip
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
-// requirement is a package by its canonical name. Its version may be empty, or a series such as 2.*.
-type requirement struct{ name, version string }
+// requirement is a package by its canonical name, and the clauses that its version must all meet.
+type requirement struct {
+	name    string
+	clauses []clause
+}
+
+// clause is such as ">=" and "2.1". After "==" or "!=" the version may be a series, such as 2.*.
+type clause struct{ operator, version string }
+
+const operatorCharacters = "=<>!~"
 
 var (
-	namePattern      = tool.Pattern(`^[a-z0-9]+(-[a-z0-9]+)*$`)
-	separatorPattern = tool.Pattern(`[-_.]+`)
-	seriesPattern    = tool.Pattern(`^(\d+\.)+\*$`)
-	// versionPattern gives the epoch, the release, the rest of the public version, and the local one, as in PEP 440.
-	versionPattern = tool.Pattern(`^v?(?:(\d+)!)?(\d+(?:\.\d+)*)((?:[-_.]?(?:a|b|c|rc|alpha|beta|pre|preview|post|rev|r|dev)[-_.]?\d*|-\d+)*)(?:\+([a-z0-9._-]+))?$`)
-	phasePattern   = tool.Pattern(`([a-z]+)[-_.]?(\d*)|-(\d+)`)
+	requirementPattern = tool.Pattern(`^\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*([=<>!~][^;@]*)?$`)
+	clausePattern      = tool.Pattern(`^\s*(==|!=|~=|<=|>=|<|>)\s*(\S+)\s*$`)
+	separatorPattern   = tool.Pattern(`[-_.]+`)
+	seriesPattern      = tool.Pattern(`^(\d+\.)+\*$`)
+	// ignoredPattern matches what in a line of a requirements file says nothing of the version.
+	ignoredPattern = tool.Pattern(`(^|\s)#.*|\s--hash[= ]\S+`)
 )
 
 func canonicalName(name string) string {
 	return separatorPattern().ReplaceAllString(strings.ToLower(name), "-")
 }
 
-func (r requirement) String() string {
-	if r.version == "" {
-		return r.name
-	}
-	return r.name + "==" + r.version
-}
-
-// isMetBy reports whether pip would take an installed version for the required one.
-func (r requirement) isMetBy(installed string) bool {
-	if r.version == "" || r.version == installed {
-		return true
-	}
-	series, isSeries := strings.CutSuffix(r.version, ".*")
-	want := parseVersion(series)
-	have := parseVersion(strings.TrimSuffix(installed, ".*"))
-	if have.release == nil || have.epoch != want.epoch {
-		return false
-	}
-	if isSeries {
-		return slices.Equal(have.padded(len(want.release)), want.release)
-	}
-	length := max(len(have.release), len(want.release))
-	sameLocal := want.local == "" || want.local == have.local
-	return slices.Equal(have.padded(length), want.padded(length)) && have.phases == want.phases && sameLocal
-}
-
-// version has each part in one spelling.
-type version struct {
-	epoch   string
-	release []string
-	// phases is such as "rc1" or "post2dev0".
-	phases, local string
-}
-
-// parseVersion gives zero for a text that is no version.
-func parseVersion(text string) version {
-	parts := versionPattern().FindStringSubmatch(strings.ToLower(text))
+func parseRequirement(text string) (requirement, error) {
+	parts := requirementPattern().FindStringSubmatch(text)
 	if parts == nil {
-		return version{}
+		return requirement{}, fmt.Errorf("%q is not a name with versions, such as flask>=3; extras, markers, options, files and URLs take a `command`", text)
 	}
-	v := version{epoch: number(parts[1]), local: canonicalName(parts[4])}
-	for digits := range strings.SplitSeq(parts[2], ".") {
-		v.release = append(v.release, number(digits))
+	r := requirement{name: canonicalName(parts[1])}
+	if parts[2] == "" {
+		return r, nil
 	}
-	usual := map[string]string{"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc", "rev": "post", "r": "post", "": "post"}
-	for _, phase := range phasePattern().FindAllStringSubmatch(parts[3], -1) {
-		v.phases += cmp.Or(usual[phase[1]], phase[1]) + number(phase[2]+phase[3])
+	for spelled := range strings.SplitSeq(parts[2], ",") {
+		found := clausePattern().FindStringSubmatch(spelled)
+		if found == nil || !(clause{found[1], found[2]}).isValid() {
+			return r, fmt.Errorf("%q does not give versions, as ==2.31.0, ==2.* and >=2,<3 do", parts[2])
+		}
+		r.clauses = append(r.clauses, clause{found[1], found[2]})
 	}
-	return v
+	return r, nil
 }
 
-func number(digits string) string { return cmp.Or(strings.TrimLeft(digits, "0"), "0") }
+// parseRequirements reads a requirements file. No error quotes it, since a URL there may hold a password.
+func parseRequirements(text string) ([]requirement, error) {
+	var all []requirement
+	var line string
+	for i, part := range strings.Split(strings.TrimPrefix(text, "\uFEFF")+"\n", "\n") {
+		part, continues := strings.CutSuffix(ignoredPattern().ReplaceAllString(strings.TrimRight(part, "\r"), ""), `\`)
+		line += part
+		if continues || strings.TrimSpace(line) == "" {
+			continue
+		}
+		r, err := parseRequirement(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d is not a name with versions; extras, markers, options, files and URLs take a `command`", i+1)
+		}
+		line = ""
+		earlier := slices.IndexFunc(all, func(other requirement) bool { return other.name == r.name })
+		if earlier >= 0 {
+			all[earlier].clauses = append(all[earlier].clauses, r.clauses...)
+		} else {
+			all = append(all, r)
+		}
+	}
+	return all, nil
+}
 
-// padded gives the release in some number of parts.
-func (v version) padded(length int) []string {
-	return slices.Concat(v.release, slices.Repeat([]string{"0"}, length))[:length]
+func (r requirement) String() string { return r.name + r.versions() }
+
+func (r requirement) versions() string {
+	spelled := make([]string, len(r.clauses))
+	for i, c := range r.clauses {
+		spelled[i] = c.operator + c.version
+	}
+	return strings.Join(spelled, ",")
+}
+
+// shownVersion is how a plan words the versions.
+func (r requirement) shownVersion() string { return strings.TrimPrefix(r.versions(), "==") }
+
+// isMetBy reports whether pip would be content with an installed version, or with one that is pending for the same clauses.
+func (r requirement) isMetBy(installed string) bool {
+	have := parseVersion(installed)
+	fails := func(c clause) bool { return have.release == nil || !c.isMetBy(have) }
+	return installed == r.shownVersion() || !slices.ContainsFunc(r.clauses, fails)
+}
+
+func (c clause) isValid() bool {
+	v := parseVersion(c.version)
+	switch c.operator {
+	case "==", "!=":
+		return v.release != nil || seriesPattern().MatchString(c.version)
+	case "~=":
+		return len(v.release) > 1 && v.local == ""
+	}
+	return v.release != nil && v.local == ""
+}
+
+func (c clause) isMetBy(have version) bool {
+	text, isSeries := strings.CutSuffix(c.version, ".*")
+	want := parseVersion(text)
+	order := have.compare(want)
+	sameRelease := have.compareRelease(want) == 0
+	switch c.operator {
+	case "~=":
+		return order >= 0 && have.startsLike(want, len(want.release)-1)
+	case "<=":
+		return order <= 0
+	case ">=":
+		return order >= 0
+	case "<":
+		// 2.0rc1 is not below 2.0, nor 2.0.post1 above it.
+		leadsUpToIt := sameRelease && have.isPrerelease() && !want.isPrerelease()
+		return order < 0 && !leadsUpToIt
+	case ">":
+		amendsIt := sameRelease && have.post != noPost && want.post == noPost
+		return order > 0 && !amendsIt
+	}
+	matches := order == 0 && (want.local == "" || want.local == have.local)
+	if isSeries {
+		matches = have.startsLike(want, len(want.release))
+	}
+	return matches == (c.operator == "==")
 }
