@@ -85,7 +85,8 @@ func (a *attributeDraft) grantPermissions(ctx context.Context, access Access) er
 	if err != nil {
 		return err
 	}
-	a.note("acl", strings.Join(a.spell(ctx, have, nil), ", "), strings.Join(a.spell(ctx, want, pending), ", "))
+	a.note("acl", strings.Join(a.spell(ctx, have, node.PendingRules), ", "), strings.Join(a.spell(ctx, want, pending), ", "))
+	node.PendingRules = pending
 	node.Mode = withPermissions(node.Mode, want.access.FileMode())
 	a.set(acl.AccessAttribute, want.access.Encode())
 	if want.inherited != nil {

@@ -42,6 +42,8 @@ type Node struct {
 	Attributes map[string][]byte `json:"attributes,omitempty"`
 	// Managed are the extended attributes that a resource declares, such as an ACL. An empty value stands for none.
 	Managed map[string][]byte `json:"managed,omitempty"`
+	// PendingRules spells the entries of its ACLs that have a PendingID.
+	PendingRules []string `json:"pending_rules,omitempty"`
 
 	// Inode is zero for what does not exist yet.
 	Inode    uint64 `json:"inode,omitzero"`

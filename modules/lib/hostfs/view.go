@@ -88,6 +88,7 @@ func (v *View) Lstat(path string) (*Node, error) {
 		node.GID = shared.GID
 		node.Group = shared.Group
 		node.Managed = shared.Managed
+		node.PendingRules = shared.PendingRules
 	}
 	return node, err
 }
