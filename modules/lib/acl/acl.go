@@ -168,7 +168,7 @@ func ParseRule(text string) (Rule, error) {
 	if rule.Default {
 		parts = parts[1:]
 	}
-	malformed := fmt.Errorf("%q is not an entry of an ACL; write user:NAME:rw, group:NAME:rx, or either after default:", text)
+	malformed := fmt.Errorf("%q is not an entry of an ACL; write user:NAME:rw, group:NAME:rx, or default:user:NAME:rw", text)
 	if len(parts) != 3 {
 		return rule, malformed
 	}
