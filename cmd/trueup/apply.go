@@ -29,7 +29,7 @@ PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the def
 	f.registerState(cmd)
 	cmd.Flags().StringVar(&saved, "plan", "", "apply the plan saved in a `file`, or nothing if it no longer holds")
 	f.registerUndoOnFailure(cmd)
-	cmd.Flags().StringArrayVar(&f.job.Forget, "forget-trigger", nil, "drop what a watcher that is no longer declared still owes, by its `id`")
+	cmd.Flags().Var(repeated(&f.job.Forget), "forget-trigger", "drop what a watcher that is no longer declared still owes, by its `id`")
 	return cmd
 }
 

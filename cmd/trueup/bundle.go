@@ -53,9 +53,9 @@ The state must be valid. --var, --var-file and --facts serve that check, and are
 	f.bundle.registerRegistry(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.root, "root", "", "the `folder` that holds all the files; by default that of the state")
-	flags.StringArrayVar(&f.extra, "add", nil, "also pack this `path`, which the state does not name")
+	flags.Var(repeated(&f.extra), "add", "also pack this `path`, which the state does not name")
 	flags.StringVar(&f.facts, "facts", "", "check the state with the facts in this JSON `file`, not with this machine's")
-	flags.StringArrayVar(&f.keyFiles, "sign", nil, "sign with the private key in this `file`, or in env://NAME; COSIGN_PASSWORD opens a key of cosign's")
+	flags.Var(repeated(&f.keyFiles), "sign", "sign with the private key in this `file`, or in env://NAME; COSIGN_PASSWORD opens a key of cosign's")
 	flags.BoolVar(&f.list, "list", false, "only list what would be packed")
 	return cmd
 }

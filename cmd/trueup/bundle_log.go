@@ -90,7 +90,7 @@ func bundleRollbackCommand() *cobra.Command {
 		},
 	}
 	source.registerRegistry(cmd)
-	cmd.Flags().StringArrayVar(&source.keyFiles, "verify-key", nil, "go back only to a bundle that a public key in this `file` has signed")
+	cmd.Flags().Var(repeated(&source.keyFiles), "verify-key", "go back only to a bundle that a public key in this `file` has signed")
 	cmd.Flags().BoolVar(&terms.AllowUnsigned, "allow-unsigned", false, "go back from a signed bundle to one that is not, which hosts with a key refuse")
 	return cmd
 }

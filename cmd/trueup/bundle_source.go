@@ -39,7 +39,7 @@ type bundleSource struct {
 
 func (b *bundleSource) register(cmd *cobra.Command) {
 	b.registerRegistry(cmd)
-	cmd.Flags().StringArrayVar(&b.keyFiles, "verify-key", nil, "from now on, refuse the repository's bundles unless a public key in this `file` has signed them")
+	cmd.Flags().Var(repeated(&b.keyFiles), "verify-key", "from now on, refuse the repository's bundles unless a public key in this `file` has signed them")
 }
 
 func (b *bundleSource) registerRegistry(cmd *cobra.Command) {

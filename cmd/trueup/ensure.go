@@ -37,7 +37,7 @@ A list is KEY=[a,b] or the key repeated; an entry of a mapping is KEY.NAME=VALUE
 	f.registerRun(cmd)
 	f.push.register(cmd)
 	f.registerVars(cmd)
-	cmd.Flags().StringArrayVar(&f.job.Paths, "from", nil, "the state `file` whose plugins and connections to use; for a plugin's kind, by default trueup.yaml")
+	cmd.Flags().Var(repeated(&f.job.Paths), "from", "the state `file` whose plugins and connections to use; for a plugin's kind, by default trueup.yaml")
 	cmd.Flags().BoolVar(&preview, "plan", false, "only show what would change")
 	cmd.Flags().StringVar(&id, "id", "", "the resource's `id`; by default its kind")
 	return cmd

@@ -40,7 +40,7 @@ func explainCommand() *cobra.Command {
 			return say(strings.Split(strings.TrimRight(text, "\n"), "\n")...)
 		},
 	}
-	cmd.Flags().StringArrayVar(&from, "from", nil, "the state `file` whose plugins to include; by default trueup.yaml")
+	cmd.Flags().Var(repeated(&from), "from", "the state `file` whose plugins to include; by default trueup.yaml")
 	return cmd
 }
 

@@ -29,7 +29,7 @@ func exportCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.options.Sensitive, "sensitive", false, "include content that others cannot read, or that has held a secret")
 	flags.StringVar(&f.options.Request.Connection, "connection", "", "the `name` of the connection to read through")
-	flags.StringArrayVar(&f.from, "from", nil, "the state `file` that declares the connections or the plugin; trueup.yaml if one is needed")
+	flags.Var(repeated(&f.from), "from", "the state `file` that declares the connections or the plugin; trueup.yaml if one is needed")
 	return cmd
 }
 

@@ -36,7 +36,7 @@ func graphCommand() *cobra.Command {
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().StringArrayVarP(&f.push.Targets.Inventories, "inventory", "i", nil, "the `inventory` whose hosts the state's includes name")
+	cmd.Flags().VarP(repeated(&f.push.Targets.Inventories), "inventory", "i", "the `inventory` whose hosts the state's includes name")
 	cmd.Flags().StringVar(&format, "format", "mermaid", "the `format`: mermaid, dot")
 	return cmd
 }

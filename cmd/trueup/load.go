@@ -42,21 +42,20 @@ func (f *stateFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	selection := &f.job.Selection
 	flags.StringVar(&f.job.Name, "name", "", "the state's `name` in the journal")
-	flags.StringArrayVar(&selection.Only, "only", nil, "only the resources whose `id` matches (with * and ?), and their prerequisites")
+	flags.Var(repeated(&selection.Only), "only", "only the resources whose `id` matches (with * and ?), and their prerequisites")
 	flags.StringSliceVar(&selection.Tags, "tag", nil, "only the resources with this `tag`, and their prerequisites")
 	flags.StringSliceVar(&selection.SkipTags, "skip-tag", nil, "leave out the resources with this `tag`")
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 }
 
 func (f *stateFlags) registerVars(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.job.Vars, "var", nil, "set a declared variable, as `NAME=VALUE`")
-	cmd.Flags().StringArrayVar(&f.job.VarFiles, "var-file", nil, "read variables from a YAML or JSON `file`")
-	var passwordFiles []string
+	cmd.Flags().Var(repeated(&f.job.Vars), "var", "set a declared variable, as `NAME=VALUE`")
+	cmd.Flags().Var(repeated(&f.job.VarFiles), "var-file", "read variables from a YAML or JSON `file`")
 	path := os.Getenv("ANSIBLE_VAULT_PASSWORD_FILE")
 	if path != "" {
-		passwordFiles = []string{path}
+		f.job.VaultPasswordFiles = []string{path}
 	}
-	cmd.Flags().StringArrayVar(&f.job.VaultPasswordFiles, "vault-password-file", passwordFiles, "open Ansible vaults with the password that this `file` holds or prints")
+	cmd.Flags().Var(repeated(&f.job.VaultPasswordFiles), "vault-password-file", "open Ansible vaults with the password that this `file` holds or prints")
 }
 
 // valid checks the state at paths without regard to this host. If it has problems, it reports them.

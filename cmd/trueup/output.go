@@ -34,7 +34,7 @@ func formatNames() []string { return slices.Sorted(maps.Keys(report.Formats())) 
 func (f *outputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.format, "format", "text", "the report's `format`: "+strings.Join(formatNames(), ", "))
-	flags.StringArrayVar(&f.reports, "report", nil, "also write a report to a file, as `FORMAT=PATH`")
+	flags.Var(repeated(&f.reports), "report", "also write a report to a file, as `FORMAT=PATH`")
 	flags.BoolVarP(&f.Quiet, "quiet", "q", false, "print nothing if there is no news")
 	flags.BoolVarP(&f.Verbose, "verbose", "v", false, "also show unchanged resources, outputs and whole new files")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formatNames(), cobra.ShellCompDirectiveNoFileComp)) // the flag exists

@@ -44,7 +44,7 @@ func (f *pushFlags) register(cmd *cobra.Command) {
 
 func (f *pushFlags) registerHosts(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.Targets.Hosts, "host", nil, "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
+	flags.Var(repeated(&f.Targets.Hosts), "host", "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
 	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, a folder of those, or lxd://[CONNECTION:]")
 	flags.StringVar(&f.Targets.Shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
 	flags.IntVar(&f.Pace.Forks, "forks", 20, "how many hosts are worked on at once")
@@ -54,13 +54,13 @@ func (f *pushFlags) registerHosts(cmd *cobra.Command) {
 
 func (f *pushFlags) registerInventory(cmd *cobra.Command, usage string) {
 	f.limitFlag = cmp.Or(f.limitFlag, "limit")
-	cmd.Flags().StringArrayVarP(&f.Targets.Inventories, "inventory", "i", nil, usage)
+	cmd.Flags().VarP(repeated(&f.Targets.Inventories), "inventory", "i", usage)
 	cmd.Flags().VarP(limitValue{&f.Targets}, f.limitFlag, "l", "only the hosts and groups that match this `pattern`, as in web,!web3")
 }
 
 // registerStates adds the flags with which a command that runs no state can name one for its hosts.
 func (f *runFlags) registerStates(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.push.states, "state", nil, "run on the hosts of this `state`'s includes instead, or take its LXD connections")
+	cmd.Flags().Var(repeated(&f.push.states), "state", "run on the hosts of this `state`'s includes instead, or take its LXD connections")
 	f.registerVars(cmd)
 }
 
