@@ -3,6 +3,11 @@
 package main
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -62,4 +67,21 @@ systemctl daemon-reload`)
 	w.run(0, "undo", "--state", testbed.Root(t)+"/examples/cluster", "--var-file=vars.yaml")
 	testbed.Equal(t, "the pages after an undo", inside("lb", pages), "release 1 on web1 release 1 on web2")
 	run(0, "plan", "--detailed-exitcode")
+
+	requireSchedulesOnHosts(w, lxd)
+}
+
+// requireSchedulesOnHosts has the web servers pull a bundle, with a key that only this machine has.
+func requireSchedulesOnHosts(w *workbench, lxd *testbed.LXD) {
+	key := testbed.Sure(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	public := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: testbed.Sure(x509.MarshalPKIXPublicKey(key.Public()))}))
+	w.write("key.pub", public)
+	onWebs := func(args ...string) *running { return w.run(0, append(args, "-i", "lxd://", "-l", "web*")...) }
+
+	onWebs("schedule", "install", "oci://127.0.0.1:1/site:main", "--every", "24h", "--verify-key", "key.pub").says("2 changed")
+	onWebs("schedule", "status").says("web2:", "/usr/local/bin/trueup apply", "--verify-key=/etc/trueup/keys/site.pub")
+	testbed.Equal(w.t, "the key", lxd.LXC("exec", "web1", "cat", "/etc/trueup/keys/site.pub"), public)
+	lxd.LXC("exec", "web1", "systemctl", "is-active", "trueup-site.timer")
+	onWebs("schedule", "remove")
+	onWebs("schedule", "status").omits("every")
 }

@@ -201,15 +201,19 @@ func (s *spread) loadWhole(ctx context.Context) {
 }
 
 // names lists the machines that have a report. This one has none unless it has resources, or may have some to prune.
+// Another has none if nothing is selected there, since it is not reached.
 func (s *spread) names() []string {
-	var names []string
-	for _, m := range s.machines {
-		isOwn := func(r *schema.Resource) bool { return r.Crossing == nil }
-		if !m.isController() || s.Job.Prune || slices.ContainsFunc(s.state.Doc.Resources, isOwn) {
-			names = append(names, m.Name)
+	var others []string
+	for _, m := range s.machines[1:] {
+		if m.state == nil || m.hasSelected() {
+			others = append(others, m.Name)
 		}
 	}
-	return names
+	isOwn := func(r *schema.Resource) bool { return r.Crossing == nil }
+	if others == nil || s.Job.Prune || slices.ContainsFunc(s.state.Doc.Resources, isOwn) {
+		return append([]string{schema.Controller}, others...)
+	}
+	return others
 }
 
 // loadAll loads the whole state, and then each machine's part.

@@ -83,22 +83,25 @@ func (s *spread) runAll(ctx context.Context, names []string, jobOf jobFor) *tall
 		seats[i] = h.join(m)
 	}
 	var running sync.WaitGroup
-	// This machine comes first, and may have no report.
-	unreported := len(s.machines) - len(names)
+	places := make(map[string]int, len(names))
+	for i, name := range names {
+		places[name] = i
+	}
 	for i, m := range s.machines {
 		running.Go(func() {
 			job := jobOf(m.Name)
 			job.Compared = job.Apply
 			job.Schedule = ""
 			seat := seats[i]
-			if i < unreported {
+			place, isReported := places[m.Name]
+			if !isReported {
 				p.leaveUnreached(ctx, m, seat, engine.Job{Request: job.Request, Inputs: job.Inputs, Local: job.Local}, engine.Unreached{})
 				seat.leave(m.Name, true)
 				return
 			}
 			result := p.runMachine(progress.For(ctx, m.Name), m, seat, job)
 			// The next host starts only once this one's failure has been counted.
-			p.tally.add(i-unreported, result)
+			p.tally.add(place, result)
 			if seat.onIdle != nil {
 				seat.onIdle()
 			}
@@ -119,9 +122,6 @@ func (p *pass) runMachine(ctx context.Context, m *machine, seat *seat, job engin
 	if m.isController() {
 		job.Cache = nil
 		return p.runHere(ctx, m, seat, job, p.Runtime)
-	}
-	if !m.hasSelected() {
-		return p.leaveUnreached(ctx, m, seat, job, engine.Unreached{})
 	}
 	news := seat.await(ctx, m.gates)
 	unreached := m.whyUnreached(news)
