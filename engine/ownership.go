@@ -24,6 +24,8 @@ type ownership struct {
 	// varFiles names this run's, and varDigests stands for the value of each --var, which may be a password.
 	varFiles   string
 	varDigests map[string]string
+	// host is the name that a controller has for this machine. An inventory may have several, each with its own variables.
+	host string
 }
 
 func newOwnership(r *run) *ownership {
@@ -33,6 +35,9 @@ func newOwnership(r *run) *ownership {
 		names = append(names, o.relative(path))
 	}
 	o.varFiles = strings.Join(names, ", ")
+	if r.job.Inventory != nil {
+		o.host = r.job.Inventory.Host
+	}
 	for _, flag := range r.doc.Vars {
 		name, _, _ := strings.Cut(flag, "=")
 		// Too short to single out a password, and long enough that two values all but never look alike.
@@ -80,7 +85,7 @@ func (o *ownership) digestDeclarations() (digest string, allNamed bool) {
 			_, _ = io.WriteString(sum, text+"\x00") // a hash takes it all
 		}
 	}
-	write(o.varFiles, fmt.Sprint(o.doc.Several()), fmt.Sprint(o.varDigests))
+	write(o.host+o.varFiles, fmt.Sprint(o.doc.Several()), fmt.Sprint(o.varDigests))
 	allNamed = true
 	for n := range o.each(o.state.Nodes) {
 		allNamed = allNamed && !n.nameWaits()
@@ -118,6 +123,7 @@ func (o *ownership) created(n *node) *journal.Created {
 		Vars:      o.varDigests,
 		VarFiles:  o.varFiles,
 		Endpoints: n.Checked.Endpoint,
+		Host:      o.host,
 	}
 	if c.OfSeveral || n.Included() {
 		c.File = o.relative(n.Path())
@@ -181,6 +187,9 @@ func (o *ownership) checkVariables(c *journal.Created) error {
 	names := func(list string) []string { return slices.Sorted(strings.SplitSeq(list, ", ")) }
 	if !slices.Equal(names(c.VarFiles), names(o.varFiles)) {
 		return fmt.Errorf("it was declared with the var-files [%s], and this run has [%s]; %s", c.VarFiles, o.varFiles, remedy)
+	}
+	if c.Host != "" && o.host != "" && c.Host != o.host {
+		return fmt.Errorf("it was declared for this machine as %s, and this run is for %s; %s", c.Host, o.host, remedy)
 	}
 	var differing []string
 	for _, name := range slices.Concat(lists.SortedKeys(c.Vars), lists.SortedKeys(o.varDigests)) {

@@ -56,6 +56,8 @@ type Created struct {
 	Vars      map[string]string `json:"vars,omitempty"`
 	VarFiles  string            `json:"var_files,omitempty"`
 	Endpoints string            `json:"endpoints,omitempty"`
+	// Host is what a controller called this machine in that run.
+	Host string `json:"host,omitempty"`
 }
 
 // Watcher is a resource that watches an object, and the action that it asks for.
