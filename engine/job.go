@@ -187,8 +187,8 @@ func (j *Job) Prepare(ctx context.Context, doc *schema.Document, problems *sourc
 // Refuse adds a problem.
 func (s *State) Refuse(err error) { s.Problems = append(s.Problems, source.ProblemsOf(err)...) }
 
-// mode names the run in its report.
-func (o *Options) mode() string {
+// Mode names the run in its report.
+func (o *Options) Mode() string {
 	if o.Undo != nil && o.Apply {
 		return "undo"
 	}

@@ -86,7 +86,7 @@ func (r *run) each(nodes []*graph.Node) iter.Seq[*node] {
 
 // newReport starts the run's report.
 func (r *run) newReport() *report.Document {
-	doc := report.New(r.job.mode())
+	doc := report.New(r.job.Mode())
 	doc.Name = r.doc.Name
 	doc.Bundle = r.state.Bundle
 	doc.Rollout = r.job.Rollout

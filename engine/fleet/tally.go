@@ -24,11 +24,7 @@ type tally struct {
 }
 
 func (c *controller) newTally(names []string) *tally {
-	mode := report.ModeOf(c.Job.Apply)
-	if c.Job.Undo != nil && c.Job.Apply {
-		mode = "undo"
-	}
-	t := &tally{names: names, merger: report.NewMerger(mode, names), live: c.live, saved: map[string]*planfile.Plan{}}
+	t := &tally{names: names, merger: report.NewMerger(c.Job.Mode(), names), live: c.live, saved: map[string]*planfile.Plan{}}
 	if c.roster != nil {
 		for _, group := range c.roster.outline.Groups {
 			t.merger.AddGroup(group.Name, group.Hosts)
