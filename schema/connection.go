@@ -45,6 +45,9 @@ func (l *loader) declareConnection(entry source.Pair, at *eval.Frame) {
 	if l.report(err) {
 		return
 	}
+	if c.schema.StandsFor != nil {
+		c.kind = c.schema.StandsFor.Type
+	}
 	for _, other := range l.doc.connections {
 		if err := c.checkAgainst(other); err != nil {
 			l.report(at.File.Place(entry.Key, err))
@@ -95,7 +98,7 @@ func (d *Document) evaluateConnection(e *eval.Evaluation, c *connection) (spec j
 		return c.settled, true
 	}
 	defer e.Enter(c.at)()
-	b := &specBuilder{Evaluation: e, doc: d, schema: c.schema, subject: c.kind, root: c.spec}
+	b := &specBuilder{Evaluation: e, doc: d, schema: c.schema, subject: c.spec.Key.Value, root: c.spec}
 	used := e.Isolate(b.build)
 	e.Used.Add(eval.Usage{Late: used.Late})
 	if !used.Late && len(e.Faults) == 0 {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json/v2"
 	"fmt"
 	"slices"
@@ -40,6 +41,11 @@ func (b *specBuilder) build() {
 	fields := b.evaluateFields()
 	if fields == nil {
 		return
+	}
+	if b.schema.StandsFor != nil {
+		for field, implied := range b.schema.StandsFor.With {
+			fields[field] = cmp.Or(fields[field], any(implied))
+		}
 	}
 	templateField := b.schema.Fields.WithFormat(shape.Template)
 	var templateVars map[string]any

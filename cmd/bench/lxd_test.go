@@ -61,7 +61,7 @@ func BenchmarkLXDUnchanged(b *testing.B) {
 		b.Fatalf("Ansible does not find the same state:\n%s", out)
 	}
 	ours := contender{argv: append(w.ours.argv, "--detailed-exitcode")} // With this flag it fails if it changes anything.
-	floor := race(b, 41, ours, contender{argv: append(w.Env(), "lxc", "query", "/1.0/instances?recursion=1")})
+	floor := race(b, 41, ours, contender{argv: w.ClientArgv("query", "/1.0/instances?recursion=1")})
 	peer := race(b, 1, w.ansible)
 	w.requireRunning(b)
 	within("50 LXD instances, nothing to change", "`lxc query`", floor[0], floor[1], 2)

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -43,12 +44,18 @@ devices:
 	inside := func(name, script string) string {
 		return strings.TrimSpace(lxd.LXC("exec", name, "--", "sh", "-ec", script))
 	}
-	const pages = `for i in 1 2 3 4 5 6 7 8; do curl -fsS http://localhost/; done | sort -u | xargs`
+	// A reload of nginx returns before its new workers serve.
+	requirePages := func(release string) {
+		t.Helper()
+		const pages = `for i in 1 2 3 4 5 6 7 8; do curl -sS http://localhost/; done | sort -u | xargs`
+		want := release + " on web1 " + release + " on web2"
+		testbed.Eventually(t, 20*time.Second, "the pages "+want, func() bool { return inside("lb", pages) == want })
+	}
 
 	run(0, "plan").says("web1 is still to be made")
 	run(0, "apply").omits("MARKER")
 	run(0, "plan", "--detailed-exitcode")
-	testbed.Equal(t, "the pages", inside("lb", pages), "release 1 on web1 release 1 on web2")
+	requirePages("release 1")
 	testbed.Equal(t, "the balancer's files with the secret", inside("lb", "grep -rl MARKER-shop /etc /var/cache/trueup /var/lib/trueup || true"), "")
 
 	// The web servers are slow to restart, and the balancer notes whom it serves from meanwhile.
@@ -59,13 +66,13 @@ systemctl daemon-reload`)
 	}
 	inside("lb", `systemd-run --unit=observer sh -c 'while :; do ls /etc/nginx/serving | xargs; sleep 0.02; done > /root/serving'`)
 	run(0, "apply", "--var=release=2")
-	testbed.Equal(t, "the pages", inside("lb", pages), "release 2 on web1 release 2 on web2")
+	requirePages("release 2")
 	turns := inside("lb", `systemctl stop observer; grep -vx "web1 web2" /root/serving | uniq | paste -sd,`)
 	testbed.Equal(t, "who served alone", turns, "web2,web1")
 	run(0, "plan", "--var=release=2", "--detailed-exitcode")
 
 	w.run(0, "undo", "--state", testbed.Root(t)+"/examples/cluster", "--var-file=vars.yaml")
-	testbed.Equal(t, "the pages after an undo", inside("lb", pages), "release 1 on web1 release 1 on web2")
+	requirePages("release 1")
 	run(0, "plan", "--detailed-exitcode")
 
 	requireSchedulesOnHosts(w, lxd)

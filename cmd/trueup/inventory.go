@@ -31,7 +31,7 @@ No host is reached, and no secret is shown. PATH is the state, beside which grou
 		RunE: f.list,
 	}
 	f.state.registerVars(cmd)
-	f.push.registerInventory(cmd, "the `inventory`: a file in YAML or INI, a program, a folder of those, or lxd://[CONNECTION:]")
+	f.push.registerInventory(cmd, "the `inventory`: a file in YAML or INI, a program, a folder of those, lxd://[CONNECTION:] or incus://…")
 	cmd.Flags().StringVar(&f.host, "host", "", "print only the variables of this `host`")
 	cmd.MarkFlagsMutuallyExclusive("host", "limit")
 	return cmd

@@ -44,8 +44,8 @@ func (f *pushFlags) register(cmd *cobra.Command) {
 
 func (f *pushFlags) registerHosts(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var(repeated(&f.Targets.Hosts), "host", "run on this `host` instead: ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME")
-	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, a folder of those, or lxd://[CONNECTION:]")
+	flags.Var(repeated(&f.Targets.Hosts), "host", "run on this `host` instead: ssh://[USER@]HOST[:PORT], lxd://[CONNECTION:]NAME or incus://…")
+	f.registerInventory(cmd, "run on the hosts of this `inventory` instead: a file in YAML or INI, a program, a folder of those, lxd://[CONNECTION:] or incus://…")
 	flags.StringVar(&f.Targets.Shard, "shard", "", "only part `I/N` of the hosts, with I from 0")
 	flags.IntVar(&f.Pace.Forks, "forks", 20, "how many hosts are worked on at once")
 	flags.BoolVar(&f.Sudo, "sudo", false, "become root on ssh hosts")

@@ -28,7 +28,7 @@ func testCommand() *cobra.Command {
 	var f testFlags
 	cmd := &cobra.Command{
 		Use:   "test [PATH...] --image IMAGE",
-		Short: "Try a state or a role in throwaway LXD instances",
+		Short: "Try a state or a role in throwaway instances of LXD or Incus",
 		Long: `Make an instance of each image, and plan and apply the state in it. The test passes if the apply
 succeeds, does what the plan firmly said, and leaves nothing for a second plan.
 The instances are removed, also after a failure or Ctrl-C. The state is never applied to this machine.`,
@@ -40,7 +40,7 @@ The instances are removed, also after a failure or Ctrl-C. The state is never ap
 	flags := cmd.Flags()
 	instance := &f.test.Instance
 	flags.Var(repeated(&f.test.Images), "image", "test on this `image`: an alias or a fingerprint on the server, or REMOTE:ALIAS; several run at once")
-	flags.StringVar(&instance.Connection, "connection", "", "the server: the state's connection or the lxc client's remote of this `name`")
+	flags.StringVar(&instance.Connection, "connection", "", "the server: the state's connection or a client's remote of this `name`")
 	flags.StringVar(&instance.Project, "project", "default", "make the instances in this `project`")
 	flags.Var(repeated(&instance.Profiles), "profile", "give the instances this `profile`, in place of the default one")
 	flags.Var(repeated(&f.config), "config", "set a key of the instances, as `KEY=VALUE`")

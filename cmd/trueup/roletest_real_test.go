@@ -56,7 +56,7 @@ func TestRealRoleTestLeavesNothing(t *testing.T) {
 		r := w.start("test", "slow.yaml", "--image", "one", "--format", "json")
 		testbed.Eventually(t, time.Minute, "the apply", func() bool {
 			all := w.instances()
-			return len(all) == 1 && testbed.Command(t.Context(), append(lxd.Env(), "lxc", "exec", all[0].Name, "--", "test", "-e", "/tmp/started")...).Run() == nil
+			return len(all) == 1 && testbed.Command(t.Context(), lxd.ClientArgv("exec", all[0].Name, "--", "test", "-e", "/tmp/started")...).Run() == nil
 		})
 		return r
 	}

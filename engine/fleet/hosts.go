@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/engine/redact"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/inventory"
 	"github.com/trueup-dev/trueup/schema/source"
 )
@@ -18,10 +19,11 @@ type Host struct {
 	Groups []string
 	Layers []source.Layer
 
-	// Instance is set for an LXD instance, with its Connection and Project. Anything else is reached by ssh.
-	Instance, Connection, Project string
-	Address, User, Port, Key      string
-	Sudo                          bool
+	// Instance is set for an instance of LXD or Incus, with its Server and Project. Anything else is reached by ssh.
+	Instance, Project string
+	Server
+	Address, User, Port, Key string
+	Sudo                     bool
 	// Local is set for this machine, which needs no ssh.
 	Local bool
 	// FirstOptions are for ssh, and go before the user, the port and the key. LastOptions go after them.
@@ -32,13 +34,14 @@ type Host struct {
 }
 
 // ParseHost reads ssh://[USER@]HOST[:PORT], the same without ssh://, or lxd://[CONNECTION:]NAME[?project=NAME].
+// incus:// goes wherever lxd:// does.
 func ParseHost(given string) (Host, error) {
-	if strings.HasPrefix(given, lxdScheme) {
+	if hasServerScheme(given) {
 		return parseInstance(given)
 	}
 	u, err := url.Parse("ssh://" + strings.TrimPrefix(given, "ssh://"))
 	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" {
-		return Host{}, fmt.Errorf("%q is no host; write ssh://[USER@]HOST[:PORT] or lxd://[CONNECTION:]NAME", given)
+		return Host{}, fmt.Errorf("%q is no host; write ssh://[USER@]HOST[:PORT], lxd://[CONNECTION:]NAME or incus://[CONNECTION:]NAME", given)
 	}
 	if _, hasPassword := u.User.Password(); hasPassword {
 		return Host{}, fmt.Errorf("the host %s has a password; use a key, since nothing prompts", u.Host)
@@ -46,11 +49,11 @@ func ParseHost(given string) (Host, error) {
 	return Host{Name: u.Host, Address: u.Hostname(), User: u.User.Username(), Port: u.Port()}, nil
 }
 
-const lxdScheme = "lxd://"
-
 func parseInstance(given string) (Host, error) {
 	var h Host
-	h.Name, h.Project, _ = strings.Cut(strings.TrimPrefix(given, lxdScheme), "?project=")
+	scheme, rest, _ := strings.Cut(given, "://")
+	h.OnlyIncus = scheme == lxdconn.Incus.ID
+	h.Name, h.Project, _ = strings.Cut(rest, "?project=")
 	h.Instance = h.Name
 	if connection, instance, ok := strings.Cut(h.Name, ":"); ok {
 		h.Connection = connection

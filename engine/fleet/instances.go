@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/trueup-dev/trueup/modules/lib/lists"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/inventory"
 )
 
@@ -24,25 +24,19 @@ const (
 )
 
 // serverSource is an inventory that is written as lxd://[CONNECTION:][?project=P].
-type serverSource struct{ given, connection, project string }
-
-func isServerSource(given string) bool { return strings.HasPrefix(given, lxdScheme) }
+type serverSource struct {
+	Server
+	given, project string
+}
 
 func parseServerSource(given string) (serverSource, error) {
-	form := regexp.MustCompile(`^lxd://(?:([^:?/]+):)?(?:\?project=([^&]+))?$`)
+	form := regexp.MustCompile(`^(lxd|incus)://(?:([^:?/]+):)?(?:\?project=([^&]+))?$`)
 	parts := form.FindStringSubmatch(given)
 	if parts == nil {
 		return serverSource{}, fmt.Errorf("%q is no inventory; write lxd://[CONNECTION:][?project=NAME], and choose among its instances with --limit", given)
 	}
-	return serverSource{given: given, connection: parts[1], project: parts[2]}, nil
-}
-
-// prefix is the connection as it stands before an instance's name.
-func (s serverSource) prefix() string {
-	if s.connection == "" {
-		return ""
-	}
-	return s.connection + ":"
+	server := Server{Connection: parts[2], OnlyIncus: parts[1] == lxdconn.Incus.ID}
+	return serverSource{Server: server, given: given, project: parts[3]}, nil
 }
 
 // listServers gives a listing for each inventory that is a server, and notes which of the hosts are not running.
@@ -50,7 +44,7 @@ func (r *Roster) listServers(t Targets) (map[string]*inventory.Listing, error) {
 	var sources []serverSource
 	var connections []string
 	for _, given := range t.Inventories {
-		if !isServerSource(given) {
+		if !hasServerScheme(given) {
 			continue
 		}
 		s, err := parseServerSource(given)
@@ -58,7 +52,7 @@ func (r *Roster) listServers(t Targets) (map[string]*inventory.Listing, error) {
 			return nil, err
 		}
 		sources = append(sources, s)
-		connections = lists.AppendNew(connections, s.connection)
+		connections = lists.AppendNew(connections, s.Connection)
 	}
 	listings := map[string]*inventory.Listing{}
 	for _, s := range sources {
@@ -79,7 +73,7 @@ func (t Targets) instancesOf(s serverSource) ([]instance, error) {
 	if t.Connect == nil {
 		return nil, errors.New("this command reaches no server")
 	}
-	server, err := t.Connect(s.connection)
+	server, err := t.Connect(s.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +114,7 @@ func checkProjectGroups(instances []instance) error {
 // listingOf names each host without regard to the other instances, so that a new one never changes what a name means.
 func (r *Roster) listingOf(s serverSource, instances []instance, amongServers bool) *inventory.Listing {
 	listing := &inventory.Listing{
-		Name:   lxdScheme + s.prefix(),
+		Name:   s.url(),
 		Groups: []string{"status_running", "status_stopped", "status_frozen"},
 	}
 	for _, i := range instances {

@@ -68,7 +68,7 @@ func (i instance) listed(s serverSource) inventory.Listed {
 		Name:   i.hostName(),
 		Groups: i.groups(user),
 		Texts: map[string]string{
-			"trueup_host":  lxdScheme + s.prefix() + i.Name + "?project=" + i.Project,
+			"trueup_host":  s.url() + i.Name + "?project=" + i.Project,
 			"lxd_name":     i.Name,
 			"lxd_project":  i.Project,
 			"lxd_type":     i.Type,

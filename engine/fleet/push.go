@@ -183,7 +183,7 @@ func (p Push) Roster(ctx context.Context) (*Roster, error) { return newControlle
 
 func (c *controller) readRoster(ctx context.Context) (*Roster, error) {
 	targets := c.Targets
-	targets.Connect = func(connection string) (*lxdconn.Server, error) { return c.server(ctx, connection) }
+	targets.Connect = func(s Server) (*lxdconn.Server, error) { return c.server(ctx, s) }
 	targets.Notify = func(notice string) { c.notices = append(c.notices, notice) }
 	return targets.Roster(c.Job)
 }

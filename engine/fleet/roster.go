@@ -27,8 +27,8 @@ type Targets struct {
 	Limit *string
 	// Shard, if set, is "I/N": every Nth host from the Ith, counted from 0.
 	Shard string
-	// Connect reaches the LXD server with some name, for an inventory that lists its instances. "" is the default one.
-	Connect func(connection string) (*lxdconn.Server, error) `json:"-"`
+	// Connect reaches a server, for an inventory that lists its instances.
+	Connect func(Server) (*lxdconn.Server, error) `json:"-"`
 	// WithStopped also chooses the instances that are not running.
 	WithStopped bool
 	// Notify, if set, is told which instances are left out.
@@ -178,7 +178,7 @@ func (r *Roster) load(t Targets) error {
 	}
 	r.outline.Groups = groups
 	r.Names = slices.Concat(r.Names, r.inventory.Hosts)
-	sources := slices.DeleteFunc(slices.Clone(t.Inventories), isServerSource)
+	sources := slices.DeleteFunc(slices.Clone(t.Inventories), hasServerScheme)
 	dir := folderOf(sources)
 	if len(sources) == 0 || dir == "" {
 		return nil // A server has no folder, nor has a list of names.

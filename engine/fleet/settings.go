@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -23,6 +24,7 @@ var knownSettings = []string{
 	"ansible_private_key_file", "ansible_ssh_private_key_file",
 	"ansible_become", "ansible_become_user", "ansible_become_method",
 	"ansible_lxd_host", "ansible_lxd_remote", "ansible_lxd_project",
+	"ansible_incus_host", "ansible_incus_remote", "ansible_incus_project",
 }
 
 func (s settings) host(name string) (Host, error) {
@@ -41,8 +43,8 @@ func (s settings) host(name string) (Host, error) {
 	h.User = cmp.Or(h.User, s["ansible_ssh_user"], s["ansible_user"])
 	h.Port = cmp.Or(h.Port, s["ansible_ssh_port"], s["ansible_port"])
 	h.Key = cmp.Or(s["ansible_ssh_private_key_file"], s["ansible_private_key_file"])
-	h.Connection = cmp.Or(h.Connection, s["ansible_lxd_remote"])
-	h.Project = cmp.Or(h.Project, s["ansible_lxd_project"])
+	h.Connection = cmp.Or(h.Connection, s["ansible_"+s.product()+"_remote"])
+	h.Project = cmp.Or(h.Project, s["ansible_"+s.product()+"_project"])
 	h.Sudo, err = s.become()
 	if err == nil && s.bySSH() {
 		h.FirstOptions, err = s.sshOptions("ansible_ssh_args")
@@ -63,7 +65,15 @@ func (s settings) connection() string {
 	return strings.TrimPrefix(s["ansible_connection"], "ansible.builtin.")
 }
 
-func (s settings) byLXD() bool { return strings.HasSuffix(s.connection(), "lxd") }
+// product is the word for the host's server, in an address and in the names of settings.
+func (s settings) product() string {
+	if strings.HasSuffix(s.connection(), lxdconn.Incus.ID) {
+		return lxdconn.Incus.ID
+	}
+	return lxdconn.LXD.ID
+}
+
+func (s settings) byLXD() bool { return strings.HasSuffix(s.connection(), s.product()) }
 
 func (s settings) bySSH() bool { return s.connection() != "local" && !s.byLXD() }
 
@@ -75,9 +85,9 @@ func (s settings) address(name string) (string, error) {
 	case s.connection() == "local":
 		return "localhost", nil
 	case s.byLXD():
-		return lxdScheme + cmp.Or(s["ansible_lxd_host"], s["ansible_host"], name), nil
+		return s.product() + "://" + cmp.Or(s["ansible_"+s.product()+"_host"], s["ansible_host"], name), nil
 	case !slices.Contains([]string{"", "ssh", "smart"}, s.connection()):
-		return "", fmt.Errorf("ansible_connection %q is not supported; hosts are reached by ssh or lxd, or are local", s.connection())
+		return "", fmt.Errorf("ansible_connection %q is not supported; hosts are reached by ssh, lxd or incus, or are local", s.connection())
 	}
 	address := cmp.Or(s["ansible_ssh_host"], s["ansible_host"], name)
 	bareIPv6 := strings.Count(address, ":") > 1 && !strings.Contains(address, "/") && address[0] != '['

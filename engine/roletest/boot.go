@@ -82,7 +82,7 @@ func (l *lab) requireRunning(ctx context.Context, name string) error {
 		return err
 	}
 	if instance.Status == api.Stopped.String() {
-		return fmt.Errorf("%w: it has stopped again; with --keep, `lxc console --show-log` tells why", errWillNotBoot)
+		return fmt.Errorf("%w: it has stopped again; with --keep, `%s console --show-log` tells why", errWillNotBoot, l.server.Product().Client)
 	}
 	return nil
 }

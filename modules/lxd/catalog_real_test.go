@@ -45,14 +45,14 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 	for _, slip := range slips {
 		kind, spec, _ := strings.Cut(slip.resource, " ")
 		u.contains(u.run("plan", one(kind, "%s", spec), "x:failed").of("x").Error, slip.message)
-		if testbed.Command(t.Context(), append(u.Env(), strings.Fields("lxc "+slip.lxc)...)...).Run() == nil {
+		if testbed.Command(t.Context(), u.ClientArgv(strings.Fields(slip.lxc)...)...).Run() == nil {
 			t.Errorf("LXD takes %s", slip.lxc)
 		}
 	}
 
 	u.refused(one("instance", `{name: new, image: busybox, architecture: i686}`), "not i686")
 	u.refused(one("instance", `{name: web, architecture: s390x}`), "not s390x")
-	u.refused(one("instance", `{name: new, image: "typo:busybox"}`), `nor has lxc a remote "typo"`)
+	u.refused(one("instance", `{name: new, image: "typo:busybox"}`), `nor has `+u.Client()+` a remote "typo"`)
 	u.refused(one("instance", `{name: new, renamed_from: typo}`), "neither new nor typo exists")
 	if digit := one("instance", `{name: 1st, image: busybox, status: stopped}`); project.AtLeast(u.server(), "5.0.3") {
 		u.converge(digit, "x:create")

@@ -10,10 +10,10 @@ import (
 func TestRefusedSpecs(t *testing.T) {
 	long := strings.Repeat("a", 250)
 	for line, want := range map[string]string{
-		`storage_pool {name: pool-a` + long + `}`:                        "LXD can store 255",
-		`volume {pool: p, name: ` + long + `}`:                           "LXD can store 247",
-		`instance {name: webserver, project: ` + long + `}`:              "LXD can store 4",
-		`snapshot {instance: a, every: 1d, prefix: ` + long + `}`:        "LXD can store 236",
+		`storage_pool {name: pool-a` + long + `}`:                        "the server can store 255",
+		`volume {pool: p, name: ` + long + `}`:                           "the server can store 247",
+		`instance {name: webserver, project: ` + long + `}`:              "the server can store 4",
+		`snapshot {instance: a, every: 1d, prefix: ` + long + `}`:        "the server can store 236",
 		`file {instance: a, path: /new/longer` + long + `}`:              "the kernel allows 255",
 		`file {instance: a, path: ` + strings.Repeat("/"+long, 17) + `}`: "the kernel allows 4095",
 		`file {instance: a, path: "/a\0b"}`:                              "holds a NUL",
@@ -23,10 +23,10 @@ func TestRefusedSpecs(t *testing.T) {
 		`instance {name: a, source: {server: "https://a.test"}}`:         "an `alias` or a `fingerprint`",
 		`instance {name: a, config: {user.trueup.source: x}}`:            "cannot be declared",
 		`instance {name: a, config: [{key: a}, {key: a}]}`:               "listed twice",
-		`instance {name: a, architecture: z80}`:                          "no architecture",
+		`instance {name: a, architecture: z80}`:                          "no known architecture",
 		`network {name: far-too-long-for-a-bridge}`:                      "cannot name a bridge",
 		`profile {name: a/b}`:                                            "cannot name a profile",
-		`profile {name: default, state: absent}`:                         "never removes",
+		`profile {name: default, state: absent}`:                         "cannot be removed",
 		`project {name: a_b}`:                                            "cannot name a project",
 		`image {public: true}`:                                           "say which image",
 		`image {aliases: [a], auto_update: true, source: {file: f}}`:     "follows an alias",

@@ -108,7 +108,7 @@ resources:
 	u.equal(u.sh("by-print", "cat /etc/release")+u.sh("by-properties", "cat /etc/release")+u.sh("by-stream", "cat /etc/release"), "123")
 	copied := u.instance("by-copy")
 	u.equal(copied.Status+copied.Config["user.a"]+copied.Config["user.b"]+u.instance("by-none").Status, "Frozen2Stopped")
-	u.refused(one("instance", `{name: by-properties, status: stopped}`), "LXD deletes an ephemeral instance")
+	u.refused(one("instance", `{name: by-properties, status: stopped}`), "the server deletes an ephemeral instance")
 	u.refused(one("instance", `{name: typo, source: {server: %q, alias: busybox/typo, certificate: %s}}`, s.URL, s.cert), `has no container image "busybox/typo"`)
 	u.converge(one("instance", `{name: by-properties, state: absent}`), "x:delete")
 	u.converge(one("instance", `{name: by-copy, state: absent, force_stop: true}`), "x:delete")
@@ -221,7 +221,7 @@ func refusals(u user) {
 		u.refused(p.connection()+one("instance", "%s", spec), message)
 	}
 	u.refused(p.connection()+one("storage_pool", `{name: p, driver: typo}`), `no storage driver "typo"`)
-	u.refused(p.connection()+one("storage_pool", `{name: default, driver: zfs}`), "LXD cannot change that")
+	u.refused(p.connection()+one("storage_pool", `{name: default, driver: zfs}`), "that cannot change")
 	if seen := p.requests(); strings.Count(seen, "GET ") != strings.Count(seen, ",")+1 {
 		u.Fatalf("something was written: %s", seen)
 	}

@@ -22,7 +22,7 @@ func instanceComesFromEachSource(t *testing.T, b backend) {
 
 	l.converge(`instance {name: brief, source: {properties: {release: 2}}, ephemeral: true}`)
 	testbed.Equal(t, "the release", l.read("brief", "/etc/release"), "2")
-	l.refuses(`instance {name: brief, status: stopped}`, "LXD deletes an ephemeral instance")
+	l.refuses(`instance {name: brief, status: stopped}`, "the server deletes an ephemeral instance")
 	l.changes(`instance {name: brief, state: absent, force_stop: true}`, modules.Delete, "status")
 
 	l.write("model", "/data", "before")

@@ -1,4 +1,4 @@
-// Package lxd is the family of kinds for LXD servers. It holds those for a server's own settings: its configuration and
+// Package lxd is the family of kinds for LXD and Incus servers. It holds those for a server's own settings: its configuration and
 // trusted clients, and its projects, pools, networks, volumes and profiles.
 //
 // The packages below it hold the rest, and each imports only those before it: project is the API that all kinds use,
@@ -49,12 +49,13 @@ func Family() modules.Family {
 			guest.FetchKind(schemas),
 			guest.CommandKind(schemas),
 		},
-		Connections: map[string]func() jsontext.Value{"lxd": schemas.Of("connection")},
+		Connections: map[string]func() jsontext.Value{"lxd": schemas.Of("connection"), "incus": schemas.Of("connection.incus")},
 		Facts:       facts,
 	}
 }
 
 type serverFacts struct {
+	Product   string `json:"product"`
 	Version   string `json:"version"`
 	Name      string `json:"name"`
 	Clustered bool   `json:"clustered"`
@@ -62,7 +63,7 @@ type serverFacts struct {
 
 // facts describes the local server, if there is one.
 func facts(ctx context.Context) map[string]jsontext.Value {
-	ctx, cancel := context.WithTimeoutCause(ctx, 5*time.Second, fmt.Errorf("%s did not answer", lxdconn.LocalSocket()))
+	ctx, cancel := context.WithTimeoutCause(ctx, 5*time.Second, fmt.Errorf("%s did not answer", lxdconn.Spec{}.Place()))
 	defer cancel()
 	session := project.NewSession(modules.Env{})
 	defer session.Close()
@@ -74,6 +75,7 @@ func facts(ctx context.Context) map[string]jsontext.Value {
 		return map[string]jsontext.Value{"lxd": modules.JSON(map[string]string{"error": err.Error()})}
 	}
 	return map[string]jsontext.Value{"lxd": modules.JSON(serverFacts{
+		Product:   lxdconn.ProductOf(info).ID,
 		Version:   info.Environment.ServerVersion,
 		Name:      info.Environment.ServerName,
 		Clustered: info.Environment.ServerClustered,

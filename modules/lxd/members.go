@@ -78,7 +78,7 @@ func (d *objectDraft) planUpdateOnMember(ctx context.Context, member string, own
 	settings := project.Settings{Config: own}
 	want := settings.ApplyTo(d.kind.class, live)
 	if want.Config["source"] != live.Config["source"] {
-		return modules.Fail("config.source", "the source of %s on %s is %s, and LXD cannot change that", d.spec.Name, member, live.Config["source"])
+		return modules.Fail("config.source", "the source of %s on %s is %s, and that cannot change", d.spec.Name, member, live.Config["source"])
 	}
 	for _, change := range project.Diff(live, want) {
 		change.Path += " on " + member

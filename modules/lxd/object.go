@@ -70,7 +70,7 @@ func (k objectKind) checkObject(client project.Client, spec *objectSpec) modules
 		checked.Object = client.Key(k.class, spec.fullName()+"@"+spec.Target)
 	}
 	if checked.Absent && k.hasDefault && spec.Name == "default" {
-		checked.Refuse("state", "LXD never removes the default %s", k.class.Noun)
+		checked.Refuse("state", "the default %s cannot be removed", k.class.Noun)
 	} else if checked.Absent {
 		return checked
 	}

@@ -116,7 +116,7 @@ func slipsAreRefusedInThePlan(t *testing.T, b backend) {
 		{`project {name: default, config: {features.images: false}}`, "features of the default project"},
 		{`project {name: new, config: {features.profiles: false, restricted: true}}`, "profiles of its own"},
 		{`storage_pool {name: p, driver: typo}`, `no storage driver "typo"`},
-		{`storage_pool {name: default, driver: zfs}`, "LXD cannot change that"},
+		{`storage_pool {name: default, driver: zfs}`, "that cannot change"},
 		{`network {name: lo}`, "LXD does not manage"},
 		{`network {name: n, type: typo}`, `the API extension "network_type_typo"`},
 		{`network {name: br0, config: {ipv4.address: 192.0.2.1}}`, "with its prefix"},
@@ -130,7 +130,7 @@ func slipsAreRefusedInThePlan(t *testing.T, b backend) {
 		{`instance {name: web, state: absent}`, "security.protection.delete"},
 		{`instance {name: web, description: "a\0b"}`, "NUL"},
 		{`instance {name: web, config: {environment.A: "a\nb"}}`, "line break"},
-		{`instance {name: web, type: virtual-machine}`, "LXD cannot change that"},
+		{`instance {name: web, type: virtual-machine}`, "that cannot change"},
 		{`instance {name: web, architecture: s390x}`, "not s390x"},
 		{`instance {name: web, devices: {d: {type: disc}}}`, "needs a `type` that is one of"},
 		{`instance {name: web, devices: {d: {type: disk, path: /x}}}`, "needs a `source`"},
@@ -286,5 +286,5 @@ func TestFactsDescribeTheLocalServer(t *testing.T) {
 	t.Setenv("LXD_SOCKET", t.TempDir()+"/missing")
 	testbed.Equal(t, "the facts with no server", len(Family().Facts(t.Context())), 0)
 	t.Setenv("LXD_SOCKET", fakelxd.Start(t, fakelxd.Options{Version: "6.1"}).Socket())
-	testbed.Equal(t, "the facts", string(Family().Facts(t.Context())["lxd"]), `{"version":"6.1","name":"fake","clustered":false}`)
+	testbed.Equal(t, "the facts", string(Family().Facts(t.Context())["lxd"]), `{"product":"lxd","version":"6.1","name":"fake","clustered":false}`)
 }

@@ -98,7 +98,7 @@ func (d *objectDraft) planPresent(ctx context.Context) error {
 	case live == nil:
 		return d.planCreate(ctx)
 	case d.kind.class.IsHostInterface(live):
-		return modules.Fail("name", "%s is an interface of the server that LXD does not manage; choose another name", d.spec.Name)
+		return modules.Fail("name", "%s is an interface of the server that it does not manage; choose another name", d.spec.Name)
 	case live.Status == api.NetworkStatusPending: // only some members of the cluster were told of it
 		return d.planCreate(ctx)
 	case live.Status == api.NetworkStatusErrored:
@@ -177,7 +177,7 @@ func (d *objectDraft) refuseFixedFields() error {
 	}
 	for _, f := range fixed {
 		if f.declared != "" && f.live != "" && f.live != f.declared {
-			return modules.Fail(f.field, "the %s of the %s %s is %s, and LXD cannot change that; declare another %[2]s",
+			return modules.Fail(f.field, "the %s of the %s %s is %s, and that cannot change; declare another %[2]s",
 				f.field, d.kind.class.Noun, d.spec.Name, f.live)
 		}
 	}

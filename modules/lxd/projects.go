@@ -57,7 +57,7 @@ func validateRestriction(want *project.Object) error {
 func validateFeatureChange(ctx context.Context, client project.Client, live *project.Object, feature string) error {
 	field := "config." + feature
 	if live.Name == api.ProjectDefaultName {
-		return modules.Fail(field, "LXD cannot change the features of the default project; declare another project")
+		return modules.Fail(field, "the server cannot change the features of the default project; declare another project")
 	}
 	// LXD lets a project that is in use set a feature that it has never set, and turn its zones on.
 	neverSet := live.Config[feature] == ""
@@ -69,6 +69,6 @@ func validateFeatureChange(ctx context.Context, client project.Client, live *pro
 	if err != nil || users == nil {
 		return err
 	}
-	return modules.Fail(field, "LXD changes %s only in an empty project, and %s holds %s; remove that first, or declare another project",
+	return modules.Fail(field, "the server changes %s only in an empty project, and %s holds %s; remove that first, or declare another project",
 		feature, live.Name, strings.Join(users, ", "))
 }

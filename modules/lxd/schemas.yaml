@@ -1,17 +1,23 @@
 connection:
   description: >-
-    A LXD server: a socket, a remote of the lxc client, or an address. A resource that names no connection uses the
-    default one, and failing that this host's socket, found as lxc finds it. TLS is always verified: by `server_cert`,
+    An LXD or Incus server: a socket, a remote of the lxc or the incus client, or an address. A resource that names no
+    connection uses the default one, and failing that this host's daemon. TLS is always verified: by `server_cert`,
     by `server_fingerprint`, by the fingerprint in `token`, or else by the system's authorities.
-  type: object
-  additionalProperties: false
-  x-exclusive: [[socket, remote, address], [server_cert, server_fingerprint], [token, password]]
-  dependentRequired: {cert: [key], key: [cert]}
-  properties:
+  <<: &server
+    type: object
+    additionalProperties: false
+    x-exclusive: [[socket, remote, address], [server_cert, server_fingerprint], [token, password]]
+    dependentRequired: {cert: [key], key: [cert]}
+  properties: &server-fields
+    product:
+      type: string
+      enum: [lxd, incus]
+      x-identity: true
+      description: Whose daemon, remotes and client certificate are meant. By default LXD's are looked for first.
     socket: {type: string, format: path, x-identity: true, description: The daemon's socket.}
-    remote: {type: string, minLength: 1, x-identity: true, description: A remote in the user's lxc configuration.}
+    remote: {type: string, minLength: 1, x-identity: true, description: A remote in the client's configuration.}
     address: {type: string, minLength: 1, x-identity: true, description: "`https://HOST:PORT`. The port defaults to 8443."}
-    cert: {type: string, format: path, description: The client's certificate; by default that of lxc.}
+    cert: {type: string, format: path, description: The client's certificate; by default that of lxc or incus.}
     key: {type: string, format: path, x-private: true, description: The client's key.}
     server_cert: {type: string, format: path, description: The server's certificate.}
     server_fingerprint: {type: string, pattern: "^([0-9a-fA-F]{2}:?){32}$", description: The SHA-256 fingerprint of the server's certificate.}
@@ -21,6 +27,15 @@ connection:
     connections:
       edge:
         lxd: {address: "https://edge.example:8443", cert: client.crt, key: client.key, server_cert: edge.crt}
+
+connection.incus:
+  description: "Short for an `lxd` connection with `product: incus`. With no fields it is this host's Incus, also beside an LXD."
+  <<: *server
+  x-stands-for: {type: lxd, with: {product: incus}}
+  properties: *server-fields
+  x-example: |
+    connections:
+      here: {default: true, incus: {}}
 
 lxd.server:
   description: >-
@@ -235,7 +250,7 @@ lxd.instance:
         alias: {type: string, minLength: 1, description: An image's alias.}
         fingerprint: {type: string, pattern: "^[0-9a-f]{12,64}$", description: An image's fingerprint.}
         server: {type: string, description: The URL of a public image server that has it.}
-        protocol: {type: string, enum: [simplestreams, lxd], default: simplestreams, description: What that server speaks.}
+        protocol: {type: string, enum: [simplestreams, lxd, incus], default: simplestreams, description: What that server speaks.}
         certificate: *certificate
         properties: {type: object, minProperties: 1, additionalProperties: {type: string}, description: The newest image with these properties.}
         copy: {type: string, minLength: 1, description: "An instance, or `INSTANCE/SNAPSHOT`, in the same project."}

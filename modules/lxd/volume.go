@@ -57,7 +57,7 @@ func planVolumeUpdate(ctx context.Context, d *objectDraft) error {
 	for _, o := range running {
 		for _, device := range o.ExpandedDevices {
 			if project.DeviceRefersTo(device, project.Volumes, name) {
-				return modules.Fail("config."+key, "LXD cannot change the %s of the volume %s while %s runs; stop that first, in an apply of its own",
+				return modules.Fail("config."+key, "the server cannot change the %s of the volume %s while %s runs; stop that first, in an apply of its own",
 					key, name, o.Name)
 			}
 		}

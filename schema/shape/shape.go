@@ -48,6 +48,8 @@ type Extensions struct {
 	// Connection is the type of connection that the kind uses. A kind with no
 	// field of the format Connection is given all of that type.
 	Connection string `json:"x-connection"`
+	// StandsFor is set on a type of connection that is short for another.
+	StandsFor *Shorthand `json:"x-stands-for"`
 	// Example is the YAML of one or more resources.
 	Example string `json:"x-example"`
 }
@@ -133,6 +135,12 @@ func (s *Shape) Has(format Format) bool { return s != nil && s.Format == format 
 
 // IsPath reports whether s is of the format Path or Source.
 func (s *Shape) IsPath() bool { return s.Has(Path) || s.Has(Source) }
+
+// Shorthand is the type of connection that another stands for, and the fields that it has unless they are written.
+type Shorthand struct {
+	Type string            `json:"type"`
+	With map[string]string `json:"with"`
+}
 
 // IsIdentity reports whether s is marked x-identity. A nil Shape is not.
 func (s *Shape) IsIdentity() bool { return s != nil && s.Identity }

@@ -31,15 +31,23 @@ func Enrol(ctx context.Context, spec Spec) (enrolled bool, err error) {
 	if err != nil || isTrusted(info) {
 		return false, err
 	}
+	if s.Product() == Incus && spec.Token == "" {
+		return false, s.takesNoPassword()
+	}
 	err = s.Do(ctx, enrolRequest(spec, info))
 	if api.StatusErrorCheck(err, http.StatusNotImplemented) {
-		return false, fmt.Errorf("%s takes no passwords, as no LXD 6 does; give the connection the `token` that `lxc config trust add` prints there",
-			s.spec.Address)
+		return false, s.takesNoPassword()
 	}
 	if err != nil {
 		return false, fmt.Errorf("%s refused to enrol the certificate: %w; the password may be wrong, or the token used or expired", s.spec.Address, err)
 	}
 	return true, nil
+}
+
+// takesNoPassword is the answer of Incus, and of LXD from 6 on.
+func (s *Server) takesNoPassword() error {
+	return fmt.Errorf("%s takes no passwords; give the connection the `token` that `%s config trust add` prints there",
+		s.spec.Address, s.Product().Client)
 }
 
 func isTrusted(info *api.Server) bool { return info.Auth == "trusted" }
@@ -55,7 +63,7 @@ func enrolRequest(spec Spec, info *api.Server) Request {
 		return request
 	}
 	body.Name = token.ClientName
-	if Has(info, "explicit_trust_token") {
+	if Has(info, "explicit_trust_token") || ProductOf(info) == Incus {
 		body.Password = ""
 		body.TrustToken = spec.Token
 	}

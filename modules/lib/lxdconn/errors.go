@@ -96,14 +96,14 @@ func (s *Server) explain(ctx context.Context, err error) error {
 	case unverified && s.spec.ServerCert != "":
 		return fmt.Errorf("cannot verify %s: %w; %s is not its certificate, or no longer valid", s.Place(), failed.Err, s.spec.ServerCert)
 	case unverified:
-		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`, which `lxc info` shows there",
-			s.Place(), failed.Err)
+		return fmt.Errorf("cannot verify %s: %w; set the connection's `server_cert` or `server_fingerprint`, which `%s info` shows there",
+			s.Place(), failed.Err, s.Product().Client)
 	case s.spec.Address != "":
 		remedy = "check the connection, and that server's core.https_address"
 	case errors.Is(err, fs.ErrPermission):
 		remedy = "run as root, or as a member of the socket's group"
 	}
-	return fmt.Errorf("cannot reach LXD at %s: %w; %s", s.Place(), failed.Err, remedy)
+	return fmt.Errorf("cannot reach %s at %s: %w; %s", s.Product().Name, s.Place(), failed.Err, remedy)
 }
 
 // unanswered is the error of a request whose context has ended. If time ran out, it names what the server was stuck on.

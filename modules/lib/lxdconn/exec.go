@@ -127,7 +127,7 @@ func (s *Server) Exec(ctx context.Context, instance string, c Command) (exitCode
 	succeeded := exited && code == 0
 	switch {
 	case !exited && onlyChildrenLeft.Load():
-		return 0, fmt.Errorf("%w; the program has ended, but LXD waits for something that it started to close its output: redirect that, as with `>/dev/null 2>&1`", context.Cause(ctx))
+		return 0, fmt.Errorf("%w; the program has ended, but the server waits for something that it started to close its output: redirect that, as with `>/dev/null 2>&1`", context.Cause(ctx))
 	case ctx.Err() != nil && !succeeded:
 		return int(code), context.Cause(ctx)
 	case !exited || code < 0:

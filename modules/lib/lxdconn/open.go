@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 
@@ -64,7 +62,7 @@ func (s Spec) pinnedFingerprint() (string, error) {
 	}
 	token, err := shared.CertificateTokenDecode(s.Token)
 	if err != nil {
-		return "", errors.New("the `token` is not one that `lxc config trust add` prints")
+		return "", fmt.Errorf("the `token` is not one that `%s config trust add` prints", s.LikelyProduct().Client)
 	}
 	if s.ServerCert != "" {
 		return declared, nil
@@ -77,12 +75,12 @@ func (s Spec) loadCertificates(args *lxdclient.ConnectionArgs) error {
 	cert, certErr := readPEM(s.Cert)
 	key, keyErr := readPEM(s.Key)
 	if err := cmp.Or(certErr, keyErr); err != nil {
-		return fmt.Errorf("cannot connect to %s: %w; set `cert` and `key` to a client's pair, which `lxc remote add` or `openssl req -x509` makes",
-			s.Address, err)
+		return fmt.Errorf("cannot connect to %s: %w; set `cert` and `key` to a client's pair, which `%s remote add` or `openssl req -x509` makes",
+			s.Address, err, s.LikelyProduct().Client)
 	}
 	serverCert, err := readPEM(s.ServerCert)
 	if err != nil {
-		return fmt.Errorf("cannot connect to %s: %w; `server_cert` is a copy of server.crt in that server's LXD folder", s.Address, err)
+		return fmt.Errorf("cannot connect to %s: %w; `server_cert` is a copy of server.crt in that server's data folder", s.Address, err)
 	}
 	args.TLSClientCert = cert
 	args.TLSClientKey = key
@@ -118,29 +116,4 @@ func (w wrappedTransport) Transport() *http.Transport { return w.inner }
 
 func (w wrappedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return w.inner.RoundTrip(request)
-}
-
-// ImageServer opens a public server of images, for as long as ctx lasts. The certificate is PEM, or empty for the
-// system's authorities.
-func ImageServer(ctx context.Context, address, protocol, certificate string) (lxdclient.ImageServer, error) {
-	args := &lxdclient.ConnectionArgs{UserAgent: userAgent, TLSServerCert: certificate, HTTPClient: &http.Client{}}
-	if protocol == "lxd" {
-		return lxdclient.ConnectPublicLXDWithContext(ctx, address, args)
-	}
-	server, err := lxdclient.ConnectSimpleStreams(address, args)
-	if err != nil {
-		return nil, err
-	}
-	// This client takes no context, so its connections are closed under it.
-	transport := args.HTTPClient.Transport.(*http.Transport)
-	transport.DialTLSContext = nil
-	transport.DialContext = func(_ context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() }) // it has usually been closed already
-		return conn, nil
-	}
-	return server, nil
 }

@@ -1,7 +1,6 @@
 package lxdconn
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,38 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 	"gopkg.in/yaml.v3"
 )
-
-// LocalSocket is where the lxc client looks for this host's daemon.
-func LocalSocket() string {
-	const snap = "/var/snap/lxd/common/lxd/unix.socket"
-	socket := os.Getenv("LXD_SOCKET")
-	dir := os.Getenv("LXD_DIR")
-	switch {
-	case socket != "":
-		return filepath.Clean(socket)
-	case dir != "":
-		return filepath.Join(dir, "unix.socket")
-	case exists(snap):
-		return snap
-	}
-	return "/var/lib/lxd/unix.socket"
-}
-
-func exists(path string) bool { return unix.Access(path, unix.F_OK) == nil }
-
-// configDir is where the lxc client keeps the user's remotes and certificates.
-func configDir() string {
-	dir := os.Getenv("LXD_CONF")
-	if dir != "" {
-		return dir
-	}
-	home := homeDir()
-	snap := filepath.Join(home, "snap/lxd/common/config")
-	if exists(snap) {
-		return snap
-	}
-	return filepath.Join(home, ".config/lxc")
-}
 
 func homeDir() string {
 	home := os.Getenv("HOME")
@@ -58,7 +25,7 @@ func homeDir() string {
 	return account.HomeDir
 }
 
-// MaxSettingsBytes limits a certificate, a key, and the configuration of lxc.
+// MaxSettingsBytes limits a certificate, a key, and a client's configuration.
 const MaxSettingsBytes = 1 << 20
 
 // readSettings reads a small regular file. It neither waits for a FIFO nor reads a device.
@@ -82,30 +49,35 @@ func readSettings(path string) ([]byte, error) {
 	return data, err
 }
 
-// Remote is a server that the lxc client knows by name.
+// Remote is a server that the lxc or the incus client knows by name.
 type Remote struct {
 	Address  string `yaml:"addr"`
 	Protocol string `yaml:"protocol"`
 	// Cert is the path of the server's certificate, if the client has stored one.
 	Cert string `yaml:"-"`
+
+	// knownTo is the product whose client has it.
+	knownTo *Product
 }
 
-// builtInStreams are the addresses of the image servers that lxc knows without any configuration.
-var builtInStreams = map[string]string{
-	"images":               "https://images.lxd.canonical.com",
-	"ubuntu":               "https://cloud-images.ubuntu.com/releases",
-	"ubuntu-daily":         "https://cloud-images.ubuntu.com/daily",
-	"ubuntu-minimal":       "https://cloud-images.ubuntu.com/minimal/releases",
-	"ubuntu-minimal-daily": "https://cloud-images.ubuntu.com/minimal/daily",
+// FindRemote looks a name up with the clients of some products in turn.
+func FindRemote(name string, products ...*Product) (remote Remote, found bool, err error) {
+	for _, product := range products {
+		remote, found, err = product.findRemote(name)
+		if found || err != nil {
+			remote.knownTo = product
+			return remote, found, err
+		}
+	}
+	return Remote{}, false, nil
 }
 
-// FindRemote looks a name up in the user's lxc configuration, the system's, and the remotes that lxc has built in.
-func FindRemote(name string) (remote Remote, found bool, err error) {
+// findRemote looks a name up in the user's configuration, the system's, and the remotes that the client has built in.
+func (p *Product) findRemote(name string) (remote Remote, found bool, err error) {
 	if name == "local" {
 		return Remote{Address: "unix://"}, true, nil
 	}
-	systemDir := cmp.Or(os.Getenv("LXD_GLOBAL_CONF"), "/etc/lxd")
-	for _, dir := range []string{configDir(), systemDir} {
+	for _, dir := range []string{p.configDir(), p.systemConfigDir()} {
 		remotes, err := readRemotes(dir)
 		if err != nil {
 			return Remote{}, false, err
@@ -118,11 +90,11 @@ func FindRemote(name string) (remote Remote, found bool, err error) {
 			return remote, true, nil
 		}
 	}
-	address, found := builtInStreams[name]
+	address, found := p.streams[name]
 	return Remote{Address: address, Protocol: "simplestreams"}, found, nil
 }
 
-// readRemotes reads those of one folder of lxc's configuration, which need not exist.
+// readRemotes reads those of one folder of a client's configuration, which need not exist.
 func readRemotes(dir string) (map[string]Remote, error) {
 	path := filepath.Join(dir, "config.yml")
 	data, err := readSettings(path)

@@ -54,7 +54,7 @@ func (s *Server) Get(ctx context.Context, path string, into any) (etag string, e
 		return "", s.explain(ctx, err)
 	}
 	if err := json.Unmarshal(response.Metadata, into); err != nil {
-		return "", fmt.Errorf("%s gave an answer that is not LXD's: %w", s.Place(), err)
+		return "", fmt.Errorf("%s gave an answer that is not %s's: %w", s.Place(), s.Product().Name, err)
 	}
 	return etag, nil
 }

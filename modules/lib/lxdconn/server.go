@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	lxdclient "github.com/canonical/lxd/client"
 	"github.com/canonical/lxd/shared/api"
@@ -24,8 +25,9 @@ type connection struct {
 	client    *lxdclient.ProtocolLXD
 	transport *http.Transport
 
-	mu   sync.Mutex
-	info *api.Server
+	// asking is held while the server is asked for its info.
+	asking sync.Mutex
+	info   atomic.Pointer[api.Server]
 }
 
 // Connect opens the default project. Over TLS it requires that the server trusts the client, since LXD shows
@@ -67,16 +69,25 @@ func (s *Server) In(project string) *Server {
 
 // Info describes the server, which is asked once. Its Config is as of then.
 func (s *Server) Info(ctx context.Context) (*api.Server, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.info == nil {
+	s.asking.Lock()
+	defer s.asking.Unlock()
+	if s.info.Load() == nil {
 		info := &api.Server{}
 		if _, err := s.In("").Get(ctx, "", info); err != nil {
 			return nil, err
 		}
-		s.info = info
+		s.info.Store(info)
 	}
-	return s.info, nil
+	return s.info.Load(), nil
+}
+
+// Product is what the server is, or seems to be if it has not been asked yet. It sends nothing.
+func (c *connection) Product() *Product {
+	info := c.info.Load()
+	if info == nil {
+		return c.spec.LikelyProduct()
+	}
+	return ProductOf(info)
 }
 
 // Has reports whether a server has an API extension.

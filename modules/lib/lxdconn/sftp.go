@@ -3,6 +3,7 @@ package lxdconn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"syscall"
@@ -11,7 +12,7 @@ import (
 )
 
 // heldBack is the known reason why a session does not open. The helper then takes no new one, yet LXD keeps its socket listening.
-const heldBack = "which it holds back while a snapshot, a start or a stop waits for an older session to end; `lxc operation list` shows those"
+const heldBack = "which it holds back while a snapshot, a start or a stop waits for an older session to end; `%s operation list` shows those"
 
 // Files opens an SFTP session with an instance. The end of ctx fails the calls that wait. The caller ends the session with release.
 func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Client, release func(), err error) {
@@ -23,7 +24,7 @@ func (s *Server) Files(ctx context.Context, instance string) (client *sftp.Clien
 		}
 	}
 	if err != nil && ctx.Err() != nil {
-		return nil, nil, s.unanswered(ctx, "the opening of an SFTP session, "+heldBack)
+		return nil, nil, s.unanswered(ctx, "the opening of an SFTP session, "+fmt.Sprintf(heldBack, s.Product().Client))
 	}
 	return client, release, classify(err)
 }

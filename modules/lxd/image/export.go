@@ -22,7 +22,7 @@ func exportImages(ctx context.Context, client project.Client, names []string) ([
 			onlyCached := live.Cached && len(live.Aliases) == 0 // LXD lets such an image expire
 			switch {
 			case onlyCached && len(names) == 0:
-				note := "Left out, since LXD has only cached it: the image " + owner.ExportName(known[0]) + "."
+				note := "Left out, since the server has only cached it: the image " + owner.ExportName(known[0]) + "."
 				all = append(all, modules.Exported{Note: note})
 			case selection.Match(owner, known...):
 				all = append(all, exportImage(owner, &live, known[0]))

@@ -58,7 +58,8 @@ func (i *Import) requireArchive(ctx context.Context, client project.Client) erro
 	}
 	defer reader.Close()
 	if _, _, _, err := shared.DetectCompressionFile(reader); err != nil {
-		return modules.Fail("source.file", "%s is no archive; give the tarball of an image, as `lxc image export` writes it", first.File)
+		return modules.Fail("source.file", "%s is no archive; give the tarball of an image, as `%s image export` writes it",
+			first.File, client.Product(ctx).Client)
 	}
 	return nil
 }
@@ -116,11 +117,11 @@ func (i *Import) runWith(ctx context.Context, client project.Client, start start
 // startPull has the server fetch the image.
 //
 //nolint:staticcheck // LXD 5 knows no other way to name a server
-func (i *Import) startPull(ctx context.Context, _ project.Client, server *lxdconn.Server) (*api.Operation, error) {
+func (i *Import) startPull(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error) {
 	source := &api.ImagesPostSource{
 		ImageSource: api.ImageSource{
 			Server:        i.Pull.From.Address,
-			Protocol:      i.Pull.From.Protocol,
+			Protocol:      i.Pull.From.ProtocolFor(client.Product(ctx)),
 			Certificate:   i.Pull.From.Certificate,
 			ImageType:     i.Type,
 			ImageRegistry: i.Pull.Registry,
@@ -139,7 +140,7 @@ func (i *Import) startPull(ctx context.Context, _ project.Client, server *lxdcon
 
 // startThroughHost downloads an image that the server cannot pull, and uploads it.
 func (i *Import) startThroughHost(ctx context.Context, client project.Client, server *lxdconn.Server) (*api.Operation, error) {
-	from, err := lxdconn.ImageServer(ctx, i.Pull.From.Address, i.Pull.From.Protocol, i.Pull.From.Certificate)
+	from, err := i.Pull.From.Open(ctx)
 	if err != nil {
 		return nil, err
 	}

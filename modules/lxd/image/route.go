@@ -31,6 +31,8 @@ type Route struct {
 	ThroughHost bool
 
 	from project.ImageServer
+	// product is the server's, and is set only if the stream has the image just for the other one.
+	product *lxdconn.Product
 }
 
 // FindRoute finds the way from an image server. It fails for a field where the project may not use that server, since
@@ -38,9 +40,23 @@ type Route struct {
 func FindRoute(ctx context.Context, client project.Client, field string, from project.ImageServer) (Route, error) {
 	route := Route{from: from}
 	needsRegistry, err := client.HasExtension(ctx, project.RegistriesExtension)
-	if err != nil || !needsRegistry {
+	if err != nil {
 		return route, err
 	}
+	if needsRegistry {
+		route, err = findRegistry(ctx, client, field, from)
+	}
+	product := client.Product(ctx)
+	if from.PublishedFor == product.Other().ID {
+		route.ThroughHost = true
+		route.product = product
+	}
+	return route, err
+}
+
+// findRegistry is FindRoute for a server that pulls only from its image registries.
+func findRegistry(ctx context.Context, client project.Client, field string, from project.ImageServer) (Route, error) {
+	route := Route{from: from}
 	registries, err := registriesFor(ctx, client, from)
 	if err != nil {
 		return Route{}, err
@@ -70,11 +86,17 @@ func FindRoute(ctx context.Context, client project.Client, field string, from pr
 
 // Obstacle words why the server cannot pull, for a route that goes through this host.
 func (r Route) Obstacle() string {
+	if r.product != nil {
+		return fmt.Sprintf("%s has this image only in a listing that %s does not read", download.Display(r.from.Address), r.product.Name)
+	}
 	return "this LXD pulls only from an image registry, and has none for " + download.Display(r.from.Address)
 }
 
-// Remedy says how to declare a registry for the image server.
+// Remedy says how to let the server pull.
 func (r Route) Remedy() string {
+	if r.product != nil {
+		return "use a stream that publishes for " + r.product.Name
+	}
 	if r.from.Protocol == api.ImageRegistryProtocolLXD {
 		return "link the two with `lxc cluster link create`, and declare one with `lxc image registry create`"
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/download"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
@@ -70,7 +71,7 @@ func (s *imageSpec) checkSource(client project.Client, checked *modules.Checked)
 	case source.Simplestreams != "" && source.Alias == "" && s.Fingerprint == "":
 		checked.Refuse("source", "say which image of the stream is meant, with `source.alias` or `fingerprint`")
 	case s.autoUpdates() && !followsAlias:
-		checked.Refuse("auto_update", "LXD can only update an image that follows an alias on a server, with no `fingerprint`")
+		checked.Refuse("auto_update", "a server can only update an image that follows an alias on a server, with no `fingerprint`")
 	}
 }
 
@@ -110,7 +111,7 @@ func (s *imageSpec) resolveFiles(ctx context.Context, client project.Client) (*I
 	return &Import{Fingerprint: fingerprint, Type: s.Source.Type, Files: files}, nil
 }
 
-// resolveURL asks a URL for LXD's headers, with which it may point on. One that has none is the image itself, and
+// resolveURL asks a URL for the headers of either product, with which it may point on. One that has none is the image itself, and
 // needs a declared fingerprint.
 func (s *imageSpec) resolveURL(ctx context.Context, client project.Client) (*Import, error) {
 	info, err := client.Info(ctx)
@@ -121,8 +122,11 @@ func (s *imageSpec) resolveURL(ctx context.Context, client project.Client) (*Imp
 	if err != nil {
 		return nil, modules.Fail("source.url", "the URL is malformed")
 	}
-	request.Header.Set("LXD-Server-Architectures", strings.Join(info.Environment.Architectures, ", "))
-	request.Header.Set("LXD-Server-Version", info.Environment.ServerVersion)
+	own := lxdconn.ProductOf(info)
+	for _, product := range []*lxdconn.Product{own, own.Other()} {
+		request.Header.Set(product.Name+"-Server-Architectures", strings.Join(info.Environment.Architectures, ", "))
+		request.Header.Set(product.Name+"-Server-Version", info.Environment.ServerVersion)
+	}
 	shown := download.Display(s.Source.URL)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -131,17 +135,21 @@ func (s *imageSpec) resolveURL(ctx context.Context, client project.Client) (*Imp
 	}
 	defer response.Body.Close()
 
-	fingerprint := cmp.Or(response.Header.Get("LXD-Image-Hash"), s.Fingerprint)
+	header := func(name string) string {
+		return cmp.Or(response.Header.Get(own.Name+name), response.Header.Get(own.Other().Name+name))
+	}
+	fingerprint := cmp.Or(header("-Image-Hash"), s.Fingerprint)
 	refused := response.StatusCode >= http.StatusBadRequest
 	mayTakeGET := fingerprint != "" && response.StatusCode != http.StatusNotFound // a URL that is signed for GET refuses a HEAD
 	if refused && !mayTakeGET {
 		return nil, modules.Fail("source.url", "%s answered %s", shown, response.Status)
 	}
 	if !isWholeFingerprint(fingerprint) {
-		return nil, modules.Fail("source.url", "%s sends no LXD-Image-Hash header; declare the whole `fingerprint`, which is the file's sha256", shown)
+		return nil, modules.Fail("source.url", "%s sends no %s-Image-Hash header; declare the whole `fingerprint`, which is the file's sha256",
+			shown, own.Name)
 	}
 	file := &content.Content{
-		URL:    cmp.Or(response.Header.Get("LXD-Image-URL"), s.Source.URL),
+		URL:    cmp.Or(header("-Image-URL"), s.Source.URL),
 		SHA256: fingerprint,
 		Size:   -1,
 	}
@@ -159,7 +167,7 @@ func (s *imageSpec) resolveStream(ctx context.Context, client project.Client) (*
 		Certificate: certificate,
 	}
 	name := cmp.Or(s.Fingerprint, s.Source.Alias)
-	found, err := client.FindPublicImage(ctx, from, s.Source.Type, name)
+	found, err := client.FindPublicImage(ctx, &from, s.Source.Type, name)
 	if err != nil {
 		return nil, err
 	}
@@ -189,7 +197,7 @@ func (s *imageSpec) resolveServer(ctx context.Context, client project.Client) (*
 		return nil, err
 	}
 	if !found.Public || !IsWebURL(server.Place()) {
-		return nil, modules.Fail("auto_update", "LXD can only update an image that is public, from a connection with an address")
+		return nil, modules.Fail("auto_update", "a server can only update an image that is public, from a connection with an address")
 	}
 	info, err := server.Info(ctx)
 	if err != nil {

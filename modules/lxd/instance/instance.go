@@ -111,10 +111,10 @@ func checkInstance(client project.Client, spec *instanceSpec) modules.Checked {
 	}
 	ephemeral := spec.Ephemeral != nil && *spec.Ephemeral
 	if ephemeral && spec.Status == project.Stopped {
-		checked.Refuse("status", "an ephemeral instance cannot be stopped: LXD deletes it when it stops")
+		checked.Refuse("status", "an ephemeral instance cannot be stopped: the server deletes it when it stops")
 	}
 	if spec.Architecture != "" && architectureName(spec.Architecture) == "" {
-		checked.Refuse("architecture", "%q is no architecture that LXD knows, such as x86_64 or aarch64", spec.Architecture)
+		checked.Refuse("architecture", "%q is no known architecture, such as x86_64 or aarch64", spec.Architecture)
 	}
 	spec.checkProfiles(client, &checked)
 	if spec.MovedFrom != "" { // it brings devices that the spec need not name

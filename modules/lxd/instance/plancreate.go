@@ -85,7 +85,7 @@ func (d *instanceDraft) planRebuild(ctx context.Context, old *project.Object) er
 
 // draftCreation finds the source, and applies the spec to a base. A nil base stands for what the source starts out as.
 func (d *instanceDraft) draftCreation(ctx context.Context, base *project.Object) (*draftCreation, error) {
-	declared, err := d.spec.declaredSource()
+	declared, err := d.declaredSource(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -163,13 +163,13 @@ func (d *instanceDraft) validateAgainstSource(c *draftCreation) error {
 // needsRebuild reports whether the declared source has changed, and the instance is to be replaced for it.
 // Where it has changed and the instance stays, the plan says why.
 func (d *instanceDraft) needsRebuild(ctx context.Context, live *project.Object) (bool, error) {
-	declared, err := d.spec.declaredSource()
+	declared, err := d.declaredSource(ctx)
 	if err != nil || declared == nil || d.waits("source") {
 		return false, err
 	}
 	recorded := recordedSource(live)
 	baseImage := live.Config[baseImageKey]
-	sameSource := recorded != nil && recorded.record() == declared.record()
+	sameSource := recorded != nil && recorded.isSame(*declared)
 	sameFingerprint := declared.Fingerprint != "" && strings.HasPrefix(baseImage, declared.Fingerprint)
 	switch {
 	case sameSource || sameFingerprint:

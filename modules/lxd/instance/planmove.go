@@ -177,7 +177,7 @@ func liveMoveOf(o *project.Object) liveMove {
 	return liveMove{
 		key:       "migration.incremental.memory",
 		extension: "migration_pre_copy",
-		needs:     "CRIU and LXD before 6.6 on both servers, migration.incremental.memory=true",
+		needs:     "CRIU on both servers (LXD has dropped it in 6.6), migration.incremental.memory=true",
 	}
 }
 

@@ -20,7 +20,7 @@ type update struct {
 
 func (d *instanceDraft) planUpdate(ctx context.Context, live *project.Object) error {
 	if d.spec.Type != "" && d.spec.Type != live.Type {
-		return modules.Fail("type", "%s is a %s, and LXD cannot change that; declare another instance", live.Name, live.Type)
+		return modules.Fail("type", "%s is a %s, and that cannot change; declare another instance", live.Name, live.Type)
 	}
 	d.step.Name = live.Name
 	d.step.Location = live.Location
@@ -82,7 +82,7 @@ func (u *update) validateSettings(ctx context.Context) (*project.Object, error) 
 	oldPool := u.live.Expanded().RootPool()
 	newPool := expanded.RootPool()
 	if oldPool != newPool {
-		return nil, modules.Fail("devices", "the root disk is in the pool %s, and would be in %s; move it with `lxc move --storage` first", oldPool, newPool)
+		return nil, modules.Fail("devices", "the root disk is in the pool %s, and would be in %s; move it with `%s move --storage` first", oldPool, newPool, u.client.Product(ctx).Client)
 	}
 	return expanded, nil
 }
@@ -146,10 +146,10 @@ func (u *update) planPower() error {
 	triggered := len(u.client.Resource.Triggers) > 0
 	switch {
 	case lostAtFirst || lostAtEnd:
-		return modules.Fail("ephemeral", "%s would have to stop, and LXD deletes an ephemeral instance that stops; apply `ephemeral: false` first",
+		return modules.Fail("ephemeral", "%s would have to stop, and the server deletes an ephemeral instance that stops; apply `ephemeral: false` first",
 			u.live.Name)
 	case restartsToChange && !u.spec.AllowRestart:
-		return modules.Fail("", "LXD cannot change %s while %s is %s; set `allow_restart: true`, or `status: stopped`",
+		return modules.Fail("", "the server cannot change %s while %s is %s; set `allow_restart: true`, or `status: stopped`",
 			strings.Join(u.needStop, ", "), u.live.Name, step.Status)
 	case restartsToChange:
 		u.explain("it will restart, to change " + strings.Join(u.needStop, ", "))

@@ -93,7 +93,7 @@ func (d *instanceDraft) lacksImage(ctx context.Context, name string) error {
 	failure := d.client.Lacks(d.sourceField(), project.Images, name)
 	remote, _, hasColon := strings.Cut(name, ":")
 	if hasColon {
-		failure.Advise(fmt.Sprintf("nor has lxc a remote %q, so give that server as `source: {server, alias}`", remote))
+		failure.Advise(fmt.Sprintf("nor has %s a remote %q, so give that server as `source: {server, alias}`", d.client.Product(ctx).Client, remote))
 		return failure
 	}
 	owner, err := d.client.Owner(ctx, project.Images)
@@ -128,23 +128,23 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 		return resolvedSource{}, err
 	}
 	from := project.ImageServer{Address: s.Server, Protocol: s.Protocol, Certificate: certificate}
+	found, findErr := d.client.FindPublicImage(ctx, &from, d.spec.Type, s.imageName())
 	route, err := image.FindRoute(ctx, d.client, d.sourceField(), from)
 	if err != nil {
 		return resolvedSource{}, err
 	}
 	resolved := unknownImage()
-	resolved.request = pullRequest(s, from, route)
+	resolved.request = pullRequest(s, from, route, d.client.Product(ctx))
 
-	found, err := d.client.FindPublicImage(ctx, from, d.spec.Type, s.imageName())
-	_, noSuchImage := errors.AsType[project.NoSuchImageError](err)
+	_, noSuchImage := errors.AsType[project.NoSuchImageError](findErr)
 	switch {
 	case noSuchImage:
-		return resolvedSource{}, modules.Fail(d.sourceField(), "%v", err)
-	case err != nil && route.ThroughHost:
-		return resolvedSource{}, modules.Fail(d.sourceField(), "%s, nor can trueup fetch the image for it (%v); %s", route.Obstacle(), err, route.Remedy())
-	case err != nil: // the server may have a way there that this machine has not
+		return resolvedSource{}, modules.Fail(d.sourceField(), "%v", findErr)
+	case findErr != nil && route.ThroughHost:
+		return resolvedSource{}, modules.Fail(d.sourceField(), "%s, nor can trueup fetch the image for it (%v); %s", route.Obstacle(), findErr, route.Remedy())
+	case findErr != nil: // the server may have a way there that this machine has not
 		resolved.provisional = true
-		resolved.reason = "the image could not be checked from here: " + err.Error()
+		resolved.reason = "the image could not be checked from here: " + findErr.Error()
 		return resolved, nil //nolint:nilerr // the plan tells it as its reason
 	}
 	resolved.describeImage(found)
@@ -166,14 +166,14 @@ func (d *instanceDraft) resolveRemote(ctx context.Context, s *source) (resolvedS
 // pullRequest has the server fetch an instance's image by itself.
 //
 //nolint:staticcheck // LXD 5 knows no other way to name a server
-func pullRequest(s *source, from project.ImageServer, route image.Route) api.InstanceSource {
+func pullRequest(s *source, from project.ImageServer, route image.Route, product *lxdconn.Product) api.InstanceSource {
 	return api.InstanceSource{
 		Type:          api.SourceTypeImage,
 		Mode:          "pull",
 		Alias:         s.Alias,
 		Fingerprint:   s.Fingerprint,
 		Server:        from.Address,
-		Protocol:      from.Protocol,
+		Protocol:      from.ProtocolFor(product),
 		Certificate:   from.Certificate,
 		ImageRegistry: route.Registry,
 	}

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"cmp"
+	"context"
 	"encoding/json/v2"
 	"slices"
 	"strings"
@@ -35,28 +36,33 @@ type source struct {
 }
 
 // declaredSource gives the spec's `image` or `source`, spelled the one way that makes equal sources compare equal.
-// It is nil if there is neither.
-func (s *instanceSpec) declaredSource() (*source, error) {
+// It is nil if there is neither. The server's product is asked for only if the image names a remote.
+func (s *instanceSpec) declaredSource(product func() *lxdconn.Product) (*source, error) {
 	switch {
 	case s.Source != nil:
 		return s.Source.normalized(), nil
 	case s.Image == "":
 		return nil, nil
 	}
-	parsed, err := parseImage(s.Image)
+	parsed, err := parseImage(s.Image, product)
 	if err != nil {
 		return nil, err
 	}
 	return parsed.normalized(), nil
 }
 
-// parseImage reads ALIAS or REMOTE:ALIAS. Text with a colon is a plain alias if lxc has no such remote.
-func parseImage(text string) (source, error) {
+func (d *instanceDraft) declaredSource(ctx context.Context) (*source, error) {
+	return d.spec.declaredSource(func() *lxdconn.Product { return d.client.Product(ctx) })
+}
+
+// parseImage reads ALIAS or REMOTE:ALIAS. Text with a colon is a plain alias if neither client has such a remote.
+func parseImage(text string, product func() *lxdconn.Product) (source, error) {
 	remoteName, alias, hasColon := strings.Cut(text, ":")
 	if !hasColon {
 		return source{Alias: text}, nil
 	}
-	remote, found, err := lxdconn.FindRemote(remoteName)
+	own := product()
+	remote, found, err := lxdconn.FindRemote(remoteName, own, own.Other())
 	switch {
 	case err != nil:
 		return source{}, err
@@ -79,9 +85,12 @@ func (s source) normalized() *source {
 		s.Alias = ""
 	}
 	s.Server = strings.TrimRight(s.Server, "/")
-	if s.Server == "" {
+	switch {
+	case s.Server == "":
 		s.Protocol = ""
-	} else {
+	case s.Protocol == lxdconn.Incus.ID:
+		s.Protocol = api.ImageRegistryProtocolLXD
+	default:
 		s.Protocol = cmp.Or(s.Protocol, api.ImageRegistryProtocolSimpleStreams)
 	}
 	return &s
@@ -97,6 +106,15 @@ func (s source) record() string {
 		s.Server = download.Display(s.Server)
 	}
 	return string(modules.JSON(s))
+}
+
+// isSame reports whether two sources name one image. `images:` is one remote although each product has its own, so that
+// an instance is not rebuilt for having come from LXD to Incus.
+func (s source) isSame(other source) bool {
+	if lxdconn.IsImagesRemote(s.Server) && lxdconn.IsImagesRemote(other.Server) {
+		other.Server = s.Server
+	}
+	return s.record() == other.record()
 }
 
 // recordedSource gives what an instance was made from, or nil if it has no such record.
@@ -125,7 +143,7 @@ func (s source) String() string {
 // checkSource only prefers what the source names. An instance outlives what it was made from, so that may well be
 // declared absent.
 func (s *instanceSpec) checkSource(client project.Client, checked *modules.Checked) {
-	declared, err := s.declaredSource()
+	declared, err := s.declaredSource(client.LikelyProduct)
 	if err != nil {
 		return // the plan reports it
 	}

@@ -120,7 +120,12 @@ func (c Client) Catalog(ctx context.Context, entities ...string) (Catalog, error
 		if err != nil {
 			return nil, err
 		}
-		return listedCatalog(metadata, entities[0], builtIn), nil
+		listed := listedCatalog(metadata, entities[0], builtIn)
+		if listed == nil && lxdconn.ProductOf(info) == lxdconn.Incus {
+			// Incus does not list all entities, and has kept their keys. Only a misspelling of those is refused.
+			return builtIn, nil
+		}
+		return listed, nil
 	})
 }
 
@@ -140,8 +145,11 @@ func listedCatalog(metadata *api.MetadataConfiguration, entity string, builtIn C
 	listed := Catalog{}
 	for key, described := range listedKeys(metadata, entity) {
 		info := KeyInfo{form: builtIn[key].form, Default: strings.Trim(described.DefaultDescription, "`")}
-		if entity == "server" && described.Type == "bool" {
+		switch {
+		case entity == "server" && described.Type == "bool":
 			info.form = "bool"
+		case info.IsBool() && described.Type != "bool": // the key has come to take more, as limits.memory.swap a size
+			info.form = ""
 		}
 		listed[placeholder.ReplaceAllString(key, "*")] = info
 	}

@@ -158,7 +158,7 @@ func (class *Class) CheckName(checked *modules.Checked, field, name string) {
 	i := strings.IndexFunc(name, func(r rune) bool { return r < ' ' || strings.ContainsRune(forbidden, r) })
 	switch {
 	case i >= 0:
-		checked.Refuse(field, "%q cannot name a %s: LXD allows no %q in such a name", name, class.Noun, name[i:i+1])
+		checked.Refuse(field, "%q cannot name a %s: the server allows no %q in such a name", name, class.Noun, name[i:i+1])
 	case name == "." || name == "..":
 		checked.Refuse(field, "%q cannot name a %s", name, class.Noun)
 	}
@@ -168,6 +168,6 @@ func (class *Class) CheckName(checked *modules.Checked, field, name string) {
 func (class *Class) CheckLength(checked *modules.Checked, field, name, extra string) {
 	room := unix.NAME_MAX - len(extra)
 	if len(name) > room && !checked.Absent {
-		checked.Refuse(field, "the name of this %s has %d bytes, and LXD can store %d; shorten it", class.Noun, len(name), max(room, 0))
+		checked.Refuse(field, "the name of this %s has %d bytes, and the server can store %d; shorten it", class.Noun, len(name), max(room, 0))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -65,12 +66,30 @@ func (c Client) ImageRegistries(ctx context.Context) ([]api.ImageRegistry, error
 // ImageServer is a public server of images.
 type ImageServer struct {
 	Address string
-	// Protocol is "simplestreams" or "lxd".
+	// Protocol is "simplestreams", or "lxd" for the API of either product.
 	Protocol string
 	// Certificate is PEM, or empty if an authority has signed the server's.
 	Certificate string
 	// Project is the one there that holds the image, for the protocol "lxd".
 	Project string
+	// PublishedFor is the ID of the product whose images of a stream are meant. FindPublicImage sets it.
+	PublishedFor string
+}
+
+// Open connects to the image server, for as long as ctx lasts.
+func (s ImageServer) Open(ctx context.Context) (lxdclient.ImageServer, error) {
+	if s.Protocol == api.ImageRegistryProtocolLXD {
+		return lxdconn.PublicServer(ctx, s.Address, s.Certificate)
+	}
+	return lxdconn.ProductNamed(s.PublishedFor).Stream(ctx, s.Address, s.Certificate)
+}
+
+// ProtocolFor is the protocol by the name that a product gives it.
+func (s ImageServer) ProtocolFor(product *lxdconn.Product) string {
+	if s.Protocol == api.ImageRegistryProtocolLXD {
+		return product.ID
+	}
+	return s.Protocol
 }
 
 // NoSuchImageError is the error of an image server that answers, but does not have the image.
@@ -78,21 +97,33 @@ type NoSuchImageError struct{ error }
 
 // FindPublicImage finds an alias or a fingerprint on an image server, for an architecture that this server runs.
 // An empty type means a container. The result is shared, and must not be changed.
-func (c Client) FindPublicImage(ctx context.Context, from ImageServer, imageType, name string) (*api.Image, error) {
+//
+// An image that a stream publishes for this server's product goes before one for the other. From is told which it is.
+func (c Client) FindPublicImage(ctx context.Context, from *ImageServer, imageType, name string) (*api.Image, error) {
 	imageType = cmp.Or(imageType, Container)
 	info, err := c.Info(ctx)
 	if err != nil {
 		return nil, err
 	}
-	key := memoKey(from.Address, from.Certificate, imageType, name, c.Server)
-	return c.session.publicImages.Get(ctx, key, func() (*api.Image, error) {
-		return from.find(ctx, imageType, name, info.Environment.Architectures)
-	})
+	findFor := func(product *lxdconn.Product) (*api.Image, error) {
+		from.PublishedFor = product.ID
+		key := memoKey(from.Address, from.Certificate, from.PublishedFor, imageType, name, c.Server)
+		return c.session.publicImages.Get(ctx, key, func() (*api.Image, error) {
+			return from.find(ctx, imageType, name, info.Environment.Architectures)
+		})
+	}
+	own := lxdconn.ProductOf(info)
+	found, err := findFor(own)
+	_, noSuchImage := errors.AsType[NoSuchImageError](err)
+	if noSuchImage && from.Protocol == api.ImageRegistryProtocolSimpleStreams {
+		return findFor(own.Other())
+	}
+	return found, err
 }
 
 func (s ImageServer) find(ctx context.Context, imageType, name string, architectures []string) (*api.Image, error) {
 	shown := download.Display(s.Address)
-	server, err := lxdconn.ImageServer(ctx, s.Address, s.Protocol, s.Certificate)
+	server, err := s.Open(ctx)
 	var all []api.Image
 	if err == nil {
 		all, err = server.GetImages()

@@ -6,7 +6,6 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
 // This file has the keys by which the engine knows objects, and the order that they give to resources.
@@ -95,7 +94,7 @@ func (c Client) OrderRemovals(checked *modules.Checked, class *Class) {
 // needLocation orders any resource after its project, and after the files of its connection.
 func (c Client) needLocation(checked *modules.Checked) {
 	if c.IsLocal() {
-		checked.Endpoint = lxdconn.LocalSocket()
+		checked.Endpoint = c.spec.Place()
 	}
 	projectKey := c.Key(Projects, c.Project)
 	if !c.IsDefault() && checked.Object != projectKey {

@@ -90,7 +90,7 @@ func (c Client) Send(ctx context.Context, request lxdconn.Request) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return fmt.Errorf("%w; apply again once `lxc operation list` no longer shows that", err)
+			return fmt.Errorf("%w; apply again once `%s operation list` no longer shows that", err, c.Product(ctx).Client)
 		}
 		time.Sleep(250 * time.Millisecond)
 	}

@@ -23,6 +23,18 @@ func (c Client) Info(ctx context.Context) (*api.Server, error) {
 	return info, asPrerequisite(err)
 }
 
+// Product tells whether the server is LXD or Incus. One that does not answer is taken for what it seems to be.
+func (c Client) Product(ctx context.Context) *lxdconn.Product {
+	info, err := c.Info(ctx)
+	if err != nil {
+		return c.LikelyProduct()
+	}
+	return lxdconn.ProductOf(info)
+}
+
+// LikelyProduct is Product for a check, which cannot ask the server.
+func (c Client) LikelyProduct() *lxdconn.Product { return c.spec.LikelyProduct() }
+
 // HasExtension reports whether the server has an API extension.
 func (c Client) HasExtension(ctx context.Context, extension string) (bool, error) {
 	info, err := c.Info(ctx)
@@ -38,8 +50,7 @@ func (c Client) RequireExtension(ctx context.Context, field, extension string) e
 	if err != nil || lxdconn.Has(info, extension) {
 		return err
 	}
-	return modules.Fail(field, "%s needs the API extension %q, which LXD %s lacks; upgrade the server",
-		field, extension, info.Environment.ServerVersion)
+	return modules.Fail(field, "%s needs the API extension %q, which %s lacks; upgrade the server", field, extension, lxdconn.Title(info))
 }
 
 // RequireDriver fails unless the server has a storage driver, or does not say which it has.
@@ -55,14 +66,19 @@ func (c Client) RequireDriver(ctx context.Context, driver string) error {
 	if offered == nil || slices.Contains(offered, driver) {
 		return nil
 	}
-	failure := modules.Fail("driver", "the server has no storage driver %q, only %s; install its tools and restart LXD", driver, quoted(offered))
+	failure := modules.Fail("driver", "the server has no storage driver %q, only %s; install its tools and restart %s",
+		driver, quoted(offered), lxdconn.ProductOf(info).Name)
 	failure.Missing = "lxd-driver:" + driver
 	return failure
 }
 
-// AtLeast reports whether a server is of a version or later.
+// AtLeast reports whether a server is a version of LXD or later. Incus has numbers of its own, and counts as 5.21.
 func AtLeast(info *api.Server, least string) bool {
-	have, err := version.Parse(info.Environment.ServerVersion)
+	release := info.Environment.ServerVersion
+	if lxdconn.ProductOf(info) == lxdconn.Incus {
+		release = "5.21.2"
+	}
+	have, err := version.Parse(release)
 	if err != nil {
 		return false
 	}

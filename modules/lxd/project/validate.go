@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -40,11 +41,11 @@ func validateText(from, to *Object) error {
 			continue
 		}
 		if strings.ContainsRune(change.Path+*change.To, 0) {
-			return modules.Fail(change.Path, "%q holds a NUL, at which LXD would cut it short", change.Path)
+			return modules.Fail(change.Path, "%q holds a NUL, at which the server would cut it short", change.Path)
 		}
 		isContainerVariable := strings.HasPrefix(change.Path, "config.environment.") && to.Type != VirtualMachine
 		if isContainerVariable && strings.Contains(*change.To, "\n") {
-			return modules.Fail(change.Path, "%s holds a line break, which LXD cannot pass to a container; put it in a file with lxd.file", change.Path)
+			return modules.Fail(change.Path, "%s holds a line break, which the server cannot pass to a container; put it in a file with lxd.file", change.Path)
 		}
 	}
 	return nil
@@ -99,18 +100,19 @@ func (c Client) validateKeys(ctx context.Context, prefix string, from, to map[st
 	return nil
 }
 
-// refuseUnknownKey fails for a key that the catalog lacks. The later releases of 5.0 have gained keys that the
-// built-in catalog lacks, so for them it fails only if the key looks like a misspelling.
+// refuseUnknownKey fails for a key that the catalog lacks. The later releases of LXD 5.0 have gained keys that the
+// built-in catalog lacks, and the listing of Incus has gaps, so for them it fails only if the key looks like a misspelling.
 func (c Client) refuseUnknownKey(ctx context.Context, field, key string, known Catalog) error {
 	info, err := c.Info(ctx)
 	if err != nil {
 		return err
 	}
 	hint := source.DidYouMean(key, slices.Collect(maps.Keys(known)))
-	hasUnlistedKeys := AtLeast(info, "5.0.3") && !AtLeast(info, "5.1")
+	isLater50 := AtLeast(info, "5.0.3") && !AtLeast(info, "5.1")
+	hasUnlistedKeys := isLater50 || lxdconn.ProductOf(info) == lxdconn.Incus
 	if hint == "" && hasUnlistedKeys {
 		return nil
 	}
 	hint = cmp.Or(hint, "; it may be for another type or version, and keys of your own start with user.")
-	return modules.Fail(field, "%s is no key that LXD %s knows here%s", field, info.Environment.ServerVersion, hint)
+	return modules.Fail(field, "%s is no key that %s knows here%s", field, lxdconn.Title(info), hint)
 }

@@ -73,7 +73,7 @@ func (l *LXD) startRelease(release string, names ...string) []*Debian {
 
 // Argv is the command line that runs a program in the host, as root. It suits Run and Command.
 func (d *Debian) Argv(argv ...string) []string {
-	return slices.Concat(d.LXD.Env(), []string{"lxc", "exec", d.Name, "--", "env"}, argv)
+	return append(d.LXD.ClientArgv("exec", d.Name, "--", "env"), argv...)
 }
 
 // Run runs a program that must succeed, and gives its standard output. Leading NAME=VALUE words go to its environment.
