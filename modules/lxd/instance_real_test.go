@@ -212,7 +212,7 @@ func refusals(u user) {
 		`{name: n, image: busybox, devices: {e: {type: nic, network: typo}}}`:                          `the network "typo" on `,
 		`{name: n, image: busybox, devices: {root: {type: disk, path: /, pool: typo}}}`:                `the storage pool "typo" on `,
 		`{name: n, image: busybox, devices: {d: {type: disk, path: /d, pool: default, source: typo}}}`: `the volume "default/typo" on `,
-		`{name: n, image: busybox, config: {no.such.key: g}}`:                                          "is no key that LXD",
+		`{name: n, image: busybox, config: {no.such.key: g}}`:                                          "is no key that ",
 		`{name: n, image: busybox, type: virtual-machine}`:                                             "the source makes a container",
 		`{name: n, image: busybox, architecture: s390x}`:                                               "not s390x",
 		`{name: n, image: busybox, target: m1}`:                                                        "this server is in none",
