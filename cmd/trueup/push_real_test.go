@@ -58,7 +58,7 @@ func TestRealPush(t *testing.T) {
 	requireOutput(0, "page  2 hosts: would create", "plan", "--host", "ssh://one", "--host", "ssh://admin@two", "--sudo")
 	requireOutput(0, "2 hosts: 2 changed", "apply", "--host", "ssh://one", "--host", "ssh://admin@two", "--sudo")
 	requireSeen(two, "two 1\n")
-	requireOutput(0, "2 hosts: 2 unchanged", "apply", "--host", "lxd://one", "--host", "hidden")
+	requireOutput(0, "2 hosts: 2 unchanged", "apply", "--host", testbed.DefaultProduct()+"://one", "--host", "hidden")
 	if out, _ := two.Try("grep", "-rl", "MARKER-pw", "/var/cache/trueup", "/var/lib/trueup", "/var/log", "/home", "/tmp"); out != "" {
 		t.Fatalf("the secret is on the host's disk:\n%s", out)
 	}

@@ -85,7 +85,11 @@ func TestRealInventoryFromAServer(t *testing.T) {
 	requireInventoried(w)
 	w.declare("\n  lb: {lxd.instance: {name: lb, image: one, profiles: [default, lan], wait_for: ipv4}}")
 	w.write("trueup.yaml", `resources: {seen: {file: {path: /tmp/seen, content: "${{ vars.lxd_project }} ${{ inventory.hosts.lb.lxd_ipv4 }}"}}}`)
-	w.run(0, "apply", "-i", "lxd://", "-l", "user_roles_web,db").says("2 changed", "left out: db (stopped)")
+	w.run(0, "apply", "-i", lxd.Product+"://", "-l", "user_roles_web,db").says("2 changed", "left out: db (stopped)")
 	requireParts(t, lxd.LXC("exec", "web", "cat", "/tmp/seen"), "default 192.0.2.")
 	requireParts(t, lxd.LXC("exec", "--project", "my-shop", "web", "cat", "/tmp/seen"), "my-shop 192.0.2.")
+	if !lxd.IsIncus() {
+		w.env = append(w.env, "INCUS_SOCKET="+lxd.Socket())
+		w.run(1, "plan", "--host", "incus://web").says("is LXD; write lxd://")
+	}
 }

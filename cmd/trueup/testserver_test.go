@@ -26,7 +26,8 @@ type workbench struct {
 
 func newWorkbench(t *testing.T, program, socket string) *workbench {
 	dir := t.TempDir()
-	env := []string{"LXD_SOCKET=" + socket, "LXD_CONF=" + dir + "/lxc", "TRUEUP_STATE_DIR=" + dir + "/state", "TRUEUP_CACHE_DIR=" + dir + "/cache"}
+	prefix := strings.ToUpper(testbed.DefaultProduct())
+	env := []string{prefix + "_SOCKET=" + socket, prefix + "_CONF=" + dir + "/lxc", "TRUEUP_STATE_DIR=" + dir + "/state", "TRUEUP_CACHE_DIR=" + dir + "/cache"}
 	return &workbench{t: t, dir: dir, program: program, socket: socket, env: env}
 }
 

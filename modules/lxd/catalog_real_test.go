@@ -34,7 +34,6 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 		{`instance {name: new, source: {none: true}}`, "give it `status: stopped`", "start empty"},
 		{`server {config: {core.http_address: x}}`, `did you mean "core.https_address"`, "config set core.http_address=x"},
 		{`network {name: br0, config: {ipv4.address: 192.0.2.1}}`, "with its prefix", "network create br0 ipv4.address=192.0.2.1 ipv6.address=none"},
-		{`storage_pool {name: big, config: {size: 5GiB}}`, "config.size is no key", "storage create big dir size=5GiB"},
 		{`project {name: default, config: {features.images: false}}`, "features of the default project", "project set default features.images=false"},
 		{`project {name: full, config: {features.images: false}}`, "full holds profile p in full", "project set full features.images=false"},
 		{`project {name: new, config: {features.profiles: false, restricted: true}}`, "profiles of its own", "project create new -c features.profiles=false -c restricted=true"},
@@ -42,11 +41,17 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 		{`profile {name: extra, devices: {d: {type: nic, nictype: bridged, parent: br9}}}`, `the interface "br9"`, "profile device add extra d nic nictype=bridged parent=br9"},
 	}
 	u.LXC("init", "--empty", "empty")
+	if u.IsIncus() {
+		u.converge(one("profile", `{name: swapping, config: {limits.memory.swap: 1GiB, security.guestapi: false}}`), "x:create")
+		u.refused(one("profile", `{name: swapping, config: {security.devlxd: false}}`), "no key that Incus 6.")
+	} else { // Incus does not list the keys of pools
+		u.refused(one("storage_pool", `{name: big, config: {size: 5GiB}}`), "config.size is no key")
+	}
 	for _, slip := range slips {
 		kind, spec, _ := strings.Cut(slip.resource, " ")
 		u.contains(u.run("plan", one(kind, "%s", spec), "x:failed").of("x").Error, slip.message)
 		if testbed.Command(t.Context(), u.ClientArgv(strings.Fields(slip.lxc)...)...).Run() == nil {
-			t.Errorf("LXD takes %s", slip.lxc)
+			t.Errorf("the server takes %s", slip.lxc)
 		}
 	}
 

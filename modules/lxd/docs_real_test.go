@@ -16,6 +16,9 @@ import (
 
 // The page's examples are applied as they are written, except that their hosts become the test's own.
 func TestRealSaltPage(t *testing.T) {
+	if testbed.DefaultProduct() != "lxd" {
+		t.Skip("the page is about Salt's module for LXD, and its trust password")
+	}
 	u, edge := newUser(t, testbed.StartLXD(t)), testbed.StartLXD(t).Init()
 	t.Setenv("TRUST_PASSWORD", "sesame")
 	edge.LXC("config", "set", "core.trust_password", "sesame")
@@ -81,8 +84,7 @@ func (u user) statuses() string {
 func TestRealLXDPage(t *testing.T) {
 	u, edge := newUser(t, testbed.StartLXD(t)), testbed.StartLXD(t).Init()
 	address, stream := edge.Listen(), newStream(t, testbed.BusyboxImage(t, "stream"))
-	token := strings.Fields(edge.LXC("config", "trust", "add", "--name", "client", "--quiet"))
-	t.Setenv("EDGE_TOKEN", token[len(token)-1])
+	t.Setenv("EDGE_TOKEN", edge.Token("client"))
 	clientCert(t, u.dir, "client")
 	testbed.Write(t, u.Dir+"/client/config.yml", fmt.Sprintf("remotes: {images: {addr: %q, protocol: simplestreams}, office: {addr: 'unix:%s'}}", stream.URL, edge.Socket()), 0o600)
 	testbed.Write(t, u.Dir+"/client/servercerts/images.crt", testbed.Read(t, stream.cert), 0o600)
@@ -144,6 +146,12 @@ func TestRealReferencePage(t *testing.T) {
 		u.contains(example.observe(), example.want)
 	}
 	u.LXC("config", "trust", "add", clientCert(t, u.dir, "client"))
+	own := page.Take("incus: {}") + one("profile", `{name: own}`)
+	if u.IsIncus() {
+		u.converge(own, "x:create")
+	} else {
+		u.refused(own, "cannot reach Incus at /var/lib/incus/unix.socket")
+	}
 	connection := page.Take("connections:", "edge.example:8443", address, "edge.crt", u.Dir+"/server.crt")
 	u.converge(connection+one("profile", `{name: remote, connection: edge}`), "x:create")
 	u.contains(u.LXC("profile", "show", "remote"), "name: remote")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/canonical/lxd/shared/api"
 
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -36,15 +37,14 @@ func TestRealTLS(t *testing.T) {
 	u.refused(through("a", "server_fingerprint: "+strings.Repeat("ab", 32))+gone, "has the fingerprint")
 	u.refused(through("a", pinned)+gone, "does not trust the certificate")
 
-	token := strings.Fields(far.LXC("config", "trust", "add", "--name", "a", "--quiet"))
-	state := through("a", "token: "+token[len(token)-1]) + one("profile", `{name: p}`) + "  y: {lxd.project: {name: y}}\n"
+	state := through("a", "token: "+far.Token("a")) + one("profile", `{name: p}`) + "  y: {lxd.project: {name: y}}\n"
 	u.contains(u.run("plan", state, "x:deferred y:deferred").of("x").Reason, "an apply enrols it")
 	u.equal(fmt.Sprint(clients()), "0")
 	u.contains(u.run("apply", state, "x:create y:create").raw, "enrolled the connection's certificate")
 	u.run("apply", state, "")
 
 	verified := "server_cert: " + far.Dir + "/server.crt, password: "
-	if project.AtLeast(u.server(), "6.1") {
+	if u.IsIncus() || project.AtLeast(u.server(), "6.1") {
 		u.contains(u.run("apply", through("b", verified+"first")+gone, "x:failed").of("x").Error, "takes no passwords")
 		far.LXC("config", "trust", "add", u.dir+"/b.crt")
 	} else {
@@ -82,8 +82,7 @@ resources:
 
 	u.converge(through("a", pinned)+one("trust", `{name: b, certificate: b.crt, restricted: false}`), "x:update")
 
-	token = strings.Fields(far.LXC("config", "trust", "add", "--name", "lxc", "--quiet"))
-	u.LXC("remote", "add", "far", token[len(token)-1])
+	u.LXC("remote", "add", "far", far.Token("lxc"))
 	u.run("plan", "connections: {far: {default: true, lxd: {remote: far}}}\n"+one("instance", `{name: web, status: running}`), "")
 	far.LXC("query", "-X", "PATCH", "-d", `{"public": true}`, "/1.0/images/"+query[api.ImageAliasesEntry](t, far, "/images/aliases/copied").Target)
 	u.LXC("image", "delete", "busybox")
@@ -138,11 +137,19 @@ func TestRealImageSources(t *testing.T) {
 	u.equal(fmt.Sprint(writes), "[POST /1.0/images POST /1.0/images PUT /1.0/images/aliases/tiny]")
 	u.equal(query[api.ImageAliasesEntry](t, u.LXD, "/images/aliases/tiny").Target, sum(t, second.Metadata, second.Rootfs))
 
+	// A stream for the other product is one that the server cannot pull from.
+	foreign := newStream(t, first)
+	foreign.publishFor(lxdconn.ProductNamed(u.Product).Other().ID)
+	u.LXC("image", "delete", sum(t, first.Metadata, first.Rootfs))
+	u.refused(one("image", `{aliases: [other], auto_update: true, source: {alias: debian/12, simplestreams: %s}}`, foreign.source()), "does not read")
+	carried := u.converge(one("instance", `{name: other, source: {alias: debian/12, server: %s}}`, foreign.source()), "x:create")
+	u.contains(carried.of("x").Reason, "trueup downloads the image")
+
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Content-Type"] = nil
 		if r.URL.Path == "/pointer" {
-			w.Header().Set("LXD-Image-URL", "http://"+r.Host+"/second")
-			w.Header().Set("LXD-Image-Hash", sum(t, second.Whole))
+			w.Header().Set(u.Product+"-Image-URL", "http://"+r.Host+"/second")
+			w.Header().Set(u.Product+"-Image-Hash", sum(t, second.Whole))
 			return
 		}
 		http.ServeFile(w, r, map[string]string{"/first": first.Whole, "/second": second.Whole}[r.URL.Path])

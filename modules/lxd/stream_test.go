@@ -32,12 +32,14 @@ type stream struct {
 	t        *testing.T
 	image    testbed.Busybox
 	products string
+	// product is the ID of the one that it publishes for.
+	product string
 	// stall, if set, takes over the download of the root file system.
 	stall http.HandlerFunc
 }
 
 func newStream(t *testing.T, image testbed.Busybox) *stream {
-	s := &stream{t: t, cert: filepath.Join(t.TempDir(), "stream.crt")}
+	s := &stream{t: t, product: testbed.DefaultProduct(), cert: filepath.Join(t.TempDir(), "stream.crt")}
 	s.set(image, nil)
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
@@ -76,8 +78,13 @@ func (s *stream) set(image testbed.Busybox, stall http.HandlerFunc) {
 	}
 	s.image, s.stall = image, stall
 	s.products = fmt.Sprintf(`{"format": "products:1.0", "datatype": "image-downloads", "products": {"busybox": {"aliases": "busybox/stable,debian/12", "arch": %q,
-		"os": "busybox", "release": "stable", "versions": {"20240101_00:00": {"items": {"lxd.tar.xz": {%s, "combined_rootxz_sha256": %q}, "root.tar.xz": {%s}}}}}}}`,
-		strings.TrimSpace(testbed.Run(s.t, "uname", "-m")), item("lxd.tar.xz", image.Metadata), sum(s.t, image.Metadata, image.Rootfs), item("root.tar.xz", image.Rootfs))
+		"os": "busybox", "release": "stable", "versions": {"20240101_00:00": {"items": {"metadata": {%s, "combined_rootxz_sha256": %q}, "root.tar.xz": {%s}}}}}}}`,
+		strings.TrimSpace(testbed.Run(s.t, "uname", "-m")), item(s.product+".tar.xz", image.Metadata), sum(s.t, image.Metadata, image.Rootfs), item("root.tar.xz", image.Rootfs))
+}
+
+func (s *stream) publishFor(product string) {
+	s.product = product
+	s.set(s.image, nil)
 }
 
 // source is what stands in the docs for a public image server's quoted URL.

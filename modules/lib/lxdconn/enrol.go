@@ -31,9 +31,6 @@ func Enrol(ctx context.Context, spec Spec) (enrolled bool, err error) {
 	if err != nil || isTrusted(info) {
 		return false, err
 	}
-	if s.Product() == Incus && spec.Token == "" {
-		return false, s.takesNoPassword()
-	}
 	err = s.Do(ctx, enrolRequest(spec, info))
 	if api.StatusErrorCheck(err, http.StatusNotImplemented) {
 		return false, s.takesNoPassword()

@@ -49,10 +49,13 @@ func (s *Server) requireTrust(ctx context.Context) error {
 	if err != nil || isTrusted(info) {
 		return err
 	}
+	if s.spec.Password != "" && s.Product() == Incus {
+		return s.takesNoPassword()
+	}
 	if s.spec.Token != "" || s.spec.Password != "" {
 		return ErrUnenrolled
 	}
-	return fmt.Errorf("%s does not trust the certificate %s; give the connection a `token` or a `password`, or add it there with lxd.trust",
+	return fmt.Errorf("%s does not trust the certificate %s; give the connection a `token`, or add it there with lxd.trust",
 		s.spec.Address, s.spec.Cert)
 }
 

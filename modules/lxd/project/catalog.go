@@ -122,7 +122,8 @@ func (c Client) Catalog(ctx context.Context, entities ...string) (Catalog, error
 		}
 		listed := listedCatalog(metadata, entities[0], builtIn)
 		if listed == nil && lxdconn.ProductOf(info) == lxdconn.Incus {
-			// Incus does not list all entities, and has kept their keys. Only a misspelling of those is refused.
+			// Incus does not list all entities. It has kept the keys of those, and their forms, but may have any other.
+			builtIn["*"] = KeyInfo{}
 			return builtIn, nil
 		}
 		return listed, nil
@@ -156,10 +157,11 @@ func listedCatalog(metadata *api.MetadataConfiguration, entity string, builtIn C
 	if len(listed) == 0 {
 		return nil
 	}
-	// Listings leave out some families of keys, and the fields of devices that are only tolerated.
+	// Listings leave out some families of keys, former names, and the fields of devices that are only tolerated.
 	for key, info := range builtIn {
 		_, isListed := listed[key]
-		oftenLeftOut := strings.Contains(key, "*") || strings.HasPrefix(entity, "device-")
+		isFormerName := HasPrefix(key, "security.syscalls.blacklist", "security.syscalls.whitelist")
+		oftenLeftOut := strings.Contains(key, "*") || isFormerName || strings.HasPrefix(entity, "device-")
 		if !isListed && oftenLeftOut {
 			listed[key] = info
 		}
@@ -170,6 +172,11 @@ func listedCatalog(metadata *api.MetadataConfiguration, entity string, builtIn C
 // listedKeys gathers an entity's keys from the groups of a listing. Those of a nic are listed for each of its types.
 func listedKeys(metadata *api.MetadataConfiguration, entity string) map[string]api.MetadataConfigurationConfigKey {
 	keys := map[string]api.MetadataConfigurationConfigKey{}
+	if entity == "device-disk" { // Incus has a group for each type of device
+		for _, entry := range metadata.Configs["devices"]["disk"].Keys {
+			maps.Copy(keys, entry)
+		}
+	}
 	for name, groups := range metadata.Configs {
 		isTypeOfNIC := entity == "device-nic" && strings.HasPrefix(name, "device-nic-")
 		if name != entity && !isTypeOfNIC {

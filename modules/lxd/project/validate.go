@@ -101,15 +101,14 @@ func (c Client) validateKeys(ctx context.Context, prefix string, from, to map[st
 }
 
 // refuseUnknownKey fails for a key that the catalog lacks. The later releases of LXD 5.0 have gained keys that the
-// built-in catalog lacks, and the listing of Incus has gaps, so for them it fails only if the key looks like a misspelling.
+// built-in catalog lacks, so for them it fails only if the key looks like a misspelling.
 func (c Client) refuseUnknownKey(ctx context.Context, field, key string, known Catalog) error {
 	info, err := c.Info(ctx)
 	if err != nil {
 		return err
 	}
 	hint := source.DidYouMean(key, slices.Collect(maps.Keys(known)))
-	isLater50 := AtLeast(info, "5.0.3") && !AtLeast(info, "5.1")
-	hasUnlistedKeys := isLater50 || lxdconn.ProductOf(info) == lxdconn.Incus
+	hasUnlistedKeys := AtLeast(info, "5.0.3") && !AtLeast(info, "5.1")
 	if hint == "" && hasUnlistedKeys {
 		return nil
 	}

@@ -72,9 +72,33 @@ func (l *LXD) either(forLXD, forIncus string) string {
 // Client is the name of the daemon's command-line program.
 func (l *LXD) Client() string { return l.either("lxc", "incus") }
 
-// ClientArgv is the command line that runs the client. It suits Run and Command.
+// ClientArgv is the command line that runs the client, for arguments as lxc takes them. It suits Run and Command.
 func (l *LXD) ClientArgv(args ...string) []string {
+	for forLXC, forIncus := range renamedCommands {
+		words := strings.Fields(forLXC)
+		matches := len(args) >= len(words) && slices.Equal(args[:len(words)], words)
+		if matches && l.IsIncus() {
+			args = append(strings.Fields(forIncus), args[len(words):]...)
+			break
+		}
+	}
 	return slices.Concat(l.Env(), []string{l.Client()}, args)
+}
+
+// renamedCommands gives the words of incus for those of lxc.
+var renamedCommands = map[string]string{
+	"snapshot":                "snapshot create",
+	"restore":                 "snapshot restore",
+	"storage volume snapshot": "storage volume snapshot create",
+	"config trust add":        "config trust add-certificate",
+}
+
+// Token gives a trust token for a client of some name.
+func (l *LXD) Token(name string) string {
+	l.t.Helper()
+	command := strings.Fields(l.either("lxc config trust add --quiet --name", "incus config trust add --quiet"))
+	words := strings.Fields(Run(l.t, slices.Concat(l.Env(), command, []string{name})...))
+	return words[len(words)-1]
 }
 
 func (l *LXD) admin(args ...string) []string {
