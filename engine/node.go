@@ -34,8 +34,10 @@ func (n *node) init(of *graph.Node) {
 	n.conflict = of.Conflict
 	n.values.unavailable = of.Checked.Unavailable
 	n.values.admitted = of.Rerun != nil
-	if !of.IsGate() {
-		n.values.Values = of.Values
+	if of.IsGate() {
+		n.values.Values = &schema.Values{}
+	} else {
+		n.values.Values = &of.Values
 	}
 }
 
@@ -52,7 +54,8 @@ type turn struct {
 
 // values is a node's spec, as far as the run has been able to evaluate it.
 type values struct {
-	schema.Values
+	// Values are replaced, and never changed.
+	*schema.Values
 	// final is set once nothing in them is unknown.
 	final bool
 	// waitsFor names what the unknown ones wait for.

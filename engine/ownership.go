@@ -3,7 +3,6 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -80,10 +79,13 @@ func (o *ownership) loadManaged() ([]*journal.Created, error) {
 
 func (o *ownership) digestDeclarations() (digest string, allNamed bool) {
 	sum := sha256.New()
+	var joined []byte
 	write := func(texts ...string) {
+		joined = joined[:0]
 		for _, text := range texts {
-			_, _ = io.WriteString(sum, text+"\x00") // a hash takes it all
+			joined = append(append(joined, text...), 0)
 		}
+		sum.Write(joined)
 	}
 	write(o.host+o.varFiles, fmt.Sprint(o.doc.Several()), fmt.Sprint(o.varDigests))
 	allNamed = true
@@ -115,7 +117,7 @@ func (o *ownership) created(n *node) *journal.Created {
 	c := &journal.Created{
 		Key:       n.Checked.Object,
 		Kind:      n.Kind,
-		Identity:  n.Removal(n.values.Values),
+		Identity:  n.Removal(*n.values.Values),
 		Filled:    n.Checked.Filled,
 		ID:        n.ID,
 		Position:  n.Order,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 // reader asks the kinds for plans, a batch at a time.
@@ -13,6 +14,8 @@ type reader struct {
 	scheduler *scheduler
 	resolver  *resolver
 	queued    []*node
+	// startsAtOnce is set if the run has begun right after its graph was built.
+	startsAtOnce bool
 }
 
 // guards says whether a read may run the user's programs.
@@ -50,6 +53,7 @@ func (r *reader) task(batch []*node, mayRun guards, then func(*node)) task {
 		resources[i] = r.request(n)
 		if mayRun == withoutGuards {
 			resources[i].NoExec = true
+			resources[i].Found = r.takeFound(n)
 		}
 	}
 	env := r.env
@@ -67,9 +71,20 @@ func (r *reader) task(batch []*node, mayRun guards, then func(*node)) task {
 	return task{size: len(batch), work: work}
 }
 
+// takeFound gives, once, what was at a node's path when the graph was built. A run that has had to wait since, as for the
+// lock, looks again.
+func (r *reader) takeFound(n *node) *hostfs.Node {
+	found := n.Found
+	n.Found = nil
+	if !r.startsAtOnce {
+		return nil
+	}
+	return found
+}
+
 // request is what a kind is told of a node now.
 func (r *reader) request(n *node) modules.Resource {
-	resource := n.Request(&n.values.Values)
+	resource := n.Request(n.values.Values)
 	resource.NoExec = r.job.NoExec || n.deferral.blindsGuards()
 	for _, t := range r.journal.Owed(n.Key) {
 		resource.Triggers = append(resource.Triggers, modules.Trigger{Cause: t.Cause, Action: t.Action})

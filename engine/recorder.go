@@ -12,6 +12,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/journal"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
 // recorder keeps what later runs must know: the journal, the state's ownership, the backup's watchers and the history.
@@ -66,6 +67,7 @@ func (r *recorder) writeAhead(nodes []*node) error {
 	if r.number == 0 {
 		r.number, err = r.history.Begin(r.newReport())
 		r.env.BackupDir = r.history.BackupDir(r.number)
+		r.env.Earlier = &hostfs.Earlier{}
 		if r.job.UndoOnFailure {
 			r.journal.SetOnTrial(r.doc.Name, append(r.journal.OnTrial(r.doc.Name), r.number))
 		}
@@ -96,7 +98,7 @@ func (r *recorder) recordSuccess(n *node, status report.Status) {
 func (r *recorder) rememberOutputs(n *node) {
 	plain := modules.Outputs{}
 	sensitive := modules.Outputs{}
-	request := n.Request(&n.values.Values)
+	request := n.Request(n.values.Values)
 	for name, output := range n.outcome.Outputs {
 		switch {
 		case !request.Wants(name):

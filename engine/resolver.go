@@ -47,18 +47,18 @@ func (r *resolver) resolve(n *node) error {
 	if err != nil {
 		return err
 	}
-	v.Values = now
+	v.Values = &now
 	v.waitsFor = in.waitsFor
 	if v.LeftOut || v.NameUnknown || v.Unreachable {
 		v.final = v.LeftOut
 		return nil
 	}
-	checked := n.Check(&v.Values)
+	checked := n.Check(v.Values)
 	v.unavailable = checked.Unavailable
 	if v.isUnavailable() {
 		return nil
 	}
-	failures := n.Faults(&checked, &v.Values)
+	failures := n.Faults(&checked, v.Values)
 	if len(failures) == 0 && n.NameUnknown && !v.admitted {
 		failures = r.state.Admit(n.Node, checked)
 		r.sorted = nil

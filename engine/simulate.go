@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/trueup-dev/trueup/engine/graph"
@@ -150,8 +151,8 @@ type round struct {
 func (sim *simulation) run(ctx context.Context) {
 	wroteFirst := writers{}
 	allSettled := true
-	for _, p := range sim.participants {
-		plan := sim.plan(ctx, p, &p.first, wroteFirst)
+	for p, plan := range sim.plans(ctx, sim.participants) {
+		p.first = wroteFirst.add(p, plan)
 		allSettled = allSettled && plan.Error == nil && !plan.Action.Works()
 		if allSettled {
 			p.settled = plan
@@ -161,10 +162,9 @@ func (sim *simulation) run(ctx context.Context) {
 		return
 	}
 	wroteAgain := writers{}
-	for _, p := range sim.participants {
-		if p.isMember {
-			sim.plan(ctx, p, &p.second, wroteAgain)
-		}
+	members := slices.DeleteFunc(slices.Clone(sim.participants), func(p *participant) bool { return !p.isMember })
+	for p, plan := range sim.plans(ctx, members) {
+		p.second = wroteAgain.add(p, plan)
 	}
 	if ctx.Err() != nil {
 		return
@@ -183,21 +183,56 @@ func (sim *simulation) run(ctx context.Context) {
 // writers holds the members that wrote each key in one round.
 type writers map[string][]*participant
 
-// plan gives a participant its turn in a round.
-func (sim *simulation) plan(ctx context.Context, p *participant, r *round, wrote writers) *modules.Plan {
-	plan := &callPlan(ctx, p.node.Module, sim.env, []modules.Resource{p.request})[0]
-	r.failed = plan.Error != nil
-	if r.failed || !plan.Action.Works() {
-		return plan
+// add notes what a participant's plan writes, and gives its round.
+func (wrote writers) add(p *participant, plan *modules.Plan) round {
+	r := round{failed: plan.Error != nil}
+	if r.failed || !plan.Action.Works() || !p.isMember {
+		return r
 	}
-	sim.env.Pending.Add(plan.Effects)
-	if p.isMember {
-		for _, effect := range plan.Effects {
-			r.writes = append(r.writes, effect.Key)
-			wrote[effect.Key] = append(wrote[effect.Key], p)
+	for _, effect := range plan.Effects {
+		r.writes = append(r.writes, effect.Key)
+	}
+	if p.node.Joint != nil && r.writes == nil { // a later member has its effects
+		r.writes = append(slices.Clone(p.node.Aliases), p.node.Checked.Object)
+	}
+	for _, key := range r.writes {
+		wrote[key] = append(wrote[key], p)
+	}
+	return r
+}
+
+// plans gives each of some participants its turn, on top of those before it.
+func (sim *simulation) plans(ctx context.Context, rest []*participant) iter.Seq2[*participant, *modules.Plan] {
+	return func(yield func(*participant, *modules.Plan) bool) {
+		for len(rest) > 0 {
+			plans := callPlan(ctx, rest[0].node.Module, sim.env, firstRequests(rest))
+			for i := range plans {
+				plan := &plans[i]
+				p := rest[0]
+				rest = rest[1:]
+				if !yield(p, plan) {
+					return
+				}
+				// The others of its joint may not have seen these effects, and are planned again.
+				if plan.Error == nil && plan.Action.Works() && plan.Effects != nil {
+					sim.env.Pending.Add(plan.Effects)
+					break
+				}
+			}
 		}
 	}
-	return plan
+}
+
+// firstRequests gives that of the first participant, and those of its joint that follow it.
+func firstRequests(all []*participant) []modules.Resource {
+	requests := []modules.Resource{all[0].request}
+	for _, p := range all[1:] {
+		if p.node.Joint == nil || p.node.Joint != all[0].node.Joint {
+			break
+		}
+		requests = append(requests, p.request)
+	}
+	return requests
 }
 
 // oppose sets a participant against the others, from some position on, that wrote any of some keys.

@@ -59,7 +59,7 @@ func (u *uses) all() (map[string][]use, error) {
 		}
 	}
 	for n := range u.each(u.state.Nodes) {
-		addFiles(n.Node, &n.values.Values, true)
+		addFiles(n.Node, n.values.Values, true)
 	}
 	for _, n := range u.idleNodes() {
 		addFiles(n, &n.Values, false)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/journal"
@@ -29,7 +30,7 @@ func newWalk(r *run) *walk {
 	w := &walk{run: r}
 	w.scheduler = &scheduler{run: r, results: make(chan func())}
 	w.resolver = &resolver{run: r}
-	w.reader = &reader{run: r, scheduler: w.scheduler, resolver: w.resolver}
+	w.reader = &reader{run: r, scheduler: w.scheduler, resolver: w.resolver, startsAtOnce: time.Since(r.state.LocatedAt) < time.Second}
 	w.recorder = newRecorder(r, owner)
 	uses := &uses{run: r, ownership: owner}
 	w.pruner = &pruner{run: r, resolver: w.resolver, ownership: owner, uses: uses}

@@ -101,12 +101,19 @@ func (b *Body) summary() *string {
 	if b == nil {
 		return nil
 	}
-	s := cmp.Or(b.Label, fmt.Sprintf("%d bytes", b.Size))
+	var sum []byte
 	if len(b.Bytes) > 0 {
-		sum := sha256.Sum256(b.Bytes)
-		s += fmt.Sprintf(", sha256 %x", sum[:6])
+		sum = new(sha256.Sum256(b.Bytes))[:]
 	}
-	return &s
+	return new(cmp.Or(b.Label, Summary(b.Size, sum)))
+}
+
+// Summary words one side of a change of content. Its SHA-256 may be nil.
+func Summary(size int64, sum []byte) string {
+	if sum == nil {
+		return fmt.Sprintf("%d bytes", size)
+	}
+	return fmt.Sprintf("%d bytes, sha256 %x", size, sum[:6])
 }
 
 // ContentChange describes a change of content, with a diff if both sides are text. A nil side does not exist.
@@ -115,10 +122,20 @@ func ContentChange(path string, from, to *Body) Change {
 	if !from.isText() || !to.isText() {
 		return change
 	}
-	unified := udiff.Unified("", "", from.text(), to.text())
-	firstHunk := strings.Index(unified, "@@")
-	if firstHunk >= 0 {
-		change.Diff = unified[firstHunk:]
-	}
+	change.Diff = Hunks(from.text(), to.text(), 0)
 	return change
+}
+
+// Hunks gives those of a unified diff between two texts, above both of which are the same further lines.
+func Hunks(from, to string, linesAbove int) string {
+	diff, err := udiff.ToUnifiedDiff("", "", from, udiff.Lines(from, to), udiff.DefaultContextLines)
+	if err != nil {
+		panic(err) // the edits are the library's own
+	}
+	for _, hunk := range diff.Hunks {
+		hunk.FromLine += linesAbove
+		hunk.ToLine += linesAbove
+	}
+	unified := diff.String()
+	return unified[max(strings.Index(unified, "@@"), 0):]
 }

@@ -31,6 +31,9 @@ type Identity struct {
 	Absent bool `json:"absent,omitzero"`
 	// Shared is set if it manages only a part of Object, as other resources may too.
 	Shared bool `json:"shared,omitzero"`
+	// Joins, for a part, lets it be planned and applied together with its neighbours of the same kind, Object and Joins.
+	// They then arrive in one call, in order, and with one Resource.Joint.
+	Joins string `json:"-"`
 	// Filled is set if others write what Object holds. Its prune then comes with Resource.Filled.
 	Filled bool `json:"filled,omitzero"`
 	// Endpoint names the server that Object is on, if its key does not. A prune refuses where it differs.

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/sandbox"
 )
 
@@ -68,6 +69,8 @@ type Env struct {
 	StateDir string `json:"state_dir"`
 	// BackupDir is where Apply keeps the files that it overwrites.
 	BackupDir string `json:"backup_dir,omitempty"`
+	// Earlier is what the run has done in BackupDir so far.
+	Earlier *hostfs.Earlier `json:"-"`
 	// Digests asks for Change.Digest, for a plan that is saved or compared with a saved one.
 	Digests bool `json:"digests,omitzero"`
 	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
@@ -110,6 +113,11 @@ type Resource struct {
 	Pruned bool `json:"pruned,omitzero"`
 	// Filled is set with Pruned if the object was last declared as one that others write.
 	Filled bool `json:"filled,omitzero"`
+	// Joint is the same for resources that Checked.Joins has let come together. Each is planned on top of those before it, and
+	// the last that has work has the effects of all. Or else each is planned alone, and the engine has the others wait for the first.
+	Joint string `json:"-"`
+	// Found, if set, is what the engine has just seen at the path of its object. It spares a plan looking again.
+	Found *hostfs.Node `json:"-"`
 	// NoExec forbids running the user's programs. A plan that needs one is Deferred and Guarded.
 	NoExec bool `json:"no_exec,omitzero"`
 	// Timeout is the user's limit on each step, or zero.

@@ -72,6 +72,8 @@ type Location struct {
 	Spared []string
 	// Inode is the key that its file shares with its other hard links, if it has any.
 	Inode string
+	// Found is what was at its object's path, if no link led there.
+	Found *hostfs.Node
 }
 
 // noLinks is the KeySpace of a program without the kinds for files.

@@ -106,7 +106,11 @@ var errBadID = errors.New("an id must be text on one line, and not empty")
 
 // id evaluates the id of a resource or the `as` of an include.
 func (l *loader) id(n *yaml.Node, at *eval.Frame) (string, error) {
-	id, err := l.evaluation(at).Key(n)
+	id := n.Value
+	var err error
+	if source.NeedsScan(id) {
+		id, err = l.evaluation(at).Key(n)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -53,6 +53,7 @@ func (b *specBuilder) formatSource(given string, s *shape.Shape) (string, error)
 		return given, nil
 	}
 	path, err := b.formatPath(given, s)
+	b.values.mayVary = true
 	b.values.Privacy = b.values.Privacy.Join(b.doc.judgeSecretFile(path))
 	return path, err
 }
@@ -60,6 +61,9 @@ func (b *specBuilder) formatSource(given string, s *shape.Shape) (string, error)
 // formatPath also notes what must travel with the state. An anchored path means the managed host's own file.
 func (b *specBuilder) formatPath(given string, s *shape.Shape) (string, error) {
 	path, err := b.At.File.Resolve(given)
+	if strings.HasPrefix(given, "~") {
+		b.values.mayVary = true
+	}
 	switch {
 	case err != nil:
 	case s.Has(shape.Template):
@@ -143,6 +147,7 @@ func checkShellString(key, written string) error {
 // notePrograms records the files beside the state that a command names.
 func (b *specBuilder) notePrograms(words []string) {
 	for _, name := range NamedFiles(words) {
+		b.values.mayVary = true
 		path := filepath.Join(b.At.File.Dir, name)
 		if source.IsRegular(path) {
 			b.values.Inputs = append(b.values.Inputs, path)

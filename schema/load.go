@@ -34,6 +34,8 @@ type Options struct {
 	Part *Part
 	// Cache, if set, is shared with other loads.
 	Cache *Cache
+	// Store, if set, keeps what does not change from one run to the next.
+	Store *source.Store
 	// Keyring opens vaults. Without it, none can be.
 	Keyring *vault.Keyring
 	// Facts and Env, if set, stand in for this machine's and this process's.
@@ -137,6 +139,7 @@ func newLoader(options Options) *loader {
 	files := source.Set{
 		Stdin:     options.Stdin,
 		StdinName: options.StdinName,
+		Store:     options.Store,
 		OnRead:    func(path string) { doc.Files = append(doc.Files, path) },
 	}
 	inputs := inputChecks{names: map[string]bool{}, schemas: map[*yaml.Node]*shape.Schema{}}
@@ -193,10 +196,11 @@ func (l *loader) completeAll() {
 	for _, r := range l.doc.idle {
 		l.linkIdle(r)
 	}
+	l.completeLiterals()
+	l.settleLiterals()
 	for _, f := range l.files.Files() {
 		f.Docs = nil
 	}
-	l.completeLiterals()
 	for _, r := range l.doc.Resources {
 		if err := l.doc.evaluator.Spend(0); err != nil {
 			l.halt(r.at.File.Place(r.id, err))

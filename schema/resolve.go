@@ -33,9 +33,12 @@ func (d *Document) values(e *eval.Evaluation, r *Resource) Values {
 	}
 	b := &specBuilder{Evaluation: e, doc: d, schema: r.schema, subject: r.Kind, root: r.spec}
 	b.filesRead = e.Used.FilesRead()
-	if r.synthetic {
+	switch {
+	case r.synthetic:
 		b.adopt(r.Spec)
-	} else {
+	case r.isEvaluated():
+		b.values = d.evaluated(r.spec.Value)
+	default:
 		b.build()
 	}
 	values := b.values

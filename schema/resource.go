@@ -73,6 +73,8 @@ type Values struct {
 	Unreachable bool
 	// LeftOut is set if its `when` turned out false during the run.
 	LeftOut bool
+	// mayVary is set if more than the spec's text and its file's folder has gone into them, even if it has no expression.
+	mayVary bool
 
 	// template is the path of the one that was rendered, and templates are that and those that it has loaded.
 	template  string

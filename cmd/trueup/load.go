@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type loader struct {
 	bundle bundleSource
 	// declarations loads all but the resources.
 	declarations bool
+	// store is set for a state that is to run here. One that is only validated leaves nothing behind.
+	store *source.Store
 }
 
 // stateFlags say which state is meant.
@@ -90,6 +93,11 @@ func withPlugins(ctx context.Context) *modules.Registry {
 // state reads, checks and orders a job's state.
 func (l *loader) state(ctx context.Context, job engine.Job, mode graph.Mode) *engine.State {
 	registry := withPlugins(ctx)
+	l.store = nil
+	dirs, err := directories()
+	if mode == graph.Live && err == nil {
+		l.store = &source.Store{Dir: filepath.Join(dirs.cache, "parsed")}
+	}
 	doc, problems := l.document(ctx, job, registry)
 	state := job.Prepare(ctx, doc, problems, registry, mode)
 	state.Bundle = l.bundle.described()
@@ -102,6 +110,7 @@ func (l *loader) state(ctx context.Context, job engine.Job, mode graph.Mode) *en
 func (l *loader) document(ctx context.Context, job engine.Job, registry *modules.Registry) (*schema.Document, *source.Problems) {
 	options := job.LoadOptions(registry.Catalog)
 	options.Declarations = l.declarations
+	options.Store = l.store
 	options.Stdin = os.Stdin
 	options.StdinName = "<stdin>"
 	if job.Generated != nil {

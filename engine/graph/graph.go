@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lists"
@@ -22,6 +23,8 @@ type Graph struct {
 	Nodes, Sequence []*Node
 	// Narrowed is set if a selection applies.
 	Narrowed bool
+	// LocatedAt is when the Location of its nodes was found.
+	LocatedAt time.Time
 
 	// all holds every node by its Serial, also those that are in no sequence.
 	all []*Node
@@ -152,9 +155,6 @@ func (g *Graph) Admit(n *Node, checked modules.Checked) []modules.Failure {
 	return g.provide(n)
 }
 
-// maxParts bounds the resources that share one object. Each reads and writes the whole of it, so their cost is quadratic.
-const maxParts = 5000
-
 // provide records the keys of a checked resource, and lists what is wrong with it among the others.
 func (g *Graph) provide(n *Node) []modules.Failure {
 	c := &n.Checked
@@ -165,7 +165,7 @@ func (g *Graph) provide(n *Node) []modules.Failure {
 	switch {
 	case c.Object == "":
 	case c.Shared:
-		failures = append(failures, g.share(n, c.Object)...)
+		g.providers[c.Object] = append(g.providers[c.Object], n)
 	default:
 		failures = append(failures, g.claim(n, c.Object)...)
 	}
@@ -176,15 +176,6 @@ func (g *Graph) provide(n *Node) []modules.Failure {
 		g.providers[key] = append(g.providers[key], n)
 	}
 	return failures
-}
-
-func (g *Graph) share(n *Node, key string) []modules.Failure {
-	g.providers[key] = append(g.providers[key], n)
-	if len(g.providers[key]) != maxParts+1 {
-		return nil
-	}
-	return []modules.Failure{*modules.Fail("", "more than 5,000 resources manage parts of %s, which is the limit; "+
-		"put the parts in one resource, such as a `block`", modules.NameOf(key))}
 }
 
 func (g *Graph) claim(n *Node, key string) []modules.Failure {
@@ -207,6 +198,7 @@ func (g *Graph) locate() {
 	for i, n := range g.Nodes {
 		checked[i] = &n.Checked
 	}
+	g.LocatedAt = time.Now()
 	locations, missing := g.Registry.Paths.Locate(checked)
 	g.missingDirs = map[string]bool{}
 	for _, key := range missing {

@@ -25,7 +25,7 @@ type lock struct {
 }
 
 func newLocks(g *Graph) *locks {
-	return &locks{Graph: g, expand: g.expander(), byKey: map[string]*lock{}}
+	return &locks{Graph: g, expand: g.expander(), byKey: make(map[string]*lock, len(g.providers))}
 }
 
 // enter takes the next node of the sequence.

@@ -28,9 +28,10 @@ type Node struct {
 
 	Needs    []Need
 	Watchers []Watcher
-	// Preds are all that must finish first, also those that only order it, and Next is their inverse. Schedule sets them, and Groups.
+	// Preds are all that must finish first, also those that only order it, and Next is their inverse. Schedule sets them, Groups and Joint.
 	Preds, Next []*Node
 	Groups      []*Group
+	Joint       *Joint
 
 	// Pruned is set if it is a removal that --prune has added.
 	Pruned bool
@@ -77,7 +78,12 @@ func (n *Node) Objects() []string {
 
 // Request is what a kind is told of a node that has some values, before what only a run knows.
 func (n *Node) Request(values *schema.Values) modules.Resource {
+	joint := ""
+	if n.Joint != nil {
+		joint = n.Joint.Members[0].ID
+	}
 	return modules.Resource{
+		Joint:       joint,
 		ID:          n.ID,
 		Spec:        values.Spec,
 		Unknown:     values.Unknown,
@@ -141,23 +147,40 @@ func InSequence[N Holder](nodes []N) []N {
 // MaxBatch bounds the resources of one call, and so its memory.
 const MaxBatch = 4096
 
-// Batches groups nodes that one call can serve, keeping their order.
+// Batches groups nodes that one call can serve, keeping their order. It never parts the members of a Joint.
 func Batches[N Holder](nodes []N) [][]N {
 	type class struct {
 		kind    string
 		timeout time.Duration
 	}
 	var all [][]N
+	// booked counts, for each batch, its nodes and those that are still to come with their joints.
+	var booked []int
 	open := map[class]int{}
-	for _, n := range nodes {
-		c := class{kind: n.node().Kind, timeout: n.node().Timeout}
+	ofJoint := map[*Joint]int{}
+	for _, holder := range nodes {
+		n := holder.node()
+		if i, isBooked := ofJoint[n.Joint]; isBooked {
+			all[i] = append(all[i], holder)
+			continue
+		}
+		size := 1
+		if n.Joint != nil {
+			size = len(n.Joint.Members)
+		}
+		c := class{kind: n.Kind, timeout: n.Timeout}
 		i, started := open[c]
-		if !started || len(all[i]) == MaxBatch {
+		if !started || booked[i]+size > MaxBatch {
 			i = len(all)
 			open[c] = i
 			all = append(all, nil)
+			booked = append(booked, 0)
 		}
-		all[i] = append(all[i], n)
+		all[i] = append(all[i], holder)
+		booked[i] += size
+		if n.Joint != nil {
+			ofJoint[n.Joint] = i
+		}
 	}
 	return all
 }

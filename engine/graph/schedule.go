@@ -32,7 +32,7 @@ const (
 
 // OnlyOrders reports whether a gate is none of a kind's scope.
 func (n *Node) OnlyOrders() bool {
-	return n.Scope == serialScope || n.Scope == pruneScope || n.Scope == haltScope
+	return n.Scope == serialScope || n.Scope == pruneScope || n.Scope == haltScope || n.Scope == jointScope
 }
 
 // Schedule adds every edge that a run waits on, and returns the gates that it has made.
@@ -71,6 +71,7 @@ func (g *Graph) Schedule(oneAtATime bool) []*Node {
 		}
 	}
 	locks.formGroups()
+	g.formJoints()
 	return g.all[firstGate:]
 }
 

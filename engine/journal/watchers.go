@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,7 +50,13 @@ func (h History) AddWatches(number int, watches []Watch) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(lines)
+	size, err := f.Seek(0, io.SeekEnd)
+	if err == nil && size == 0 { // the file is new
+		err = durable.SyncDir(dir)
+	}
+	if err == nil {
+		_, err = f.Write(lines)
+	}
 	return errors.Join(err, f.Sync(), f.Close())
 }
 

@@ -92,7 +92,12 @@ func Text(w io.Writer, d *Document, options Options) error {
 	for _, problem := range d.Problems {
 		p.problem(problem)
 	}
-	shown := slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !r.IsNews() && !p.Verbose })
+	var shown []Resource
+	for _, r := range d.Resources {
+		if r.IsNews() || p.Verbose {
+			shown = append(shown, r)
+		}
+	}
 	for _, v := range byResource(shown) {
 		p.resource(v)
 	}

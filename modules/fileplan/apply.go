@@ -27,10 +27,11 @@ func ApplyEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step]) [
 
 // Apply carries out the step of each resource. They share the cost of being made durable.
 func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, steps []Step) []modules.Result {
-	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env), BackupDir: env.BackupDir}
+	commit := &hostfs.Commit{CacheDir: env.CacheDir, RescueDir: rescueDir(env), BackupDir: env.BackupDir, Earlier: env.Earlier}
 	defer commit.Close()
 	changes := make([]hostfs.Change, len(steps))
 	errs := make([]error, len(steps))
+	doers := doersOf(resources, steps)
 	// A sync that fails leaves every resource in doubt.
 	sync := func() {
 		if err := commit.Sync(); err != nil {
@@ -40,8 +41,13 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 		}
 	}
 	parallel.Each(len(steps), env.Jobs, func(i int) {
+		if doers[i] == parted {
+			errs[i] = errParted
+			return
+		}
 		changes[i] = hostfs.Change{
 			Resource: resources[i].ID,
+			With:     steps[i].AlsoFor,
 			Ops:      steps[i].Ops,
 			Validate: validator(steps[i].Validate, resources[i].Dir),
 		}
@@ -60,13 +66,44 @@ func Apply(ctx context.Context, env modules.Env, resources []*modules.Resource, 
 	})
 	sync()
 	results := make([]modules.Result, len(steps))
-	for i, err := range errs {
-		if err != nil {
-			results[i].Error = modules.AsFailure(err)
-			results[i].Error.Untouched = !changes[i].Touched
+	for i, doer := range doers {
+		if doer == parted {
+			doer = i
+		}
+		if errs[doer] != nil {
+			results[i].Error = new(*modules.AsFailure(errs[doer]))
+			results[i].Error.Untouched = !changes[doer].Touched
 		}
 	}
 	return results
+}
+
+// parted stands for the doer of a step that was planned together with one that is not to be applied.
+const parted = -1
+
+var errParted = &modules.Failure{Message: "it was planned together with an edit that is not to be made", Stale: true}
+
+// doersOf gives, for each step, the index of the one whose operations do its work.
+func doersOf(resources []*modules.Resource, steps []Step) []int {
+	doers := make([]int, len(steps))
+	served := map[string][]int{}
+	for i, step := range steps {
+		doers[i] = i
+		if step.DoneBy != "" {
+			doers[i] = parted
+			served[step.DoneBy] = append(served[step.DoneBy], i)
+			continue
+		}
+		others := served[resources[i].ID]
+		if len(others) != len(step.AlsoFor) {
+			doers[i] = parted
+			continue
+		}
+		for _, other := range others {
+			doers[other] = i
+		}
+	}
+	return doers
 }
 
 func markStale(err error) error {

@@ -19,6 +19,9 @@ type Step struct {
 	Ops []hostfs.Op `json:"ops"`
 	// Validate is a command that judges each new file, for which "{}" stands.
 	Validate []string `json:"validate,omitempty"`
+	// DoneBy is the resource whose Ops do this one's work too, and AlsoFor is the inverse.
+	DoneBy  string   `json:"done_by,omitempty"`
+	AlsoFor []string `json:"also_for,omitempty"`
 }
 
 // Draft gathers the plan of one resource.
@@ -31,6 +34,8 @@ type Draft struct {
 	step    *Step
 	plan    modules.Plan
 	backups backups
+	// found is the Found of the resource.
+	found *hostfs.Node
 	// allowed is the folder that was last found writable.
 	allowed string
 	// folders holds those that the draft makes or changes, by path.
@@ -57,15 +62,31 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 
 // PlanEach plans a batch of a kind whose work is all on files.
 func PlanEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step], plan func(context.Context, *Draft, *modules.Item[Spec, Step]) error) []modules.Plan {
-	p := New(batch.Env)
+	return PlanEachWith(ctx, New(batch.Env), batch, plan)
+}
+
+// PlanEachWith is PlanEach for a part of a call, which has its Planner already.
+func PlanEachWith[Spec any](
+	ctx context.Context, p *Planner, batch modules.Batch[Spec, Step], plan func(context.Context, *Draft, *modules.Item[Spec, Step]) error,
+) []modules.Plan {
 	return batch.PlanEach(ctx, func(ctx context.Context, item *modules.Item[Spec, Step]) (modules.Plan, error) {
-		return p.Draft(&item.Step, func(d *Draft) error { return plan(ctx, d, item) })
+		return p.Draft(&item.Step, func(d *Draft) error {
+			d.found = item.Found
+			return plan(ctx, d, item)
+		})
 	})
 }
 
 // Target resolves the resource's own path, and makes it the Root.
 func (d *Draft) Target(path string, follow, mayBeMissing bool) (*hostfs.Place, error) {
-	place, err := d.Locate("path", path, follow, mayBeMissing)
+	var place *hostfs.Place
+	var err error
+	if d.found != nil && d.found.Content.File == path {
+		place = d.View.PlaceOf(d.found)
+	}
+	if place == nil {
+		place, err = d.Locate("path", path, follow, mayBeMissing)
+	}
 	if err != nil {
 		return nil, err
 	}

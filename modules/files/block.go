@@ -45,7 +45,7 @@ func isMarker(marker string) func(string) bool {
 
 func checkBlock(it *item[blockSpec]) modules.Checked {
 	spec := &it.Spec
-	c := spec.checkEdit()
+	c := spec.checkEdit(it.Resource)
 	begin, end := spec.markers(it.ID)
 	c.Claims = []string{"block:" + begin + " in " + strings.TrimPrefix(spec.Path, "/")}
 	lines := spec.lines()
@@ -64,31 +64,26 @@ func checkBlock(it *item[blockSpec]) modules.Checked {
 	return c
 }
 
-func planBlock(ctx context.Context, d *fileplan.Draft, it *item[blockSpec]) error {
-	spec := &it.Spec
-	err := spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
-		begin, end := spec.markers(it.ID)
-		begins := t.find(isMarker(begin))
-		ends := t.find(isMarker(end))
-		switch {
-		case begins == nil && ends == nil:
-			if !spec.State.Absent() {
-				t.insert(&spec.editSpec, slices.Concat([]string{begin}, spec.lines(), []string{end}))
-			}
-		case len(begins) != 1 || len(ends) != 1 || ends[0] < begins[0]:
-			return modules.Fail("path", "%s must have %q once and then %q once, or neither; mend the markers, from line %d",
-				spec.Path, begin, end, slices.Min(slices.Concat(begins, ends))+1)
-		case spec.State.Absent():
-			t.splice(begins[0], ends[0]+1, nil)
-		case !slices.Equal(t.between(begins[0], ends[0]), spec.lines()):
-			t.splice(begins[0]+1, ends[0], spec.lines())
+func (s *blockSpec) preview() (string, *string) { return "content", s.Content }
+
+func (s *blockSpec) edit(id string, t *text) error {
+	begin, end := s.markers(id)
+	begins := t.find(isMarker(begin))
+	ends := t.find(isMarker(end))
+	switch {
+	case begins == nil && ends == nil:
+		if !s.State.Absent() {
+			t.insert(&s.editSpec, slices.Concat([]string{begin}, s.lines(), []string{end}))
 		}
-		return nil
-	})
-	if err != nil && spec.Content != nil {
-		d.Preview("content", spec.Path, spec.Access, *spec.Content)
+	case len(begins) != 1 || len(ends) != 1 || ends[0] < begins[0]:
+		return modules.Fail("path", "%s must have %q once and then %q once, or neither; mend the markers, from line %d",
+			s.Path, begin, end, slices.Min(slices.Concat(begins, ends))+1)
+	case s.State.Absent():
+		t.splice(begins[0], ends[0]+1, nil)
+	case !slices.Equal(t.between(begins[0], ends[0]), s.lines()):
+		t.splice(begins[0]+1, ends[0], s.lines())
 	}
-	return err
+	return nil
 }
 
 func exportBlocks(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {

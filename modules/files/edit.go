@@ -19,15 +19,48 @@ type editSpec struct {
 	Validate []string `json:"validate,omitempty"`
 }
 
-func (s *editSpec) checkEdit() modules.Checked {
+// editor is the spec of a kind that edits a file.
+type editor[Spec any] interface {
+	*Spec
+	shared() *editSpec
+	// edit changes a text for the resource with an id.
+	edit(id string, t *text) error
+	// preview gives the field with what would be written, and that text, or nil.
+	preview() (field string, text *string)
+}
+
+func (s *editSpec) shared() *editSpec { return s }
+
+func (s *editSpec) preview() (string, *string) { return "", nil }
+
+func (s *editSpec) checkEdit(r *modules.Resource) modules.Checked {
 	c := s.check(s.Access)
 	c.Shared = true
 	c.Needs = s.Needs()
+	// A validator judges each edit by itself, and a secret has a say in who may read the file.
+	if s.Validate == nil && !r.Secret {
+		c.Joins = string(modules.JSON(s.Access))
+	}
 	fileplan.CheckValidate(s.Validate, &c)
 	if s.Create && s.IfExists {
 		c.Refuse("create", "`create` makes a missing file, and `if_exists` leaves it missing; give one of them")
 	}
 	return c
+}
+
+// planAlone plans an edit by itself.
+func planAlone[Spec any, Edit editor[Spec]](ctx context.Context, d *fileplan.Draft, it *item[Spec]) error {
+	spec := Edit(&it.Spec)
+	shared := spec.shared()
+	err := shared.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error { return spec.edit(it.ID, t) })
+	if err == nil {
+		return nil
+	}
+	field, text := spec.preview()
+	if text != nil {
+		d.Preview(field, shared.Path, shared.Access, *text)
+	}
+	return err
 }
 
 // planEdit plans the file that edit makes of the one that is there, or is pending.

@@ -28,10 +28,10 @@ func Family() modules.Family {
 			define("file", checkFile, planFile, exportFile),
 			define("directory", checkDirectory, planDirectory, exportDirectory),
 			define("symlink", checkSymlink, planSymlink, exportSymlink),
-			define("line", checkLine, planLine, exportLines),
-			define("block", checkBlock, planBlock, exportBlocks),
-			define("replace", checkReplace, planReplace, nil),
-			define("settings", checkSettings, planSettings, exportSettings),
+			defineEdit("line", checkLine, exportLines),
+			defineEdit("block", checkBlock, exportBlocks),
+			defineEdit("replace", checkReplace, nil),
+			defineEdit("settings", checkSettings, exportSettings),
 			define("archive", checkArchive, planArchive, nil),
 		},
 	}
@@ -49,6 +49,8 @@ var aliases = map[string][]string{
 
 type item[Spec any] = modules.Item[Spec, fileplan.Step]
 
+type batch[Spec any] = modules.Batch[Spec, fileplan.Step]
+
 // exporter describes what is at a path that exists.
 type exporter func(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error)
 
@@ -56,12 +58,24 @@ func define[Spec any](
 	name string, check func(*item[Spec]) modules.Checked,
 	plan func(context.Context, *fileplan.Draft, *item[Spec]) error, export exporter,
 ) modules.Kind {
+	planEach := func(ctx context.Context, batch batch[Spec]) []modules.Plan {
+		return fileplan.PlanEach(ctx, batch, plan)
+	}
+	return defineBatched(name, check, planEach, export)
+}
+
+func defineEdit[Spec any, Edit editor[Spec]](name string, check func(*item[Spec]) modules.Checked, export exporter) modules.Kind {
+	return defineBatched(name, check, planEdits[Spec, Edit], export)
+}
+
+func defineBatched[Spec any](
+	name string, check func(*item[Spec]) modules.Checked,
+	plan func(context.Context, batch[Spec]) []modules.Plan, export exporter,
+) modules.Kind {
 	d := modules.Definition[Spec, fileplan.Step]{
 		Info:  modules.Info{Name: name, Schema: schemas.Of(name), Aliases: aliases[name]},
 		Check: check,
-		Plan: func(ctx context.Context, batch modules.Batch[Spec, fileplan.Step]) []modules.Plan {
-			return fileplan.PlanEach(ctx, batch, plan)
-		},
+		Plan:  plan,
 		Apply: fileplan.ApplyEach[Spec],
 	}
 	if name == "file" || name == "directory" || name == "symlink" {

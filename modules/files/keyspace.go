@@ -74,6 +74,9 @@ func locate(view *hostfs.View, c *modules.Checked, spared []string) (location mo
 	if place != nil {
 		missing = place.Missing
 		l.Inode = place.Node.InodeKey()
+		if place.Via == nil && place.Node.Is(hostfs.File) {
+			l.Found = place.Node
+		}
 	}
 	for _, key := range c.Needs {
 		l.resolve(key, true, &l.Via)

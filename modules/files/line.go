@@ -24,11 +24,11 @@ type lineSpec struct {
 // wanted is the line, without the ending that a YAML block gives it.
 func (s *lineSpec) wanted() string { return strings.TrimSuffix(*s.Line, "\n") }
 
-func (s *lineSpec) isWanted(line string) bool { return s.Line != nil && line == s.wanted() }
+func (s *lineSpec) isWanted(line string) bool { return line == s.wanted() }
 
 func checkLine(it *item[lineSpec]) modules.Checked {
 	spec := &it.Spec
-	c := spec.checkEdit()
+	c := spec.checkEdit(it.Resource)
 	hasLine := spec.Line != nil || it.Waits("line")
 	switch {
 	case !hasLine && !c.Absent:
@@ -47,13 +47,11 @@ func checkLine(it *item[lineSpec]) modules.Checked {
 	return c
 }
 
-func planLine(ctx context.Context, d *fileplan.Draft, it *item[lineSpec]) error {
-	spec := &it.Spec
-	err := spec.planEdit(ctx, d, it.Resource, &it.Step, spec.edit)
-	if err != nil && spec.Line != nil {
-		d.Preview("line", spec.Path, spec.Access, spec.wanted()+"\n")
+func (s *lineSpec) preview() (string, *string) {
+	if s.Line == nil {
+		return "", nil
 	}
-	return err
+	return "line", new(s.wanted() + "\n")
 }
 
 // matching lists the lines that `match` finds and `except` does not. It fails if it is left open which of them is meant.
@@ -71,11 +69,18 @@ func (s *lineSpec) matching(t *text) ([]int, error) {
 	return found, nil
 }
 
-func (s *lineSpec) edit(t *text) error {
+func (s *lineSpec) edit(_ string, t *text) error {
 	if s.Backrefs && !s.State.Absent() {
 		return s.editWithGroups(t)
 	}
-	equal := t.find(s.isWanted)
+	isThere := s.Line != nil && t.has(s.wanted())
+	if isThere && s.Match == "" && !s.State.Absent() {
+		return nil
+	}
+	var equal []int
+	if isThere {
+		equal = t.find(s.isWanted)
+	}
 	chosen, err := s.matching(t)
 	if err != nil {
 		return err
@@ -84,9 +89,7 @@ func (s *lineSpec) edit(t *text) error {
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(chosen, equal))))
 	switch {
 	case s.State.Absent():
-		for _, i := range all {
-			t.lines[i] = ""
-		}
+		t.remove(all)
 		return nil
 	case len(all) == 0:
 		t.insert(&s.editSpec, []string{s.wanted()})

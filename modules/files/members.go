@@ -2,9 +2,7 @@ package files
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -12,10 +10,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
-	"github.com/trueup-dev/trueup/modules/lib/unpack"
 )
-
-const maxArchiveEntries = 500_000
 
 // member is an entry of an archive. A folder that the archive only implies has no entry.
 type member struct {
@@ -39,31 +34,15 @@ func (m member) sameAs(other member) bool {
 
 // readArchive lists an archive by name, with the checksum of each file. A later entry replaces an earlier one.
 func readArchive(ctx context.Context, opener *content.Opener, archive *content.Content, strip int) (map[string]member, error) {
-	file, err := opener.Path(ctx, archive)
+	listing, err := listArchive(ctx, opener, archive)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := unpack.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
 	// whole has the members by their names before stripping, which hard links use.
 	whole := map[string]member{}
 	members := map[string]member{}
-	for count := 1; ; count++ {
-		entry, err := reader.Next()
-		switch {
-		case errors.Is(err, io.EOF) && len(members) == 0 && len(whole) > 0:
-			return nil, fmt.Errorf("`strip: %d` leaves none of its entries", strip)
-		case errors.Is(err, io.EOF):
-			return members, implyFolders(members)
-		case err != nil:
-			return nil, err
-		case count > maxArchiveEntries:
-			return nil, errors.New("it has more than 500,000 entries, which is the limit")
-		}
-		m := member{entry: count, mode: entry.Mode, target: entry.Target}
+	for i, entry := range listing {
+		m := member{entry: i + 1, mode: entry.Mode, target: entry.Target}
 		switch {
 		case entry.SameAs != "":
 			earlier, found := whole[entry.SameAs]
@@ -72,11 +51,7 @@ func readArchive(ctx context.Context, opener *content.Opener, archive *content.C
 			}
 			m = earlier
 		case entry.Mode.IsRegular():
-			sum, size, err := content.Hash(ctx, reader)
-			if err != nil {
-				return nil, err
-			}
-			m.content = &content.Content{Archive: archive, Entry: count, SHA256: sum, Size: size}
+			m.content = &content.Content{Archive: archive, Entry: m.entry, SHA256: entry.SHA256, Size: entry.Size}
 		}
 		if entry.Name == "." || entry.Name == "" {
 			continue
@@ -87,6 +62,10 @@ func readArchive(ctx context.Context, opener *content.Opener, archive *content.C
 			members[path.Join(parts[strip:]...)] = m
 		}
 	}
+	if len(members) == 0 && len(whole) > 0 {
+		return nil, fmt.Errorf("`strip: %d` leaves none of its entries", strip)
+	}
+	return members, implyFolders(members)
 }
 
 // implyFolders adds the folders that have no entry, and refuses an entry below a link or a file.

@@ -1,12 +1,10 @@
 package files
 
 import (
-	"context"
 	"regexp"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
-	"github.com/trueup-dev/trueup/modules/fileplan"
 )
 
 type replaceSpec struct {
@@ -21,7 +19,7 @@ func (s *replaceSpec) isLiteral() bool { return s.Backrefs != nil && !*s.Backref
 
 func checkReplace(it *item[replaceSpec]) modules.Checked {
 	spec := &it.Spec
-	c := spec.checkEdit()
+	c := spec.checkEdit(it.Resource)
 	switch {
 	case strings.ContainsRune(spec.With, 0):
 		c.Refuse("with", "the replacement holds a NUL character")
@@ -37,11 +35,7 @@ func checkReplace(it *item[replaceSpec]) modules.Checked {
 	return c
 }
 
-func planReplace(ctx context.Context, d *fileplan.Draft, it *item[replaceSpec]) error {
-	return it.Spec.planEdit(ctx, d, it.Resource, &it.Step, it.Spec.edit)
-}
-
-func (s *replaceSpec) edit(t *text) error {
+func (s *replaceSpec) edit(_ string, t *text) error {
 	body := t.body()
 	// A file with CRLF is edited as one with LF, so that `$` and `.*` mean the same in both.
 	isCRLF := t.ending() == "\r\n" && strings.Count(body, "\r\n") == strings.Count(body, "\n")

@@ -33,7 +33,7 @@ func (s *settingsSpec) wanted() (settings.Value, error) {
 
 func checkSettings(it *item[settingsSpec]) modules.Checked {
 	spec := &it.Spec
-	c := spec.checkEdit()
+	c := spec.checkEdit(it.Resource)
 	if it.Waits("format") || spec.Values == nil {
 		return c
 	}
@@ -51,20 +51,17 @@ func checkSettings(it *item[settingsSpec]) modules.Checked {
 	return c
 }
 
-func planSettings(ctx context.Context, d *fileplan.Draft, it *item[settingsSpec]) error {
-	spec := &it.Spec
-	return spec.planEdit(ctx, d, it.Resource, &it.Step, func(t *text) error {
-		values, err := spec.wanted()
-		if err != nil {
-			return err
-		}
-		body, err := spec.file().Edit(t.body(), values)
-		if err != nil {
-			return modules.Fail("values", "%s: %v", spec.Path, err)
-		}
-		t.setBody(body)
-		return nil
-	})
+func (s *settingsSpec) edit(_ string, t *text) error {
+	values, err := s.wanted()
+	if err != nil {
+		return err
+	}
+	body, err := s.file().Edit(t.body(), values)
+	if err != nil {
+		return modules.Fail("values", "%s: %v", s.Path, err)
+	}
+	t.setBody(body)
+	return nil
 }
 
 func exportSettings(ctx context.Context, d *fileplan.Draft, path string) ([]modules.Exported, error) {

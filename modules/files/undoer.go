@@ -21,7 +21,7 @@ func (undoer) Restorations(backupDir string) ([]modules.Restoration, error) {
 		restorations[i] = modules.Restoration{
 			ID:     lossless.Readable(history.Path),
 			Spec:   modules.JSON(history),
-			Causes: slices.Compact(history.Resources),
+			Causes: slices.Compact(slices.Concat(history.With, history.Resources)),
 		}
 	}
 	return restorations, nil

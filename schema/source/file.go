@@ -31,6 +31,8 @@ type File struct {
 
 	// raw is the file as it was read, if it is kept in Parsed. text is that as UTF-8.
 	raw, text []byte
+	// stored is set, until the load has settled, for a file whose entries are in a Store.
+	stored *stored
 	// What only a problem needs is made for the first one.
 	lines   func() [][]byte
 	entries func() map[Mark]Pair
@@ -73,8 +75,13 @@ func Decode(data []byte) ([]byte, error) {
 }
 
 // Parse parses every document of a file and checks the limits.
-func Parse(name, dir string, data []byte) (*File, error) {
-	top := &yaml.Node{Line: 1, Column: 1}
+func Parse(name, dir string, data []byte) (*File, error) { return (*Store)(nil).Parse(name, dir, data) }
+
+// top is the place of a problem with a file as a whole.
+var top = &yaml.Node{Line: 1, Column: 1}
+
+// Parse is the function Parse, with the help of a Store that may be nil.
+func (s *Store) Parse(name, dir string, data []byte) (*File, error) {
 	text, err := Decode(data)
 	f := newFile(name, dir, text)
 	if err != nil {
@@ -86,6 +93,19 @@ func Parse(name, dir string, data []byte) (*File, error) {
 	if plainlyTooManyResources(text) {
 		return nil, f.Place(top, ErrTooManyResources)
 	}
+	f.stored = s.open(f)
+	if f.stored != nil && f.stored.parse(f) {
+		return f, nil
+	}
+	if err := f.parseText(text); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// parseText gives the file the documents of a text, which has the file's own lines.
+func (f *File) parseText(text []byte) error {
+	f.Docs = nil
 	guard := &heapGuard{Reader: bytes.NewReader(jsonAsYAML(text))}
 	decoder := yaml.NewDecoder(guard)
 	anchors := map[*yaml.Node]extent{}
@@ -94,14 +114,14 @@ func Parse(name, dir string, data []byte) (*File, error) {
 		err := decoder.Decode(&doc)
 		switch {
 		case errors.Is(err, io.EOF):
-			return f, nil
+			return nil
 		case guard.tripped:
-			return nil, f.Place(top, errTooDense)
+			return f.Place(top, errTooDense)
 		case err != nil:
-			return nil, f.syntaxProblem(err)
+			return f.syntaxProblem(err)
 		}
 		if err := f.addDocument(doc.Content[0], anchors); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

@@ -43,23 +43,9 @@ func plainlyTooManyResources(text []byte) bool {
 	if len(text) <= shortestEntry*MaxResources {
 		return false
 	}
-	var count, indent int
-	inside := false
-	for line := range bytes.Lines(text) {
-		rest := bytes.TrimLeft(line, " ")
-		content := bytes.TrimSpace(rest)
-		if len(content) == 0 || rest[0] == '#' {
-			continue
-		}
-		depth := len(line) - len(rest)
-		switch {
-		case depth == 0:
-			inside = string(content) == "resources:"
-			indent = 0
-		case inside && (indent == 0 || depth == indent):
-			indent = depth
-			count++
-		}
+	count := 0
+	for range resourceSpans(text) {
+		count++
 	}
 	return count > MaxResources
 }

@@ -43,11 +43,13 @@ type Set struct {
 
 	// Parsed, if set, is shared with other sets.
 	Parsed Parsed
+	// Store, if set, keeps the work of parsing for later runs.
+	Store *Store
 
 	byRealPath map[string]*File
 }
 
-// Parsed holds files by the name that they were opened by. Their nodes are only ever read.
+// Parsed holds files by the name that they were opened by. Only Settle changes their nodes.
 type Parsed map[string]*File
 
 // Open parses a file.
@@ -55,7 +57,7 @@ func (s *Set) Open(name string) (*File, error) { return s.OpenWith(name, s.parse
 
 func (s *Set) parse(name, dir string, data []byte) (*File, error) {
 	if s.Parsed == nil {
-		return Parse(name, dir, data)
+		return s.Store.Parse(name, dir, data)
 	}
 	known := s.Parsed[name]
 	if known == nil || !bytes.Equal(known.raw, data) {

@@ -56,7 +56,7 @@ type Opener struct {
 
 	// archive is the open reader of the content of, and at the number of its current entry.
 	archive *unpack.Reader
-	of      Content
+	of      *Content
 	at      int
 }
 
@@ -121,7 +121,7 @@ func (o *Opener) entry(ctx context.Context, c *Content) (io.ReadCloser, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.of = *c.Archive
+		o.of = c.Archive
 		o.at = 0
 	}
 	for ; o.at < c.Entry; o.at++ {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -28,8 +29,10 @@ func (o *Opener) Equal(ctx context.Context, a, b *Content) (bool, error) {
 	}
 	buffer := buffers.Get().(*[2 * chunk]byte)
 	defer buffers.Put(buffer)
-	if a.File != "" && b.InMemory() && a.Size == b.Size && b.Size < chunk {
-		return fileHolds(a.File, b.Bytes, buffer[:len(b.Bytes)+1])
+	if a.isSmall() && b.isSmall() && a.Size == b.Size {
+		left, errA := a.readSmall(buffer[:chunk])
+		right, errB := b.readSmall(buffer[chunk:])
+		return bytes.Equal(left, right), errors.Join(errA, errB)
 	}
 	x, err := o.Open(ctx, a)
 	if err != nil {
@@ -65,23 +68,33 @@ func fill(r io.Reader, buffer []byte) ([]byte, error) {
 	return buffer[:n], err
 }
 
-// fileHolds is the whole cost of an unchanged file, so it makes three system
-// calls where package os would make seven.
-func fileHolds(path string, want, buffer []byte) (bool, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+// isSmall reports whether content is in memory or an ordinary file, and fits into a chunk. The files of /proc and /sys
+// do not tell their sizes.
+func (c *Content) isSmall() bool {
+	hasTrueSize := c.Inode != 0 && c.Size > 0 && c.Size != int64(os.Getpagesize())
+	return c.Size < chunk && (c.InMemory() || hasTrueSize)
+}
+
+// readSmall is the whole cost of an unchanged file, so it makes three system calls where package os would make seven.
+// It gives a byte more than Size if the file has grown.
+func (c *Content) readSmall(buffer []byte) ([]byte, error) {
+	if c.InMemory() {
+		return c.Bytes, nil
+	}
+	fd, err := unix.Open(c.File, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return false, &fs.PathError{Op: "open", Path: path, Err: err}
+		return nil, &fs.PathError{Op: "open", Path: c.File, Err: err}
 	}
 	defer unix.Close(fd)
 	got := 0
 	for {
-		n, err := unix.Read(fd, buffer[got:])
+		n, err := unix.Read(fd, buffer[got:c.Size+1])
 		if err != nil {
-			return false, &fs.PathError{Op: "read", Path: path, Err: err}
+			return nil, &fs.PathError{Op: "read", Path: c.File, Err: err}
 		}
 		got += n
-		if n == 0 || got >= len(want) {
-			return bytes.Equal(buffer[:got], want), nil
+		if n == 0 || int64(got) >= c.Size {
+			return buffer[:got], nil
 		}
 	}
 }

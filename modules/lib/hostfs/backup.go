@@ -15,7 +15,8 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 )
 
-// backupVersion 2 has withdrawals, links in place of large copies, and names that are not UTF-8.
+// backupVersion 2 has withdrawals, links in place of large copies, one copy of a file however often it changes,
+// changes by several resources, and names that are not UTF-8.
 const backupVersion = 2
 
 // ChangesFile is the name of a backup's list of operations.
@@ -26,8 +27,11 @@ const ChangesFile = "changes"
 type Saved struct {
 	Format   int    `json:"trueup_backup"`
 	Resource string `json:"resource,omitempty"`
-	Path     string `json:"path,omitempty"`
+	// With are the other resources, if several have made the change together.
+	With []string `json:"with,omitempty"`
+	Path string   `json:"path,omitempty"`
 	// Old has its attributes, and its Content if that was kept: a copy with its checksum, or a link with none.
+	// What the same run has written is not kept, and has only its checksum.
 	// New has only the checksum of what was written.
 	Old *Node `json:"old,omitempty"`
 	New *Node `json:"new,omitempty"`
@@ -102,6 +106,7 @@ func (c *Commit) save(ctx context.Context, change *Change, op Op) error {
 	record := Saved{
 		Format:   backupVersion,
 		Resource: change.Resource,
+		With:     change.With,
 		Path:     op.Path,
 		Old:      op.Old,
 		New:      op.New,
@@ -143,6 +148,9 @@ func (c *Commit) openBackup() error {
 		return err
 	}
 	c.backup = log
+	if c.Earlier != nil && c.Earlier.listIsDurable.Load() {
+		return nil
+	}
 	// The file is found after a crash only if the names that lead to it are durable too.
 	dir := filepath.Dir(path)
 	for _, made := range []string{path, dir, filepath.Dir(dir)} {
@@ -181,6 +189,10 @@ func (c *Commit) keepOld(ctx context.Context, dir int, name string, op Op, old *
 		}
 		defer source.Close()
 	}
+	isOwn, err := c.Earlier.hasWritten(ctx, op.Path, source, old)
+	if isOwn || err != nil {
+		return err
+	}
 	// A file that has another name could still be changed by that.
 	if op.KeepByLink && !old.Torn && old.Links <= 1 {
 		kept := "linked-" + rand.Text()
@@ -201,7 +213,7 @@ func (c *Commit) keepCopy(ctx context.Context, source io.Reader) (*content.Conte
 	}
 	kept := &content.Content{File: filepath.Base(file.Name())}
 	kept.SHA256, kept.Size, err = content.Hash(ctx, io.TeeReader(source, file))
-	err = errors.Join(err, c.mark(file.Name(), int(file.Fd())), file.Close())
+	err = errors.Join(err, c.mark(file.Name(), int(file.Fd())), c.mark(c.BackupDir, int(file.Fd())), file.Close())
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(file.Name()))
 	}

@@ -51,6 +51,8 @@ type Commit struct {
 	RescueDir string
 	// BackupDir, if set, gets a record of each operation and a copy of what it destroys.
 	BackupDir string
+	// Earlier, if set, is shared with the other commits that have the same BackupDir.
+	Earlier *Earlier
 
 	policy selinux.Lazy
 
@@ -66,7 +68,9 @@ type Commit struct {
 // Change is the operations of one resource.
 type Change struct {
 	Resource string
-	Ops      []Op
+	// With names the other resources, if several make the change together.
+	With []string
+	Ops  []Op
 	// Validate, if set, judges each staged file before anything is published.
 	Validate func(ctx context.Context, candidate string) error
 	// Touched is set once anything visible has changed.
@@ -181,15 +185,17 @@ func inDir(path string, step func(dir int, name string) error) error {
 	return step(dir, name)
 }
 
-// openFolder descends to a folder from the root, one name at a time.
-func openFolder(path string) (int, error) {
-	const flags = openToSearch | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	dir, err := unix.Open("/", flags, 0)
+// folderFlags open a folder to name its entries.
+const folderFlags = openToSearch | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
+// descendTo opens a folder from the root, one name at a time.
+func descendTo(path string) (int, error) {
+	dir, err := unix.Open("/", folderFlags, 0)
 	if err != nil {
 		return -1, err
 	}
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		below, err := unix.Openat(dir, name, flags, 0)
+		below, err := unix.Openat(dir, name, folderFlags, 0)
 		_ = unix.Close(dir) // It was never written.
 		if err != nil {
 			return -1, err

@@ -26,8 +26,9 @@ type History struct {
 	// Between holds what each later operation found. Unless Between[i] is After[i], someone else has changed the path.
 	Between []*Node `json:"between"`
 	Lost    bool    `json:"lost,omitzero"`
-	// Resources are those that changed it.
+	// Resources are those that changed it, one for each of After. With are those that did so together with one of them.
 	Resources []string `json:"resources"`
+	With      []string `json:"with,omitempty"`
 }
 
 // plainHistory is a History without its methods.
@@ -65,7 +66,7 @@ func ReadBackup(dir string) (Backup, error) {
 			if !known {
 				paths = append(paths, record.Path)
 			}
-			if record.Old != nil && record.Old.Content != nil {
+			if record.Old != nil && record.Old.Content != nil && record.Old.Content.File != "" {
 				record.Old.Content.File = filepath.Join(dir, record.Old.Content.File)
 			}
 			operations[record.Path] = append(earlier, record)
@@ -103,6 +104,7 @@ func historyOf(operations []Saved) *History {
 		}
 		h.After = append(h.After, op.New)
 		h.Resources = append(h.Resources, op.Resource)
+		h.With = append(h.With, op.With...)
 	}
 	return h
 }

@@ -59,6 +59,9 @@ func (c *Commit) publish(change *Change, dir int, name string, op Op) error {
 	if err != nil {
 		return err
 	}
+	if file != nil && op.Old != nil {
+		c.Earlier.noteWritten(op.Path, file.sum)
+	}
 	return c.mark(filepath.Dir(op.Path), dir)
 }
 

@@ -13,6 +13,9 @@ const openToSearch = unix.O_RDONLY
 // errNoAttribute is the answer for an extended attribute that a file does not have.
 const errNoAttribute = unix.ENOATTR
 
+// openFolder opens a folder without following any link.
+func openFolder(path string) (int, error) { return descendTo(path) }
+
 // mountedAt compares devices, which is enough where there are no bind mounts.
 func mountedAt(dir int, name string) bool {
 	var st, above unix.Stat_t

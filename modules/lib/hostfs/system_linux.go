@@ -8,6 +8,16 @@ const openToSearch = unix.O_PATH
 // errNoAttribute is the answer for an extended attribute that a file does not have.
 const errNoAttribute = unix.ENODATA
 
+// openFolder opens a folder without following any link. One call does that, unless the kernel is older than 5.6 or a
+// sandbox forbids it. The long way also tells best what is wrong with a path.
+func openFolder(path string) (int, error) {
+	dir, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: folderFlags, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return descendTo(path)
+	}
+	return dir, nil
+}
+
 func mountedAt(dir int, name string) bool {
 	var st unix.Statx_t
 	err := unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, 0, &st)

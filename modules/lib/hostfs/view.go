@@ -153,29 +153,59 @@ func (v *View) Resolve(path string, follow bool) (*Place, error) {
 		node, err := v.Lstat(path)
 		return &Place{Path: path, Node: node, Parent: node}, err
 	}
+	dir, name, err := v.resolveFolder(path)
+	if err != nil {
+		return nil, err
+	}
+	return v.step(dir, name, follow)
+}
+
+// resolveFolder gives the place of the folder that holds a path, and the path's name there.
+func (v *View) resolveFolder(path string) (folder *Place, name string, err error) {
 	i := strings.LastIndexByte(path, '/')
 	dir := path[:max(i, 1)]
 	cached, ok := v.dirs.Load(dir)
 	if !ok {
 		place, err := v.Resolve(dir, true)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		cached, _ = v.dirs.LoadOrStore(dir, place)
 	}
-	return v.step(cached.(*Place), path[i+1:], follow)
+	return cached.(*Place), path[i+1:], nil
+}
+
+// PlaceOf gives the place of a file that has just been read from the disk, without reading it again. It is nil if the
+// view may show something else there.
+func (v *View) PlaceOf(file *Node) *Place {
+	path := file.Content.File
+	dir, _, err := v.resolveFolder(path)
+	_, overlaid := v.overlaid(path)
+	if err != nil || overlaid || dir.Via != nil || !dir.Node.Is(Dir) {
+		return nil
+	}
+	if file.InodeKey() != "" || v.hasRescueCopy(path, file) {
+		return nil
+	}
+	place := dir.below(path)
+	place.Node = file
+	return place
+}
+
+// below starts the place of a path in a folder.
+func (p *Place) below(path string) *Place {
+	place := &Place{Path: path, Parent: p.Node, Via: p.Via, owners: p.owners}
+	if p.Node != nil && p.Node.UID != 0 && euid == 0 {
+		place.owners = append(slices.Clip(p.owners), p.Node.UID)
+	}
+	return place
 }
 
 // Child is the place of a name in a folder. A link there is not followed.
 func (v *View) Child(dir *Place, name string) (*Place, error) { return v.step(dir, name, false) }
 
 func (v *View) step(dir *Place, name string, follow bool) (*Place, error) {
-	place := &Place{
-		Path:   strings.TrimSuffix(dir.Path, "/") + "/" + name,
-		Parent: dir.Node,
-		Via:    dir.Via,
-		owners: dir.owners,
-	}
+	place := dir.below(strings.TrimSuffix(dir.Path, "/") + "/" + name)
 	switch {
 	case dir.Node == nil:
 		place.Missing = append(slices.Clip(dir.Missing), dir.Path)
@@ -183,8 +213,6 @@ func (v *View) step(dir *Place, name string, follow bool) (*Place, error) {
 		return place, nil
 	case dir.Node.Type != Dir:
 		return nil, &NotDirError{dir.Path, dir.Node.Type}
-	case dir.Node.UID != 0 && euid == 0:
-		place.owners = append(slices.Clip(dir.owners), dir.Node.UID)
 	}
 	node, err := v.Lstat(place.Path)
 	if err != nil {

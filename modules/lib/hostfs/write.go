@@ -65,8 +65,11 @@ func (c *Commit) finishFile(file *staged, fd, dir int, name string, op Op) error
 		return err
 	}
 	file.inode = st.Ino
-	if err := chown(fd, op.New); err != nil {
-		return err
+	made := nodeOf(&st)
+	if made.UID != op.New.UID || made.GID != op.New.GID {
+		if err := chown(fd, op.New); err != nil {
+			return err
+		}
 	}
 	var err error
 	if op.Old.Is(File) {
@@ -80,7 +83,8 @@ func (c *Commit) finishFile(file *staged, fd, dir int, name string, op Op) error
 	if err := unix.Fchmod(fd, op.New.Mode); err != nil {
 		return err
 	}
-	return c.mark(file.path, fd)
+	c.markOn(file.path, made.Device)
+	return nil
 }
 
 // open reads content. An archive's entry that was staged already (a hard link

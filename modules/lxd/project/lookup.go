@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/canonical/lxd/shared"
+	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 )
 
 // Find gives an object as pending work would leave it, or nil. The result is shared, and must not be changed.
@@ -108,7 +109,23 @@ func (c Client) findListed(ctx context.Context, class *Class, name string) (*Obj
 	}
 	collection, listedName := class.CollectionOf(name)
 	all, err := lister.List(ctx, collection)
+	if class == Pools && lxdconn.IsForbidden(err) {
+		return c.findUnlistedPool(ctx, name)
+	}
 	return all[listedName], err
+}
+
+// findUnlistedPool asks for a pool by its name, since Incus lists them only to a client that is not restricted.
+func (c Client) findUnlistedPool(ctx context.Context, name string) (*Object, error) {
+	pool := &Object{}
+	_, err := c.Get(ctx, Pools.Path(name), pool)
+	if lxdconn.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return pool, nil
 }
 
 // inNewProject gives an object of a project that has just been created. It has only its default profile.
