@@ -58,6 +58,7 @@ type Document struct {
 	fleet     *fleet
 	// public is Options.Public.
 	public    bool
+	closed    privacy.Files
 	marks     map[*eval.Origin]privacy.Mark
 	schemas   map[string]*shape.Schema
 	templates map[string]*template.Template
@@ -147,16 +148,20 @@ func (d *Document) readText(path string) (string, error) {
 	return d.texts[path], nil
 }
 
-// template parses a Go template, once.
+// template parses a Go template. It is kept from its second use on, since most have only one.
 func (d *Document) template(path, text string) (*template.Template, error) {
-	if t, ok := d.templates[path]; ok {
-		return t, nil
+	kept, wasUsed := d.templates[path]
+	if kept != nil {
+		return kept, nil
 	}
 	t, err := template.Parse(path, text)
 	if err != nil {
 		return nil, err
 	}
-	d.templates[path] = t
+	d.templates[path] = nil
+	if wasUsed {
+		d.templates[path] = t
+	}
 	return t, nil
 }
 

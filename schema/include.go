@@ -31,7 +31,7 @@ func (l *loader) include(entry *yaml.Node, at *eval.Frame, ownLayers int) []step
 	s := scopeOf(at)
 	mayUseVars := entry.Kind == yaml.MappingNode || source.NeedsScan(entry.Value)
 	if mayUseVars {
-		l.defineVars(s) // its faults are reported once the scope is complete
+		s.vars.Provide(func() { l.defineVars(s) }) // its faults are reported once the scope is complete
 	}
 	outer := l.envelopes
 	defer func() { l.envelopes = outer }()
@@ -49,8 +49,14 @@ func (l *loader) include(entry *yaml.Node, at *eval.Frame, ownLayers int) []step
 		l.envelopes = envelopes[i]
 		top := len(s.layers)
 		steps = append(steps, l.gather(f, s)...)
-		below, own, added := s.layers[:top-ownLayers], s.layers[top-ownLayers:top], s.layers[top:]
-		s.layers = slices.Concat(below, added, own)
+		own, added := s.layers[top-ownLayers:top], s.layers[top:]
+		if len(own) > 0 {
+			// The included file may have used its own variables, which now go below these.
+			for _, layer := range added {
+				s.noteLayer(layer)
+			}
+		}
+		copy(s.layers[top-ownLayers:], slices.Concat(added, own))
 	}
 	return steps
 }

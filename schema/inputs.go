@@ -68,6 +68,7 @@ func (l *loader) noteInputs(p *part) {
 	}
 	own, _ := f.Pairs(p.pairs.Get("vars"), "") // Its faults are reported where it is defined.
 	s := scopeOf(p.at)
+	s.vars.NoteAdded(entries)
 	for _, entry := range entries {
 		name := entry.Key.Value
 		keywords, errs := f.Pairs(entry.Value, "the input "+name+", a JSON Schema such as {type: string, default: x},")

@@ -260,7 +260,9 @@ func (l *loader) gather(f *source.File, s *scope) []step {
 		ownLayers := 0
 		vars := pairs.Get("vars")
 		if !source.IsNull(vars) {
-			s.layers = append(s.layers, eval.Definition{Node: vars, At: p.at})
+			layer := eval.Definition{Node: vars, At: p.at}
+			s.layers = append(s.layers, layer)
+			s.noteLayer(layer)
 			ownLayers = 1
 		}
 		for _, entry := range source.Items(pairs.Get("include")) {

@@ -103,7 +103,7 @@ func sameFile(a, b string) bool {
 }
 
 // IsPrivate reports whether others cannot read a file.
-func (d *Document) IsPrivate(path string) bool { return privacy.IsClosed(path, d.Folders) }
+func (d *Document) IsPrivate(path string) bool { return d.closed.IsClosed(path) }
 
 // PrivateTexts lists what expressions have read from the environment and from files, as far as that is at least this private.
 func (d *Document) PrivateTexts(level privacy.Level) []string {
@@ -134,5 +134,6 @@ func (l *loader) noteFolders() {
 			l.doc.Folders = append(l.doc.Folders, real)
 		}
 	}
+	l.doc.closed = privacy.Files{StateFolders: l.doc.Folders}
 	clear(l.doc.marks) // they were judged by the folders that were known before
 }

@@ -82,6 +82,12 @@ func (s *scope) define(above ...[]eval.Definition) []error {
 	return errs
 }
 
+// noteLayer tells the variables of a layer that is new, or has moved.
+func (s *scope) noteLayer(layer eval.Definition) {
+	keys, _ := layer.At.File.Pairs(layer.Node, "") // Its faults are reported where it is defined.
+	s.vars.NoteAdded(keys)
+}
+
 func (s *scope) Lookup(name string) eval.Mapping {
 	switch name {
 	case "secrets":

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -14,11 +15,21 @@ type fileSpec struct {
 	location
 	fileplan.Access
 	fileplan.Origin
-	Content  *string  `json:"content,omitzero"`
+	Content  *inline  `json:"content,omitzero"`
 	Once     bool     `json:"once,omitzero"`
 	Parents  bool     `json:"parents,omitzero"`
 	Validate []string `json:"validate,omitempty"`
 }
+
+// inline is text that JSON holds as a string. It is most of a state, so it is decoded straight into the bytes that are compared.
+type inline []byte
+
+func (t *inline) UnmarshalJSON(quoted []byte) (err error) {
+	*t, err = jsontext.AppendUnquote(nil, quoted)
+	return err
+}
+
+func (t inline) MarshalJSON() ([]byte, error) { return jsontext.AppendQuote(nil, t) }
 
 func checkFile(it *item[fileSpec]) modules.Checked {
 	c := it.Spec.check(it.Spec.Access)
@@ -39,7 +50,7 @@ func checkFile(it *item[fileSpec]) modules.Checked {
 func planFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error {
 	err := draftFile(ctx, d, it)
 	if err != nil && it.Spec.Content != nil {
-		d.Preview("content", it.Spec.Path, it.Spec.Access, *it.Spec.Content)
+		d.Preview("content", it.Spec.Path, it.Spec.Access, string(*it.Spec.Content))
 	}
 	return err
 }
@@ -71,7 +82,7 @@ func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error
 	case place.Node != nil && spec.Once:
 		// Its content is no longer the state's.
 	case spec.Content != nil:
-		want.Content = content.Of([]byte(*spec.Content))
+		want.Content = content.Of(*spec.Content)
 	case it.Waits("content"):
 		want.Content = &content.Content{Unknown: true}
 	case spec.Source != "" || it.Waits("source"):
@@ -99,7 +110,7 @@ func exportFile(ctx context.Context, d *fileplan.Draft, path string) ([]modules.
 	spec := fileSpec{location: location{Path: path}, Access: d.WholeAccessOf(ctx, place)}
 	note := ""
 	if int64(len(body.Bytes)) == body.Size && utf8.Valid(body.Bytes) {
-		spec.Content = new(string(body.Bytes))
+		spec.Content = new(inline(body.Bytes))
 	} else {
 		note = "The content is binary or larger than 1 MiB: keep a copy, and name it in `source`."
 	}

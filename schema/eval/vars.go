@@ -16,11 +16,15 @@ type Vars struct {
 	Missing func(name string) error
 	// Listed is set once something has asked for its keys.
 	Listed bool
+
+	// provisional is set while layers are still being added.
+	provisional *provisional
 }
 
 // Define makes the variables from layers, each a mapping, lowest first. It forgets what was worked out before.
 func (vars *Vars) Define(ev *Evaluator, layers []Definition) []error {
 	var errs []error
+	vars.provisional = nil
 	vars.Own = newVarMap()
 	for _, layer := range layers {
 		if err := ev.Start(layer.At, nil).defineAll(vars.Own, "vars", layer); err != nil {
@@ -33,6 +37,10 @@ func (vars *Vars) Define(ev *Evaluator, layers []Definition) []error {
 // Keys are in written order, its own first.
 func (vars *Vars) Keys() []string {
 	vars.Listed = true
+	if vars.provisional != nil {
+		vars.catchUp()
+		vars.provisional.sawAll = true
+	}
 	keys := slices.Clone(vars.Own.order)
 	if vars.Parent == nil {
 		return keys
@@ -60,7 +68,7 @@ func (vars *Vars) Has(key string) bool { return vars.Find(key) != nil }
 // Get works out a variable.
 func (vars *Vars) Get(e *Evaluation, key string) (any, bool, error) {
 	switch {
-	case vars.Own.Variable(key) != nil:
+	case vars.own(key) != nil:
 		return vars.Own.Get(e, key)
 	case vars.Parent != nil:
 		return vars.Parent.Get(e, key)
@@ -75,7 +83,7 @@ func (vars *Vars) Find(key string) *Variable {
 	if vars == nil {
 		return nil
 	}
-	return cmp.Or(vars.Own.Variable(key), vars.Parent.Find(key))
+	return cmp.Or(vars.own(key), vars.Parent.Find(key))
 }
 
 // VarMap is a mapping of variables, in written order.

@@ -3,23 +3,83 @@ package template
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	gotemplate "text/template"
+	"unicode"
 
 	"github.com/expr-lang/expr/vm/runtime"
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/value"
 )
 
-// functions are those of the one table, and what is syntax in an expression and a function in a template.
-func (t *Template) functions() gotemplate.FuncMap {
-	all := gotemplate.FuncMap{
-		// The rewriter calls these.
+// rewritersFunctions are those that a template calls once it has been rewritten.
+func (t *Template) rewritersFunctions() gotemplate.FuncMap {
+	return gotemplate.FuncMap{
 		"_field":     t.field,
 		"_print":     t.print,
 		"_condition": condition,
 		"_range":     t.rangeOver,
 		"_turn":      t.turn,
+	}
+}
 
+var table = sync.OnceValue(eval.Functions)
+
+// functions gives those that the template's text may call, since the library checks and copies each that it is given.
+func (t *Template) functions() gotemplate.FuncMap {
+	called := gotemplate.FuncMap{}
+	var own gotemplate.FuncMap
+	for word := range t.bareWords {
+		f, isInTable := table()[word]
+		if isInTable {
+			called[word] = t.fromTable(word, f)
+			continue
+		}
+		if own == nil {
+			own = t.ownFunctions()
+		}
+		if own[word] != nil {
+			called[word] = own[word]
+		}
+	}
+	return called
+}
+
+// bareWords goes through the words after the first {{ that follow no dot or dollar sign. Those of the text between
+// actions are left out as long as no action has quotes or a comment, in which }} ends nothing.
+func (t *Template) bareWords(yield func(string) bool) {
+	isSeparator := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.$", r)
+	}
+	for _, rest, found := strings.Cut(t.text, "{{"); found; _, rest, found = strings.Cut(rest, "{{") {
+		action, after, _ := strings.Cut(rest, "}}")
+		if strings.ContainsAny(action, "\"'`/") {
+			action, after = rest, ""
+		}
+		for word := range strings.FieldsFuncSeq(action, isSeparator) {
+			name, _, _ := strings.Cut(word, ".")
+			if name != "" && name[0] != '$' && !yield(name) {
+				return
+			}
+		}
+		rest = after
+	}
+}
+
+func (t *Template) fromTable(name string, f eval.Function) func(...any) (any, error) {
+	return func(args ...any) (any, error) {
+		if f.Piped && len(args) > 1 {
+			last := len(args) - 1
+			args = slices.Concat(args[last:], args[:last])
+		}
+		return f.Apply(t.running, name, args)
+	}
+}
+
+// ownFunctions are what is syntax in an expression and a function in a template.
+func (t *Template) ownFunctions() gotemplate.FuncMap {
+	return gotemplate.FuncMap{
 		"index": t.index,
 		"eq":    t.equalsAny,
 		"ne":    t.operator("!="),
@@ -39,16 +99,6 @@ func (t *Template) functions() gotemplate.FuncMap {
 		"js":       t.bounded(gotemplate.JSEscaper),
 		"urlquery": t.bounded(gotemplate.URLQueryEscaper),
 	}
-	for name, f := range eval.Functions() {
-		all[name] = func(args ...any) (any, error) {
-			if f.Piped && len(args) > 1 {
-				last := len(args) - 1
-				args = slices.Concat(args[last:], args[:last])
-			}
-			return f.Apply(t.running, name, args)
-		}
-	}
-	return all
 }
 
 func (t *Template) field(v any, lenient bool, keys ...any) (any, error) {
@@ -59,7 +109,8 @@ func (t *Template) field(v any, lenient bool, keys ...any) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		name += fmt.Sprint(".", key)
+		text, _ := value.Text(key) // Member has taken it as one
+		name += "." + text
 	}
 	return v, nil
 }

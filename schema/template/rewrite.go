@@ -13,7 +13,7 @@ import (
 // rewrite changes a template so that its fields, conditions and output go through functions that know
 // about typed, unknown and lazy values. It gives the ids that the template looks up in `resources`.
 func rewrite(t *gotemplate.Template) (mentions []string) {
-	r := &rewriter{functions: eval.Functions()}
+	r := &rewriter{functions: table()}
 	for _, part := range t.Templates() {
 		r.list(part.Root)
 		// Templates that call each other loop without a range.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	gotemplate "text/template"
+	"text/template/parse"
 
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/value"
@@ -15,8 +16,10 @@ import (
 
 // Template is a parsed file. It renders for one evaluation at a time.
 type Template struct {
-	text   string
-	parsed *gotemplate.Template
+	path, text string
+	// substitutions is set if the template does nothing but print fields. Then parsed is made only to word an error.
+	substitutions []parse.Node
+	parsed        *gotemplate.Template
 	// mentions are the ids that it looks up in `resources`, on any branch.
 	mentions []string
 	// running is the evaluation that the template's functions serve.
@@ -30,19 +33,42 @@ func Parse(path, text string) (*Template, error) {
 	if err := checkNotJinja(path, text); err != nil {
 		return nil, err
 	}
-	t := &Template{text: text}
-	parsed, err := gotemplate.New(path).Funcs(t.functions()).Parse(text)
+	t := &Template{path: path, text: text}
+	parsed, err := t.parse()
+	if err != nil {
+		return nil, err
+	}
+	t.substitutions = substitutionsOf(parsed)
+	if t.substitutions == nil {
+		t.prepare(parsed)
+	}
+	return t, nil
+}
+
+func (t *Template) parse() (*gotemplate.Template, error) {
+	parsed, err := gotemplate.New(t.path).Funcs(t.functions()).Parse(t.text)
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", causeOf(err), syntaxHint)
 	}
-	t.parsed = parsed
+	return parsed, nil
+}
+
+// prepare readies a template for the library to run.
+func (t *Template) prepare(parsed *gotemplate.Template) {
+	t.parsed = parsed.Funcs(t.rewritersFunctions())
 	t.mentions = rewrite(parsed)
-	return t, nil
 }
 
 // Render gives the text, or value.Unknown.
 func (t *Template) Render(e *eval.Evaluation) (any, error) {
 	t.running = e
+	if text, isDone := t.substitute(); isDone {
+		return text, nil
+	}
+	if t.parsed == nil {
+		parsed, _ := t.parse() // it has been parsed before
+		t.prepare(parsed)
+	}
 	var out eval.Buffer
 	err := t.parsed.Execute(&out, dot{})
 	printedUnknown := err == nil && strings.Contains(out.String(), unknownMark)
@@ -87,6 +113,9 @@ var jinjaTag = sync.OnceValue(func() *regexp.Regexp {
 
 // checkNotJinja refuses a template that was written for Jinja.
 func checkNotJinja(path, text string) error {
+	if !strings.Contains(text, "{%") && !strings.HasPrefix(text, "#jinja2:") {
+		return nil
+	}
 	tag := jinjaTag().FindStringIndex(text)
 	if tag == nil {
 		return nil

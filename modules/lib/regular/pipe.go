@@ -16,9 +16,9 @@ const writerGrace = 2 * time.Second
 
 // ReadOrDrain is Read that also takes a pipe, as a shell's <(…) gives. It reads that to its end, or until ctx is done.
 func ReadOrDrain(ctx context.Context, path string, limit int64) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil || info.Mode().Type() != fs.ModeNamedPipe {
-		return Read(path, limit)
+	data, err := Read(path, limit)
+	if !errors.Is(err, ErrNotRegular) || !isPipe(path) {
+		return data, err
 	}
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -29,7 +29,7 @@ func ReadOrDrain(ctx context.Context, path string, limit int64) ([]byte, error) 
 	written := awaitWriter(fd)
 	stop := context.AfterFunc(ctx, func() { _ = pipe.SetReadDeadline(time.Now()) })
 	defer stop()
-	data, err := readAll(pipe, 0, limit)
+	data, err = readAll(pipe, 0, limit)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("the pipe has not ended: %w", context.Cause(ctx))}
@@ -37,6 +37,11 @@ func ReadOrDrain(ctx context.Context, path string, limit int64) ([]byte, error) 
 		return nil, &fs.PathError{Op: "read", Path: path, Err: errors.New("it is a FIFO that nothing writes to")}
 	}
 	return data, err
+}
+
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == fs.ModeNamedPipe
 }
 
 // awaitWriter reports whether a writer has written to a pipe, or has closed it, within the grace.

@@ -19,24 +19,29 @@ var ErrTooLarge = errors.New("it is too large")
 
 // Open opens the regular file that a path leads to. The null device passes for an empty one.
 func Open(path string) (*os.File, error) {
+	f, _, err := open(path)
+	return f, err
+}
+
+func open(path string) (f *os.File, size int64, err error) {
 	// To open a device can have effects of its own. Other faults are left to the open.
 	info, err := os.Stat(path)
 	if err == nil && !acceptable(info) {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
+		return nil, 0, &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
 	}
 	// The file may have been replaced since.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	info, err = f.Stat()
 	if err == nil && !acceptable(info) {
 		err = &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil, 0, errors.Join(err, f.Close())
 	}
-	return f, nil
+	return f, info.Size(), nil
 }
 
 func acceptable(info fs.FileInfo) bool {
@@ -49,16 +54,12 @@ func acceptable(info fs.FileInfo) bool {
 
 // Read gives the content of a regular file of up to limit bytes, which is a whole number of MiB.
 func Read(path string, limit int64) ([]byte, error) {
-	f, err := Open(path)
+	f, size, err := open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return readAll(f, info.Size(), limit)
+	return readAll(f, size, limit)
 }
 
 // readAll reads a file that is expected to have a size.
