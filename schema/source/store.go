@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ type storedEntry struct {
 
 // open matches the spans of a file with the records that are kept for it. It is nil for a file that is not stored.
 func (s *Store) open(f *File) *stored {
-	if s == nil || len(f.text) < leastStored {
+	if s == nil || len(f.text) < leastStored || !isForAll(f.Path()) {
 		return nil
 	}
 	st := &stored{path: filepath.Join(s.Dir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(f.Path()))))}
@@ -61,6 +62,12 @@ func (s *Store) open(f *File) *stored {
 		st.entries = append(st.entries, entry)
 	}
 	return st
+}
+
+// isForAll reports whether a file is a regular one that everyone may read. A closed one, or a pipe, may hold secrets.
+func isForAll(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o004 != 0
 }
 
 // placeholder is the id that stands for a run of known entries.
