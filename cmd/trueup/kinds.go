@@ -7,6 +7,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/database/postgresql"
 	"github.com/trueup-dev/trueup/modules/files"
 	"github.com/trueup-dev/trueup/modules/host"
+	"github.com/trueup-dev/trueup/modules/kubernetes"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/lxd"
 	"github.com/trueup-dev/trueup/modules/oci"
@@ -24,6 +25,7 @@ func builtin() *modules.Registry {
 		mysql.Family(),
 		lxd.Family(),
 		oci.Family(&registry.Pool{}),
+		kubernetes.Family(),
 		openshift.Family(),
 		terraform.Family(),
 	)

@@ -64,7 +64,7 @@ var sharedByKinds = []string{"modules/fileplan", "modules/plugin/sdk"}
 
 // crossFamily lists what one family of kinds takes from another.
 var crossFamily = map[string][]string{
-	"modules/openshift": {"modules/oci"},
+	"modules/openshift": {"modules/oci", "modules/kubernetes/cluster"},
 	"modules/lxd":       {"modules/command"},
 }
 

@@ -17,7 +17,7 @@ func (d *draft) next(tag string) (string, error) {
 		return localTag(d.spec.Name, d.spec.Tags[tag].PointsTo)
 	case d.goals[tag] != nil || from.Kind != alias:
 		return "", nil
-	case from.Namespace != "" && from.Namespace != d.namespace:
+	case from.Namespace != "" && from.Namespace != d.Namespace:
 		return "", fmt.Errorf("%s is a tag of another stream, in the namespace %s, which the cluster copies once and never follows", from.Name, from.Namespace)
 	}
 	return localTag(d.spec.Name, from.Name)
@@ -84,7 +84,7 @@ func (d *draft) point(tag string, own policy) error {
 
 // hop gives the tag of this stream that a tag points to, or "".
 func (d *draft) hop(t tagRef) string {
-	elsewhere := t.From.Namespace != "" && t.From.Namespace != d.namespace
+	elsewhere := t.From.Namespace != "" && t.From.Namespace != d.Namespace
 	if t.From.Kind != alias || elsewhere {
 		return ""
 	}

@@ -2,9 +2,8 @@ package openshift
 
 import (
 	"encoding/json/jsontext"
-	"errors"
-	"slices"
-	"strings"
+
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 )
 
 // The parts of image.openshift.io/v1 that are used. What is written back keeps, in Rest, the fields that are not.
@@ -148,15 +147,15 @@ type importRequest struct {
 type importStatus struct {
 	Images     []importedImage `json:"images"`
 	Repository struct {
-		Status         status          `json:"status"`
+		Status         cluster.Status  `json:"status"`
 		Images         []importedImage `json:"images"`
 		AdditionalTags []string        `json:"additionalTags"`
 	} `json:"repository"`
 }
 
 type importedImage struct {
-	Tag    string `json:"tag"`
-	Status status `json:"status"`
+	Tag    string         `json:"tag"`
+	Status cluster.Status `json:"status"`
 	Image  struct {
 		Metadata struct {
 			Name string `json:"name"`
@@ -170,28 +169,4 @@ func (i importedImage) digest() (string, error) {
 		return "", &i.Status
 	}
 	return i.Image.Metadata.Name, nil
-}
-
-// status is the server's account of a failure.
-type status struct {
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-	Code    int    `json:"code"`
-	Details struct {
-		Kind string `json:"kind"`
-	} `json:"details"`
-}
-
-func (s *status) Error() string {
-	text := strings.Trim(s.Reason+": "+s.Message, ": ")
-	if text != "" {
-		return text
-	}
-	return "the server gives no reason"
-}
-
-func hasCode(err error, codes ...int) bool {
-	s, ok := errors.AsType[*status](err)
-	return ok && slices.Contains(codes, s.Code)
 }

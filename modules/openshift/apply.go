@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
@@ -65,14 +66,14 @@ func (a *applier) run(ctx context.Context) error {
 		return err
 	}
 	if err := a.attempt(ctx, func(live *stream) error { return a.save(ctx, live) }); err != nil {
-		return fmt.Errorf("cannot write the image stream %s/%s: %w", a.namespace, a.name, err)
+		return fmt.Errorf("cannot write the image stream %s/%s: %w", a.Namespace, a.name, err)
 	}
 	return a.purge(ctx)
 }
 
 // sent notes a request that writes. Only a refusal is sure to have changed nothing.
 func (a *applier) sent(err error) error {
-	refused := hasCode(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity)
+	refused := cluster.HasCode(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity)
 	a.touched = a.touched || !refused
 	return err
 }
@@ -95,7 +96,7 @@ func (a *applier) attempt(ctx context.Context, write func(live *stream) error) e
 				return stale(e.Tag)
 			}
 		}
-		if err = write(live); !hasCode(err, http.StatusConflict) || wait > 2*time.Second {
+		if err = write(live); !cluster.HasCode(err, http.StatusConflict) || wait > 2*time.Second {
 			return err
 		}
 		select {
@@ -124,7 +125,7 @@ func (a *applier) importAll(ctx context.Context) error {
 			return a.sent(err)
 		})
 		if err != nil {
-			return oci.Summary(append([]error{fmt.Errorf("cannot import into %s/%s: %w", a.namespace, a.name, err)}, failures...))
+			return oci.Summary(append([]error{fmt.Errorf("cannot import into %s/%s: %w", a.Namespace, a.name, err)}, failures...))
 		}
 		for i, e := range group {
 			if _, err := reply.Images[i].digest(); err != nil {
@@ -217,8 +218,8 @@ func (a *applier) purge(ctx context.Context) error {
 
 func (a *applier) remove(ctx context.Context, r request) error {
 	_, err := a.call(ctx, r)
-	if a.sent(err) == nil || hasCode(err, http.StatusNotFound) {
+	if a.sent(err) == nil || cluster.HasCode(err, http.StatusNotFound) {
 		return nil
 	}
-	return &modules.Failure{Stale: hasCode(err, http.StatusConflict), Message: fmt.Sprintf("cannot remove %s/%s: %v", a.namespace, r.name, err)}
+	return &modules.Failure{Stale: cluster.HasCode(err, http.StatusConflict), Message: fmt.Sprintf("cannot remove %s/%s: %v", a.Namespace, r.name, err)}
 }

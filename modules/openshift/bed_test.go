@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/trueup-dev/trueup/modules/kubernetes"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 	"github.com/trueup-dev/trueup/modules/openshift"
@@ -42,7 +43,9 @@ func kubeconfig(t *testing.T, cluster, user string) string {
 }
 
 func driver(t *testing.T, connection string) moduletest.Driver {
-	return moduletest.Driver{T: t, Family: openshift.Family(), Kind: "openshift.imagestream", Preamble: "connections: {c: {default: true, kubernetes: {" + connection + "}}}"}
+	family := openshift.Family()
+	family.Connections = kubernetes.Family().Connections
+	return moduletest.Driver{T: t, Family: family, Kind: "openshift.imagestream", Preamble: "connections: {c: {default: true, kubernetes: {" + connection + "}}}"}
 }
 
 func newBed(t *testing.T, host string) *bed {

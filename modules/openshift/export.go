@@ -6,27 +6,29 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 )
 
 // export describes the streams that are named, as NAME or NAMESPACE/NAME; with no name, all those of the context's namespace.
 func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	ctx, cancel := context.WithTimeout(ctx, modules.ReadLimit)
 	defer cancel()
-	link, err := connectionOf(request.Connections, request.Connection)
+	link, err := cluster.ConnectionOf(request.Connections, request.Connection)
 	if err != nil {
 		return nil, err
 	}
-	home, err := connect(link)
+	client, err := cluster.Connect(link)
 	if err != nil {
 		return nil, err
 	}
+	home := project{client}
 	var all []modules.Exported
 	add := func(p project, live *stream) {
 		s, omitted := specOf(p, live)
 		s.Connection = request.Connection
 		object := modules.Exported{
-			ID:     p.namespace + "-" + s.Name,
-			Object: objectKey(link, p.namespace, s.Name),
+			ID:     p.Namespace + "-" + s.Name,
+			Object: objectKey(link, p.Namespace, s.Name),
 			Spec:   modules.JSON(s),
 		}
 		if omitted != nil {
@@ -48,7 +50,7 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 		p := home
 		namespace, rest, qualified := strings.Cut(name, "/")
 		if qualified {
-			p.namespace = namespace
+			p.Namespace = namespace
 			name = rest
 		}
 		live, err := p.read(ctx, name)
@@ -56,7 +58,7 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 			return nil, err
 		}
 		if !live.exists() {
-			return nil, fmt.Errorf("there is no image stream %s/%s", p.namespace, name)
+			return nil, fmt.Errorf("there is no image stream %s/%s", p.Namespace, name)
 		}
 		add(p, live)
 	}
@@ -65,7 +67,7 @@ func export(ctx context.Context, _ modules.Env, request modules.ExportRequest) (
 
 // specOf describes a stream. It says `update: never`, or the plan would not be empty once a source has moved.
 func specOf(p project, live *stream) (s spec, omitted []string) {
-	s = spec{Namespace: p.namespace, Name: live.Metadata.Name, Tags: map[string]tagSpec{}, policy: policy{Update: "never"}}
+	s = spec{Namespace: p.Namespace, Name: live.Metadata.Name, Tags: map[string]tagSpec{}, policy: policy{Update: "never"}}
 	d := &draft{project: p, spec: &s, tags: live.specTags(), digests: live.digests()}
 	for _, tag := range live.Spec.Tags {
 		own := policy{ReferencePolicy: specWord(references, tag.Reference.Type)}

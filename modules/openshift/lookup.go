@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
 	"github.com/trueup-dev/trueup/modules/lib/registry"
 	"github.com/trueup-dev/trueup/modules/oci"
@@ -84,7 +85,7 @@ func (d *draft) askCluster(ctx context.Context, asks []imageImport) error {
 	})
 	var failures []error
 	for i, batch := range batches {
-		if hasCode(errs[i], http.StatusForbidden) {
+		if cluster.HasCode(errs[i], http.StatusForbidden) {
 			d.assumeUnchanged(batch)
 			continue
 		}

@@ -44,7 +44,8 @@ func TestRealManualOpenShift(t *testing.T) {
 
 func TestRealManualOpenShiftKinds(t *testing.T) {
 	page, r := testbed.Manual(t, "docs/kinds/openshift/*.md"), newReader(t, "library/postgres")
-	r.requirePostgres(page.Take("connections:") + page.Take("postgres", "registry.example", r.host, "namespace:", "connection: production\n      namespace:"))
+	connection := testbed.Manual(t, "docs/kinds/kubernetes/connection.kubernetes.md").Take("connections:")
+	r.requirePostgres(connection + page.Take("postgres", "registry.example", r.host, "namespace:", "connection: production\n      namespace:"))
 }
 
 func TestRealTheMirrorExample(t *testing.T) {

@@ -5,14 +5,13 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"encoding/json/jsontext"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
 
@@ -81,16 +80,15 @@ func Family() modules.Family {
 			Apply:  applyAll,
 			Export: export,
 		})},
-		Connections: map[string]func() jsontext.Value{"kubernetes": schemas.Of("kubernetes")},
 	}
 }
 
-func objectKey(c connection, namespace, stream string) string {
+func objectKey(c cluster.Connection, namespace, stream string) string {
 	key := "imagestream:" + stream
 	if namespace != "" {
 		key = "imagestream:" + namespace + "/" + stream
 	}
-	if c != (connection{}) {
+	if c != (cluster.Connection{}) {
 		key += " in " + c.Context + "@" + c.Kubeconfig
 	}
 	return key
@@ -99,7 +97,7 @@ func objectKey(c connection, namespace, stream string) string {
 func check(it *item) modules.Checked {
 	s := &it.Spec
 	c := modules.Checked{Absent: s.State.Absent()}
-	link, err := connectionOf(it.Connections, s.Connection)
+	link, err := cluster.ConnectionOf(it.Connections, s.Connection)
 	if err != nil {
 		c.Refuse("connection", "%v", err)
 	}
@@ -161,34 +159,25 @@ func checkTag(c *modules.Checked, s *spec, tag string) {
 }
 
 func planAll(ctx context.Context, b batch) []modules.Plan {
-	var all clusters
+	var all cluster.Pool
 	sources := newSources(b.CacheDir)
 	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
-		c, err := all.open(it.Resource, it.Spec.Connection, it.Spec.Namespace, b.Pending)
+		c, err := all.Open(it.Resource, it.Spec.Connection, it.Spec.Namespace, b.Pending)
 		if err != nil {
-			return deferOrFail(err)
+			return cluster.DeferOrFail(err)
 		}
-		return plan(ctx, c, sources, it, b.Pending)
+		return plan(ctx, project{c}, sources, it, b.Pending)
 	})
 }
 
-// deferOrFail gives the plan of a deferral, and any other error as it is.
-func deferOrFail(err error) (modules.Plan, error) {
-	waits, ok := errors.AsType[*deferral](err)
-	if !ok {
-		return modules.Plan{}, err
-	}
-	return modules.Plan{Action: modules.Deferred, Guarded: waits.guarded, Reason: waits.reason}, nil
-}
-
 func applyAll(ctx context.Context, b batch) []modules.Result {
-	var all clusters
+	var all cluster.Pool
 	return b.ApplyEach(ctx, func(ctx context.Context, it *item) (modules.Outputs, error) {
-		c, err := all.open(&modules.Resource{Connections: it.Connections}, it.Spec.Connection, it.Spec.Namespace, nil)
+		c, err := all.Open(&modules.Resource{Connections: it.Connections}, it.Spec.Connection, it.Spec.Namespace, nil)
 		if err != nil {
 			return nil, modules.Untouched(err)
 		}
-		a := &applier{project: c, name: it.Spec.Name, step: &it.Step}
+		a := &applier{project: project{c}, name: it.Spec.Name, step: &it.Step}
 		if err = a.run(ctx); !a.touched {
 			err = modules.Untouched(err)
 		}

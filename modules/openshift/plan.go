@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
 
@@ -47,7 +48,7 @@ func plan(ctx context.Context, p project, sources *sources, it *item, pending *m
 		d.exclude = append(d.exclude, compiled)
 	}
 	if err := d.choose(ctx); err != nil {
-		return deferOrFail(err)
+		return cluster.DeferOrFail(err)
 	}
 	if err := d.checkSources(); err != nil {
 		return modules.Plan{}, err
@@ -200,7 +201,7 @@ func (d *draft) finish(s *step) (modules.Plan, error) {
 	s.Create = !d.live.exists()
 	if s.Create {
 		p.Action = modules.Create
-		p.Changes = slices.Insert(p.Changes, 0, modules.Added("name", d.namespace+"/"+d.spec.Name))
+		p.Changes = slices.Insert(p.Changes, 0, modules.Added("name", d.Namespace+"/"+d.spec.Name))
 	} else if len(p.Changes) > 0 {
 		p.Action = modules.Update
 	}

@@ -47,15 +47,3 @@ openshift.imagestream:
         tags:
           "16": {source: "registry.example/library/postgres:16", scheduled: true}
           stable: {points_to: "16"}
-
-kubernetes:
-  description: A cluster, and who to be there.
-  type: object
-  additionalProperties: false
-  properties:
-    kubeconfig: {type: string, format: path, x-private: true, description: "The file; by default those in `KUBECONFIG`, else `~/.kube/config`, else the pod's service account."}
-    context: {type: string, minLength: 1, description: The context; by default the file's current one.}
-  x-example: |
-    connections:
-      production:
-        kubernetes: {kubeconfig: ~/.kube/config, context: production}

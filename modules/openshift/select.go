@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/kubernetes/cluster"
 	"github.com/trueup-dev/trueup/modules/oci"
 )
 
@@ -127,14 +128,14 @@ func (d *draft) chooseDeclared() error {
 // expand gives a goal to each tag of a repository, but those that it is to skip.
 func (d *draft) expand(ctx context.Context, field, repository string, skip func(string) bool) error {
 	if oci.Changes(d.pending, repository, true) {
-		return &deferral{reason: "the tags of " + repository + " are still to change"}
+		return &cluster.Deferral{Reason: "the tags of " + repository + " are still to change"}
 	}
 	asked := d.importing("", repository, policy{}).settings
 	if d.expandDirectly(ctx, asked, skip) {
 		return nil
 	}
 	reply, err := d.submit(ctx, metadata{Name: d.spec.Name}, importSpec{Repository: &asked})
-	if hasCode(err, http.StatusForbidden) {
+	if cluster.HasCode(err, http.StatusForbidden) {
 		d.unchecked = true
 		d.unlisted = true
 		for tag, now := range d.tags {
