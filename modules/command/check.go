@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -66,6 +67,9 @@ func checkCheck(it *checkItem) modules.Checked {
 	}
 	if s.HTTP != "" {
 		s.checkRequest(&c)
+	}
+	if s.Method == http.MethodHead && s.Contains != "" {
+		c.Refuse("contains", "the answer to HEAD has no body; use GET")
 	}
 	return c
 }

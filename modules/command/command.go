@@ -1,5 +1,5 @@
-// Package command holds the kinds that run a program on this host, assert on its answer or wait for a service, and the
-// rules for guards and triggers that they share with commands that run elsewhere.
+// Package command holds the kinds that run a program on this host, assert on its answer, wait for a service or call one,
+// and the rules for guards and triggers that they share with commands that run elsewhere.
 package command
 
 import (
@@ -45,7 +45,7 @@ func Family() modules.Family {
 			Check: check,
 			Plan:  plan,
 			Apply: apply,
-		}), probeKind(), checkKind(), assertKind()},
+		}), probeKind(), checkKind(), requestKind(), assertKind()},
 	}
 }
 

@@ -92,27 +92,81 @@ check:
       format: duration
       description: "How long one try may take. By default that is 10s, and for `run` all of `within` if that is longer."
     status:
-      type: array
-      minItems: 1
-      items: {type: integer, minimum: 200, maximum: 599}
+      <<: &status {type: array, minItems: 1, items: {type: integer, minimum: 200, maximum: 599}}
       description: The HTTP statuses that pass. By default those are 200 to 299.
     contains: {type: string, minLength: 1, x-private: true, description: "Text that must be in the first 16 MiB of the answer's body, or in what `run` prints to standard output."}
     method: {enum: [GET, HEAD, POST], description: "The request's method; by default GET, or POST with a `body`. A plan sends it too, so it must only read."}
-    headers: {type: object, x-private: true, additionalProperties: {type: string}, description: "The request's headers. `Host` is also the name that the server's certificate must have."}
+    headers: &headers {type: object, x-private: true, additionalProperties: {type: string}, description: "The request's headers. `Host` is also the name that the server's certificate must have."}
     body: {type: string, x-private: true, description: The request's body.}
-    username: {type: string, description: The name for basic authentication.}
-    password: {type: string, x-private: true, description: The password for basic authentication.}
-    ca: {type: string, format: path, x-stays: true, description: "A PEM file on this host with the only authorities to trust, in place of the system's."}
-    cert: {type: string, format: path, x-stays: true, description: A PEM file on this host with a client certificate.}
-    key: {type: string, format: path, x-stays: true, description: "The file with that certificate's key, if `cert` does not hold it."}
-    insecure: {type: boolean, default: false, description: Whether to accept a certificate that cannot be verified.}
-    proxy: {type: boolean, default: false, description: "Whether to obey `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. By default the server is reached directly."}
+    username: &username {type: string, description: The name for basic authentication.}
+    password: &password {type: string, x-private: true, description: The password for basic authentication.}
+    ca: &ca {type: string, format: path, x-stays: true, description: "A PEM file on this host with the only authorities to trust, in place of the system's."}
+    cert: &cert {type: string, format: path, x-stays: true, description: A PEM file on this host with a client certificate.}
+    key: &key {type: string, format: path, x-stays: true, description: "The file with that certificate's key, if `cert` does not hold it."}
+    insecure: &insecure {type: boolean, default: false, description: Whether to accept a certificate that cannot be verified.}
+    proxy: &proxy {type: boolean, default: false, description: "Whether to obey `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. By default the server is reached directly."}
     cwd: *cwd
     env: *env
     user: *user
   x-example: |
     app-answers:
       check: {http: "http://localhost:8080/health", contains: ok, within: 1m}
+
+request:
+  description: >-
+    An HTTP call that changes something. Like a `command`, it needs a guard, a trigger or `always: true`. A guard is a GET to the
+    same server with the same headers and credentials, which a plan sends too. It fails at 404 and 410, and at an answer that does not match; any
+    other status that it does not list is an error. The call itself follows no redirect, and may take 5 minutes unless it has a `timeout`.
+  type: object
+  additionalProperties: false
+  required: [url]
+  x-exclusive: [[json, form, body]]
+  properties:
+    url: {type: string, minLength: 1, x-private: true, description: "An `http://` or `https://` address. No report shows its query."}
+    method: {enum: [POST, PUT, PATCH, DELETE, GET], default: POST, description: The method. A plan never sends this call.}
+    json: {type: [object, array], x-private: true, description: "A body to send as JSON."}
+    form:
+      type: object
+      x-private: true
+      additionalProperties: {type: [array, string], items: {type: string}}
+      description: A body to send as a form. A list repeats its name.
+    body: {type: string, x-private: true, description: "A body to send as it is. Give its `Content-Type` in `headers`."}
+    status: {<<: *status, description: The HTTP statuses that are a success. By default those are 200 to 299.}
+    unless:
+      <<: &guard
+        type: object
+        additionalProperties: false
+        x-private: true
+        properties:
+          url: {type: string, minLength: 1, description: "What to get, whole or relative to the call's own address, which is the default."}
+          status: {<<: *status, description: The statuses that pass. By default those are 200 to 299.}
+          contains: {type: string, minLength: 1, description: Text that the answer must hold.}
+          json: {type: [object, array], description: What the answer must hold as JSON.}
+      description: >-
+        The call is not made if this GET passes. It may have a `url`, relative to the call's own, which is the default; a `status`; a text that the answer
+        `contains`; and `json`, of which each key must match in the answer, and each item of a list must match some item. `{}` asks whether the address exists.
+    only_if: {<<: *guard, description: "The call is made only if this GET passes. It has the fields of `unless`."}
+    always: {type: boolean, default: false, description: "The call is made on every apply that its guards allow, triggered or not."}
+    headers: *headers
+    username: *username
+    password: *password
+    ca: *ca
+    cert: *cert
+    key: *key
+    insecure: *insecure
+    proxy: *proxy
+  x-outputs:
+    status: The answer's status. Where a guard has held the call back, each output is of that guard's answer.
+    body: The answer's text, up to 16 MiB.
+    json: That text as a value, or null if it is not JSON.
+  x-example: |
+    log-retention:
+      request:
+        url: http://localhost:9200/_ilm/policy/logs
+        method: PUT
+        json: {policy: {phases: {delete: {min_age: 30d}}}}
+        unless:
+          json: {logs: {policy: {phases: {delete: {min_age: 30d}}}}}
 
 assert:
   description: >-

@@ -101,12 +101,12 @@ func (s *Spec) guards() []guard {
 	}
 }
 
-// due reports whether anything calls for the command, before its guards are asked. A `watch` makes it wait for a trigger.
-func (s *Spec) due(r *modules.Resource) bool {
-	if s.Always || len(r.Triggers) > 0 {
+// isDue reports whether anything calls for a command or a request, before its guards are asked. A `watch` makes it wait for a trigger.
+func isDue(r *modules.Resource, always, guarded bool) bool {
+	if always || len(r.Triggers) > 0 {
 		return true
 	}
-	return s.guarded(r) && !r.Watches
+	return guarded && !r.Watches
 }
 
 // Decide plans a command from its triggers and guards.
@@ -118,7 +118,7 @@ func (s *Spec) Decide(ctx context.Context, r *modules.Resource, place Place) (mo
 	switch {
 	case r.Waits("always") || r.Waits("creates"):
 		return wait("")
-	case !s.due(r):
+	case !isDue(r, s.Always, plan.Guarded):
 		return modules.Plan{}, nil
 	}
 	if s.Creates != "" {

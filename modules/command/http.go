@@ -28,7 +28,7 @@ const (
 	maxPEMFile   = 4 << 20
 )
 
-// httpSpec is the fields of a check that only a request has. No message shows a header's value, a query or a body, which may be secret.
+// httpSpec is the fields of an HTTP call, for a check and for a request. No message shows a header's value, a query or a body, which may be secret.
 type httpSpec struct {
 	HTTP     string            `json:"http"`
 	Status   []int             `json:"status"`
@@ -42,20 +42,22 @@ type httpSpec struct {
 	Key      string            `json:"key"`
 	Insecure bool              `json:"insecure"`
 	Proxy    bool              `json:"proxy"`
+
+	// addressField is the field that HTTP comes from, if that has another name.
+	addressField string
 }
 
-func (s *checkSpec) checkRequest(c *modules.Checked) {
+func (s *httpSpec) field() string { return cmp.Or(s.addressField, "http") }
+
+func (s *httpSpec) checkRequest(c *modules.Checked) {
 	address, err := url.Parse(s.HTTP)
 	if err != nil || address.Hostname() == "" || !slices.Contains([]string{"http", "https"}, address.Scheme) {
-		c.Refuse("http", "it is not an address such as http://localhost:8080/health")
+		c.Refuse(s.field(), "it is not an address such as http://localhost:8080/health")
 	}
 	for _, name := range lists.SortedKeys(s.Headers) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(headerValue(s.Headers[name])) {
 			c.Refuse("headers", "%q cannot be sent: a header's name is one word, and its value one line", name)
 		}
-	}
-	if s.Method == http.MethodHead && s.Contains != "" {
-		c.Refuse("contains", "the answer to HEAD has no body; use GET")
 	}
 	if s.Insecure && s.CA != "" {
 		c.Refuse("insecure", "with `insecure` nothing is verified against `ca`; keep one of them")
@@ -176,21 +178,31 @@ func (s *httpSpec) request(ctx context.Context) (*http.Request, error) {
 	return request, nil
 }
 
-// ask makes one request. It reads the body only as far as `contains` needs.
-func (s *checkSpec) ask(ctx context.Context, client *http.Client) error {
+// send makes one request. Its error is for unanswered to word.
+func (s *httpSpec) send(ctx context.Context, client *http.Client) (*http.Response, error) {
 	request, err := s.request(ctx)
 	if err != nil {
-		return s.unanswered(err)
+		return nil, err
 	}
-	response, err := client.Do(request)
+	return client.Do(request)
+}
+
+// unexpected is the failure of an answer with the wrong status.
+func (s *httpSpec) unexpected(code int) *modules.Failure {
+	status := fmt.Sprint(code, " ", http.StatusText(code))
+	return modules.Fail(s.field(), "%s answered %s", download.Display(s.HTTP), strings.TrimSpace(status))
+}
+
+// ask makes one request. It reads the body only as far as `contains` needs.
+func (s *checkSpec) ask(ctx context.Context, client *http.Client) error {
+	response, err := s.send(ctx, client)
 	if err != nil {
 		return s.unanswered(err)
 	}
 	defer response.Body.Close()
 	address := download.Display(s.HTTP)
 	if !s.passes(response.StatusCode) {
-		status := fmt.Sprint(response.StatusCode, " ", http.StatusText(response.StatusCode))
-		return modules.Fail("http", "%s answered %s", address, strings.TrimSpace(status))
+		return s.unexpected(response.StatusCode)
 	}
 	if s.Contains == "" {
 		return nil
@@ -206,11 +218,11 @@ func (s *checkSpec) ask(ctx context.Context, client *http.Client) error {
 }
 
 // unanswered words the error of a request without the whole address, which Go puts in it.
-func (s *httpSpec) unanswered(err error) error {
+func (s *httpSpec) unanswered(err error) *modules.Failure {
 	if withAddress, ok := errors.AsType[*url.Error](err); ok {
 		err = withAddress.Err
 	}
-	failure := modules.Fail("http", "%s: %v", download.Display(s.HTTP), err)
+	failure := modules.Fail(s.field(), "%s: %v", download.Display(s.HTTP), err)
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		failure.Advise("name its authority as `ca`")
 	}
