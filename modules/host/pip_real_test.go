@@ -79,3 +79,22 @@ list: {file: {path: /srv/needs.txt, content: "teapot~=3.0 # kept\ntea-leaf>1,<3\
 	s.prefix = []string{"PIP_NO_INDEX=1", "PIP_FIND_LINKS=file:///srv/my%20wheels"}
 	s.converge("api-libraries=create")
 }
+
+func testPipFollowsTheIndex(t *testing.T) {
+	buildWheel(t, "kettle", "1.0", "Provides-Extra: loud\nRequires-Dist: whistle; extra == 'loud'\n")
+	buildWheel(t, "whistle", "1.0", "")
+	const own = "user: brewer, break_system_packages: true, " + fromWheels
+	s := newState(t, "brewer: {user: {name: brewer}}\nit: {pip: {name: kettle, "+own+"}}")
+	s.converge("brewer=create it=create")
+	equal(t, sh(t, "cd /home/brewer/.local/lib/*/site-packages; stat -c %U kettle.py; ls | grep whistle || true"), "brewer")
+	buildWheel(t, "kettle", "2.0", "Provides-Extra: loud\nRequires-Dist: whistle; extra == 'loud'\n")
+	buildWheel(t, "kettle", "3.0", "")
+	testbed.Write(t, "/srv/limits.txt", "kettle===1.0\n", 0o644)
+	loud := s.set("it: {pip: {name: 'kettle[loud]', constraints: /srv/limits.txt, " + own + "}}").converge("it=update")
+	equal(t, loud.byID["it"].changes(), "kettle[loud]: - -> installed")
+
+	s.set("it: {pip: {name: kettle<3, state: latest, " + own + "}}").run("plan", "it=deferred", "--no-exec")
+	equal(t, s.converge("it=update").byID["it"].changes(), "kettle: 1.0 -> 2.0")
+	s.set("it: {pip: {name: [kettle, teapot], state: absent, " + own + "}}").converge("it=delete")
+	sh(t, "python3 -c 'import teapot'; userdel -r brewer")
+}

@@ -40,6 +40,7 @@ func TestRealSettings(t *testing.T) {
 	t.Run("DiversionMakesWay", testDiversionMakesWay)
 	t.Run("PipOnABareHost", testPipOnABareHost)
 	t.Run("PipConforms", testPipConforms)
+	t.Run("PipFollowsTheIndex", testPipFollowsTheIndex)
 	t.Run("Prune", testSettingsPrune)
 	t.Run("Adoption", testSettingsAdoption)
 }

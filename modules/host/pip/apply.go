@@ -3,12 +3,11 @@ package pip
 import (
 	"context"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/library"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
@@ -20,28 +19,38 @@ func (k kind) apply(ctx context.Context, b batch) []modules.Result {
 	// Undo leaves the packages in place, and so could not remove their folder.
 	b.BackupDir = ""
 	return tool.ApplyInSequence(ctx, k.system, b, func(ctx context.Context, s *tool.Sequence, it *item) {
-		accounts := k.system.View(b.Env).Accounts
+		view := k.system.View(b.Env)
+		do := func(python, module string, arguments ...string) {
+			s.Do(func() error {
+				_, err := run(ctx, view, &it.Spec, python, module, arguments...)
+				return err
+			})
+		}
 		s.WriteFiles(ctx, it.Step.Folder)
-		python := it.Spec.python()
-		if it.Step.MakeEnvironment {
-			s.Do(func() error { return k.run(ctx, accounts, &it.Spec, python, "venv", it.Spec.Virtualenv) })
+		switch {
+		case it.Step.MakeEnvironment && it.Spec.SystemSitePackages:
+			do(it.Spec.python(), "venv", "--system-site-packages", it.Spec.Virtualenv)
+		case it.Step.MakeEnvironment:
+			do(it.Spec.python(), "venv", it.Spec.Virtualenv)
 		}
-		if it.Spec.Virtualenv != "" {
-			python = it.Spec.Virtualenv + "/bin/python"
-		}
-		s.Do(func() error { return k.run(ctx, accounts, &it.Spec, python, "pip", it.Step.Arguments...) })
+		do(it.Spec.pipsPython(), "pip", it.Step.Arguments...)
 	})
 }
 
 // run runs a module of Python's in isolated mode, so that neither PYTHONPATH nor a home adds packages that a plan does not see.
-func (k kind) run(ctx context.Context, accounts tool.Accounts, s *spec, python, module string, arguments ...string) error {
+// For a user's own packages that home stays. It gives what the module has printed.
+func run(ctx context.Context, view *tool.View, s *spec, python, module string, arguments ...string) ([]byte, error) {
 	command := proc.Command{Argv: slices.Concat([]string{python, "-I", "-m", module}, arguments), Dir: "/", Env: s.settings()}
-	if err := runAs(ctx, accounts, s.User, &command); err != nil {
-		return err
+	if s.isUsersOwn() {
+		command.Argv[1] = "-E"
+		command.Env = append(command.Env, "PIP_USER=1", "PYTHONUSERBASE=")
 	}
-	result, err := k.system.Try(ctx, command)
+	if err := library.RunAs(ctx, view.Accounts, s.User, &command); err != nil {
+		return nil, err
+	}
+	result, err := view.System.Try(ctx, command)
 	if err != nil || result.ExitCode == 0 {
-		return err
+		return result.Stdout, err
 	}
 	failure := tool.Failed(module, result)
 	for line := range strings.Lines(string(result.Stderr)) {
@@ -50,7 +59,7 @@ func (k kind) run(ctx context.Context, accounts tool.Accounts, s *spec, python, 
 			break
 		}
 	}
-	return failure
+	return nil, failure
 }
 
 // settings are pip's. They go in the environment, where other users cannot read a password in a URL.
@@ -67,28 +76,11 @@ func (s *spec) settings() []string {
 	} else if s.FindLinks != "" {
 		settings = append(settings, "PIP_FIND_LINKS="+s.FindLinks)
 	}
+	if s.TrustedHosts != nil {
+		settings = append(settings, "PIP_TRUSTED_HOST="+strings.Join(s.TrustedHosts, " "))
+	}
 	if s.BreakSystemPackages {
 		settings = append(settings, "PIP_BREAK_SYSTEM_PACKAGES=1")
 	}
 	return settings
-}
-
-// runAs has a command run as a user, if one is named.
-func runAs(ctx context.Context, accounts tool.Accounts, name string, command *proc.Command) error {
-	if name == "" {
-		return nil
-	}
-	user, err := accounts.User(ctx, name)
-	switch {
-	case err != nil:
-		return err
-	case user == nil:
-		return modules.Lacks("user", "user:"+name, "the user "+name)
-	case user.UID == os.Geteuid():
-		return nil
-	}
-	groups, err := accounts.GroupIDs(ctx, user.Name)
-	command.As = &syscall.Credential{Uid: uint32(user.UID), Gid: uint32(user.GID), Groups: groups}
-	command.Env = append(command.Env, "HOME="+user.Home, "USER="+user.Name)
-	return err
 }

@@ -7,21 +7,15 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/library"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 )
 
 // environment is the packages that one interpreter sees, by canonical name.
 type environment struct {
 	exists   bool
-	packages map[string]installed
-}
-
-type installed struct {
-	version string
-	// metadata is the path of its dist-info or egg-info.
-	metadata string
-	// isForeign is set if it lies where this environment's pip removes nothing.
-	isForeign bool
+	packages map[string]library.Copy
+	markers  markerValues
 }
 
 // interpreter is a Python of the system's.
@@ -71,9 +65,12 @@ func (i interpreter) has(view *tool.View, file string) (bool, error) {
 }
 
 func readEnvironment(ctx context.Context, view *tool.View, s *spec) (*environment, error) {
-	e := &environment{packages: map[string]installed{}}
+	e := &environment{packages: map[string]library.Copy{}, markers: valuesFor("")}
 	if s.Virtualenv != "" {
-		return e, e.readVirtual(ctx, view, s.Virtualenv)
+		err := e.readVirtual(ctx, view, s.Virtualenv)
+		if e.exists || err != nil {
+			return e, err
+		}
 	}
 	python, err := findInterpreter(view, s.python())
 	if tool.IsMissing(err) {
@@ -82,15 +79,29 @@ func readEnvironment(ctx context.Context, view *tool.View, s *spec) (*environmen
 	if err != nil {
 		return nil, err
 	}
-	e.exists = true
+	e.markers = valuesFor(strings.TrimSuffix(strings.TrimPrefix(python.name, "python"), "t"))
 	own, foreign := python.sites()
-	return e, e.readSites(ctx, view, own, foreign)
+	if s.Virtualenv != "" {
+		return e, nil
+	}
+	e.exists = true
+	if s.User == "" {
+		return e, e.readSites(ctx, view, own, foreign)
+	}
+	home, err := library.Home(ctx, view, s.User)
+	if tool.IsMissing(err) && s.State.Absent() {
+		return e, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, e.readSites(ctx, view, sitesBelow(home+"/.local", python.name), append(own, foreign...))
 }
 
 var (
 	sharesPattern = tool.Pattern(`(?mi)^include-system-site-packages\s*=\s*true`)
 	homePattern   = tool.Pattern(`(?m)^home\s*=\s*(/.*?)\s*$`)
-	seriesInCfg   = tool.Pattern(`(?m)^version(?:_info)?\s*=\s*(\d+\.\d+)`)
+	seriesInCfg   = tool.Pattern(`(?m)^version(?:_info)?\s*=\s*(\d+\.\d+)(\.\d+)?`)
 )
 
 func (e *environment) readVirtual(ctx context.Context, view *tool.View, folder string) error {
@@ -104,6 +115,7 @@ func (e *environment) readVirtual(ctx context.Context, view *tool.View, folder s
 	if series == nil || home == nil {
 		return modules.Fail("virtualenv", "%s/pyvenv.cfg does not say which Python the environment is for", folder)
 	}
+	e.markers = valuesFor(series[1] + series[2])
 	base := interpreter{prefix: path.Dir(home[1]), name: "python" + series[1]}
 	var shared []string
 	if sharesPattern().MatchString(config) {
@@ -124,7 +136,7 @@ func (e *environment) readSites(ctx context.Context, view *tool.View, own, forei
 			if err != nil {
 				return err
 			}
-			found.isForeign = i >= len(own)
+			found.IsForeign = i >= len(own)
 			if _, isShadowed := e.packages[name]; name != "" && !isShadowed {
 				e.packages[name] = found
 			}
@@ -139,16 +151,16 @@ var (
 )
 
 // readMetadata describes the package that an entry of a site stands for. The name is empty for any other entry.
-func readMetadata(ctx context.Context, view *tool.View, entry string) (name string, found installed, err error) {
+func readMetadata(ctx context.Context, view *tool.View, entry string) (name string, found library.Copy, err error) {
 	parts := metadataPattern().FindStringSubmatch(path.Base(entry))
 	if parts == nil {
 		return "", found, nil
 	}
-	found = installed{version: parts[2], metadata: entry}
-	if found.version == "" {
+	found = library.Copy{Version: parts[2], Path: entry}
+	if found.Version == "" {
 		var text string
 		text, err = view.Text(ctx, entry+"/PKG-INFO")
-		found.version = strings.TrimSpace(strings.TrimPrefix(versionField().FindString(text), "Version:"))
+		found.Version = strings.TrimSpace(strings.TrimPrefix(versionField().FindString(text), "Version:"))
 	}
 	return canonicalName(parts[1]), found, err
 }

@@ -45,11 +45,11 @@ func describe(ctx context.Context, view *tool.View, folder string) (modules.Expo
 	}
 	for _, name := range slices.Sorted(maps.Keys(live.packages)) {
 		found := live.packages[name]
-		if found.isForeign {
+		if found.IsForeign {
 			continue
 		}
-		if parseVersion(found.version).release != nil {
-			name += "==" + found.version
+		if parseVersion(found.Version).release != nil {
+			name += "==" + found.Version
 		}
 		s.Name = append(s.Name, name)
 	}

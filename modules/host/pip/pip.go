@@ -5,11 +5,11 @@ import (
 	"cmp"
 	_ "embed"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/library"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
@@ -43,6 +43,7 @@ const systemPython = "/usr/bin/python3"
 type spec struct {
 	Name                textlist.List `json:"name,omitzero"`
 	Requirements        string        `json:"requirements,omitempty"`
+	Constraints         string        `json:"constraints,omitempty"`
 	Virtualenv          string        `json:"virtualenv,omitempty"`
 	State               modules.State `json:"state,omitempty"`
 	Version             string        `json:"version,omitempty"`
@@ -50,13 +51,43 @@ type spec struct {
 	User                string        `json:"user,omitempty"`
 	IndexURL            string        `json:"index_url,omitempty"`
 	FindLinks           string        `json:"find_links,omitempty"`
+	TrustedHosts        []string      `json:"trusted_hosts,omitempty"`
+	SystemSitePackages  bool          `json:"system_site_packages,omitzero"`
 	BreakSystemPackages bool          `json:"break_system_packages,omitzero"`
 }
 
 func (s *spec) python() string { return cmp.Or(s.Python, systemPython) }
 
+// pipsPython is the interpreter that runs pip.
+func (s *spec) pipsPython() string {
+	if s.Virtualenv != "" {
+		return s.Virtualenv + "/bin/python"
+	}
+	return s.python()
+}
+
+// isUsersOwn reports whether the packages go into a user's home.
+func (s *spec) isUsersOwn() bool { return s.User != "" && s.Virtualenv == "" }
+
+// options are those of pip's install.
+func (s *spec) options() []string {
+	var options []string
+	if s.State == latest {
+		options = append(options, "--upgrade")
+	}
+	if s.Constraints != "" {
+		options = append(options, "--constraint", s.Constraints)
+	}
+	return options
+}
+
 // environmentKey has an effect if the virtual environment is still to be made.
-func (s *spec) environmentKey() string { return "pip:in " + cmp.Or(s.Virtualenv, s.python()) }
+func (s *spec) environmentKey() string {
+	if s.isUsersOwn() {
+		return "pip:of " + s.User + " in " + s.python()
+	}
+	return "pip:in " + cmp.Or(s.Virtualenv, s.python())
+}
 
 // keyOf is the key of a package. Its effect holds the versions that are asked for.
 func (s *spec) keyOf(name string) string { return s.environmentKey() + " " + name }
@@ -96,10 +127,13 @@ func check(it *item) modules.Checked {
 	s := &it.Spec
 	// What a package brings with it is not known, so the plans that read its folder afterwards are provisional.
 	folder := fileplan.Key(cmp.Or(s.Virtualenv, "/usr/local"))
+	if s.isUsersOwn() {
+		folder = fileplan.Key(library.UsualHome(s.User) + "/.local")
+	}
 	c := modules.Checked{
 		Absent:  s.State.Absent(),
 		Barrier: modules.Host,
-		Affects: &modules.Extent{Keys: []string{folder}, Complete: true},
+		Affects: &modules.Extent{Keys: []string{folder}, Complete: !s.isUsersOwn()},
 		Reads:   []string{folder + "/lib"},
 		Prefers: []string{"package:python3", "package:python3-pip", "package:python3-venv"},
 	}
@@ -114,8 +148,8 @@ func check(it *item) modules.Checked {
 		c.Refuse("name", `"name" or "requirements" is required`)
 	case s.Virtualenv == "/":
 		c.Refuse("virtualenv", "an environment needs a folder of its own")
-	case s.User != "" && s.Virtualenv == "" && !it.Waits("virtualenv"):
-		c.Refuse("user", "a user's packages need a `virtualenv`")
+	case s.SystemSitePackages && s.Virtualenv == "":
+		c.Refuse("system_site_packages", "`system_site_packages` goes with `virtualenv`")
 	case s.FindLinks != "" && !path.IsAbs(s.FindLinks) && !strings.Contains(s.FindLinks, "://"):
 		c.Refuse("find_links", "%q is neither an absolute path nor a URL", s.FindLinks)
 	}
@@ -134,6 +168,10 @@ func check(it *item) modules.Checked {
 }
 
 func checkRequirements(c *modules.Checked, s *spec) {
+	if s.Constraints != "" {
+		c.Reads = append(c.Reads, fileplan.Key(s.Constraints))
+		tool.PreferPath(c, s.Constraints)
+	}
 	if s.Requirements != "" {
 		c.Object = s.keyOf("from " + s.Requirements)
 		c.Reads = append(c.Reads, fileplan.Key(s.Requirements))
@@ -144,16 +182,9 @@ func checkRequirements(c *modules.Checked, s *spec) {
 	if err != nil {
 		c.Refuse("name", "%v", err)
 	}
-	var keys []string
+	var names []string
 	for _, r := range named {
-		if slices.Contains(keys, s.keyOf(r.name)) {
-			c.Refuse("name", "%s is listed twice", r.name)
-		}
-		keys = append(keys, s.keyOf(r.name))
+		names = append(names, r.name)
 	}
-	if keys != nil {
-		c.Object = keys[0]
-		c.Claims = keys[1:]
-		c.Also = keys[1:]
-	}
+	library.Claim(c, s.keyOf, names)
 }

@@ -97,21 +97,48 @@ func TestARequirementsFileIsRead(t *testing.T) {
 	d.PlanFails(spec, "/srv/needs.txt does not exist")
 	m.Write("/srv/needs.txt", "# why \\\r\nA_b==1.0 \\\r\n    --hash=sha256:00 \\\n    --hash=sha256:11\n    # via c\n\nc >= 2 # new\nc<3")
 	d.Plans(spec, "create: a-b + 1.0; c + >=2,<3; virtualenv + /opt/app")
-	m.Write("/srv/needs.txt", "a\nb; python_version < '3'\n")
+	m.Write("/srv/needs.txt", "a\n-e ./b\n")
 	d.PlanFails(spec, "line 2")
 }
 
 func TestWhatCannotBeMeantIsRefused(t *testing.T) {
 	_, d := setUp(t)
 	d.Checks([]hosttest.CheckCase{
-		{Spec: "{name: 'a[extra]'}", Field: "name"},
+		{Spec: "{name: 'a[extra'}", Field: "name"},
 		{Spec: "{name: 'a>=1.*'}", Field: "name"},
 		{Spec: "{virtualenv: /a}", Field: "name"},
 		{Spec: "{name: --upgrade}", Field: "name"},
 		{Spec: "{name: a==latest}", Field: "name"},
 		{Spec: "{name: [a_b, A.b]}", Field: "name"},
 		{Spec: "{name: [a, b], version: '1'}", Field: "version"},
-		{Spec: "{name: a, user: app}", Field: "user"},
+		{Spec: "{name: a, system_site_packages: true}", Field: "system_site_packages"},
 		{Spec: "{name: a, find_links: wheels}", Field: "find_links"},
 	})
+}
+
+func TestMarkersAndConstraintsChooseTheVersions(t *testing.T) {
+	m, d := setUp(t)
+	const spec = "{requirements: /srv/needs.txt, constraints: /srv/limits.txt, virtualenv: /opt/app}"
+	m.Write("/srv/limits.txt", "c===2.0\nunused===1; platform_release == 'x'\n")
+	m.Write("/srv/needs.txt", `a==1; python_version < "3.9"
+a==2; python_full_version >= '3.9' and (os_name == 'nt' or 'linux' in sys_platform)
+b; sys_platform == 'win32' or os_name != "posix"
+c`)
+	d.Plans(spec, "create: a + 2; c + 2.0; virtualenv + /opt/app")
+	for marker, want := range map[string]string{"python_full_version < '3.11.4'": "exact version", "platform_release > '5'": "platform_release", "(os_name == 'nt'": "cannot be read"} {
+		m.Write("/srv/needs.txt", "a; "+marker)
+		d.PlanFails(spec, want)
+	}
+}
+
+func TestAnExtraIsThereIfItsPackagesAre(t *testing.T) {
+	m, d := setUp(t)
+	d.Converge("{name: a, virtualenv: /opt/app}")
+	m.Write(site+"a-9.dist-info/METADATA", "Requires-Dist: b (>=2) ; extra == 'Fast_IO'\nRequires-Dist: a[fast-io,all]; extra == 'all'\n"+
+		"Requires-Dist: c; python_version < '3' and extra == 'all'\n\nRequires-Dist: prose; extra == 'all'\n")
+	m.Write(site+"b-1.dist-info/METADATA", "")
+	m.Write(site+"e-1.egg-info/requires.txt", "base\n\n[old:python_version<'3']\nc\n\n[new]\nc\n")
+	d.Plans("{name: ['a[all]', 'e[old, new]'], virtualenv: /opt/app}", "update: a[all] + installed; e[new] + installed")
+	d.Converge("{name: b==2, virtualenv: /opt/app}")
+	d.Plans("{name: 'a[all]', virtualenv: /opt/app}", "none")
 }

@@ -1,23 +1,19 @@
 package pip
 
 import (
-	"cmp"
 	"context"
-	"encoding/json/v2"
-	"os"
+	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/library"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// anyVersion is shown for a version that pip is still to choose.
-const anyVersion = "installed"
-
 // draft is the plan of one resource as it takes shape.
 type draft struct {
-	*tool.Outline
+	library.Ledger
 	*item
 	live *environment
 }
@@ -30,52 +26,67 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 			if err != nil {
 				return err
 			}
-			return (&draft{Outline: o, item: it, live: live}).decide(ctx)
+			d := &draft{Ledger: library.Ledger{Outline: o, KeyOf: it.Spec.keyOf}, item: it, live: live}
+			return d.decide(ctx)
 		})
 	})
 }
 
 func (d *draft) decide(ctx context.Context) error {
-	verb := []string{"install"}
-	planPackage := d.planInstall
-	if d.Spec.State.Absent() {
-		verb = []string{"uninstall", "--yes"}
-		planPackage = d.planRemoval
-	}
 	wanted, err := d.wanted(ctx)
 	if err != nil {
 		return err
 	}
-	for _, r := range wanted {
-		if err := planPackage(r); err != nil {
-			return err
-		}
+	switch {
+	case d.Spec.State.Absent():
+		err = d.planRemovals(wanted)
+	case d.Spec.State == latest:
+		err = d.planUpgrade(ctx, wanted)
+	default:
+		err = d.planInstalls(ctx, wanted)
 	}
-	if d.Step.Arguments == nil || d.Pruned {
-		return nil
+	if err != nil || d.Plan.Changes == nil || d.Pruned {
+		return err
 	}
-	if !d.Spec.State.Absent() {
-		d.Step.Arguments = d.installArguments(wanted)
+	d.Step.Arguments = append(d.arguments(wanted), d.Step.Arguments...)
+	if err := d.checkOwner(ctx); err != nil {
+		return err
 	}
-	d.Step.Arguments = append(verb, d.Step.Arguments...)
 	if d.Spec.Virtualenv == "" {
 		return d.checkSystem()
 	}
 	return d.planVirtual(ctx)
 }
 
-// wanted gives the packages of `name` or of `requirements`.
+// wanted gives the packages of `name` or of `requirements` that are meant for this Python, within any `constraints`.
 func (d *draft) wanted(ctx context.Context) ([]requirement, error) {
-	file := d.Spec.Requirements
-	if file == "" {
-		return d.Spec.named()
+	all, err := d.Spec.named()
+	if d.Spec.Requirements != "" && !d.Pruned {
+		all, err = d.listed(ctx, "requirements", d.Spec.Requirements)
 	}
+	if err != nil {
+		return nil, err
+	}
+	all, err = d.applicable(all)
+	if err != nil || d.Spec.Constraints == "" || d.Spec.State.Absent() {
+		return all, err
+	}
+	limits, err := d.listed(ctx, "constraints", d.Spec.Constraints)
+	if err != nil {
+		return nil, err
+	}
+	// A constraint installs nothing by itself.
+	limits = slices.DeleteFunc(limits, func(limit requirement) bool { return !slices.ContainsFunc(all, limit.isSamePackage) })
+	return d.applicable(append(all, limits...))
+}
+
+func (d *draft) listed(ctx context.Context, field, file string) ([]requirement, error) {
 	exists, err := d.Exists(file)
 	switch {
-	case err != nil || d.Pruned:
+	case err != nil:
 		return nil, err
 	case !exists:
-		return nil, modules.Lacks("requirements", fileplan.Key(file), "the file "+file)
+		return nil, modules.Lacks(field, fileplan.Key(file), "the file "+file)
 	}
 	text, err := d.KnownText(ctx, file)
 	if err != nil {
@@ -83,17 +94,48 @@ func (d *draft) wanted(ctx context.Context) ([]requirement, error) {
 	}
 	listed, err := parseRequirements(text)
 	if err != nil {
-		return nil, modules.Fail("requirements", "%s: %v", file, err)
+		return nil, modules.Fail(field, "%s: %v", file, err)
 	}
 	return listed, nil
 }
 
-// installArguments tell pip of all the packages, so that it moves none off its version for the sake of another.
-func (d *draft) installArguments(wanted []requirement) []string {
-	if d.Spec.Requirements != "" {
-		return []string{"--requirement", d.Spec.Requirements}
+// applicable leaves out the requirements whose marker does not hold, and makes one of those for the same package.
+func (d *draft) applicable(listed []requirement) ([]requirement, error) {
+	var all []requirement
+	for _, r := range listed {
+		applies, err := d.live.markers.holds(r.marker)
+		if err != nil {
+			return nil, d.undecided(r, err)
+		}
+		earlier := slices.IndexFunc(all, r.isSamePackage)
+		switch {
+		case applies && earlier >= 0:
+			all[earlier].clauses = append(all[earlier].clauses, r.clauses...)
+			all[earlier].extras = append(all[earlier].extras, r.extras...)
+		case applies:
+			all = append(all, r)
+		}
 	}
-	var arguments []string
+	return all, nil
+}
+
+// undecided is the failure of a marker. Its cause may be that there is no Python yet.
+func (d *draft) undecided(r requirement, cause error) error {
+	if _, err := findInterpreter(d.View, d.Spec.python()); err != nil && !d.live.exists {
+		return err
+	}
+	return modules.Fail("", "%s: %v", r.name, cause)
+}
+
+// arguments tell pip of all the packages to install, so that it moves none off its version for the sake of another.
+func (d *draft) arguments(wanted []requirement) []string {
+	if d.Spec.State.Absent() {
+		return []string{"uninstall", "--yes"}
+	}
+	arguments := append([]string{"install"}, d.Spec.options()...)
+	if d.Spec.Requirements != "" {
+		return append(arguments, "--requirement", d.Spec.Requirements)
+	}
 	for _, r := range wanted {
 		arguments = append(arguments, r.String())
 	}
@@ -101,45 +143,53 @@ func (d *draft) installArguments(wanted []requirement) []string {
 }
 
 // find gives a package as pending work would leave it.
-func (d *draft) find(name string) (found installed, isThere bool) {
-	effect, isPending := d.Pending.Get(d.Spec.keyOf(name))
-	if !isPending {
-		found, isThere = d.live.packages[name]
-		return found, isThere
+func (d *draft) find(name string) (found library.Copy, isThere bool) {
+	var live []library.Copy
+	if installed, ok := d.live.packages[name]; ok {
+		live = append(live, installed)
 	}
-	_ = json.Unmarshal(effect.Value, &found.version) // That of a removal has no value.
-	return found, !effect.Gone
+	planned := d.Planned(name, live)
+	if planned == nil {
+		return found, false
+	}
+	return planned[0], true
 }
 
-func (d *draft) planInstall(r requirement) error {
-	found, isThere := d.find(r.name)
-	switch {
-	case isThere && r.isMetBy(found.version):
-		return nil
-	case isThere:
-		d.Plan.Action = modules.Update
-	default:
-		d.Plan.Action = cmp.Or(d.Plan.Action, modules.Create)
+func (d *draft) planInstalls(ctx context.Context, wanted []requirement) error {
+	for _, r := range wanted {
+		found, isThere := d.find(r.name)
+		if !isThere || !r.isMetBy(found.Version) {
+			d.Install(r.name, found.Version, r.shownVersion())
+			continue
+		}
+		for _, extra := range tool.SortedSet(r.extras) {
+			has, err := d.hasExtra(ctx, r.name, extra, map[string]bool{})
+			if err != nil {
+				return err
+			}
+			if !has {
+				d.Plan.Action = modules.Update
+				d.Show(r.name+"["+extra+"]", "", library.AnyVersion)
+			}
+		}
 	}
-	version := cmp.Or(r.shownVersion(), anyVersion)
-	d.Show(r.name, found.version, version)
-	d.Leave(modules.Effect{Key: d.Spec.keyOf(r.name), Value: modules.JSON(version)})
-	d.Step.Arguments = append(d.Step.Arguments, r.String())
 	return nil
 }
 
-func (d *draft) planRemoval(r requirement) error {
-	found, isThere := d.find(r.name)
-	if !isThere || !r.isMetBy(found.version) {
-		return nil
+func (d *draft) planRemovals(wanted []requirement) error {
+	for _, r := range wanted {
+		found, isThere := d.find(r.name)
+		// What the whole system has is not among a user's own packages.
+		isSystems := found.IsForeign && d.Spec.isUsersOwn()
+		switch {
+		case !isThere || !r.isMetBy(found.Version) || isSystems:
+			continue
+		case found.IsForeign && !d.Pruned:
+			return library.NotRemovable("pip", r.name, found)
+		}
+		d.Uninstall(r.name, found.Version)
+		d.Step.Arguments = append(d.Step.Arguments, r.name)
 	}
-	if found.isForeign && !d.Pruned {
-		return modules.Fail("name", "%s is not pip's to remove here, since it lies in %s; use `package` for one of the distribution's", r.name, found.metadata)
-	}
-	d.Plan.Action = modules.Delete
-	d.Show(r.name, cmp.Or(found.version, anyVersion), "")
-	d.Leave(modules.Effect{Key: d.Spec.keyOf(r.name), Gone: true})
-	d.Step.Arguments = append(d.Step.Arguments, r.name)
 	return nil
 }
 
@@ -158,7 +208,7 @@ func (d *draft) checkSystem() error {
 		return modules.Fail("name", "the system keeps %s for its own packages; name a `virtualenv`, or set `break_system_packages: true`", d.Spec.python())
 	case !hasPip:
 		return modules.Lacks("name", "package:python3-pip", "the module pip, of the package python3-pip,")
-	case !d.System.Privileged:
+	case !d.System.Privileged && !d.Spec.isUsersOwn():
 		// pip would fall back to the user's home.
 		return modules.NeedsRoot("name", "only root can change the system's Python; name a `virtualenv`")
 	}
@@ -166,9 +216,6 @@ func (d *draft) checkSystem() error {
 }
 
 func (d *draft) planVirtual(ctx context.Context) error {
-	if err := d.checkOwner(ctx); err != nil {
-		return err
-	}
 	if _, isPending := d.Pending.Get(d.Spec.environmentKey()); isPending {
 		return nil
 	}
@@ -181,25 +228,12 @@ func (d *draft) planVirtual(ctx context.Context) error {
 	return nil
 }
 
-// checkOwner has pip run only as the owner of the environment, since it runs the code that is there.
 func (d *draft) checkOwner(ctx context.Context) error {
-	runner := os.Geteuid()
-	if d.Spec.User != "" {
-		var err error
-		runner, err = d.Accounts.PlannedID(ctx, "user", "user", d.Spec.User)
-		if err != nil {
-			return err
-		}
+	if d.Spec.Virtualenv != "" {
+		return library.CheckOwner(ctx, d.View, "pip", d.Spec.User, "virtualenv", d.Spec.Virtualenv)
 	}
-	if runner != os.Geteuid() && !d.System.Privileged {
-		return modules.NeedsRoot("user", "only root can run pip as another user")
-	}
-	folder, err := d.FindForWrite("virtualenv", d.Spec.Virtualenv)
-	if err != nil || folder.Node == nil || folder.Node.UID == runner {
-		return err
-	}
-	owner := cmp.Or(folder.Node.Owner, d.Accounts.Name(ctx, "user", folder.Node.UID))
-	return modules.Fail("virtualenv", "%s belongs to %s; declare `user: %[2]s`", d.Spec.Virtualenv, owner)
+	_, err := library.CheckRunner(ctx, d.View, "pip", d.Spec.User)
+	return err
 }
 
 func (d *draft) planEnvironment(ctx context.Context) error {

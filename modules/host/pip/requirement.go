@@ -11,7 +11,10 @@ import (
 // requirement is a package by its canonical name, and the clauses that its version must all meet.
 type requirement struct {
 	name    string
+	extras  []string
 	clauses []clause
+	// marker, if there is one, says where it applies.
+	marker string
 }
 
 // clause is such as ">=" and "2.1". After "==" or "!=" the version may be a series, such as 2.*.
@@ -20,8 +23,8 @@ type clause struct{ operator, version string }
 const operatorCharacters = "=<>!~"
 
 var (
-	requirementPattern = tool.Pattern(`^\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*([=<>!~][^;@]*)?$`)
-	clausePattern      = tool.Pattern(`^\s*(==|!=|~=|<=|>=|<|>)\s*(\S+)\s*$`)
+	requirementPattern = tool.Pattern(`^\s*([A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[([\w.,\s-]*)\])?\s*\(?([=<>!~][^;@()]*)?\)?\s*(?:;(.*))?$`)
+	clausePattern      = tool.Pattern(`^\s*(===?|!=|~=|<=|>=|<|>)\s*(\S+)\s*$`)
 	separatorPattern   = tool.Pattern(`[-_.]+`)
 	seriesPattern      = tool.Pattern(`^(\d+\.)+\*$`)
 	// ignoredPattern matches what in a line of a requirements file says nothing of the version.
@@ -35,16 +38,17 @@ func canonicalName(name string) string {
 func parseRequirement(text string) (requirement, error) {
 	parts := requirementPattern().FindStringSubmatch(text)
 	if parts == nil {
-		return requirement{}, fmt.Errorf("%q is not a name with versions, such as flask>=3; extras, markers, options, files and URLs take a `command`", text)
+		return requirement{}, fmt.Errorf("%q is not a name with versions, such as flask>=3; options, files and URLs take a `command`", text)
 	}
-	r := requirement{name: canonicalName(parts[1])}
-	if parts[2] == "" {
+	r := requirement{name: canonicalName(parts[1]), marker: strings.TrimSpace(parts[4])}
+	r.extras = strings.Fields(canonicalName(strings.ReplaceAll(parts[2], ",", " ")))
+	if parts[3] == "" {
 		return r, nil
 	}
-	for spelled := range strings.SplitSeq(parts[2], ",") {
+	for spelled := range strings.SplitSeq(parts[3], ",") {
 		found := clausePattern().FindStringSubmatch(spelled)
 		if found == nil || !(clause{found[1], found[2]}).isValid() {
-			return r, fmt.Errorf("%q does not give versions, as ==2.31.0, ==2.* and >=2,<3 do", parts[2])
+			return r, fmt.Errorf("%q does not give versions, as ==2.31.0, ==2.* and >=2,<3 do", parts[3])
 		}
 		r.clauses = append(r.clauses, clause{found[1], found[2]})
 	}
@@ -63,20 +67,23 @@ func parseRequirements(text string) ([]requirement, error) {
 		}
 		r, err := parseRequirement(line)
 		if err != nil {
-			return nil, fmt.Errorf("line %d is not a name with versions; extras, markers, options, files and URLs take a `command`", i+1)
+			return nil, fmt.Errorf("line %d is not a name with versions; options, files and URLs take a `command`", i+1)
 		}
 		line = ""
-		earlier := slices.IndexFunc(all, func(other requirement) bool { return other.name == r.name })
-		if earlier >= 0 {
-			all[earlier].clauses = append(all[earlier].clauses, r.clauses...)
-		} else {
-			all = append(all, r)
-		}
+		all = append(all, r)
 	}
 	return all, nil
 }
 
-func (r requirement) String() string { return r.name + r.versions() }
+func (r requirement) isSamePackage(other requirement) bool { return r.name == other.name }
+
+// String leaves out the marker, which a plan has judged by then.
+func (r requirement) String() string {
+	if len(r.extras) == 0 {
+		return r.name + r.versions()
+	}
+	return r.name + "[" + strings.Join(r.extras, ",") + "]" + r.versions()
+}
 
 func (r requirement) versions() string {
 	spelled := make([]string, len(r.clauses))
@@ -87,7 +94,7 @@ func (r requirement) versions() string {
 }
 
 // shownVersion is how a plan words the versions.
-func (r requirement) shownVersion() string { return strings.TrimPrefix(r.versions(), "==") }
+func (r requirement) shownVersion() string { return strings.TrimLeft(r.versions(), "=") }
 
 // isMetBy reports whether pip would be content with an installed version, or with one that is pending for the same clauses.
 func (r requirement) isMetBy(installed string) bool {
@@ -99,6 +106,8 @@ func (r requirement) isMetBy(installed string) bool {
 func (c clause) isValid() bool {
 	v := parseVersion(c.version)
 	switch c.operator {
+	case "===":
+		return v.release != nil
 	case "==", "!=":
 		return v.release != nil || seriesPattern().MatchString(c.version)
 	case "~=":
@@ -113,6 +122,8 @@ func (c clause) isMetBy(have version) bool {
 	order := have.compare(want)
 	sameRelease := have.compareRelease(want) == 0
 	switch c.operator {
+	case "===":
+		return order == 0 && want.local == have.local
 	case "~=":
 		return order >= 0 && have.startsLike(want, len(want.release)-1)
 	case "<=":
