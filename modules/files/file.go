@@ -15,6 +15,7 @@ type fileSpec struct {
 	location
 	fileplan.Access
 	fileplan.Origin
+	assembly
 	Content  *inline  `json:"content,omitzero"`
 	Once     bool     `json:"once,omitzero"`
 	Parents  bool     `json:"parents,omitzero"`
@@ -35,8 +36,9 @@ func checkFile(it *item[fileSpec]) modules.Checked {
 	c := it.Spec.check(it.Spec.Access)
 	if !c.Absent {
 		c.Parents = it.Spec.Parents && !it.Spec.IfExists
-		hasContent := it.Spec.Content != nil || it.Spec.Source != "" || it.Waits("content") || it.Waits("source")
+		hasContent := it.Spec.Content != nil || it.Spec.Source != "" || it.Waits("content") || it.Waits("source") || it.Spec.isAssembled(it.Resource)
 		c.Filled = it.Spec.Once || !hasContent
+		it.Spec.checkAssembly(it.Resource, &c)
 		it.Spec.CheckAttributes(hostfs.File, &c)
 		if it.Spec.Once && it.Spec.IfExists {
 			c.Refuse("once", "`once` writes only a missing file, and `if_exists` only one that is there; give one of them")
@@ -87,9 +89,11 @@ func draftFile(ctx context.Context, d *fileplan.Draft, it *item[fileSpec]) error
 		want.Content = &content.Content{Unknown: true}
 	case spec.Source != "" || it.Waits("source"):
 		want.Content, want.Source, err = d.Content(ctx, it.Resource, spec.Origin)
-		if err != nil {
-			return err
-		}
+	case spec.isAssembled(it.Resource):
+		want.Content, want.Source, err = spec.assemble(ctx, d, it.Resource)
+	}
+	if err != nil {
+		return err
 	}
 	if err := d.Parents(place, spec.Parents); err != nil {
 		return err

@@ -39,7 +39,7 @@ func Family() modules.Family {
 
 // aliases are the kinds' names in Ansible and Salt.
 var aliases = map[string][]string{
-	"file":     {"copy", "template", "get_url", "file.managed"},
+	"file":     {"copy", "template", "get_url", "assemble", "file.managed"},
 	"line":     {"lineinfile"},
 	"block":    {"blockinfile"},
 	"archive":  {"unarchive"},

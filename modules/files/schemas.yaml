@@ -6,7 +6,7 @@ file:
   type: object
   additionalProperties: false
   required: [path]
-  x-exclusive: [[content, source, template]]
+  x-exclusive: [[content, source, template, fragments]]
   properties:
     path: &path {type: string, format: path, x-identity: true, description: Where it is.}
     state: &state {type: string, enum: [present, absent], default: present, x-identity: true, description: Whether it should be there.}
@@ -15,6 +15,9 @@ file:
     sha256: &sha256 {type: string, pattern: "^[0-9a-fA-F]{64}$", description: The checksum of `source`. A URL needs one.}
     template: {type: string, format: template, description: A template file to render.}
     vars: {type: object, description: More variables for the template.}
+    fragments: {type: string, format: path, description: "A folder whose files, joined in the order of their names, are the content. Hidden files are left out."}
+    match: {type: string, format: regex, description: An RE2 pattern that the name of a fragment must hold.}
+    separator: {type: string, description: A line to put between two fragments.}
     mode:
       type: string
       format: chmod
