@@ -19,7 +19,7 @@ func TestRealExamplesOfFilesAndCommands(t *testing.T) {
 	host.Run("sh", "-ec", `mkdir -p /etc/docker /srv/uploads/a; echo 'GRUB_CMDLINE_LINUX="ro"' > /etc/default/grub`)
 	host.Run("sh", "-ec", `mkdir -p /run/sshd /etc/app/conf.d /etc/nginx/sites-enabled /srv/tool-1.4; touch /etc/app/conf.d/stray
 		echo /swap none swap sw 0 0 > /etc/fstab; echo built > /srv/tool-1.4/tool; tar -C /srv -czf /srv/tool-1.4.tar.gz tool-1.4`)
-	commands.Take("check:") // It needs a server, and TestCheckTriesUntilItPassesAndAPlanOnce runs it.
+	commands.Take("check:")   // It needs a server, and TestCheckTriesUntilItPassesAndAPlanOnce runs it.
 	commands.Take("request:") // So does this, for TestARequestIsMadeUntilItsGuardPasses.
 	archive := files.Take("archive:", "https://example.com", "/srv")
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(host.Run("cat", "/srv/tool-1.4.tar.gz"))))

@@ -8,17 +8,20 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/alternative"
 	"github.com/trueup-dev/trueup/modules/host/aptrepository"
 	"github.com/trueup-dev/trueup/modules/host/authorizedkey"
+	"github.com/trueup-dev/trueup/modules/host/composer"
 	"github.com/trueup-dev/trueup/modules/host/cron"
 	"github.com/trueup-dev/trueup/modules/host/debconf"
 	"github.com/trueup-dev/trueup/modules/host/diversion"
 	"github.com/trueup-dev/trueup/modules/host/dnfrepository"
 	"github.com/trueup-dev/trueup/modules/host/firewall"
+	"github.com/trueup-dev/trueup/modules/host/gem"
 	"github.com/trueup-dev/trueup/modules/host/git"
 	"github.com/trueup-dev/trueup/modules/host/hostname"
 	"github.com/trueup-dev/trueup/modules/host/kernelmodule"
 	"github.com/trueup-dev/trueup/modules/host/knownhost"
 	"github.com/trueup-dev/trueup/modules/host/locale"
 	"github.com/trueup-dev/trueup/modules/host/mount"
+	"github.com/trueup-dev/trueup/modules/host/npm"
 	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/packages/dnf"
@@ -46,6 +49,9 @@ func Family() modules.Family {
 			alternative.Kind(system),
 			diversion.Kind(system),
 			pip.Kind(system),
+			npm.Kind(system),
+			gem.Kind(system),
+			composer.Kind(system),
 			git.Kind(system),
 			service.Kind(system),
 			cron.Kind(system),

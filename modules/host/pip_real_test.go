@@ -93,7 +93,7 @@ func testPipFollowsTheIndex(t *testing.T) {
 	loud := s.set("it: {pip: {name: 'kettle[loud]', constraints: /srv/limits.txt, " + own + "}}").converge("it=update")
 	equal(t, loud.byID["it"].changes(), "kettle[loud]: - -> installed")
 
-	s.set("it: {pip: {name: kettle<3, state: latest, " + own + "}}").run("plan", "it=deferred", "--no-exec")
+	s.set("it: {pip: {name: kettle<3, state: latest, "+own+"}}").run("plan", "it=deferred", "--no-exec")
 	equal(t, s.converge("it=update").byID["it"].changes(), "kettle: 1.0 -> 2.0")
 	s.set("it: {pip: {name: [kettle, teapot], state: absent, " + own + "}}").converge("it=delete")
 	sh(t, "python3 -c 'import teapot'; userdel -r brewer")

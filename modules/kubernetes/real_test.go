@@ -113,6 +113,10 @@ pots: {kubernetes.object: {manifest: ` + definition("pots", "Pot", "") + `}}
 room: {kubernetes.object: {kind: Namespace, name: tea}}`
 	b.converge(dir, strings.Replace(state, "SIZE", "1", 1), "pots=create room=create pot=create written=create cups=create")
 	b.says(b.converge(dir, strings.Replace(state, "SIZE", "2", 1), "written=update cups=update"), "Cup tea/mine", `-size: 1\n+size: 2`)
+
+	// The server cannot try a field that only the new definition has.
+	testbed.Write(b.t, dir+"/pots.j2", "---\n"+definition("pots", "Pot", "lid: {type: string}")+"\n---\napiVersion: tea.example/v1\nkind: Pot\nmetadata: {name: big}\nlid: {{ lid }}\n", 0o644)
+	b.says(b.converge(dir, "\npots: {kubernetes.object: {template: pots.j2, vars: {lid: tin}, namespace: tea}}", "pots=update"), "+lid: tin")
 }
 
 func hideSecrets(b *bed) {
@@ -128,6 +132,10 @@ func hideSecrets(b *bed) {
 	for _, shown := range []string{"hunter", base64.StdEncoding.EncodeToString([]byte("hunter"))} {
 		testbed.Equal(b.t, reports+"shows a value", strings.Contains(reports, shown), false)
 	}
+	const late = `secrets: {pin: {env: PIN}}
+resources:
+  it: {kubernetes.object: {set: late, purge: true, manifest: {apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {pin: "${{ secrets.pin }}"}}}}`
+	testbed.ApplyState(b.t, b.t.TempDir(), late, "KUBECONFIG="+b.kubeconfig, "PIN=123456")
 	testbed.Equal(b.t, "the data", b.get(path, "data"), `{"password":"aHVudGVyMw==","theirs":"aHVudGVyOQ=="}`)
 }
 

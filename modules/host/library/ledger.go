@@ -1,4 +1,5 @@
 // Package library is what the kinds for a language's packages share: how they note packages in a plan, and as whom they run.
+// Kind makes the whole of one from a Manager.
 package library
 
 import (
