@@ -116,7 +116,7 @@ func testGem(t *testing.T, registry string) {
 	s.set("it: {gem: {name: [tea-2, puma], user: keeper, state: absent}}").converge("it=delete")
 	contains(t, s.set("it: {gem: {name: json, state: absent}}").run("plan", "it=failed").byID["it"].Error, "not gem's to remove")
 	contains(t, s.set("it: {gem: {name: other, "+from+"}}").run("apply", "it=failed").byID["it"].Error, "Could not find")
-	testbed.Write(t, "/etc/gemrc", ":sources: ['"+registry+"']\n", 0o644)
+	testbed.Write(t, "/etc/gemrc", ":sources:\n- "+registry+"\n", 0o644)
 	example(t, "gem").converge("web-server=create")
 	equal(t, sh(t, listed), "puma-6.4.1.gemspec\npuma-7.0.0.gemspec")
 }
