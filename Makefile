@@ -13,6 +13,9 @@ LINTER := .tools/golangci-lint-$(LINTER_VERSION)
 PACKAGES ?= ./...
 RUN ?= .
 ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
+REAL := $(ISOLATED) -p 2 -timeout 25m
+# Of the tests of the program, these use a server only to have a host, or not at all.
+WITHOUT_INSTANCES := ^TestReal(Cosign|Bundle|Manual|Examples|Install|Version|Plugin|APowerCut|FleetsPage|Schedules|CronPage|Scripts|Shop)
 
 .PHONY: build demo test test-real bench lint docs install clean
 
@@ -26,9 +29,13 @@ test:
 	go test ./...
 	@echo 'Left out: the tests against real servers, which need root. `make test-real` runs them.'
 
+# Unless it is narrowed, it goes on to run the tests of instances against Incus too. SERVER=incus has any test use that.
 test-real: build
 	.ci/install test
-	$(ISOLATED) -p 1 -timeout 25m -run '^TestReal.*($(RUN))' $(PACKAGES)
+	$(REAL) -run '^TestReal.*($(RUN))' $(PACKAGES)
+ifeq ($(PACKAGES) $(RUN) $(SERVER),./... . )
+	SERVER=incus $(REAL) -run '^TestReal' -skip '$(WITHOUT_INSTANCES)' ./modules/lxd/... ./cmd/trueup
+endif
 
 bench: build
 	.ci/install test bench

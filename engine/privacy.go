@@ -28,8 +28,12 @@ func (r *run) privacyOf(n *node) privacy.Mark {
 }
 
 func (r *run) readsHeldSecret(n *node) bool {
+	// A copied tree judges each of its files by itself. One file that is made of a whole folder cannot.
+	isOneFile := modules.IsPath(n.Checked.Object) && !n.Checked.Tree
 	keyHeld := func(key string) bool {
-		return modules.IsPath(key) && r.journal.HeldSecret(strings.TrimSuffix(key, "/"))
+		folder, isTree := strings.CutSuffix(key, "/")
+		heldBelow := isTree && isOneFile && r.journal.HeldSecretBelow(folder)
+		return modules.IsPath(key) && (heldBelow || r.journal.HeldSecret(folder))
 	}
 	pathHeld := func(path string) bool { return keyHeld(modules.PathKey(path)) }
 	return slices.ContainsFunc(n.Checked.Needs, keyHeld) ||

@@ -83,6 +83,16 @@ func (j *Journal) HeldSecret(key string) bool {
 	return true
 }
 
+// HeldSecretBelow reports whether anything below a place in a tree has held a secret.
+func (j *Journal) HeldSecretBelow(key string) bool {
+	for held := range j.secrets {
+		if strings.HasPrefix(held, key+"/") {
+			return true
+		}
+	}
+	return false
+}
+
 // HasSecrets reports whether any object has held a secret.
 func (j *Journal) HasSecrets() bool { return len(j.secrets) > 0 }
 

@@ -98,6 +98,14 @@ func TestRealLXDPage(t *testing.T) {
 	u.contains(u.LXC("profile", "show", "a")+edge.LXC("profile", "show", "b"), "name: b")
 }
 
+func TestRealIncusPage(t *testing.T) {
+	u, edge := newUser(t, testbed.StartProduct(t, "incus")), testbed.StartProduct(t, "incus")
+	u.LXC("remote", "add", "edge", edge.Listen(), "--accept-certificate", "--token", edge.Token("client"))
+	t.Setenv("LXD_DIR", t.TempDir()) // as if there were an LXD too
+	u.converge(testbed.Manual(t, "docs/incus.md").Take("connections:"), "app:create far:create")
+	u.equal(u.LXC("profile", "get", "app", "limits.memory.swap")+edge.LXC("profile", "get", "app", "limits.memory"), "512MiB\n\n")
+}
+
 // debianStream serves the test bed's Debian, made to ask for an address as the public image does.
 func debianStream(t *testing.T) *stream {
 	dir, image := t.TempDir(), testbed.DebianFolder(t, testbed.DefaultRelease())
