@@ -1,5 +1,5 @@
 // Package lxd is the family of kinds for LXD and Incus servers. It holds those for a server's own settings: its configuration and
-// trusted clients, and its projects, pools, networks, volumes and profiles.
+// trusted clients, and its projects, pools, networks, volumes and profiles with all that belongs to those.
 //
 // The packages below it hold the rest, and each imports only those before it: project is the API that all kinds use,
 // then come image, instance and guest. Tests run against the server in fakelxd.
@@ -29,6 +29,13 @@ var schemaSource []byte
 
 var schemas = &modules.Schemas{Source: schemaSource}
 
+// objectSchemaSource has those of the classes that came with API extensions.
+//
+//go:embed objects.yaml
+var objectSchemaSource []byte
+
+var objectSchemas = &modules.Schemas{Source: objectSchemaSource}
+
 // Family lists the kinds, in the order of an export.
 func Family() modules.Family {
 	return modules.Family{
@@ -36,10 +43,20 @@ func Family() modules.Family {
 		Kinds: []modules.Kind{
 			serverKind(),
 			trustKind(),
+			clusterGroupKind.define(),
+			imageRegistryKind.define(),
 			projectKind.define(),
 			poolKind.define(),
+			aclKind.define(),
+			zoneKind.define(),
 			networkKind.define(),
+			forwardKind.define(),
+			loadBalancerKind.define(),
+			peerKind.define(),
 			volumeKind.define(),
+			volumeSnapshotKind(),
+			bucketKind.define(),
+			bucketKeyKind.define(),
 			profileKind.define(),
 			image.Kind(schemas),
 			instance.Kind(schemas),

@@ -2,16 +2,19 @@ package lxd
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
-// objectSpec is a project, a storage pool, a network, a volume or a profile. Each schema allows its own of the fields.
+// objectSpec is any object that is a name with settings. Each schema allows its own of the fields.
 type objectSpec struct {
 	project.Location
 	project.Settings
-	Name   string        `json:"name"`
+	partFields
+	Name   string        `json:"name,omitempty"`
 	State  modules.State `json:"state,omitempty"`
 	Type   string        `json:"type,omitempty"`
 	Driver string        `json:"driver,omitempty"`
@@ -21,10 +24,8 @@ type objectSpec struct {
 
 // fullName is the name within its class, which for a volume is POOL/NAME.
 func (s *objectSpec) fullName() string {
-	if s.Pool == "" {
-		return s.Name
-	}
-	return s.Pool + "/" + s.Name
+	parts := []string{s.Pool, s.Bucket, s.Network, s.Name}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "/")
 }
 
 // objectKind is a kind whose objects are a name with settings, which LXD creates, writes and deletes all alike.
@@ -47,28 +48,36 @@ type objectKind struct {
 	notice func(spec *objectSpec, live *project.Object) string
 	// export describes an object, in place of exportObject.
 	export func(listed project.Listed) modules.Exported
+
+	objectHooks
 }
 
 func (k objectKind) define() modules.Kind {
 	info := k.info
 	info.Name = k.class.Kind
+	source := schemas
+	if k.class.Extension != "" {
+		source = objectSchemas
+	}
 	return project.Definition[objectSpec, objectStep]{
 		Info:   info,
 		Check:  k.checkObject,
 		Plan:   k.planObject,
-		Apply:  k.applyObject,
+		Apply:  k.applyWhole,
 		Export: k.exportObjects,
-	}.Define(schemas)
+	}.Define(source)
 }
 
 func (k objectKind) checkObject(client project.Client, spec *objectSpec) modules.Checked {
+	k.respellSpec(spec)
 	checked := modules.Checked{Object: client.Key(k.class, spec.fullName()), Absent: spec.State.Absent()}
 	client.OrderRemovals(&checked, k.class)
-	k.class.CheckName(&checked, "name", spec.Name)
+	k.class.CheckName(&checked, spec.nameField(), spec.Name)
 	if spec.Target != "" { // each member of a cluster may hold one of the name
 		checked.Provides = append(checked.Provides, checked.Object)
 		checked.Object = client.Key(k.class, spec.fullName()+"@"+spec.Target)
 	}
+	k.checkRelatives(client, spec, &checked)
 	if checked.Absent && k.hasDefault && spec.Name == "default" {
 		checked.Refuse("state", "the default %s cannot be removed", k.class.Noun)
 	} else if checked.Absent {
@@ -82,6 +91,9 @@ func (k objectKind) checkObject(client project.Client, spec *objectSpec) modules
 }
 
 func (k objectKind) exportObjects(ctx context.Context, client project.Client, names []string) ([]modules.Exported, error) {
+	if k.describe != nil {
+		return k.exportDescribed(ctx, client, names)
+	}
 	if k.export != nil {
 		return client.ExportObjects(ctx, k.class, names, k.export)
 	}

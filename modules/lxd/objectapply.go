@@ -19,6 +19,9 @@ type objectStep struct {
 	Member string `json:"member,omitempty"`
 	// PerMember holds the keys that each member of a cluster is to be given.
 	PerMember map[string]project.Keys `json:"per_member,omitempty"`
+	// First and Then are sent before and after all that.
+	First []sideWrite `json:"first,omitempty"`
+	Then  []sideWrite `json:"then,omitempty"`
 }
 
 func (k objectKind) applyObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) (modules.Outputs, error) {

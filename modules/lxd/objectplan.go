@@ -23,18 +23,24 @@ type objectDraft struct {
 	want *project.Object
 	// expected is what LXD will make of a new object, if that differs from what it is sent.
 	expected *project.Object
+	// sideEffects are the plan's effects on other keys than the object's own.
+	sideEffects []modules.Effect
 }
 
 func (k objectKind) planObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) (modules.Plan, error) {
 	if k.class.Global {
 		client = client.InDefault()
 	}
+	k.respellSpec(spec)
 	d := &objectDraft{kind: k, client: client, spec: spec, step: step}
 	var err error
 	if spec.State.Absent() {
 		err = d.planRemoval(ctx)
 	} else {
 		err = d.planPresent(ctx)
+	}
+	if err == nil {
+		err = d.finish(ctx)
 	}
 	return d.plan, err
 }
@@ -53,8 +59,9 @@ func (d *objectDraft) find(ctx context.Context) (*project.Object, error) {
 		return nil, err
 	}
 	if owner.Project != d.client.Project {
+		feature, _ := d.client.FeatureOf(ctx, class) // Owner has just found it
 		return nil, modules.Fail("project", "the project %s has no %ss of its own; set its %s, or leave `project` out",
-			d.client.Project, class.Noun, class.Feature)
+			d.client.Project, class.Noun, feature)
 	}
 	if d.kind.find != nil {
 		return d.kind.find(ctx, d)
@@ -72,7 +79,8 @@ func (d *objectDraft) planRemoval(ctx context.Context) error {
 	if live == nil || class.IsHostInterface(live) {
 		return err
 	}
-	users, err := usersOf(ctx, d.client, class, d.spec.fullName(), live)
+	d.live = live
+	users, err := d.users(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,15 +93,25 @@ func (d *objectDraft) planRemoval(ctx context.Context) error {
 	d.step.Member = live.Member()
 	d.plan.Action = modules.Delete
 	d.plan.Effects = []modules.Effect{project.Gone(d.key())}
-	return nil
+	if d.kind.planDelete == nil {
+		return nil
+	}
+	return d.kind.planDelete(ctx, d)
 }
 
 func (d *objectDraft) planPresent(ctx context.Context) error {
+	if err := d.client.RequireSupport(ctx, d.kind.class); err != nil {
+		return err
+	}
 	live, err := d.find(ctx)
 	if err != nil {
 		return err
 	}
 	d.live = live
+	if err := d.planRename(ctx); err != nil {
+		return err
+	}
+	live = d.live
 	switch {
 	case live == nil:
 		return d.planCreate(ctx)
@@ -112,7 +130,7 @@ func (d *objectDraft) planCreate(ctx context.Context) error {
 	nothing := &project.Object{}
 	d.want = d.spec.ApplyTo(d.kind.class, &project.Object{Name: d.spec.Name})
 	d.want.Config = d.spec.Config.ApplyTo(nil) // this has the keys too that only a creation takes
-	d.show(modules.Added("name", d.spec.Name))
+	d.show(modules.Added(d.spec.nameField(), d.spec.Name))
 	d.show(project.Diff(nothing, d.want)...)
 	if err := d.client.RequireDevices(ctx, nil, d.want.Devices); err != nil {
 		return err

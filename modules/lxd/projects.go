@@ -24,6 +24,7 @@ func planProjectCreate(_ context.Context, d *objectDraft) error {
 		project.Images.Feature:   "true",
 		project.Profiles.Feature: "true",
 		project.Volumes.Feature:  "true",
+		project.Buckets.Feature:  "true",
 	}
 	expected := *d.want
 	expected.Config = d.spec.Config.ApplyTo(defaultFeatures)

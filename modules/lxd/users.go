@@ -19,7 +19,20 @@ type dependent struct {
 
 // usersOf words, sorted, what would still use an object once pending work is done. It is nil if nothing would.
 func usersOf(ctx context.Context, client project.Client, class *project.Class, name string, live *project.Object) ([]string, error) {
+	dependents, err := dependentsOf(ctx, client, class, name, live)
 	var users []string
+	for _, d := range dependents {
+		users = append(users, d.String())
+	}
+	slices.Sort(users)
+	return slices.Compact(users), err
+}
+
+func (d *dependent) String() string { return d.class.Noun + " " + d.client.Qualify(d.name) }
+
+// dependentsOf lists what would still use an object once pending work is done.
+func dependentsOf(ctx context.Context, client project.Client, class *project.Class, name string, live *project.Object) ([]*dependent, error) {
+	var users []*dependent
 	for _, address := range live.UsedBy {
 		d, err := parseDependent(client, address)
 		if err != nil {
@@ -33,11 +46,10 @@ func usersOf(ctx context.Context, client project.Client, class *project.Class, n
 			return nil, err
 		}
 		if uses {
-			users = append(users, d.class.Noun+" "+d.client.Qualify(d.name))
+			users = append(users, d)
 		}
 	}
-	slices.Sort(users)
-	return slices.Compact(users), nil
+	return users, nil
 }
 
 // parseDependent reads an entry of `used_by`. It gives nil for what trueup has no kind for, of which the server is
@@ -49,13 +61,16 @@ func parseDependent(client project.Client, address string) (*dependent, error) {
 	}
 	client = client.In(u.Query().Get("project"))
 	parts := strings.Split(strings.TrimPrefix(u.Path, "/1.0/"), "/")
-	for _, class := range []*project.Class{project.Instances, project.Profiles, project.Images, project.Networks} {
+	for _, class := range []*project.Class{project.Instances, project.Profiles, project.Images, project.Networks, project.ACLs, project.Zones, project.Projects} {
 		if len(parts) > 1 && parts[0] == class.Collection {
 			return &dependent{client, class, parts[1]}, nil
 		}
 	}
 	if len(parts) > 4 && parts[3] == "custom" { // storage-pools/POOL/volumes/custom/NAME
 		return &dependent{client, project.Volumes, parts[1] + "/" + parts[4]}, nil
+	}
+	if len(parts) > 3 && parts[2] == project.Buckets.Collection { // storage-pools/POOL/buckets/NAME
+		return &dependent{client, project.Buckets, parts[1] + "/" + parts[3]}, nil
 	}
 	return nil, nil
 }
@@ -86,8 +101,19 @@ func (d *dependent) stillUses(ctx context.Context, class *project.Class, name st
 	if planned == nil {
 		return true, err
 	}
-	if class == project.Profiles {
+	switch {
+	case class == project.Profiles:
 		return slices.Contains(planned.Profiles, name), nil
+	case d.class == project.ACLs:
+		subjects := planned.Subjects()
+		return slices.Contains(subjects, name) || slices.Contains(subjects, "@"+name), nil
+	case d.class == project.Networks && class == project.Networks:
+		if planned.Config["network"] == name || planned.Config["parent"] == name {
+			return true, nil
+		}
+		return d.stillPeered(ctx, planned, name)
+	case project.KeysReferTo(planned.Config, class, name):
+		return true, nil
 	}
 	// What an instance only inherits is judged by its profile, which LXD lists too.
 	for _, device := range planned.Devices {
@@ -100,13 +126,13 @@ func (d *dependent) stillUses(ctx context.Context, class *project.Class, name st
 }
 
 // usesBySettings reports whether a change of its settings can end the dependent's use of an object of a class.
-// It cannot take anything out of its project, nor an instance out of its pool.
+// It cannot take anything out of its project, nor an instance out of its pool or its cluster group.
 func (d *dependent) usesBySettings(class *project.Class) bool {
 	switch d.class {
-	case project.Profiles:
+	case project.Profiles, project.Networks, project.ACLs, project.Projects:
 		return class != project.Projects
 	case project.Instances:
-		return class != project.Projects && class != project.Pools
+		return class != project.Projects && class != project.Pools && class != project.ClusterGroups
 	}
 	return false
 }

@@ -100,6 +100,9 @@ func (class *Class) entities(o *Object) []string {
 // Catalog gives the keys that the server has for some entities together. It is nil if those are not known, and the
 // server is then left to judge them.
 func (c Client) Catalog(ctx context.Context, entities ...string) (Catalog, error) {
+	if fixed, ok := fixedCatalogs[entities[0]]; ok {
+		return fixed, nil
+	}
 	builtIn := Catalog{}
 	for _, entity := range entities {
 		maps.Copy(builtIn, BuiltInCatalog(entity))

@@ -22,6 +22,12 @@ type Class struct {
 	Feature string
 	// PerMember are the keys that each member of a cluster holds for itself.
 	PerMember []string
+	// Extension is the API extension that brought the class, if one did.
+	Extension string
+	// Parent is set if each object is a part of one of that class, below whose path Collection then is.
+	// ParentTypes are the types that such a parent must have, if not any will do.
+	Parent      *Class
+	ParentTypes []string
 
 	// keySpace starts the key of each of its objects.
 	keySpace string
@@ -94,7 +100,7 @@ var (
 		Global:     true,
 		keySpace:   "lxd-project:",
 		forbidden:  ` _'"*`,
-		tier:       3,
+		tier:       4,
 		filledIn:   []string{"features."},
 	}
 	Pools = &Class{
@@ -108,7 +114,7 @@ var (
 		},
 		keySpace:  "lxd-pool:",
 		forbidden: " ",
-		tier:      4,
+		tier:      5,
 		filledIn: []string{
 			"source", "size", "zfs.pool_name", "lvm.thinpool_name", "lvm.vg_name",
 			"ceph.cluster_name", "ceph.osd.p", "ceph.user.name",
@@ -134,6 +140,10 @@ var (
 
 // CollectionOf gives the path that lists an object, and the object's name in that listing.
 func (class *Class) CollectionOf(name string) (collection, listedName string) {
+	if class.Parent != nil {
+		parent, own := SplitPart(name)
+		return class.Parent.Path(parent) + "/" + class.Collection, own
+	}
 	if class != Volumes {
 		return class.Collection, name
 	}

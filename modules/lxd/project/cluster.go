@@ -40,7 +40,7 @@ func (c Client) TargetMembers(ctx context.Context, target string) ([]string, err
 	all := slices.Sorted(maps.Keys(members))
 	var meant []string
 	for _, name := range all {
-		inGroup := isGroup && slices.Contains(members[name].Groups, group)
+		inGroup := isGroup && c.isInGroup(members[name], group)
 		if name == target || inGroup {
 			meant = append(meant, name)
 		}
@@ -49,6 +49,16 @@ func (c Client) TargetMembers(ctx context.Context, target string) ([]string, err
 		return nil, modules.Fail("target", "%q is no member or group of the cluster, whose members are %s", target, quoted(all))
 	}
 	return meant, nil
+}
+
+// isInGroup reports whether a member is in a group once pending work is done.
+func (c Client) isInGroup(member *Object, group string) bool {
+	if !c.WillChange(c.Key(ClusterGroups, group)) {
+		return slices.Contains(member.Groups, group)
+	}
+	return slices.ContainsFunc(c.pendingObjects(ClusterGroups), func(planned *Object) bool {
+		return planned.Name == group && slices.Contains(planned.Members, member.Name)
+	})
 }
 
 // RequireTarget fails for a `target` that is given and means no member.
@@ -63,18 +73,5 @@ func (c Client) RequireTarget(ctx context.Context, target string) error {
 // FindVolume gives the volume of a name on a member, or nil. Each member may hold one, so the member may be left out
 // only if at most one does.
 func (c Client) FindVolume(ctx context.Context, name, member string) (*Object, error) {
-	first, err := c.findListed(ctx, Volumes, name)
-	if first == nil {
-		return nil, err
-	}
-	if member == "" && first.namesake != nil {
-		return nil, modules.Fail("name", "several members hold a volume %s; say which is meant with `target`", name)
-	}
-	for volume := first; volume != nil; volume = volume.namesake {
-		onAllMembers := volume.Member() == ""
-		if member == "" || onAllMembers || volume.Member() == member {
-			return volume, nil
-		}
-	}
-	return nil, nil
+	return c.FindListedOnMember(ctx, Volumes, name, member)
 }

@@ -28,6 +28,9 @@ func referencesOf(device map[string]string) []reference {
 	if device["network"] != "" {
 		all = append(all, reference{"network", Networks, device["network"]})
 	}
+	for _, acl := range CommaList(device[ACLsKey]) {
+		all = append(all, reference{ACLsKey, ACLs, acl})
+	}
 	pool := device["pool"]
 	if pool == "" {
 		return all
@@ -41,7 +44,7 @@ func referencesOf(device map[string]string) []reference {
 	return all
 }
 
-// DeviceRefersTo reports whether a device names a network, a pool or a volume.
+// DeviceRefersTo reports whether a device names a network, an ACL, a pool or a volume.
 func DeviceRefersTo(device map[string]string, class *Class, name string) bool {
 	return slices.ContainsFunc(referencesOf(device), func(r reference) bool { return r.class == class && r.name == name })
 }
@@ -107,6 +110,9 @@ func (c Client) RequireDevices(ctx context.Context, from, to Devices) error {
 			if _, err := c.Require(ctx, field+"."+r.field, r.class, r.name); err != nil {
 				return err
 			}
+		}
+		if err := c.requireNICTakesACLs(ctx, field, device); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 func Diff(from, to *Object) []modules.Change {
 	changes := diffProperties(propertiesOf(from), propertiesOf(to))
 	changes = append(changes, DiffKeys("config.", from.Config, to.Config)...)
+	changes = append(changes, diffContent(from.Content, to.Content)...)
 	for _, name := range DeviceNames(from, to) {
 		changes = append(changes, DiffKeys("devices."+name+".", from.Devices[name], to.Devices[name])...)
 	}

@@ -45,6 +45,7 @@ func (e *Edit) Replay(now *Object) {
 		}
 	}
 	now.Config = config
+	now.Content = e.To.Content
 	now.Devices = e.To.Devices
 	now.Profiles = e.To.Profiles
 	now.Description = e.To.Description

@@ -87,12 +87,18 @@ type Listed struct {
 	// Name is the whole name, which for a volume is POOL/NAME.
 	Name   string
 	Object *Object
+	// Parent is set for a part of another object.
+	Parent *Object
 }
 
 // ListEverywhere lists the objects of a class in every project, in order.
 func (c Client) ListEverywhere(ctx context.Context, class *Class) ([]Listed, error) {
+	supported, err := c.Supports(ctx, class)
+	if !supported {
+		return nil, err
+	}
 	var all []Listed
-	err := c.EachOwner(ctx, class, func(owner Client) error {
+	err = c.EachOwner(ctx, class, func(owner Client) error {
 		own, err := owner.listOwn(ctx, class)
 		all = append(all, own...)
 		return err
@@ -101,6 +107,9 @@ func (c Client) ListEverywhere(ctx context.Context, class *Class) ([]Listed, err
 }
 
 func (c Client) listOwn(ctx context.Context, class *Class) ([]Listed, error) {
+	if class.Parent != nil {
+		return c.listOwnParts(ctx, class)
+	}
 	if class != Volumes {
 		return c.listCollection(ctx, class, class.Collection, "")
 	}
@@ -178,6 +187,7 @@ func Describe(class *Class, live *Object) (settings Settings, private []string) 
 	if live.Description != "" {
 		settings.Description = &live.Description
 	}
+	settings.Content = live.Content
 	settings.Config = Keys{}
 	for key, value := range Without(live.Config, IsRecord) {
 		settings.Config[key] = value

@@ -45,13 +45,13 @@ func (c Client) ListImages(ctx context.Context) ([]api.Image, error) {
 	})
 }
 
-// ImageRegistries lists those that the client may see. An older server has none.
+// ImageRegistries lists those that the client may see, once pending work is done. An older server has none.
 func (c Client) ImageRegistries(ctx context.Context) ([]api.ImageRegistry, error) {
 	supported, err := c.HasExtension(ctx, RegistriesExtension)
 	if err != nil || !supported {
 		return nil, err
 	}
-	return c.session.registries.Get(ctx, c.Connection, func() (all []api.ImageRegistry, err error) {
+	listed, err := c.session.registries.Get(ctx, c.Connection, func() (all []api.ImageRegistry, err error) {
 		err = c.InDefault().Read(ctx, func(lxd lxdconn.API) (err error) {
 			all, err = lxd.GetImageRegistries()
 			return err
@@ -61,6 +61,7 @@ func (c Client) ImageRegistries(ctx context.Context) ([]api.ImageRegistry, error
 		}
 		return all, err
 	})
+	return c.withPendingRegistries(listed), err
 }
 
 // ImageServer is a public server of images.

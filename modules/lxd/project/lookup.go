@@ -75,7 +75,11 @@ func (c Client) findOwner(ctx context.Context, class *Class) (owner Client, toBe
 	if err != nil {
 		return c, false, err
 	}
-	if class.Feature != "" && !shared.IsTrue(own.Config[class.Feature]) {
+	feature, err := c.FeatureOf(ctx, class)
+	if err != nil {
+		return c, false, err
+	}
+	if feature != "" && !shared.IsTrue(own.Config[feature]) {
 		return c.InDefault(), false, nil
 	}
 	return c, own.ToBeCreated, nil
@@ -93,6 +97,13 @@ func (c Client) lister(ctx context.Context, class *Class) (lister Client, toBeCr
 
 // findListed is Find for an object that nothing pending touches.
 func (c Client) findListed(ctx context.Context, class *Class, name string) (*Object, error) {
+	if class.Parent != nil {
+		return c.findPart(ctx, class, name, "")
+	}
+	supported, err := c.Supports(ctx, class)
+	if !supported {
+		return nil, err
+	}
 	lister, toBeCreated, err := c.lister(ctx, class)
 	if err != nil {
 		return nil, err
@@ -140,17 +151,25 @@ func (c Client) inNewProject(class *Class, name string) *Object {
 func (c Client) List(ctx context.Context, collection string) (map[string]*Object, error) {
 	return c.session.listings.Get(ctx, memoKey(c.Connection, c.Project, collection), func() (map[string]*Object, error) {
 		var all []*Object
-		if _, err := c.Get(ctx, collection+"?recursion=1", &all); err != nil {
+		if _, err := c.Get(ctx, withRecursion(collection), &all); err != nil {
 			return nil, err
 		}
 		byName := make(map[string]*Object, len(all))
 		for _, o := range all {
-			o.Name = cmp.Or(o.ServerName, o.Name)
+			o.Name = cmp.Or(o.ServerName, o.ListenAddress, o.Name)
 			o.namesake = byName[o.Name]
 			byName[o.Name] = o
 		}
 		return byName, nil
 	})
+}
+
+// withRecursion asks for the whole objects of a collection, whose path may have a query already.
+func withRecursion(collection string) string {
+	if strings.Contains(collection, "?") {
+		return collection + "&recursion=1"
+	}
+	return collection + "?recursion=1"
 }
 
 func memoKey(parts ...string) string { return strings.Join(parts, "\x00") }

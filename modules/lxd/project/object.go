@@ -41,6 +41,13 @@ type Object struct {
 	Locations    []string          `json:"locations,omitempty"`
 	UsedBy       []string          `json:"used_by,omitempty"`
 	LastUsed     string            `json:"last_used_at,omitempty"`
+	Content
+	// ListenAddress is the name of a forward or a load balancer.
+	ListenAddress string `json:"listen_address,omitempty"`
+	// Protocol and Builtin are an image registry's, and S3URL is a bucket's.
+	Protocol string `json:"protocol,omitempty"`
+	Builtin  bool   `json:"builtin,omitzero"`
+	S3URL    string `json:"s3_url,omitempty"`
 	// ServerName and Groups are those of a cluster's member.
 	ServerName string   `json:"server_name,omitempty"`
 	Groups     []string `json:"groups,omitempty"`

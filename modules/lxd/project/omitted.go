@@ -24,19 +24,14 @@ type unmanaged struct {
 	// feature is as a class's. Without one, the objects belong to no project, unless inProjects is set.
 	feature    string
 	inProjects bool
-	// builtIn is the name of an object that every server has.
-	builtIn string
 }
-
-const zonesFeature = "features.networks.zones"
 
 // unmanagedOfServer are the types that are part of no other object.
 var unmanagedOfServer = []unmanaged{
-	{noun: "network ACL", collection: "network-acls", extension: "network_acl", feature: "features.networks"},
-	{noun: "network zone", collection: "network-zones", extension: "network_dns", feature: zonesFeature},
+	{noun: "network address set", collection: "network-address-sets", extension: "network_address_set", feature: "features.networks"},
+	{noun: "network integration", collection: "network-integrations", extension: "network_integrations"},
 	{noun: "placement group", collection: "placement-groups", extension: "instance_placement_groups", inProjects: true},
 	{noun: "replicator", collection: "replicators", extension: "replicators", inProjects: true},
-	{noun: "cluster group", collection: "cluster/groups", extension: "clustering_groups", builtIn: "default"},
 	{noun: "cluster link", collection: "cluster/links", extension: "cluster_links"},
 	{noun: "identity", collection: "auth/identities", extension: "access_management"},
 	{noun: "authorization group", collection: "auth/groups", extension: "access_management"},
@@ -45,26 +40,13 @@ var unmanagedOfServer = []unmanaged{
 
 // unmanagedParts gives the types whose collections are below an object's path.
 func unmanagedParts(class *Class, o *Object) []unmanaged {
-	forwards := unmanaged{noun: "forward", collection: "forwards", extension: "network_forward"}
 	switch {
-	case class == Networks && o.Type == "bridge":
-		return []unmanaged{forwards}
 	case class == Networks && o.Type == "ovn":
-		return []unmanaged{
-			forwards,
-			{noun: "load balancer", collection: "load-balancers", extension: "network_load_balancer"},
-			{noun: "load balancer pool", collection: "load-balancer-pools", extension: "network_load_balancer_pool"},
-			{noun: "peer", collection: "peers", extension: "network_peer"},
-		}
+		return []unmanaged{{noun: "load balancer pool", collection: "load-balancer-pools", extension: "network_load_balancer_pool"}}
 	case class == Volumes:
-		return []unmanaged{
-			{noun: "snapshot", collection: "snapshots", extension: "storage_api_volume_snapshots"},
-			{noun: "backup", collection: "backups", extension: "custom_volume_backup"},
-		}
+		return []unmanaged{{noun: "backup", collection: "backups", extension: "custom_volume_backup"}}
 	case class == Instances:
 		return []unmanaged{{noun: "backup", collection: "backups", extension: "container_backup"}}
-	case class == Pools:
-		return []unmanaged{{noun: "bucket", collection: "buckets", extension: "storage_buckets", feature: "features.storage.buckets"}}
 	}
 	return nil
 }
@@ -109,24 +91,7 @@ func (c Client) OmittedOfServer(ctx context.Context) ([]modules.Exported, error)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		notes = append(notes, Omission("the cluster member %s, with the settings that it holds for itself", name))
 	}
-	registries, err := c.ImageRegistries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, registry := range registries {
-		if !registry.Builtin {
-			notes = append(notes, Omission("the image registry %s", registry.Name))
-		}
-	}
 	return notes, nil
-}
-
-// class says which projects have objects of the type on a server.
-func (u unmanaged) class(info *api.Server) *Class {
-	if u.feature == zonesFeature && !lxdconn.Has(info, "projects_networks_zones") {
-		return Networks
-	}
-	return &Class{Feature: u.feature, Global: u.feature == "" && !u.inProjects}
 }
 
 // omitted names the objects of a type, in each project that has its own. PartOf words the object that they belong to.
@@ -135,7 +100,7 @@ func (c Client) omitted(ctx context.Context, u unmanaged, partOf string) ([]modu
 	if err != nil || !lxdconn.Has(info, u.extension) {
 		return nil, err
 	}
-	class := u.class(info)
+	class := &Class{Feature: u.feature, Global: u.feature == "" && !u.inProjects}
 	var notes []modules.Exported
 	err = c.EachOwner(ctx, class, func(owner Client) error {
 		names, err := owner.listNames(ctx, u.collection)
@@ -148,9 +113,6 @@ func (c Client) omitted(ctx context.Context, u unmanaged, partOf string) ([]modu
 			return err
 		}
 		for _, name := range names {
-			if name == u.builtIn {
-				continue
-			}
 			if !class.Global {
 				name = owner.ExportName(name)
 			}

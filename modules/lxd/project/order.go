@@ -78,10 +78,13 @@ func (c Client) Need(checked *modules.Checked, class *Class, name string) {
 func (c Client) OrderRemovals(checked *modules.Checked, class *Class) {
 	if !checked.Absent {
 		checked.Provides = append(checked.Provides, c.KeptKey(class))
+		for _, earlier := range follows[class] {
+			checked.Prefers = append(checked.Prefers, c.KeptKey(earlier))
+		}
 		return
 	}
 	checked.Provides = append(checked.Provides, c.removedKey(class), c.AfterRemovalsKey(class)+"one")
-	for _, other := range []*Class{Instances, Profiles, Images, Networks, Volumes, Projects, Pools} {
+	for _, other := range tiered {
 		switch {
 		case other.tier < class.tier:
 			checked.Prefers = append(checked.Prefers, c.KeptKey(other))

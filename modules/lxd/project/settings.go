@@ -16,6 +16,7 @@ type Settings struct {
 	Config      Keys            `json:"config,omitzero"`
 	Devices     map[string]Keys `json:"devices,omitzero"`
 	Exclusive   *bool           `json:"exclusive,omitzero"`
+	Content
 }
 
 // Check adds the settings' problems, and orders their resource after what their devices name.
@@ -25,6 +26,7 @@ func (s *Settings) Check(client Client, checked *modules.Checked) {
 			checked.Refuse("config", "%s cannot be declared: trueup keeps its own records under %s*", key, RecordPrefix)
 		}
 	}
+	client.needForKeys(checked, s.Config)
 	for _, name := range slices.Sorted(maps.Keys(s.Devices)) {
 		if err := validate.IsDeviceName(name); err != nil {
 			checked.Refuse("devices", "%q cannot name a device: %v", name, err)
@@ -41,6 +43,7 @@ func (s *Settings) ApplyTo(class *Class, live *Object) *Object {
 		want.Description = *s.Description
 	}
 	want.Config = s.applyConfig(class, live)
+	want.Content = s.applyTo(live.Content)
 	if s.Devices != nil {
 		want.Devices = s.applyDevices(class, live.Devices)
 	}

@@ -23,6 +23,11 @@ func (c Client) Validate(ctx context.Context, class *Class, from, to *Object) er
 			return err
 		}
 	}
+	if class == Networks {
+		if err := c.requireNamedByKeys(ctx, from, to); err != nil {
+			return err
+		}
+	}
 	if err := c.validateKeys(ctx, "config.", from.Config, to.Config, class.entities(to)...); err != nil {
 		return err
 	}
