@@ -153,6 +153,7 @@ func TestRealReferencePage(t *testing.T) {
 			`":8443"`, address, "driver: zfs", "driver: dir", "{size:", "{rsync.bwlimit:", `"https://images.lxd.canonical.com"`, stream.source()), example.actions)
 		u.contains(example.observe(), example.want)
 	}
+	runPartsOfReference(u, page)
 	u.LXC("config", "trust", "add", clientCert(t, u.dir, "client"))
 	own := page.Take("incus: {}") + one("profile", `{name: own}`)
 	if u.IsIncus() {

@@ -53,10 +53,7 @@ func TestRealExportNamesWhatItLeavesOut(t *testing.T) {
 		u.LXC(strings.Fields(line)...)
 	}
 	exported := testbed.Run(t, u.argv("export", "lxd")...)
-	omitted := []string{
-		"the network ACL web.", "the network zone lab.test.", "the forward 198.51.100.1 of the network br0.",
-		"the snapshot monday of the volume shop:default/data.", "the backup kept of the instance idle.", "the metrics certificate scraper",
-	}
+	omitted := []string{"the backup kept of the instance idle.", "the metrics certificate scraper"}
 	for _, object := range omitted {
 		u.contains(exported, object)
 	}

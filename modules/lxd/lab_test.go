@@ -24,6 +24,8 @@ type backend struct {
 	start func(*testing.T) daemon
 	// startCluster gives the first of the members m1 and m2.
 	startCluster func(*testing.T) daemon
+	// startWithOVN gives a server that can have OVN networks, and all else that its version allows.
+	startWithOVN func(*testing.T) daemon
 	image        func(t testing.TB, release string) testbed.Busybox
 }
 

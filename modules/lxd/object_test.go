@@ -252,9 +252,9 @@ func exportNamesWhatItLeavesOut(t *testing.T, b backend) {
 			l.changes(strings.TrimPrefix(kind.Info().Name, "lxd.")+" "+string(exported.Spec), modules.None)
 		}
 	}
-	testbed.Same(t, "the resources", ids, "server", "project-default", "project-shop", "storage_pool-default", "volume-shop-default-data",
+	testbed.Same(t, "the resources", ids, "server", "project-default", "project-shop", "storage_pool-default", "network_acl-web", "volume-shop-default-data",
 		"profile-default", "profile-shop-default", "image-busybox", "instance-web", "snapshot-web-monday")
-	testbed.Same(t, "the notes", notes, "Left out, since no kind manages it: the network ACL web.")
+	testbed.Same(t, "the notes", notes)
 	testbed.Same(t, "the private fields", private, "config.user.token")
 
 	request.Names = []string{"shop:typo"}
@@ -280,6 +280,7 @@ func clusterGetsObjectsOnEachMember(t *testing.T, b backend) {
 	l.refuses(`instance {name: web, target: m1}`, "cannot change its member", "allow_restart")
 	l.changes(`instance {name: web, target: m1, allow_restart: true}`, modules.Update, "target")
 	testbed.Equal(t, "the status", l.instance("web").Status, "Running")
+	clusterHasGroups(l)
 }
 
 func TestFactsDescribeTheLocalServer(t *testing.T) {

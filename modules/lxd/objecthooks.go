@@ -86,6 +86,9 @@ func (k objectKind) applyWhole(ctx context.Context, client project.Client, spec 
 	if k.class.Global {
 		client = client.InDefault()
 	}
+	turn := k.turn(client)
+	turn.Lock()
+	defer turn.Unlock()
 	if err := sendAll(ctx, client, step.First); err != nil {
 		return nil, err
 	}

@@ -31,6 +31,9 @@ func (k objectKind) planObject(ctx context.Context, client project.Client, spec 
 	if k.class.Global {
 		client = client.InDefault()
 	}
+	turn := k.turn(client)
+	turn.RLock()
+	defer turn.RUnlock()
 	k.respellSpec(spec)
 	d := &objectDraft{kind: k, client: client, spec: spec, step: step}
 	var err error

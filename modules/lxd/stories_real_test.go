@@ -15,6 +15,7 @@ func TestRealStories(t *testing.T) {
 	realBackend := backend{
 		start:        func(t *testing.T) daemon { return testbed.StartLXD(t) },
 		startCluster: func(t *testing.T) daemon { return testbed.StartLXDCluster(t, 2)[0] },
+		startWithOVN: startWithOVN,
 		image:        testbed.BusyboxImage,
 	}
 	for _, name := range slices.Sorted(maps.Keys(stories)) {

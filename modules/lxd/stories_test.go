@@ -20,6 +20,7 @@ var stories = map[string]func(*testing.T, backend){
 	"enrolment":            connectionEnrols,
 	"export":               exportNamesWhatItLeavesOut,
 	"cluster":              clusterGetsObjectsOnEachMember,
+	"parts":                partsOfAServer,
 	"aliases":              aliasesFollowTheSource,
 	"image sources":        imageComesFromEachSource,
 	"instance sources":     instanceComesFromEachSource,
@@ -38,7 +39,8 @@ var fakeBackend = backend{
 	startCluster: func(t *testing.T) daemon {
 		return fakelxd.Start(t, fakelxd.Options{Members: []string{"m1", "m2"}})
 	},
-	image: fakelxd.Image,
+	startWithOVN: startLaterFake,
+	image:        fakelxd.Image,
 }
 
 func TestStories(t *testing.T) {

@@ -20,7 +20,7 @@ func (s *Server) location(target string) string {
 func (s *Server) listMembers(*request) (response, error) {
 	var members []api.ClusterMember
 	for _, name := range s.options.Members {
-		members = append(members, api.ClusterMember{ServerName: name, Groups: []string{defaultName}})
+		members = append(members, api.ClusterMember{ServerName: name, Groups: s.groupsOf(name)})
 	}
 	return response{body: members}, nil
 }
@@ -29,6 +29,10 @@ func (s *Server) listMembers(*request) (response, error) {
 // object stays pending until a request that names no member.
 func (s *Server) createInCluster(id objectID, o *object, member string) error {
 	pending := s.objects[id]
+	if o.Type == "ovn" { // no member holds anything of it
+		s.add(id, o)
+		return nil
+	}
 	if member == "" {
 		if pending == nil || len(pending.Locations) < len(s.options.Members) {
 			return badRequest("Not defined on all members")

@@ -20,7 +20,6 @@ func (s *Server) addObjectRoutes() {
 		projects:              "Project",
 		pools:                 "Storage pool",
 		networks:              "Network",
-		acls:                  "Network ACL",
 		profiles:              "Profile",
 		volumesOf("{parent}"): "Storage volume",
 	} {
@@ -38,7 +37,8 @@ func (c collection) addReadRoutes() {
 }
 
 func (c collection) idOf(r *request, name string) objectID {
-	return c.id(r.project(), strings.Replace(c.pattern, "{parent}", r.PathValue("parent"), 1), name)
+	parents := strings.NewReplacer("{parent}", r.PathValue("parent"), "{part}", r.PathValue("part"))
+	return c.id(r.project(), parents.Replace(c.pattern), name)
 }
 
 // existing makes a handler for the object that a request's path names, which must exist.
@@ -126,5 +126,6 @@ func (c collection) remove(_ *request, id objectID) (response, error) {
 		return response{}, badRequest("The %s is currently in use", strings.ToLower(c.noun))
 	}
 	delete(c.objects, id)
+	c.removeParts(id)
 	return response{}, nil
 }

@@ -50,11 +50,13 @@ type settings struct {
 	Devices     devices           `json:"devices,omitzero"`
 	Profiles    []string          `json:"profiles,omitzero"`
 	Ephemeral   bool              `json:"ephemeral"`
+	content
 }
 
 // object is a project, a pool, a network, an ACL, a volume, a profile, an instance or a snapshot.
 type object struct {
 	settings
+	origin
 	Name            string            `json:"name"`
 	Type            string            `json:"type,omitempty"`
 	Driver          string            `json:"driver,omitempty"`
@@ -94,7 +96,7 @@ func featureOf(collection string) string {
 	switch {
 	case collection == profiles, collection == images, collection == networks:
 		return "features." + collection
-	case collection == acls:
+	case collection == acls, strings.HasPrefix(collection, zones), strings.HasPrefix(collection, networks+"/"):
 		return "features.networks"
 	case strings.HasPrefix(collection, pools+"/"):
 		return "features.storage.volumes"
@@ -104,7 +106,7 @@ func featureOf(collection string) string {
 
 // id finds the place of an object, as a project sees it.
 func (s *Server) id(projectName, collection, name string) objectID {
-	if collection == projects || collection == pools {
+	if collection == projects || collection == pools || collection == groups || collection == registries {
 		return objectID{"", collection, name}
 	}
 	own := s.objects[objectID{"", projects, projectName}]
@@ -197,7 +199,7 @@ func (s *Server) usersOf(used objectID) []string {
 
 // usedBy lists what an object uses.
 func (s *Server) usedBy(id objectID) []objectID {
-	used := []objectID{{"", projects, id.project}}
+	used := append(s.namedBy(id), objectID{"", projects, id.project})
 	switch {
 	case strings.HasPrefix(id.collection, instances+"/"):
 		return nil // a snapshot is a part of its instance

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -31,6 +32,8 @@ type Options struct {
 	Version string
 	// Members are the names of its cluster's members, if it is one.
 	Members []string
+	// Extensions are API extensions that it has beside those of LXD 5.0.2.
+	Extensions []string
 }
 
 // Server is a running fake.
@@ -121,6 +124,7 @@ func (s *Server) addRoutes() {
 	s.route("PATCH /1.0", s.patchServer)
 	s.route("GET /1.0/cluster/members", s.listMembers)
 	s.addObjectRoutes()
+	s.addPartRoutes()
 	s.addInstanceRoutes()
 	s.addSnapshotRoutes()
 	s.addImageRoutes()
@@ -139,6 +143,7 @@ func (s *Server) getServer(r *request) (response, error) {
 	var info api.Server
 	info.APIVersion = "1.0"
 	info.APIExtensions = []string{"network_acl", "network_type_macvlan", "migration_pre_copy"}
+	info.APIExtensions = slices.Concat(info.APIExtensions, partExtensions, s.options.Extensions)
 	info.Auth = "untrusted"
 	if !s.trusts(r) {
 		return response{body: info}, nil
