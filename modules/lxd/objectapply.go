@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
@@ -24,20 +23,20 @@ type objectStep struct {
 	Then  []sideWrite `json:"then,omitempty"`
 }
 
-func (k objectKind) applyObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) (modules.Outputs, error) {
+func (k objectKind) applyObject(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep) error {
 	path := project.OnMember(k.class.Path(spec.fullName()), step.Member)
 	switch {
 	case step.Delete:
-		return nil, client.Do(ctx, http.MethodDelete, path, nil)
+		return client.Do(ctx, http.MethodDelete, path, nil)
 	case step.Create != nil:
-		return nil, k.create(ctx, client, spec, step, path)
+		return k.create(ctx, client, spec, step, path)
 	case step.Edit != nil:
 		err := step.Edit.Write(ctx, client, path)
 		if err != nil && !errors.Is(err, lxdconn.ErrNeedsRestart) { // the plan has said which changes wait for a restart
-			return nil, err
+			return err
 		}
 	}
-	return nil, k.updateOnMembers(ctx, client, spec.Name, step.PerMember)
+	return k.updateOnMembers(ctx, client, spec.Name, step.PerMember)
 }
 
 func (k objectKind) create(ctx context.Context, client project.Client, spec *objectSpec, step *objectStep, path string) error {

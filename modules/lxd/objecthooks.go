@@ -92,11 +92,10 @@ func (k objectKind) applyWhole(ctx context.Context, client project.Client, spec 
 	if err := sendAll(ctx, client, step.First); err != nil {
 		return nil, err
 	}
-	outputs, err := k.applyObject(ctx, client, spec, step)
-	if err != nil {
+	if err := k.applyObject(ctx, client, spec, step); err != nil {
 		return nil, err
 	}
-	return outputs, sendAll(ctx, client, step.Then)
+	return nil, sendAll(ctx, client, step.Then)
 }
 
 func (k objectKind) respellSpec(spec *objectSpec) {
