@@ -32,7 +32,7 @@ func (c Client) Find(ctx context.Context, class *Class, name string) (*Object, e
 
 // Require is Find for an object that a field names, which must exist.
 func (c Client) Require(ctx context.Context, field string, class *Class, name string) (*Object, error) {
-	found, err := c.Find(ctx, class, name)
+	found, err := c.findNamed(ctx, class, name)
 	if err != nil {
 		return nil, err
 	}
@@ -113,30 +113,24 @@ func (c Client) findListed(ctx context.Context, class *Class, name string) (*Obj
 	}
 	if class == Volumes {
 		poolName, _, _ := strings.Cut(name, "/")
-		pool, err := lister.Find(ctx, Pools, poolName)
+		pool, err := lister.findNamed(ctx, Pools, poolName)
 		if pool == nil || pool.ToBeCreated {
 			return nil, err
 		}
 	}
 	collection, listedName := class.CollectionOf(name)
 	all, err := lister.List(ctx, collection)
-	if class == Pools && lxdconn.IsForbidden(err) {
-		return c.findUnlistedPool(ctx, name)
-	}
 	return all[listedName], err
 }
 
-// findUnlistedPool asks for a pool by its name, since Incus lists them only to a client that is not restricted.
-func (c Client) findUnlistedPool(ctx context.Context, name string) (*Object, error) {
-	pool := &Object{}
-	_, err := c.Get(ctx, Pools.Path(name), pool)
-	if lxdconn.IsNotFound(err) {
-		return nil, nil
+// findNamed is Find for an object that another one names. Incus lets a restricted client use pools that it may not see,
+// so such a pool is taken to be there.
+func (c Client) findNamed(ctx context.Context, class *Class, name string) (*Object, error) {
+	found, err := c.Find(ctx, class, name)
+	if class == Pools && lxdconn.IsForbidden(err) {
+		return &Object{Name: name}, nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	return pool, nil
+	return found, err
 }
 
 // inNewProject gives an object of a project that has just been created. It has only its default profile.
