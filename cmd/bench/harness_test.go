@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -29,22 +30,49 @@ func trueup(b *testing.B, args ...string) []string {
 
 // race gives each contender's median time. They take turns, so that a change in the machine's speed meets them all.
 func race(b *testing.B, rounds int, contenders ...contender) []time.Duration {
-	times := make([][]time.Duration, len(contenders))
+	wall, _ := raceOnBothClocks(b, rounds, contenders...)
+	return wall
+}
+
+// raceOnProcessor is race for the time that each has on the processors, with its children.
+func raceOnProcessor(b *testing.B, rounds int, contenders ...contender) []time.Duration {
+	_, processor := raceOnBothClocks(b, rounds, contenders...)
+	return processor
+}
+
+func raceOnBothClocks(b *testing.B, rounds int, contenders ...contender) (wall, processor []time.Duration) {
+	walls := make([][]time.Duration, len(contenders))
+	processors := make([][]time.Duration, len(contenders))
 	for range rounds {
 		for i, c := range contenders {
 			if c.before != nil {
 				c.before()
 			}
-			started := time.Now()
+			started, used := time.Now(), usedByChildren(b)
 			testbed.Run(b, c.argv...)
-			times[i] = append(times[i], time.Since(started))
+			walls[i] = append(walls[i], time.Since(started))
+			processors[i] = append(processors[i], usedByChildren(b)-used)
 		}
 	}
-	medians := make([]time.Duration, len(contenders))
-	for i := range times {
-		medians[i] = median(times[i])
+	for i := range contenders {
+		wall = append(wall, median(walls[i]))
+		processor = append(processor, median(processors[i]))
 	}
-	return medians
+	return wall, processor
+}
+
+func usedByChildren(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	testbed.Must(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// calls counts the system calls of a command and its children that pass a filter of strace.
+func calls(b *testing.B, filter string, argv []string) int {
+	out := filepath.Join(b.TempDir(), "calls")
+	testbed.Run(b, append([]string{"strace", "-f", "-c", "-U", "calls,name", "-o", out, "-e", "trace=" + filter, "env"}, argv...)...)
+	words := strings.Fields(testbed.Read(b, out))
+	return testbed.Sure(strconv.Atoi(words[len(words)-2])) // The last line is the total.
 }
 
 func median(times []time.Duration) time.Duration {
@@ -92,6 +120,13 @@ func faster(work, peer string, ours, theirs time.Duration, atLeast float64) {
 func within(work, floor string, ours, theirs time.Duration, atMost float64) {
 	ratio := ours.Seconds() / theirs.Seconds()
 	measured := fmt.Sprintf("%s; %s %s: %.1f times the time", round(ours), floor, round(theirs), ratio)
+	result(work, measured, fmt.Sprintf("at most %g times", atMost), ratio <= atMost)
+}
+
+// counted reports how many times a floor's count trueup has.
+func counted(work, unit, floor string, ours, theirs int, atMost float64) {
+	ratio := float64(ours) / float64(theirs)
+	measured := fmt.Sprintf("%d %s; %s %d: %.2f times", ours, unit, floor, theirs, ratio)
 	result(work, measured, fmt.Sprintf("at most %g times", atMost), ratio <= atMost)
 }
 

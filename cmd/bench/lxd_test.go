@@ -68,6 +68,27 @@ func BenchmarkLXDUnchanged(b *testing.B) {
 	faster("50 LXD instances, nothing to change", "Ansible", floor[0], peer[0], 200)
 }
 
+// BenchmarkLXDObjects is a state with each class of object that needs no more than a bare server, as an export gives it.
+func BenchmarkLXDObjects(b *testing.B) {
+	for _, product := range []string{"lxd", "incus"} {
+		b.Run(product, func(b *testing.B) {
+			server := testbed.StartProduct(b, product).Init().WithBusybox()
+			script := "$0 network create lan ipv4.address=192.0.2.1/24 ipv6.address=none\n" + numbered(20, `$0 init -q busybox cN; $0 profile create pN
+$0 storage volume create default vN; $0 network acl create aN; $0 network zone create zN.test; $0 network forward create lan 198.51.100.1N`)
+			testbed.Run(b, append(server.Env(), "sh", "-ec", script, server.Client())...)
+			state := b.TempDir() + "/state.yaml"
+			testbed.Write(b, state, testbed.Run(b, append(server.Env(), trueup(b, "export", "lxd")...)...), 0o644)
+
+			ours := contender{argv: append(server.Env(), trueup(b, "apply", state, "--detailed-exitcode")...)}
+			const listings = `for path in instances profiles images storage-pools storage-pools/default/volumes/custom networks network-acls network-zones \
+networks/lan/forwards; do $0 query "/1.0/$path?recursion=1"; done`
+			times := race(b, 15, ours, contender{argv: append(server.Env(), "sh", "-ec", listings, server.Client())})
+			work := fmt.Sprintf("20 each of 6 classes of object on `%s`, nothing to change", product)
+			within(work, "their listings by `"+server.Client()+" query`", times[0], times[1], 1.2)
+		})
+	}
+}
+
 func BenchmarkLXDCreate(b *testing.B) {
 	w := newLXDWorkload(b, 20)
 	first := true

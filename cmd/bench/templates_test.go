@@ -78,7 +78,11 @@ func templateContenders(b *testing.B, dir string, templates int) (ours, theirs c
 
 // afresh empties a folder before each run.
 func afresh(b *testing.B, c contender, dir string) contender {
+	earlier := c.before
 	c.before = func() {
+		if earlier != nil {
+			earlier()
+		}
 		testbed.Must(b, os.RemoveAll(dir))
 		testbed.Must(b, os.Mkdir(dir, 0o755))
 	}

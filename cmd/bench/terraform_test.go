@@ -18,6 +18,9 @@ import (
 
 const stackCount = 20
 
+// sameGC gives the peers the setting that `cache run` gives init.
+const sameGC = "GOGC=400"
+
 // fleet is one contender's stacks and cache.
 type fleet struct {
 	b           *testing.B
@@ -90,10 +93,10 @@ func benchmarkProviderCache(b *testing.B, withLocks bool) {
 	ours := newFleet(func(dir string) []string {
 		return []string{"env", "TRUEUP_CACHE_DIR=" + dir, testbed.Trueup(b), "cache", "run", "--registry", origin.Host, "--", "tofu", "init"}
 	})
-	plain := newFleet(func(string) []string { return []string{"tofu", "init"} })
+	plain := newFleet(func(string) []string { return []string{"env", sameGC, "tofu", "init"} })
 	// Terragrunt is at its best as one process with one cache server for all the stacks.
 	peer := newFleet(func(dir string) []string {
-		return []string{"terragrunt", "run", "--all", "--non-interactive", "--tf-path", "tofu", "--parallelism", fmt.Sprint(stackCount),
+		return []string{sameGC, "terragrunt", "run", "--all", "--non-interactive", "--tf-path", "tofu", "--parallelism", fmt.Sprint(stackCount),
 			"--provider-cache", "--provider-cache-dir", dir, "--provider-cache-registry-names", origin.Host}
 	})
 	check := func(f *fleet) {
@@ -124,10 +127,9 @@ func benchmarkProviderCache(b *testing.B, withLocks bool) {
 		faster("20 inits with lock files, warm", "plain init", times[0], times[2], 5)
 		check(plain)
 	} else {
-		warm := []contender{ours.atOnce(unlocked, false, check), terragrunt(unlocked, false)}
-		cold := race(b, 1, warm...)
-		figure("20 inits without lock files, cold, once", round(cold[0])+"; Terragrunt "+round(cold[1]))
-		times := race(b, 3, warm...)
+		times := race(b, 3, ours.atOnce(unlocked, true, check), terragrunt(unlocked, true))
+		faster("20 inits without lock files, cold", "Terragrunt", times[0], times[1], 1)
+		times = race(b, 3, ours.atOnce(unlocked, false, check), terragrunt(unlocked, false))
 		faster("20 inits without lock files, warm", "Terragrunt", times[0], times[1], 1)
 	}
 	check(ours)

@@ -2,6 +2,7 @@ package cache
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -46,15 +47,20 @@ func (s *Session) remember(l Locked) error {
 	return cache.Put(filepath.Join(s.verified(), digest(l.For(Native).String())), &l)
 }
 
-// guesses picks, for each provider that the stack may use, the verified version that it is likeliest to choose.
-func (s *Session) guesses() []Locked {
+// source is the text of all the stack's own files.
+func (s *Session) source() string {
 	var source strings.Builder
 	paths, _ := Sources(s.stack.Dir) // Init reports a folder that cannot be read.
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
 		source.Write(text)
 	}
-	mentions := func(word string) bool { return strings.Contains(source.String(), word) }
+	return source.String()
+}
+
+// guesses picks, for each provider that a stack's source may use, the verified version that it is likeliest to choose.
+func (s *Session) guesses(source string) []Locked {
+	mentions := func(word string) bool { return strings.Contains(source, word) }
 	type guess struct {
 		Locked
 		rank int64
@@ -96,7 +102,7 @@ func (s *Session) guesses() []Locked {
 }
 
 // hint sets up an init that has no lock file.
-func (s *Session) hint() error {
+func (s *Session) hint(ctx context.Context) error {
 	if err := s.cache.unlink(s.stack, nil); err != nil {
 		return err
 	}
@@ -105,8 +111,14 @@ func (s *Session) hint() error {
 	if hasModules || s.in.hasFlag("lockfile", "upgrade", "get") {
 		return nil
 	}
+	source := s.source()
+	guesses := s.guesses(source)
+	if guesses == nil {
+		s.leadOrFollow(ctx, source)
+		guesses = s.guesses(source)
+	}
 	var locks []Locked
-	for _, l := range s.guesses() {
+	for _, l := range guesses {
 		t := s.cache.tree(l.For(Native), l.Hashes...)
 		if t != nil && !exists(s.stack.place(l)) {
 			link := filepath.Join(s.pluginCache(), l.For(Native).folder())

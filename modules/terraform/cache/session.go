@@ -35,6 +35,8 @@ type Session struct {
 	auth    map[string]string
 	// unlocked is set for an init of a stack that has no lock file, and hinted if it has been given a stand-in.
 	unlocked, hinted bool
+	// lead is held while other inits wait for what this one verifies.
+	lead *os.File
 }
 
 // Start runs a proxy on loopback, and fetches what the stack's lock file names. The caller runs the command and then calls Finish.
@@ -73,6 +75,7 @@ func Start(ctx context.Context, cacheDir string, in Invocation, warn func(string
 	}
 	if err != nil {
 		s.stop()
+		s.endLead()
 		return nil, errors.Join(err, s.scratch.Close())
 	}
 	// An init is short and its heap small, so by default much of its start goes into collecting garbage.
@@ -153,7 +156,7 @@ func (s *Session) manages(p Provider) bool {
 // prepare gets ready to link what init would otherwise install just as the lock file has it. Whatever fails here is left to init.
 func (s *Session) prepare(ctx context.Context, locks []Locked) error {
 	if s.unlocked {
-		return s.hint()
+		return s.hint(ctx)
 	}
 	if !s.in.installs() {
 		s.cache.Mend(ctx, s.stack)
@@ -195,6 +198,7 @@ func (s *Session) prefetch(ctx context.Context, l Locked) *tree {
 // Finish stops the proxy, and swaps the copies that init made for links. What goes wrong is only a warning: the stack works without.
 func (s *Session) Finish(ctx context.Context, succeeded bool) {
 	s.stop()
+	defer s.endLead()
 	var err error
 	if s.hinted {
 		err = s.endHint()
