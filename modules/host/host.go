@@ -26,6 +26,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
 	"github.com/trueup-dev/trueup/modules/host/packages/dnf"
 	"github.com/trueup-dev/trueup/modules/host/pip"
+	"github.com/trueup-dev/trueup/modules/host/pki"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
 	"github.com/trueup-dev/trueup/modules/host/service"
 	"github.com/trueup-dev/trueup/modules/host/swap"
@@ -60,6 +61,9 @@ func Family() modules.Family {
 			accounts.Group(system),
 			authorizedkey.Kind(system),
 			knownhost.Kind(system),
+			pki.Key(system),
+			pki.Request(system),
+			pki.Certificate(system),
 			firewall.Kind(system),
 			hostname.Kind(system),
 			timezone.Kind(system),
