@@ -26,6 +26,7 @@ func TestRealAccess(t *testing.T) {
 		run  func(*testing.T)
 	}{
 		{"FirewallBoots", testFirewallBoots}, {"FirewallNftables", testFirewallNftables}, {"FirewallGuard", testFirewallGuard},
+		{"FirewallRoutes", testFirewallRoutes},
 		{"KnownHostConforms", testKnownHostConforms}, {"KnownHostLogsIn", testKnownHostLogsIn},
 		{"Ageing", testAgeing}, {"Locking", testLocking}, {"UserUnits", testUserUnits},
 		{"FirewallUFW", testFirewallUFW}, {"FirewallFirewalld", testFirewallFirewalld},
@@ -38,7 +39,9 @@ func prepareAccess(t *testing.T) func(*testbed.Debian) {
 	return func(d *testbed.Debian) {
 		d.Offer("firewall")
 		d.Install("iputils-ping")
-		d.Write("/root/manual/page", testbed.Manual(t, "docs/firewall.md").Take("intruder"), 0o644)
+		page := testbed.Manual(t, "docs/firewall.md")
+		d.Write("/root/manual/page", page.Take("intruder"), 0o644)
+		d.Write("/root/manual/router", page.Take("masquerade"), 0o644)
 		d.Write("/root/manual/firewall", testbed.Manual(t, "docs/kinds/host/firewall.md").Take("    firewall:"), 0o644)
 		d.Write("/root/manual/known_host", testbed.Manual(t, "docs/kinds/host/known_host.md").Take("    known_host:"), 0o644)
 		d.Run("sh", "-ec", "trueup plan /root/manual/page >/root/plan || true; trueup apply /root/manual/page; systemctl enable nftables")

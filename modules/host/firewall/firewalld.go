@@ -83,6 +83,8 @@ func (f *firewalld) parseLive(out string) {
 
 func (f *firewalld) check(e *entry) error {
 	switch {
+	case e.routes():
+		return refuseRouting("firewalld", e)
 	case e.Interface != "":
 		return modules.Fail("interface", "firewalld is active, and its rules cannot match an interface; match that one's address with `from` or `to`")
 	case e.Action == limit:

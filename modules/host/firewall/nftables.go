@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -84,7 +85,7 @@ func (n *nftables) liveLines() []string      { return n.live }
 func (n *nftables) files(set ruleset) []file { return tableFiles(set) }
 
 func (n *nftables) path(set ruleset) []rule {
-	return append(set.path(), rule{direction: incoming, action: allow})
+	return slices.Concat(set.translations(incoming), set.path(), []rule{{direction: incoming, action: allow}})
 }
 
 func (n *nftables) lines(set ruleset) []line {

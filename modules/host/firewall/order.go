@@ -21,7 +21,7 @@ func addOrder(c *modules.Checked, e *entry) {
 		c.Prefers = append(c.Prefers, anyRule)
 	case e.namesPeer():
 		c.Provides = []string{anyRule, peerRule}
-	case e.verdict().admits():
+	case e.verdict().admits() || e.translates():
 		c.Provides = []string{anyRule}
 	case e.Port != nil:
 		c.Prefers = append(c.Prefers, peerRule)

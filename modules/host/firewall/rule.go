@@ -12,14 +12,21 @@ import (
 type direction string
 
 const (
-	incoming direction = "in"
-	outgoing direction = "out"
+	incoming  direction = "in"
+	outgoing  direction = "out"
+	forwarded direction = "forward"
 )
 
+// directions are those that every backend has.
 var directions = []direction{incoming, outgoing}
 
 // chain is the name of the hook that packets pass.
-func (d direction) chain() string { return string(d) + "put" }
+func (d direction) chain() string {
+	if d == forwarded {
+		return string(d)
+	}
+	return string(d) + "put"
+}
 
 type action string
 
@@ -72,6 +79,8 @@ type rule struct {
 	ports     portRange
 	from, to  netip.Prefix
 	device    string
+	// outDevice is where a forwarded packet leaves. device is then where it has come in.
+	outDevice string
 
 	action  action
 	comment string
@@ -109,7 +118,7 @@ func (r rule) rank() int {
 	broadInTurn := []bool{
 		r.ports.first == 0,
 		r.protocol == "" || r.ports.first != r.ports.last,
-		r.device == "",
+		r.device == "" && r.outDevice == "",
 		r.local().Bits() <= 0,
 	}
 	for _, isBroad := range broadInTurn {

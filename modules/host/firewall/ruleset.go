@@ -1,7 +1,6 @@
 package firewall
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json/v2"
@@ -90,11 +89,20 @@ func (e *entry) removes(a action) bool { return e.Action == "" || e.Action == a 
 
 func (s ruleset) isEmpty() bool { return len(s.entries) == 0 }
 
+// sorted lists the entries by their keys.
+func (s ruleset) sorted() []*entry {
+	var all []*entry
+	for _, key := range lists.SortedKeys(s.entries) {
+		all = append(all, s.entries[key])
+	}
+	return all
+}
+
 // text is the content of rulesetFile.
 func (s ruleset) text() string {
 	var text strings.Builder
-	for _, key := range lists.SortedKeys(s.entries) {
-		text.Write(modules.JSON(s.entries[key].spec))
+	for _, e := range s.sorted() {
+		text.Write(modules.JSON(e.spec))
 		text.WriteByte('\n')
 	}
 	return text.String()
@@ -112,15 +120,15 @@ func (s ruleset) policy(d direction) action {
 // rules lists those of a direction, the one that wins first. A policy that closes brings those that keep DHCP working.
 func (s ruleset) rules(d direction) []rule {
 	var all []rule
-	for _, key := range lists.SortedKeys(s.entries) {
-		if s.entries[key].Direction == d {
-			all = append(all, s.entries[key].rules...)
+	for _, e := range s.sorted() {
+		if e.Direction == d {
+			all = append(all, e.rules...)
 		}
 	}
-	if s.policy(d).closes() {
+	if s.policy(d).closes() && d != forwarded {
 		all = append(all, dhcpRules(d)...)
 	}
-	slices.SortStableFunc(all, func(a, b rule) int { return cmp.Compare(a.rank(), b.rank()) })
+	slices.SortStableFunc(all, compareRules)
 	return all
 }
 

@@ -12,17 +12,20 @@ import (
 )
 
 type spec struct {
-	Port        textlist.List `json:"port,omitempty"`
-	Protocol    string        `json:"protocol,omitempty"`
-	From        textlist.List `json:"from,omitempty"`
-	To          textlist.List `json:"to,omitempty"`
-	Interface   string        `json:"interface,omitempty"`
-	Direction   direction     `json:"direction,omitempty"`
-	Action      action        `json:"action,omitempty"`
-	Default     action        `json:"default,omitempty"`
-	Comment     string        `json:"comment,omitempty"`
-	ShutsOutSSH bool          `json:"shuts_out_ssh,omitzero"`
-	State       modules.State `json:"state,omitempty"`
+	Port         textlist.List `json:"port,omitempty"`
+	Protocol     string        `json:"protocol,omitempty"`
+	From         textlist.List `json:"from,omitempty"`
+	To           textlist.List `json:"to,omitempty"`
+	Interface    string        `json:"interface,omitempty"`
+	OutInterface string        `json:"out_interface,omitempty"`
+	Direction    direction     `json:"direction,omitempty"`
+	Action       action        `json:"action,omitempty"`
+	Default      action        `json:"default,omitempty"`
+	Masquerade   bool          `json:"masquerade,omitzero"`
+	RedirectTo   string        `json:"redirect_to,omitempty"`
+	Comment      string        `json:"comment,omitempty"`
+	ShutsOutSSH  bool          `json:"shuts_out_ssh,omitzero"`
+	State        modules.State `json:"state,omitempty"`
 }
 
 // entry is a spec that has been understood. Its fields have one spelling, with the defaults filled in.
@@ -31,6 +34,9 @@ type entry struct {
 	key string
 	// rules are those that its lists multiply to. A policy has none.
 	rules []rule
+	// translated takes the place of rules in one that masquerades, or redirects to destination.
+	translated  []rule
+	destination destination
 }
 
 // The bounds of one resource. nftables keeps 128 bytes of a comment.
@@ -42,11 +48,13 @@ const (
 var interfacePattern = tool.Pattern(`^[A-Za-z0-9][\w.-]{0,14}$`)
 
 func (s spec) parse() (*entry, error) {
-	s.Direction = cmp.Or(s.Direction, incoming)
+	if err := s.settleRouting(); err != nil {
+		return nil, err
+	}
 	if !tool.OneLine(s.Comment) || len(s.Comment) > maxComment {
 		return nil, modules.Fail("comment", "a comment is one line of up to %d bytes", maxComment)
 	}
-	matches := s.Port != nil || s.Protocol != "" || s.From != nil || s.To != nil || s.Interface != ""
+	matches := s.Port != nil || s.Protocol != "" || s.From != nil || s.To != nil || s.Interface != "" || s.OutInterface != ""
 	switch {
 	case s.Default != "" && (matches || s.Action != ""):
 		return nil, modules.Fail("default", "a policy takes only `direction`; declare the rule as a resource of its own")
@@ -56,7 +64,7 @@ func (s spec) parse() (*entry, error) {
 		return nil, modules.Fail("action", "a rule needs a `port`, `protocol`, `from`, `to` or `interface`; for all packets declare `default`")
 	case s.Interface != "" && !interfacePattern().MatchString(s.Interface):
 		return nil, modules.Fail("interface", "%q is not the name of an interface, such as eth0", s.Interface)
-	case s.Action == limit && s.Direction == outgoing:
+	case s.Action == limit && s.Direction != incoming:
 		return nil, modules.Fail("action", "`limit` is only for connections that come in")
 	}
 	return s.parseRule()
@@ -93,6 +101,9 @@ func (s spec) parseRule() (*entry, error) {
 	if e.rules == nil {
 		return nil, modules.Fail("to", "no packet can match: `from`, `to` and `protocol` do not agree on IPv4 or IPv6")
 	}
+	if s.translates() {
+		return e, e.becomeTranslation()
+	}
 	return e, nil
 }
 
@@ -120,7 +131,7 @@ func (s *spec) settleProtocol() ([]string, error) {
 }
 
 func (e *entry) multiply(protocols []string, ports []portRange, sources, targets []netip.Prefix) {
-	r := rule{direction: e.Direction, action: e.Action, device: e.Interface, owner: e.key, comment: e.Comment}
+	r := rule{direction: e.Direction, action: e.Action, device: e.Interface, outDevice: e.OutInterface, owner: e.key, comment: e.Comment}
 	for _, r.protocol = range protocols {
 		for _, r.ports = range ports {
 			for _, r.from = range sources {
@@ -180,6 +191,9 @@ func (s *spec) match() string {
 	if s.Interface != "" {
 		words = append(words, "via", s.Interface)
 	}
+	if s.OutInterface != "" {
+		words = append(words, "out by", s.OutInterface)
+	}
 	return joinWords(words...)
 }
 
@@ -198,9 +212,14 @@ func (e *entry) namesPeer() bool {
 // fields are those that can change while it stays the same rule or policy.
 func (e *entry) fields() map[string]string {
 	fields := map[string]string{}
-	if e.Default != "" {
+	switch {
+	case e.Default != "":
 		fields["default"] = string(e.Default)
-	} else {
+	case e.Masquerade:
+		fields["masquerade"] = "true"
+	case e.RedirectTo != "":
+		fields["redirect_to"] = e.RedirectTo
+	default:
 		fields["action"] = string(e.Action)
 	}
 	if e.Comment != "" {

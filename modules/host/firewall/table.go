@@ -52,11 +52,12 @@ func tableLines(set ruleset) []line {
 	}
 	var chains []line
 	limits := false
-	for _, d := range directions {
+	for _, d := range []direction{incoming, outgoing, forwarded} {
 		rules := set.rules(d)
 		limits = limits || slices.ContainsFunc(rules, func(r rule) bool { return r.action == limit })
 		chains = append(chains, chainLines(d, rules, set.policy(d))...)
 	}
+	chains = append(chains, natChains(set)...)
 	head := "table inet trueup {\n" + refuseChain
 	if limits {
 		head = strings.Join([]string{"table inet trueup {", limitSets, refuseChain, limitChain}, "\n")
@@ -81,12 +82,14 @@ func chainLines(d direction, rules []rule, policy action) []line {
 	}
 	add(policyKey(d), fmt.Sprintf("type filter hook %s priority filter; policy %s;", d.chain(), fallback))
 	add("", "ct state established,related accept")
-	add("", deviceMatch(d, "lo")+" accept")
+	if d != forwarded {
+		add("", deviceMatch(d, "lo")+" accept")
+	}
 	add("", neighbourDiscovery)
 	for _, r := range rules {
 		add(r.owner, nftRule(r))
 	}
-	if policy.closes() {
+	if policy.closes() && d != forwarded {
 		// Errors, such as those that tell a path's MTU, count as related.
 		add(policyKey(d), "icmp type echo-request accept")
 		add(policyKey(d), "icmpv6 type echo-request accept")
@@ -101,14 +104,19 @@ func chainLines(d direction, rules []rule, policy action) []line {
 }
 
 func nftRule(r rule) string {
-	words := []string{deviceMatch(r.direction, r.device), addressMatch("saddr", r.from), addressMatch("daddr", r.to)}
+	verdicts := map[action]string{allow: "accept", deny: "drop", reject: "goto refuse", limit: "goto limited"}
+	return nftLine(r, verdicts[r.action])
+}
+
+// nftLine has a statement act on the packets of a rule.
+func nftLine(r rule, statement string) string {
+	words := []string{deviceMatch(r.direction, r.device), deviceMatch(outgoing, r.outDevice), addressMatch("saddr", r.from), addressMatch("daddr", r.to)}
 	if r.ports.first != 0 {
 		words = append(words, r.protocol, "dport", r.ports.String())
 	} else if r.protocol != "" {
 		words = append(words, "meta l4proto", protocolNumber(r.protocol))
 	}
-	verdicts := map[action]string{allow: "accept", deny: "drop", reject: "goto refuse", limit: "goto limited"}
-	words = append(words, verdicts[r.action])
+	words = append(words, statement)
 	if r.comment != "" {
 		// nft has no way to write a double quote in a string.
 		words = append(words, `comment "`+strings.ReplaceAll(r.comment, `"`, "'")+`"`)
@@ -120,7 +128,7 @@ func deviceMatch(d direction, device string) string {
 	switch {
 	case device == "":
 		return ""
-	case d == incoming:
+	case d != outgoing:
 		return `iifname "` + device + `"`
 	}
 	return `oifname "` + device + `"`

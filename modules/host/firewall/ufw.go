@@ -98,6 +98,9 @@ func (u *ufw) defaultsFor(set ruleset) string {
 }
 
 func (u *ufw) check(e *entry) error {
+	if e.routes() {
+		return refuseRouting("ufw", e)
+	}
 	needsIPv6 := slices.ContainsFunc(e.rules, func(r rule) bool { return !r.fits(ipv4) })
 	if needsIPv6 && len(u.tables) == 1 {
 		return modules.Fail("", "ufw takes no IPv6 address unless %s has IPV6=yes", ufwDefaults)
@@ -106,7 +109,7 @@ func (u *ufw) check(e *entry) error {
 }
 
 func (u *ufw) hasOwn(e *entry) bool {
-	return slices.ContainsFunc(u.tables, func(table *ufwTable) bool { return table.hasOwn(e) })
+	return !e.routes() && slices.ContainsFunc(u.tables, func(table *ufwTable) bool { return table.hasOwn(e) })
 }
 
 func (u *ufw) notice(e *entry) string {

@@ -131,6 +131,9 @@ func (t *ufwTable) keptBlocks(set ruleset) []block {
 		}
 	}
 	for _, e := range set.removals {
+		if e.routes() {
+			continue
+		}
 		for _, match := range t.matchesOf(e) {
 			goes[match] = goes[match] || e.removes(t.foreignActions[match])
 		}
