@@ -15,7 +15,9 @@ func TestRealSELinux(t *testing.T) {
 	if !testbed.InsideEachVM(t, func(v *testbed.VM) {
 		v.KernelArgs = []string{"security=selinux", "enforcing=0", "audit=0"}
 		v.Offer("selinux")
-		v.Install("selinux-policy-default", "selinux-utils", "policycoreutils")
+		v.Offer("semanage")
+		v.Install("selinux-policy-default", "selinux-utils", "policycoreutils", "policycoreutils-python-utils", "netbase")
+		changePolicy(v)
 		v.Write("/etc/selinux/default/contexts/files/file_contexts.local", "/srv/site(/.*)? system_u:object_r:httpd_sys_content_t:s0\n", 0o644)
 		v.Write("/etc/selinux/default/contexts/files/file_contexts.subs", "/opt/logs /var/log\n", 0o644)
 		v.Run("sh", "-ec", `find / -xdev -type f | awk 'NR % 12 == 0' > /root/paths
@@ -26,6 +28,33 @@ func TestRealSELinux(t *testing.T) {
 	}
 	t.Run("Lookup", testLookupIsMatchpathcons)
 	t.Run("Labels", testFilesGetTheirLabels)
+	t.Run("Policy", testThePolicyIsLive)
+}
+
+// changePolicy applies the examples of the host kinds ahead of the boot, since emulation takes minutes to build a policy.
+func changePolicy(v *testbed.VM) {
+	state := `resources:
+  range: {selinux_port: {port: 9000-9010, protocol: udp, type: http_port_t}}
+  taken: {selinux_port: {port: 8080, type: http_port_t}}
+`
+	for _, kind := range []string{"selinux", "selinux_boolean", "selinux_port", "selinux_permissive"} {
+		state += strings.TrimPrefix(testbed.Manual(v.T(), "docs/kinds/host/"+kind+".md").Take(kind+":"), "resources:\n")
+	}
+	v.Write("/root/policy.yaml", state, 0o644)
+	v.Run("trueup", "apply", "/root/policy.yaml")
+}
+
+func testThePolicyIsLive(t *testing.T) {
+	s := newSite(t)
+	s.sh("trueup plan --detailed-exitcode /root/policy.yaml >&2")
+	testbed.Equal(t, "the boolean after the boot", s.sh("getsebool httpd_can_network_connect"), "httpd_can_network_connect --> on")
+	// The last word of the kernel's answer holds the flags of the domain, of which the first is that it is permissive.
+	const flags = `ask() { exec 3<>/sys/fs/selinux/access; printf "system_u:system_r:$1:s0 system_u:object_r:etc_t:s0 1" >&3; awk '{ print $NF }' <&3; }; ask httpd_t; ask named_t`
+	testbed.Equal(t, "the flags", s.sh(flags), "1 0")
+
+	s.sh("setsebool httpd_can_network_connect off; echo SELINUX=enforcing >>/etc/selinux/config")
+	s.sh("trueup apply /root/policy.yaml >&2")
+	testbed.Equal(t, "the repairs", s.sh("getsebool httpd_can_network_connect; grep -c ^SELINUX=enforcing /etc/selinux/config || true"), "httpd_can_network_connect --> on 0")
 }
 
 func testLookupIsMatchpathcons(t *testing.T) {

@@ -28,7 +28,9 @@ import (
 	"github.com/trueup-dev/trueup/modules/host/pip"
 	"github.com/trueup-dev/trueup/modules/host/pki"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
+	"github.com/trueup-dev/trueup/modules/host/selinux"
 	"github.com/trueup-dev/trueup/modules/host/service"
+	"github.com/trueup-dev/trueup/modules/host/storage"
 	"github.com/trueup-dev/trueup/modules/host/swap"
 	"github.com/trueup-dev/trueup/modules/host/sysctl"
 	"github.com/trueup-dev/trueup/modules/host/timezone"
@@ -65,9 +67,16 @@ func Family() modules.Family {
 			pki.Request(system),
 			pki.Certificate(system),
 			firewall.Kind(system),
+			selinux.Mode(system),
+			selinux.Boolean(system),
+			selinux.Port(system),
+			selinux.Permissive(system),
 			hostname.Kind(system),
 			timezone.Kind(system),
 			locale.Kind(system),
+			storage.Group(system),
+			storage.Volume(system),
+			storage.Filesystem(system),
 			mount.Kind(system),
 			swap.Kind(system),
 			kernelmodule.Kind(system),

@@ -29,12 +29,14 @@ func TestRealKernel(t *testing.T) {
 	t.Run("ModuleVarieties", testModuleVarieties)
 	t.Run("Manual", testKernelManual)
 	t.Run("BlockDevices", testBlockDevices)
+	t.Run("Storage", testStorage)
 }
 
 func prepareKernelTests(v *testbed.VM) {
 	t := v.T()
 	v.AddDisk(32 << 20)
 	v.AddDisk(8 << 20)
+	prepareStorage(v)
 	page := testbed.Manual(t, "docs/system.md")
 	page.Take("hostname:") // TestRealSettings runs it.
 	v.Write("/root/manual/node", page.Take("no-swap"), 0o644)
@@ -47,6 +49,7 @@ func checkAfterReboot(v *testbed.VM) {
 	v.Reboot()
 	v.Run("sh", "-exc", `systemctl is-system-running --wait
 trueup plan --detailed-exitcode /root/manual/lasting
+trueup plan --detailed-exitcode /root/manual/storage
 ip link show dummy1
 grep -x 1 /proc/sys/net/bridge/bridge-nf-call-iptables
 ! modprobe sctp`)

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/trueup-dev/trueup/modules/host/tool"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
 
@@ -20,6 +21,20 @@ func Tag(source string) (name, value string, ok bool) {
 		return name, strings.Trim(value, `"'`), true
 	}
 	return "", "", false
+}
+
+// DeviceKey is provided by what makes the device that a source names, or the file system on it.
+// Both paths of a logical volume, /dev/GROUP/NAME and that in /dev/mapper, have the same.
+func DeviceKey(source string) string {
+	if name, value, isTag := Tag(source); isTag {
+		return "device:" + name + "=" + value
+	}
+	parts := strings.Split(source, "/")
+	mayBeVolume := len(parts) == 4 && parts[1] == "dev" && parts[2] != "mapper"
+	if mayBeVolume {
+		source = "/dev/mapper/" + strings.ReplaceAll(parts[2], "-", "--") + "-" + strings.ReplaceAll(parts[3], "-", "--")
+	}
+	return "device:at " + source
 }
 
 // Devices finds what the sources of entries stand for, for one call of a kind. It is safe for concurrent use.
@@ -91,14 +106,28 @@ func probe(ctx context.Context, system *tool.System) (map[string]string, error) 
 		return nil, tool.Refused("blkid", result)
 	}
 	tagged := map[string]string{}
-	var device string
-	for line := range strings.Lines(string(result.Stdout)) {
-		pair := backslashed().ReplaceAllString(strings.TrimSuffix(line, "\n"), "$1")
-		if path, ok := strings.CutPrefix(pair, "DEVNAME="); ok {
-			device = path
-		} else if pair != "" {
-			tagged[pair] = device
+	found := ParseBlkid(string(result.Stdout))
+	for _, device := range lists.SortedKeys(found) {
+		for name, value := range found[device] {
+			tagged[name+"="+value] = device
 		}
 	}
 	return tagged, nil
+}
+
+// ParseBlkid gives the tags of each device in the output of `blkid -o export`.
+func ParseBlkid(output string) map[string]map[string]string {
+	devices := map[string]map[string]string{}
+	tags := map[string]string{}
+	for line := range strings.Lines(output) {
+		pair := backslashed().ReplaceAllString(strings.TrimSuffix(line, "\n"), "$1")
+		name, value, isPair := strings.Cut(pair, "=")
+		if name == "DEVNAME" {
+			tags = map[string]string{}
+			devices[value] = tags
+		} else if isPair {
+			tags[name] = value
+		}
+	}
+	return devices
 }

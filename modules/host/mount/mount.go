@@ -163,6 +163,10 @@ func addEdges(c *modules.Checked, s *spec) {
 	}
 	c.Provides = []string{fileplan.Key(s.Path)}
 	tool.PreferPath(c, path.Dir(s.Path))
+	mayBeDevice := isTag(s.Source) || isLocalPath(s.Source, s.Type)
+	if mayBeDevice && s.Source != "/" {
+		c.Prefers = append(c.Prefers, fstab.DeviceKey(s.Source))
+	}
 	if isLocalPath(s.Source, s.Type) {
 		tool.PreferPath(c, path.Clean(s.Source))
 	}

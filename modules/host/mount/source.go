@@ -135,7 +135,10 @@ func (d *draft) shareBtrfs(a, b string) bool {
 // requireSource fails if the wanted source is a device or a path that will not be there, or if nothing tells its type.
 func (d *draft) requireSource() error {
 	source := d.want.Source
+	effect, isPending := d.Pending.Get(fstab.DeviceKey(source))
 	switch {
+	case isPending && !effect.Gone:
+		return nil
 	case isTag(source):
 		device, err := d.devices.Resolve(source)
 		if device == "" && err == nil {

@@ -47,8 +47,8 @@ func (r *reader) describe(source string) (spec, error) {
 		s.Persistent = new(false)
 	}
 	info, err := r.view.System.Stat(real)
-	if err == nil && info.Mode().IsRegular() && !s.isDevice() && parseSize(sizeText(info.Size())) == info.Size() {
-		s.Size = sizeText(info.Size())
+	if err == nil && info.Mode().IsRegular() && !s.isDevice() && tool.ParseSize(tool.SizeText(info.Size())) == info.Size() {
+		s.Size = tool.SizeText(info.Size())
 	}
 	active, err := r.active()
 	if _, ok := active[real]; !ok {

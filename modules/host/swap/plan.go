@@ -95,6 +95,10 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 }
 
 func (r *reader) plan(ctx context.Context, it *item) (modules.Plan, error) {
+	_, isPending := r.view.Pending.Get(fstab.DeviceKey(it.Spec.Path))
+	if isPending && !it.Spec.State.Absent() {
+		return modules.Plan{Action: modules.Deferred, Reason: "its device is still to be prepared"}, nil
+	}
 	return r.view.Outline(it.Resource, func(o *tool.Outline) error {
 		table, err := r.file.Table()
 		if err != nil {
@@ -262,7 +266,7 @@ func (d *draft) planDeletion() error {
 		return modules.Fail("persistent", "%s would still list the deleted file; leave out `persistent: false`", fstab.Path)
 	}
 	d.Step.Delete = true
-	d.Show("size", sizeText(d.info.Size()), "")
+	d.Show("size", tool.SizeText(d.info.Size()), "")
 	d.Leave(modules.Effect{Key: fileplan.Key(d.System.Path(d.Step.Path)), Gone: true})
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
+	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
@@ -29,10 +30,10 @@ func (d *draft) planArea(ctx context.Context) error {
 	if !isSwap {
 		return d.notSwap()
 	}
-	size := cmp.Or(parseSize(d.Spec.Size), d.info.Size())
+	size := cmp.Or(tool.ParseSize(d.Spec.Size), d.info.Size())
 	switch {
 	case size != d.info.Size():
-		d.Show("size", sizeText(d.info.Size()), sizeText(size))
+		d.Show("size", tool.SizeText(d.info.Size()), tool.SizeText(size))
 	case !d.isActive && hasHoles(d.info):
 		d.Show("holes", "some", "none")
 	default:
@@ -83,8 +84,8 @@ func (d *draft) planFirstFile() error {
 		return missing
 	}
 	d.Plan.Action = modules.Create
-	d.Show("size", "", sizeText(parseSize(d.Spec.Size)))
-	return d.planNewFile(parseSize(d.Spec.Size))
+	d.Show("size", "", tool.SizeText(tool.ParseSize(d.Spec.Size)))
+	return d.planNewFile(tool.ParseSize(d.Spec.Size))
 }
 
 // planNewFile needs room beside any old file, which stays in use until the new one is whole.

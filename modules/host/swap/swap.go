@@ -3,10 +3,8 @@ package swap
 
 import (
 	_ "embed"
-	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
@@ -112,7 +110,7 @@ func check(it *item) modules.Checked {
 		c.Refuse("path", "%q is neither a plain absolute path nor a tag such as UUID=…", s.Path)
 	case s.Size != "" && s.isDevice():
 		c.Refuse("size", "only a swap file has a `size`; a device is used whole")
-	case s.Size != "" && parseSize(s.Size) < minSize:
+	case s.Size != "" && tool.ParseSize(s.Size) < minSize:
 		c.Refuse("size", "%q is not a size of at least 1M, such as 512M or 2G", s.Size)
 	case !tool.OneLine(strings.Join(options, ",")):
 		c.Refuse("options", "each option must be on one line")
@@ -124,6 +122,7 @@ func check(it *item) modules.Checked {
 	}
 	if !c.Absent {
 		c.Needs = []string{allKey}
+		c.Prefers = append(c.Prefers, fstab.DeviceKey(s.Path))
 	}
 	if isPath && !s.isDevice() {
 		c.Claims = []string{fileplan.Key(s.Path)}
@@ -135,34 +134,3 @@ func check(it *item) modules.Checked {
 func isPriority(option string) bool { return strings.HasPrefix(option, "pri=") }
 
 const minSize = 1 << 20
-
-var sizePattern = tool.Pattern(`^(?i)(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$`)
-
-// parseSize gives a size in bytes, down to a whole KiB, or 0 for what is no size.
-func parseSize(text string) int64 {
-	parts := sizePattern().FindStringSubmatch(text)
-	if parts == nil {
-		return 0
-	}
-	bytes, _ := strconv.ParseFloat(parts[1], 64) // The pattern admits only numbers.
-	if parts[2] != "" {
-		bytes *= float64(int64(1024) << (10 * strings.Index("kmgt", strings.ToLower(parts[2]))))
-	}
-	if bytes > 1<<60 {
-		return 0
-	}
-	return int64(bytes) &^ 1023
-}
-
-// sizeText spells a size with the largest unit that divides it.
-func sizeText(bytes int64) string {
-	unit := ""
-	for _, next := range []string{"K", "M", "G", "T"} {
-		if bytes == 0 || bytes%1024 != 0 {
-			break
-		}
-		bytes /= 1024
-		unit = next
-	}
-	return fmt.Sprint(bytes, unit)
-}
