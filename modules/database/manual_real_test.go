@@ -22,8 +22,8 @@ func copyManual(t *testing.T, d *testbed.Debian) {
 			testbed.Write(t, dir+"/"+family+"."+kind+".md", pages.Take(family+"."+kind+":"), 0o644)
 		}
 	}
-	take(testbed.Manual(t, "docs/kinds/postgresql/*.md"), "postgresql", "role database schema extension grant")
-	take(testbed.Manual(t, "docs/kinds/mysql/*.md"), "mysql", "user database")
+	take(testbed.Manual(t, "docs/kinds/postgresql/*.md"), "postgresql", "role database schema extension grant sql")
+	take(testbed.Manual(t, "docs/kinds/mysql/*.md"), "mysql", "user database sql")
 	d.Push(dir, "/root/manual")
 }
 

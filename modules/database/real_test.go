@@ -35,6 +35,7 @@ func TestRealDatabases(t *testing.T) {
 		{"MyUserConforms", testUserConforms}, {"MyDatabaseConforms", testMyDatabaseConforms}, {"MyNames", testMyNames},
 		{"MyPrivileges", testMyPrivileges}, {"MyPlugins", testMyPlugins}, {"MyLog", testMyLog}, {"MyLockOut", testMyLockOut},
 		{"MyPrune", testMyPrune}, {"MyConnections", testMyConnections}, {"MyRedHatSocket", testRedHatSocket},
+		{"PgSQL", testPgSQL}, {"MySQL", testMySQL},
 		{"WithoutRoot", testWithoutRoot}, {"Export", testExport},
 	} {
 		t.Run(test.name, test.run)

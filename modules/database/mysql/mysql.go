@@ -1,4 +1,4 @@
-// Package mysql holds the kinds for MariaDB's accounts and databases.
+// Package mysql holds the kinds for MariaDB's accounts and databases, and for SQL of the user's own.
 package mysql
 
 import (
@@ -40,7 +40,7 @@ func sockets(c server.Connection) []string {
 func Family() modules.Family {
 	return modules.Family{
 		Name:        "mysql",
-		Kinds:       []modules.Kind{userKind(), databaseKind()},
+		Kinds:       []modules.Kind{userKind(), databaseKind(), scriptKind()},
 		Connections: map[string]func() jsontext.Value{"mysql": schemas.Of("mysql")},
 	}
 }

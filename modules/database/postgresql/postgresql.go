@@ -1,4 +1,4 @@
-// Package postgresql holds the kinds for PostgreSQL's roles, databases, schemas, extensions and privileges.
+// Package postgresql holds the kinds for PostgreSQL's roles, databases, schemas, extensions and privileges, and for SQL of the user's own.
 package postgresql
 
 import (
@@ -52,7 +52,7 @@ func sockets(c server.Connection) []string {
 func Family() modules.Family {
 	return modules.Family{
 		Name:        "postgresql",
-		Kinds:       []modules.Kind{roleKind(), databaseKind(), schemaKind(), extensionKind(), grantKind()},
+		Kinds:       []modules.Kind{roleKind(), databaseKind(), schemaKind(), extensionKind(), grantKind(), scriptKind()},
 		Connections: map[string]func() jsontext.Value{"postgresql": schemas.Of("postgresql")},
 	}
 }

@@ -153,3 +153,33 @@ postgresql:
     connections:
       reporting:
         postgresql: {host: db.example, user: admin, ca: db-ca.pem, cert: admin.pem, key: admin.key}
+postgresql.sql:
+  description: >-
+    SQL of your own for PostgreSQL: a statement with a guard or a `watch`, or a file that is loaded once.
+    With neither a guard nor a `watch`, a `source` is loaded only while the database has no tables.
+  type: object
+  additionalProperties: false
+  x-connection: postgresql
+  x-exclusive: [[sql, source], [unless, only_if]]
+  properties:
+    connection: *connection
+    database: {type: string, minLength: 1, x-identity: true, description: The database that it runs in. A `source` needs one.}
+    role: {type: string, minLength: 1, x-identity: true, description: "The role that it runs as, and so the owner of what it makes; by default the connection's."}
+    sql: {type: string, minLength: 1, description: "A statement, or without `parameters` several."}
+    parameters: {type: array, items: {type: string}, description: "The values for `$1`, `$2` and so on in `sql`. They are sent apart from it, and never read as SQL."}
+    source: {type: string, format: source, description: "A file of SQL, such as a dump. It may be compressed with gzip, bzip2, xz or zstd."}
+    unless: {type: string, minLength: 1, description: "A query. If it gives a row, nothing is run. A plan runs it too, and it may only read."}
+    only_if: {type: string, minLength: 1, description: "A query like `unless`. If it gives no row, nothing is run."}
+    guard_parameters: {type: array, items: {type: string}, description: The values for the guard's placeholders.}
+  x-example: |
+    tracker:
+      postgresql.database: {name: tracker}
+    schema:
+      postgresql.sql: {database: tracker, source: schema.sql}
+    title:
+      postgresql.sql:
+        database: tracker
+        sql: INSERT INTO settings VALUES ('title', $1)
+        parameters: ["Tom's tracker"]
+        unless: SELECT 1 FROM settings WHERE name = 'title'
+      requires: [schema]

@@ -56,12 +56,16 @@ func configure(s *server.Server, database string) (*pgconn.Config, error) {
 	return config, err
 }
 
-// connect waits for a server that is still starting.
 func connect(ctx context.Context, s *server.Server, database string) (*session, error) {
 	config, err := configure(s, database)
 	if err != nil {
 		return nil, s.Unreachable(err)
 	}
+	return connectWith(ctx, s, config)
+}
+
+// connectWith waits for a server that is still starting.
+func connectWith(ctx context.Context, s *server.Server, config *pgconn.Config) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, server.ConnectLimit)
 	defer cancel()
 	for {

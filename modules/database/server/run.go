@@ -78,11 +78,16 @@ func (r *runner) open(ctx context.Context, wanted purpose) error {
 	r.session = session
 	r.purpose = wanted
 	if wanted.quiet {
-		for _, sql := range product.Quiet {
-			_ = session.Exec(ctx, sql) // Only an administrator may. Without that a log can show a hash, but still no password.
-		}
+		product.quieten(ctx, session)
 	}
 	return nil
+}
+
+// quieten keeps the rest of a session out of the server's logs.
+func (p *Product) quieten(ctx context.Context, session Session) {
+	for _, sql := range p.Quiet {
+		_ = session.Exec(ctx, sql) // Only an administrator may, and the work is to be done either way.
+	}
 }
 
 func (r *runner) close() {

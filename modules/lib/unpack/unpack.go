@@ -44,6 +44,25 @@ func Open(name string) (*Reader, error) { return open(name, "data.tar") }
 // OpenControl starts to read the scripts and lists of a Debian package.
 func OpenControl(name string) (*Reader, error) { return open(name, "control.tar") }
 
+// OpenStream starts to read a single file, and undoes its compression if it has any.
+func OpenStream(name string) (io.ReadCloser, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{closers: []io.Closer{f}}
+	buffered := bufio.NewReader(f)
+	first, _ := buffered.Peek(6) // A shorter file is not compressed.
+	stream, err := r.decompress(buffered, string(first))
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{stream, r}, nil
+}
+
 // open reads the member of a Debian package whose name starts with debMember, or all of another archive.
 func open(name, debMember string) (*Reader, error) {
 	f, err := os.Open(name)
