@@ -77,9 +77,13 @@ func planFile(ctx context.Context, view *tool.View, r *modules.Resource, l *loca
 	d := &draft{view: view}
 	plan, err := view.Planner.Draft(step, func(files *fileplan.Draft) (err error) {
 		d.files = files
-		d.place, err = files.Target(view.System.Path(l.Path), true, l.State.Absent())
+		d.place, err = files.Target(view.System.Path(l.Path), !l.State.Absent(), l.State.Absent())
 		if err != nil {
 			return err
+		}
+		// A removal takes away a link, and not what it leads to.
+		if d.place.Node.Is(hostfs.Link) {
+			return decide(d)
 		}
 		d.text, err = d.read(ctx, d.place)
 		if err != nil {

@@ -52,7 +52,15 @@ func (h *host) conforms(d *hosttest.Driver, path, spec string, s moduletest.Scen
 		return nil
 	}
 	s.Drifts["mode"] = moduletest.Drift{Do: func() { h.Chmod(path, 0o400) }}
-	s.Break = h.Unreadable(path)
+	s.Break = func() func() {
+		text := h.Read(path)
+		h.Remove(path)
+		h.Mkdir(path)
+		return func() {
+			h.Remove(path)
+			h.Write(path, text)
+		}
+	}
 	moduletest.Run(s)
 }
 
@@ -123,6 +131,10 @@ func TestAKeyIsNeverReplacedUnasked(t *testing.T) {
 	h.certificates.PlanFails("{path: /b.key, state: absent}", "left alone")
 	testbed.Equal(t, "the files", h.Tree(), before)
 	testbed.Equal(t, "the mode of a new key", h.Mode("/a.key"), 0o600)
+
+	h.Link("/link", "/a.key")
+	h.keys.Converge("{path: /link, state: absent}")
+	testbed.Equal(t, "the files once a link to a key is absent", h.Tree(), before)
 
 	h.Write("/both.pem", h.Read("/ca.crt")+h.Read("/ca.key"))
 	h.certificates.PlanFails("{path: /both.pem, key: /a.key, common_name: a}", "left alone")
