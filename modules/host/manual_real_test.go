@@ -22,6 +22,11 @@ func TestRealHostsPage(t *testing.T) {
 		page := testbed.Manual(t, "docs/hosts.md")
 		d.Write("/root/manual/nginx", page.Take("no_start"), 0o644)
 		d.Write("/root/manual/timer", page.Take("report.timer"), 0o644)
+		d.Offer("recipes")
+		recipes := testbed.Manual(t, "docs/recipes.md")
+		for _, name := range []string{"a2enmod", "limits", "htpasswd", "crypttab"} {
+			d.Write("/root/manual/"+name, recipes.Take(name), 0o644)
+		}
 	}) {
 		return
 	}
@@ -34,6 +39,28 @@ func TestRealHostsPage(t *testing.T) {
 	testbed.Write(t, "/usr/local/bin/report", "#!/bin/sh\ntouch /run/reported\n", 0o755)
 	example(t, "timer").converge("report-job=create report-schedule=create report=update")
 	sh(t, "systemctl list-timers | grep report.service; systemctl start report.service; test -e /run/reported")
+	t.Run("Recipes", testRecipes)
+}
+
+func testRecipes(t *testing.T) {
+	s := example(t, "a2enmod")
+	s.run("apply", "apache=create ssl=run")
+	s.run("plan", "")
+	contains(t, sh(t, "apache2ctl -M"), "ssl_module", "socache_shmcb_module")
+
+	sh(t, `printf '*\thard\tcore\t100\n' >/etc/security/limits.d/core.conf; echo 'vault /dev/old none' >/etc/crypttab`)
+	example(t, "limits").converge("no-core-dumps=update")
+	equal(t, sh(t, "su -s /bin/sh -c 'ulimit -Hc' nobody"), "0")
+	example(t, "crypttab").converge("vault=update")
+	equal(t, sh(t, "cat /etc/crypttab"), "vault /dev/data/vault /etc/keys/vault.key luks,nofail")
+
+	s = example(t, "htpasswd")
+	s.prefix = []string{"ADA_PASSWORD=first"}
+	s.run("apply", "passwords=create ada=run")
+	s.run("plan", "")
+	s.prefix = []string{`ADA_PASSWORD=it's "$second"`}
+	s.converge("ada=run")
+	testbed.Run(t, "htpasswd", "-vb", "/etc/site.htpasswd", "ada", `it's "$second"`)
 }
 
 func TestRealReference(t *testing.T) {
