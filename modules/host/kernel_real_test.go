@@ -108,7 +108,10 @@ func testModuleVarieties(t *testing.T) {
 	d.Converge("{name: loop, state: disabled}")
 	d.Converge("{name: loop, parameters: {max_loop: 1}}")
 	contains(t, d.Converge("{name: loop, parameters: {max_loop: 2}}").Notice, "max_loop is 1 until")
+	// udev opens each new loop device, and the module is in use for that moment.
+	sh(t, "udevadm settle")
 	d.Converge("{name: loop, parameters: {max_loop: 2}, reload: true}")
+	sh(t, "udevadm settle")
 	const refused = "{name: loop, parameters: {max_loop: many}, reload: true}"
 	moduletest.Fails(t, d.Apply(refused, d.Plan(refused)).Error, "modprobe")
 	equal(t, testbed.Read(t, "/sys/module/loop/parameters/max_loop"), "2\n")
