@@ -204,7 +204,7 @@ func exportLocal(
 	}
 	all, err := list(h)
 	if err != nil {
-		return nil, err
+		return tool.ExportFailure(request, err)
 	}
 	names := request.Names
 	if len(names) == 0 {

@@ -230,7 +230,7 @@ func groupsForExport(ctx context.Context, system *tool.System) (map[string]*grou
 func (k groupKind) export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	groups, err := groupsForExport(ctx, k.system)
 	if err != nil {
-		return nil, err
+		return tool.ExportFailure(request, err)
 	}
 	return tool.ExportEach(request, exportNames(request, lists.SortedKeys(groups)), func(name string) (modules.Exported, error) {
 		g := groups[name]

@@ -199,3 +199,10 @@ func TestOneProcessServesABatch(t *testing.T) {
 	testbed.Same(t, "the plans", h.filesystems.PlanBatch(specs...).Describe(), "none", "none")
 	testbed.Equal(t, "the processes", len(h.Calls()), 1)
 }
+
+func TestAnExportWithoutRootSaysWhatItLeavesOut(t *testing.T) {
+	h := newHost(t)
+	h.System.Privileged = false
+	testbed.Same(t, "all groups", h.groups.Exports(), "only root can read LVM's volumes")
+	testbed.Same(t, "one group", h.groups.Exports("vg"), "error: only root can read LVM's volumes")
+}

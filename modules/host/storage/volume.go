@@ -260,7 +260,7 @@ func (d *volumeDraft) planGrowth(ctx context.Context, live volume) error {
 func (k volumeKind) export(ctx context.Context, _ modules.Env, request modules.ExportRequest) ([]modules.Exported, error) {
 	groups, err := groupsForExport(ctx, k.system)
 	if err != nil {
-		return nil, err
+		return tool.ExportFailure(request, err)
 	}
 	volumes := map[string]volume{}
 	for _, g := range groups {
