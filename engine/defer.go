@@ -185,7 +185,7 @@ func (p *planner) lookAtProbes(n *node) {
 
 // groundsOf lists the keys on which a node's plan rests.
 func (p *planner) groundsOf(n *node) []string {
-	c := &n.Checked
+	c := n.Checked
 	keys := slices.Concat(n.Objects(), c.Claims, c.Provides, n.Via, p.withAliases(c.Reads))
 	if c.Tree || c.Purges || c.RemovesWhole() {
 		for _, key := range n.Objects() {

@@ -109,7 +109,7 @@ func (o *ownership) undeclared() []*journal.Created {
 
 // canBeOwned reports whether a node's object is one that a prune would look after.
 func (n *node) canBeOwned() bool {
-	c := &n.Checked
+	c := n.Checked
 	return n.Module.Info().Prune != "" && c.Object != "" && !c.Shared && !c.Absent
 }
 

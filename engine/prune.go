@@ -78,7 +78,7 @@ func (p *pruner) removal(c *journal.Created) (*graph.Node, error) {
 		return nil, err
 	}
 	n := &graph.Node{Resource: r, Module: registry.Kinds[c.Kind], Key: c.Key, Selected: true, Pruned: true, Filled: c.Filled}
-	n.Checked = n.Check(&r.Values)
+	n.Checked = new(n.Check(&r.Values))
 	if len(n.Checked.Problems) > 0 {
 		return nil, &n.Checked.Problems[0]
 	}

@@ -119,7 +119,7 @@ func (r *resolver) declareAll() {
 func byKey(a, b modules.Declaration) int { return cmp.Compare(a.Key, b.Key) }
 
 func (r *resolver) declareNode(n *node) {
-	c := &n.Checked
+	c := n.Checked
 	r.declare(c.Absent, slices.Concat(c.Claims, c.Provides, c.Spares, n.Spared)...)
 	for _, key := range n.Objects() {
 		declaration := modules.Declaration{Key: key, Absent: c.Absent, Whole: !c.Shared}

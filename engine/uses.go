@@ -90,7 +90,7 @@ func (u *uses) idleNodes() []*graph.Node {
 	u.idle = []*graph.Node{}
 	for _, r := range u.doc.Idle() {
 		n := &graph.Node{Resource: r, Module: u.state.Registry.Kinds[r.Kind]}
-		n.Checked = n.Check(&r.Values)
+		n.Checked = new(n.Check(&r.Values))
 		u.idle = append(u.idle, n)
 	}
 	return u.idle

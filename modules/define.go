@@ -22,7 +22,8 @@ const (
 // Definition is a kind written with its own types: Spec is decoded from a
 // resource, and Step is the work that Plan hands to Apply.
 type Definition[Spec, Step any] struct {
-	Info  Info
+	Info Info
+	// Check must not keep the item.
 	Check func(item *Item[Spec, Step]) Checked
 	// Plan fills in the Step of each item that has work.
 	Plan  func(ctx context.Context, batch Batch[Spec, Step]) []Plan
@@ -75,7 +76,8 @@ func (b Batch[Spec, Step]) ApplyEach(ctx context.Context, apply func(context.Con
 
 // Limit bounds work that serves the whole batch. The resources of a batch share their timeout.
 func (b Batch[Spec, Step]) Limit(ctx context.Context, fallback time.Duration) (context.Context, context.CancelFunc) {
-	return b.Items[0].limit(ctx, fallback)
+	limited := b.Items[0].limit(ctx, fallback)
+	return limited, limited.end
 }
 
 // Do runs one step of a resource within its time limit, unless the run has been interrupted.
@@ -83,20 +85,13 @@ func (r *Resource) Do(ctx context.Context, fallback time.Duration, step func(con
 	if ctx.Err() != nil {
 		return &Failure{Message: context.Cause(ctx).Error(), NotStarted: true, Untouched: true}
 	}
-	ctx, cancel := r.limit(progress.For(ctx, r.ID), fallback)
-	defer cancel()
-	return AsFailure(step(ctx))
+	limited := r.limit(progress.For(ctx, r.ID), fallback)
+	defer limited.end()
+	return AsFailure(step(limited))
 }
 
-func (r *Resource) limit(ctx context.Context, fallback time.Duration) (context.Context, context.CancelFunc) {
-	limit := cmp.Or(time.Duration(r.Timeout), fallback)
-	return context.WithTimeoutCause(ctx, limit, timeout(limit))
-}
-
-type timeout time.Duration
-
-func (t timeout) Error() string {
-	return fmt.Sprintf("timed out after %s (set `timeout` to allow longer)", time.Duration(t))
+func (r *Resource) limit(ctx context.Context, fallback time.Duration) *limited {
+	return newLimited(ctx, cmp.Or(time.Duration(r.Timeout), fallback))
 }
 
 // Define turns a definition into a Kind.
@@ -112,7 +107,7 @@ type defined[Spec, Step any] struct{ d Definition[Spec, Step] }
 func (k defined[Spec, Step]) Info() Info { return k.d.Info }
 
 // decode makes the items. A spec or a step that does not fit its type is a fault of the kind's own.
-func (k defined[Spec, Step]) decode(resources []Resource, steps []jsontext.Value) ([]*Item[Spec, Step], []*Failure) {
+func (k defined[Spec, Step]) decode(resources []Resource, steps []jsontext.Value) ([]*Item[Spec, Step], *Failure) {
 	items := make([]*Item[Spec, Step], len(resources))
 	failures := make([]*Failure, len(resources))
 	parallel.Chunks(len(resources), func(i int) {
@@ -123,25 +118,26 @@ func (k defined[Spec, Step]) decode(resources []Resource, steps []jsontext.Value
 		}
 		failures[i] = AsFailure(Untouched(err))
 	})
-	return items, failures
+	return items, cmp.Or(failures...)
 }
 
 func (k defined[Spec, Step]) Check(resources []Resource) []Checked {
-	items, failures := k.decode(resources, nil)
-	checked := make([]Checked, len(items))
-	for i, item := range items {
-		if failures[i] != nil {
-			checked[i].Problems = []Failure{*failures[i]}
+	checked := make([]Checked, len(resources))
+	var item Item[Spec, Step]
+	for i := range resources {
+		item = Item[Spec, Step]{Resource: &resources[i]}
+		err := json.Unmarshal(item.Resource.Spec, &item.Spec)
+		if err != nil {
+			checked[i].Problems = []Failure{*AsFailure(Untouched(err))}
 		} else {
-			checked[i] = k.d.Check(item)
+			checked[i] = k.d.Check(&item)
 		}
 	}
 	return checked
 }
 
 func (k defined[Spec, Step]) Plan(ctx context.Context, env Env, resources []Resource) []Plan {
-	items, failures := k.decode(resources, nil)
-	failure := cmp.Or(failures...)
+	items, failure := k.decode(resources, nil)
 	if failure != nil {
 		return FailPlans(len(items), failure)
 	}
@@ -162,8 +158,7 @@ func (k defined[Spec, Step]) Plan(ctx context.Context, env Env, resources []Reso
 }
 
 func (k defined[Spec, Step]) Apply(ctx context.Context, env Env, resources []Resource, steps []jsontext.Value) []Result {
-	items, failures := k.decode(resources, steps)
-	failure := cmp.Or(failures...)
+	items, failure := k.decode(resources, steps)
 	if failure != nil {
 		return FailResults(len(items), failure)
 	}

@@ -43,11 +43,9 @@ func (s Sight) Downloads() bool { return s == SeesPackages || s == SeesScripts }
 type foreseeing[Spec, Step any] struct{ defined[Spec, Step] }
 
 func (k foreseeing[Spec, Step]) Foresee(ctx context.Context, env Env, resources []Resource, steps []jsontext.Value) []Foresight {
-	items, failures := k.decode(resources, steps)
-	for _, failure := range failures {
-		if failure != nil {
-			return Blind(len(resources), failure)
-		}
+	items, failure := k.decode(resources, steps)
+	if failure != nil {
+		return Blind(len(resources), failure)
 	}
 	return k.d.Foresee(ctx, Batch[Spec, Step]{Env: env, Items: items})
 }

@@ -42,7 +42,7 @@ func (g *Graph) addAutomaticEdges() {
 	expand := g.expander()
 	namers := g.namers()
 	for _, n := range g.Nodes {
-		c := &n.Checked
+		c := n.Checked
 		if c.Object != "" {
 			g.needObject(n, c.Object, firm)
 		}
@@ -138,6 +138,6 @@ func connect(n, provider *Node, key string, how strength) {
 
 // removes reports whether a provider of a key takes the whole of it away.
 func (n *Node) removes(key string) bool {
-	c := &n.Checked
+	c := n.Checked
 	return c.RemovesWhole() || (c.Absent && slices.Contains(c.Claims, key))
 }

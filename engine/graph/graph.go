@@ -4,6 +4,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,8 +83,12 @@ func Build(doc *schema.Document, registry *modules.Registry, problems *source.Pr
 	return g
 }
 
+// unchecked stands for the answer of a kind that has not been asked.
+var unchecked = &modules.Checked{}
+
 // register gives a node its Serial.
 func (g *Graph) register(n *Node) *Node {
+	n.Checked = cmp.Or(n.Checked, unchecked)
 	n.Serial = len(g.all)
 	g.all = append(g.all, n)
 	return n
@@ -121,13 +126,15 @@ func (g *Graph) check(mode Mode) {
 			checkable = append(checkable, n)
 		}
 	}
+	room := make([]modules.Resource, min(len(checkable), MaxBatch))
 	for _, batch := range Batches(checkable) {
-		resources := make([]modules.Resource, len(batch))
+		resources := room[:len(batch)]
 		for i, n := range batch {
 			resources[i] = n.Request(&n.Values)
 		}
-		for i, checked := range batch[0].Module.Check(resources) {
-			batch[i].Checked = checked
+		checked := batch[0].Module.Check(resources)
+		for i, n := range batch {
+			n.Checked = &checked[i]
 		}
 	}
 	for _, n := range g.Nodes {
@@ -142,7 +149,7 @@ func (g *Graph) check(mode Mode) {
 		if n.Checked.Unavailable != nil && mode == Static {
 			g.problems.Add(n.Problem("", n.Checked.Unavailable.Message))
 		}
-		for _, failure := range slices.Concat(n.Faults(&n.Checked, &n.Values), g.provide(n)) {
+		for _, failure := range slices.Concat(n.Faults(n.Checked, &n.Values), g.provide(n)) {
 			g.problems.Add(n.Problem(failure.Field, failure.Message))
 		}
 	}
@@ -150,14 +157,14 @@ func (g *Graph) check(mode Mode) {
 
 // Admit registers a resource whose name has only now become known, and lists what is wrong with that.
 func (g *Graph) Admit(n *Node, checked modules.Checked) []modules.Failure {
-	n.Checked = checked
-	n.Location = g.Registry.Paths.LocateNow(&n.Checked)
+	n.Checked = &checked
+	n.Location = g.Registry.Paths.LocateNow(n.Checked)
 	return g.provide(n)
 }
 
 // provide records the keys of a checked resource, and lists what is wrong with it among the others.
 func (g *Graph) provide(n *Node) []modules.Failure {
-	c := &n.Checked
+	c := n.Checked
 	var failures []modules.Failure
 	if c.NeedsTrigger != "" && !n.Watches && !g.Doc.Partial {
 		failures = append(failures, modules.Failure{Message: c.NeedsTrigger})
@@ -196,7 +203,7 @@ func (g *Graph) claim(n *Node, key string) []modules.Failure {
 func (g *Graph) locate() {
 	checked := make([]*modules.Checked, len(g.Nodes))
 	for i, n := range g.Nodes {
-		checked[i] = &n.Checked
+		checked[i] = n.Checked
 	}
 	g.LocatedAt = time.Now()
 	locations, missing := g.Registry.Paths.Locate(checked)

@@ -30,7 +30,7 @@ func newLocks(g *Graph) *locks {
 
 // enter takes the next node of the sequence.
 func (all *locks) enter(n *Node) {
-	c := &n.Checked
+	c := n.Checked
 	if c.Object != "" {
 		all.writeObject(n, c.Object)
 	}

@@ -15,8 +15,9 @@ type Node struct {
 	*schema.Resource
 	Scope string
 	// Module implements its kind.
-	Module  modules.Kind
-	Checked modules.Checked
+	Module modules.Kind
+	// Checked is replaced, and never changed.
+	Checked *modules.Checked
 	modules.Location
 	// Key is what the journal knows it by.
 	Key string
