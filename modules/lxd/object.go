@@ -14,6 +14,7 @@ type objectSpec struct {
 	project.Location
 	project.Settings
 	partFields
+	volumeOrigin
 	Name   string        `json:"name,omitempty"`
 	State  modules.State `json:"state,omitempty"`
 	Type   string        `json:"type,omitempty"`

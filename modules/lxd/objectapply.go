@@ -14,6 +14,8 @@ type objectStep struct {
 	Create *project.Object `json:"create,omitzero"`
 	Edit   *project.Edit   `json:"edit,omitzero"`
 	Delete bool            `json:"delete,omitzero"`
+	// Copy is set if Create is the copy of a volume.
+	Copy *project.VolumeCopy `json:"copy,omitzero"`
 	// Member is the member of a cluster that holds a volume.
 	Member string `json:"member,omitempty"`
 	// PerMember holds the keys that each member of a cluster is to be given.
@@ -28,6 +30,11 @@ func (k objectKind) applyObject(ctx context.Context, client project.Client, spec
 	switch {
 	case step.Delete:
 		return client.Do(ctx, http.MethodDelete, path, nil)
+	case step.Copy != nil:
+		if err := step.Copy.Create(ctx, client, step.Create); err != nil {
+			return err
+		}
+		return k.correctNew(ctx, client, spec, path)
 	case step.Create != nil:
 		return k.create(ctx, client, spec, step, path)
 	case step.Edit != nil:

@@ -136,8 +136,9 @@ lxd.network:
         config: {ipv4.address: 192.0.2.1/24, ipv4.nat: true, ipv6.address: none}
 
 lxd.volume:
-  description: A custom storage volume.
+  description: A custom storage volume. `source` and `moved_from` say what a new one starts out as, and do nothing to one that exists.
   <<: *kind
+  x-exclusive: [[source, moved_from]]
   required: [name, pool]
   properties:
     name: *name
@@ -145,6 +146,23 @@ lxd.volume:
     state: *state
     type: {type: string, enum: [filesystem, block], description: What it holds. A new volume is a `filesystem`.}
     target: {type: string, minLength: 1, x-identity: true, description: The member of a cluster that holds it. Each member may hold one of a name.}
+    source:
+      type: object
+      additionalProperties: false
+      required: [copy]
+      properties:
+        copy: {type: string, minLength: 1, description: The name of the original.}
+        pool: {type: string, minLength: 1, description: "Its pool, if that is another."}
+        target: {type: string, minLength: 1, description: "Its member of a cluster, if several hold one of the name."}
+        connection: &original-connection {type: string, format: connection, description: "The server of the original, if that is another."}
+        project: &original-project {type: string, minLength: 1, description: "The project of the original, if that is another."}
+      description: "Makes it a copy of another volume, with the snapshots: `{copy, pool, connection, project}`."
+    moved_from:
+      type: string
+      format: connection
+      description: >-
+        The connection of a server that has it under the same names. It is copied from there, and again when an instance
+        moves with it. The original stays.
     description: *description
     config: *config
     exclusive: *inexact

@@ -23,10 +23,15 @@ func checkVolume(client project.Client, spec *objectSpec, checked *modules.Check
 	project.Volumes.CheckLength(checked, "name", spec.Name, client.Project+"_")
 	project.Pools.CheckName(checked, "pool", spec.Pool)
 	client.Need(checked, project.Pools, spec.Pool)
+	checkOriginal(client, spec, checked)
 }
 
 func findVolume(ctx context.Context, d *objectDraft) (*project.Object, error) {
-	return d.client.FindVolume(ctx, d.spec.fullName(), d.spec.Target)
+	live, err := d.client.FindVolume(ctx, d.spec.fullName(), d.spec.Target)
+	if err != nil {
+		return nil, err
+	}
+	return withoutUnfinishedCopy(d, live)
 }
 
 func planVolumeCreate(ctx context.Context, d *objectDraft) error {
@@ -36,7 +41,14 @@ func planVolumeCreate(ctx context.Context, d *objectDraft) error {
 	if _, err := d.client.Require(ctx, "pool", project.Pools, d.spec.Pool); err != nil {
 		return err
 	}
-	return d.client.RequireTarget(ctx, d.spec.Target)
+	if err := d.client.RequireTarget(ctx, d.spec.Target); err != nil {
+		return err
+	}
+	from := d.spec.original(d.client)
+	if from == nil {
+		return nil
+	}
+	return planVolumeCopy(ctx, d, from)
 }
 
 // planVolumeUpdate fails for a change that LXD refuses while a running instance has the volume attached.

@@ -63,7 +63,7 @@ func (h *handle) update(ctx context.Context, change func(now *project.Object)) e
 
 // setKeys sets or removes some keys, and leaves the others.
 func (h *handle) setKeys(ctx context.Context, keys project.Keys) error {
-	return h.update(ctx, func(now *project.Object) { now.Config = keys.ApplyTo(now.Config) })
+	return h.client.SetKeys(ctx, h.path(), keys)
 }
 
 func (h *handle) rename(ctx context.Context, name string) error {

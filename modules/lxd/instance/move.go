@@ -30,6 +30,8 @@ type move struct {
 	// Resumes is set if an earlier run began the move, and may have left a copy or operations.
 	Resumes bool `json:"resumes,omitzero"`
 	Live    bool `json:"live,omitzero"`
+	// Volumes are those that follow the instance.
+	Volumes []project.VolumeCopy `json:"volumes,omitempty"`
 }
 
 // mover is a move while it is carried out.
@@ -45,7 +47,7 @@ type mover struct {
 // run carries out a move. Each step leaves the two instances in a state from which a plan can go on:
 //
 //  1. The source gets its records, its autostart is turned off, and it is stopped.
-//  2. It is copied, with its records and its snapshots.
+//  2. The volumes that follow it are brought up to date. It is copied, with its records and its snapshots.
 //  3. The copy is started, and recorded as arrived.
 //  4. The source is deleted.
 //  5. The copy gets its autostart back and loses its records.
@@ -70,6 +72,9 @@ func (planned *move) run(ctx context.Context, client project.Client, spec *insta
 	ctx, cancel := lxdconn.Steady(ctx)
 	defer cancel()
 	if err := m.to.setKeys(ctx, project.Keys{movePhaseKey: phaseArrived}); err != nil {
+		return err
+	}
+	if err := m.releaseVolumes(ctx); err != nil {
 		return err
 	}
 	if m.SourceRemains {
@@ -147,6 +152,9 @@ func (m *mover) copyAndStart(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := m.refreshVolumes(ctx); err != nil {
+		return err
+	}
 	copied, err := m.describeCopy(ctx, plain, records)
 	if err != nil {
 		return err
@@ -171,7 +179,8 @@ func (m *mover) describeCopy(ctx context.Context, plain *project.Object, sourceR
 	if err != nil {
 		return nil, err
 	}
-	edit := &project.Edit{From: plain, To: m.Want}
+	copied = adopted(ctx, m.from.client, m.to.client, copied)
+	edit := &project.Edit{From: adopted(ctx, m.from.client, m.to.client, plain), To: m.Want}
 	edit.Replay(copied)
 	records := maps.Clone(sourceRecords)
 	records[moveStatusKey] = m.wantStatus

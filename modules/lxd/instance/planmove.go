@@ -3,8 +3,8 @@ package instance
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/canonical/lxd/shared"
 
@@ -31,7 +31,7 @@ func (d *instanceDraft) planMove(ctx context.Context, here *project.Object) (mov
 	if there == nil && !isMoving(here) {
 		return false, nil
 	}
-	same, err := isSameServer(ctx, d.client, origin)
+	same, err := d.client.IsSameServer(ctx, origin)
 	if same || err != nil {
 		return false, err
 	}
@@ -49,19 +49,6 @@ func (d *instanceDraft) planMove(ctx context.Context, here *project.Object) (mov
 	return true, nil
 }
 
-// isSameServer reports whether two connections are two ways to one server.
-func isSameServer(ctx context.Context, a, b project.Client) (bool, error) {
-	first, err := a.Info(ctx)
-	if err != nil {
-		return false, err
-	}
-	second, err := b.Info(ctx)
-	if err != nil {
-		return false, err
-	}
-	return first.Environment.Certificate == second.Environment.Certificate, nil
-}
-
 // planMoveStep decides from where the move goes on. Either instance may be nil, but not both.
 func (d *instanceDraft) planMoveStep(ctx context.Context, origin project.Client, original, copied *project.Object) error {
 	onBoth := original != nil && copied != nil
@@ -70,7 +57,7 @@ func (d *instanceDraft) planMoveStep(ctx context.Context, origin project.Client,
 	case onBoth && !related:
 		return modules.Fail("moved_from", "%s is on both servers, so neither is touched; remove the one that is not wanted", d.spec.Name)
 	case isMoving(copied) && hasArrived(copied):
-		return d.planMoveEnd(original, copied)
+		return d.planMoveEnd(ctx, origin, original, copied)
 	case original == nil:
 		return modules.Fail("moved_from",
 			"%s is a copy that a move left unfinished, and its source is gone; if it is whole, start it and apply again", d.spec.Name)
@@ -82,7 +69,7 @@ func (d *instanceDraft) planMoveStep(ctx context.Context, origin project.Client,
 func (d *instanceDraft) planWholeMove(ctx context.Context, origin project.Client, original *project.Object) error {
 	plain := withoutMove(original)
 	status := statusWithoutMove(original)
-	want := d.spec.applyTo(plain)
+	want := d.spec.applyTo(adopted(ctx, origin, d.client, plain))
 	want.Name = d.spec.Name
 	d.step.WantStatus = cmp.Or(d.spec.Status, plain.Config[resumeKey], status)
 	owesWait := d.spec.WaitFor != nil && d.step.WantStatus == project.Running
@@ -95,25 +82,30 @@ func (d *instanceDraft) planWholeMove(ctx context.Context, origin project.Client
 	if original.Name != d.spec.Name {
 		d.show(modules.Changed("name", original.Name, d.spec.Name))
 	}
-	d.show(project.Diff(plain, want)...)
+	d.show(diffSettings(plain, want)...)
 	d.showStatus(status)
 	if d.step.Move.Resumes {
 		d.explain("an earlier run did not finish this move, which begins again")
+	}
+	if err := d.validateArrival(ctx, origin, original, want); err != nil {
+		return err
 	}
 	expanded, err := d.validateMove(ctx, original, want)
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(expanded.Devices)) {
-		device := expanded.Devices[name]
-		if device["type"] == "disk" && device["source"] != "" {
-			d.explain("what its disk " + name + " holds stays on the old server")
-		}
+	if err := d.planVolumes(ctx, origin, original, expanded); err != nil {
+		return err
 	}
 	if original.PowerState() == project.Stopped || d.step.WantStatus == project.Stopped {
 		return nil
 	}
 	return d.planDowntime(ctx, origin, original, expanded)
+}
+
+// diffSettings is project.Diff without the records that a server keeps for itself.
+func diffSettings(from, to *project.Object) []modules.Change {
+	return slices.DeleteFunc(project.Diff(from, to), func(c modules.Change) bool { return strings.HasPrefix(c.Path, "config.volatile.") })
 }
 
 // validateMove fails unless the copy can be made and the original deleted. It gives the copy with its profiles' settings.
@@ -146,14 +138,15 @@ func (d *instanceDraft) planDowntime(ctx context.Context, origin project.Client,
 	}
 	needRestart := ChangesNeedingRestart(info, original, original.Expanded(), expanded)
 	switch {
-	case canMoveLive && needRestart == nil:
+	case canMoveLive && needRestart == nil && d.step.Move.Volumes == nil:
 		d.step.Move.Live = true
 		d.explain("it will move live")
 	case d.spec.AllowRestart:
 		d.explain("it will restart, to move")
 	default:
 		return modules.Fail("moved_from",
-			"%s is %s and cannot move live; set `allow_restart: true`, or `status: stopped`. A live move needs %s, and no change that needs a restart",
+			"%s is %s and cannot move live; set `allow_restart: true`, or `status: stopped`. "+
+				"A live move needs %s, one product on both sides, no volume that follows it, and no change that needs a restart",
 			original.Name, original.PowerState(), liveMoveOf(original).needs)
 	}
 	return nil
@@ -188,6 +181,9 @@ func (d *instanceDraft) canMoveLive(ctx context.Context, origin project.Client, 
 	if d.spec.AllowRestart || !staysUp || !shared.IsTrue(o.ExpandedConfig[required.key]) {
 		return false, nil
 	}
+	if origin.Product(ctx) != d.client.Product(ctx) {
+		return false, nil
+	}
 	for _, client := range []project.Client{origin, d.client} {
 		info, err := client.Info(ctx)
 		if err != nil {
@@ -202,7 +198,7 @@ func (d *instanceDraft) canMoveLive(ctx context.Context, origin project.Client, 
 }
 
 // planMoveEnd finishes a move whose copy has arrived. The original is nil if it has been deleted already.
-func (d *instanceDraft) planMoveEnd(original, copied *project.Object) error {
+func (d *instanceDraft) planMoveEnd(ctx context.Context, origin project.Client, original, copied *project.Object) error {
 	if original != nil && hasRunSince(original, copied) {
 		return modules.Fail("moved_from", "%s has run on both servers since it was copied, so neither is touched; remove the one that is not wanted",
 			d.spec.Name)
@@ -211,7 +207,11 @@ func (d *instanceDraft) planMoveEnd(original, copied *project.Object) error {
 	want := d.spec.applyTo(plain)
 	d.step.Resumable = copied.Config[resumeKey] != ""
 	d.step.WantStatus = cmp.Or(d.spec.Status, statusWithoutMove(copied))
-	d.step.Move = &move{Want: want, Arrived: copied, SourceRemains: original != nil, Resumes: true}
+	volumes, err := d.followingVolumes(ctx, origin, copied.ExpandedDevices)
+	if err != nil {
+		return err
+	}
+	d.step.Move = &move{Want: want, Arrived: copied, SourceRemains: original != nil, Resumes: true, Volumes: volumes}
 	d.show(project.Diff(plain, want)...)
 	d.showStatus(copied.PowerState())
 	d.explain("an earlier run did not finish this move, whose copy has arrived")

@@ -80,6 +80,11 @@ func (c Client) In(name string) Client {
 	return c
 }
 
+// Beside gives the project at a location, which is as this one in what it leaves out.
+func (c Client) Beside(location Location) Client {
+	return c.Via(cmp.Or(location.Connection, c.Connection)).In(cmp.Or(location.Project, c.Project))
+}
+
 // InDefault gives the default project, through which the objects of the whole server are reached.
 func (c Client) InDefault() Client { return c.In(api.ProjectDefaultName) }
 

@@ -112,6 +112,10 @@ func (c Client) refuseUnknownKey(ctx context.Context, field, key string, known C
 	if err != nil {
 		return err
 	}
+	product := lxdconn.ProductOf(info)
+	if product.Spell(key) != key {
+		return modules.Fail(field, "%s is what %s calls it; for %s write %s", field, product.Other().Name, product.Name, product.Spell(key))
+	}
 	hint := source.DidYouMean(key, slices.Collect(maps.Keys(known)))
 	hasUnlistedKeys := AtLeast(info, "5.0.3") && !AtLeast(info, "5.1")
 	if hint == "" && hasUnlistedKeys {

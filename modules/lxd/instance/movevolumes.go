@@ -1,0 +1,116 @@
+package instance
+
+import (
+	"context"
+	"slices"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
+)
+
+// A volume must be on the new server before the instance can be, and so is copied while the instance still writes to it.
+// One that has `moved_from` is therefore copied again once the instance has stopped.
+
+// followingVolumes gives the copies of the volumes among some devices that have yet to follow an instance from origin.
+func (d *instanceDraft) followingVolumes(ctx context.Context, origin project.Client, devices project.Devices) ([]project.VolumeCopy, error) {
+	var following []project.VolumeCopy
+	for _, name := range project.AttachedVolumes(devices) {
+		copied, err := d.client.Find(ctx, project.Volumes, name)
+		if err != nil {
+			return nil, err
+		}
+		identity, err := origin.VolumeIdentity(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if copied == nil || copied.Config[project.FollowsKey] != identity {
+			continue
+		}
+		following = append(following, project.VolumeCopy{
+			From:    project.VolumePlace{Location: origin.Location(), Name: name},
+			To:      project.VolumePlace{Location: d.client.Location(), Name: name, Member: copied.Member()},
+			Relayed: true,
+		})
+	}
+	return following, nil
+}
+
+// planVolumes says what becomes of the data on each disk beside the root.
+func (d *instanceDraft) planVolumes(ctx context.Context, origin project.Client, original, expanded *project.Object) error {
+	following, err := d.followingVolumes(ctx, origin, expanded.Devices)
+	if err != nil {
+		return err
+	}
+	attached := project.AttachedVolumes(original.ExpandedDevices)
+	following = slices.DeleteFunc(following, func(v project.VolumeCopy) bool { return !slices.Contains(attached, v.From.Name) })
+	for i := range following {
+		if err := d.planRefresh(ctx, origin, original, &following[i]); err != nil {
+			return err
+		}
+	}
+	d.step.Move.Volumes = following
+	for _, name := range project.DeviceNames(expanded, expanded) {
+		device := expanded.Devices[name]
+		follows := slices.ContainsFunc(following, func(v project.VolumeCopy) bool {
+			return project.DeviceRefersTo(device, project.Volumes, v.To.Name)
+		})
+		if device["type"] == "disk" && device["source"] != "" && !follows {
+			d.explain("what its disk " + name + " holds stays on the old server")
+		}
+	}
+	return nil
+}
+
+// planRefresh fails if another instance could have data in either volume that the refresh would overwrite or miss.
+func (d *instanceDraft) planRefresh(ctx context.Context, origin project.Client, moving *project.Object, v *project.VolumeCopy) error {
+	name := v.From.Name
+	if err := d.client.RequireExtension(ctx, "moved_from", "custom_volume_refresh"); err != nil {
+		return err
+	}
+	copied, err := d.client.Require(ctx, "devices", project.Volumes, name)
+	if err != nil {
+		return err
+	}
+	for _, user := range copied.UsersAmong(project.Instances) {
+		if user != d.spec.Name { // that is what an earlier move has left
+			return modules.Fail("moved_from", "%s already uses the volume %s on the new server, so that is not overwritten; to move without "+
+				"bringing it up to date, unset its %s", user, name, project.FollowsKey)
+		}
+	}
+	volume, err := origin.Require(ctx, "moved_from", project.Volumes, name)
+	if err != nil {
+		return err
+	}
+	for _, user := range volume.UsersAmong(project.Instances) {
+		other, err := origin.Find(ctx, project.Instances, user)
+		if err != nil {
+			return err
+		}
+		mayWrite := other == nil || other.PowerState() != project.Stopped // one of another project is not found
+		if user != moving.Name && mayWrite {
+			return modules.Fail("moved_from", "%s also uses the volume %s, and what it writes would stay behind; stop it or detach the volume first", user, name)
+		}
+	}
+	v.From.Member = volume.Member()
+	d.explain("the volume " + name + " is brought up to date once it has stopped")
+	return nil
+}
+
+func (m *mover) refreshVolumes(ctx context.Context) error {
+	for _, volume := range m.Volumes {
+		if err := volume.Refresh(ctx, m.to.client); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// releaseVolumes makes the copies volumes of their own, which no later move overwrites.
+func (m *mover) releaseVolumes(ctx context.Context) error {
+	for _, volume := range m.Volumes {
+		if err := m.to.client.SetKeys(ctx, volume.To.Path(), project.Keys{project.FollowsKey: ""}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
