@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,8 @@ type orphanJudge struct {
 	neededBy map[string]string
 	// holders are the orphans that stay for their data. Each is under its own key, and under that of each path on this host that it needed.
 	holders map[string]*journal.Created
+	// formerly joins what all resources say of their former names.
+	formerly map[string]string
 }
 
 func (p *pruner) newOrphanJudge(orphans []*journal.Created) (*orphanJudge, error) {
@@ -35,6 +38,7 @@ func (p *pruner) newOrphanJudge(orphans []*journal.Created) (*orphanJudge, error
 		idle:     map[string]bool{},
 		neededBy: map[string]string{},
 		holders:  map[string]*journal.Created{},
+		formerly: map[string]string{},
 	}
 	for _, n := range p.uses.idleNodes() {
 		j.idle[n.Checked.Object] = true
@@ -43,6 +47,7 @@ func (p *pruner) newOrphanJudge(orphans []*journal.Created) (*orphanJudge, error
 		if n.Checked.Absent {
 			continue
 		}
+		maps.Copy(j.formerly, n.Checked.Formerly)
 		for _, key := range n.Checked.Needs {
 			j.neededBy[strings.TrimSuffix(key, "/")] = n.ID
 		}
@@ -77,6 +82,10 @@ func (j *orphanJudge) keysOf(c *journal.Created) []string {
 
 // stillDeclared reports whether the files name an object after all, or would but for a `when`.
 func (j *orphanJudge) stillDeclared(c *journal.Created) bool {
+	present, renamed := presentKey(j.formerly, c.Key)
+	if renamed && j.state.Provides(present) {
+		return true
+	}
 	return j.idle[c.Key] || j.isLeftOut(c) || slices.ContainsFunc(j.keysOf(c), j.resolver.declares)
 }
 

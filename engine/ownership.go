@@ -183,6 +183,41 @@ func (o *ownership) recordRemovals(n *node) {
 	}
 }
 
+// recordRenames keeps what the state has created its own under the name that a node has given it.
+func (o *ownership) recordRenames(n *node) {
+	if n.outcome.Renames == nil || o.job.Transient {
+		return
+	}
+	if err := o.managed.Load(); err != nil {
+		return // the next run that needs the list reports it
+	}
+	for _, c := range o.managed.All() {
+		key, renamed := n.outcome.Renames[c.Key]
+		if !renamed {
+			key, renamed = presentKey(n.Checked.Formerly, c.Key)
+		}
+		if !renamed {
+			continue
+		}
+		o.managed.Drop(c.Key)
+		for heir := range o.each(o.state.Providers(key)) {
+			if heir.Checked.Object == key && heir.canBeOwned() {
+				o.managed.Add(o.created(heir))
+			}
+		}
+	}
+}
+
+// presentKey gives the key that something in a renamed object has now, if it is in one.
+func presentKey(formerly map[string]string, key string) (present string, renamed bool) {
+	for former, start := range formerly {
+		if rest, ok := strings.CutPrefix(key, former); ok {
+			return start + rest, true
+		}
+	}
+	return "", false
+}
+
 // checkVariables refuses to prune what may be missing only because this run has other variables, such as those of another environment.
 func (o *ownership) checkVariables(c *journal.Created) error {
 	const remedy = "give the former again, declare it `state: absent`, or if it is to go all the same add --prune-any-vars"

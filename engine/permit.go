@@ -37,7 +37,7 @@ func (p *planner) checkProtection(n *node, plan *modules.Plan) *modules.Failure 
 		doomed = n.Objects()
 	}
 	for _, effect := range plan.Effects {
-		if effect.Gone {
+		if effect.Gone && !p.protectionFollows(n, plan, effect.Key) {
 			doomed = append(doomed, effect.Key)
 		}
 	}
@@ -50,11 +50,19 @@ func (p *planner) checkProtection(n *node, plan *modules.Plan) *modules.Failure 
 	return nil
 }
 
-// removalsOf lists what a plan deletes beside the node's own object. What a killed run left behind does not count.
+// protectionFollows reports whether a key is only renamed, by the state that protects it and goes on doing so.
+func (r *run) protectionFollows(n *node, plan *modules.Plan, key string) bool {
+	_, renamed := plan.Renames[key]
+	by, _ := r.journal.Protector(key)
+	return renamed && n.Protect && by == r.doc.Name
+}
+
+// removalsOf lists what a plan deletes beside the node's own object. What is only renamed does not count, nor what a killed run left behind.
 func (r *run) removalsOf(n *node, plan *modules.Plan) []string {
 	var keys []string
 	for _, effect := range plan.Effects {
-		if !effect.Gone || slices.Contains(n.Objects(), effect.Key) {
+		_, renamed := plan.Renames[effect.Key]
+		if !effect.Gone || renamed || slices.Contains(n.Objects(), effect.Key) {
 			continue
 		}
 		if !r.state.Registry.Paths.IsLeftover(effect.Key) {

@@ -91,6 +91,7 @@ func (r *recorder) recordSuccess(n *node, status report.Status) {
 	}
 	r.markSecret(n)
 	r.ownership.recordRemovals(n)
+	r.ownership.recordRenames(n)
 }
 
 // rememberOutputs keeps what a command printed for the runs in which it does
@@ -147,6 +148,11 @@ func (r *run) conceal(output jsontext.Value) {
 func (r *recorder) updateProtection(n *node) {
 	if !n.Protect && !r.journal.ProtectsAny() {
 		return
+	}
+	for key := range n.outcome.Renames {
+		if r.protectionFollows(n, &n.outcome.Plan, key) {
+			r.journal.Protect(key, r.doc.Name, false)
+		}
 	}
 	for _, key := range n.Objects() {
 		if n.Protect || r.liftsProtection(n, key) {

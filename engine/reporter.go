@@ -90,6 +90,7 @@ func (r *reporter) describeNode(n *node) report.Resource {
 		Also:        redactor.texts(n.Checked.Also),
 		Removes:     redactor.texts(o.removes),
 		Action:      string(cmp.Or(o.Action, modules.None)),
+		Relocation:  string(o.Relocation),
 		Status:      o.status,
 		Provisional: o.Provisional,
 		Recheck:     o.recheck,

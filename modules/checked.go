@@ -36,6 +36,9 @@ type Identity struct {
 	Joins string `json:"-"`
 	// Filled is set if others write what Object holds. Its prune then comes with Resource.Filled.
 	Filled bool `json:"filled,omitzero"`
+	// Formerly maps how the keys of what is in the object started under its former name to how they start now.
+	// What is declared under a present key is no orphan under the former.
+	Formerly map[string]string `json:"-"`
 	// Endpoint names the server that Object is on, if its key does not. A prune refuses where it differs.
 	Endpoint string `json:"endpoint,omitempty"`
 }

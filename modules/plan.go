@@ -27,6 +27,15 @@ func (a Action) Works() bool { return a != "" && a != None && a != Deferred }
 // Destroys reports whether the object as it is does not survive.
 func (a Action) Destroys() bool { return a == Delete || a == Replace }
 
+// Relocation is what a report calls an update after which the object is found elsewhere.
+type Relocation string
+
+// The relocations.
+const (
+	Rename Relocation = "rename"
+	Move   Relocation = "move"
+)
+
 // Plan is what one resource would do.
 type Plan struct {
 	Action  Action   `json:"action"`
@@ -42,7 +51,10 @@ type Plan struct {
 	// SecretOutputs names the outputs that count as secrets.
 	SecretOutputs []string `json:"secret_outputs,omitempty"`
 	// Renames gives the new key for each old one of an object that changes its name. What has held a secret, there or below, still has.
+	// An old key that is gone counts as no removal.
 	Renames map[string]string `json:"renames,omitempty"`
+	// Relocation is set for an update that gives the object another name or place.
+	Relocation Relocation `json:"-"`
 	// Reason explains the action, or what a deferred plan waits for.
 	Reason string `json:"reason,omitempty"`
 	// Notice is news for the user that is shown even if nothing changes.

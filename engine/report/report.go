@@ -96,6 +96,8 @@ type Resource struct {
 	Ungrouped []string `json:"-"`
 	// IsPlaced is set if its state has it on just its one host, so that there are none to count.
 	IsPlaced bool `json:"-"`
+	// Relocation is "rename" or "move" for an update after which the object is found elsewhere.
+	Relocation string `json:"relocation,omitempty"`
 	// Removes holds the keys of the other objects that it deletes.
 	Removes     []string `json:"removes,omitempty"`
 	TriggeredBy []string `json:"triggered_by,omitempty"`

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -54,14 +55,18 @@ func (p printer) actions(d *Document) string {
 	removed := 0
 	for _, r := range d.Resources {
 		if r.Status == Pending || r.Status == Changed {
-			counts[r.Action] += max(1, len(r.Hosts))
+			counts[cmp.Or(r.Relocation, r.Action)] += max(1, len(r.Hosts))
 			removed += max(1, len(r.Hosts)) * len(r.Removes)
 		}
 	}
 	var parts []string
-	for _, action := range []string{"create", "update", "replace", "delete", "run"} {
+	for _, action := range []string{"create", "update", "rename", "move", "replace", "delete", "run"} {
 		if counts[action] > 0 {
-			parts = append(parts, p.paint(actionLooks[action].style, fmt.Sprintf("%d %s", counts[action], action)))
+			look, isAction := actionLooks[action]
+			if !isAction {
+				look = actionLooks["update"]
+			}
+			parts = append(parts, p.paint(look.style, fmt.Sprintf("%d %s", counts[action], action)))
 		}
 	}
 	return strings.Join(parts, ", ") + only(removed > 0, "; "+p.paint(red, "removing "+count(removed, "object")))
