@@ -128,6 +128,7 @@ func TestRealReferencePage(t *testing.T) {
 	address, stream := testbed.FreeAddress(t), debianStream(t)
 	clientCert(t, u.dir, "ci")
 	testbed.Write(t, u.dir+"/fstab", "# none\n", 0o644)
+	restore := page.Take("lxd.restore:") // it has a snapshot too, and so is taken first
 	lxc := func(line string) func() string { return func() string { return u.LXC(strings.Fields(line)...) } }
 	for _, example := range []struct {
 		kind, actions string
@@ -143,6 +144,7 @@ func TestRealReferencePage(t *testing.T) {
 		{"profile", "default-profile:update", lxc("profile device get default eth0 network"), "lxdbr0"},
 		{"image", "debian:create", lxc("image alias list -f csv"), "debian,"},
 		{"instance", "web:create", lxc("list -f csv -c ns4"), "web,RUNNING,192.0.2."},
+		{"backup", "data-backup:create", func() string { return testbed.Run(t, "tar", "-tf", u.dir+"/data.tar.gz") }, "backup/index.yaml"},
 		{"snapshot", "nightly:create", lxc("info web"), "trueup-nightly-20"},
 		{"restart", "web-fstab:update web-restart:run", lxc("exec web cat /etc/fstab"), "# none"},
 		{"file", "web-motd:update", lxc("exec web cat /etc/motd"), "Managed by trueup."},
@@ -154,6 +156,8 @@ func TestRealReferencePage(t *testing.T) {
 		u.contains(example.observe(), example.want)
 	}
 	runPartsOfReference(u, page)
+	u.LXC("init", "--empty", "sandbox")
+	u.converge(restore, "clean:create reset:replace test-round:create")
 	u.LXC("config", "trust", "add", clientCert(t, u.dir, "client"))
 	own := page.Take("incus: {}") + one("profile", `{name: own}`)
 	if u.IsIncus() {

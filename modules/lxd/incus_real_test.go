@@ -37,6 +37,8 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	withoutShop, _, _ := strings.Cut(state, "  shop:")
 	u.run("apply", withoutShop, "default-profile:update pool:create small-profile:create uploads:create")
 	old.sh("shop", "echo late > /data; echo late > /uploads/late")
+	testbed.Write(t, u.dir+"/trueup.yaml", state, 0o644)
+	u.contains(u.trueup("plan "+u.dir+"/trueup.yaml"), "(1 move), 4 unchanged")
 	u.converge(state, "shop:update")
 	u.equal(u.sh("shop", look), "late early late\n1000:1001 1000:1001")
 	u.equal(u.instance("shop").Config["security.guestapi"], "false")
@@ -49,7 +51,7 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	old.LXC("storage", "volume", "delete", "default", "uploads")
 	old.converge(`connections: {old: {default: true, lxd: {product: lxd}}, new: {incus: {}}}
 resources:
-  shop: {lxd.instance: {name: shop, moved_from: new, allow_restart: true}}
+  shop: {lxd.instance: {name: shop, moved_from: new, allow_restart: true, force_stop: true}}
   uploads: {lxd.volume: {name: uploads, pool: default, moved_from: new}}
 `, "shop:update uploads:create")
 	u.equal(old.sh("shop", look), "late early late more\n1000:1001 1000:1001")

@@ -204,7 +204,8 @@ lxd.profile:
 lxd.image:
   description: >-
     An image and its aliases. When the source holds a new image, that is imported and each alias is then repointed in
-    one update; the old image stays. A removal by `aliases` spares an image that has other aliases too.
+    one update; the old image stays. A removal by `aliases` spares an image that has other aliases too. A trigger
+    publishes an image from an instance again.
   <<: *kind
   properties:
     aliases:
@@ -223,20 +224,35 @@ lxd.image:
       type: object
       additionalProperties: false
       x-private: true
-      x-exclusive: [[file, url, simplestreams, image]]
-      dependentRequired: {rootfs: [file], alias: [simplestreams], certificate: [simplestreams], connection: [image], project: [image]}
+      x-exclusive: [[file, url, simplestreams, server, image, instance]]
+      dependentRequired:
+        rootfs: [file]
+        certificate: [simplestreams]
+        server: [protocol, alias]
+        protocol: [server]
+        connection: [image]
+        project: [image]
+        snapshot: [instance]
+        allow_restart: [instance]
       properties:
         file: {type: string, format: path, description: "An image's tarball, or with `rootfs` its metadata."}
         rootfs: {type: string, format: path, description: The root file system of a split image.}
         url: {type: string, description: "A URL that answers with LXD-Image-URL and LXD-Image-Hash, or a tarball whose sha256 is `fingerprint`."}
         simplestreams: {type: string, description: The URL of a simplestreams server.}
-        alias: {type: string, description: The image's alias there.}
+        server: {type: string, description: "The URL of an OCI registry, such as `https://docker.io`."}
+        protocol: {type: string, enum: [oci], description: What `server` speaks.}
+        alias: {type: string, description: "The image's alias there; in an OCI registry `NAME`, `NAME:TAG` or `NAME@DIGEST`."}
         certificate: &certificate {type: string, description: "That server's certificate, if no authority has signed it: a path, or the PEM text."}
         type: &type {type: string, enum: [container, virtual-machine], description: Whether it is a container or a virtual machine.}
         connection: {type: string, format: connection, description: Another LXD server.}
         project: {type: string, description: The project there.}
         image: {type: string, description: The image's alias or fingerprint there.}
-      description: "Where it comes from: `{file, rootfs}`, `{url}`, `{simplestreams, alias}` or `{connection, image}`."
+        instance: {type: string, minLength: 1, description: "An instance of the same project, which is published."}
+        snapshot: {type: string, minLength: 1, description: "A snapshot of that instance, which is published in its place."}
+        allow_restart: {type: boolean, default: false, description: Lets the instance be stopped while it is published.}
+      description: >-
+        Where it comes from: `{file, rootfs}`, `{url}`, `{simplestreams, alias}`, `{server, protocol, alias}`, `{connection, image}`
+        or `{instance, snapshot}`.
     public: {type: boolean, description: Whether untrusted clients may download it.}
     auto_update: {type: boolean, description: Whether LXD refreshes it from its source by itself.}
     connection: *connection
@@ -259,21 +275,24 @@ lxd.instance:
   properties:
     name: *name
     state: *state
-    image: {type: string, minLength: 1, description: "An alias or a fingerprint on the server, or `REMOTE:ALIAS` for a remote of lxc."}
+    image: {type: string, minLength: 1, description: "An alias or a fingerprint on the server, or `REMOTE:ALIAS` for a remote of lxc or incus."}
     source:
       type: object
       additionalProperties: false
       x-exclusive: [[alias, fingerprint, properties, copy, none]]
+      dependentRequired: {connection: [copy], project: [copy]}
       properties:
         alias: {type: string, minLength: 1, description: An image's alias.}
         fingerprint: {type: string, pattern: "^[0-9a-f]{12,64}$", description: An image's fingerprint.}
-        server: {type: string, description: The URL of a public image server that has it.}
-        protocol: {type: string, enum: [simplestreams, lxd, incus], default: simplestreams, description: What that server speaks.}
+        server: {type: string, description: The URL of a public image server or an OCI registry that has it.}
+        protocol: {type: string, enum: [simplestreams, lxd, incus, oci], default: simplestreams, description: What that server speaks.}
         certificate: *certificate
         properties: {type: object, minProperties: 1, additionalProperties: {type: string}, description: The newest image with these properties.}
-        copy: {type: string, minLength: 1, description: "An instance, or `INSTANCE/SNAPSHOT`, in the same project."}
+        copy: {type: string, minLength: 1, description: "An instance, or `INSTANCE/SNAPSHOT`, which is copied without its snapshots."}
+        connection: *original-connection
+        project: *original-project
         none: {type: boolean, description: An empty instance.}
-      description: "In place of `image`: `{alias, server, protocol}`, `{fingerprint}`, `{properties}`, `{copy}` or `{none: true}`."
+      description: "In place of `image`: `{alias, server, protocol}`, `{fingerprint}`, `{properties}`, `{copy, connection, project}` or `{none: true}`."
     type: *type
     architecture: {type: string, description: Such as `x86_64`; by default that of the image.}
     ephemeral: {type: boolean, description: Whether LXD deletes it when it stops.}
@@ -339,6 +358,7 @@ lxd.restart:
   required: [instance]
   properties:
     instance: *instance
+    always: &always {type: boolean, default: false, description: "Does it in each run, without a trigger. That is for `trueup ensure`."}
     stop_timeout: *stop_timeout
     force_stop: *force_stop
     wait_for: *wait_for
@@ -351,6 +371,54 @@ lxd.restart:
     web-restart:
       lxd.restart: {instance: web}
       watch: [web-fstab]
+
+lxd.restore:
+  description: >-
+    Takes an instance back to a snapshot when it is triggered, and so discards all that has been written to its root disk
+    since. Its keys, devices and profiles become the snapshot's. A running instance is stopped by force, and started again.
+  <<: *kind
+  required: [instance, snapshot]
+  properties:
+    instance: *instance
+    snapshot: {type: string, minLength: 1, description: The snapshot's name.}
+    always: *always
+    wait_for: *wait_for
+    wait_timeout: *wait_timeout
+    connection: *connection
+    project: *project
+  x-example: |
+    clean:
+      lxd.snapshot: {instance: sandbox, name: clean}
+    test-round:
+      file: {path: test-round, content: "1\n"}
+    reset:
+      lxd.restore: {instance: sandbox, snapshot: clean}
+      watch: [test-round]
+
+lxd.backup:
+  description: >-
+    A file on this host from which `lxc import` or `incus import` makes an instance again, or `storage volume import` a volume.
+    It is written if it is missing, and again at each trigger. It has the mode 0600, takes the place of the last one only once it is
+    whole, and is never pruned. Nothing stays on the server.
+  <<: *kind
+  required: [path]
+  x-exclusive: [[instance, volume]]
+  dependentRequired: {volume: [pool], pool: [volume], target: [volume]}
+  properties:
+    instance: *instance
+    volume: {type: string, minLength: 1, x-identity: true, description: "A custom volume, in place of an instance."}
+    pool: {type: string, minLength: 1, x-identity: true, description: The storage pool that holds the volume.}
+    target: {type: string, minLength: 1, description: "The volume's member of a cluster, if several hold one of the name."}
+    path: {type: string, format: path, x-identity: true, description: The file. Its folder must exist.}
+    every: {type: string, format: duration, description: It is written again when the file is this old.}
+    always: *always
+    snapshots: {type: boolean, default: true, description: Whether it holds the snapshots too.}
+    compression: {type: string, enum: [none, gzip, bzip2, xz, zstd], description: "By default the server's choice, which is usually `gzip`."}
+    connection: *connection
+    project: *project
+  x-example: |
+    data-backup:
+      lxd.backup: {volume: data, pool: default, path: data.tar.gz, every: 1d}
 
 lxd.file:
   description: >-

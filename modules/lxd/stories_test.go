@@ -28,6 +28,7 @@ var stories = map[string]func(*testing.T, backend){
 	"rename":               instanceIsRenamed,
 	"rebuild":              instanceIsRebuilt,
 	"move":                 instanceMoves,
+	"copies":               dataIsCopied,
 	"snapshots":            snapshotsRotate,
 	"trees":                treeIsCopiedAndFetched,
 	"links":                linksInsideAreFollowedWithCare,

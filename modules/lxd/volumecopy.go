@@ -56,13 +56,17 @@ func checkOriginal(client project.Client, spec *objectSpec, checked *modules.Che
 		return
 	}
 	key := from.client.Key(project.Volumes, from.name)
-	if key == client.Key(project.Volumes, spec.fullName()) && from.member == spec.Target {
-		checked.Refuse(from.field, "the volume %s would be a copy of itself; name another volume, project or connection", spec.fullName())
+	isItself := key == client.Key(project.Volumes, spec.fullName()) && from.member == spec.Target
+	if !isItself {
+		checked.Prefers = append(checked.Prefers, key)
 	}
-	if spec.Source != nil {
-		project.Volumes.CheckName(checked, "source.copy", spec.Source.Copy)
+	if spec.Source == nil { // `moved_from` may stay in a file after its server has gone from this host
+		return
 	}
-	checked.Prefers = append(checked.Prefers, key)
+	project.Volumes.CheckName(checked, "source.copy", spec.Source.Copy)
+	if isItself {
+		checked.Refuse("source", "the volume %s would be a copy of itself; name another volume, project or connection", spec.fullName())
+	}
 }
 
 // withoutUnfinishedCopy takes a copy that was cut short for no volume, so that it is made again.

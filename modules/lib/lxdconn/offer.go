@@ -75,7 +75,8 @@ func nextField(message []byte) (tag uint64, value []byte, length int) {
 	}
 	length = tagLength + numberLength
 	rest := message[length:]
-	switch wireType := tag & 7; {
+	wireType := tag & 7
+	switch {
 	case wireType == wireNumber:
 		return tag, nil, length
 	case wireType == wireBytes && number <= uint64(len(rest)):

@@ -86,13 +86,17 @@ func (c collection) create(r *request) (response, error) {
 	if c.isCluster() && (c.pattern == pools || c.pattern == networks) {
 		return response{}, c.createInCluster(id, o, r.target())
 	}
-	if c.objects[id] != nil {
-		return response{}, refusal(c.noun + " already exists")
-	}
 	if r.PathValue("parent") != "" {
 		o.Type = "custom"
 		o.ContentType = cmp.Or(o.ContentType, "filesystem")
 		o.Location = c.location(r.target())
+		answer, copies, err := c.copyVolume(r, id, o)
+		if copies || err != nil {
+			return answer, err
+		}
+	}
+	if c.objects[id] != nil {
+		return response{}, refusal(c.noun + " already exists")
 	}
 	c.add(id, o)
 	return response{}, nil

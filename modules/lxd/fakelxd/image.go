@@ -13,6 +13,8 @@ type storedImage struct {
 	// tarball is what was uploaded, for an image that is not split.
 	tarball []byte
 	files   fileSystem
+	// keys are those that an instance gets from an application.
+	keys map[string]string
 }
 
 func (s *Server) addImageRoutes() {
@@ -65,7 +67,11 @@ func (s *Server) listImages(r *request) (response, error) {
 }
 
 func (s *Server) importImage(r *request) (response, error) {
-	stored, err := readUpload(r)
+	read := readUpload
+	if r.Header.Get("Content-Type") == "application/json" {
+		read = s.makeImage
+	}
+	stored, err := read(r)
 	if err != nil {
 		return s.task(err)
 	}

@@ -94,7 +94,7 @@ func (s *Server) createInstance(r *request) (response, error) {
 	}
 	s.add(id, o)
 	if post.Source.Type == api.SourceTypeMigration {
-		return s.receiveInstance(id)
+		return s.receive(id, func() { s.forgetInstance(id) })
 	}
 	return s.task(nil)
 }
@@ -114,20 +114,20 @@ func (s *Server) fillFromSource(id objectID, o *object, source api.InstanceSourc
 	case api.SourceTypeImage:
 		alias := s.aliases[s.id(id.project, images, source.Alias)]
 		stored := s.images[s.id(id.project, images, cmp.Or(source.Fingerprint, alias.Target))]
+		if source.Protocol == "oci" { //nolint:staticcheck // Incus still has the field
+			stored, _ = s.pullApplication("oci", source.Alias) // it is nil after an error
+		}
 		if stored == nil {
 			return notFound("Image not found")
 		}
+		o.Config = overlay(stored.keys, o.Config)
 		o.files = stored.files.clone()
 		o.Config["volatile.base_image"] = stored.Fingerprint
 		for key, value := range stored.Properties {
 			o.Config["image."+key] = value
 		}
 	case api.SourceTypeCopy:
-		name, snapshot, ofSnapshot := strings.Cut(source.Source, "/")
-		original := s.objects[objectID{id.project, instances, name}]
-		if ofSnapshot {
-			original = s.objects[objectID{id.project, snapshotsOf(name), snapshot}]
-		}
+		original := s.findOriginal(cmp.Or(source.Project, id.project), source.Source)
 		if original == nil {
 			return notFound("Instance not found")
 		}
@@ -148,15 +148,21 @@ func overlay[T any](below, above map[string]T) map[string]T {
 
 func (s *Server) updateInstance(r *request, id objectID) (response, error) {
 	o := s.objects[id]
-	var want settings
+	var want struct {
+		settings
+		Restore string `json:"restore"`
+	}
 	if err := r.decodeIfMatch(etagOf(o.settings), &want); err != nil {
 		return response{}, err
+	}
+	if want.Restore != "" {
+		return s.restore(id, want.Restore)
 	}
 	if err := s.requireProfiles(id, want.Profiles); err != nil {
 		return response{}, err
 	}
 	want.normalize()
-	o.settings = want
+	o.settings = want.settings
 	return s.task(nil)
 }
 
@@ -169,13 +175,15 @@ func (s *Server) moveInstance(r *request, id objectID) (response, error) {
 	o := s.objects[id]
 	renamed := objectID{id.project, instances, post.Name}
 	switch {
+	case post.Migration && !post.Live && post.Pool == "" && r.target() == "":
+		return s.send(id, !post.InstanceOnly)
 	case o.Status != stopped:
 		return s.task(refusal("Moving or renaming of running instance not allowed"))
 	case r.target() != "":
 		o.Location = r.target()
 		return s.task(nil)
-	case post.Migration:
-		return s.sendInstance(id)
+	case post.Pool != "":
+		return s.moveToPool(id, post.Pool)
 	case s.objects[renamed] != nil:
 		return response{}, api.StatusErrorf(http.StatusConflict, "Name %q already in use", post.Name)
 	}

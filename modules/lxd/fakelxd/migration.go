@@ -27,10 +27,12 @@ func (s *Server) migrate(id objectID, work socketWork, undo func()) (response, e
 	return response{operation: op}, nil
 }
 
-func (s *Server) sendInstance(id objectID) (response, error) {
+func (s *Server) send(id objectID, withSnapshots bool) (response, error) {
 	sent := migration{Files: s.objects[id].files.clone(), Snapshots: map[string]migratedSnapshot{}}
 	for name, snapshot := range s.snapshots(id) {
-		sent.Snapshots[name] = migratedSnapshot{snapshot.settings, snapshot.files}
+		if withSnapshots {
+			sent.Snapshots[name] = migratedSnapshot{snapshot.settings, snapshot.files}
+		}
 	}
 	send := func(_ *operation, sockets map[string]*websocket.Conn) error {
 		if err := sockets[api.SecretNameFilesystem].WriteJSON(sent); err != nil {
@@ -42,8 +44,8 @@ func (s *Server) sendInstance(id objectID) (response, error) {
 	return s.migrate(id, send, nil)
 }
 
-// receiveInstance fills an instance that has just been added, and removes it again if that fails.
-func (s *Server) receiveInstance(id objectID) (response, error) {
+// receive fills an instance or a volume. If that fails it calls undo, unless that is nil.
+func (s *Server) receive(id objectID, undo func()) (response, error) {
 	o := s.objects[id]
 	receive := func(_ *operation, sockets map[string]*websocket.Conn) error {
 		var sent migration
@@ -58,5 +60,5 @@ func (s *Server) receiveInstance(id objectID) (response, error) {
 		}
 		return sockets[api.SecretNameControl].WriteJSON(true)
 	}
-	return s.migrate(id, receive, func() { s.forgetInstance(id) })
+	return s.migrate(id, receive, undo)
 }

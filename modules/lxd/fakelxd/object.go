@@ -67,6 +67,7 @@ type object struct {
 	Location        string            `json:"location,omitempty"`
 	Locations       []string          `json:"locations,omitempty"`
 	LastUsed        time.Time         `json:"last_used_at"`
+	CreatedAt       time.Time         `json:"created_at"`
 	UsedBy          []string          `json:"used_by"`
 	ExpandedConfig  map[string]string `json:"expanded_config,omitempty"`
 	ExpandedDevices devices           `json:"expanded_devices,omitempty"`
@@ -138,6 +139,9 @@ func (s *Server) addDefaults() {
 // add stores a new object, with what LXD fills in.
 func (s *Server) add(id objectID, o *object) {
 	o.Name = id.name
+	if o.CreatedAt.IsZero() {
+		o.CreatedAt = time.Now()
+	}
 	o.normalize()
 	s.objects[id] = o
 	switch id.collection {

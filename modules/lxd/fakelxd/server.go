@@ -2,7 +2,7 @@
 // memory, and the programs of an instance are Go functions, so nothing that it is asked changes the machine.
 //
 // It answers as LXD 5.0 does, for the requests that trueup makes. It does not validate keys, and it reaches no other
-// server, so each pull of an image fails.
+// server, so each pull of an image fails, unless SetApplication has told it of that.
 package fakelxd
 
 import (
@@ -30,10 +30,11 @@ import (
 type Options struct {
 	// Version is the version that it reports.
 	Version string
+	// Product is "incus" for a server that says that it is that. Extensions are API extensions beside those of LXD 5.0.
+	Product    string
+	Extensions []string
 	// Members are the names of its cluster's members, if it is one.
 	Members []string
-	// Extensions are API extensions that it has beside those of LXD 5.0.2.
-	Extensions []string
 }
 
 // Server is a running fake.
@@ -55,6 +56,8 @@ type Server struct {
 	operations   map[string]*operation
 	programs     map[string]Program
 	requests     []string
+	backups      map[objectID][]byte
+	applications map[string]Application
 }
 
 // Start starts a server that has never been initialised: it has only the default project and its empty profile.
@@ -80,6 +83,8 @@ func Start(t testing.TB, options Options) *Server {
 		operations: map[string]*operation{},
 		programs:   builtInPrograms(),
 	}
+	s.backups = map[objectID][]byte{}
+	s.applications = map[string]Application{}
 	s.addDefaults()
 	s.addRoutes()
 	listener, err := net.Listen("unix", s.socket)
@@ -128,6 +133,7 @@ func (s *Server) addRoutes() {
 	s.addInstanceRoutes()
 	s.addSnapshotRoutes()
 	s.addImageRoutes()
+	s.addCopyRoutes()
 	s.addTrustRoutes()
 	s.addOperationRoutes()
 }
@@ -143,6 +149,7 @@ func (s *Server) getServer(r *request) (response, error) {
 	var info api.Server
 	info.APIVersion = "1.0"
 	info.APIExtensions = []string{"network_acl", "network_type_macvlan", "migration_pre_copy"}
+	info.APIExtensions = append(info.APIExtensions, "instance_pool_move", "custom_volume_refresh")
 	info.APIExtensions = slices.Concat(info.APIExtensions, partExtensions, s.options.Extensions)
 	info.Auth = "untrusted"
 	if !s.trusts(r) {
@@ -161,6 +168,7 @@ func (s *Server) getServer(r *request) (response, error) {
 		Certificate:             string(s.certPEM),
 		CertificateFingerprint:  fingerprint,
 		Driver:                  "lxc",
+		Server:                  s.options.Product,
 		ServerClustered:         s.isCluster(),
 		ServerName:              "fake",
 		ServerVersion:           cmp.Or(s.options.Version, "5.0.2"),

@@ -63,10 +63,7 @@ func writeTarball(t testing.TB, base string, entries map[string]string) string {
 // readUpload reads an image that is one tarball, or a form with its metadata and its root file system.
 func readUpload(r *request) (*storedImage, error) {
 	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // without one it is a tarball
-	switch mediaType {
-	case "application/json":
-		return nil, refusal("The fake pulls no images")
-	case "multipart/form-data":
+	if mediaType == "multipart/form-data" {
 		return readSplitImage(multipart.NewReader(bytes.NewReader(r.body), parameters["boundary"]))
 	}
 	stored, err := unpackImage(r.body, r.body, "/rootfs")

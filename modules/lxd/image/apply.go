@@ -6,40 +6,46 @@ import (
 
 	"github.com/canonical/lxd/shared/api"
 
-	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // applyImage imports the image first, and then points each alias at it in one write, so that no alias is ever missing.
-func applyImage(ctx context.Context, client project.Client, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
+func applyImage(ctx context.Context, client project.Client, spec *imageSpec, step *imageStep, pause Pause) error {
 	for _, name := range step.DeleteAliases {
 		err := client.Write(ctx, func(lxd lxdconn.API) error { return lxd.DeleteImageAlias(name) })
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, fingerprint := range step.DeleteImages {
 		if err := client.Do(ctx, http.MethodDelete, project.Images.Path(fingerprint), nil); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if step.Import != nil {
-		if err := step.Import.Run(ctx, client); err != nil {
-			return nil, err
-		}
+	var err error
+	switch {
+	case step.Import != nil:
+		err = step.Import.Run(ctx, client)
+	case step.Publish:
+		step.Fingerprint, err = spec.Source.publish(ctx, client, pause)
+	case step.PullOCI != nil:
+		step.Fingerprint, err = spec.Source.pullOCI(ctx, client, step.PullOCI)
+	}
+	if err != nil {
+		return err
 	}
 	if step.SetFlags {
 		if err := writeFlags(ctx, client, spec, step.Fingerprint); err != nil {
-			return nil, staleMidway(err, "the image")
+			return staleMidway(err, "the image")
 		}
 	}
 	for _, alias := range step.SetAliases {
 		if err := writeAlias(ctx, client, alias, step.Fingerprint); err != nil {
-			return nil, staleMidway(err, "the alias "+alias.Name)
+			return staleMidway(err, "the alias "+alias.Name)
 		}
 	}
-	return nil, nil
+	return nil
 }
 
 // staleMidway is project.StaleOnConflict for an apply that may already have changed something.

@@ -3,6 +3,7 @@
 package image
 
 import (
+	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"slices"
@@ -37,17 +38,20 @@ func (a *aliasSpec) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(a))
 }
 
-// Kind makes lxd.image.
-func Kind(schemas *modules.Schemas) modules.Kind {
+// Kind makes lxd.image. Pause is for an instance that is published.
+func Kind(schemas *modules.Schemas, pause Pause) modules.Kind {
 	return project.Definition[imageSpec, imageStep]{
 		Info: modules.Info{
 			Name:    project.Images.Kind,
 			Aliases: []string{"lxd_image.present"},
+			Actions: []string{"restart"},
 			Prune:   modules.PruneDeletes,
 		},
-		Check:  checkImage,
-		Plan:   planImage,
-		Apply:  applyImage,
+		Check: checkImage,
+		Plan:  planImage,
+		Apply: func(ctx context.Context, client project.Client, spec *imageSpec, step *imageStep) (modules.Outputs, error) {
+			return nil, applyImage(ctx, client, spec, step, pause)
+		},
 		Export: exportImages,
 	}.Define(schemas)
 }
@@ -102,6 +106,13 @@ func checkImage(client project.Client, spec *imageSpec) modules.Checked {
 	}
 	if spec.Source != nil && !checked.Absent {
 		spec.checkSource(client, &checked)
+	}
+	namedBySource := len(spec.Aliases) == 0 && spec.Fingerprint == ""
+	if checked.Absent && namedBySource && (spec.publishes() || spec.pullsOCI()) {
+		checked.Refuse("source", "this source does not tell which image is to be removed; name it with `aliases` or `fingerprint`")
+	}
+	if client.Resource.Watches && !spec.publishes() && !client.Resource.Waits("source") {
+		checked.Refuse("", "only an image that is published from an instance reacts to `watch`; for the order alone use `requires`")
 	}
 	return checked
 }

@@ -109,9 +109,14 @@ func (i *Import) runWith(ctx context.Context, client project.Client, start start
 	}
 	got, _ := op.Metadata["fingerprint"].(string)
 	if got != i.Fingerprint {
-		return &modules.Failure{Message: fmt.Sprintf("the source was to hold the image %s, but gave %s", i.Fingerprint, got), Stale: true}
+		return wrongImage(i.Fingerprint, got)
 	}
 	return nil
+}
+
+// wrongImage is the failure of an import whose source has changed since the plan.
+func wrongImage(planned, got string) error {
+	return &modules.Failure{Message: fmt.Sprintf("the source was to hold the image %s, but gave %s", planned, got), Stale: true}
 }
 
 // startPull has the server fetch the image.

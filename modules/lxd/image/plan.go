@@ -19,6 +19,9 @@ import (
 type imageStep struct {
 	Fingerprint string  `json:"fingerprint"`
 	Import      *Import `json:"import,omitzero"`
+	// Publish and PullOCI bring an image whose fingerprint only the server tells. PullOCI holds those that it may be.
+	Publish bool     `json:"publish,omitzero"`
+	PullOCI []string `json:"pull_oci,omitempty"`
 	// SetFlags is set if `public` or `auto_update` must be written.
 	SetFlags   bool        `json:"set_flags,omitzero"`
 	SetAliases []aliasStep `json:"set_aliases,omitempty"`
@@ -61,27 +64,21 @@ func (d *imageDraft) planPresent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	current, toImport, err := d.resolve(ctx)
+	current, err := d.planContent(ctx, aliased)
 	unknown := errors.Is(err, content.ErrUnknown)
 	switch {
 	case unknown && aliased != nil:
 		d.plan = modules.Plan{Action: modules.Deferred, Reason: "its source is not known yet"}
 		return nil
 	case unknown:
-		toImport = &Import{}
+		d.step.Import = &Import{}
+		d.showNewImage(nil, "")
+		current = &api.Image{}
 	case err != nil:
 		return err
-	case current == nil && toImport == nil:
-		return modules.Fail("source", "the image is not on the server; give it a `source`")
-	}
-	if current == nil {
-		if err := d.planImport(ctx, toImport, aliased); err != nil {
-			return err
-		}
-		current = &api.Image{Fingerprint: toImport.Fingerprint, Type: toImport.Type}
 	}
 	d.step.Fingerprint = current.Fingerprint
-	if !unknown {
+	if current.Fingerprint != "" {
 		d.plan.Outputs = modules.Outputs{"fingerprint": modules.JSON(current.Fingerprint)}
 	}
 
@@ -98,6 +95,26 @@ func (d *imageDraft) planPresent(ctx context.Context) error {
 	}
 	d.plan.Action = cmp.Or(d.plan.Action, modules.Update)
 	return d.addEffects(ctx, &want)
+}
+
+// planContent gives the image that the spec means, and plans to bring it if the server lacks it. Aliased may be nil.
+// It fails with content.ErrUnknown if pending work decides which that is.
+func (d *imageDraft) planContent(ctx context.Context, aliased *api.Image) (*api.Image, error) {
+	sourceIsKnown := !d.client.Resource.Waits("source")
+	switch {
+	case sourceIsKnown && d.spec.publishes():
+		return d.planPublication(ctx, aliased)
+	case sourceIsKnown && d.spec.pullsOCI():
+		return d.planOCI(ctx, aliased)
+	}
+	current, toImport, err := d.resolve(ctx)
+	switch {
+	case current != nil || err != nil:
+		return current, err
+	case toImport == nil:
+		return nil, modules.Fail("source", "the image is not on the server; give it a `source`")
+	}
+	return &api.Image{Fingerprint: toImport.Fingerprint, Type: toImport.Type}, d.planImport(ctx, toImport, aliased)
 }
 
 // findAliased gives the image that has the first of the spec's aliases that exists, or nil.
@@ -160,14 +177,20 @@ func (d *imageDraft) planImport(ctx context.Context, toImport *Import, old *api.
 		}
 	}
 	d.step.Import = toImport
+	d.showNewImage(old, toImport.Fingerprint)
+	return nil
+}
+
+// showNewImage shows an image that comes in place of an old one, which may be nil. Its fingerprint may not be known yet.
+func (d *imageDraft) showNewImage(old *api.Image, fingerprint string) {
+	fingerprint = cmp.Or(fingerprint, modules.KnownAfterApply)
 	if old == nil {
 		d.plan.Action = modules.Create
-		d.show(modules.Added("fingerprint", cmp.Or(toImport.Fingerprint, modules.KnownAfterApply)))
+		d.show(modules.Added("fingerprint", fingerprint))
 	} else {
 		d.plan.Action = modules.Update
-		d.show(modules.Changed("fingerprint", old.Fingerprint, toImport.Fingerprint))
+		d.show(modules.Changed("fingerprint", old.Fingerprint, fingerprint))
 	}
-	return nil
 }
 
 // planRoute decides how an image of a public server gets here. One that LXD is to update must be pulled.
@@ -210,11 +233,11 @@ func (d *imageDraft) planAlias(ctx context.Context, declared aliasSpec, want *ap
 	}
 	live := aliasOf(target, declared.Name)
 	path := "aliases." + declared.Name
-	wantedTarget := project.ShortFingerprint(want.Fingerprint)
+	wantedTarget := cmp.Or(project.ShortFingerprint(want.Fingerprint), modules.KnownAfterApply)
 	alias := api.ImageAlias{Name: declared.Name}
 	var changes []modules.Change
 	if live == nil {
-		changes = append(changes, modules.Added(path, cmp.Or(wantedTarget, modules.KnownAfterApply)))
+		changes = append(changes, modules.Added(path, wantedTarget))
 	} else {
 		alias = *live
 		if target.Fingerprint != want.Fingerprint {

@@ -54,6 +54,9 @@ func (d *imageDraft) namesToRemove(ctx context.Context) ([]string, error) {
 		return d.spec.aliasNames(), nil
 	}
 	byContent := &imageSpec{Fingerprint: d.spec.Fingerprint, Source: d.spec.Source}
+	if d.spec.publishes() || d.spec.pullsOCI() {
+		byContent.Source = nil
+	}
 	live, _, err := byContent.resolveByContent(ctx, d.client)
 	if live == nil {
 		return nil, err

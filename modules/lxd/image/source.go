@@ -19,7 +19,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
-// imageSource is the `source` of a spec. One of File, URL, Simplestreams and Image is set.
+// imageSource is the `source` of a spec. One of File, URL, Simplestreams, Server, Image and Instance is set.
 type imageSource struct {
 	File          string `json:"file"`
 	Rootfs        string `json:"rootfs"`
@@ -31,6 +31,11 @@ type imageSource struct {
 	Connection    string `json:"connection"`
 	Project       string `json:"project"`
 	Image         string `json:"image"`
+	Server        string `json:"server"`
+	Protocol      string `json:"protocol"`
+	Instance      string `json:"instance"`
+	Snapshot      string `json:"snapshot"`
+	AllowRestart  bool   `json:"allow_restart"`
 }
 
 // IsWebURL reports whether an address is an http or https URL.
@@ -58,14 +63,21 @@ func (s *imageSpec) checkSource(client project.Client, checked *modules.Checked)
 	if source.Image != "" {
 		Need(source.client(client), checked, source.Image)
 	}
+	if s.publishes() {
+		s.checkPublication(client, checked)
+		return
+	}
 	if client.Resource.Waits("source") {
 		return
 	}
-	address := cmp.Or(source.URL, source.Simplestreams)
+	address := cmp.Or(source.URL, source.Simplestreams, source.Server)
 	followsAlias := s.Fingerprint == "" && source.File == "" && source.URL == ""
 	switch {
 	case source.File == "" && address == "" && source.Image == "":
-		checked.Refuse("source", "a source is one of {file, rootfs}, {url}, {simplestreams, alias} and {connection, image}")
+		checked.Refuse("source", "a source is one of {file, rootfs}, {url}, {simplestreams, alias}, {server, protocol, alias}, "+
+			"{connection, image} and {instance, snapshot}")
+	case source.Alias != "" && source.Simplestreams == "" && source.Server == "":
+		checked.Refuse("source", "`alias` names an image of a `simplestreams` or a `server`")
 	case address != "" && !IsWebURL(address):
 		checked.Refuse("source", "the source must be an http or https URL")
 	case source.Simplestreams != "" && source.Alias == "" && s.Fingerprint == "":

@@ -24,14 +24,18 @@ type instanceStep struct {
 
 	// DiscardReplacement first deletes what a rebuild that was cut short has left.
 	DiscardReplacement bool `json:"discard_replacement,omitzero"`
+	// DiscardCopy first deletes a copy of this name that was cut short.
+	DiscardCopy bool `json:"discard_copy,omitzero"`
 	// Member is the member of the cluster to create it on, or to move it to.
 	Member string `json:"member,omitempty"`
 	// Resumable is set if it carries a record of unfinished work, which goes at the end.
 	Resumable bool `json:"resumable,omitzero"`
 
 	// The rest are the parts of an update, in the order in which they are done.
-	StopFirst bool          `json:"stop_first,omitzero"`
-	Edit      *project.Edit `json:"edit,omitzero"`
+	StopFirst bool `json:"stop_first,omitzero"`
+	// Pool is the one that its root disk moves to, as a part of Edit.
+	Pool string        `json:"pool,omitempty"`
+	Edit *project.Edit `json:"edit,omitzero"`
 	// SourceRecord is a new record of what it was made from.
 	SourceRecord string `json:"source_record,omitempty"`
 	// MoveLive keeps it running through its move to Member.
@@ -46,6 +50,11 @@ func applyInstance(ctx context.Context, client project.Client, spec *instanceSpe
 	}
 	if step.DiscardReplacement {
 		if err := client.Do(ctx, http.MethodDelete, project.Instances.Path(replacementName(spec.Name)), nil); err != nil {
+			return nil, err
+		}
+	}
+	if step.DiscardCopy {
+		if err := h.discardUnfinishedCopy(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -138,10 +147,16 @@ func (step *instanceStep) requireAsPlanned(ctx context.Context, h *handle) error
 
 // writeChanges gives the instance its settings, its record and its name.
 func (step *instanceStep) writeChanges(ctx context.Context, h *handle, name string) error {
-	if step.Edit != nil {
-		if err := step.Edit.Write(ctx, h.client, h.path()); err != nil {
-			return err
-		}
+	var err error
+	switch {
+	case step.Pool != "":
+		step.Resumable = true
+		err = h.moveToPool(ctx, step.Pool, name, step.Edit)
+	case step.Edit != nil:
+		err = step.Edit.Write(ctx, h.client, h.path())
+	}
+	if err != nil {
+		return err
 	}
 	if step.SourceRecord != "" {
 		if err := h.setKeys(ctx, project.Keys{sourceKey: step.SourceRecord}); err != nil {

@@ -23,6 +23,10 @@ type creation struct {
 	Import *image.Import `json:"import,omitzero"`
 	// Original is set for a copy, and holds the settings that LXD adds to those that it is sent.
 	Original *project.Object `json:"original,omitzero"`
+	// Remote is set if the original is on another server.
+	Remote *remoteOriginal `json:"remote,omitzero"`
+	// Unset are keys that the server may fill in from an OCI image, and that are declared null.
+	Unset project.Keys `json:"unset,omitempty"`
 	// OldStatus is set for a rebuild, and is the status of the instance that is replaced.
 	OldStatus string `json:"old_status,omitempty"`
 }
@@ -59,7 +63,7 @@ func (step *instanceStep) create(ctx context.Context, h *handle) error {
 	}
 	ctx, cancel := lxdconn.Steady(ctx)
 	defer cancel()
-	if c.Original != nil {
+	if c.Original != nil || len(c.Unset) > 0 {
 		if err := c.correctSettings(ctx, h); err != nil {
 			return err
 		}
@@ -105,6 +109,9 @@ func withoutNICs(devices project.Devices) project.Devices {
 }
 
 func (step *instanceStep) sendCreation(ctx context.Context, client project.Client, request api.InstancesPost) error {
+	if step.Create.Remote != nil {
+		return step.Create.Remote.copyTo(ctx, client, step.Member, request)
+	}
 	progress.Report(ctx, "creating")
 	if err := client.Do(ctx, http.MethodPost, project.OnMember(project.Instances.Collection, step.Member), request); err != nil {
 		return fmt.Errorf("cannot create %s: %w", step.Name, err)
@@ -119,7 +126,11 @@ func (c *creation) correctSettings(ctx context.Context, h *handle) error {
 		architecture := now.Architecture
 		// The original of a copy may have been in the middle of something itself.
 		now.Config = project.Without(now.Config, project.IsOwnRecord)
+		fromImage := imageKeys(now)
 		edit.Replay(now)
+		if c.Original == nil {
+			now.Config = c.Unset.ApplyTo(project.Keys(now.Config).ApplyTo(fromImage))
+		}
 		now.Architecture = architecture
 		for _, device := range now.Devices {
 			project.DropInitial(device)

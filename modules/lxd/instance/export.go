@@ -31,7 +31,8 @@ func exportInstance(listed project.Listed) modules.Exported {
 	if slices.Contains([]string{project.Running, project.Stopped, project.Frozen}, live.PowerState()) {
 		spec.Status = live.PowerState()
 	}
-	if spec.Source == nil {
+	if spec.Source == nil || spec.Source.Elsewhere {
+		spec.Source = nil
 		spec.Image = live.Config[baseImageKey]
 	}
 	exported := listed.Client.NewExported(project.Instances, live.Name)

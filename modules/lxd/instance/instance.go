@@ -1,4 +1,5 @@
-// Package instance holds the kinds that manage an instance from outside: lxd.instance, lxd.snapshot and lxd.restart.
+// Package instance holds the kinds that manage an instance from outside: lxd.instance, lxd.snapshot, lxd.restart,
+// lxd.restore and lxd.backup.
 //
 // Work of several steps, such as a rebuild or a move, first leaves records in the instance's own keys. So any later
 // run, on any machine, can finish what one that was cut short has begun.
@@ -68,6 +69,8 @@ func (s *instanceSpec) formerClient(client project.Client) project.Client {
 // applyTo gives a copy of an instance with all that the spec declares about its settings.
 func (s *instanceSpec) applyTo(live *project.Object) *project.Object {
 	want := s.ApplyTo(project.Instances, live)
+	s.keepImageKeys(live, want)
+	delete(want.Config, project.CopyingKey) // left on a copy that has been started by hand, it would pass to the next that is made
 	if s.Ephemeral != nil {
 		want.Ephemeral = *s.Ephemeral
 	}
@@ -108,6 +111,7 @@ func checkInstance(client project.Client, spec *instanceSpec) modules.Checked {
 	formerKey := spec.formerClient(client).Key(project.Instances, spec.formerName())
 	if formerKey != checked.Object { // were the old name declared too, each run would make it anew
 		checked.Claims = append(checked.Claims, formerKey)
+		checked.Formerly = map[string]string{spec.formerClient(client).FilesKey(spec.formerName()): client.FilesKey(spec.Name)}
 	}
 	ephemeral := spec.Ephemeral != nil && *spec.Ephemeral
 	if ephemeral && spec.Status == project.Stopped {

@@ -71,7 +71,11 @@ func (d *instanceDraft) planRefresh(ctx context.Context, origin project.Client, 
 	if err != nil {
 		return err
 	}
-	for _, user := range copied.UsersAmong(project.Instances) {
+	newUsers, err := usersOfVolume(ctx, d.client, name, copied)
+	if err != nil {
+		return err
+	}
+	for _, user := range newUsers {
 		if user != d.spec.Name { // that is what an earlier move has left
 			return modules.Fail("moved_from", "%s already uses the volume %s on the new server, so that is not overwritten; to move without "+
 				"bringing it up to date, unset its %s", user, name, project.FollowsKey)
@@ -81,7 +85,11 @@ func (d *instanceDraft) planRefresh(ctx context.Context, origin project.Client, 
 	if err != nil {
 		return err
 	}
-	for _, user := range volume.UsersAmong(project.Instances) {
+	oldUsers, err := usersOfVolume(ctx, origin, name, volume)
+	if err != nil {
+		return err
+	}
+	for _, user := range oldUsers {
 		other, err := origin.Find(ctx, project.Instances, user)
 		if err != nil {
 			return err
@@ -94,6 +102,25 @@ func (d *instanceDraft) planRefresh(ctx context.Context, origin project.Client, 
 	v.From.Member = volume.Member()
 	d.explain("the volume " + name + " is brought up to date once it has stopped")
 	return nil
+}
+
+// usersOfVolume names the instances that have a volume attached. The volume itself does not tell of those that have it by a profile.
+func usersOfVolume(ctx context.Context, client project.Client, name string, volume *project.Object) ([]string, error) {
+	if volume.ToBeCreated {
+		return nil, nil
+	}
+	all, err := client.List(ctx, project.Instances.Collection)
+	if err != nil {
+		return nil, err
+	}
+	users := volume.UsersAmong(project.Instances)
+	for _, o := range all {
+		if slices.Contains(project.AttachedVolumes(o.ExpandedDevices), name) {
+			users = append(users, o.Name)
+		}
+	}
+	slices.Sort(users)
+	return slices.Compact(users), nil
 }
 
 func (m *mover) refreshVolumes(ctx context.Context) error {

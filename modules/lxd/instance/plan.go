@@ -101,7 +101,14 @@ func (d *instanceDraft) planPresent(ctx context.Context) error {
 	if moving || err != nil {
 		return err
 	}
+	if isUnfinishedCopy(named) {
+		return d.planCopyAgain(ctx)
+	}
 	live, err := d.resumeRebuild(ctx, named)
+	if err != nil {
+		return err
+	}
+	live, err = d.resumePoolMove(ctx, live)
 	if err != nil {
 		return err
 	}

@@ -57,12 +57,13 @@ func (d *instanceDraft) planRebuild(ctx context.Context, old *project.Object) er
 	if old.Name != d.spec.Name {
 		return modules.Fail("rebuild", "%s cannot be renamed and rebuilt at once; apply the rename first, without `rebuild`", old.Name)
 	}
+	fromImage := imageKeys(old) // the new image brings its own
 	c, err := d.draftCreation(ctx, &project.Object{
 		Description: old.Description,
 		Profiles:    old.Profiles,
 		Ephemeral:   old.Ephemeral,
 		Devices:     old.Devices,
-		Config:      project.Without(old.Config, project.IsRecord),
+		Config:      project.Without(old.Config, func(key string) bool { return project.IsRecord(key) || fromImage[key] != "" }),
 	})
 	if err != nil {
 		return err
@@ -100,6 +101,7 @@ func (d *instanceDraft) draftCreation(ctx context.Context, base *project.Object)
 		return nil, err
 	}
 	base = cmp.Or(base, resolved.base)
+	inheritApplication(base, resolved.base)
 	want := d.spec.applyTo(base)
 	want.Name = d.spec.Name
 	want.Type = cmp.Or(d.spec.Type, resolved.base.Type, project.Container)
@@ -120,7 +122,14 @@ func (d *instanceDraft) lacksSource() error {
 
 // finishCreation validates a new instance, gives it its records, and fills in the step and the effect.
 func (d *instanceDraft) finishCreation(ctx context.Context, c *draftCreation) error {
-	if _, err := d.validateNew(ctx, c.base, c.want); err != nil {
+	accepted := c.base
+	if c.resolved.remote != nil { // only another server has accepted it
+		accepted = &project.Object{}
+		if err := requireKnownKeys("source", d.client.Product(ctx), c.want, "remove that with `null`"); err != nil {
+			return err
+		}
+	}
+	if _, err := d.validateNew(ctx, accepted, c.want); err != nil {
 		return err
 	}
 	if err := d.validateAgainstSource(c); err != nil {
@@ -135,8 +144,12 @@ func (d *instanceDraft) finishCreation(ctx context.Context, c *draftCreation) er
 	d.step.Name = d.spec.Name
 	d.step.Status = project.Stopped
 	d.step.Create = &creation{Instance: c.want, Source: c.resolved.request, Import: c.resolved.toImport}
-	if c.resolved.request.Type == api.SourceTypeCopy {
+	if c.source != nil && c.source.Copy != "" {
 		d.step.Create.Original = c.resolved.base
+		d.step.Create.Remote = c.resolved.remote
+	}
+	if isApplication(c.want) {
+		d.step.Create.Unset = d.spec.removedImageKeys()
 	}
 	d.explain(c.resolved.reason)
 	d.plan.Provisional = c.resolved.provisional

@@ -40,6 +40,7 @@ func (d *instanceDraft) planMove(ctx context.Context, here *project.Object) (mov
 	}
 
 	d.plan.Action = modules.Update
+	d.plan.Relocation = modules.Move
 	serverChange := modules.Changed("server", cmp.Or(origin.Server, "local"), cmp.Or(d.client.Server, "local"))
 	d.plan.Changes = slices.Insert(d.plan.Changes, 0, serverChange)
 	d.addRename(origin, d.spec.formerName())

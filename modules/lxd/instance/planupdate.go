@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -45,6 +46,9 @@ func (d *instanceDraft) planUpdate(ctx context.Context, live *project.Object) er
 
 func (u *update) planSettings(ctx context.Context) error {
 	changes := project.Diff(u.live, u.want)
+	if u.live.Config[project.CopyingKey] != "" {
+		changes = append(changes, modules.Removed("unfinished copy", "started by hand"))
+	}
 	if changes == nil {
 		return nil
 	}
@@ -59,6 +63,9 @@ func (u *update) planSettings(ctx context.Context) error {
 		return err
 	}
 	u.needStop = ChangesNeedingRestart(info, u.live, u.expandedBefore(ctx), expanded)
+	if err := u.planPool(ctx, expanded); err != nil {
+		return err
+	}
 	if u.needStop == nil && u.step.Status != project.Stopped {
 		recordBootMemory(u.live, u.want, expanded)
 	}
@@ -78,11 +85,6 @@ func (u *update) validateSettings(ctx context.Context) (*project.Object, error) 
 		if err := u.requireRunnable(ctx, u.want); err != nil {
 			return nil, err
 		}
-	}
-	oldPool := u.live.Expanded().RootPool()
-	newPool := expanded.RootPool()
-	if oldPool != newPool {
-		return nil, modules.Fail("devices", "the root disk is in the pool %s, and would be in %s; move it with `%s move --storage` first", oldPool, newPool, u.client.Product(ctx).Client)
 	}
 	return expanded, nil
 }
@@ -108,6 +110,7 @@ func (u *update) planRename(ctx context.Context) error {
 	u.addRename(u.client, u.live.Name)
 	u.needStop = append(u.needStop, "its name")
 	u.want.ToBeMoved = true
+	u.plan.Relocation = cmp.Or(u.plan.Relocation, modules.Rename)
 	return u.validateName(ctx)
 }
 
@@ -121,6 +124,7 @@ func (u *update) planMember(ctx context.Context) error {
 		return err
 	}
 	u.step.Member = members[0]
+	u.plan.Relocation = modules.Move
 	u.show(modules.Changed("target", u.live.Location, u.step.Member))
 	u.step.MoveLive, err = u.canMoveLive(ctx, u.client, u.live)
 	if err != nil {

@@ -23,6 +23,8 @@ type resolvedSource struct {
 	architecture string
 	// toImport is an image that must be brought to the server first.
 	toImport *image.Import
+	// remote is the original of a copy, if that is on another server.
+	remote *remoteOriginal
 	// provisional is set if the source could not be checked.
 	provisional bool
 	// reason tells the user why there is an import, or why there was no check.
@@ -41,6 +43,7 @@ func (r *resolvedSource) describeImage(found *api.Image) {
 	r.fingerprint = found.Fingerprint
 	r.architecture = architectureName(found.Architecture)
 	r.base.Type = found.Type
+	inheritApplication(r.base, &project.Object{Config: project.Keys{imageTypeKey: found.Properties["type"]}})
 }
 
 // sourceField is the field of the spec that names its source.
@@ -61,7 +64,9 @@ func (d *instanceDraft) resolveSource(ctx context.Context, s *source) (resolvedS
 		resolved.request.Type = api.SourceTypeNone
 		return resolved, nil
 	case s.Copy != "":
-		return d.resolveCopy(ctx, s.Copy)
+		return d.resolveCopy(ctx, s)
+	case s.Protocol == image.ProtocolOCI:
+		return d.resolveApplication(ctx, s)
 	case s.Server != "":
 		return d.resolveRemote(ctx, s)
 	case s.Properties != nil:
@@ -189,48 +194,4 @@ func obstacleToPull(from project.ImageServer, route image.Route) string {
 		return "an image registry cannot be told a stream's certificate"
 	}
 	return ""
-}
-
-func (d *instanceDraft) resolveCopy(ctx context.Context, name string) (resolvedSource, error) {
-	original, err := d.findOriginal(ctx, name)
-	if err != nil {
-		return resolvedSource{}, err
-	}
-	return resolvedSource{
-		request: api.InstanceSource{Type: api.SourceTypeCopy, Source: name, InstanceOnly: true},
-		base: &project.Object{
-			Type:         original.Type,
-			Architecture: original.Architecture,
-			Profiles:     original.Profiles,
-			Config:       project.Without(original.Config, project.IsRecord),
-			Devices:      original.Devices,
-		},
-	}, nil
-}
-
-// findOriginal gives the instance, or the INSTANCE/SNAPSHOT, that is to be copied. A snapshot that is still to be
-// taken will be as its instance is.
-func (d *instanceDraft) findOriginal(ctx context.Context, name string) (*project.Object, error) {
-	const field = "source.copy"
-	instanceName, snapshotName, isSnapshot := strings.Cut(name, "/")
-	original, err := d.client.Require(ctx, field, project.Instances, instanceName)
-	if err != nil || !isSnapshot {
-		return original, err
-	}
-	key := d.client.Key(project.Snapshots, name)
-	if d.client.WillRemove(key) {
-		return nil, d.client.Lacks(field, project.Snapshots, name)
-	}
-	if d.client.WillChange(key) {
-		return original, nil
-	}
-	snapshot := &project.Object{Type: original.Type}
-	_, err = d.client.Get(ctx, snapshotPath(instanceName, snapshotName), snapshot)
-	if lxdconn.IsNotFound(err) {
-		return nil, d.client.Lacks(field, project.Snapshots, name)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the snapshot %s: %w", name, err)
-	}
-	return snapshot, nil
 }

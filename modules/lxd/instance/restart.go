@@ -11,6 +11,7 @@ import (
 type restartSpec struct {
 	Ref
 	timeouts
+	occasion
 }
 
 // RestartKind makes lxd.restart.
@@ -24,13 +25,11 @@ func RestartKind(schemas *modules.Schemas) modules.Kind {
 }
 
 func checkRestart(client project.Client, spec *restartSpec) modules.Checked {
-	checked := modules.Checked{NeedsTrigger: "a restart happens only when it is triggered: give it a `watch`"}
+	var checked modules.Checked
+	spec.requireOccasion(client, &checked, "a restart")
 	spec.NeedInstance(client, &checked)
 	checked.Barrier = spec.InstanceKey(client)
-	checked.Affects = &modules.Extent{}
-	for _, volatile := range []string{"/run", "/tmp"} {
-		checked.Affects.Keys = append(checked.Affects.Keys, client.FileKey(spec.Instance, volatile))
-	}
+	checked.Affects = client.RestartExtent(spec.Instance)
 	return checked
 }
 
@@ -40,7 +39,7 @@ func planRestart(ctx context.Context, client project.Client, spec *restartSpec, 
 		return modules.Plan{}, err
 	}
 	status := live.PowerState()
-	if len(client.Resource.Triggers) == 0 || status == project.Stopped {
+	if !spec.isDue(client) || status == project.Stopped {
 		return modules.Plan{}, nil
 	}
 	if status != project.Running {

@@ -32,7 +32,11 @@ type source struct {
 	Certificate string            `json:"certificate,omitempty"`
 	Properties  map[string]string `json:"properties,omitempty"`
 	Copy        string            `json:"copy,omitempty"`
+	Connection  string            `json:"connection,omitempty"`
+	Project     string            `json:"project,omitempty"`
 	None        bool              `json:"none,omitzero"`
+	// Elsewhere stands for Connection in a record, since the name of a connection means nothing beyond its state.
+	Elsewhere bool `json:"elsewhere,omitzero"`
 }
 
 // declaredSource gives the spec's `image` or `source`, spelled the one way that makes equal sources compare equal.
@@ -102,6 +106,8 @@ func (s source) imageName() string { return cmp.Or(s.Alias, s.Fingerprint) }
 // record is the source without the means to reach it, which do not change what it is.
 func (s source) record() string {
 	s.Certificate = ""
+	s.Elsewhere = s.Elsewhere || s.Connection != ""
+	s.Connection = ""
 	if s.Server != "" {
 		s.Server = download.Display(s.Server)
 	}
@@ -131,13 +137,24 @@ func (s source) String() string {
 	case s.None:
 		return "nothing"
 	case s.Copy != "":
-		return "a copy of " + s.Copy
+		return "a copy of " + s.originalName()
 	case s.Properties != nil:
 		return "the image with " + string(modules.JSON(s.Properties))
 	case s.Server != "":
 		return s.imageName() + " from " + download.Display(s.Server)
 	}
 	return s.imageName()
+}
+
+func (s source) originalName() string {
+	name := s.Copy
+	if s.Project != "" {
+		name += " in " + s.Project
+	}
+	if s.Elsewhere || s.Connection != "" {
+		name += " on " + cmp.Or(s.Connection, "another server")
+	}
+	return name
 }
 
 // checkSource only prefers what the source names. An instance outlives what it was made from, so that may well be
@@ -153,6 +170,8 @@ func (s *instanceSpec) checkSource(client project.Client, checked *modules.Check
 		if s.Rebuild && !unknown && !client.Resource.Waits("image") {
 			checked.Refuse("rebuild", "`rebuild` needs an `image` or a `source` to rebuild from")
 		}
+	case declared.Protocol == image.ProtocolOCI && declared.Alias == "" && !unknown:
+		checked.Refuse("source", "an OCI image is named by its `alias`, as NAME, NAME:TAG or NAME@DIGEST")
 	case declared.Server != "":
 		client.NeedPEM(checked, declared.Certificate)
 		lacksName := declared.imageName() == "" && !unknown
@@ -161,7 +180,8 @@ func (s *instanceSpec) checkSource(client project.Client, checked *modules.Check
 		}
 	case declared.Copy != "":
 		original, _, _ := strings.Cut(declared.Copy, "/")
-		checked.Prefers = append(checked.Prefers, client.Key(project.Instances, original), client.Key(project.Snapshots, declared.Copy))
+		holder := declared.holder(client)
+		checked.Prefers = append(checked.Prefers, holder.Key(project.Instances, original), holder.Key(project.Snapshots, declared.Copy))
 	case declared.imageName() != "":
 		var ofImage modules.Checked
 		image.Need(client, &ofImage, declared.imageName())

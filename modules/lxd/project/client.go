@@ -14,6 +14,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/parallel"
+	"github.com/trueup-dev/trueup/modules/lib/registry"
 )
 
 // Location is the fields with which every spec says where its object is.
@@ -36,6 +37,7 @@ type Session struct {
 	registries   parallel.Memo[[]api.ImageRegistry]
 	catalogs     parallel.Memo[Catalog]
 	metadata     parallel.Memo[*api.MetadataConfiguration]
+	oci          registry.Pool
 }
 
 // NewSession begins a session, which the caller closes.
@@ -104,6 +106,9 @@ func (c Client) Location() Location {
 
 // Env is what the call knows about the run.
 func (c Client) Env() modules.Env { return c.session.env }
+
+// Registries reaches OCI registries.
+func (c Client) Registries() *registry.Pool { return &c.session.oci }
 
 // Host reads this host's files, through what is pending.
 func (c Client) Host() *fileplan.Planner { return c.session.host }

@@ -48,6 +48,11 @@ func (c Client) FileKey(instanceName, file string) string {
 	return c.FilesKey(instanceName) + path.Clean(file)
 }
 
+// RestartExtent is what the restart of an instance may change.
+func (c Client) RestartExtent(instanceName string) *modules.Extent {
+	return &modules.Extent{Keys: []string{c.FileKey(instanceName, "/run"), c.FileKey(instanceName, "/tmp")}}
+}
+
 // KeptKey is provided by each resource of a class on the server that is no removal.
 func (c Client) KeptKey(class *Class) string { return "lxd-kept:" + c.onServer(class.Noun) }
 

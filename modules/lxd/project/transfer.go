@@ -126,7 +126,7 @@ func (t Transfer) join(ctx context.Context, sender, receiver transferSide) error
 
 // relay passes edited messages on in one direction, and then the end of them. The servers report what goes wrong.
 func relay(from, to *websocket.Conn, edit func(message []byte) []byte) {
-	defer to.Close()
+	defer func() { _ = to.Close() }() // the other end may have closed it first
 	for {
 		messageType, message, err := from.ReadMessage()
 		if err != nil {
