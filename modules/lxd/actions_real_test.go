@@ -16,6 +16,7 @@ func (u user) trueup(line string) string {
 }
 
 func TestRealCopiesPage(t *testing.T) {
+	t.Parallel() // it makes no bridge, and mostly waits
 	u := newUser(t, testbed.StartLXD(t).Init().WithBusybox())
 	u.LXC("config", "set", "images.compression_algorithm=none", "backups.compression_algorithm=none")
 	page := testbed.Manual(t, "docs/lxd-copies.md")
@@ -41,7 +42,7 @@ func TestRealCopiesPage(t *testing.T) {
 		u := newUser(t, u.LXD)
 		const state = `name: site
 resources:
-  x: {lxd.instance: {name: NAME, image: busybox, status: stopped}, protect: true}
+  x: {lxd.instance: {name: NAME, image: busybox, allow_restart: true, force_stop: true}, protect: true}
   motd: {lxd.file: {instance: NAME, path: /etc/motd, content: hello}}
 `
 		u.converge(strings.ReplaceAll(state, "NAME", "old"), "motd:create x:create")

@@ -10,10 +10,12 @@ import (
 )
 
 func TestRealFromLXDToIncusAndBack(t *testing.T) {
+	t.Parallel() // it makes no bridge, and mostly waits
 	old := newUser(t, testbed.StartProduct(t, "lxd").Init().WithBusybox())
 	u := newUser(t, testbed.StartProduct(t, "incus"))
-	t.Setenv("LXD_DIR", old.Dir)
-	t.Setenv("INCUS_DIR", u.Dir)
+	// Each run finds its own daemon by the environment, and is told the socket of the other.
+	fromIncus := "{incus: {socket: " + u.Socket() + "}}"
+	fromLXD := "{lxd: {socket: " + old.Socket() + "}}"
 	for _, line := range []string{
 		"profile create small",
 		"storage volume create default uploads",
@@ -29,6 +31,7 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	const look = "cat /data /uploads/* | xargs; stat -c %u:%g /data /uploads/early | xargs"
 
 	state := testbed.Read(t, testbed.Root(t)+"/examples/lxd-to-incus/trueup.yaml")
+	state = strings.Replace(state, "{lxd: {product: lxd}}", fromLXD, 1)
 	misspelled := strings.Replace(state, "security.guestapi.images:", "security.devlxd.images:", 1)
 	u.contains(u.run("plan", misspelled, "*").of("small-profile").Error, "for Incus write security.guestapi.images")
 	u.run("plan", state, "default-profile:update pool:create shop:update small-profile:create uploads:create")
@@ -49,7 +52,7 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	u.LXC("snapshot", "create", "shop", "after")
 	u.sh("shop", "echo more > /uploads/more")
 	old.LXC("storage", "volume", "delete", "default", "uploads")
-	old.converge(`connections: {old: {default: true, lxd: {product: lxd}}, new: {incus: {}}}
+	old.converge(`connections: {old: {default: true, lxd: {product: lxd}}, new: `+fromIncus+`}
 resources:
   shop: {lxd.instance: {name: shop, moved_from: new, allow_restart: true, force_stop: true}}
   uploads: {lxd.volume: {name: uploads, pool: default, moved_from: new}}
