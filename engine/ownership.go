@@ -70,7 +70,9 @@ func (o *ownership) loadManaged() ([]*journal.Created, error) {
 	}
 	o.outdated = true
 	for n := range o.each(o.state.Nodes) {
-		if o.managed.Has(n.Checked.Object) && n.canBeOwned() {
+		isOwned := o.managed.Has(n.Checked.Object) || o.managed.Has(n.Checked.Synonym)
+		if isOwned && n.canBeOwned() {
+			o.managed.Drop(n.Checked.Synonym)
 			o.managed.Add(o.created(n))
 		}
 	}

@@ -27,6 +27,8 @@ type Identity struct {
 	Object string `json:"object,omitempty"`
 	// Also lists those of Claims that it manages just as it does Object: they are named, and protected, with it.
 	Also []string `json:"also,omitempty"`
+	// Synonym is the key that Object has when its server is reached in another way. The resource provides that too.
+	Synonym string `json:"-"`
 	// Absent is set if the resource removes what it manages.
 	Absent bool `json:"absent,omitzero"`
 	// Shared is set if it manages only a part of Object, as other resources may too.

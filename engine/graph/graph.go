@@ -179,6 +179,9 @@ func (g *Graph) provide(n *Node) []modules.Failure {
 	for _, key := range c.Claims {
 		failures = append(failures, g.claim(n, key)...)
 	}
+	if c.Synonym != "" {
+		g.providers[c.Synonym] = append(g.providers[c.Synonym], n)
+	}
 	for _, key := range c.Provides {
 		g.providers[key] = append(g.providers[key], n)
 	}

@@ -43,7 +43,7 @@ func TestRealPlanForeseesWhatLXDRefuses(t *testing.T) {
 	u.LXC("init", "--empty", "empty")
 	if u.IsIncus() {
 		u.converge(one("profile", `{name: swapping, config: {limits.memory.swap: 1GiB, security.guestapi: false}}`), "x:create")
-		u.refused(one("profile", `{name: swapping, config: {security.devlxd: false}}`), "no key that Incus 6.")
+		u.refused(one("profile", `{name: swapping, config: {security.devlxd: false}}`), "for Incus write security.guestapi")
 	} else { // Incus does not list the keys of pools
 		u.refused(one("storage_pool", `{name: big, config: {size: 5GiB}}`), "config.size is no key")
 	}

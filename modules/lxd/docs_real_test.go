@@ -106,6 +106,17 @@ func TestRealIncusPage(t *testing.T) {
 	u.equal(u.LXC("profile", "get", "app", "limits.memory.swap")+edge.LXC("profile", "get", "app", "limits.memory"), "512MiB\n\n")
 }
 
+func TestRealAnObjectOfIncusStaysTheStatesHoweverItIsReached(t *testing.T) {
+	u := newUser(t, testbed.StartProduct(t, "incus"))
+	prune := func(state string) string {
+		testbed.Write(t, u.dir+"/trueup.yaml", "name: site\nconnections: {here: {incus: {}}}\n"+state, 0o644)
+		return testbed.Run(t, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...)
+	}
+	u.contains(prune(one("profile", `{name: app}`)), "1 create")
+	u.contains(prune(one("profile", `{name: app, connection: here}`)), "Nothing to change")
+	u.contains(prune(""), "1 delete")
+}
+
 // debianStream serves the test bed's Debian, made to ask for an address as the public image does.
 func debianStream(t *testing.T) *stream {
 	dir, image := t.TempDir(), testbed.DebianFolder(t, testbed.DefaultRelease())

@@ -82,7 +82,7 @@ func (s *seven) arrived(want ...string) {
 
 func TestAnImageIsCarriedToAServerWithNoRegistryForIt(t *testing.T) {
 	s := newSeven(t)
-	s.refuses("image", s.image("auto_update: true"), "has none for "+s.stream.URL, "lxc image registry create NAME url="+s.stream.URL)
+	s.refuses("image", s.image("auto_update: true"), "has none for "+s.stream.URL, "lxd.image_registry with the url "+s.stream.URL)
 	reason := s.applied("image", s.image("")).Reason
 	if !strings.Contains(reason, "trueup downloads the image") {
 		t.Errorf("the reason is %q", reason)
@@ -95,7 +95,7 @@ func TestAnInstanceIsMadeFromACarriedImage(t *testing.T) {
 	s.applied("instance", s.instance(s.stream.source()))
 	s.arrived("upload", "POST instances")
 	// Without its certificate, the stream cannot be read from here.
-	s.refuses("instance", s.instance(fmt.Sprintf("%q", s.stream.URL)), "nor can trueup fetch", "lxc image registry create")
+	s.refuses("instance", s.instance(fmt.Sprintf("%q", s.stream.URL)), "nor can trueup fetch", "lxd.image_registry")
 }
 
 func TestADeclaredRegistryIsPulledFrom(t *testing.T) {
@@ -110,7 +110,7 @@ func TestCarryingGetsRoundNoRestriction(t *testing.T) {
 	s := newSeven(t)
 	own := &project.Object{Name: "default", Config: project.Keys{"restricted": "true"}}
 	s.hold(project.Projects, own)
-	s.refuses("image", s.image(""), "restricted.registries", "lxc image registry create")
+	s.refuses("image", s.image(""), "restricted.registries", "lxd.image_registry")
 	s.declareStream()
 	s.refuses("instance", s.instance(s.stream.source()), "may not use the image registry ours")
 	own.Config["restricted.registries"] = "builtin, ours"

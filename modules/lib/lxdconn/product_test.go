@@ -38,12 +38,13 @@ func TestTheLocalDaemonIsIncusOnlyWhereThereIsNoLXD(t *testing.T) {
 		}
 	}
 	require(Spec{}, lxd, "")
-	require(Spec{Product: "incus"}, incus, "")
+	require(Spec{Product: "incus"}, incus, incus)
 
 	put("incus/unix.socket", "")
 	require(Spec{}, incus, "")
-	require(Spec{Remote: "local"}, incus, "")
-	require(Spec{Product: "incus"}, incus, "")
+	require(Spec{Remote: "local"}, incus, incus)
+	require(Spec{Product: "incus"}, incus, incus)
+	require(Spec{Product: "lxd"}, lxd, "")
 	require(Spec{Socket: incus}, incus, incus)
 
 	put("lxd/database/local.db", "") // it is stopped, and so has no socket

@@ -40,7 +40,8 @@ func Parse(raw jsontext.Value) (spec Spec, err error) {
 	return spec, err
 }
 
-// ID names the server, the same however its place is spelled. That of this host's own daemon is empty.
+// ID names the server, the same however its place is spelled. That of this host's LXD is empty, and so is that of the
+// Incus which a spec reaches by saying nothing.
 func (s Spec) ID() string {
 	resolved, err := s.resolve()
 	switch {
@@ -48,13 +49,22 @@ func (s Spec) ID() string {
 		return cmp.Or(s.Remote, s.Address, s.ServerCert, s.ServerFingerprint, s.Cert, "a server")
 	case resolved.Address != "":
 		return strings.TrimPrefix(resolved.Address, "https://")
-	case resolved.Socket == LXD.socket():
-		return ""
-	case s.Socket == "" && resolved.Socket == Incus.socket() && !LXD.isPresent():
-		// A `socket` of Incus keeps its path, since that is in the keys which journals hold.
+	case resolved.Socket == LXD.socket() || s == Spec{}:
 		return ""
 	}
 	return resolved.Socket
+}
+
+// OtherID gives the second ID of this host's Incus, which has two while there is no LXD beside it. A spec that names
+// it cannot have the empty one, since the keys in journals would change as an LXD comes or goes.
+func (s Spec) OtherID() (id string, hasOne bool) {
+	if s.Address != "" || s.Place() != Incus.socket() || localProduct() != Incus {
+		return "", false
+	}
+	if s.ID() == "" {
+		return Incus.socket(), true
+	}
+	return "", true
 }
 
 // Place is the server's address, or its socket. It is empty for a spec that leads nowhere.

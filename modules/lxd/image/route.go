@@ -98,9 +98,9 @@ func (r Route) Remedy() string {
 		return "use a stream that publishes for " + r.product.Name
 	}
 	if r.from.Protocol == api.ImageRegistryProtocolLXD {
-		return "link the two with `lxc cluster link create`, and declare one with `lxc image registry create`"
+		return "link the two with `lxc cluster link create`, and declare an lxd.image_registry"
 	}
-	return fmt.Sprintf("declare one with `lxc image registry create NAME url=%s`", download.Display(r.from.Address))
+	return fmt.Sprintf("declare an lxd.image_registry with the url %s", download.Display(r.from.Address))
 }
 
 // ThroughHostReason is the reason of a plan whose image goes through this host because of an obstacle.
@@ -150,10 +150,8 @@ func leadsTo(ctx context.Context, client project.Client, registry api.ImageRegis
 	if link == nil {
 		return false, nil
 	}
-	return slices.Contains(commaList(link.Config["volatile.addresses"]), hostPort(from.Address, "8443")), nil
+	return slices.Contains(project.CommaList(link.Config["volatile.addresses"]), hostPort(from.Address, "8443")), nil
 }
-
-func commaList(text string) []string { return shared.SplitNTrimSpace(text, ",", -1, true) }
 
 // hostPort is the host and the port of a URL.
 func hostPort(address, defaultPort string) string {
@@ -186,7 +184,7 @@ func allowsRegistry(own *project.Object, registry api.ImageRegistry) bool {
 	if !restrictsRegistries(own) {
 		return true
 	}
-	allowed := commaList(cmp.Or(own.Config["restricted.registries"], "builtin"))
+	allowed := project.CommaList(cmp.Or(own.Config["restricted.registries"], "builtin"))
 	asBuiltIn := registry.Builtin && slices.Contains(allowed, "builtin")
 	return asBuiltIn || slices.Contains(allowed, registry.Name)
 }

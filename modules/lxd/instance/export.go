@@ -72,6 +72,6 @@ func exportSnapshots(ctx context.Context, client project.Client, names []string)
 func exportSnapshot(parent project.Listed, name string) modules.Exported {
 	ref := Ref{Location: parent.Client.Location(), Instance: parent.Name}
 	exported := parent.Client.NewExported(project.Snapshots, parent.Name+"/"+name)
-	exported.Spec = modules.JSON(snapshotSpec{Ref: ref, Name: name})
+	exported.Spec = modules.JSON(snapshotSpec{Ref: ref, Series: project.Series{Name: name}})
 	return exported
 }

@@ -7,6 +7,7 @@ package project
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/canonical/lxd/shared/api"
 
@@ -95,6 +96,9 @@ func (c Client) IsDefault() bool { return c.Project == api.ProjectDefaultName }
 
 // IsLocal reports whether the server is this host's own.
 func (c Client) IsLocal() bool { return c.Server == "" }
+
+// isOnThisHost reports whether the server is reached by a socket, and so sees this host's files.
+func (c Client) isOnThisHost() bool { return c.IsLocal() || filepath.IsAbs(c.Server) }
 
 // Location is the project as a spec names it.
 func (c Client) Location() Location {

@@ -58,7 +58,7 @@ func (c Client) needForDevice(checked *modules.Checked, device map[string]string
 		checked.Prefers = append(checked.Prefers, c.InDefault().Key(Networks, device["parent"]))
 	}
 	mountsServerPath := device["type"] == "disk" && strings.HasPrefix(device["source"], "/")
-	if mountsServerPath && c.IsLocal() {
+	if mountsServerPath && c.isOnThisHost() {
 		checked.Prefers = append(checked.Prefers, fileplan.Key(device["source"]))
 	}
 }
