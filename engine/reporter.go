@@ -5,6 +5,7 @@ import (
 	"encoding/json/jsontext"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/engine/planfile"
@@ -116,7 +117,7 @@ func sourceOf(place source.Position) string {
 	if place.Line == 0 {
 		return place.File
 	}
-	return fmt.Sprintf("%s:%d", place.File, place.Line)
+	return place.File + ":" + strconv.Itoa(place.Line)
 }
 
 // showID scrubs an id for a plan that is to be posted. Any other report needs it whole, to be of use with --only.

@@ -32,8 +32,7 @@ func (l *loader) declareResource(entry source.Pair, at *eval.Frame) {
 	prototype := Resource{ID: scopeOf(at).prefix + ownID}
 	prototype.at = at
 	prototype.entries = entries
-	// The id's node outlives the others. A copy does not keep the parser's memory from being used for other things.
-	prototype.id = new(*entry.Key)
+	prototype.id = source.MarkOf(entry.Key)
 	hasForEach := entries.Has("for_each")
 	all := l.register(prototype.ID, at.File, prototype.id, hasForEach)
 	if all == nil {
@@ -46,7 +45,7 @@ func (l *loader) declareResource(entry source.Pair, at *eval.Frame) {
 	members := l.members(entries, at)
 	l.count.resources += len(members)
 	if l.count.resources > source.MaxResources {
-		l.halt(at.File.Place(prototype.id, source.ErrTooManyResources))
+		l.halt(at.File.Place(entry.Key, source.ErrTooManyResources))
 	}
 	if l.halted {
 		return
@@ -140,7 +139,7 @@ func (l *loader) findKind(r *Resource) {
 		}
 	}
 	if unknown == nil && r.Kind == "" {
-		l.report(f.Problem(r.id, "%s: a resource needs a kind, such as file or command; `trueup explain` lists them", r.ID))
+		l.report(f.Problem(r.id.Node(), "%s: a resource needs a kind, such as file or command; `trueup explain` lists them", r.ID))
 	}
 	for _, key := range unknown {
 		l.report(f.Problem(key, "%s: %s", r.ID, l.wordUnknownKey(r, key.Value)))

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
@@ -36,7 +37,7 @@ type target struct {
 	read bool
 
 	file *source.File
-	node *yaml.Node
+	mark source.Mark
 }
 
 func (t *target) isInclude() bool { return t.broad && t.byKey == nil }
@@ -134,12 +135,22 @@ func (d *Document) Idle() []*Resource {
 }
 
 // register claims an id, or reports both places that claim it.
-func (l *loader) register(id string, f *source.File, n *yaml.Node, broad bool) *target {
+func (l *loader) register(id string, f *source.File, mark source.Mark, broad bool) *target {
 	if first, taken := l.doc.ids.targets[id]; taken {
-		l.lasting.Add(f.Problem(n, "duplicate id %q; the first is at %s", id, first.file.Position(first.node)))
+		l.lasting.Add(f.Problem(mark.Node(), "duplicate id %q; the first is at %s", id, first.file.Position(first.mark.Node())))
 		return nil
 	}
-	t := &target{id: id, file: f, node: n, broad: broad}
+	t := &target{id: id, file: f, mark: mark, broad: broad}
 	l.doc.ids.targets[id] = t
 	return t
+}
+
+// makeRoom spares the lists of a state their growth, if its first resources are many.
+func (l *loader) makeRoom(resources *yaml.Node) {
+	if resources == nil || len(l.doc.ids.targets) > 0 {
+		return
+	}
+	count := len(resources.Content) / 2
+	l.doc.ids.targets = make(map[string]*target, count)
+	l.doc.Resources = slices.Grow(l.doc.Resources, count)
 }

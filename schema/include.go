@@ -84,7 +84,7 @@ func (l *loader) includeReusable(settings source.Pairs, at *eval.Frame, way rout
 	if len(members) == 0 {
 		l.doc.Partial = true
 		if as != nil {
-			l.register(scopeOf(at).prefix+as.Value, at.File, as, true)
+			l.register(scopeOf(at).prefix+as.Value, at.File, source.MarkOf(as), true)
 		}
 	}
 	series := l.readSerial(settings, at)
@@ -204,8 +204,8 @@ func (l *loader) nameScope(s *scope, as *yaml.Node, m member) bool {
 	// Members of a for_each share one name unless `as` tells them apart.
 	if m.keyed && !source.NeedsScan(as.Value) {
 		all := l.doc.ids.targets[name]
-		if all == nil || all.node != as {
-			all = l.register(name, f, as, true)
+		if all == nil || all.file != f || all.mark != source.MarkOf(as) {
+			all = l.register(name, f, source.MarkOf(as), true)
 		}
 		if all == nil {
 			return false
@@ -213,7 +213,7 @@ func (l *loader) nameScope(s *scope, as *yaml.Node, m member) bool {
 		s.includes = append(slices.Clip(s.includes), all)
 		name += "[" + m.key + "]"
 	}
-	own := l.register(name, f, as, true)
+	own := l.register(name, f, source.MarkOf(as), true)
 	if own == nil {
 		return false
 	}

@@ -203,7 +203,7 @@ func (l *loader) completeAll() {
 	}
 	for _, r := range l.doc.Resources {
 		if err := l.doc.evaluator.Spend(0); err != nil {
-			l.halt(r.at.File.Place(r.id, err))
+			l.halt(r.at.File.Place(r.id.Node(), err))
 			return
 		}
 		l.complete(r)
@@ -301,6 +301,7 @@ func (l *loader) declare(p *part) {
 		return
 	}
 	first, firstForeign := len(l.doc.Resources), len(l.doc.spread.foreign)
+	l.makeRoom(p.pairs.Get("resources"))
 	l.section(p, "resources", l.declareResource)
 	for _, e := range p.envelopes {
 		e.members = append(e.members, l.doc.Resources[first:]...)

@@ -42,7 +42,7 @@ type Resource struct {
 // declaration is where a resource is written.
 type declaration struct {
 	at *eval.Frame
-	id *yaml.Node
+	id source.Mark
 	// entries are kept only while loading, and spec after that only if it is Late. specKey finds it again.
 	entries source.Pairs
 	spec    source.Pair
@@ -114,14 +114,14 @@ func (r *Resource) Path() string { return r.at.File.Path() }
 func (r *Resource) Dir() string { return r.at.File.Dir }
 
 // Position is the place of the resource's id.
-func (r *Resource) Position() source.Position { return r.at.File.Position(r.id) }
+func (r *Resource) Position() source.Position { return r.at.File.Position(r.id.Node()) }
 
 // Problem makes a problem at a dotted field of the resource, or at its id if field is empty.
 func (r *Resource) Problem(field, message string) *source.Problem {
 	f := r.at.File
-	node := r.id
+	node := r.id.Node()
 	if field != "" {
-		spec := cmp.Or(f.EntryAt(r.specKey), source.Pair{Key: r.id, Value: r.id})
+		spec := cmp.Or(f.EntryAt(r.specKey), source.Pair{Key: node, Value: node})
 		node = f.Locate(spec, strings.Split(field, ".")).Value
 	}
 	return f.Problem(node, "%s: %s", r.ID, message)

@@ -10,7 +10,6 @@ import (
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
-	"gopkg.in/yaml.v3"
 )
 
 // Synthetic is a resource that trueup declares itself, for an undo or a prune. Its spec is taken as it is.
@@ -66,7 +65,6 @@ func (d *Document) Append(s Synthetic) *Resource {
 		Wanted: s.Wanted,
 		declaration: declaration{
 			at:        &eval.Frame{File: source.Empty(s.Origin, s.Dir)},
-			id:        &yaml.Node{},
 			synthetic: true,
 		},
 	}

@@ -26,7 +26,7 @@ func delayCollection(paths []string) {
 		return
 	}
 	collectionDelayed.Do(func() {
-		const heapPerByte, firstGoal = 32, 4 << 20 // the runtime's first goal is for a percentage of 100
+		const heapPerByte, firstGoal = 40, 4 << 20 // the runtime's first goal is for a percentage of 100
 		const largest = 400 << 20
 		var heap int64
 		for _, path := range paths {

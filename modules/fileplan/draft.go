@@ -6,6 +6,7 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/acl"
@@ -44,7 +45,12 @@ type Draft struct {
 
 // Draft runs plan, which describes a resource's changes to the draft, and gives the result.
 func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, error) {
-	d := &Draft{Planner: p, step: step, Opener: content.Opener{CacheDir: p.env.CacheDir}}
+	return p.fill(&Draft{}, step, plan)
+}
+
+// fill is Draft with the memory of one that is no longer needed.
+func (p *Planner) fill(d *Draft, step *Step, plan func(d *Draft) error) (modules.Plan, error) {
+	*d = Draft{Planner: p, step: step, Opener: content.Opener{CacheDir: p.env.CacheDir}}
 	defer d.Opener.Close()
 	err := plan(d)
 	if errors.Is(err, content.ErrUnknown) {
@@ -60,7 +66,10 @@ func (p *Planner) Draft(step *Step, plan func(d *Draft) error) (modules.Plan, er
 	return d.plan, nil
 }
 
-// PlanEach plans a batch of a kind whose work is all on files.
+// spareDrafts are used again, since a Draft is larger than all else that an unchanged file takes.
+var spareDrafts = sync.Pool{New: func() any { return &Draft{} }}
+
+// PlanEach plans a batch of a kind whose work is all on files. A draft must not be kept after its plan.
 func PlanEach[Spec any](ctx context.Context, batch modules.Batch[Spec, Step], plan func(context.Context, *Draft, *modules.Item[Spec, Step]) error) []modules.Plan {
 	return PlanEachWith(ctx, New(batch.Env), batch, plan)
 }
@@ -70,7 +79,9 @@ func PlanEachWith[Spec any](
 	ctx context.Context, p *Planner, batch modules.Batch[Spec, Step], plan func(context.Context, *Draft, *modules.Item[Spec, Step]) error,
 ) []modules.Plan {
 	return batch.PlanEach(ctx, func(ctx context.Context, item *modules.Item[Spec, Step]) (modules.Plan, error) {
-		return p.Draft(&item.Step, func(d *Draft) error {
+		spare := spareDrafts.Get().(*Draft)
+		defer spareDrafts.Put(spare)
+		return p.fill(spare, &item.Step, func(d *Draft) error {
 			d.found = item.Found
 			return plan(ctx, d, item)
 		})

@@ -201,6 +201,9 @@ type Mark struct{ line, column int }
 // MarkOf marks a node.
 func MarkOf(n *yaml.Node) Mark { return Mark{line: n.Line, column: n.Column} }
 
+// Node gives one that has only the place, for a problem.
+func (m Mark) Node() *yaml.Node { return &yaml.Node{Line: m.line, Column: m.column} }
+
 // EntryAt gives the entry of a mapping whose key has been marked, or the zero Pair.
 func (f *File) EntryAt(key Mark) Pair { return f.entries()[key] }
 

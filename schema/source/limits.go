@@ -39,8 +39,7 @@ var (
 // plainlyTooManyResources counts the entries of a block-style `resources` mapping
 // without parsing, so that a file far past the limit is never parsed.
 func plainlyTooManyResources(text []byte) bool {
-	const shortestEntry = 4
-	if len(text) <= shortestEntry*MaxResources {
+	if bytes.Count(text, []byte("\n")) < MaxResources {
 		return false
 	}
 	count := 0

@@ -2,8 +2,8 @@ package cache
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -34,10 +34,10 @@ func PutSealed(path string, data []byte) error {
 // GetSealed reads what PutSealed has kept. It is empty if that is missing or damaged, or another program has written it.
 func GetSealed(path string) string {
 	file, err := os.ReadFile(path)
-	if err != nil || len(file) <= sha256.Size {
+	if err != nil || len(file) <= crc32.Size {
 		return ""
 	}
-	data, kept := file[:len(file)-sha256.Size], file[len(file)-sha256.Size:]
+	data, kept := file[:len(file)-crc32.Size], file[len(file)-crc32.Size:]
 	sum, err := seal(data)
 	if err != nil || !bytes.Equal(sum, kept) {
 		return ""
@@ -45,13 +45,14 @@ func GetSealed(path string) string {
 	return unsafe.String(&data[0], len(data)) // Nothing else has these bytes, so they never change.
 }
 
-// seal is a checksum of some bytes together with the identity of the running program's file.
+// seal is a checksum of some bytes together with the identity of the running program's file. It guards against accidents
+// only, since nobody else can write in the cache.
 func seal(data []byte) ([]byte, error) {
 	program, err := os.Stat(runningProgram())
 	if err != nil {
 		return nil, err
 	}
-	hash := sha256.New()
+	hash := crc32.NewIEEE()
 	fmt.Fprintln(hash, program.Sys().(*syscall.Stat_t).Ino, program.Size(), program.ModTime().UnixNano())
 	hash.Write(data)
 	return hash.Sum(nil), nil
