@@ -53,7 +53,7 @@ func seal(data []byte) ([]byte, error) {
 		return nil, err
 	}
 	hash := crc32.NewIEEE()
-	fmt.Fprintln(hash, program.Sys().(*syscall.Stat_t).Ino, program.Size(), program.ModTime().UnixNano())
+	_, _ = fmt.Fprintln(hash, program.Sys().(*syscall.Stat_t).Ino, program.Size(), program.ModTime().UnixNano()) // a hash takes it all
 	hash.Write(data)
 	return hash.Sum(nil), nil
 }
