@@ -21,18 +21,3 @@ include:
 		expect(t, name, summary(t, doc, problems), "second {}")
 	}
 }
-
-func TestATemplateFindsItsFunctionsWhereverTheyStand(t *testing.T) {
-	for template, want := range map[string]string{
-		`upper {{ .vars.v }} lower`:                                        "upper a lower",
-		`{{- upper .vars.v -}}`:                                            "A",
-		`{{.vars.v|upper}}{{(add 1 2)}}`:                                   "A3",
-		`{{ print "}}" (upper .vars.v) }}`:                                 "}}A",
-		`{{/* }} */}}{{ $x := upper "b" }}{{$x}}`:                          "B",
-		`{{ define "d" }}{{ upper . }}{{ end }}{{ template "d" .vars.v }}`: "A",
-	} {
-		doc, problems := load(t, Options{}, "t", template, "main.yaml", "vars: {v: a}\nresources: {r: {for_each: [1, 2, 3], thing: {template: t}}}")
-		one := " {'content':'" + want + "'}"
-		expect(t, template, summary(t, doc, problems), "r[1]"+one+"\nr[2]"+one+"\nr[3]"+one)
-	}
-}

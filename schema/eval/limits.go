@@ -95,4 +95,12 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	return b.text.Write(p)
 }
 
+// WriteString is Write for a string.
+func (b *Buffer) WriteString(text string) (int, error) {
+	if b.text.Len()+len(text) > source.MaxBytes {
+		return 0, ErrTooLarge
+	}
+	return b.text.WriteString(text)
+}
+
 func (b *Buffer) String() string { return b.text.String() }

@@ -1,70 +1,78 @@
 package template
 
 import (
-	gotemplate "text/template"
-	"text/template/parse"
+	"strings"
 
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/value"
 )
 
-// Most templates only fill in values. This file calls field and print for those directly, which the library would do by
-// reflection at five times the cost.
+// Most templates only fill in values, as in {{ .vars.port }}. This file does that directly, for a fifth of what it takes
+// the library to parse them and to call by reflection. Whatever else a template holds, and every error, is the library's.
 
-// substitutionsOf gives the texts and the fields of a template, or nil if it has anything else.
-func substitutionsOf(t *gotemplate.Template) []parse.Node {
-	if t.Tree == nil || len(t.Templates()) > 1 {
-		return nil
-	}
-	parts := make([]parse.Node, len(t.Root.Nodes))
-	for i, node := range t.Root.Nodes {
-		parts[i] = node
-		if node.Type() == parse.NodeText {
-			continue
-		}
-		field := printedField(node)
-		if field == nil {
-			return nil
-		}
-		parts[i] = field
-	}
-	return parts
-}
-
-// printedField gives the field of a node such as {{ .a.b }}, or nil.
-func printedField(node parse.Node) *parse.FieldNode {
-	action, isAction := node.(*parse.ActionNode)
-	if !isAction || action.Pipe.Decl != nil || len(action.Pipe.Cmds) != 1 || len(action.Pipe.Cmds[0].Args) != 1 {
-		return nil
-	}
-	field, _ := action.Pipe.Cmds[0].Args[0].(*parse.FieldNode)
-	return field
-}
-
-// substitute renders a template of substitutions. It reports false for any other, and if a value is unknown or at fault.
+// substitute renders a template that has only text and such fields. It reports false for any other, and if a value is unknown or at fault.
 func (t *Template) substitute() (text string, isDone bool) {
-	if t.substitutions == nil {
-		return "", false
-	}
 	var out eval.Buffer
-	for _, part := range t.substitutions {
-		var err error
-		switch part := part.(type) {
-		case *parse.TextNode:
-			_, err = out.Write(part.Text)
-		case *parse.FieldNode:
-			err = t.printField(&out, part.Ident)
-		}
-		if err != nil {
+	for rest := t.text; ; {
+		before, after, hasAction := strings.Cut(rest, "{{")
+		if _, err := out.WriteString(before); err != nil {
 			return "", false
 		}
+		if !hasAction {
+			return out.String(), true
+		}
+		field, after, _ := cutField(after)
+		if err := t.printField(&out, field); err != nil {
+			return "", false
+		}
+		rest = after
 	}
-	return out.String(), true
 }
 
-func (t *Template) printField(out *eval.Buffer, keys []string) error {
+// onlySubstitutes reports whether every action of a text is one field.
+func onlySubstitutes(text string) bool {
+	for {
+		_, after, hasAction := strings.Cut(text, "{{")
+		if !hasAction {
+			return true
+		}
+		_, after, isField := cutField(after)
+		if !isField {
+			return false
+		}
+		text = after
+	}
+}
+
+// cutField reads an action such as ` .a.b }}`, and gives its keys with dots between them.
+func cutField(text string) (field, after string, isField bool) {
+	action, after, isClosed := strings.Cut(text, "}}")
+	field, hasDot := strings.CutPrefix(strings.Trim(action, " "), ".")
+	if !isClosed || !hasDot {
+		return "", "", false
+	}
+	for key := range strings.SplitSeq(field, ".") {
+		if !isPlainKey(key) {
+			return "", "", false
+		}
+	}
+	return field, after, true
+}
+
+func isPlainKey(key string) bool {
+	for i, c := range []byte(key) {
+		isLetter := c == '_' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+		isLaterDigit := i > 0 && '0' <= c && c <= '9'
+		if !isLetter && !isLaterDigit {
+			return false
+		}
+	}
+	return key != ""
+}
+
+func (t *Template) printField(out *eval.Buffer, field string) error {
 	var v any = dot{}
-	for _, key := range keys {
+	for key := range strings.SplitSeq(field, ".") {
 		var err error
 		v, err = t.running.Member(v, key, false, "")
 		if err != nil {
@@ -78,6 +86,6 @@ func (t *Template) printField(out *eval.Buffer, keys []string) error {
 	if err != nil {
 		return err
 	}
-	_, err = out.Write([]byte(text))
+	_, err = out.WriteString(text)
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	gotemplate "text/template"
-	"text/template/parse"
 
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/value"
@@ -17,9 +16,9 @@ import (
 // Template is a parsed file. It renders for one evaluation at a time.
 type Template struct {
 	path, text string
-	// substitutions is set if the template does nothing but print fields. Then parsed is made only to word an error.
-	substitutions []parse.Node
-	parsed        *gotemplate.Template
+	// onlySubstitutes is set if the template does nothing but print fields. Then parsed is made only if that fails.
+	onlySubstitutes bool
+	parsed          *gotemplate.Template
 	// mentions are the ids that it looks up in `resources`, on any branch.
 	mentions []string
 	// running is the evaluation that the template's functions serve.
@@ -33,41 +32,40 @@ func Parse(path, text string) (*Template, error) {
 	if err := checkNotJinja(path, text); err != nil {
 		return nil, err
 	}
-	t := &Template{path: path, text: text}
-	parsed, err := t.parse()
-	if err != nil {
-		return nil, err
+	t := &Template{path: path, text: text, onlySubstitutes: onlySubstitutes(text)}
+	if t.onlySubstitutes {
+		return t, nil
 	}
-	t.substitutions = substitutionsOf(parsed)
-	if t.substitutions == nil {
-		t.prepare(parsed)
+	if err := t.parse(); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
 
-func (t *Template) parse() (*gotemplate.Template, error) {
+// parse readies the template for the library to run.
+func (t *Template) parse() error {
 	parsed, err := gotemplate.New(t.path).Funcs(t.functions()).Parse(t.text)
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s", causeOf(err), syntaxHint)
+		return fmt.Errorf("%w; %s", causeOf(err), syntaxHint)
 	}
-	return parsed, nil
-}
-
-// prepare readies a template for the library to run.
-func (t *Template) prepare(parsed *gotemplate.Template) {
 	t.parsed = parsed.Funcs(t.rewritersFunctions())
 	t.mentions = rewrite(parsed)
+	return nil
 }
 
 // Render gives the text, or value.Unknown.
 func (t *Template) Render(e *eval.Evaluation) (any, error) {
 	t.running = e
-	if text, isDone := t.substitute(); isDone {
-		return text, nil
+	if t.onlySubstitutes {
+		text, isDone := t.substitute()
+		if isDone {
+			return text, nil
+		}
 	}
 	if t.parsed == nil {
-		parsed, _ := t.parse() // it has been parsed before
-		t.prepare(parsed)
+		if err := t.parse(); err != nil {
+			return nil, err
+		}
 	}
 	var out eval.Buffer
 	err := t.parsed.Execute(&out, dot{})
