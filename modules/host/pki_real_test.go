@@ -21,21 +21,21 @@ func TestRealCertificates(t *testing.T) {
 func testCertificateManual(t *testing.T) {
 	s := newState(t, "")
 	in := func(script string) string { return sh(t, "cd "+s.dir+"; "+script) }
-	take := func(page, holding string) *state {
-		testbed.Write(t, s.dir+"/trueup.yaml", testbed.Manual(t, page).Take(holding, "/etc/", s.dir+"/"), 0o644)
+	take := func(page *testbed.Page, holding string) *state {
+		testbed.Write(t, s.dir+"/trueup.yaml", page.Take(holding, "/etc/", s.dir+"/"), 0o644)
 		return s
 	}
-	take("docs/certificates.md", "authority").converge("ca-key=create ca=create web-key=create web=create")
+	take(testbed.Manual(t, "docs/certificates.md"), "authority").converge("ca-key=create ca=create web-key=create web=create")
 	in(`openssl verify -x509_strict -purpose sslserver -verify_hostname www.example.com -verify_ip 192.0.2.7 -CAfile ca/ca.crt web/tls.crt
 		test "$(openssl x509 -pubkey -noout -in web/tls.crt)" = "$(openssl pkey -pubout -in web/tls.key)"; cp web/tls.crt first.crt; rm ca/ca.key`)
 	s.converge("ca-key=create ca=update web=update")
 	in("openssl verify -CAfile ca/ca.crt web/tls.crt; TRUEUP_STATE_DIR=state trueup undo; cmp first.crt web/tls.crt")
 
-	take("docs/kinds/host/certificate.md", "certificate:").converge("intranet-key=create intranet=create")
+	take(testbed.Manual(t, "docs/kinds/host/certificate.md"), "certificate:").converge("intranet-key=create intranet=create")
 	in("openssl verify -verify_hostname intranet.example.com -CAfile intranet/tls.crt intranet/tls.crt")
-	take("docs/kinds/host/certificate_request.md", "certificate_request:").converge("shop-key=create shop-request=create")
+	take(testbed.Manual(t, "docs/kinds/host/certificate_request.md"), "certificate_request:").converge("shop-key=create shop-request=create")
 	contains(t, in("openssl req -verify -text -noout -in shop/tls.csr 2>&1"), "verify OK", "DNS:shop.example.com")
-	take("docs/kinds/host/private_key.md", "private_key:").converge("deploy-key=create")
+	take(testbed.Manual(t, "docs/kinds/host/private_key.md"), "private_key:").converge("deploy-key=create")
 	equal(t, in("ssh-keygen -yf deploy/id_ed25519"), in("cat deploy/id_ed25519.pub"))
 }
 

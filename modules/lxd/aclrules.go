@@ -39,7 +39,8 @@ type families struct{ ipv4, ipv6, names bool }
 // reaches reports whether each family of addresses has a counterpart at the other end of a rule.
 func (f families) reaches(other families) bool {
 	matchesAny := other.names || other == families{}
-	return matchesAny || (!f.ipv4 || other.ipv4) && (!f.ipv6 || other.ipv6)
+	hasOurs := (!f.ipv4 || other.ipv4) && (!f.ipv6 || other.ipv6)
+	return matchesAny || hasOurs
 }
 
 func validateSubjects(direction string, rule api.NetworkACLRule) error {

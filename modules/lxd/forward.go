@@ -77,7 +77,8 @@ func parsePorts(list string) ([]int, error) {
 		}
 		first, firstErr := strconv.ParseUint(firstText, 10, 16)
 		last, lastErr := strconv.ParseUint(lastText, 10, 16)
-		if firstErr != nil || lastErr != nil || isRange && last <= first {
+		isBackwards := isRange && last <= first
+		if firstErr != nil || lastErr != nil || isBackwards {
 			return nil, fmt.Errorf("%q is no port up to 65535, nor a range such as 8000-8010", item)
 		}
 		for port := first; port <= last; port++ {

@@ -65,7 +65,8 @@ func (w sideWrite) send(ctx context.Context, client project.Client) error {
 	if err == nil || !w.Shared {
 		return err
 	}
-	if _, missing := client.Get(ctx, w.Path+"/"+w.Body.Name, &project.Object{}); missing != nil {
+	_, missing := client.Get(ctx, w.Path+"/"+w.Body.Name, &project.Object{})
+	if missing != nil {
 		return err
 	}
 	return nil
@@ -172,7 +173,8 @@ func (d *objectDraft) planRename(ctx context.Context) error {
 	if d.live != nil {
 		return modules.Fail("renamed_from", "the %ss %s and %s both exist; remove one, or leave `renamed_from` out", class.Noun, formerName, d.spec.Name)
 	}
-	if former.Builtin || d.kind.hasDefault && formerName == "default" {
+	isDefault := d.kind.hasDefault && formerName == "default"
+	if former.Builtin || isDefault {
 		return modules.Fail("renamed_from", "the %s %s is built in, and cannot be renamed", class.Noun, formerName)
 	}
 	users, err := usersOf(ctx, d.client, class, formerName, former)

@@ -93,7 +93,8 @@ func planVolumeSnapshot(ctx context.Context, client project.Client, spec *volume
 // findVolume gives the volume as pending work would leave it. Only for a removal may it be nil.
 func (s *volumeSnapshotSpec) findVolume(ctx context.Context, client project.Client) (*project.Object, error) {
 	exists, err := client.Exists(ctx)
-	if err != nil || !exists && s.State.Absent() {
+	isGone := !exists && s.State.Absent()
+	if err != nil || isGone {
 		return nil, err
 	}
 	volume, err := client.FindOnMember(ctx, project.Volumes, s.volumeName(), s.Target)

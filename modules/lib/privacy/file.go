@@ -64,7 +64,8 @@ func (f *Files) modeOf(folder string) uint32 {
 		return mode
 	}
 	mode = 0o755
-	if info, err := os.Stat(folder); err == nil {
+	info, err := os.Stat(folder)
+	if err == nil {
 		mode = uint32(info.Mode().Perm())
 	}
 	if f.modes == nil {

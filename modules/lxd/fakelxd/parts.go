@@ -125,7 +125,8 @@ func (p parts) create(r *request) (response, error) {
 		o.SecretKey = cmp.Or(o.SecretKey, rand.Text())
 	case peersPattern:
 		o.Status = api.NetworkStatusPending
-		if other := p.otherSide(id); other != nil {
+		other := p.otherSide(id)
+		if other != nil {
 			o.Status = api.NetworkStatusCreated
 			other.Status = api.NetworkStatusCreated
 		}
@@ -191,7 +192,8 @@ func (p parts) remove(r *request, id objectID) (response, error) {
 	if len(p.objects[id].Members) > 0 {
 		return response{}, badRequest("Only empty cluster groups can be removed")
 	}
-	if other := p.otherSide(id); other != nil {
+	other := p.otherSide(id)
+	if other != nil {
 		other.Status = api.NetworkStatusErrored
 		other.origin = origin{}
 	}

@@ -49,7 +49,8 @@ func (d Definition[Spec, Step]) check(item *modules.Item[Spec, work[Step]]) modu
 	client := noSession.Client(item.Resource, item.Spec.location())
 	checked := d.Check(client, &item.Spec)
 	client.needLocation(&checked)
-	if id, hasOne := client.spec.OtherID(); hasOne && checked.Object != "" {
+	id, hasOne := client.spec.OtherID()
+	if hasOne && checked.Object != "" {
 		client.Server = id
 		checked.Synonym = d.Check(client, &item.Spec).Object
 	}
