@@ -15,7 +15,7 @@ RUN ?= .
 ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
 REAL := $(ISOLATED) -p 2 -timeout 25m
 # Of the tests of the program, these use a server only to have a host, or not at all.
-WITHOUT_INSTANCES := ^TestReal(Cosign|Bundle|Manual|Examples|Install|Version|Plugin|APowerCut|FleetsPage|Schedules|CronPage|Scripts|Shop)
+WITHOUT_INSTANCES := ^TestReal(Cosign|Bundle|Manual|Examples|Install|Version|Plugin|APowerCut|FleetsPage|Schedules|Scripts|Shop)
 
 .PHONY: build demo test test-real bench lint docs install clean
 

@@ -16,6 +16,9 @@ func applyCommand() *cobra.Command {
 		Short: "Bring the system to the declared state",
 		Long: `Bring the system to the declared state. It never prompts.
 PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the default is trueup.yaml.`,
+		Example: `  trueup apply
+  trueup apply --plan trueup.plan
+  trueup apply site.yaml -i hosts.yaml --batch 1,10% --undo-on-failure`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			f.job.Paths = paths
 			if saved != "" {

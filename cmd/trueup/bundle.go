@@ -180,10 +180,11 @@ func existing(path string) (string, error) {
 func bundlePullCommand() *cobra.Command {
 	var p bundleSource
 	cmd := &cobra.Command{
-		Use:   "pull oci://REF FOLDER",
-		Short: "Unpack a bundle, and print its reference",
-		Long:  "Unpack a bundle, and print its reference by digest. FOLDER is new or empty, or holds an earlier pull, which this one replaces.",
-		Args:  cobra.ExactArgs(2),
+		Use:     "pull oci://REF FOLDER",
+		Short:   "Unpack a bundle, and print its reference",
+		Long:    "Unpack a bundle, and print its reference by digest. FOLDER is new or empty, or holds an earlier pull, which this one replaces.",
+		Example: "  trueup bundle pull oci://registry.example/states/site:prod site/",
+		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := p.parse(cmd.Context(), args[0]); err != nil {
 				return err

@@ -28,9 +28,10 @@ func bundleLogCommand() *cobra.Command {
 	var source bundleSource
 	var format string
 	cmd := &cobra.Command{
-		Use:   "log oci://REF",
-		Short: "List what a tag has pointed at, newest first",
-		Args:  cobra.ExactArgs(1),
+		Use:     "log oci://REF",
+		Short:   "List what a tag has pointed at, newest first",
+		Example: "  trueup bundle log oci://registry.example/states/site:prod",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if format != "text" && format != "json" {
 				return fmt.Errorf("there is no format %q; the formats are text, json", format)
@@ -70,10 +71,11 @@ func bundleRollbackCommand() *cobra.Command {
 	var source bundleSource
 	var terms bundle.Rollback
 	cmd := &cobra.Command{
-		Use:   "rollback oci://REF",
-		Short: "Move a tag back to the bundle before, and print that one's reference",
-		Long:  "Move a tag back to the bundle before, and print that one's reference by digest. Each further rollback goes one further back.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "rollback oci://REF",
+		Short:   "Move a tag back to the bundle before, and print that one's reference",
+		Long:    "Move a tag back to the bundle before, and print that one's reference by digest. Each further rollback goes one further back.",
+		Example: "  trueup bundle rollback oci://registry.example/states/site:prod",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := source.parseTag(cmd.Context(), args[0]); err != nil {
 				return err
@@ -97,10 +99,11 @@ func bundleRollbackCommand() *cobra.Command {
 
 func bundleRetryCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "retry oci://REF",
-		Short: "Let this host try again the bundles that it has undone",
-		Long:  "Let this host's next run try again what it has undone: the digest that REF is, or else every bundle of its repository.",
-		Args:  cobra.ExactArgs(1),
+		Use:     "retry oci://REF",
+		Short:   "Let this host try again the bundles that it has undone",
+		Long:    "Let this host's next run try again what it has undone: the digest that REF is, or else every bundle of its repository.",
+		Example: "  trueup bundle retry oci://registry.example/states/site:prod",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			remote, err := bundle.Parse(args[0])
 			if err != nil {

@@ -40,8 +40,9 @@ func TestRealBundleBehindTLSAndALogin(t *testing.T) {
 }
 
 func TestRealManualBundles(t *testing.T) {
-	page, registry := testbed.Manual(t, "docs/bundles.md"), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
-	script := func(holding string) string { return page.Take(holding, "registry.example", registry) }
+	bundles, registry := testbed.Manual(t, "docs/bundles.md"), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
+	script := func(page *testbed.Page, holding string) string { return page.Take(holding, "registry.example", registry) }
+	signing, container := testbed.Manual(t, "docs/signing.md"), testbed.Manual(t, "docs/container.md")
 
 	t.Run("a host", func(t *testing.T) {
 		host := testbed.StartDebian(t)
@@ -49,7 +50,7 @@ func TestRealManualBundles(t *testing.T) {
 		const state = "resources: {motd: {file: {path: /etc/motd, content: pulled}}}"
 		host.Write("/srv/site.yaml", state, 0o644)
 		host.Run("mkdir", "-p", "/var/lib/prometheus/node-exporter")
-		host.Run("sh", "-ec", "cd /srv\n"+script("schedule install"))
+		host.Run("sh", "-ec", "cd /srv\n"+script(bundles, "schedule install"))
 		testbed.Equal(t, "the file, and the pulled state", host.Run("cat", "/etc/motd", "/srv/site/site.yaml"), "pulled"+state)
 		host.Run("trueup", "plan", "--detailed-exitcode", "--lock-wait=1m", "oci://"+registry+"/states/site:prod")
 		host.Run("sh", "-ec", "systemctl start --all 'trueup*.service'; grep -q ^trueup_bundle_info /var/lib/prometheus/node-exporter/trueup.prom")
@@ -65,20 +66,20 @@ func TestRealManualBundles(t *testing.T) {
 		const state = "resources: {out: {file: {path: %s/out, content: %s}}}"
 		ref := "oci://" + registry + "/states/site:prod"
 		testbed.Write(t, dir+"/site.yaml", fmt.Sprintf(state, dir, "first"), 0o644)
-		shell(script("generate-key-pair"))
+		shell(script(signing, "generate-key-pair"))
 		testbed.Write(t, dir+"/site.yaml", fmt.Sprintf(state, dir, "second"), 0o644)
 		shell("trueup bundle push site.yaml " + ref)
-		shell(script("cosign sign"))
+		shell(script(signing, "cosign sign"))
 		testbed.Equal(t, "signed by cosign", shell("trueup apply -q "+ref+" >&2; cat out"), "second")
-		shell(script("bundle rollback") + "\n" + script("bundle retry"))
+		shell(script(bundles, "bundle rollback") + "\n" + script(bundles, "bundle retry"))
 		testbed.Equal(t, "rolled back", shell("trueup apply -q "+ref+" >&2; cat out"), "first")
-		trusted := shell("cosign generate-key-pair --output-key-prefix new\n" + script("bundle trust"))
+		trusted := shell("cosign generate-key-pair --output-key-prefix new\n" + script(signing, "bundle trust"))
 		testbed.Equal(t, "two fingerprints, twice", strings.Count(trusted, "sha256:"), 4)
 	})
 
 	t.Run("the image", func(t *testing.T) {
 		// The make that runs this test must not hand its own settings down.
-		testbed.Run(t, "env", "-u", "MAKEFLAGS", "-C", testbed.Root(t), "sh", "-ec", script("make image"))
+		testbed.Run(t, "env", "-u", "MAKEFLAGS", "-C", testbed.Root(t), "sh", "-ec", script(container, "make image"))
 		for _, image := range []string{"oci-archive:" + testbed.Root(t) + "/dist/trueup-image.tar", "docker://" + registry + "/trueup:stable"} {
 			got := testbed.Run(t, "skopeo", "--override-arch=arm64", "inspect", "--tls-verify=false", "--format={{.Architecture}}", image)
 			testbed.Equal(t, image, got, "arm64\n")
@@ -97,7 +98,7 @@ func TestRealManualBundles(t *testing.T) {
 		shell := func(script string) string {
 			return testbed.Run(t, "HOME="+dir, "KUBECONFIG=", "TRUEUP_CACHE_DIR="+dir+"/.cache", "env", "-C", dir, "sh", "-ec", script)
 		}
-		shell(script("kubectl"))
+		shell(script(container, "kubectl"))
 		shell("kubectl diff -f cronjob.yaml -f indexed-job.yaml")
 		testbed.Same(t, "the objects", strings.Fields(shell("kubectl -n trueup get -o name cronjobs,jobs,secrets")),
 			"cronjob.batch/trueup", "job.batch/instances", "secret/lxd-client", "secret/registry-login")

@@ -21,9 +21,10 @@ func cacheCommand() *cobra.Command {
 func cacheListCommand() *cobra.Command {
 	var format string
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List the downloads, the least recently used first",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the downloads, the least recently used first",
+		Example: "  trueup cache list --format json",
+		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			dirs, err := directories()
 			if err != nil {
@@ -52,10 +53,11 @@ func cacheListCommand() *cobra.Command {
 func cacheCleanCommand() *cobra.Command {
 	var age durationFlag
 	cmd := &cobra.Command{
-		Use:   "clean --older-than DURATION",
-		Short: "Remove the downloads that have not been used for a while",
-		Long:  "Remove the downloads that have not been used for a while. What a running trueup uses, or a stack links to, stays.",
-		Args:  cobra.NoArgs,
+		Use:     "clean --older-than DURATION",
+		Short:   "Remove the downloads that have not been used for a while",
+		Long:    "Remove the downloads that have not been used for a while. What a running trueup uses, or a stack links to, stays.",
+		Example: "  trueup cache clean --older-than 30d",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("older-than") {
 				return errors.New("say what goes with --older-than, as in 30d; 0s takes all that is not in use")

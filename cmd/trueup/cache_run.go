@@ -17,7 +17,8 @@ func cacheRunCommand() *cobra.Command {
 		Long: `Run tofu, terraform or a script that calls them through the provider cache.
 It fronts the two public registries, those in the stack's lock file, and each --registry.
 The exit status is the command's.`,
-		Args: cobra.MinimumNArgs(1),
+		Example: "  trueup cache run -- tofu init",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			for _, host := range registries {
 				if _, err := cache.ParseHost(host); err != nil {

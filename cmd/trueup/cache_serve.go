@@ -16,7 +16,9 @@ func cacheServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Serve the provider cache to a team or to CI runners",
 		Long:  "Serve the provider cache to a team or to CI runners. Beyond loopback it needs a token and TLS.\n`trueup cache config` prints what a client needs.",
-		Args:  cobra.NoArgs,
+		Example: `  trueup cache serve
+  trueup cache serve --listen :7443 --tls-cert cache.crt --tls-key cache.key  # with TRUEUP_CACHE_TOKEN set`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dirs, err := directories()
 			if err != nil {

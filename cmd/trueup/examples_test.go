@@ -68,10 +68,6 @@ func requireText(t *testing.T, path, want string) {
 	}
 }
 
-func TestThePageOnPlans(t *testing.T) {
-	converge(t, t.TempDir(), testbed.Manual(t, "docs/running.md").Take("probe:"), "kernel=none is-linux=none")
-}
-
 func TestTheReadme(t *testing.T) {
 	page, dir := testbed.Manual(t, "README.md"), t.TempDir()
 	for _, command := range regexp.MustCompile(`(?m)^[^#\n]*\w`).FindAllString(page.Take("make demo"), -1) {
@@ -96,7 +92,10 @@ func TestThePageOnStateFiles(t *testing.T) {
 	t.Setenv("DB_PASSWORD", "example-password")
 	converge(t, dir, page.Take("appctl", "/etc", dir, "appctl", "touch"), "folder=create config=create worker[mail]=create worker[search]=create reload=run")
 	requireText(t, dir+"/app/app.conf", "port = 8080\npassword = example-password\n")
+}
 
+func TestThePageOnRoles(t *testing.T) {
+	page, dir := testbed.Manual(t, "docs/roles.md"), t.TempDir()
 	testbed.Must(t, os.Mkdir(dir+"/sites", 0o755))
 	testbed.Write(t, dir+"/roles/site.yaml", page.Take("name: default", "/etc", dir), 0o644)
 	converge(t, dir, page.Take("as: shop", "sitectl", "touch"), "shop/config=create blog/config=create reload=run")

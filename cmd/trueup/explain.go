@@ -17,8 +17,11 @@ import (
 func explainCommand() *cobra.Command {
 	var from []string
 	cmd := &cobra.Command{
-		Use:               "explain [KIND | FILE]",
-		Short:             "List the kinds, show one's fields and an example, or show a file's inputs",
+		Use:   "explain [KIND | FILE]",
+		Short: "List the kinds, show one's fields and an example, or show a file's inputs",
+		Example: `  trueup explain
+  trueup explain file
+  trueup explain roles/site.yaml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeKind,
 		RunE: func(cmd *cobra.Command, args []string) error {

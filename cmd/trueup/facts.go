@@ -17,8 +17,10 @@ import (
 func factsCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:       "facts [NAME...]",
-		Short:     "Print the facts about this machine or others, or some of them, as JSON",
+		Use:   "facts [NAME...]",
+		Short: "Print the facts about this machine or others, or some of them, as JSON",
+		Example: `  trueup facts os hostname
+  trueup facts --host ssh://admin@web1`,
 		ValidArgs: facts.Names(),
 		RunE:      f.printFacts,
 	}

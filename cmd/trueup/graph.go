@@ -21,6 +21,8 @@ func graphCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "graph [PATH...]",
 		Short: "Print the resources and their prerequisites, as Mermaid or DOT",
+		Example: `  trueup graph site.yaml
+  trueup graph --format dot | dot -Tsvg > order.svg`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			write := drawings[format]
 			if write == nil {

@@ -29,6 +29,9 @@ func historyCommand() *cobra.Command {
 		Short: "List the runs that changed something or failed, or show one",
 		Long: `List the runs that changed something or failed, newest first, or show one.
 RUN is its number, the id of a rollout, or "last". Of several hosts, the runs of one rollout are listed as one.`,
+		Example: `  trueup history --since 7d
+  trueup history last
+  trueup history --resource config`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.query.State = f.stateName(cmd.Context())

@@ -19,7 +19,9 @@ func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init [PATH]",
 		Short: "Write a starter state file",
-		Args:  cobra.MaximumNArgs(1),
+		Example: `  trueup init
+  trueup init site.yaml`,
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			path := defaultFile
 			next := "trueup plan"

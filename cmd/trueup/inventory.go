@@ -27,6 +27,8 @@ func inventoryCommand() *cobra.Command {
 		Short: "Print an inventory's hosts, groups and variables, as JSON",
 		Long: `Print an inventory as "ansible-inventory --list" does, but with the Jinja in its values worked out.
 No host is reached, and no secret is shown. PATH is the state, beside which group_vars and host_vars are found too.`,
+		Example: `  trueup inventory -i hosts.yaml
+  trueup inventory -i hosts.yaml --host web1`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: f.list,
 	}

@@ -89,6 +89,9 @@ What "plan" prints is what "apply" does, and a second apply does nothing.
 
 Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 (with --detailed-exitcode); 3 invalid files or usage; 4 another run holds the lock.`,
+		Example: `  trueup init
+  trueup plan
+  trueup apply`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version(),
@@ -101,15 +104,39 @@ Exit status: 0 done; 1 a resource failed or the run was interrupted; 2 changes
 		explainCommand(), schemaCommand(), graphCommand(), factsCommand(), inventoryCommand(),
 		initCommand(), versionCommand(), agentCommand(),
 	)
+	addCobrasCommands(root)
+	return root
+}
+
+// addCobrasCommands adds `completion` and `help` early, to give them what cobra leaves out.
+func addCobrasCommands(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	completion, _, _ := root.Find([]string{"completion"}) // it was just added
 	completion.RunE = func(*cobra.Command, []string) error { return errors.New("name a shell: bash, zsh, fish or powershell") }
-	return root
+	for _, shell := range completion.Commands() {
+		shell.Example = "  " + shell.CommandPath() + " > trueup-completion." + shell.Name()
+	}
+	completion.Example = firstExamples(completion.Commands())
+
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"}) // it was just added
+	help.Example = "  trueup help schedule install"
+}
+
+// firstExamples gives the first example of each command, as the examples of their parent.
+func firstExamples(commands []*cobra.Command) string {
+	var lines []string
+	for _, cmd := range commands {
+		first, _, _ := strings.Cut(cmd.Example, "\n")
+		lines = append(lines, first)
+	}
+	return strings.Join(lines, "\n")
 }
 
 // group is a command that only holds others.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.Example = firstExamples(commands)
 	cmd.AddCommand(commands...)
 	return cmd
 }

@@ -18,6 +18,9 @@ func planCommand() *cobra.Command {
 		Short: "Show what apply would change",
 		Long: `Show what apply would change. It changes nothing, but does run guards and secret commands.
 PATH is a file, a folder (its *.yaml and *.yml) or - for standard input; the default is trueup.yaml.`,
+		Example: `  trueup plan
+  trueup plan site.yaml --var port=8081 --only config
+  trueup plan -i hosts.yaml --limit web --out trueup.plan`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			f.job.Paths = paths
 			switch {

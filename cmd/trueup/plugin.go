@@ -29,6 +29,7 @@ func onPlugins(use, short string, work func(ctx context.Context, doc *schema.Doc
 	var f stateFlags
 	cmd := &cobra.Command{
 		Use: use, Short: short,
+		Example: "  trueup plugin " + strings.Replace(use, "[PATH...]", "site.yaml", 1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			doc, problems := f.declared(cmd.Context(), paths)
 			if problems.Len() > 0 {

@@ -22,7 +22,8 @@ func pluginTestCommand() *cobra.Command {
 		Short: "Run the conformance suite on a plugin",
 		Long: `Run the conformance suite on a plugin, in a scratch folder. It really applies and removes the specs.
 Without --scenarios it tries each kind's example, which cannot show drift, a failed read or export.`,
-		Args: cobra.ExactArgs(1),
+		Example: "  trueup plugin test ./my-plugin --scenarios scenarios.yaml",
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var scripts []moduletest.Script
 			if file != "" {

@@ -99,7 +99,8 @@ func TestRealFleetsPage(t *testing.T) {
 	web, cache := fleet.Hosts[0], fleet.Hosts[1]
 	// One machine answers to the names of all the web servers.
 	testbed.Write(t, fleet.Config, "Host web0?\n  HostName 192.0.2.10\n"+testbed.Read(t, fleet.Config), 0o600)
-	testbed.Write(t, dir+"/hosts.yaml", page.Take("canary", "192.0.2.7", "192.0.2.10", "edge:cache1", "edge:cache"), 0o644)
+	inventories := testbed.Manual(t, "docs/inventories.md")
+	testbed.Write(t, dir+"/hosts.yaml", inventories.Take("canary", "192.0.2.7", "192.0.2.10", "edge:cache1", "edge:cache"), 0o644)
 	testbed.Write(t, dir+"/trueup.yaml", `
 connections: {edge: {lxd: {socket: `+web.LXD.Socket()+`}}}
 vars: {port: 80}

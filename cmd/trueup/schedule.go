@@ -91,9 +91,10 @@ func scheduleRemoveCommand() *cobra.Command {
 	var f runFlags
 	var preview bool
 	cmd := &cobra.Command{
-		Use:   "remove [NAME]",
-		Short: "Remove a schedule; NAME, or the state's path, is needed only if there are several",
-		Args:  cobra.MaximumNArgs(1),
+		Use:     "remove [NAME]",
+		Short:   "Remove a schedule; NAME, or the state's path, is needed only if there are several",
+		Example: "  trueup schedule remove site",
+		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			all, err := f.schedules(cmd)
 			if err != nil {

@@ -21,9 +21,10 @@ func schedulePauseCommand() *cobra.Command {
 	var f runFlags
 	var request pauseRequest
 	cmd := &cobra.Command{
-		Use:   "pause --for DURATION",
-		Short: "Make scheduled runs do nothing for a while",
-		Args:  cobra.NoArgs,
+		Use:     "pause --for DURATION",
+		Short:   "Make scheduled runs do nothing for a while",
+		Example: "  trueup schedule pause --for 2h --reason 'disk swap'",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if request.Length == 0 {
 				return errors.New("say how long with --for, as in --for 2h; a pause always ends by itself")
@@ -52,10 +53,11 @@ var pauseSchedules = fleet.Errand[pauseRequest, []string]{Name: "pause", Do: fun
 func scheduleResumeCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "resume",
-		Short: "End a pause",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return askAndSay(cmd, &f, resumeSchedules, struct{}{}) },
+		Use:     "resume",
+		Short:   "End a pause",
+		Example: "  trueup schedule resume",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return askAndSay(cmd, &f, resumeSchedules, struct{}{}) },
 	}
 	f.registerErrand(cmd)
 	return cmd

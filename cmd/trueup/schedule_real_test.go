@@ -69,8 +69,8 @@ func TestRealSchedules(t *testing.T) {
 	}
 }
 
-func TestRealCronPage(t *testing.T) {
-	page, host := testbed.Manual(t, "docs/cron.md"), testbed.StartDebian(t)
+func TestRealSchedulesPage(t *testing.T) {
+	page, host := testbed.Manual(t, "docs/schedules.md"), testbed.StartDebian(t)
 	host.Write("/srv/state/trueup.yaml", `resources: {home: {file: {path: /srv/home, content: "${{ env.HOME }}"}}}`, 0o644)
 	// The schedule must outlive an upgrade that points the link at another release.
 	host.Run("sh", "-ec", "mkdir -p /var/lib/prometheus/node-exporter; mv /usr/local/bin/trueup /opt/old; ln -s /opt/old /usr/local/bin/trueup")

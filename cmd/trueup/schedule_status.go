@@ -18,8 +18,10 @@ func scheduleStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the schedules, how their last runs went, and any pause",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return askAndSay(cmd, &f, showSchedules, struct{}{}) },
+		Example: `  trueup schedule status
+  trueup schedule status -i hosts.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return askAndSay(cmd, &f, showSchedules, struct{}{}) },
 	}
 	f.registerErrand(cmd)
 	return cmd

@@ -25,6 +25,8 @@ func undoCommand() *cobra.Command {
 RUN is its number or the id of a rollout. The default is the last apply of a state that changed a file, and on
 other hosts the last such rollout. An object that has changed since is left as it is.
 Correct the state too, or pause its schedule: the next apply makes the same change again.`,
+		Example: `  trueup undo --plan
+  trueup undo 42`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			f.job.Apply = !preview

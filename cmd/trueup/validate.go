@@ -13,7 +13,9 @@ func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [PATH...]",
 		Short: "Check state files, without root, secrets or servers",
-		RunE:  f.validate,
+		Example: `  trueup validate
+  trueup validate site.yaml --var-file prod.yaml`,
+		RunE: f.validate,
 	}
 	f.register(cmd)
 	f.output.register(cmd)

@@ -1,4 +1,4 @@
-# Applies trueup.yaml, a registry mirror and a LXD server, every ten minutes. docs/bundles.md has the steps.
+# Applies trueup.yaml, a registry mirror and a LXD server, every ten minutes. docs/container.md has the steps.
 # The volume keeps the journal and the last good bundle from run to run.
 apiVersion: v1
 kind: PersistentVolumeClaim

@@ -79,3 +79,11 @@ func (p *Page) WriteFiles(dir string) {
 		}
 	}
 }
+
+// TakeAll gives every example in the page's order, for a page that is followed from top to bottom.
+func (p *Page) TakeAll() []Example {
+	for i := range p.examples {
+		p.taken[i] = true
+	}
+	return p.examples
+}
