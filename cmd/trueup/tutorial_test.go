@@ -98,7 +98,7 @@ func (r *reader) follow(example testbed.Example) {
 	}
 }
 
-// run gives all that a script prints.
+// run gives all that a script prints, without the spaces that end a line.
 func (r *reader) run(script string, succeeds bool) string {
 	r.t.Helper()
 	cmd := testbed.Command(r.t.Context(), "sh", "-ec", "umask 022\n"+script)
@@ -108,11 +108,12 @@ func (r *reader) run(script string, succeeds bool) string {
 	if (err == nil) != succeeds {
 		r.t.Fatalf("$ %s\nends with %v:\n%s", script, err, out)
 	}
-	return strings.ReplaceAll(string(out), r.home, "/home/ada")
+	trimmed := regexp.MustCompile(`(?m) +$`).ReplaceAllString(string(out), "")
+	return strings.ReplaceAll(trimmed, r.home, "/home/ada")
 }
 
-// varying matches what differs from run to run: a duration, a date, and the id of a rollout.
-var varying = regexp.MustCompile(` in \d[\d.ms]*s\b|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|Rollout: \S+`)
+// varying matches what differs from run to run: a duration, a date, a rollout's id, a test's instance and a timer's offset.
+var varying = regexp.MustCompile(` in \d[\d.ms]*s\b|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|Rollout: \S+|trueup-test-\w{12}|\(\*:\d\d/\d+:\d\d\)`)
 
 // outputPattern matches the output that a page shows. A line that is only … stands for any lines.
 func outputPattern(shown string) *regexp.Regexp {
