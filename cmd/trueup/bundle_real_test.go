@@ -41,7 +41,9 @@ func TestRealBundleBehindTLSAndALogin(t *testing.T) {
 
 func TestRealManualBundles(t *testing.T) {
 	bundles, registry := testbed.Manual(t, "docs/bundles.md"), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
-	script := func(page *testbed.Page, holding string) string { return page.Take(holding, "registry.example", registry) }
+	script := func(page *testbed.Page, holding string) string {
+		return page.Take(holding, "registry.example", registry)
+	}
 	signing, container := testbed.Manual(t, "docs/signing.md"), testbed.Manual(t, "docs/container.md")
 
 	t.Run("a host", func(t *testing.T) {

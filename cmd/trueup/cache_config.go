@@ -14,7 +14,7 @@ func cacheConfigCommand() *cobra.Command {
 		Use:     "config URL",
 		Short:   "Print the CLI configuration that leads tofu and terraform to a cache server",
 		Long:    "Print the CLI configuration that leads tofu and terraform to the `trueup cache serve` at URL.\nIt holds the token, so keep it in a private file, such as ~/.terraform.d/trueup.tfrc.",
-		Example: "  trueup cache config https://cache.example:7443 > cache.tfrc",
+		Example: "  trueup cache config https://cache.example:7443",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			token = cmp.Or(token, os.Getenv(cacheTokenVariable))
