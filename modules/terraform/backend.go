@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -75,6 +76,15 @@ func (r *runner) checkUnsaved() error {
 	if _, err := os.Stat(path); err == nil && !r.Spec.InitOnly {
 		return modules.Fail("", "an earlier apply could not save its state, and left it in %s; run `%s state push %s` there, and then remove that file",
 			path, filepath.Base(r.binary), unsavedState)
+	}
+	return nil
+}
+
+// checkWritable refuses a folder that could not take a state which the backend refuses. The binary would have nowhere else to keep it.
+func (r *runner) checkWritable() error {
+	if err := unix.Access(r.folder, unix.W_OK); err != nil {
+		return modules.Fail("path", "an apply must be able to write in %s (%v), or a state that the backend refuses would be lost; "+
+			"make the folder writable, or apply a copy of it", r.folder, err)
 	}
 	return nil
 }

@@ -106,7 +106,16 @@ func TestRealRemoteBackend(t *testing.T) {
 
 		backend.set(0, true)
 		testbed.Write(t, dir+"/main.tf", source+`resource "terraform_data" "b" {}`, 0o644)
+		testbed.Run(t, "mount", "--bind", "--read-only", dir, dir)
 		plan := d.Plan(spec)
+		refused := d.Apply(spec, plan)
+		testbed.Run(t, "umount", "--lazy", dir)
+		requireFailure(t, refused.Error, "make the folder writable")
+		if !refused.Error.Untouched || !strings.Contains(plan.Notice, "make the folder writable") {
+			t.Errorf("in a read-only folder the plan's notice is %q, and the apply gives %+v", plan.Notice, refused.Error)
+		}
+
+		plan = d.Plan(spec)
 		requireFailure(t, d.Apply(spec, plan).Error, "errored.tfstate")
 		backend.set(0, false)
 		requireFailure(t, d.Plan(spec).Error, "state push errored.tfstate")

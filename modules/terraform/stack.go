@@ -194,6 +194,10 @@ func planStack(ctx context.Context, r *runner, digests bool) (plan modules.Plan,
 		}
 	}
 	plan.Provisional = r.inShadow()
+	// It is only a notice, since a plan is often made in a read-only checkout, or by another user than the apply.
+	if err := r.checkWritable(); err != nil && saved.hasWork {
+		plan.Notice = err.Error()
+	}
 	if digests && plan.Changes != nil {
 		plan.Changes[0].Digest = saved.digest()
 	}
@@ -252,6 +256,9 @@ func applyStack(ctx context.Context, r *runner) error {
 		return err
 	case !saved.hasWork:
 		return nil
+	}
+	if err := r.checkWritable(); err != nil {
+		return modules.Untouched(err)
 	}
 	return r.apply(ctx, saved)
 }
