@@ -90,6 +90,7 @@ func TestRealInventoryFromAServer(t *testing.T) {
 	requireParts(t, lxd.LXC("exec", "--project", "my-shop", "web", "cat", "/tmp/seen"), "my-shop 192.0.2.")
 	if !lxd.IsIncus() {
 		w.env = append(w.env, "INCUS_SOCKET="+lxd.Socket())
+		w.write("trueup.yaml", `resources: {seen: {file: {path: /tmp/seen, content: seen}}}`)
 		w.run(1, "plan", "--host", "incus://web").says("is LXD; write lxd://")
 	}
 }

@@ -49,7 +49,7 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	u.contains(u.LXC("storage", "volume", "show", "default", "uploads/before"), "before")
 	u.equal(old.statuses(), "")
 
-	u.LXC("snapshot", "create", "shop", "after")
+	u.LXC("snapshot", "shop", "after")
 	u.sh("shop", "echo more > /uploads/more")
 	old.LXC("storage", "volume", "delete", "default", "uploads")
 	old.converge(`connections: {old: {default: true, lxd: {product: lxd}}, new: `+fromIncus+`}
