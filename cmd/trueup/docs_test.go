@@ -19,12 +19,39 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated docs and the scripts' expected output")
 
+// guides lead from each family's part of the reference to the pages that explain its use.
+var guides = map[string]string{
+	"files":      "[Files](../files.md)",
+	"command":    "[Recipes](../recipes.md)",
+	"host":       "[Hosts](../hosts.md)",
+	"postgresql": "[PostgreSQL](../postgresql.md)",
+	"mysql":      "[MariaDB](../mariadb.md)",
+	"lxd":        "[LXD](../lxd.md) and [Incus](../incus.md)",
+	"oci":        "[Container images and registries](../images.md)",
+	"kubernetes": "[Kubernetes objects](../kubernetes.md)",
+	"openshift":  "[OpenShift image streams](../openshift.md)",
+	"terraform":  "[Terraform and OpenTofu stacks](../terraform.md)",
+}
+
+// referenceOpening is the top of the reference's index, with a link to each family.
+func referenceOpening() string {
+	var links []string
+	for _, family := range builtin().Families {
+		links = append(links, fmt.Sprintf("[%s](#%s)", family.Name, family.Name))
+	}
+	return "# Kinds\n\nEach kind has a page with its fields, its outputs and an example. `trueup explain KIND` shows the same.\n" +
+		"`make docs` writes these pages from the schemas.\n\nThe families are " + strings.Join(links, ", ") + ".\n"
+}
+
 func TestReferenceMatchesTheSchemas(t *testing.T) {
-	index := "# Kinds\n\n`make docs` writes these pages from the schemas. `trueup explain KIND` shows the same.\n"
+	index := referenceOpening()
 	for _, family := range builtin().Families {
 		topics, err := family.Topics()
 		testbed.Must(t, err)
-		index += "\n## " + family.Name + "\n\n| Kind | Manages |\n|---|---|\n"
+		if guides[family.Name] == "" {
+			t.Errorf("the family %s has no page in `guides`", family.Name)
+		}
+		index += "\n## " + family.Name + "\n\nFor the usual tasks, see " + guides[family.Name] + ".\n\n| Kind | Manages |\n|---|---|\n"
 		for _, topic := range topics {
 			page := family.Name + "/" + topic.Name + ".md"
 			firstSentence, _, _ := strings.Cut(topic.Description+" ", ". ")
@@ -106,4 +133,25 @@ func requireValid(t *testing.T, editor *jsonschema.Schema, origin, path string) 
 	if err := editor.Validate(typed); err != nil {
 		t.Errorf("%s: an editor would object: %#v", origin, err)
 	}
+}
+
+// These pages only repeat examples that the tests of other pages run.
+func TestDocumentedQuotesMatchTheirOriginals(t *testing.T) {
+	testbed.Manual(t, "docs/git.md").TakeQuote("docs/kinds/host/git.md")
+	testbed.Manual(t, "docs/language-packages.md").TakeQuote("docs/kinds/host/pip.md")
+	testbed.Manual(t, "docs/selinux.md").TakeQuote("docs/kinds/host/selinux_port.md")
+	testbed.Manual(t, "docs/sql.md").TakeQuote("docs/kinds/postgresql/postgresql.sql.md")
+	testbed.Manual(t, "docs/lxd-instances.md").TakeQuote("docs/kinds/lxd/lxd.instance.md")
+	testbed.Manual(t, "docs/lxd-inside.md").TakeQuote("docs/kinds/lxd/lxd.command.md")
+	testbed.Manual(t, "docs/lxd-buckets.md").TakeQuote("docs/kinds/lxd/lxd.storage_bucket.md")
+	testbed.Manual(t, "docs/lxd-moves.md").TakeQuote("docs/lxd-from-salt.md")
+
+	mounts := testbed.Manual(t, "docs/mounts.md")
+	mounts.TakeQuote("docs/kinds/host/mount.md")
+	mounts.TakeQuote("docs/kinds/host/swap.md")
+
+	settings := testbed.Manual(t, "docs/package-settings.md")
+	settings.TakeQuote("docs/kinds/host/debconf.md")
+	settings.TakeQuote("docs/kinds/host/alternative.md")
+	settings.TakeQuote("docs/kinds/host/diversion.md")
 }

@@ -12,10 +12,9 @@ import (
 
 func copyManual(t *testing.T, d *testbed.Debian) {
 	dir := t.TempDir()
-	guide := testbed.Manual(t, "docs/databases.md")
-	testbed.Write(t, dir+"/postgresql", guide.Take("postgresql.role:"), 0o644)
-	testbed.Write(t, dir+"/mysql", guide.Take("mysql.user:"), 0o644)
-	testbed.Write(t, dir+"/remote", guide.Take("connections:", "db.example", "127.0.0.1"), 0o644)
+	testbed.Write(t, dir+"/postgresql", testbed.Manual(t, "docs/postgresql.md").Take("postgresql.role:"), 0o644)
+	testbed.Write(t, dir+"/mysql", testbed.Manual(t, "docs/mariadb.md").Take("mysql.user:"), 0o644)
+	testbed.Write(t, dir+"/remote", testbed.Manual(t, "docs/databases.md").Take("connections:", "db.example", "127.0.0.1"), 0o644)
 	take := func(pages *testbed.Page, family, kinds string) {
 		testbed.Write(t, dir+"/connection."+family+".md", pages.Take("connections:", "db.example", "127.0.0.1"), 0o644)
 		for kind := range strings.FieldsSeq(kinds) {

@@ -37,9 +37,7 @@ func prepareKernelTests(v *testbed.VM) {
 	v.AddDisk(32 << 20)
 	v.AddDisk(8 << 20)
 	prepareStorage(v)
-	page := testbed.Manual(t, "docs/system.md")
-	page.Take("hostname:") // TestRealSettings runs it.
-	v.Write("/root/manual/node", page.Take("no-swap"), 0o644)
+	v.Write("/root/manual/node", testbed.Manual(t, "docs/kernel.md").Take("no-swap"), 0o644)
 	v.Write("/root/manual/swap", testbed.Manual(t, "docs/kinds/host/swap.md").Take("swap:", "2G", "2M"), 0o644)
 	v.Write("/root/manual/kernel_module", testbed.Manual(t, "docs/kinds/host/kernel_module.md").Take("kernel_module:"), 0o644)
 	v.Write("/root/manual/lasting", lasting, 0o644)

@@ -19,9 +19,13 @@ func example(t *testing.T, name string) *state {
 
 func TestRealHostsPage(t *testing.T) {
 	if !testbed.InsideDebian(t, func(d *testbed.Debian) {
-		page := testbed.Manual(t, "docs/hosts.md")
-		d.Write("/root/manual/nginx", page.Take("no_start"), 0o644)
-		d.Write("/root/manual/timer", page.Take("report.timer"), 0o644)
+		d.Write("/root/manual/nginx", testbed.Manual(t, "docs/hosts.md").Take("no_start"), 0o644)
+		d.Write("/root/manual/users", testbed.Manual(t, "docs/users.md").Take("authorized_key:"), 0o644)
+		services, packages := testbed.Manual(t, "docs/services.md"), testbed.Manual(t, "docs/packages.md")
+		d.Write("/root/manual/timer", services.Take("report.timer"), 0o644)
+		d.Write("/root/manual/packages", packages.Take("no-telnet", "rsync", "libnss-extrausers"), 0o644)
+		services.TakeQuote("docs/kinds/host/service.md")
+		packages.TakeQuote("docs/kinds/host/apt_repository.md")
 		d.Offer("recipes")
 		recipes := testbed.Manual(t, "docs/recipes.md")
 		for _, name := range []string{"a2enmod", "limits", "htpasswd", "crypttab"} {
@@ -39,6 +43,11 @@ func TestRealHostsPage(t *testing.T) {
 	testbed.Write(t, "/usr/local/bin/report", "#!/bin/sh\ntouch /run/reported\n", 0o755)
 	example(t, "timer").converge("report-job=create report-schedule=create report=update")
 	sh(t, "systemctl list-timers | grep report.service; systemctl start report.service; test -e /run/reported")
+
+	example(t, "users").converge("developers=create grace=create grace-key=create")
+	sh(t, "id -nG grace | grep -w developers; ssh-keygen -lf /home/grace/.ssh/authorized_keys")
+	example(t, "packages").converge("tools=create")
+	contains(t, sh(t, "dpkg --status libnss-extrausers"), "install ok installed")
 	t.Run("Recipes", testRecipes)
 }
 

@@ -15,7 +15,7 @@ func TestRealSettings(t *testing.T) {
 	if !testbed.InsideEachDebian(t, func(d *testbed.Debian) {
 		d.Offer("machine")
 		d.Offer("python")
-		d.Write("/root/manual/system", testbed.Examples(t, "docs/system.md")[0].Text, 0o644)
+		d.Write("/root/manual/system", testbed.Manual(t, "docs/system.md").Take("hostname:"), 0o644)
 		for _, kind := range strings.Fields("hostname timezone locale mount alternative debconf diversion pip") {
 			d.Write("/root/manual/"+kind, testbed.Manual(t, "docs/kinds/host/"+kind+".md").Take("    "+kind+":"), 0o644)
 		}

@@ -19,8 +19,9 @@ func TestRealCopiesPage(t *testing.T) {
 	t.Parallel() // it makes no bridge, and mostly waits
 	u := newUser(t, testbed.StartLXD(t).Init().WithBusybox())
 	u.LXC("config", "set", "images.compression_algorithm=none", "backups.compression_algorithm=none")
-	page := testbed.Manual(t, "docs/lxd-copies.md")
-	u.converge(page.Take("lxd.image:"), "builder:create golden:create motd:create web:create")
+	page, images := testbed.Manual(t, "docs/lxd-copies.md"), testbed.Manual(t, "docs/lxd-images.md")
+	images.TakeQuote("docs/kinds/lxd/lxd.image.md")
+	u.converge(images.Take("builder"), "builder:create golden:create motd:create web:create")
 	u.equal(u.sh("web", "cat /etc/motd"), "Release 1")
 
 	u.LXC("storage", "volume", "create", "default", "data")

@@ -89,13 +89,16 @@ func TestRealLXDPage(t *testing.T) {
 	testbed.Write(t, u.Dir+"/client/config.yml", fmt.Sprintf("remotes: {images: {addr: %q, protocol: simplestreams}, office: {addr: 'unix:%s'}}", stream.URL, edge.Socket()), 0o600)
 	testbed.Write(t, u.Dir+"/client/servercerts/images.crt", testbed.Read(t, stream.cert), 0o600)
 
-	state := testbed.Manual(t, "docs/lxd.md").Take("connections:", "edge.example:8443", address, "/srv/lab/unix.socket", u.Socket())
+	state := testbed.Manual(t, "docs/lxd-connections.md").Take("connections:", "edge.example:8443", address, "/srv/lab/unix.socket", u.Socket())
 	u.run("plan", state, "web:deferred")
 	u.run("apply", state, "web:create")
 	u.run("plan", state, "")
 	u.equal(edge.LXC("exec", "web", "cat", "/etc/release"), "stream")
 	u.converge(state+"  a: {lxd.profile: {name: a, connection: lab}}\n  b: {lxd.profile: {name: b, connection: office}}\n", "a:create b:create")
 	u.contains(u.LXC("profile", "show", "a")+edge.LXC("profile", "show", "b"), "name: b")
+
+	u.converge(testbed.Manual(t, "docs/lxd.md").Take("lxd.storage_pool:"), "default-profile:update motd:create pool:create web:create")
+	u.equal(u.sh("web", "cat /etc/motd"), "Managed by trueup.")
 }
 
 func TestRealIncusPage(t *testing.T) {

@@ -32,7 +32,7 @@ func TestRealManualImages(t *testing.T) {
 	page, dir := testbed.Manual(t, "docs/images.md"), t.TempDir()
 	upstream, to, ca, names := library(t, testbed.RegistryOptions{TLS: true, Login: true})
 	testbed.Write(t, dir+"/internal-ca.pem", ca, 0o644)
-	connection := page.Take("secrets:", append(names, "username: robot", "username: mirror")...)
+	connection := testbed.Manual(t, "docs/registries.md").Take("secrets:", append(names, "username: robot", "username: mirror")...)
 	apply := func(state string) { testbed.ApplyState(t, dir, connection+state, "REGISTRY_PASSWORD=mirror-password") }
 
 	to.push("mirror/postgres:15.0", newImage())

@@ -3,6 +3,7 @@ package testbed
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -67,6 +68,19 @@ func (p *Page) Take(holding string, standIns ...string) string {
 	}
 	p.t.Fatalf("%s has no further example with %q", p.name, holding)
 	return ""
+}
+
+// TakeQuote takes an example that repeats one of another page word for word, and so is run by the test of that page.
+func (p *Page) TakeQuote(from string) {
+	p.t.Helper()
+	originals := Examples(p.t, from)
+	for i, example := range p.examples {
+		if !p.taken[i] && slices.Contains(originals, example) {
+			p.taken[i] = true
+			return
+		}
+	}
+	p.t.Fatalf("%s repeats no further example of %s", p.name, from)
 }
 
 // WriteFiles takes the examples that name a file, and writes them into a folder.
