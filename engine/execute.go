@@ -214,7 +214,7 @@ func (x *execution) checkSavedPlan(ctx context.Context, refusal *report.Document
 		return
 	}
 	if !x.Expect.RecallPrivate(x.CacheDir) {
-		x.notices = append(x.notices, "the plan was made with another cache, so a hidden change from a var-file or a private source would not be noticed")
+		x.notices = append(x.notices, "the plan was made with another cache, so a hidden change from a variable or a private source would not be noticed")
 	}
 	r := newRun(ctx, state, dry, x.Runtime)
 	r.env.Digests = true
@@ -243,7 +243,7 @@ func (x *execution) savePlan(ctx context.Context, r *run, doc *report.Document) 
 			plan.Request = planfile.Request{Withheld: plan.Request.Withheld}
 		}
 		if err := plan.KeepPrivate(x.CacheDir); err != nil {
-			doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a var-file or a private source: "+err.Error())
+			doc.Notices = append(doc.Notices, "the apply will not notice a hidden change from a variable or a private source: "+err.Error())
 		}
 	}
 	doc.Problems = append(doc.Problems, source.ProblemsOf(x.Saved(plan))...)

@@ -4,9 +4,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/trueup-dev/trueup/modules/lib/privacy"
 	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/source"
 	"gopkg.in/yaml.v3"
@@ -17,6 +19,33 @@ import (
 // says nothing of a secret or a --var, nor of the var-files unless asked to.
 // Saved plans hold it, so what goes into it must not change.
 func (d *Document) Fingerprint(r *Resource, withVarFiles bool) string {
+	return fmt.Sprintf("%x", d.hash(r, withVarFiles).sum.Sum(nil))
+}
+
+// Given lists what the environment and --var give to the names that a resource mentions, as NAME=VALUE. It leaves out the secrets.
+func (d *Document) Given(r *Resource) []string {
+	if len(d.Env) == 0 && len(d.Vars) == 0 {
+		return nil
+	}
+	h := d.hash(r, true)
+	var given []string
+	for _, word := range wordsOf(strings.Join(h.texts, " ")) {
+		text, isRead := d.Env[word]
+		if isRead && d.judgeVariable(word).Level != privacy.Secret {
+			given = append(given, word+"="+text)
+		}
+	}
+	for _, flag := range d.Vars {
+		sets := func(name string) bool { return strings.HasPrefix(flag, name+"=") || strings.HasPrefix(flag, name+".") }
+		if slices.ContainsFunc(h.names, sets) {
+			given = append(given, "--var "+flag)
+		}
+	}
+	slices.Sort(given)
+	return slices.Compact(given)
+}
+
+func (d *Document) hash(r *Resource, withVarFiles bool) *hasher {
 	h := &hasher{withVarFiles: withVarFiles, sum: sha256.New(), vars: r.at.Vars, seen: map[*eval.Variable]bool{}}
 	if r.synthetic {
 		h.text(string(r.Spec))
@@ -25,7 +54,7 @@ func (d *Document) Fingerprint(r *Resource, withVarFiles bool) string {
 		h.text(d.texts[r.template])
 		h.jinja(d, r)
 	}
-	return fmt.Sprintf("%x", h.sum.Sum(nil))
+	return h
 }
 
 type hasher struct {
@@ -33,6 +62,8 @@ type hasher struct {
 	sum          hash.Hash
 	vars         *eval.Vars
 	seen         map[*eval.Variable]bool
+	// texts is all that has gone into sum, and names are those of the variables that it may mean.
+	texts, names []string
 }
 
 func (h *hasher) node(n *yaml.Node) {
@@ -48,10 +79,12 @@ func (h *hasher) node(n *yaml.Node) {
 
 func (h *hasher) text(text string) {
 	_, _ = fmt.Fprintf(h.sum, "%d:%s", len(text), text) // a hash takes it all
+	h.texts = append(h.texts, text)
 	h.variables(eval.Mentioned("vars", text))
 }
 
 func (h *hasher) variables(names []string) {
+	h.names = append(h.names, names...)
 	for _, name := range names {
 		for vars := h.vars; vars != nil; vars = vars.Parent {
 			h.variable(vars.Own.Variable(name))

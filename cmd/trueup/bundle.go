@@ -17,6 +17,7 @@ import (
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/pack"
 	"github.com/trueup-dev/trueup/engine/report"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/schema/facts"
 	"github.com/trueup-dev/trueup/schema/filescan"
 	"github.com/trueup-dev/trueup/schema/source"
@@ -190,7 +191,7 @@ func bundlePullCommand() *cobra.Command {
 				return err
 			}
 			present, _ := os.ReadDir(args[1]) // unpacking reports a folder that cannot be used
-			if len(present) > 0 && !slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() == ".trueup-pack" }) {
+			if len(present) > 0 && !slices.ContainsFunc(present, func(e os.DirEntry) bool { return e.Name() == hostfs.PackList }) {
 				return fmt.Errorf("%s holds other files, which the bundle might overwrite; name a new or an empty folder", args[1])
 			}
 			if err := p.fetch(cmd.Context()); err != nil {

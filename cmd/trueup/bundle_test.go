@@ -272,11 +272,29 @@ func TestBundleWithASavedPlan(t *testing.T) {
 	p.holds("out", "1")
 }
 
+// fakeSSH installs an ssh that runs the remote command here, with folders of its own.
+func (p *puller) fakeSSH() {
+	testbed.Write(p, p.dir+"/bin/ssh", "#!/bin/sh\nfor last; do :; done\nTRUEUP_CACHE_DIR=$HOME/far/cache TRUEUP_STATE_DIR=$HOME/far/state exec sh -c \"$last\"\n", 0o755)
+	p.env = append(p.env, "PATH="+p.dir+"/bin:"+os.Getenv("PATH"))
+}
+
+func TestACopyOfTheStatesOwnFolderIsTheSameOnAnotherHost(t *testing.T) {
+	p := newPuller(t)
+	p.fakeSSH()
+	p.write("site/trueup.yaml", "resources: {copy: {directory: {path: '${{ env.OUT }}', source: .}}}")
+	testbed.Must(t, os.Chmod(p.dir+"/site", 0o750))
+	p.run(0, "apply", "site", "--host", "far.invalid")
+	copied, err := os.ReadDir(p.dir + "/out")
+	testbed.Must(t, err)
+	testbed.Equal(t, "the number of files", len(copied), 1)
+	info, err := os.Stat(p.dir + "/out")
+	testbed.Must(t, err)
+	testbed.Equal(t, "the mode", info.Mode().Perm(), 0o750)
+}
+
 func TestBundleOnOtherHosts(t *testing.T) {
 	p := newPuller(t)
-	// This ssh runs the remote command here, with folders of its own.
-	testbed.Write(t, p.dir+"/bin/ssh", "#!/bin/sh\nfor last; do :; done\nTRUEUP_CACHE_DIR=$HOME/far/cache TRUEUP_STATE_DIR=$HOME/far/state exec sh -c \"$last\"\n", 0o755)
-	p.env = append(p.env, "PATH="+p.dir+"/bin:"+os.Getenv("PATH"))
+	p.fakeSSH()
 	p.write("inventory.yaml", "all: {hosts: {db1.invalid: {role: db}}}")
 	p.write("site/files/db.conf", "db")
 	p.write("site/files/web.conf", "web")

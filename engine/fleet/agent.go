@@ -86,6 +86,10 @@ func (a *agentRun) serve(ctx context.Context) (*report.Document, error) {
 	if err := a.receiveFiles(ctx, dir, order.Files); err != nil {
 		return nil, err
 	}
+	// The folder above it keeps others out.
+	if err := os.Chmod(dir, os.FileMode(order.Mode)|0o700); err != nil {
+		return nil, err
+	}
 	here := filepath.Join(dir, order.Dir)
 	if err := errors.Join(os.MkdirAll(here, 0o755), os.Chdir(here)); err != nil {
 		return nil, err

@@ -177,7 +177,11 @@ func (r *hostRun) order(ctx context.Context) (*order, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &order{Files: r.pack.Entries, Dir: "."}
+	base, err := os.Stat(r.pack.Base)
+	if err != nil {
+		return nil, err
+	}
+	o := &order{Files: r.pack.Entries, Mode: uint32(base.Mode().Perm()), Dir: "."}
 	if job.Generated != nil {
 		o.Dir = r.pack.Rel(here)
 	}

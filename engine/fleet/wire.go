@@ -22,6 +22,8 @@ import (
 type order struct {
 	Job   engine.Job   `json:"job"`
 	Files []pack.Entry `json:"files"`
+	// Mode is that of the folder that holds them all, which a copy of that folder takes after.
+	Mode uint32 `json:"mode,omitzero"`
 	// Dir is the folder among them that the job names its files from.
 	Dir string `json:"dir,omitempty"`
 	// Imports is how many News are to come.

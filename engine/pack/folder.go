@@ -12,11 +12,12 @@ import (
 	"slices"
 
 	"github.com/trueup-dev/trueup/modules/lib/content"
+	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 	"github.com/trueup-dev/trueup/modules/lib/lossless"
 )
 
 // listName is the file in a Folder that lists what the last pack put there.
-const listName = ".trueup-pack"
+const listName = hostfs.PackList
 
 // Folder is where a pack is kept unpacked, from one version to the next. Nothing
 // lands outside it, and what no pack put there, such as a command's output, stays.

@@ -134,7 +134,7 @@ func (l *listing) addChildren(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, child := range children {
-		if l.leavesOut(dir, child.Name()) {
+		if child.Name() == listName || l.leavesOut(dir, child.Name()) {
 			continue
 		}
 		info, err := child.Info()

@@ -53,6 +53,8 @@ func (e *Entry) difference(now *Entry, partial bool) string {
 		return "a source has changed since the plan was saved"
 	case before.Spec != after.Spec && e.showsLess():
 		return "its declaration or a variable has changed since the plan was saved" + showDiffering(e.Changes, now.Changes)
+	case before.Given != "" && before.Given != after.Given && e.showsLess():
+		return "the environment or a --var gives it another value than when the plan was saved; a value that may change must be declared as a secret"
 	case e.isOpen() || couldNotTell:
 		return e.unlisted(now.Action, now.Removes)
 	case e.Action != now.Action:

@@ -22,10 +22,12 @@ import (
 type fingerprints struct {
 	Spec    string `json:"spec,omitempty"`
 	Sources string `json:"sources,omitempty"`
+	// Given stands for what the environment and --var put into the spec. Only a private fingerprint has it.
+	Given string `json:"given,omitempty"`
 }
 
 // fingerprint gives those of a node. The public ones leave out what a guess could be tested against: the
-// variables of var-files, and the sources that not everyone may read.
+// environment, --var, the variables of var-files, and the sources that not everyone may read.
 func fingerprint(ctx context.Context, g *graph.Graph, packer *pack.Packer, n *graph.Node) (public, private fingerprints) {
 	var readable, all strings.Builder
 	sources, err := packer.Pack(ctx, "/", sourcesOf(g, n), g.Doc.SecretFiles())
@@ -38,7 +40,11 @@ func fingerprint(ctx context.Context, g *graph.Graph, packer *pack.Packer, n *gr
 		}
 	}
 	public = fingerprints{Spec: g.Doc.Fingerprint(n.Resource, false), Sources: hash(readable.String())}
-	private = fingerprints{Spec: g.Doc.Fingerprint(n.Resource, true), Sources: hash(all.String())}
+	private = fingerprints{
+		Spec:    g.Doc.Fingerprint(n.Resource, true),
+		Sources: hash(all.String()),
+		Given:   hash(strings.Join(g.Doc.Given(n.Resource), "\x00")),
+	}
 	return public, private
 }
 
@@ -71,7 +77,7 @@ func (p *Plan) KeepPrivate(cacheDir string) error {
 	private := map[string]fingerprints{}
 	for _, e := range p.Entries {
 		privateSource := e.private.Sources != e.Sources
-		privateVariable := e.private.Spec != e.Spec && e.showsLess()
+		privateVariable := (e.private.Spec != e.Spec || e.private.Given != "") && e.showsLess()
 		if privateSource || privateVariable {
 			private[e.ID] = *e.private
 		}

@@ -56,11 +56,16 @@ func (s *settingsSpec) edit(_ string, t *text) error {
 	if err != nil {
 		return err
 	}
-	body, err := s.file().Edit(t.body(), values)
+	file := s.file()
+	file.Last = &t.parsed
+	before := t.body()
+	body, err := file.Edit(before, values)
 	if err != nil {
 		return modules.Fail("values", "%s: %v", s.Path, err)
 	}
-	t.setBody(body)
+	if body != before {
+		t.setBody(body)
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lib/settings"
 )
 
 // text is a file as lines, each with its own ending.
@@ -21,6 +22,8 @@ type text struct {
 	asked  bool
 	// unchanged counts the lines at the start that have not been touched since it was last set.
 	unchanged int
+	// parsed is for the edits of settings.
+	parsed settings.Parsed
 }
 
 func readText(ctx context.Context, d *fileplan.Draft, place *hostfs.Place) (*text, error) {

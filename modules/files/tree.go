@@ -63,7 +63,7 @@ func (t *tree) copy(ctx context.Context, from, to *hostfs.Place) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		if hostfs.IsLeftover(name) {
+		if hostfs.IsOurs(name) {
 			return nil
 		}
 		place, err := t.View.Child(to, name)

@@ -28,6 +28,13 @@ argv:
     command: [/usr/local/bin/record, "100%", 'a\%b', 'c\\d\e\', "it's; $(id) #", ""]
     env: {A: " 5%", B: 'say "it''s" # $x', C: ""}
 text: {cron: {name: text, schedule: "*/1 0-23 * jan-dec sun-sat", command: 'date -ud @0 +%Y-%m >/tmp/text'}}`).converge("user=create argv=create text=create")
+	t.Setenv("TOKEN", `it's 100% "hunter2"`)
+	secret := newState(t, "")
+	testbed.Write(t, secret.dir+"/trueup.yaml", `
+secrets: {token: {env: TOKEN}}
+resources:
+  quiet: {cron: {name: quiet, schedule: "* * * * *", command: [sh, -c, 'echo "$0" >/tmp/quiet', "${{ secrets.token }}"]}}`, 0o600)
+	secret.converge("quiet=create")
 	return func(t *testing.T) {
 		t.Cleanup(func() {
 			if t.Failed() {
@@ -35,9 +42,12 @@ text: {cron: {name: text, schedule: "*/1 0-23 * jan-dec sun-sat", command: 'date
 				t.Logf("%s", log)
 			}
 		})
-		testbed.Eventually(t, 130*time.Second, "cron to run the jobs", func() bool { return verify(t, "test -s /tmp/argv -a -s /tmp/text")() == nil })
+		testbed.Eventually(t, 130*time.Second, "cron to run the jobs", func() bool { return verify(t, "test -s /tmp/argv -a -s /tmp/text -a -s /tmp/quiet")() == nil })
 		equal(t, testbed.Read(t, "/tmp/argv"), "worker\n100%\na\\%b\nc\\\\d\\e\\\nit's; $(id) #\n\n 5%\nsay \"it's\" # $x\n\n")
 		equal(t, testbed.Read(t, "/tmp/text"), "1970-01\n")
+		equal(t, testbed.Read(t, "/tmp/quiet"), `it's 100% "hunter2"`+"\n")
+		testbed.Eventually(t, 30*time.Second, "cron to log the job", func() bool { return verify(t, "journalctl -t CRON | grep -q '# quiet'")() == nil })
+		testbed.Must(t, verify(t, "! journalctl -t CRON | grep -q hunter2")())
 	}
 }
 

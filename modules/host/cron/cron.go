@@ -70,6 +70,14 @@ func (s *spec) job() job {
 	}
 }
 
+// jobOf gives the job to write. If a secret went into it, that may be in its command.
+func jobOf(it *item) job {
+	if it.Secret {
+		return it.Spec.job().concealed(it.Spec.Name)
+	}
+	return it.Spec.job()
+}
+
 // shellLine is a command for the shell. In a spec it may also be a list of a program and its arguments.
 type shellLine string
 
@@ -107,7 +115,13 @@ func check(it *item) modules.Checked {
 	if !it.Waits("command") {
 		checkCommand(&c, j.command)
 	}
-	checkEnv(&c, s.Env)
+	if _, isTaken := s.Env[commandVariable]; isTaken {
+		c.Refuse("env", "trueup sets %s itself; choose another name", commandVariable)
+	}
+	if c.Problems == nil {
+		j = jobOf(it)
+	}
+	checkEnv(&c, j.env)
 	return c
 }
 

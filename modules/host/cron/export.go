@@ -48,6 +48,7 @@ func (k kind) exportJob(name string) (modules.Exported, error) {
 		return modules.Exported{}, err
 	}
 	j, isJob := parse(string(text))
+	j = j.revealed(name)
 	s := spec{
 		Name:     name,
 		Schedule: j.schedule,

@@ -33,6 +33,35 @@ func (j job) equal(other job) bool {
 		maps.Equal(j.env, other.env)
 }
 
+// cron logs each command that it runs, but no variable. A concealed job has its command in one, and an entry that only runs that.
+const (
+	commandVariable = "TRUEUP_COMMAND"
+	runsVariable    = `eval "$` + commandVariable + `"`
+	// commandPrefix does nothing. It keeps cron from taking the quotes around a command for its own.
+	commandPrefix = ":; "
+)
+
+// concealed gives a job that does the same, and leaves only a name in cron's log.
+func (j job) concealed(name string) job {
+	env := map[string]string{commandVariable: commandPrefix + j.command}
+	maps.Copy(env, j.env)
+	j.env = env
+	j.command = runsVariable + " # " + name
+	return j
+}
+
+// revealed is the inverse of concealed. Any other job stays as it is.
+func (j job) revealed(name string) job {
+	command, hasPrefix := strings.CutPrefix(j.env[commandVariable], commandPrefix)
+	if !hasPrefix || j.command != j.concealed(name).command {
+		return j
+	}
+	j.env = maps.Clone(j.env)
+	delete(j.env, commandVariable)
+	j.command = command
+	return j
+}
+
 // render gives the text of the job's file.
 func (j job) render() string {
 	var out strings.Builder

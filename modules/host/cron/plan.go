@@ -41,7 +41,7 @@ func planRemoval(ctx context.Context, view *tool.View, files *fileplan.Draft, it
 }
 
 func planJob(ctx context.Context, view *tool.View, files *fileplan.Draft, it *item) error {
-	want := it.Spec.job()
+	want := jobOf(it)
 	place, err := files.Target(view.System.Path(it.Spec.path()), true, false)
 	if err != nil {
 		return err

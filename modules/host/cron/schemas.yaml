@@ -1,7 +1,7 @@
 cron:
   description: >-
     One job, as the file /etc/cron.d/NAME. Percent signs and backslashes reach the shell as they are written, and what
-    cron would ignore is refused. A job that holds a secret is readable only by root.
+    cron would ignore is refused. A job that holds a secret is readable only by root, and cron does not log its command.
   type: object
   additionalProperties: false
   required: [name]

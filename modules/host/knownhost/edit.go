@@ -39,7 +39,8 @@ func (e *edit) settle(name string) {
 	var kept, dropped []entry
 	for i, line := range e.lines {
 		// Decoding a key is the dear part, and most lines are about other servers.
-		mayMatter := strings.Contains(strings.ToLower(line), name) || strings.ContainsAny(line, "|@")
+		first, _ := cutWord(line)
+		mayMatter := strings.HasPrefix(first, "@") || strings.HasPrefix(first, hashPrefix) || strings.Contains(strings.ToLower(first), name)
 		if !mayMatter {
 			continue
 		}

@@ -27,11 +27,9 @@ const hashPrefix = "|1|"
 // cutWord takes the first word of a text, as ssh parts them.
 func cutWord(text string) (word, rest string) {
 	text = strings.TrimLeft(text, " \t")
-	end := strings.IndexAny(text, " \t")
-	if end < 0 {
-		return text, ""
-	}
-	return text[:end], text[end:]
+	word, _, _ = strings.Cut(text, " ")
+	word, _, _ = strings.Cut(word, "\t")
+	return word, text[len(word):]
 }
 
 func cutMarker(line string) (marker, rest string) {

@@ -209,3 +209,9 @@ func descendTo(path string) (int, error) {
 func IsLeftover(name string) bool {
 	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, durable.TempSuffix)
 }
+
+// PackList is the name of the list that trueup keeps among a state's files where it has unpacked them.
+const PackList = ".trueup-pack"
+
+// IsOurs reports whether a name is that of something which trueup has put in a folder for itself. A copy of the folder leaves it out.
+func IsOurs(name string) bool { return name == PackList || IsLeftover(name) }

@@ -58,9 +58,18 @@ func FormatOf(path string) Format {
 type File struct {
 	Path   string
 	Format Format
+	// Last, if set, lets a series of edits of one text each start from what the one before has parsed.
+	Last *Parsed
 }
 
-// document is a text that has been parsed.
+// Parsed is the text that was parsed last. Its zero value is ready for use, by one goroutine.
+type Parsed struct {
+	file File
+	text string
+	doc  document
+}
+
+// document is a text that has been parsed. It never changes.
 type document interface {
 	root() *table
 	// replace gives an entry another value.
@@ -109,9 +118,15 @@ func (f File) Read(text string) (Value, error) {
 }
 
 func (f File) parse(text string) (document, error) {
+	if f.Last != nil && f.Last.file == f && f.Last.text == text {
+		return f.Last.doc, nil
+	}
 	doc, err := f.syntax().parse(text)
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be read as %s: %w", f.Format, err)
+	}
+	if f.Last != nil {
+		*f.Last = Parsed{file: f, text: text, doc: doc}
 	}
 	return doc, nil
 }
@@ -121,6 +136,7 @@ func (f File) Edit(text string, wanted Value) (string, error) {
 	if wanted.kind != mapping {
 		return text, nil
 	}
+	f.Last = cmp.Or(f.Last, new(Parsed))
 	wanted, err := f.syntax().normalise(wanted)
 	if err != nil {
 		return "", err

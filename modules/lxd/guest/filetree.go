@@ -67,7 +67,7 @@ func (d *fileDraft) planFolder(from *hostfs.Node, name string, old *hostfs.Node)
 // planEntries copies what a host's folder holds into a folder of the instance. Nothing is read in one that does not exist.
 func (d *fileDraft) planEntries(ctx context.Context, from *hostfs.Place, dir string, dirExists bool) error {
 	return d.host.Children(from, func(entry string, child *hostfs.Place) error {
-		if hostfs.IsLeftover(entry) {
+		if hostfs.IsOurs(entry) {
 			return nil
 		}
 		name := path.Join(dir, entry)
