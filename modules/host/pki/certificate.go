@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"time"
@@ -62,12 +63,15 @@ type certificateStep struct {
 
 // issuance is a certificate that lacks only its dates and its signature.
 type issuance struct {
-	Sample  []byte `json:"sample"`
-	Public  []byte `json:"public"`
-	Subject []byte `json:"subject"`
-	KeyID   []byte `json:"key_id,omitempty"`
+	IsCA       bool             `json:"is_ca,omitzero"`
+	Extensions []pkix.Extension `json:"extensions"`
+	Public     []byte           `json:"public"`
+	Subject    []byte           `json:"subject"`
+	KeyID      []byte           `json:"key_id,omitempty"`
 	// Issuer is the authority's certificate. A self-signed one has none.
 	Issuer []byte `json:"issuer,omitempty"`
+	// Chain follows it in its file.
+	Chain []byte `json:"chain,omitempty"`
 }
 
 type certificateItem = modules.Item[certificateSpec, certificateStep]
@@ -127,10 +131,6 @@ func (k certificateKind) issue(s *certificateSpec, order *issuance) ([]byte, err
 	if order == nil {
 		return nil, nil
 	}
-	sample, err := x509.ParseCertificate(order.Sample)
-	if err != nil {
-		return nil, err
-	}
 	public, err := x509.ParsePKIXPublicKey(order.Public)
 	if err != nil {
 		return nil, err
@@ -139,8 +139,8 @@ func (k certificateKind) issue(s *certificateSpec, order *issuance) ([]byte, err
 	template := &x509.Certificate{
 		RawSubject:      order.Subject,
 		SubjectKeyId:    order.KeyID,
-		IsCA:            sample.IsCA,
-		ExtraExtensions: profileExtensions(sample.Extensions),
+		IsCA:            order.IsCA,
+		ExtraExtensions: order.Extensions,
 		NotBefore:       start,
 		NotAfter:        start.Add(time.Duration(s.newDays()) * day),
 	}
@@ -156,5 +156,6 @@ func (k certificateKind) issue(s *certificateSpec, order *issuance) ([]byte, err
 		return nil, err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer, public, signer)
-	return pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: der}), err
+	text := pem.EncodeToMemory(&pem.Block{Type: certificateBlock, Bytes: der})
+	return append(text, order.Chain...), err
 }

@@ -1,6 +1,7 @@
 package pki
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -138,7 +139,20 @@ func (d *draft) planKey(ctx context.Context, it *keyItem) error {
 	return err
 }
 
+// requireLoneKey refuses to write over or remove a file that holds more than one key and its curve.
+func (d *draft) requireLoneKey() error {
+	blocks := bytes.Count(d.text, []byte("-----BEGIN "))
+	curves := bytes.Count(d.text, []byte("-----BEGIN EC PARAMETERS"))
+	if blocks-curves > 1 {
+		return modules.Fail("path", "%s holds more than a key, such as certificates, so it is left alone; give the key a file of its own", d.place.Path)
+	}
+	return nil
+}
+
 func (d *draft) planNewKey(ctx context.Context, it *keyItem) error {
+	if err := d.requireLoneKey(); err != nil {
+		return err
+	}
 	it.Step.Generate = true
 	err := d.write(ctx, it.Spec.Access, promise{Type: keyType})
 	if err != nil || !it.Spec.isOpenSSH() {
@@ -184,6 +198,9 @@ func (d *draft) planPublicFile(ctx context.Context, it *keyItem, key *keyFile) e
 func (d *draft) planKeyRemoval(ctx context.Context, s *keySpec) error {
 	if d.text != nil && firstBlock(d.text, "PRIVATE KEY") == nil {
 		return modules.Fail("path", "%s is no private key, so it is left alone; a `file` with `state: absent` removes it", s.Path)
+	}
+	if err := d.requireLoneKey(); err != nil {
+		return err
 	}
 	err := d.files.Remove(ctx, d.place)
 	if err != nil || !s.isOpenSSH() {

@@ -138,6 +138,8 @@ func TestAKeyIsNeverReplacedUnasked(t *testing.T) {
 
 	h.Write("/both.pem", h.Read("/ca.crt")+h.Read("/ca.key"))
 	h.certificates.PlanFails("{path: /both.pem, key: /a.key, common_name: a}", "left alone")
+	h.keys.PlanFails("{path: /both.pem, state: absent}", "more than a key")
+	h.keys.PlanFails("{path: /both.pem, type: ecdsa, if_different: replace}", "more than a key")
 }
 
 func TestAnotherAuthoritysCertificateStays(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"fmt"
 	"net"
 	"net/url"
@@ -155,10 +156,20 @@ func (p *profile) check(c *modules.Checked) {
 	}
 }
 
-// profileExtensions keeps the key usage, the alternative names, the basic constraints and the extended key usage.
-func profileExtensions(all []pkix.Extension) []pkix.Extension {
-	known := []string{"2.5.29.15", "2.5.29.17", "2.5.29.19", "2.5.29.37"}
-	return slices.DeleteFunc(slices.Clone(all), func(e pkix.Extension) bool { return !slices.Contains(known, e.Id.String()) })
+// otherNames lists the alternative names of the sorts that x509 passes over, such as a login for Windows.
+func otherNames(c *x509.Certificate) []string {
+	const mailTag, hostTag, uriTag, addressTag = 1, 2, 6, 7
+	var others []string
+	for _, e := range extensionsAmong(c.Extensions, []string{alternativeNames}) {
+		var names []asn1.RawValue
+		_, _ = asn1.Unmarshal(e.Value, &names) // x509 has read it.
+		for _, name := range names {
+			if !slices.Contains([]int{mailTag, hostTag, uriTag, addressTag}, name.Tag) {
+				others = append(others, fmt.Sprintf("other name %+q", name.Bytes))
+			}
+		}
+	}
+	return others
 }
 
 // describe gives the profile of a certificate, in a spelling that does not depend on the order of its lists.
@@ -171,7 +182,7 @@ func describe(c *x509.Certificate) map[string]string {
 		}
 	}
 	set("subject", c.Subject.String())
-	names := slices.Concat(c.DNSNames, c.EmailAddresses)
+	names := slices.Concat(c.DNSNames, c.EmailAddresses, otherNames(c))
 	for _, address := range c.IPAddresses {
 		names = append(names, address.String())
 	}

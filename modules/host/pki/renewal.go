@@ -51,12 +51,21 @@ func (d *draft) planCertificate(ctx context.Context, it *certificateItem) error 
 	if s.CA != "" {
 		it.Step.Issue.Issuer = issuer.Raw
 	}
+	if old.Certificate != nil {
+		d.changes = append(d.changes, droppedExtensions(old.Certificate, it.Step.Issue.Extensions)...)
+	}
+	chain := chainOf(d.text)
+	if s.signatureChanges(old, issuer) == nil {
+		it.Step.Issue.Chain = chain
+	} else if chain != nil {
+		d.changes = append(d.changes, modules.Removed("chain", "that of the old issuer"))
+	}
 	return d.write(ctx, s.Access, promise{Type: certificateType, Sample: wanted.Raw, Public: wanted.public})
 }
 
 // newIssuance keeps the bytes by which other certificates name the old one as their issuer, wherever they are still true.
 func newIssuance(wanted, old holder) *issuance {
-	order := &issuance{Sample: wanted.Raw, Public: wanted.public, Subject: wanted.RawSubject}
+	order := &issuance{IsCA: wanted.IsCA, Extensions: wanted.extensionsAfter(old), Public: wanted.public, Subject: wanted.RawSubject}
 	if old.Certificate == nil {
 		return order
 	}

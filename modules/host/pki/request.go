@@ -102,7 +102,7 @@ func parseRequest(text []byte) (holder, error) {
 	}
 	sample, err := sampleOf(&x509.Certificate{
 		RawSubject:            request.RawSubject,
-		ExtraExtensions:       profileExtensions(request.Extensions),
+		ExtraExtensions:       extensionsAmong(request.Extensions, profileIDs),
 		BasicConstraintsValid: true,
 	})
 	return holder{sample, public}, err
@@ -168,7 +168,7 @@ func (k requestKind) sign(it *requestItem) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.CertificateRequest{RawSubject: sample.RawSubject, ExtraExtensions: profileExtensions(sample.Extensions)}
+	template := &x509.CertificateRequest{RawSubject: sample.RawSubject, ExtraExtensions: extensionsAmong(sample.Extensions, profileIDs)}
 	der, err := x509.CreateCertificateRequest(rand.Reader, template, signer)
 	return pem.EncodeToMemory(&pem.Block{Type: requestBlock, Bytes: der}), err
 }
