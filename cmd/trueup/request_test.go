@@ -90,6 +90,13 @@ func TestARequestIsMadeUntilItsGuardPasses(t *testing.T) {
 	c.makes("apply --detailed-exitcode", 0, "")
 }
 
+func TestAGuardIsNotPassedByARedirect(t *testing.T) {
+	c := newCaller(t)
+	c.pages["/"] = "Please log in."
+	c.declare("it: {request: {url: 'URL/a', unless: {url: /moved}}}")
+	c.makes("apply", 1, "follows no redirect")
+}
+
 func TestARequestHasOutputsWhetherOrNotItIsMade(t *testing.T) {
 	c := newCaller(t)
 	c.declare(`it: {request: {url: 'URL/a/b', json: [{n: 1, m: 2}, {n: 3}], unless: {url: b, json: {logs: [{n: 3}, {m: 2.0}], gone: null}}}},

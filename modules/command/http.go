@@ -190,7 +190,11 @@ func (s *httpSpec) send(ctx context.Context, client *http.Client) (*http.Respons
 // unexpected is the failure of an answer with the wrong status.
 func (s *httpSpec) unexpected(code int) *modules.Failure {
 	status := fmt.Sprint(code, " ", http.StatusText(code))
-	return modules.Fail(s.field(), "%s answered %s", download.Display(s.HTTP), strings.TrimSpace(status))
+	status = strings.TrimSpace(status)
+	if s.Status != nil {
+		status += fmt.Sprintf(", which is not in `status` %v", s.Status)
+	}
+	return modules.Fail(s.field(), "%s answered %s", download.Display(s.HTTP), status)
 }
 
 // ask makes one request. It reads the body only as far as `contains` needs.

@@ -153,8 +153,6 @@ func makeCall(ctx context.Context, it *requestItem) (modules.Outputs, error) {
 	if err != nil {
 		return nil, modules.Untouched(err)
 	}
-	// A client that follows a redirect turns the call into a GET, whose success would say nothing.
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	got, err := call.exchange(ctx, client)
 	if err != nil {
 		return nil, err
@@ -162,11 +160,7 @@ func makeCall(ctx context.Context, it *requestItem) (modules.Outputs, error) {
 	if call.passes(got.status) {
 		return got.outputs(it.Resource)
 	}
-	failure := got.refusal(call)
-	if got.status/100 == 3 {
-		failure.Advise("a request follows no redirect, so name the final address, or list this in `status`")
-	}
-	return nil, failure
+	return nil, got.refusal(call)
 }
 
 // answer is a server's, with one byte more of its body than an output may have.
@@ -177,6 +171,8 @@ type answer struct {
 
 // exchange makes a request, and reads the answer. A server that cannot be reached is a missing prerequisite, which pending work may start.
 func (s *httpSpec) exchange(ctx context.Context, client *http.Client) (answer, error) {
+	// A redirect turns a call into a GET, and may lead a guard to a page for logging in. The success of either would say nothing.
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	response, err := s.send(ctx, client)
 	if err != nil {
 		failure := s.unanswered(err)
@@ -200,6 +196,9 @@ func (a answer) refusal(asked *httpSpec) *modules.Failure {
 	const shown = 2000
 	failure := asked.unexpected(a.status)
 	failure.Output = strings.ToValidUTF8(string(a.body[:min(len(a.body), shown)]), "")
+	if a.status/100 == 3 {
+		failure.Advise("a request follows no redirect, so name the final address, or list this in `status`")
+	}
 	return failure
 }
 

@@ -116,7 +116,8 @@ request:
   description: >-
     An HTTP call that changes something. Like a `command`, it needs a guard, a trigger or `always: true`. A guard is a GET to the
     same server with the same headers and credentials, which a plan sends too. It fails at 404 and 410, and at an answer that does not match; any
-    other status that it does not list is an error. The call itself follows no redirect, and may take 5 minutes unless it has a `timeout`.
+    other status that it does not list is an error. Neither follows a redirect. The call may take 5 minutes unless it has a `timeout`.
+    If another resource reads an answer that holds a token, declare the request `sensitive: true`.
   type: object
   additionalProperties: false
   required: [url]
