@@ -118,7 +118,7 @@ func check(it *item) modules.Checked {
 	if _, isTaken := s.Env[commandVariable]; isTaken {
 		c.Refuse("env", "trueup sets %s itself; choose another name", commandVariable)
 	}
-	if c.Problems == nil {
+	if c.Problems == nil && !it.Waits("command") {
 		j = jobOf(it)
 	}
 	checkEnv(&c, j.env)
