@@ -210,6 +210,6 @@ func TestRealHomelab(t *testing.T) {
 	h.equal("the sites", h.host.Run("ls", "/etc/nginx/conf.d"), "git.conf\nweb.conf")
 	h.equal("nginx still serves the pruned site", fmt.Sprint(h.served("wiki.lab") == second), "false")
 	h.equal("the motd of wiki", h.inside("wiki", "test -e /etc/motd && echo kept"), "kept")
-	h.equal("the profiles", h.lxd.LXC("profile", "list", "--format=csv"), "default,Default LXD profile,0\nsmall,,3")
+	h.equal("the profiles", strings.Replace(h.lxd.LXC("profile", "list", "--format=csv"), "Incus", "LXD", 1), "default,Default LXD profile,0\nsmall,,3")
 	h.requireSettled(second, "3")
 }

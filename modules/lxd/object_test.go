@@ -143,7 +143,7 @@ func slipsAreRefusedInThePlan(t *testing.T, b backend) {
 		{`instance {name: n}`, "give it an `image`"},
 		{`instance {name: n, renamed_from: typo}`, "correct the names"},
 		{`instance {name: n, image: typo}`, `the image "typo"`},
-		{`instance {name: n, image: "typo:busybox"}`, `nor has lxc a remote "typo"`},
+		{`instance {name: n, image: "typo:busybox"}`, ` a remote "typo", so give`},
 		{`instance {name: n, image: busybox, project: typo}`, `the project "typo"`},
 		{`instance {name: n, image: busybox, profiles: [typo]}`, `the profile "typo"`},
 		{`instance {name: n, image: busybox, profiles: []}`, "no root disk"},

@@ -71,9 +71,16 @@ func TestRealNetworksPage(t *testing.T) {
 	testbed.Equal(t, "something is left out", strings.Contains(exported, "Left out"), false)
 	newUser(t, u.LXD).run("plan", exported, "")
 
+	renumbered := head + one("network", "{name: lxdbr0, config: {ipv4.address: 10.99.0.1/24}}")
+	u.contains(newUser(t, u.LXD).run("plan", renumbered, "x:failed").of("x").Error, "leads to an address outside 10.99.0.0/24")
+
 	u.converge(head+allGone, "a:delete b:delete nic:delete")
 	testbed.Write(t, u.dir+"/trueup.yaml", head+one("profile", "{name: default}"), 0o644)
-	testbed.Run(t, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...)
+	u.LXC("network", "forward", "create", "lxdbr0", "198.51.100.77")
+	u.LXC("network", "zone", "record", "create", "lab.example", "by-hand")
+	u.contains(testbed.Run(t, u.argv("plan", u.dir+"/trueup.yaml", "--prune")...), "the network lxdbr0 has the network forward 198.51.100.77")
+	u.LXC("network", "forward", "delete", "lxdbr0", "198.51.100.77")
+	u.contains(testbed.Run(t, u.argv("apply", u.dir+"/trueup.yaml", "--prune")...), "by-hand")
 	left := testbed.Run(t, u.argv("export", "lxd")...)
 	testbed.Equal(t, "networks or their parts are left", strings.Contains(left, "lxd.network"), false)
 	testbed.Equal(t, "the snapshots that are left", strings.Count(left, "lxd.volume_snapshot:"), 2)

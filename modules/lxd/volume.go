@@ -10,13 +10,23 @@ import (
 )
 
 var volumeKind = objectKind{
-	class:      project.Volumes,
-	info:       modules.Info{Prune: modules.PruneNames},
-	check:      checkVolume,
-	find:       findVolume,
-	planCreate: planVolumeCreate,
-	planUpdate: planVolumeUpdate,
-	export:     exportVolume,
+	class:       project.Volumes,
+	info:        modules.Info{Prune: modules.PruneNames},
+	check:       checkVolume,
+	find:        findVolume,
+	planCreate:  planVolumeCreate,
+	planUpdate:  planVolumeUpdate,
+	export:      exportVolume,
+	objectHooks: objectHooks{planDelete: planVolumeDelete},
+}
+
+// planVolumeDelete shows the snapshots that go with a volume.
+func planVolumeDelete(ctx context.Context, d *objectDraft) error {
+	names, err := snapshotNames(ctx, d.client, d.spec.Pool, d.live)
+	for _, name := range names {
+		d.show(modules.Removed("snapshot", name))
+	}
+	return err
 }
 
 func checkVolume(client project.Client, spec *objectSpec, checked *modules.Checked) {

@@ -20,10 +20,11 @@ var zoneKind = objectKind{
 	check:      checkZone,
 	planCreate: planZoneCreate,
 	objectHooks: objectHooks{
-		checkAny: checkAnyZone,
-		users:    zoneUsers,
-		planMore: planRecords,
-		describe: describeZone,
+		checkAny:   checkAnyZone,
+		users:      zoneUsers,
+		planMore:   planRecords,
+		describe:   describeZone,
+		planDelete: deletesWith(project.Records),
 	},
 }
 
