@@ -33,7 +33,11 @@ func IsAnswer(err error) bool { return api.StatusErrorCheck(err) }
 func IsNotFound(err error) bool { return api.StatusErrorCheck(err, http.StatusNotFound) }
 
 // IsForbidden reports whether the server answered that the client may not do this.
-func IsForbidden(err error) bool { return api.StatusErrorCheck(err, http.StatusForbidden) }
+// To some listings Incus answers that as an internal error.
+func IsForbidden(err error) bool {
+	isRestricted := IsAnswer(err) && strings.HasSuffix(err.Error(), "Certificate is restricted")
+	return isRestricted || api.StatusErrorCheck(err, http.StatusForbidden)
+}
 
 // IsConflict reports whether the server refused a write because its ETag is out of date.
 func IsConflict(err error) bool { return api.StatusErrorCheck(err, http.StatusPreconditionFailed) }
