@@ -60,6 +60,13 @@ C='"y'
 	testbed.Equal(t, "the file", m.Read(file), "# Managed by trueup.\n@daily root echo 'a b'\n")
 }
 
+func TestAConcealedJobIsTheSameJob(t *testing.T) {
+	m, d := setUp(t)
+	m.Write(file, "TRUEUP_COMMAND=:; backup\n@daily root eval \"$TRUEUP_COMMAND\" # backup\n")
+	d.Plans("{name: backup, schedule: '@daily', command: backup}", "none")
+	d.Plans("{name: backup, schedule: '@daily', command: restore}", "update: content")
+}
+
 func TestAFileIsRewrittenOnlyIfCronWouldReadItOtherwise(t *testing.T) {
 	m, d := setUp(t)
 	const spec = "{name: backup, schedule: 0 1 * * *, command: backup, env: {A: b}}"

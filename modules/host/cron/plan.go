@@ -73,6 +73,9 @@ func planJob(ctx context.Context, view *tool.View, files *fileplan.Draft, it *it
 		return err
 	}
 	have, isJob := parse(text)
+	if !it.Secret {
+		have = have.revealed(it.Spec.Name) // A job may be more discreet than it need be.
+	}
 	if isJob && have.equal(want) {
 		file.Content = nil // A file that says the same in other words stays as it is.
 	}
