@@ -13,11 +13,11 @@ LINTER := .tools/golangci-lint-$(LINTER_VERSION)
 PACKAGES ?= ./...
 RUN ?= .
 ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
-REAL := $(ISOLATED) -p 2 -timeout 25m
+REAL := $(ISOLATED) -timeout 25m
 # Of the tests of the program, these use a server only to have a host, or not at all.
 WITHOUT_INSTANCES := ^TestReal(Cosign|Bundle|Manual|Examples|Install|Version|Plugin|APowerCut|FleetsPage|Schedules|Scripts|Shop)
 
-.PHONY: build demo test test-real bench lint docs install clean
+.PHONY: build demo test test-real real-tests real-tests-on-incus bench lint docs install clean
 
 build:
 	go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o bin/trueup ./cmd/trueup
@@ -29,13 +29,20 @@ test:
 	go test ./...
 	@echo 'Left out: the tests against real servers, which need root. `make test-real` runs them.'
 
-# Unless it is narrowed, it goes on to run the tests of instances against Incus too. SERVER=incus has any test use that.
+# Unless it is narrowed, it runs the tests of instances against Incus too, at the same time. SERVER=incus has any test use that.
 test-real: build
 	.ci/install test
-	$(REAL) -run '^TestReal.*($(RUN))' $(PACKAGES)
 ifeq ($(PACKAGES) $(RUN) $(SERVER),./... . )
-	SERVER=incus $(REAL) -run '^TestReal' -skip '$(WITHOUT_INSTANCES)' ./modules/lxd/... ./cmd/trueup
+	$(MAKE) --no-print-directory --jobs 2 --keep-going real-tests real-tests-on-incus
+else
+	$(MAKE) --no-print-directory real-tests
 endif
+
+real-tests:
+	$(REAL) -p 2 -run '^TestReal.*($(RUN))' $(PACKAGES)
+
+real-tests-on-incus:
+	SERVER=incus $(REAL) -p 1 -run '^TestReal' -skip '$(WITHOUT_INSTANCES)' ./modules/lxd/... ./cmd/trueup
 
 bench: build
 	.ci/install test bench
