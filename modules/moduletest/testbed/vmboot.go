@@ -22,6 +22,8 @@ const kernelArgs = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 n
 func (v *VM) Boot() {
 	v.t.Helper()
 	if v.qemu == nil {
+		// Another test may have taken a copy of the mount into a namespace. Unmounting would then write nothing out.
+		Run(v.t, "mount", "-o", "remount,ro", v.root())
 		Run(v.t, "umount", v.root())
 	}
 	address := FreeAddress(v.t)
