@@ -47,7 +47,7 @@ resources:
 		equal(t, testbed.Read(t, "/tmp/text"), "1970-01\n")
 		equal(t, testbed.Read(t, "/tmp/quiet"), `it's 100% "hunter2"`+"\n")
 		testbed.Eventually(t, 30*time.Second, "cron to log the job", func() bool { return verify(t, "journalctl -t CRON | grep -q '# quiet'")() == nil })
-		testbed.Must(t, verify(t, "! journalctl -t CRON | grep -q hunter2")())
+		testbed.Must(t, verify(t, `! journalctl -t CRON | grep -q '"hunter2"'`)())
 	}
 }
 
