@@ -37,6 +37,8 @@ type Runtime struct {
 	Spread func(ctx context.Context) (*report.Document, error)
 	// Saved gets the plan of a job with Save, or nil if that has failed.
 	Saved func(plan *planfile.Plan) error
+	// OnlyNews lets the report of a run on this machine just count the resources that have nothing to tell.
+	OnlyNews bool
 	// Live, if set, shows the progress.
 	Live *report.Live
 	// Interruptible, if set, gives the context for all that follows loading, and the function that releases it.
@@ -153,6 +155,7 @@ func (x *execution) runLoaded(ctx context.Context, state *State, refusal *report
 	}
 	r := newRun(ctx, state, x.Job, x.Runtime)
 	r.env.Digests = x.Save
+	r.onlyNews = x.OnlyNews && !x.Save
 	doc := r.execute(ctx)
 	if x.Save {
 		x.savePlan(ctx, r, doc)

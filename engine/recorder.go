@@ -22,6 +22,8 @@ type recorder struct {
 	history   journal.History
 	// number is the run's in the history, from its first change.
 	number int
+	// savedWatchersAhead is set by the first saveWatchers.
+	savedWatchersAhead bool
 	// realFiles holds where the path of each state file leads.
 	realFiles map[string]string
 }

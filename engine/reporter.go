@@ -38,12 +38,22 @@ func (r *reporter) describe(doc *report.Document) {
 			r.own(n.Rerun.Of).outcome.quiet = true
 		}
 	}
-	doc.Resources = make([]report.Resource, 0, len(r.state.Sequence))
+	if !r.onlyNews {
+		doc.Resources = make([]report.Resource, 0, len(r.state.Sequence))
+	}
 	for n := range r.each(r.state.Sequence) {
-		if n.isReported() {
+		switch {
+		case !n.isReported():
+		case r.onlyNews && n.outcome.hasNothingToTell():
+			doc.Summary.Unchanged++
+		default:
 			doc.Add(r.describeNode(n))
 		}
 	}
+}
+
+func (o *outcome) hasNothingToTell() bool {
+	return o.status == report.Unchanged && o.Notice == "" && !o.Provisional && !o.recheck
 }
 
 func (n *node) isReported() bool { return n.Selected && !n.values.LeftOut && !n.outcome.quiet }

@@ -24,6 +24,8 @@ type run struct {
 	state *State
 	doc   *schema.Document
 	live  *report.Live
+	// onlyNews is as in Runtime.
+	onlyNews bool
 	// peers is nil unless the state has other machines.
 	peers Peers
 	// nodes holds the run's own node for each of the graph's, by its Serial.

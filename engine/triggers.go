@@ -111,13 +111,29 @@ func (r *recorder) realFile(n *graph.Node) string {
 	return real
 }
 
-// saveWatchers adds what watches some nodes, and what watches that in turn, to the run's backup.
+// saveWatchers adds what watches some nodes, and what watches that in turn, to the run's backup. The first call also
+// adds those of every node that has been read to have work, so that one sync serves them all. An undo passes over the
+// watchers of what has not changed after all.
 func (r *recorder) saveWatchers(nodes []*node) error {
+	if !r.savedWatchersAhead {
+		r.savedWatchersAhead = true
+		nodes = slices.Concat(nodes, r.readToHaveWork())
+	}
 	var watches []journal.Watch
 	for _, n := range nodes {
 		watches = r.appendWatches(watches, n)
 	}
 	return r.history.AddWatches(r.number, watches)
+}
+
+func (r *recorder) readToHaveWork() []*node {
+	var nodes []*node
+	for n := range r.each(r.state.Sequence) {
+		if n.read.plan != nil && n.read.plan.Action.Works() {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 func (r *recorder) appendWatches(watches []journal.Watch, cause *node) []journal.Watch {

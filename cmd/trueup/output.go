@@ -62,6 +62,11 @@ func (f *outputFlags) check() error {
 	return nil
 }
 
+// showsOnlyNews reports whether no report lists the resources that are as declared.
+func (f *outputFlags) showsOnlyNews() bool {
+	return f.format == "text" && !f.Verbose && len(f.reports) == 0
+}
+
 // paths lists the files that reports go to.
 func (f *outputFlags) paths() []string {
 	paths := []string{os.Getenv("GITHUB_STEP_SUMMARY")}

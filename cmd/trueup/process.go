@@ -8,41 +8,10 @@ import (
 	"os/signal"
 	"os/user"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
-	"sync"
 	"syscall"
 
 	"github.com/trueup-dev/trueup/modules/lib/proc"
 )
-
-var collectionDelayed sync.Once
-
-// delayCollection puts off the first garbage collection until the heap is about what the state files at paths will take:
-// from 32 to 400 MiB. Most of what a load allocates stays in use, so earlier collections only cost time; and later
-// ones come sooner than usual, since a large state's heap is large. The largest states pay some time for a lower peak.
-func delayCollection(paths []string) {
-	if os.Getenv("GOGC") != "" {
-		return
-	}
-	collectionDelayed.Do(func() {
-		const heapPerByte, firstGoal = 40, 4 << 20 // the runtime's first goal is for a percentage of 100
-		const largest = 400 << 20
-		var heap int64
-		for _, path := range paths {
-			info, err := os.Stat(path)
-			if err == nil {
-				heap += heapPerByte * info.Size()
-			}
-		}
-		debug.SetGCPercent(int(100 * min(max(heap, 32<<20), largest) / firstGoal))
-		later := 65
-		if heap > largest {
-			later = 35
-		}
-		runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, later)
-	})
-}
 
 // interruptible ends a context at the first signal. A second one kills the programs that are still running.
 func interruptible(parent context.Context) (context.Context, func()) {

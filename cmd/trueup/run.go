@@ -112,6 +112,7 @@ func (f *runFlags) execute(ctx context.Context, load func(context.Context, engin
 	if err != nil {
 		return nil, err
 	}
+	rt.OnlyNews = f.output.showsOnlyNews() && !f.job.Transient
 	rt.Live = f.output.live(f.job.Title())
 	closeLive := sync.OnceFunc(rt.Live.Close)
 	defer closeLive()

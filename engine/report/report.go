@@ -182,7 +182,7 @@ func (d *Document) Succeeded() bool {
 
 // Refused reports whether problems kept the run from starting.
 func (d *Document) Refused() bool {
-	return len(d.Problems) > 0 && len(d.Resources) == 0 && d.Hosts == nil
+	return len(d.Problems) > 0 && len(d.Resources)+d.Summary.Unchanged == 0 && d.Hosts == nil
 }
 
 // IsNews reports whether there is anything that --quiet should let through.
