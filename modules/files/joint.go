@@ -6,47 +6,21 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
-	"github.com/trueup-dev/trueup/modules/lib/parallel"
 )
 
 // planEdits plans a batch of edits. Those of a joint read their file once, and write it once.
 func planEdits[Spec any, Edit editor[Spec]](ctx context.Context, b batch[Spec]) []modules.Plan {
 	planner := fileplan.New(b.Env)
-	plans := make([]modules.Plan, len(b.Items))
-	joints := jointsOf(b.Items)
-	parallel.Each(len(joints), b.Jobs, func(j int) {
-		own := batch[Spec]{Env: b.Env}
-		for _, i := range joints[j] {
-			own.Items = append(own.Items, b.Items[i])
+	return fileplan.PlanJoints(b, func(joint batch[Spec]) []modules.Plan {
+		var plans []modules.Plan
+		if len(joint.Items) > 1 {
+			plans = planJoint[Spec, Edit](ctx, planner, joint)
 		}
-		var ownPlans []modules.Plan
-		if len(own.Items) > 1 {
-			ownPlans = planJoint[Spec, Edit](ctx, planner, own)
+		if plans == nil {
+			plans = fileplan.PlanEachWith(ctx, planner, joint, planAlone[Spec, Edit])
 		}
-		if ownPlans == nil {
-			ownPlans = fileplan.PlanEachWith(ctx, planner, own, planAlone[Spec, Edit])
-		}
-		for k, i := range joints[j] {
-			plans[i] = ownPlans[k]
-		}
+		return plans
 	})
-	return plans
-}
-
-// jointsOf groups the indexes of some items by their joints. One that is in none is a group by itself.
-func jointsOf[Spec any](items []*item[Spec]) [][]int {
-	var joints [][]int
-	byName := map[string]int{}
-	for i, it := range items {
-		j, isKnown := byName[it.Joint]
-		if it.Joint == "" || !isKnown {
-			j = len(joints)
-			byName[it.Joint] = j
-			joints = append(joints, nil)
-		}
-		joints[j] = append(joints[j], i)
-	}
-	return joints
 }
 
 // planJoint plans edits each on top of the one before. It gives nil if the file is missing or cannot be changed: what
@@ -80,7 +54,7 @@ func planJoint[Spec any, Edit editor[Spec]](ctx context.Context, planner *filepl
 		return nil
 	}
 	shareChanges(whole, plans)
-	shareStep(whole, step, b.Items, plans)
+	fileplan.ShareStep(whole, step, b.Items, plans)
 	return plans
 }
 
@@ -109,25 +83,4 @@ func shareChanges(whole modules.Plan, plans []modules.Plan) {
 		first.Action = modules.Update
 		first.Changes = append(rest, first.Changes...)
 	}
-}
-
-// shareStep has the last edit that has work do that of all.
-func shareStep[Spec any](whole modules.Plan, step fileplan.Step, items []*item[Spec], plans []modules.Plan) {
-	var working []int
-	for i, plan := range plans {
-		if plan.Action.Works() {
-			working = append(working, i)
-		}
-	}
-	if working == nil {
-		return
-	}
-	last := working[len(working)-1]
-	for _, i := range working[:len(working)-1] {
-		items[i].Step = fileplan.Step{DoneBy: items[last].ID}
-		step.AlsoFor = append(step.AlsoFor, items[i].ID)
-	}
-	items[last].Step = step
-	plans[last].Effects = whole.Effects
-	plans[working[0]].Reason = whole.Reason
 }

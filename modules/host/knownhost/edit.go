@@ -20,28 +20,24 @@ type edit struct {
 	revoked bool
 }
 
-func editFile(text string, s *spec) (*edit, error) {
+// editLines makes the changes of one resource. It takes the lines over.
+func editLines(lines []string, s *spec) (*edit, error) {
 	names, keys, err := s.parse()
 	if err != nil {
 		return nil, err
 	}
-	e := &edit{spec: s, keys: keys, lines: slices.Collect(strings.Lines(text))}
+	e := &edit{spec: s, keys: keys, lines: lines}
 	for _, name := range names {
 		e.settle(name)
 	}
 	return e, nil
 }
 
-func (e *edit) text() string { return strings.Join(e.lines, "") }
-
 // settle takes a name out of the entries that must go, and adds those that are missing.
 func (e *edit) settle(name string) {
 	var kept, dropped []entry
 	for i, line := range e.lines {
-		// Decoding a key is the dear part, and most lines are about other servers.
-		first, _ := cutWord(line)
-		mayMatter := strings.HasPrefix(first, "@") || strings.HasPrefix(first, hashPrefix) || strings.Contains(strings.ToLower(first), name)
-		if !mayMatter {
+		if !mayMatter(line, name) {
 			continue
 		}
 		have, isEntry := parseEntry(line)
@@ -72,6 +68,16 @@ func (e *edit) settle(name string) {
 	for _, old := range dropped {
 		e.changes = append(e.changes, modules.Removed(old.label(name), old.key.Fingerprint))
 	}
+}
+
+// mayMatter tells from its first word whether a line may be about a name. Decoding a key is the dear part, and most
+// lines are about other servers.
+func mayMatter(line, name string) bool {
+	first, _ := cutWord(line)
+	if strings.HasPrefix(first, hashPrefix) {
+		return entry{hosts: first}.names(name)
+	}
+	return strings.HasPrefix(first, "@") || strings.Contains(strings.ToLower(first), name)
 }
 
 func (e *edit) drops(have entry) bool {

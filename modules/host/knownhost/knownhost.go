@@ -69,6 +69,7 @@ func (s *spec) object() string {
 func check(it *item) modules.Checked {
 	s := &it.Spec
 	c := modules.Checked{Object: s.object(), Shared: true, Absent: s.State.Absent()}
+	c.Joins = string(cmp.Or(s.State, "present"))
 	if s.User != "" {
 		accounts.CheckName(&c, "user", s.User)
 		usualFile := fileplan.Key(accounts.UsualHome(s.User) + "/" + userFile)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/fileplan"
@@ -15,15 +16,15 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
 )
 
-// draft is the plan of one resource as it takes shape.
+// draft is the plan of a joint as it takes shape. Its resources have one file and one state.
 type draft struct {
-	*item
+	items []*item
+	// plans holds what each has to tell of its keys.
+	plans []modules.Plan
 	view  *tool.View
 	files *fileplan.Draft
 	// owner is nil unless the file is a user's.
 	owner *authorizedkey.Owner
-	// keyChanges lists the keys that change.
-	keyChanges []modules.Change
 }
 
 func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
@@ -35,26 +36,46 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 	if err := accounts.Preload(ctx, view, users, nil); err != nil {
 		return modules.FailPlans(len(b.Items), err)
 	}
-	return b.PlanEach(ctx, func(ctx context.Context, it *item) (modules.Plan, error) {
-		if len(it.Unknown) > 0 {
-			return modules.Plan{Action: modules.Deferred}, nil
+	return fileplan.PlanJoints(b, func(joint batch) []modules.Plan {
+		d := &draft{items: joint.Items, plans: make([]modules.Plan, len(joint.Items)), view: view}
+		failure := joint.Items[0].Do(ctx, modules.ReadLimit, d.plan)
+		if failure != nil {
+			return modules.FailPlans(len(joint.Items), failure)
 		}
-		d := &draft{item: it, view: view}
-		plan, err := view.Planner.Draft(&it.Step, func(files *fileplan.Draft) error {
-			d.files = files
-			return d.decide(ctx)
-		})
-		// The report speaks of keys: a diff would show hashes, or be hidden with a private file.
-		accessChanges := slices.DeleteFunc(plan.Changes, func(c modules.Change) bool { return c.Path == "content" })
-		if plan.Action.Works() {
-			plan.Changes = append(d.keyChanges, accessChanges...)
-		}
-		return plan, err
+		return d.plans
 	})
 }
 
+func (d *draft) plan(ctx context.Context) error {
+	var step fileplan.Step
+	whole, err := d.view.Planner.Draft(&step, func(files *fileplan.Draft) error {
+		d.files = files
+		return d.decide(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	if whole.Action == modules.Deferred {
+		d.plans = slices.Repeat([]modules.Plan{whole}, len(d.items))
+		return nil
+	}
+	first := slices.IndexFunc(d.plans, func(plan modules.Plan) bool { return plan.Action.Works() })
+	if first >= 0 && whole.Action.Works() {
+		// The report speaks of keys: a diff would show hashes, or be hidden with a private file.
+		accessChanges := slices.DeleteFunc(whole.Changes, func(c modules.Change) bool { return c.Path == "content" })
+		d.plans[first].Action = whole.Action
+		d.plans[first].Changes = append(d.plans[first].Changes, accessChanges...)
+	}
+	fileplan.ShareStep(whole, step, d.items, d.plans)
+	return nil
+}
+
 func (d *draft) decide(ctx context.Context) (err error) {
-	s := &d.Spec
+	if len(d.items[0].Unknown) > 0 {
+		d.files.Defer("")
+		return nil
+	}
+	s := &d.items[0].Spec
 	path := cmp.Or(s.Path, systemFile)
 	field := "path"
 	if s.User != "" {
@@ -78,15 +99,31 @@ func (d *draft) decide(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	edited, err := editFile(text, s)
-	if err != nil || edited.changes == nil {
+	edited, err := d.editAll(text)
+	if err != nil || edited == text {
 		return err
 	}
-	if edited.revoked && !s.State.Absent() {
-		d.files.Notify("the file also has this key as @revoked, and ssh refuses it wherever that entry applies")
+	return d.planFile(ctx, place, edited)
+}
+
+// editAll gives a text as each resource in turn leaves it.
+func (d *draft) editAll(text string) (string, error) {
+	lines := slices.Collect(strings.Lines(text))
+	for i, it := range d.items {
+		edited, err := editLines(lines, &it.Spec)
+		if err != nil {
+			return "", err
+		}
+		lines = edited.lines
+		if edited.changes == nil {
+			continue
+		}
+		d.plans[i] = modules.Plan{Action: modules.Update, Changes: edited.changes}
+		if edited.revoked && !it.Spec.State.Absent() {
+			d.plans[i].Notice = "the file also has this key as @revoked, and ssh refuses it wherever that entry applies"
+		}
 	}
-	d.keyChanges = edited.changes
-	return d.planFile(ctx, place, edited.text())
+	return strings.Join(lines, ""), nil
 }
 
 // planFile keeps the mode of a file that is there. A host's key is public even if it came from a secret.
