@@ -3,8 +3,11 @@ package engine
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json/v2"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
@@ -32,7 +35,9 @@ type News struct {
 	Provisional bool           `json:"provisional,omitzero"`
 	// Change stands for their latest change, in this run or an earlier one. A watcher's machine
 	// keeps the one that it has seen, so no trigger is lost whichever end is cut off.
-	Change  string          `json:"change,omitempty"`
+	Change string `json:"change,omitempty"`
+	// Objects is a digest of what they manage. Both ends keep Change under that too, so it outlasts a change of the id.
+	Objects string          `json:"objects,omitempty"`
 	Outputs modules.Outputs `json:"outputs,omitempty"`
 	// Sensitive names those of the outputs that are secrets.
 	Sensitive []string `json:"sensitive,omitempty"`
@@ -168,25 +173,52 @@ func (b *border) receive(news News) {
 // changeName is the name under which the journal keeps a News.Change, as the output of a crossing.
 const changeName = "change"
 
-func (b *border) lastChange(n *node) string {
+// changeKeys gives those under which the journal keeps the change of a crossing, the most exact first.
+func (b *border) changeKeys(n *node, objects string) []string {
+	if objects == "" {
+		return []string{n.Key}
+	}
+	return []string{n.Key, "change:" + b.doc.Name + ":" + objects + " on " + n.Crossing.Machine}
+}
+
+func (b *border) lastChange(n *node, objects string) string {
 	var change string
-	_ = json.Unmarshal(b.journal.Outputs(n.Key)[changeName], &change) // There may be none.
+	for _, key := range b.changeKeys(n, objects) {
+		if json.Unmarshal(b.journal.Outputs(key)[changeName], &change) == nil {
+			break
+		}
+	}
 	return change
 }
 
-func (b *border) keepChange(n *node, change string) {
-	b.journal.Remember(n.Key, modules.Outputs{changeName: modules.JSON(change)})
+func (b *border) keepChange(n *node, news News) {
+	for _, key := range b.changeKeys(n, news.Objects) {
+		b.journal.Remember(key, modules.Outputs{changeName: modules.JSON(news.Change)})
+	}
+}
+
+// digestObjects gives the News.Objects of an export. It is empty if that has only commands.
+func digestObjects(export *node) string {
+	var keys []string
+	for _, need := range export.Needs {
+		keys = append(keys, need.On.Objects()...)
+	}
+	if keys == nil {
+		return ""
+	}
+	slices.Sort(keys)
+	return fmt.Sprintf("%.12x", sha256.Sum256([]byte(strings.Join(keys, "\x00"))))
 }
 
 // react triggers the watchers of an import, if there is a change that this machine has not seen.
 func (b *border) react(n *node, news News) {
-	if news.Change == "" || news.Change == b.lastChange(n) {
+	if news.Change == "" || news.Change == b.lastChange(n, news.Objects) {
 		return
 	}
 	// The watchers were read ahead without this trigger.
 	b.disturbed = true
 	b.recorder.recordTriggers(n)
-	b.keepChange(n, news.Change)
+	b.keepChange(n, news)
 	if news.Action != modules.Deferred {
 		return
 	}
@@ -197,16 +229,17 @@ func (b *border) react(n *node, news News) {
 
 // tell ends an export, whose resources have all had their turn.
 func (b *border) tell(n *node) {
-	news := News{Ref: n.Crossing.Ref, Status: report.Unchanged}
+	news := News{Ref: n.Crossing.Ref, Status: report.Unchanged, Objects: digestObjects(n)}
 	for _, need := range n.Needs {
 		b.add(&news, b.own(need.On))
 	}
 	owed := b.journal.Owed(n.Key)
 	if owed != nil && news.Status != report.Failed {
-		b.keepChange(n, rand.Text())
+		news.Change = rand.Text()
+		b.keepChange(n, news)
 		b.journal.Settle(n.Key, owed...)
 	}
-	news.Change = b.lastChange(n)
+	news.Change = b.lastChange(n, news.Objects)
 	if len(n.Needs) == 1 {
 		b.addOutputs(&news, b.own(n.Needs[0].On), n.Crossing.Export.Wanted)
 	}
