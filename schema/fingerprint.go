@@ -2,6 +2,7 @@ package schema
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"hash"
 	"slices"
@@ -16,18 +17,21 @@ import (
 
 // Fingerprint stands for a resource as the state files spell it: its spec, its
 // template, and the variables that they use, with no expression evaluated. It
-// says nothing of a secret or a --var, nor of the var-files unless asked to.
+// says nothing of a secret, a --var or a var-file.
 // Saved plans hold it, so what goes into it must not change.
-func (d *Document) Fingerprint(r *Resource, withVarFiles bool) string {
-	return fmt.Sprintf("%x", d.hash(r, withVarFiles).sum.Sum(nil))
+func (d *Document) Fingerprint(r *Resource) string { return d.hash(r, false).digest() }
+
+// PrivateFingerprint is Fingerprint with the var-files. It also lists what the environment and --var give to the names
+// that the resource mentions, as NAME=VALUE, less the secrets.
+func (d *Document) PrivateFingerprint(r *Resource) (fingerprint string, given []string) {
+	h := d.hash(r, true)
+	return h.digest(), d.givenTo(h)
 }
 
-// Given lists what the environment and --var give to the names that a resource mentions, as NAME=VALUE. It leaves out the secrets.
-func (d *Document) Given(r *Resource) []string {
+func (d *Document) givenTo(h *hasher) []string {
 	if len(d.Env) == 0 && len(d.Vars) == 0 {
 		return nil
 	}
-	h := d.hash(r, true)
 	var given []string
 	for _, word := range wordsOf(strings.Join(h.texts, " ")) {
 		text, isRead := d.Env[word]
@@ -65,6 +69,8 @@ type hasher struct {
 	// texts is all that has gone into sum, and names are those of the variables that it may mean.
 	texts, names []string
 }
+
+func (h *hasher) digest() string { return hex.EncodeToString(h.sum.Sum(nil)) }
 
 func (h *hasher) node(n *yaml.Node) {
 	if n == nil {

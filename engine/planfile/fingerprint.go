@@ -39,12 +39,9 @@ func fingerprint(ctx context.Context, g *graph.Graph, packer *pack.Packer, n *gr
 			}
 		}
 	}
-	public = fingerprints{Spec: g.Doc.Fingerprint(n.Resource, false), Sources: hash(readable.String())}
-	private = fingerprints{
-		Spec:    g.Doc.Fingerprint(n.Resource, true),
-		Sources: hash(all.String()),
-		Given:   hash(strings.Join(g.Doc.Given(n.Resource), "\x00")),
-	}
+	spec, given := g.Doc.PrivateFingerprint(n.Resource)
+	public = fingerprints{Spec: g.Doc.Fingerprint(n.Resource), Sources: hash(readable.String())}
+	private = fingerprints{Spec: spec, Sources: hash(all.String()), Given: hash(strings.Join(given, "\x00"))}
 	return public, private
 }
 
