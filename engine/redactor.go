@@ -116,13 +116,17 @@ func (r *reporter) pluginHoldsSecret(n *node) bool {
 }
 
 // whyPrivate completes the failure of a node that would expose its content.
-func whyPrivate(mark privacy.Mark) string {
+func (n *node) whyPrivate() string {
 	const remedy = "; if that is no secret, open it and its folders with chmod o+rX"
-	switch mark.Level {
-	case privacy.Secret:
+	mark := n.values.Privacy
+	switch {
+	case mark.Level == privacy.Secret:
 		return " (" + mark.Reason + ")"
-	case privacy.Private:
+	case mark.Level == privacy.Private:
 		return " (" + mark.Reason + remedy + ")"
+	case n.Fields().Get("source") != nil:
+		return " (others cannot read its source" + remedy + ")"
 	}
-	return " (others cannot read its source" + remedy + ")"
+	// The kind itself makes a secret, such as a key.
+	return ""
 }

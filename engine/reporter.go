@@ -229,7 +229,7 @@ func (r *reporter) wordFailure(n *node) string {
 		message = r.wordMissing(n, failure)
 	}
 	if failure.Code == modules.Exposes {
-		message += whyPrivate(n.values.Privacy)
+		message += n.whyPrivate()
 	}
 	if n.attempts.failed > 1 {
 		message += fmt.Sprintf(" (after %d attempts)", n.attempts.failed)

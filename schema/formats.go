@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules/lib/filemode"
+	"github.com/trueup-dev/trueup/schema/eval"
 	"github.com/trueup-dev/trueup/schema/shape"
 	"github.com/trueup-dev/trueup/schema/source"
 	"github.com/trueup-dev/trueup/schema/value"
@@ -136,10 +137,16 @@ func (b *specBuilder) checkShell() error {
 // checkShellString refuses an expression in text that a shell will read, where its value could become code.
 func checkShellString(key, written string) error {
 	for _, segment := range source.Segments(written) {
-		if segment.Expression {
-			return fmt.Errorf("an expression in a shell string could run as code; use a list, as in `%[1]s: [program, '${{ %[2]s }}']`, "+
-				"or the environment, as in `%[1]s: program \"$VALUE\"` with `env: {VALUE: '${{ %[2]s }}'}`", key, segment.Text)
+		if !segment.Expression {
+			continue
 		}
+		byList := fmt.Sprintf("a list, as in `%s: [program, '${{ %s }}']`, or ", key, segment.Text)
+		if len(eval.Mentioned("secrets", segment.Text)) > 0 {
+			// Every user of the machine can read a program's arguments.
+			byList = ""
+		}
+		return fmt.Errorf("an expression in a shell string could run as code; use %sthe environment, "+
+			"as in `%s: program \"$VALUE\"` with `env: {VALUE: '${{ %s }}'}`", byList, key, segment.Text)
 	}
 	return nil
 }

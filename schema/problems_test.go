@@ -64,7 +64,7 @@ func TestProblemsNameTheirPlaceAndCause(t *testing.T) {
 		{"resources: {a: {thing: {}}, c: {thing: {text: '${{ resources.a.idd }}'}}}", `did you mean "id"?`},
 		{"resources: {a: {thing: {template: t}}}", "t:1:8: .vars.nope is not defined"},
 		{"resources: {a: {thing: {run: 'echo ${{ 1 }}'}}}", "an expression in a shell string"},
-		{secret + "resources: {a: {thing: {run: 'echo ${{ secrets.s }}'}}}", "an expression in a shell string"},
+		{secret + "resources: {a: {thing: {run: 'echo ${{ secrets.s }}'}}}", "an expression in a shell string could run as code; use the environment"},
 		{secret + "resources: {'${{ secrets.s }}': {thing: {}}}", "a secret cannot be used in an id"},
 		{secret + "resources: {a: {thing: {}, for_each: ['${{ secrets.s }}']}}", "a secret cannot be used in for_each"},
 		{secret + "resources: {a: {thing: {map: {'${{ secrets.s }}': x}}}}", "a secret cannot be used in an id or a key"},
