@@ -8,6 +8,7 @@ import (
 
 	"github.com/trueup-dev/trueup/engine/graph"
 	"github.com/trueup-dev/trueup/engine/journal"
+	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/schema"
 )
@@ -18,17 +19,21 @@ type pruner struct {
 	resolver  *resolver
 	ownership *ownership
 	uses      *uses
+	kept      []keptOrphan
 }
 
-// open gives a note on each orphan that stays. With --prune, the others become removals at the end of the sequence.
-func (p *pruner) open() (notes []string, err error) {
+// keptOrphan is one that no prune takes, with the note that says why.
+type keptOrphan struct{ key, note string }
+
+// open notes each orphan that stays. With --prune, the others become removals at the end of the sequence.
+func (p *pruner) open() error {
 	orphans, err := p.ownership.loadManaged()
 	if err != nil || len(orphans) == 0 {
-		return nil, err
+		return err
 	}
 	judge, err := p.newOrphanJudge(orphans)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var doomed []*journal.Created
 	for _, c := range orphans {
@@ -41,9 +46,32 @@ func (p *pruner) open() (notes []string, err error) {
 			continue
 		}
 		_, name, _ := strings.Cut(c.Key, ":")
-		notes = append(notes, fmt.Sprintf("%s (%s, once %s) %s", name, c.Kind, c.ID, reason))
+		p.kept = append(p.kept, keptOrphan{key: c.Key, note: fmt.Sprintf("%s (%s, once %s) %s", name, c.Kind, c.ID, reason)})
 	}
-	return notes, p.addRemovals(doomed)
+	return p.addRemovals(doomed)
+}
+
+// notes tells of the orphans that are left after the walk, in which a purge may have taken some.
+func (p *pruner) notes() []string {
+	if p.kept == nil {
+		return nil
+	}
+	gone := map[string]bool{}
+	for n := range p.each(p.state.Nodes) {
+		if n.outcome.status != report.Changed && !n.isPending() {
+			continue
+		}
+		for _, key := range n.outcome.removes {
+			gone[key] = true
+		}
+	}
+	var notes []string
+	for _, orphan := range p.kept {
+		if !gone[orphan.key] {
+			notes = append(notes, orphan.note)
+		}
+	}
+	return notes
 }
 
 // addRemovals appends a node for each orphan, in the reverse of the order that made them.

@@ -113,6 +113,7 @@ func (r *run) execute(ctx context.Context) *report.Document {
 	refuse(err)
 	if err == nil {
 		w.walk(ctx)
+		doc.Orphans = w.pruner.notes()
 		newReporter(r).describe(doc)
 		refuse(w.recorder.close(doc.Succeeded() && ctx.Err() == nil))
 		refuse(r.state.shortfall)

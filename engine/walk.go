@@ -72,8 +72,7 @@ func (w *walk) open(doc *report.Document) (err error) {
 		doc.Notices = w.recorder.staleTriggers()
 	}
 	doc.Notices = append(doc.Notices, w.state.Notices...)
-	doc.Orphans, err = w.pruner.open()
-	return err
+	return w.pruner.open()
 }
 
 func (w *walk) walk(ctx context.Context) {

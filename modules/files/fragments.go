@@ -95,6 +95,9 @@ func (a assembly) list(d *fileplan.Draft) ([]*hostfs.Place, error) {
 			return nil
 		}
 		place, err := d.Locate("fragments", child.Path, true, true)
+		if err == nil && place.Node == nil && place.Path != d.Root {
+			return modules.Lacks("fragments", fileplan.Key(place.Path), child.Path+" is a link to "+child.Node.Target+", which")
+		}
 		if err != nil || !place.Node.Is(hostfs.File) || place.Path == d.Root {
 			return err
 		}
