@@ -142,7 +142,7 @@ func (f *packFlags) gather(ctx context.Context, g *graph.Graph, scan *filescan.R
 		return nil, err
 	}
 	for _, doubt := range scan.Doubts {
-		fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(doubt)+"; if a host needs a file for it, pack that with --add")
+		warn(doubt + "; if a host needs a file for it, pack that with --add")
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(g.Doc.VarFiles, path) })
 	paths = append(paths, scan.Files...)

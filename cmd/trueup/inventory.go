@@ -5,11 +5,9 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/trueup-dev/trueup/engine/fleet"
-	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/schema/source"
 )
 
@@ -48,6 +46,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 		targets.Limit = &f.host
 	}
 	targets.WithStopped = true
+	targets.Notify = warn
 	f.state.job.Paths = paths
 	roster, err := fleet.Push{Job: f.state.job, Targets: targets, Declared: declaredIfAny}.Roster(cmd.Context())
 	if err != nil {
@@ -58,7 +57,7 @@ func (f *inventoryFlags) list(cmd *cobra.Command, paths []string) error {
 		return invalid(source.ProblemsOf(err))
 	}
 	for _, problem := range listing.Open.Sorted() {
-		fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(problem.Error())+"; the value is shown as it is written")
+		warn(problem.Error() + "; the value is shown as it is written")
 	}
 	err = f.print(cmd, listing)
 	if err == nil && listing.Failed.Len() > 0 {

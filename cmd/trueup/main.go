@@ -80,6 +80,9 @@ func complain(err error) {
 	}
 }
 
+// warn prints a warning to standard error.
+func warn(text string) { fmt.Fprintln(os.Stderr, "trueup: warning:", report.Printable(text)) }
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "trueup",

@@ -184,7 +184,9 @@ func (p Push) Roster(ctx context.Context) (*Roster, error) { return newControlle
 func (c *controller) readRoster(ctx context.Context) (*Roster, error) {
 	targets := c.Targets
 	targets.Connect = func(s Server) (*lxdconn.Server, error) { return c.server(ctx, s) }
-	targets.Notify = func(notice string) { c.notices = append(c.notices, notice) }
+	if targets.Notify == nil {
+		targets.Notify = func(notice string) { c.notices = append(c.notices, notice) }
+	}
 	return targets.Roster(c.Job)
 }
 

@@ -31,7 +31,7 @@ type Targets struct {
 	Connect func(Server) (*lxdconn.Server, error) `json:"-"`
 	// WithStopped also chooses the instances that are not running.
 	WithStopped bool
-	// Notify, if set, is told which instances are left out.
+	// Notify, if set, is told which instances are left out, and the warnings of the inventory.
 	Notify func(notice string) `json:"-"`
 }
 
@@ -70,11 +70,14 @@ func (t Targets) leaveOutStopped(r *Roster, chosen []string) error {
 	if len(leftOut) == 0 {
 		return nil
 	}
-	notice := "the instances that are not running are left out: " + report.Listed(leftOut, shown)
+	t.notify("the instances that are not running are left out: " + report.Listed(leftOut, shown))
+	return nil
+}
+
+func (t Targets) notify(notice string) {
 	if t.Notify != nil {
 		t.Notify(notice)
 	}
-	return nil
 }
 
 // folderOf is that of the state at some paths. A bundle has none on this machine.
@@ -171,6 +174,9 @@ func (r *Roster) load(t Targets) error {
 	r.inventory, err = inventory.Load(t.Inventories, options)
 	if err != nil {
 		return err
+	}
+	for _, warning := range r.inventory.Warnings {
+		t.notify(warning)
 	}
 	groups := r.inventory.Groups()
 	for i, implicit := range r.outline.Groups {

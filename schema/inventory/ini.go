@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ type iniReader struct {
 var (
 	sectionSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(#.*)?$`) })
 	childSyntax   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^:\]\s]+)\s*(#.*)?$`) })
+	commentSyntax = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s[#;]\s`) })
 	// pastedSpace matches one that looks as if it parted the words of a host's line, and does not.
 	pastedSpace = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[^#]*[^\P{Zs} ]\w+=`) })
 )
@@ -71,8 +73,21 @@ func (r *iniReader) readLine(line string) {
 	case r.part == "children":
 		r.readChild(line)
 	case r.part == "vars":
+		r.warnOfComment(line)
 		r.addGroupVars(r.section, r.file, r.variables(line))
 	}
+}
+
+// warnOfComment tells of a group's variable that seems to have a comment. Only one of Python's literals can have one.
+func (r *iniReader) warnOfComment(line string) {
+	name, written, _ := strings.Cut(line, "=")
+	written = strings.TrimSpace(written)
+	_, isLiteral := python.Literal(written, false)
+	if isLiteral || !commentSyntax().MatchString(written) {
+		return
+	}
+	r.Warnings = append(r.Warnings, fmt.Sprintf("%s:%d: what looks like a comment is part of the value of %s, as it is for Ansible; "+
+		"move it to a line of its own, or put the value in quotes", r.file.Name, r.at.Line, strings.TrimSpace(name)))
 }
 
 func (r *iniReader) startSection(name, part string) {

@@ -26,6 +26,8 @@ const (
 type Inventory struct {
 	// Hosts are in written order, except that a group's own come before its children's.
 	Hosts []string
+	// Warnings tell where Ansible, and so this, reads a line otherwise than it may be meant.
+	Warnings []string
 
 	hosts      map[string]*host
 	groups     map[string]*group
