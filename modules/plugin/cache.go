@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -19,6 +20,18 @@ import (
 // What a plugin answers without a look at the system depends only on its own
 // bytes and the question, so it is kept beside those bytes in the store.
 
+// isScript reports whether a program is one, and so may load other files, which its checksum does not cover.
+func isScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false // starting it gives the fault
+	}
+	defer file.Close()
+	start := make([]byte, 2)
+	_, err = io.ReadFull(file, start)
+	return err == nil && string(start) == "#!"
+}
+
 // remember keeps an answer if it can.
 func remember[T any](path string, value T) {
 	_ = cache.Put(path, value) // An answer that is lost is asked for again.
@@ -28,7 +41,7 @@ func remember[T any](path string, value T) {
 func (l *loaded) describe(ctx context.Context) error {
 	path := l.entry.Path(fmt.Sprint("description-", sdk.Protocol))
 	known := cache.Get[*sdk.Description](path)
-	if known != nil {
+	if known != nil && !l.asksAnew {
 		l.description = *known
 		return nil
 	}
@@ -71,7 +84,7 @@ func (l *loaded) cachedCheck(kind string, resources []modules.Resource) ([]modul
 	request := sdk.Request{Method: "check", Kind: kind, Resources: resources}
 	path := l.entry.Path(fmt.Sprintf("check-%x", sha256.Sum256(modules.JSON(request))))
 	known := cache.Get[[]modules.Checked](path)
-	if len(known) == len(resources) {
+	if len(known) == len(resources) && !l.asksAnew {
 		return known, nil
 	}
 	checked, err := ask[modules.Checked](context.Background(), l, request, quickLimit)

@@ -41,6 +41,8 @@ type loaded struct {
 	// entry is the place in the store of what is remembered of this version.
 	entry       *download.Entry
 	description sdk.Description
+	// asksAnew is set if what is remembered may be out of date, and the plugin is to be started anyway.
+	asksAnew bool
 	// err is why the plugin could not be loaded.
 	err error
 	interests
@@ -118,6 +120,7 @@ func (h *Host) load(ctx context.Context, doc *schema.Document, p *schema.Plugin)
 	}
 	l.process.path = path
 	l.entry = entry
+	l.asksAnew = h.Runs && !h.NoExec && p.Path != "" && isScript(path)
 	l.err = l.describe(ctx)
 	return l, l.err
 }
