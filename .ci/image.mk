@@ -6,6 +6,7 @@ IMAGE_CERTS ?= /etc/ssl/certs/ca-certificates.crt
 image:
 	for arch in $(IMAGE_ARCHS); do \
 		GOOS=linux GOARCH=$$arch go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)' -o dist/image/$$arch/trueup ./cmd/trueup || exit; \
+		go run -trimpath ./cmd/notices -platform linux/$$arch -out dist/image/$$arch/THIRD-PARTY-NOTICES ./cmd/trueup || exit; \
 	done
 	go run ./cmd/image -certs '$(IMAGE_CERTS)' -version '$(VERSION)' -push '$(PUSH)' -out dist/trueup-image.tar \
-		$(foreach arch,$(IMAGE_ARCHS),$(arch)=dist/image/$(arch)/trueup)
+		$(foreach arch,$(IMAGE_ARCHS),$(arch)=dist/image/$(arch))

@@ -19,9 +19,9 @@ import (
 const user = 65532
 
 // rootFiles lists all that an image holds.
-func rootFiles(program, authorities []byte) []member {
+func rootFiles(program, notices, authorities []byte) []member {
 	var members []member
-	for _, dir := range strings.Fields("etc/ etc/ssl/ etc/ssl/certs/ usr/ usr/bin/ var/ var/lib/") {
+	for _, dir := range strings.Fields("etc/ etc/ssl/ etc/ssl/certs/ usr/ usr/bin/ usr/share/ usr/share/licenses/ usr/share/licenses/trueup/ var/ var/lib/") {
 		members = append(members, member{name: dir, mode: 0o755})
 	}
 	return append(members,
@@ -31,6 +31,7 @@ func rootFiles(program, authorities []byte) []member {
 		member{name: "etc/ssl/certs/ca-certificates.crt", mode: 0o644, data: authorities},
 		member{name: "tmp/", mode: 0o1777},
 		member{name: "usr/bin/trueup", mode: 0o755, data: program},
+		member{name: "usr/share/licenses/trueup/THIRD-PARTY-NOTICES", mode: 0o644, data: notices},
 		// OpenShift gives a container any user, in the group 0.
 		member{name: "var/lib/trueup/", mode: 0o770, owner: user},
 	)

@@ -30,15 +30,15 @@ func main() {
 	}
 }
 
-func run(certs, version, out, target string, programs []string) error {
-	if len(programs) == 0 || out == "" {
-		return errors.New("usage: image -certs FILE -out FILE ARCH=PROGRAM [ARCH=PROGRAM]")
+func run(certs, version, out, target string, folders []string) error {
+	if len(folders) == 0 || out == "" {
+		return errors.New("usage: image -certs FILE -out FILE ARCH=FOLDER [ARCH=FOLDER]")
 	}
 	authorities, err := os.ReadFile(certs)
 	if err != nil {
 		return fmt.Errorf("%w; name a file of certificate authorities as IMAGE_CERTS", err)
 	}
-	index, err := build(version, authorities, programs)
+	index, err := build(version, authorities, folders)
 	if err != nil {
 		return err
 	}
@@ -59,16 +59,20 @@ func run(certs, version, out, target string, programs []string) error {
 	return err
 }
 
-// build makes an index with an image for each ARCH=PROGRAM.
-func build(version string, authorities []byte, programs []string) (v1.ImageIndex, error) {
+// build makes an index with an image for each ARCH=FOLDER. The folder holds the program and its notices.
+func build(version string, authorities []byte, folders []string) (v1.ImageIndex, error) {
 	var index v1.ImageIndex = empty.Index
-	for _, given := range programs {
-		arch, path, _ := strings.Cut(given, "=")
-		program, err := os.ReadFile(path)
+	for _, given := range folders {
+		arch, folder, _ := strings.Cut(given, "=")
+		program, err := os.ReadFile(folder + "/trueup")
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", given, err)
 		}
-		image, err := newImage(arch, version, rootFiles(program, authorities))
+		notices, err := os.ReadFile(folder + "/THIRD-PARTY-NOTICES")
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", given, err)
+		}
+		image, err := newImage(arch, version, rootFiles(program, notices, authorities))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", given, err)
 		}

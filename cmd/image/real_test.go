@@ -17,9 +17,11 @@ import (
 // skopeo reads the image from the archive and from a registry, and its program then runs a bundle with nothing but the image's files.
 func TestRealImageRunsABundle(t *testing.T) {
 	dir, host := t.TempDir(), testbed.StartRegistry(t, testbed.RegistryOptions{}).Host
-	certs, programs := testbed.NewAuthority(t).File, []string{runtime.GOARCH + "=" + testbed.Trueup(t)}
-	testbed.Must(t, run(certs, "v1", dir+"/a.tar", host+"/trueup:v1", programs))
-	testbed.Must(t, run(certs, "v1", dir+"/b.tar", "", programs))
+	certs, folders := testbed.NewAuthority(t).File, []string{runtime.GOARCH + "=" + dir + "/built"}
+	testbed.Write(t, dir+"/built/THIRD-PARTY-NOTICES", "notices", 0o600)
+	testbed.Must(t, os.Symlink(testbed.Trueup(t), dir+"/built/trueup"))
+	testbed.Must(t, run(certs, "v1", dir+"/a.tar", host+"/trueup:v1", folders))
+	testbed.Must(t, run(certs, "v1", dir+"/b.tar", "", folders))
 	testbed.Run(t, "cmp", dir+"/a.tar", dir+"/b.tar")
 	testbed.Run(t, "skopeo", "--insecure-policy", "copy", "--src-tls-verify=false", "docker://"+host+"/trueup:v1", "dir:"+dir+"/image")
 	var manifest v1.Manifest
@@ -29,6 +31,7 @@ func TestRealImageRunsABundle(t *testing.T) {
 	root := dir + "/root"
 	testbed.Must(t, os.Mkdir(root, 0o755))
 	testbed.Run(t, "tar", "-xpzf", dir+"/image/"+manifest.Layers[0].Digest.Hex, "-C", root)
+	testbed.Equal(t, "the notices", testbed.Read(t, root+"/usr/share/licenses/trueup/THIRD-PARTY-NOTICES"), "notices")
 
 	testbed.Write(t, dir+"/state/trueup.yaml", "resources: {f: {file: {path: /tmp/os, content: '${{ facts.os.id }}'}}}\n", 0o644)
 	testbed.Run(t, testbed.Trueup(t), "bundle", "push", dir+"/state", "oci://"+host+"/site:prod")
