@@ -118,10 +118,34 @@ func TestImportRules(t *testing.T) {
 			if isOurs && !mayImport(file.dir, ours) {
 				t.Errorf("%s may not import %s", file.dir, ours)
 			}
-			// The rest of that module is AGPL.
-			part, isLXD := strings.CutPrefix(imported, "github.com/canonical/lxd/")
-			if isLXD && part != "client" && !within(part, "shared") {
+			if isLXDServer(imported) {
 				t.Errorf("%s may not import %s", file.dir, imported)
+			}
+		}
+	}
+}
+
+// isLXDServer reports whether a package is of the part of LXD that is under the AGPL.
+func isLXDServer(pkg string) bool {
+	const lxd = "github.com/canonical/lxd"
+	return within(pkg, lxd) && !within(pkg, lxd+"/client") && !within(pkg, lxd+"/shared")
+}
+
+// TestImportRules sees only our own imports. This follows those of other modules too, on each platform of a release.
+func TestImportsLinkOnlyTheClientOfLXD(t *testing.T) {
+	platforms := regexp.MustCompile(`(?m)^PLATFORMS \?= (.+)`).FindStringSubmatch(testbed.Read(t, "../../.ci/dist.mk"))[1]
+	for platform := range strings.FieldsSeq(platforms) {
+		system, arch, _ := strings.Cut(platform, "/")
+		listing := testbed.Run(t, "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0", "go", "list", "-buildvcs=false", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".")
+		if !strings.Contains(listing, "\ngithub.com/canonical/lxd/client ") {
+			t.Errorf("for %s, LXD's client is not linked; if it has moved, tell isLXDServer", platform)
+		}
+		for line := range strings.Lines(listing) {
+			packages := strings.Fields(line)
+			for _, imported := range packages[1:] {
+				if isLXDServer(imported) {
+					t.Errorf("for %s, %s links %s, which is under the AGPL", platform, packages[0], imported)
+				}
 			}
 		}
 	}
