@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/trueup-dev/trueup/engine/report"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -45,6 +46,29 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("SERVER", server.URL)
 }
 
+// publish FOLDER REPOSITORY TAG stores what `skopeo copy` has written to a folder, byte for byte, in a new registry at $REGISTRY.
+func publish(t *testing.T, ts *testscript.TestScript, args []string) {
+	host := testbed.StartMemoryRegistry(t, testbed.MemoryOptions{})
+	send := func(method, path, mediaType, body string) {
+		request := testbed.Sure(http.NewRequest(method, "http://"+host+"/v2/"+args[1]+path, strings.NewReader(body)))
+		request.Header.Set("Content-Type", mediaType)
+		response, err := http.DefaultClient.Do(request)
+		ts.Check(err)
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusCreated {
+			ts.Fatalf("%s %s: %s", method, path, response.Status)
+		}
+	}
+	text := ts.ReadFile(args[0] + "/manifest.json")
+	manifest, err := v1.ParseManifest(strings.NewReader(text))
+	ts.Check(err)
+	for _, blob := range append(manifest.Layers, manifest.Config) {
+		send(http.MethodPost, "/blobs/uploads/?digest="+blob.Digest.String(), "application/octet-stream", ts.ReadFile(args[0]+"/"+blob.Digest.Hex))
+	}
+	send(http.MethodPut, "/manifests/"+args[2], string(manifest.MediaType), text)
+	ts.Setenv("REGISTRY", host)
+}
+
 func runScripts(t *testing.T, dir string) {
 	kv := buildPlugin(t, "kv")
 	gitconfig := buildPlugin(t, "gitconfig")
@@ -72,6 +96,7 @@ func runScripts(t *testing.T, dir string) {
 			"holds":    holds,
 			"sh":       shell,
 			"serve":    serve,
+			"publish":  func(ts *testscript.TestScript, _ bool, args []string) { publish(t, ts, args) },
 			"sortkeys": sortKeys,
 		},
 	})
