@@ -24,6 +24,8 @@ type recorder struct {
 	number int
 	// savedWatchersAhead is set by the first saveWatchers.
 	savedWatchersAhead bool
+	// required holds what requiredWatchers has found.
+	required map[*graph.Node][]string
 	// realFiles holds where the path of each state file leads.
 	realFiles map[string]string
 }
@@ -33,6 +35,7 @@ func newRecorder(r *run, owner *ownership) *recorder {
 		run:       r,
 		ownership: owner,
 		history:   journal.History{StateDir: r.env.StateDir},
+		required:  map[*graph.Node][]string{},
 		realFiles: map[string]string{},
 	}
 }

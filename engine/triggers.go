@@ -147,8 +147,29 @@ func (r *recorder) appendWatches(watches []journal.Watch, cause *node) []journal
 		if !w.Late && !watcher.triggers.saved {
 			watcher.triggers.saved = true
 			watch.Resource = w.AsSynthetic()
+			watch.Requires = r.requiredWatchers(w.Node)
 		}
 		watches = r.appendWatches(append(watches, watch), watcher)
 	}
 	return watches
+}
+
+// requiredWatchers gives the ids of the nearest watchers that the files put before a node, directly or through other resources.
+func (r *recorder) requiredWatchers(n *graph.Node) []string {
+	ids, isKnown := r.required[n]
+	if isKnown {
+		return ids
+	}
+	for _, need := range n.Needs {
+		switch {
+		case need.Edge == nil:
+		case need.On.Watches:
+			ids = append(ids, need.On.ID)
+		default:
+			ids = append(ids, r.requiredWatchers(need.On)...)
+		}
+	}
+	slices.Sort(ids)
+	r.required[n] = slices.Compact(ids)
+	return r.required[n]
 }

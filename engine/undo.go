@@ -43,6 +43,14 @@ func (p *Past) find(history journal.History) (run *report.Run, notices []string,
 	return &report.Run{Report: &report.Document{Run: p.Run}}, []string{err.Error()}, nil
 }
 
+// name is what the report calls the run. A rollout has one name on all its hosts, and another number on each.
+func (p *Past) name(run *report.Run) string {
+	if p.Rollout != "" {
+		return "rollout " + p.Rollout
+	}
+	return fmt.Sprint("run ", run.Report.Run)
+}
+
 // state makes what takes the run back, from the history in a state directory.
 func (p *Past) state(stateDir string, registry *modules.Registry) (*State, error) {
 	history := journal.History{StateDir: stateDir}
@@ -53,7 +61,7 @@ func (p *Past) state(stateDir string, registry *modules.Registry) (*State, error
 	if run == nil {
 		return &State{Graph: graph.Build(&schema.Document{}, registry, &source.Problems{}, graph.Live)}, nil
 	}
-	state, err := undoState(history, run, registry)
+	state, err := undoState(history, run, p.name(run), registry)
 	if err == nil {
 		state.Notices = append(notices, state.Notices...)
 	}
@@ -61,7 +69,7 @@ func (p *Past) state(stateDir string, registry *modules.Registry) (*State, error
 }
 
 // undoState makes the state that takes back what a run did to files, and triggers what watched them. It adds the registry's Undoer to its kinds.
-func undoState(history journal.History, run *report.Run, registry *modules.Registry) (*State, error) {
+func undoState(history journal.History, run *report.Run, origin string, registry *modules.Registry) (*State, error) {
 	past := run.Report
 	dir := history.BackupDir(past.Run)
 	restorations, err := registry.Undoer.Restorations(dir)
@@ -77,7 +85,7 @@ func undoState(history journal.History, run *report.Run, registry *modules.Regis
 		past:     past,
 		registry: registry,
 		doc:      &schema.Document{Name: past.Name, Sources: schema.Sources{Folders: run.Folders}},
-		origin:   fmt.Sprint("run ", past.Run),
+		origin:   origin,
 		byCause:  map[string][]*schema.Resource{},
 		watchers: map[string]*schema.Resource{},
 	}
@@ -131,7 +139,7 @@ func (u *undoing) noteIrreversible() {
 	}
 }
 
-// addWatchers adds those that the backup has whole, each after its causes.
+// addWatchers adds those that the backup has whole, each after its causes and the watchers that it requires.
 func (u *undoing) addWatchers(watches []journal.Watch) {
 	for _, w := range watches {
 		runnable := w.Resource != nil && u.registry.Kinds[w.Resource.Kind] != nil
@@ -151,6 +159,11 @@ func (u *undoing) addWatchers(watches []journal.Watch) {
 		}
 		for _, cause := range u.byCause[w.Cause] {
 			watcher.Edges = append(watcher.Edges, schema.Edge{After: cause, Relation: schema.Watch, Action: w.Action})
+		}
+		for _, id := range w.Requires {
+			if required, ok := u.watchers[id]; ok {
+				watcher.Edges = append(watcher.Edges, schema.Edge{After: required, Relation: schema.Requires})
+			}
 		}
 	}
 }

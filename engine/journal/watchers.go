@@ -16,7 +16,7 @@ import (
 
 const (
 	watchersFile = "watchers"
-	// watchersVersion 2 has each watcher's timeout, retries and privacy.
+	// watchersVersion 2 has each watcher's timeout, retries, privacy and prerequisites.
 	watchersVersion = 2
 )
 
@@ -30,6 +30,8 @@ type Watch struct {
 	// Resource is in a watcher's first line, unless it needs secrets or outputs, which only its own state can supply.
 	Resource *schema.Synthetic `json:"resource,omitempty"`
 	Position int               `json:"position,omitzero"`
+	// Requires, beside Resource, holds the ids of the watchers that must not have failed.
+	Requires []string `json:"requires,omitempty"`
 }
 
 // AddWatches makes lines of a run's list durable.
