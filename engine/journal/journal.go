@@ -82,6 +82,9 @@ func Open(dir string) (*Journal, error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("cannot read the journal: %w. Run as the user that it belongs to", err)
 	}
+	if errors.Is(err, errNewer) {
+		return nil, fmt.Errorf("cannot read the journal %s: %w", j.path, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the journal %s: %w. It holds the triggers that are owed and what is protected or secret, "+
 			"so nothing was done. Restore it, or move it away to start without those", j.path, err)

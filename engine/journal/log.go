@@ -29,13 +29,15 @@ type log struct {
 
 func lineOf[T any](value T) []byte { return append(modules.JSON(value), '\n') }
 
+var errNewer = errors.New("from a newer trueup; upgrade this one")
+
 // checkFormat judges the version in a header.
 func checkFormat(err error, found, known int) error {
 	if err != nil || found < 1 {
 		return errors.New("line 1 is damaged")
 	}
 	if found > known {
-		return fmt.Errorf("it has format %d, from a newer trueup", found)
+		return fmt.Errorf("it has format %d, %w", found, errNewer)
 	}
 	return nil
 }

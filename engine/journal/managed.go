@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -111,6 +112,9 @@ func (m *Managed) Load() error {
 		m.apply(r)
 		return true
 	})
+	if errors.Is(err, errNewer) {
+		return fmt.Errorf("cannot read %s: %w", m.path, err)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w. It lists what a state has created, so nothing was done. "+
 			"Restore it, or move it away; those objects are then never pruned", m.path, err)

@@ -1,12 +1,15 @@
 package schedule_test
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules/host/hosttest"
 	"github.com/trueup-dev/trueup/modules/host/schedule"
+	"github.com/trueup-dev/trueup/modules/lib/proc"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -57,4 +60,26 @@ func TestChecks(t *testing.T) {
 		{Spec: `{name: a, paths: /srv, vars: {a: "1\n2"}}`, Field: "vars"},
 		{Spec: `{name: a, paths: /srv, env: {"A B": c}}`, Field: "env"},
 	})
+}
+
+func TestAScheduleLeavesAnOlderProgram(t *testing.T) {
+	m, d := setUp(t)
+	testbed.Must(t, os.RemoveAll(m.System.Path("/run/systemd")))
+	own := testbed.Sure(schedule.InvokedPath())
+	release := func(program, version string) {
+		m.Install(program, func(_ proc.Command, out io.Writer) error {
+			_, err := fmt.Fprintln(out, "trueup", version, "(go, linux/amd64)")
+			return err
+		})
+	}
+	const spec = `{name: site, paths: "oci://r.example/site:1", env: {}`
+	d.Converge(spec + ", program: /bin/sh}")
+	release(own, "0.10.0+g1")
+	for _, version := range []string{"0.10.0+g2", "0.11.0", "(devel)"} {
+		release("/bin/sh", version)
+		d.Plans(spec+"}", "none")
+	}
+	release("/bin/sh", "0.9.0")
+	d.Converge(spec + "}")
+	testbed.Equal(t, "the entry starts this program", strings.Contains(m.Read("/etc/cron.d/trueup-site"), own), true)
 }

@@ -21,7 +21,7 @@ schedule:
       x-stays: true
       description: >-
         The trueup to start. By default it is the one that installs the schedule; a host that is pushed to, and has
-        none, gets a copy in `/usr/local/bin`.
+        none or an older one, gets a copy in `/usr/local/bin`.
     env:
       type: object
       additionalProperties: {type: string}

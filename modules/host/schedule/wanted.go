@@ -1,10 +1,8 @@
 package schedule
 
 import (
-	"cmp"
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -71,53 +69,6 @@ func (d *draft) requirePaths() error {
 	}
 	_, err := d.files.Existing("metrics", filepath.Dir(spec.Metrics), hostfs.Dir)
 	return err
-}
-
-// installedProgram is where a host that has no trueup of its own gets one.
-const installedProgram = "/usr/local/bin/trueup"
-
-// program gives the path of the trueup that the schedule starts, and plans a copy if none would last.
-func (d *draft) program(ctx context.Context) (string, error) {
-	declared := d.item.Spec.Program
-	if declared != "" {
-		_, err := d.files.Existing("program", declared, hostfs.File)
-		return declared, err
-	}
-	own, err := InvokedPath()
-	if err != nil {
-		return "", err
-	}
-	candidates := []string{own, installedProgram, "/usr/bin/trueup"}
-	if d.have != nil {
-		candidates = slices.Insert(candidates, 0, d.have.Argv[0])
-	}
-	for _, path := range candidates {
-		_, err := d.files.Existing("program", path, hostfs.File)
-		if err == nil && !d.inCache(path) {
-			return path, nil
-		}
-	}
-	source, err := d.files.Existing("program", own, hostfs.File)
-	if err != nil {
-		return "", err
-	}
-	place, err := d.view.FindForWrite("program", installedProgram)
-	if err != nil {
-		return "", err
-	}
-	file := fileplan.File{Content: source.Node.Content, Access: fileplan.Access{Mode: "0755"}}
-	return place.Path, cmp.Or(d.files.Parents(place, true), d.files.File(ctx, place, file))
-}
-
-// InvokedPath is the path by which this program was started. That may be a link, which an upgrade points elsewhere.
-func InvokedPath() (string, error) {
-	own, err := os.Executable()
-	invoked, _ := exec.LookPath(os.Args[0]) // the program's own path will do
-	target, _ := filepath.EvalSymlinks(invoked)
-	if err == nil && filepath.IsAbs(invoked) && target == own {
-		return invoked, nil
-	}
-	return own, err
 }
 
 // Environment gives the variables that a scheduled run of some states needs, as they are now. Each is a path.
