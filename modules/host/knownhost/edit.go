@@ -15,18 +15,19 @@ type edit struct {
 	keys []entry
 	// lines keep their endings.
 	lines   []string
+	hashed  hashedNames
 	changes []modules.Change
 	// revoked is set if the file revokes a key that is to be trusted.
 	revoked bool
 }
 
 // editLines makes the changes of one resource. It takes the lines over.
-func editLines(lines []string, s *spec) (*edit, error) {
+func editLines(lines []string, hashed hashedNames, s *spec) (*edit, error) {
 	names, keys, err := s.parse()
 	if err != nil {
 		return nil, err
 	}
-	e := &edit{spec: s, keys: keys, lines: lines}
+	e := &edit{spec: s, keys: keys, lines: lines, hashed: hashed}
 	for _, name := range names {
 		e.settle(name)
 	}
@@ -37,7 +38,7 @@ func editLines(lines []string, s *spec) (*edit, error) {
 func (e *edit) settle(name string) {
 	var kept, dropped []entry
 	for i, line := range e.lines {
-		if !mayMatter(line, name) {
+		if !e.mayMatter(line, name) {
 			continue
 		}
 		have, isEntry := parseEntry(line)
@@ -72,10 +73,10 @@ func (e *edit) settle(name string) {
 
 // mayMatter tells from its first word whether a line may be about a name. Decoding a key is the dear part, and most
 // lines are about other servers.
-func mayMatter(line, name string) bool {
+func (e *edit) mayMatter(line, name string) bool {
 	first, _ := cutWord(line)
 	if strings.HasPrefix(first, hashPrefix) {
-		return entry{hosts: first}.names(name)
+		return e.hashed.parse(first).is(name)
 	}
 	return strings.HasPrefix(first, "@") || strings.Contains(strings.ToLower(first), name)
 }

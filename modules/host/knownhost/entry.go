@@ -1,9 +1,6 @@
 package knownhost
 
 import (
-	"crypto/hmac"
-	"crypto/sha1"
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -20,9 +17,6 @@ type entry struct {
 	// hostsAt is where in the line hosts starts.
 	hostsAt int
 }
-
-// hashPrefix starts a hashed name, which goes on "SALT|HMAC".
-const hashPrefix = "|1|"
 
 // cutWord takes the first word of a text, as ssh parts them.
 func cutWord(text string) (word, rest string) {
@@ -78,15 +72,7 @@ func (e entry) names(name string) bool {
 		listed := strings.Split(strings.ToLower(e.hosts), ",")
 		return slices.Contains(listed, name) && !slices.Contains(listed, "!"+name)
 	}
-	encoded, _, _ := strings.Cut(strings.TrimPrefix(e.hosts, hashPrefix), "|")
-	salt, err := base64.StdEncoding.DecodeString(encoded)
-	return err == nil && e.hosts == hashName(name, salt)
-}
-
-func hashName(name string, salt []byte) string {
-	mac := hmac.New(sha1.New, salt)
-	mac.Write([]byte(name))
-	return hashPrefix + base64.StdEncoding.EncodeToString(salt) + "|" + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	return parseHashed(e.hosts).is(name)
 }
 
 // without gives the entry's line less one of its names. It is empty if the entry would then match no server.

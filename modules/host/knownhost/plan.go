@@ -109,8 +109,9 @@ func (d *draft) decide(ctx context.Context) (err error) {
 // editAll gives a text as each resource in turn leaves it.
 func (d *draft) editAll(text string) (string, error) {
 	lines := slices.Collect(strings.Lines(text))
+	hashed := hashedNames{}
 	for i, it := range d.items {
-		edited, err := editLines(lines, &it.Spec)
+		edited, err := editLines(lines, hashed, &it.Spec)
 		if err != nil {
 			return "", err
 		}
