@@ -38,7 +38,9 @@ func (f *runFlags) validate(cmd *cobra.Command, paths []string) error {
 		forHosts = state.Doc.IsSpread()
 	}
 	if forHosts {
-		doc.Problems = f.newPush().Validate(cmd.Context())
+		push := f.newPush()
+		push.Targets.Notify = func(notice string) { doc.Notices = append(doc.Notices, notice) }
+		doc.Problems = push.Validate(cmd.Context())
 	}
 	if len(doc.Problems) > 0 {
 		return f.finish(doc, engine.ErrInvalid)

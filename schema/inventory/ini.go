@@ -86,8 +86,12 @@ func (r *iniReader) warnOfComment(line string) {
 	if isLiteral || !commentSyntax().MatchString(written) {
 		return
 	}
-	r.Warnings = append(r.Warnings, fmt.Sprintf("%s:%d: what looks like a comment is part of the value of %s, as it is for Ansible; "+
-		"move it to a line of its own, or put the value in quotes", r.file.Name, r.at.Line, strings.TrimSpace(name)))
+	r.warn("what looks like a comment is part of the value of " + strings.TrimSpace(name) +
+		", as it is for Ansible; move it to a line of its own, or put the value in quotes")
+}
+
+func (r *iniReader) warn(message string) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf("%s:%d: %s", r.file.Name, r.at.Line, message))
 }
 
 func (r *iniReader) startSection(name, part string) {
@@ -131,6 +135,9 @@ func (r *iniReader) readHost(line string) {
 	case words[0] == "---", strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], "::"):
 		r.fault("this looks like YAML, and is not valid as that; name the file *.yaml to see why")
 	default:
+		if source.HasCommentInWord(line) {
+			r.warn("a # inside a word starts a comment, as it does for Ansible; put the value in quotes")
+		}
 		name := *r.at
 		name.Value = words[0]
 		r.addHosts(r.section, &name, &varSet{file: r.file, pairs: r.variables(words[1:]...)})
@@ -160,8 +167,10 @@ func (r *iniReader) value(written string) *yaml.Node {
 		return r.node(written)
 	}
 	n := r.node(v)
-	if python.IsNumber(v) && python.Plain(written) == v {
-		n.Value = written
+	digits, _, _ := strings.Cut(written, "#")
+	digits = strings.TrimSpace(digits)
+	if python.IsNumber(v) && python.Plain(digits) == v {
+		n.Value = digits
 	}
 	return n
 }

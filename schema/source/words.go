@@ -38,3 +38,10 @@ func SplitWords(line string) ([]string, error) {
 	}
 	return words, nil
 }
+
+// HasCommentInWord reports whether the # that ends a line for SplitWords has no space before it.
+func HasCommentInWord(line string) bool {
+	parts := wordPart().FindAllString(line, -1)
+	last := len(parts) - 1
+	return last > 0 && parts[last][0] == '#' && strings.TrimSpace(parts[last-1]) != ""
+}
