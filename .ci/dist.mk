@@ -51,7 +51,7 @@ $(STAGE)/share: $(STAGE)/$(NATIVE)/trueup dist/trueup.schema.json
 	$(RELEASE_GO) test -vet=off -count=1 ./cmd/trueup -run '^TestManual$$' -manual '$(CURDIR)/$@/man/man1'
 	gzip -9n $@/man/man1/*.1
 	cp dist/trueup.schema.json $@/trueup/
-	cp -R $(wildcard README.md CHANGELOG.md LICENSE*) docs $@/doc/trueup/
+	cp -R $(wildcard README.md CHANGELOG.md LICENSE*) docs examples $@/doc/trueup/
 
 dist/trueup_$(VERSION)_%.tar.gz: TOP = trueup_$(VERSION)_$*
 dist/trueup_$(VERSION)_%.tar.gz: $(STAGE)/%/trueup $(STAGE)/%/licenses $(STAGE)/share
