@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -229,6 +230,10 @@ func (x *execution) checkSavedPlan(ctx context.Context, refusal *report.Document
 		if resource.Status == report.Failed {
 			differences = []string{"planning again fails: " + resource.Error}
 		}
+	}
+	const mostShown = 20
+	if len(differences) > mostShown+1 {
+		differences = append(differences[:mostShown], fmt.Sprintf("it differs in %d more ways", len(differences)-mostShown))
 	}
 	for _, difference := range differences {
 		refusal.Problems = append(refusal.Problems, source.Problem{Message: "the saved plan no longer holds, so plan again: " + difference})

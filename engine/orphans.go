@@ -121,6 +121,8 @@ func (j *orphanJudge) whyKept(c *journal.Created) string {
 		return stays + "because it is protected"
 	case !j.job.Prune && j.holders[c.Key] == c:
 		return created + "it holds data, so only `state: absent` removes it"
+	case !j.job.Prune && c.Filled:
+		return created + "--prune removes it if it is empty"
 	case !j.job.Prune:
 		return created + "--prune removes it"
 	case !j.hasKind(c):

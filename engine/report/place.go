@@ -55,7 +55,7 @@ func (d *Document) DropPlaces() {
 func (r Resource) ownError() string {
 	place, message, ok := strings.Cut(r.Error, ": "+r.ID+": ")
 	if !ok {
-		return r.Error
+		return strings.TrimPrefix(r.Error, r.ID+": ")
 	}
 	if strings.HasPrefix(place, r.Source+":") || place == r.Source {
 		return message

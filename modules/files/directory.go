@@ -33,6 +33,7 @@ func checkDirectory(it *item[directorySpec]) modules.Checked {
 	if spec.FileMode != "" && !spec.Recurse && !hasSource {
 		c.Refuse("file_mode", "file_mode is for the files that `source` copies or `recurse` reaches; give one of those")
 	}
+	c.Filled = true
 	c.Parents = !spec.IfExists
 	c.Purges = spec.Purge
 	c.Tree = spec.Source != "" || spec.Recurse
