@@ -40,6 +40,9 @@ copy: {file: {path: /opt/stock-motd, source: /usr/share/stocked/motd.distrib}}`)
 	s.run("apply", made, "--name=diverted")
 	s.run("plan", "")
 	equal(t, sh(t, "apt-get install -qq --reinstall stocked >/dev/null 2>&1; cat /usr/share/stocked/motd /opt/stock-motd"), "minestock")
+	const gone = kept + "\nmine: {file: {path: /usr/share/stocked/motd, state: absent}}"
+	s.set(gone).run("plan", "mine=delete copy=delete", "--name=diverted", "--prune")
+	s.set(gone+"\naside: {diversion: {path: /usr/share/stocked/motd, state: absent, force: true}}").run("plan", "mine=delete aside=failed")
 	s.set(kept).run("apply", "copy=delete mine=delete aside=delete", "--name=diverted", "--prune")
 	equal(t, sh(t, "cat /usr/share/stocked/*"), "stock")
 

@@ -79,7 +79,10 @@ func check(it *item) modules.Checked {
 	case s.Package != "" && !packagePattern().MatchString(s.Package):
 		c.Refuse("package", "%q is neither the name of a package nor LOCAL", s.Package)
 	}
-	if !c.Absent {
+	if c.Absent {
+		// Links may give the path any other name.
+		c.Surveys = fileplan.Key("/")
+	} else {
 		c.Provides = []string{fileplan.Key(s.over(Diversion{}).To)}
 	}
 	return c

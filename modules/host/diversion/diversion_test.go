@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/diversion"
 	"github.com/trueup-dev/trueup/modules/host/hosttest"
 	"github.com/trueup-dev/trueup/modules/lib/proc"
@@ -60,6 +61,16 @@ func TestOnlyForceDeletesWhatIsInTheWay(t *testing.T) {
 	d.PlanFails("{path: /etc/a, state: absent}", "in the way", "force: true")
 	d.Applies("{path: /etc/a, state: absent, force: true}", "delete: to - /etc/a.distrib; package - LOCAL; deleted - /etc/a; file /etc/a.distrib -> /etc/a")
 	testbed.Equal(t, "the file", m.Read("/etc/a"), "stock")
+}
+
+func TestTheFileIsNotMovedBackToAPathThatIsDeclaredAbsent(t *testing.T) {
+	m, d := setUp(t)
+	d.Converge("{path: /etc/a}")
+	const absent = "{path: /etc/a, state: absent, force: true}"
+	d.Declared = []modules.Declaration{{Key: modules.PathKey(m.Path("/etc/a")), Absent: true, Whole: true}}
+	d.PlanFails(absent, "/etc/a is also declared absent")
+	d.Declared[0].Whole = false
+	d.Applies(absent, "delete: to - /etc/a.distrib; package - LOCAL; file /etc/a.distrib -> /etc/a")
 }
 
 func TestPendingDiversionsAreSeen(t *testing.T) {

@@ -52,6 +52,12 @@ func (d *draft) decide(ctx context.Context) error {
 	if err := d.checkOwner(); err != nil {
 		return err
 	}
+	if d.Spec.State.Absent() {
+		stays, err := d.staysForAbsentPath()
+		if stays || err != nil {
+			return err
+		}
+	}
 	d.Show("to", d.old.To, d.want.To)
 	d.Show("package", d.old.Package, d.want.Package)
 	list = list.without(d.Spec.Path)
@@ -76,6 +82,28 @@ func (d *draft) checkOwner() error {
 		return modules.Fail("path", "the diversion of %s belongs to the package %s; to change it all the same, declare `package: %[2]s`", d.old.Path, d.old.Package)
 	}
 	return nil
+}
+
+// staysForAbsentPath keeps a diversion while the files declare its path absent.
+// The package's file would come back there, only for the next run to delete it.
+func (d *draft) staysForAbsentPath() (stays bool, err error) {
+	place, err := d.FindNoFollow("path", d.old.Path)
+	if err != nil {
+		return false, err
+	}
+	removesPath := func(declared modules.Declaration) bool {
+		namesPath := declared.Key == fileplan.Key(d.old.Path) || declared.Key == fileplan.Key(place.Path)
+		return namesPath && declared.Absent && declared.Whole
+	}
+	if !d.Spec.renames() || !slices.ContainsFunc(d.Declared, removesPath) {
+		return false, nil
+	}
+	if d.Pruned {
+		d.Plan.Notice = "it stays while " + d.old.Path + " is declared absent, since that would delete the package's file"
+		return true, nil
+	}
+	return true, modules.Fail("path",
+		"%s is also declared absent, which would delete the package's file once it is back; take that resource out of the state", d.old.Path)
 }
 
 func (d *draft) planPresence(ctx context.Context, others List) error {
