@@ -73,6 +73,11 @@ kern: {package: {name: kern, version: 0:1-1.el9}}`)
 	s.applies("mail=create (also sendmail: - -> 1)", "web=create (web: - -> 1; also libweb: - -> 1)",
 		"rest=create ("+long+": - -> 1; libc:i686: - -> 1)", "kern=create (kern: - -> 1)")
 	s.applies()
+	s.set("lib: {package: {name: libweb}}").applies("lib=update (libweb mark: automatic -> manual)")
+	equal(t, sh(t, `dnf -q -C --disablerepo='*' repoquery --installed --qf '%{reason}' libweb`), "user")
+	calls := s.spy("dnf")
+	s.applies()
+	equal(t, calls(), "")
 
 	// Only one transaction can swap the provider without taking web along, so the removal must wait for the refresh too.
 	s.set(`

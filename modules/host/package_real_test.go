@@ -121,7 +121,8 @@ func testPackageSideEffects(t *testing.T) {
 		deb{name: "chatty", fields: "Recommends: extra"}, deb{name: "extra"}, deb{name: "clingy", fields: "Depends: extra"})
 	// The second is a dependency of the first, across a barrier.
 	s := newState(t, "top: {package: {name: top}}\nc: {file: {path: /etc/hosts}}\nfloor: {package: {name: floor}}")
-	s.converge("top=create")
+	equal(t, s.converge("top=create floor=update").byID["floor"].changes(), "floor mark: automatic -> manual")
+	equal(t, sh(t, "apt-mark showmanual top floor | xargs; apt-mark auto floor >/dev/null"), "floor top")
 	// Here it is not: base-files provides what the first needs.
 	s.set("a: {package: {name: content}}\nc: {file: {path: /etc/hosts}}\nb: {package: {name: base}}").converge("a=create b=create")
 	const system = "find /var/lib/apt /var/lib/dpkg /var/cache/apt /var/log/apt -printf '%p %T@ %s\\n'; apt-mark showauto | grep -x floor"
@@ -130,9 +131,9 @@ func testPackageSideEffects(t *testing.T) {
 	r := s.set("top: {package: {name: top}}\nrival: {package: {name: rival}}\nfloor: {package: {name: floor, state: absent}}").run("plan", "rival=failed floor=failed")
 	contains(t, r.byID["rival"].Error, "would remove top, which the files declare")
 	contains(t, r.byID["floor"].Error, "would remove top, which the files declare")
-	s.set("floor: {package: {name: floor}}\nrival: {package: {name: rival}}").run("plan", "rival=create")
+	s.set("floor: {package: {name: floor}}\nrival: {package: {name: rival}}").run("plan", "floor=update rival=create")
 	equal(t, sh(t, system), before)
-	equal(t, s.converge("rival=create").byID["rival"].changes(), "rival: - -> 1.0; also top: 1.0 -> -")
+	equal(t, s.converge("floor=update rival=create").byID["rival"].changes(), "rival: - -> 1.0; also top: 1.0 -> -")
 
 	s.set("no: {package: {name: extra, state: absent}}\nchatty: {package: {name: chatty}}").converge("chatty=create")
 	equal(t, installed(t, "chatty extra"), "chatty 1.0 ii")

@@ -69,6 +69,7 @@ func (m *Machine) InstallApt() *Apt {
 	m.Mkdir("/etc/apt/keyrings")
 	m.Mkdir("/usr/sbin")
 	m.Mkdir(aptListsDir)
+	m.Write(aptMarks, "")
 	m.Mkdir("/var/cache/apt/archives")
 	for _, method := range []string{"file", "http", "https"} {
 		m.Write("/usr/lib/apt/methods/"+method, "")
@@ -207,9 +208,26 @@ func (a *Apt) aptMark(command proc.Command, stdout io.Writer) error {
 		if a.installed[name] == nil {
 			return exitf(100, "E: Unable to locate package %s", name)
 		}
-		a.installed[name].held = verb == "hold"
+		if verb == "manual" {
+			a.installed[name].manual = true
+		} else {
+			a.installed[name].held = verb == "hold"
+		}
 	}
+	a.writeMarks()
 	return nil
+}
+
+const aptMarks = "/var/lib/apt/extended_states"
+
+func (a *Apt) writeMarks() {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(a.installed)) {
+		if name != "dpkg" && !a.installed[name].manual {
+			fmt.Fprintf(&text, "Package: %s\nArchitecture: amd64\nAuto-Installed: 1\n\n", name)
+		}
+	}
+	a.machine.Write(aptMarks, text.String())
 }
 
 // versions lists those of a package in the index and on the system, the newest first.

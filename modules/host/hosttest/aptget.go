@@ -269,6 +269,9 @@ func (t *transaction) commit(command proc.Command, removals, installs []*Deb) er
 	var complaints string
 	for _, deb := range installs {
 		p := &installedDeb{Deb: deb, status: "installed", manual: t.named[deb.Name]}
+		if old := t.installed[deb.Name]; old != nil && old.status != "config-files" {
+			p.manual = old.manual
+		}
 		t.installed[deb.Name] = p
 		t.unpack(deb)
 		if deb.Postinst != nil && !deb.Postinst(command) {
@@ -276,6 +279,7 @@ func (t *transaction) commit(command proc.Command, removals, installs []*Deb) er
 			complaints += fmt.Sprintf("dpkg: error processing package %s (--configure):\n", deb.Name)
 		}
 	}
+	t.writeMarks()
 	if complaints != "" {
 		return exitf(aptFailure, "%sE: Sub-process /usr/bin/dpkg returned an error code (1)", complaints)
 	}

@@ -50,6 +50,7 @@ func (a *applier) apply(ctx context.Context, items []*item) error {
 	}
 	a.mark(ctx, items, true)
 	a.mark(ctx, items, false)
+	a.markManual(ctx, items)
 	return nil
 }
 

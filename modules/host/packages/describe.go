@@ -18,7 +18,7 @@ func (p *planner) describe(d *draft) {
 	var sideEffects []modules.Change
 	allNew := true
 	for _, op := range d.Step.Operations {
-		after[op.Name] = op.result()
+		after[op.Name] = p.resultOf(op)
 		change := describeOperation(op, p.inventory.Packages[op.Name])
 		if own[op.Name] {
 			d.plan.Changes = append(d.plan.Changes, change)
@@ -39,6 +39,11 @@ func (p *planner) describe(d *draft) {
 		if err := p.manager.CheckHold(p.env); err != nil {
 			*d.plan = modules.Plan{Error: modules.AsFailure(err)}
 			return
+		}
+	}
+	if !d.Spec.State.Absent() {
+		for _, name := range d.Spec.Name {
+			p.planManual(d, p.inventory.canonical(name), after)
 		}
 	}
 	d.plan.Effects = effectsOf(after)

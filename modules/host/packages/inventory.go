@@ -29,6 +29,8 @@ type Package struct {
 	ConfigOnly bool     `json:"residue,omitzero"`
 	Held       bool     `json:"held,omitzero"`
 	Provides   []string `json:"provides,omitempty"`
+	// Automatic is set if it came only as a dependency. Manager.Installed leaves that to readMarks.
+	Automatic bool `json:"automatic,omitzero"`
 }
 
 // present reports whether the package is installed and whole.

@@ -132,6 +132,9 @@ func (k *kind) export(ctx context.Context, env modules.Env, request modules.Expo
 			return !inventory.Packages[name].present()
 		})
 	}
+	if err := inventory.readMarks(ctx, manager, env); err != nil {
+		return nil, err
+	}
 	var all []modules.Exported
 	for _, name := range names {
 		have := inventory.Packages[inventory.canonical(name)]
@@ -143,7 +146,11 @@ func (k *kind) export(ctx context.Context, env modules.Env, request modules.Expo
 			s.Version = have.Version
 			s.Hold = new(true)
 		}
-		all = append(all, modules.Exported{ID: name, Object: keySpace + name, Spec: modules.JSON(s)})
+		exported := modules.Exported{ID: name, Object: keySpace + name, Spec: modules.JSON(s)}
+		if have.Automatic {
+			exported.Note = "It came as a dependency. An apply marks it as installed by hand."
+		}
+		all = append(all, exported)
 	}
 	return all, nil
 }

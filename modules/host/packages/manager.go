@@ -8,7 +8,7 @@ import (
 )
 
 // Manager is a system's package manager. It answers questions and carries out requests; the kind makes the decisions.
-// Only Refresh, Reuse, Commit and Hold change anything outside the cache. It must be safe for concurrent use.
+// Only Refresh, Reuse, Commit, Hold and MarkManual change anything outside the cache. It must be safe for concurrent use.
 type Manager interface {
 	// Distributions are those whose own manager it is, as os-release names them.
 	Distributions() []string
@@ -29,6 +29,9 @@ type Manager interface {
 	Installed(ctx context.Context) (*Inventory, error)
 	// Manual lists the packages that were asked for, and did not just come as dependencies.
 	Manual(ctx context.Context, env modules.Env) ([]string, error)
+	// Automatic lists the packages that the manager removes once nothing needs them. A name may have any ":ARCH".
+	// It starts no process while the marks are as it last saw them.
+	Automatic(ctx context.Context, env modules.Env) ([]string, error)
 
 	// Offers looks names up in the index. It leaves out those that the index does not know.
 	Offers(ctx context.Context, env modules.Env, options Options, names []string) (map[string]Offer, error)
@@ -59,6 +62,8 @@ type Manager interface {
 	CheckHold(env modules.Env) error
 	// Hold keeps upgrades away from packages, or lets them in again.
 	Hold(ctx context.Context, env modules.Env, names []string, hold bool) error
+	// MarkManual records that installed packages were asked for.
+	MarkManual(ctx context.Context, env modules.Env, names []string) error
 }
 
 // NoManagerError says that a system does not have a manager, so that the kind may try the next one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 
+	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/hosttest"
 	"github.com/trueup-dev/trueup/modules/host/packages"
 	"github.com/trueup-dev/trueup/modules/host/packages/apt"
@@ -23,6 +24,8 @@ func (otherManager) Distributions() []string { return []string{"other"} }
 func (otherManager) Abridge(version, _ string) string { return version }
 
 func (otherManager) SourcePaths() []string { return nil }
+
+func (otherManager) Automatic(context.Context, modules.Env) ([]string, error) { return nil, nil }
 
 func (m otherManager) Installed(context.Context) (*packages.Inventory, error) {
 	if !m.isOnSystem {

@@ -186,7 +186,8 @@ func TestAnApplyRemovesNothingThatThePlanDidNotShow(t *testing.T) {
 func TestAPlanBuildsOnPendingWork(t *testing.T) {
 	h := setUp(t, deb{Name: "one", Depends: []string{"lib"}}, deb{Name: "two", Depends: []string{"lib"}}, deb{Name: "lib"})
 	h.After(h.Plans("{name: one}", "create: one + 1.0; also lib + 1.0").Effects...)
-	h.Plans("{name: lib}", "none")
+	h.Plans("{name: one}", "none")
+	h.Plans("{name: lib}", "update: lib mark automatic -> manual")
 	h.Plans("{name: two}", "create: two + 1.0")
 }
 

@@ -126,6 +126,9 @@ func (k *kind) newPlanner(ctx context.Context, b batch) (*planner, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := inventory.readMarks(ctx, manager, b.Env); err != nil {
+		return nil, err
+	}
 	pending, err := overlayPending(inventory, b.Pending)
 	if err != nil {
 		return nil, err

@@ -70,6 +70,8 @@ type step struct {
 	// Hold and Unhold are the packages to mark afterwards.
 	Hold   []string `json:"hold,omitempty"`
 	Unhold []string `json:"release,omitempty"`
+	// Manual are the packages that must not be left marked as automatic.
+	Manual []string `json:"manual,omitempty"`
 }
 
 type (

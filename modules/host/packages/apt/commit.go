@@ -92,12 +92,20 @@ func (*Manager) CheckHold(modules.Env) error { return nil }
 
 // Hold sets or lifts dpkg's hold.
 func (m *Manager) Hold(ctx context.Context, _ modules.Env, names []string, hold bool) error {
+	if hold {
+		return m.mark(ctx, "hold", names)
+	}
+	return m.mark(ctx, "unhold", names)
+}
+
+// MarkManual takes apt's automatic mark off.
+func (m *Manager) MarkManual(ctx context.Context, _ modules.Env, names []string) error {
+	return m.mark(ctx, "manual", names)
+}
+
+func (m *Manager) mark(ctx context.Context, verb string, names []string) error {
 	if err := packages.AwaitLocks(ctx, m.system, dpkgLocks...); err != nil {
 		return err
-	}
-	verb := "unhold"
-	if hold {
-		verb = "hold"
 	}
 	_, err := m.run(ctx, append([]string{"apt-mark", verb, "--"}, names...))
 	return err

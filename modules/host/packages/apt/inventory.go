@@ -1,6 +1,7 @@
 package apt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,24 @@ func (m *Manager) Manual(ctx context.Context, env modules.Env) ([]string, error)
 		return nil, err
 	}
 	return strings.Fields(out), nil
+}
+
+// marksPath is where apt records which packages it has installed on its own account.
+const marksPath = "/var/lib/apt/extended_states"
+
+// Automatic reads apt's marks.
+func (m *Manager) Automatic(context.Context, modules.Env) ([]string, error) {
+	text, err := m.system.ReadFile(marksPath)
+	if err != nil {
+		return nil, tool.IgnoreNotExist(err)
+	}
+	var names []string
+	for _, stanza := range ParseStanzas(string(text)) {
+		if stanza["auto-installed"] == "1" {
+			names = append(names, stanza["package"]+":"+cmp.Or(stanza["architecture"], "all"))
+		}
+	}
+	return names, nil
 }
 
 // parseInventory takes the architecture of dpkg itself for the system's own.

@@ -1,0 +1,83 @@
+package dnf
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/lib/cache"
+)
+
+// reasonFiles are where dnf 4 and dnf5 record why each package was installed.
+var reasonFiles = []string{"/var/lib/dnf/history.sqlite", "/var/lib/dnf/history.sqlite-wal", "/usr/lib/sysimage/libdnf5/packages.toml"}
+
+// reasons is what dnf said while its records had a stamp.
+type reasons struct {
+	Stamp     string   `json:"stamp"`
+	Automatic []string `json:"automatic"`
+}
+
+// Automatic lists the packages whose reason is a dependency, weak or not. Only dnf can read its records,
+// so its answer is kept until those change.
+func (m *Manager) Automatic(ctx context.Context, env modules.Env) ([]string, error) {
+	stamp := m.reasonsStamp()
+	if stamp == "" {
+		return nil, nil
+	}
+	path := filepath.Join(cacheDir(env), "reasons.json")
+	known := cache.Get[reasons](path)
+	if known.Stamp == stamp {
+		return known.Automatic, nil
+	}
+	records, err := m.repoquery(ctx, env, []string{"reason"}, "--disablerepo=*", "--installed")
+	if err != nil {
+		return nil, err
+	}
+	known = reasons{Stamp: stamp}
+	for _, r := range records {
+		reason := strings.ToLower(strings.Join(r.list(0), ""))
+		if strings.HasSuffix(reason, "dependency") {
+			known.Automatic = append(known.Automatic, r.name+":"+r.arch)
+		}
+	}
+	_ = cache.Put(path, known) // It only saves time.
+	return known.Automatic, nil
+}
+
+// reasonsStamp changes with dnf's records, and is empty if it has none. A mere reader leaves SQLite's log empty, but touches it.
+func (m *Manager) reasonsStamp() string {
+	var stamp strings.Builder
+	for _, path := range reasonFiles {
+		info, err := os.Stat(m.system.Path(path))
+		if err == nil && info.Size() > 0 {
+			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return stamp.String()
+}
+
+// MarkManual gives packages the reason "user".
+func (m *Manager) MarkManual(ctx context.Context, env modules.Env, names []string) error {
+	if err := m.awaitLocks(ctx); err != nil {
+		return err
+	}
+	db, err := m.readDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	reason := "install"
+	if m.isDnf5() {
+		reason = "user"
+	}
+	args := []string{"--assumeyes", "--cacheonly", "--disablerepo=*", "mark", reason}
+	for _, name := range names {
+		for _, b := range db.builds[name] {
+			args = append(args, b.String())
+		}
+	}
+	_, err = m.mustRun(ctx, env, call{args: args, commits: true})
+	return err
+}
