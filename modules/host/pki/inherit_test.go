@@ -9,8 +9,10 @@ import (
 	"encoding/pem"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"github.com/trueup-dev/trueup/modules/host/pki"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
@@ -40,10 +42,33 @@ func TestARenewedAuthorityMaySignNoMoreThanBefore(t *testing.T) {
 
 	changes := h.certificates.Plan(authority).Changes
 	testbed.Equal(t, "the extension that is dropped", *changes[len(changes)-1].From, "2.5.29.31")
+	const outside = "{" + signed + ", key: /a.key, names: [a.corp.example, shop.example]}"
+	behind := h.Driver(pki.Certificate(h.System))
+	behind.After(h.certificates.Plan(authority).Effects...)
+	behind.PlanFails(outside, "may not sign for every name", "shop.example")
 	h.certificates.Converge(authority)
+	h.certificates.PlanFails(outside, "may not sign for every name", "shop.example")
+	h.certificates.PlanFails("{"+signed+", key: /a.key, common_name: sub, authority: true}", "path length of 0")
+	h.certificates.Converge("{" + signed + ", key: /a.key, names: [a.corp.example, 192.0.2.7]}")
 	renewed := testbed.Sure(x509.ParseCertificate(h.block("/ca.crt")))
 	testbed.Equal(t, "whether it may make no authorities", renewed.MaxPathLenZero, true)
 	testbed.Same(t, "its domains", renewed.PermittedDNSDomains, "corp.example")
+}
+
+func TestAnAuthorityThatEndsFirstIsToldOf(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHost(t)
+		isTold := func(spec string) bool {
+			return strings.Contains(h.certificates.Plan(spec).Notice, "/ca.crt expires on")
+		}
+		const long = "{" + signed + ", key: /a.key, common_name: a, days: 5000}"
+		testbed.Equal(t, "within the authority's life", isTold("{"+signed+", key: /a.key, common_name: a, days: 3650}"), false)
+		testbed.Equal(t, "at its issue", isTold(long), true)
+		h.certificates.Converge(long)
+		testbed.Equal(t, "afterwards", isTold(long), false)
+		time.Sleep(3630 * 24 * time.Hour)
+		testbed.Equal(t, "in the authority's last month", isTold(long), true)
+	})
 }
 
 func TestAChainStaysWhileItsIssuerDoes(t *testing.T) {

@@ -67,6 +67,7 @@ type draft struct {
 
 	changes []modules.Change
 	effects []modules.Effect
+	notice  string
 }
 
 // planFile reads a resource's file, and has decide say what becomes of it.
@@ -96,6 +97,7 @@ func planFile(ctx context.Context, view *tool.View, r *modules.Resource, l *loca
 		}
 		return decide(d)
 	})
+	plan.Notice = strings.Trim(plan.Notice+"; "+d.notice, "; ")
 	if err != nil || !plan.Action.Works() {
 		return plan, err
 	}

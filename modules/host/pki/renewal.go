@@ -44,9 +44,20 @@ func (d *draft) planCertificate(ctx context.Context, it *certificateItem) error 
 	}
 	d.changes = append(wanted.changesFrom(old), s.signatureChanges(old, issuer)...)
 	d.changes = append(d.changes, s.validityChanges(old)...)
+	if s.CA != "" {
+		if err := s.requireWithin(issuer, wanted); err != nil {
+			return err
+		}
+		d.notice = s.lifetimeNotice(issuer, old, len(d.changes) > 0)
+	}
 	if len(d.changes) == 0 {
 		return d.grant(ctx, s.Access)
 	}
+	return d.planIssue(ctx, it, wanted, old, issuer)
+}
+
+func (d *draft) planIssue(ctx context.Context, it *certificateItem, wanted, old, issuer holder) error {
+	s := &it.Spec
 	it.Step.Issue = newIssuance(wanted, old)
 	if s.CA != "" {
 		it.Step.Issue.Issuer = issuer.Raw
@@ -60,7 +71,11 @@ func (d *draft) planCertificate(ctx context.Context, it *certificateItem) error 
 	} else if chain != nil {
 		d.changes = append(d.changes, modules.Removed("chain", "that of the old issuer"))
 	}
-	return d.write(ctx, s.Access, promise{Type: certificateType, Sample: wanted.Raw, Public: wanted.public})
+	sample, err := sampleWithLimits(wanted, it.Step.Issue)
+	if err != nil {
+		return err
+	}
+	return d.write(ctx, s.Access, promise{Type: certificateType, Sample: sample, Public: wanted.public})
 }
 
 // newIssuance keeps the bytes by which other certificates name the old one as their issuer, wherever they are still true.
@@ -177,10 +192,7 @@ func (s *certificateSpec) validityChanges(old holder) []modules.Change {
 	}
 	life := old.NotAfter.Sub(old.NotBefore)
 	oldDays := int(life.Round(day) / day)
-	margin := min(30*day, life/3)
-	if s.RenewDays != nil {
-		margin = time.Duration(*s.RenewDays) * day
-	}
+	margin := s.renewalMargin(life)
 	switch {
 	case s.Days != 0 && s.Days != oldDays:
 		return []modules.Change{modules.Changed("days", strconv.Itoa(oldDays), days)}
@@ -191,3 +203,13 @@ func (s *certificateSpec) validityChanges(old holder) []modules.Change {
 	}
 	return nil
 }
+
+// renewalMargin is how long before its end a certificate of some lifetime is renewed.
+func (s *certificateSpec) renewalMargin(life time.Duration) time.Duration {
+	if s.RenewDays != nil {
+		return time.Duration(*s.RenewDays) * day
+	}
+	return defaultMargin(life)
+}
+
+func defaultMargin(life time.Duration) time.Duration { return min(30*day, life/3) }
