@@ -246,6 +246,8 @@ func testFirewallGuard(t *testing.T) {
 	const moved = "moved: {file: {path: /etc/ssh/sshd_config.d/port.conf, content: Port 2222}}\n"
 	contains(t, s.set(ssh+closed+moved).run("plan", "moved=create closed=failed").byID["closed"].Error, "port 2222")
 	s.set("sshd: {service: {name: ssh, status: running}, watch: moved}\n"+ssh+closed+moved).run("plan", "moved=create closed=failed sshd=skipped")
+	alone := s.set("sshd: {service: {name: ssh, status: running}, watch: moved}\n"+moved).run("plan", "moved=create sshd=failed")
+	contains(t, alone.byID["sshd"].Error, "the firewall shuts out port 2222")
 	sh(t, "/usr/sbin/sshd -p 2200 -o PidFile=/run/second.pid")
 	testbed.Eventually(t, time.Minute, "sshd to listen", func() bool { return verify(t, "test -s /run/second.pid")() == nil })
 	contains(t, s.set(ssh+closed).run("plan", "closed=failed").byID["closed"].Error, "port 2200")
@@ -275,6 +277,16 @@ func loginKey(t *testing.T, user string) string {
 	return path
 }
 
+// requirePolicyWithoutRestart changes one of ufw's policies, and compares the live rules with those that ufw's own start makes.
+func requirePolicyWithoutRestart(t *testing.T) {
+	const list = "iptables --list-rules | sort; ip6tables --list-rules | sort"
+	sh(t, "chmod -x /lib/ufw/ufw-init")
+	newState(t, "out: {firewall: {default: allow, direction: out}}").run("apply", "out=update")
+	live := sh(t, list)
+	sh(t, "chmod +x /lib/ufw/ufw-init; /lib/ufw/ufw-init force-reload")
+	equal(t, live, sh(t, list))
+}
+
 func testFirewallUFW(t *testing.T) {
 	const rules = "ssh: {firewall: {port: 22}}\nweb: {firewall: {port: 80, interface: wan, action: limit}}\n"
 	s := newState(t, rules)
@@ -299,6 +311,7 @@ func testFirewallUFW(t *testing.T) {
 	firewallConforms(t, "iptables --list-rules", "iptables -D ufw-user-input -p tcp --dport 8000 -s 192.0.2.2 -j REJECT --reject-with tcp-reset")
 	clearFirewall(t)
 	exerciseFirewall(t, "ip6tables -D ufw6-user-input -p tcp --dport 22 -j ACCEPT")
+	requirePolicyWithoutRestart(t)
 	// ufw writes its files again from what it has understood of them, and then starts as at boot.
 	sh(t, "ufw logging low; /lib/ufw/ufw-init flush-all; systemctl restart ufw")
 	s.set("ssh: {firewall: {port: 22}}").run("plan", "")

@@ -56,7 +56,7 @@ func Family() modules.Family {
 			gem.Kind(system),
 			composer.Kind(system),
 			git.Kind(system),
-			service.Kind(system),
+			service.Kind(system, firewall.GuardMove),
 			cron.Kind(system),
 			schedule.Kind(system),
 			accounts.User(system),

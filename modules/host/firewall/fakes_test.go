@@ -103,6 +103,10 @@ func withUFW(t *testing.T) *host {
 		if !slices.Contains(command.Argv, "--test") && strings.Contains(string(command.Stdin), ":ufw-user-input") {
 			restore(string(command.Stdin))
 		}
+		for _, policy := range regexp.MustCompile(`(?m)^:([A-Z]+) (\w+)`).FindAllStringSubmatch(string(command.Stdin), -1) {
+			i := slices.IndexFunc(h.live, func(line string) bool { return strings.HasPrefix(line, "-P "+policy[1]) })
+			h.live[i] = "-P " + policy[1] + " " + policy[2]
+		}
 		return nil
 	})
 	h.Run("/lib/ufw/ufw-init start")

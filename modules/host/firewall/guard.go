@@ -31,10 +31,7 @@ func (t *transaction) guardSSH(ctx context.Context) error {
 	}
 	before := t.backend.path(t.before)
 	after := t.backend.path(t.after)
-	var devices []string
-	if slices.ContainsFunc(slices.Concat(before, after), func(r rule) bool { return r.device != "" }) {
-		devices = outsideDevices(t.view.System)
-	}
+	devices := devicesFor(t.view.System, slices.Concat(before, after))
 	for _, way := range entrances {
 		way = way.through(devices)
 		if way.isOpen(after) {
@@ -51,8 +48,11 @@ func (t *transaction) guardSSH(ctx context.Context) error {
 	return nil
 }
 
-// outsideDevices names the interfaces by which a packet can come from another machine.
-func outsideDevices(system *tool.System) []string {
+// devicesFor names the interfaces by which a packet can come from another machine, if any of some rules tells them apart.
+func devicesFor(system *tool.System, rules []rule) []string {
+	if !slices.ContainsFunc(rules, func(r rule) bool { return r.device != "" }) {
+		return nil
+	}
 	var names []string
 	for _, dir := range system.Glob("/sys/class/net/*") {
 		state, err := os.ReadFile(system.Path(dir + "/operstate"))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/trueup-dev/trueup/modules"
+	"github.com/trueup-dev/trueup/modules/host/firewall"
 	"github.com/trueup-dev/trueup/modules/host/tool"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
@@ -121,4 +122,31 @@ func TestAPolicyIsNotAppliedWithoutTheRuleThatItWasPlannedWith(t *testing.T) {
 
 	h.Declared = []modules.Declaration{{Key: "firewall:in tcp 22"}}
 	testbed.Equal(t, "what it waits for", h.PlanFails(closed, "port 22").Missing, "firewall:in tcp 22")
+}
+
+func TestSSHDIsNotMovedToAClosedPort(t *testing.T) {
+	eachBackend(t, func(t *testing.T, h *host) {
+		guard := func(config string, isRunning bool) error {
+			h.Write("/etc/ssh/sshd_config", config)
+			return firewall.GuardMove(t.Context(), h.System.View(h.Env), isRunning)
+		}
+		h.Write("/proc/net/tcp", "heading\n0: 00000000:0016 00000000:0000 0A 0:0 0:0 0 0 0 77 1\n")
+		h.Write("/lib/systemd/system/ssh.socket", "[Socket]\nListenStream=22\n")
+		rules := h.PlanBatch(closed, "{port: 22}", "{port: 23, from: 192.0.2.0/24}", "{port: 24, action: deny, shuts_out_ssh: true}")
+		testbed.Same(t, "the results", rules.Apply(), "ok", "ok", "ok", "ok")
+
+		h.Calls()
+		testbed.Must(t, guard("Port 22", true))
+		testbed.Same(t, "the calls while the port stays", h.Calls())
+		moduletest.Fails(t, modules.AsFailure(guard("Port 2222", true)), "shuts out port 2222")
+		testbed.Must(t, guard("Port 2222", false))
+		testbed.Must(t, guard("Port 22\nPort 2222", true))
+		testbed.Must(t, guard("Port 23", true))
+		testbed.Must(t, guard("Port 24", true))
+
+		h.Write("/proc/self/environ", "SSH_CONNECTION=203.0.113.7 50000 203.0.113.1 22\x00")
+		moduletest.Fails(t, modules.AsFailure(guard("Port 23", true)), "shuts out 203.0.113.7")
+		h.After(h.Plan("{port: 2222}").Effects...)
+		testbed.Must(t, guard("Port 2222", true))
+	})
 }

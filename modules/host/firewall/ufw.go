@@ -174,12 +174,10 @@ func (u *ufw) lines(set ruleset) []line {
 	return lines
 }
 
-// load replaces the rules of each family in one transaction. Only for a new policy, or if its chains are damaged, does
-// ufw start again: it lets everything in meanwhile, and closes last.
+// load replaces the rules of each family in one transaction. So it does with a new policy. Only if its chains are
+// damaged does ufw start again: it lets everything in meanwhile, and closes last.
 func (u *ufw) load(ctx context.Context, set ruleset, save func() error) error {
-	restarts := slices.ContainsFunc(u.tables, func(table *ufwTable) bool {
-		return !slices.Equal(table.liveFrame, textsOf(table.frame(u.defaultsFor(set))))
-	})
+	restarts := slices.ContainsFunc(u.tables, (*ufwTable).lacksJumps)
 	for _, table := range u.tables {
 		if err := table.restore(ctx, u.system, table.fileText(set), "--test"); err != nil {
 			return modules.Untouched(err)
@@ -194,9 +192,25 @@ func (u *ufw) load(ctx context.Context, set ruleset, save func() error) error {
 			return err
 		}
 	}
-	if err := save(); err != nil || !restarts {
+	if err := save(); err != nil {
 		return err
 	}
+	if restarts {
+		return u.restart(ctx)
+	}
+	defaults := u.defaultsFor(set)
+	for _, table := range u.tables {
+		if slices.Equal(table.liveFrame, textsOf(table.frame(defaults))) {
+			continue
+		}
+		if err := table.restore(ctx, u.system, table.policyScript(defaults)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *ufw) restart(ctx context.Context) error {
 	for _, table := range u.tables {
 		if err := table.restore(ctx, u.system, table.hookScript()); err != nil {
 			return err

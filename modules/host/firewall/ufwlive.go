@@ -110,6 +110,37 @@ func (t *ufwTable) frame(defaults string) []line {
 	return lines
 }
 
+// lacksJumps reports whether any part of the live frame is missing that no policy decides.
+func (t *ufwTable) lacksJumps() bool {
+	return slices.ContainsFunc(t.frame(framePolicies("ACCEPT")), func(l line) bool {
+		return l.owner == "" && !slices.Contains(t.liveFrame, l.text)
+	})
+}
+
+// policyScript sets the policies in the text of ufw's defaults, with the three chains that ufw fills from each at its start.
+func (t *ufwTable) policyScript(defaults string) string {
+	var chains, rules []string
+	for _, d := range directions {
+		target := variable(defaults, policyVariable(d))
+		chain := func(stage string) string { return t.prefix + "-" + stage + "-" + d.chain() }
+		rules = append(rules, "-A "+chain("skip-to-policy")+" -j "+target)
+		switch target {
+		case "REJECT":
+			rules = append(rules, "-A "+chain("reject")+" -j REJECT")
+			target = "DROP"
+		case "ACCEPT":
+			for _, protocol := range []string{"tcp", "udp"} {
+				rules = append(rules, "-A "+chain("track")+" -p "+protocol+" -m conntrack --ctstate NEW -j ACCEPT")
+			}
+		}
+		chains = append(chains, ":"+strings.ToUpper(d.chain())+" "+target+" [0:0]")
+		for _, stage := range []string{"skip-to-policy", "reject", "track"} {
+			chains = append(chains, ":"+chain(stage)+" - [0:0]")
+		}
+	}
+	return "*filter\n" + strings.Join(append(chains, rules...), "\n") + "\nCOMMIT\n"
+}
+
 // ruleLines summarises the user's rules as iptables lists them, a chain at a time.
 func (t *ufwTable) ruleLines(set ruleset) []line {
 	blocks := t.blocks(set)

@@ -10,7 +10,7 @@ import (
 
 func TestSpecsThatCouldBeMisreadAreRefused(t *testing.T) {
 	m := hosttest.New(t)
-	m.Driver(service.Kind(m.System)).Checks([]hosttest.CheckCase{
+	m.Driver(service.Kind(m.System, nil)).Checks([]hosttest.CheckCase{
 		{Spec: `{name: 'getty@tty1.service', status: running}`},
 		{Spec: "{name: --now}", Field: "name"},
 		{Spec: "{name: " + strings.Repeat("a", 247) + "}"},

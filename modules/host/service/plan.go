@@ -44,6 +44,9 @@ func (k kind) plan(ctx context.Context, b batch) []modules.Plan {
 		}
 		// The plan goes with a failure too, since it says whether pending work may yet lift that.
 		err := d.decide(ctx)
+		if err == nil && k.guardSSH != nil && d.movesSSH() {
+			err = k.guardSSH(ctx, view, d.unit.running())
+		}
 		needsManager := err != nil || d.plan.Action.Works()
 		if needsManager && manager.unreachable != nil {
 			return modules.Plan{}, manager.unreachable
@@ -73,6 +76,11 @@ func readBatch(ctx context.Context, b batch, managers map[string]systemd) map[st
 		readings[user] = reading{units, err}
 	}
 	return readings
+}
+
+// movesSSH reports whether the plan may have sshd listen elsewhere.
+func (d *draft) movesSSH() bool {
+	return d.Step.Starts && !d.files.isUsers() && slices.Contains(sshUnits, d.unit.id)
 }
 
 // addEffect tells later plans that one of the system's units is started or stopped.

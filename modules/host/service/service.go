@@ -5,6 +5,7 @@
 package service
 
 import (
+	"context"
 	_ "embed"
 	"path"
 	"slices"
@@ -22,9 +23,12 @@ var schemaSource []byte
 
 var schemas = modules.Schemas{Source: schemaSource}
 
-// Kind is the service kind.
-func Kind(system *tool.System) modules.Kind {
-	k := kind{system: system}
+// SSHGuard fails if sshd could not be reached once it has read its configuration. isRunning is set if its unit runs now.
+type SSHGuard func(ctx context.Context, view *tool.View, isRunning bool) error
+
+// Kind is the service kind. It asks guardSSH, which may be nil, before it has one of sshd's units start or reload.
+func Kind(system *tool.System, guardSSH SSHGuard) modules.Kind {
+	k := kind{system: system, guardSSH: guardSSH}
 	return modules.Define(modules.Definition[spec, step]{
 		Info: modules.Info{
 			Name:    "service",
@@ -42,7 +46,8 @@ func Kind(system *tool.System) modules.Kind {
 }
 
 type kind struct {
-	system *tool.System
+	system   *tool.System
+	guardSSH SSHGuard
 }
 
 // keySpace starts the key of a unit.

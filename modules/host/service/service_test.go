@@ -37,7 +37,7 @@ type host struct {
 func setUp(t *testing.T) *host {
 	m := hosttest.New(t)
 	m.Write(vendorDir+"web.service", reloadable+install)
-	return &host{Machine: m, Driver: m.Driver(service.Kind(m.System)), Systemd: m.InstallSystemd(), t: t}
+	return &host{Machine: m, Driver: m.Driver(service.Kind(m.System, nil)), Systemd: m.InstallSystemd(), t: t}
 }
 
 // started starts a unit behind the kind's back, and forgets that this happened.
