@@ -289,7 +289,8 @@ func testProcessCount(t *testing.T) {
 			fmt.Fprintf(&resources, "u%d: {user: {name: ghost%[1]d, state: absent}}\ng%[1]d: {group: {name: ghosts%[1]d, state: absent}}\n", i)
 		}
 		s := newState(t, resources.String())
-		calls := s.spy("dpkg-query", "apt-get", "apt-cache", "systemctl", "getent", "id")
+		s.report("apply") // It marks the libraries as installed by hand.
+		calls := s.spy("dpkg-query", "apt-mark", "apt-get", "apt-cache", "systemctl", "getent", "id")
 		s.run("apply", "")
 		return len(strings.Split(calls(), "\n"))
 	}

@@ -2,13 +2,15 @@ package dnf
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/cache"
+	"github.com/trueup-dev/trueup/modules/lib/content"
 )
 
 // reasonFiles are where dnf 4 and dnf5 record why each package was installed.
@@ -23,9 +25,9 @@ type reasons struct {
 // Automatic lists the packages whose reason is a dependency, weak or not. Only dnf can read its records,
 // so its answer is kept until those change.
 func (m *Manager) Automatic(ctx context.Context, env modules.Env) ([]string, error) {
-	stamp := m.reasonsStamp()
+	stamp, err := m.reasonsStamp(ctx)
 	if stamp == "" {
-		return nil, nil
+		return nil, err
 	}
 	path := filepath.Join(cacheDir(env), "reasons.json")
 	known := cache.Get[reasons](path)
@@ -47,16 +49,24 @@ func (m *Manager) Automatic(ctx context.Context, env modules.Env) ([]string, err
 	return known.Automatic, nil
 }
 
-// reasonsStamp changes with dnf's records, and is empty if it has none. A mere reader leaves SQLite's log empty, but touches it.
-func (m *Manager) reasonsStamp() string {
-	var stamp strings.Builder
+// reasonsStamp changes with dnf's records, and is empty if it has none. It goes by their content, since even a reader touches them.
+func (m *Manager) reasonsStamp(ctx context.Context) (string, error) {
+	stamp := ""
 	for _, path := range reasonFiles {
-		info, err := os.Stat(m.system.Path(path))
-		if err == nil && info.Size() > 0 {
-			fmt.Fprintln(&stamp, path, info.Size(), info.ModTime().UnixNano())
+		file, err := os.Open(m.system.Path(path))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
 		}
+		if err != nil {
+			return "", err
+		}
+		sum, _, err := content.Hash(ctx, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return "", err
+		}
+		stamp += sum
 	}
-	return stamp.String()
+	return stamp, nil
 }
 
 // MarkManual gives packages the reason "user".
