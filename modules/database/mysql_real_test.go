@@ -142,6 +142,9 @@ func testMyLog(t *testing.T) {
 	mariadb(t, "SET GLOBAL general_log_file = 'general.log', GLOBAL general_log = 1, GLOBAL slow_query_log_file = 'slow.log', GLOBAL slow_query_log = 1, GLOBAL long_query_time = 0")
 	s := newSite(t)
 	reports := s.declare("it: {mysql.user: {name: logged, password: first-word, grants: [{database: blog, privileges: SELECT}]}, sensitive: false}").converge("it=create")
+	guest := newSite(t)
+	guest.head = "secrets: {word: {env: BLOG_PASSWORD}}\nconnections: {db: {default: true, mysql: {user: logged, password: first-word}}}"
+	guest.refuses(`mysql.sql: {sql: "DO ?", parameters: ["${{ secrets.word }}"], only_if: SELECT 1}`, "out of the server's log")
 	mariadb(t, "INSTALL SONAME 'simple_password_check'")
 	failed, _ := s.declare("it: {mysql.user: {name: logged, password: second-word}}").expect("apply", "it=failed")
 	mariadb(t, "UNINSTALL SONAME 'simple_password_check'; SET GLOBAL general_log = 0, GLOBAL slow_query_log = 0")

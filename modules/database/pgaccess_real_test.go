@@ -61,7 +61,8 @@ func testPgLog(t *testing.T) {
 		failed, _ := s.declare("a: {postgresql.role: {name: logged, password: second-word, member_of: cohort}}").expect("apply", "a=failed")
 		reports += failed
 	})
-	mentions(t, logged, `CREATE ROLE "cohort"`, "is a member of role")
+	mentions(t, logged, `CREATE ROLE "cohort"`)
+	mentions(t, reports, "is a member of role")
 	omits(t, logged+reports, "first-word", "second-word", "SCRAM-SHA-256$")
 	testbed.Equal(t, "the old password still works", pgLogsIn(t, "logged", "first-word"), true)
 }
@@ -75,6 +76,7 @@ func testPgHosted(t *testing.T) {
 		s.declare("a: {postgresql.role: {name: guest, password: first-word}}\nd: {postgresql.database: {name: rented}}").converge("a=create d=create")
 	})
 	omits(t, logged, "first-word", "tenant-word")
+	testPgSecretsInSQL(t, s.head)
 	psql(t, "postgres", "GRANT pg_monitor TO tenant")
 	for _, fields := range []string{"create_role: false", "connection_limit: 0", "expires: 2001-01-01", "exclusive_memberships: true"} {
 		s.refuses("postgresql.role: {name: tenant, "+fields+"}", "lock the next run out")
@@ -83,6 +85,24 @@ func testPgHosted(t *testing.T) {
 	testbed.Equal(t, "the first password works", pgLogsIn(t, "guest", "first-word"), true)
 	s.declare("a: {postgresql.role: {name: guest, password: second-word, update_password: always}}").expect("apply", "a=update")
 	testbed.Equal(t, "the second password works", pgLogsIn(t, "guest", "second-word"), true)
+}
+
+// testPgSecretsInSQL has statements fail, since the server logs those by default.
+func testPgSecretsInSQL(t *testing.T, tenantConnection string) {
+	const secrets = "secrets: {word: {env: BLOG_PASSWORD}}\n"
+	const inText = `database: rented, sql: "SELECT '${{ secrets.word }}'::int", only_if: SELECT`
+	const apart = `postgresql.sql: {database: rented, sql: "SELECT $1::text", parameters: ["${{ secrets.word }}"], only_if: SELECT}`
+	admin, tenant := newSite(t), newSite(t)
+	admin.head = secrets
+	tenant.head = secrets + tenantConnection
+	tenant.refuses("postgresql.sql: {"+inText+"}", "out of the server's log", "`parameters`")
+	tenant.declare("it: {"+apart+"}").expect("apply", "it=run")
+	logged := pgLog(t, "log_statement", "all", func() {
+		tenant.refuses(apart, "out of the server's log")
+		failed, _ := admin.declare("it: {postgresql.sql: {role: tenant, "+inText+"}}").expect("apply", "it=failed")
+		mentions(t, failed, "invalid input syntax")
+	})
+	omits(t, logged, "blog-secret")
 }
 
 func testRoleRemoval(t *testing.T) {

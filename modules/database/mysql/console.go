@@ -16,7 +16,9 @@ import (
 
 func scriptKind() modules.Kind {
 	info := modules.Info{Name: "mysql.sql", Schema: schemas.Of("mysql.sql"), Aliases: []string{"mysql_query", "community.mysql.mysql_query"}}
-	return server.Script{Info: info, Product: &product, Open: openConsole}.Define()
+	// The general log has a statement with its parameters filled in. By default MariaDB logs no statement, even one that fails.
+	const logsAll = "SELECT 1 FROM DUAL WHERE @@global.general_log AND NOT @@session.sql_log_off"
+	return server.Script{Info: info, Product: &product, Open: openConsole, LogsText: logsAll, LogsParameters: logsAll}.Define()
 }
 
 // loadMarker is a table that is there during a load. MariaDB cannot take back a CREATE TABLE, so half a load would look like a whole one.

@@ -14,7 +14,15 @@ import (
 )
 
 func scriptKind() modules.Kind {
-	return server.Script{Info: info("postgresql.sql", "", "postgresql_query", "postgresql_script"), Product: &product, Open: openConsole}.Define()
+	const logsAll = "(current_setting('log_statement') IN ('mod', 'all') OR current_setting('log_min_duration_statement') = '0')"
+	return server.Script{
+		Info:    info("postgresql.sql", "", "postgresql_query", "postgresql_script"),
+		Product: &product,
+		Open:    openConsole,
+		LogsText: "SELECT WHERE " + logsAll + " OR current_setting('log_statement') = 'ddl'" +
+			" OR current_setting('log_min_error_statement') NOT IN ('log', 'fatal', 'panic')",
+		LogsParameters: "SELECT WHERE " + logsAll + " AND current_setting('log_parameter_max_length', true) IS DISTINCT FROM '0'",
+	}.Define()
 }
 
 type console struct{ *session }

@@ -32,9 +32,11 @@ var product = server.Product{
 	Services: []string{"postgresql"},
 	Open:     openSession,
 	Quiet: []string{
-		"SET log_statement = none; SET log_min_error_statement = panic; SET log_min_duration_statement = -1;" +
+		// A resource's `role` may lack the right that the connection has. An error's own text may quote a value.
+		"SET ROLE NONE; SET log_min_messages = panic;" +
+			"SET log_statement = none; SET log_min_error_statement = panic; SET log_min_duration_statement = -1;" +
 			"SET log_min_duration_sample = -1; SET log_transaction_sample_rate = 0; SET debug_print_parse = off;" +
-			"SET pg_stat_statements.track_utility = off; SET pgaudit.log = none",
+			"SET pg_stat_statements.track_utility = off; SET pgaudit.log = none; RESET ROLE",
 	},
 }
 

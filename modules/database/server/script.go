@@ -31,6 +31,9 @@ type Script struct {
 	Product *Product
 	// Open starts a console in a database, or in the connection's own if that is empty. role may be empty too.
 	Open func(ctx context.Context, s *Server, database, role string) (Console, error)
+	// LogsText gives a row if the server may log the text of the session's statements, be it only those that fail.
+	// LogsParameters gives one if it logs their parameters too.
+	LogsText, LogsParameters string
 }
 
 type scriptSpec struct {
@@ -180,6 +183,25 @@ func (c *consoles) get(ctx context.Context, s *Server, it *scriptItem) (Console,
 	return console, nil
 }
 
+// requireUnlogged fails if the server would log a resource's secret, as it may unless the session is an administrator's.
+// A resource that has parameters is taken to pass its secret in those.
+func (k Script) requireUnlogged(ctx context.Context, console Console, it *scriptItem) error {
+	if !it.Secret {
+		return nil
+	}
+	query := k.LogsText
+	remedy := "pass it in `parameters`, or connect as an administrator"
+	if it.Spec.Parameters != nil || it.Spec.GuardParameters != nil {
+		query = k.LogsParameters
+		remedy = "connect as an administrator, or have one turn that log off"
+	}
+	isLogged, err := console.GivesRow(ctx, query, nil)
+	if isLogged {
+		return modules.Fail("", "it holds a secret, which this connection may not keep out of the server's log; %s", remedy)
+	}
+	return err
+}
+
 func (c *consoles) close() {
 	if c.console != nil {
 		c.console.Close()
@@ -199,6 +221,9 @@ func (c *consoles) whyDue(ctx context.Context, s *Server, it *scriptItem) (reaso
 			c.close()
 		}
 	}()
+	if err := c.kind.requireUnlogged(ctx, console, it); err != nil {
+		return "", err
+	}
 	hasTables := false
 	if hasSource(it) {
 		hasTables, err = console.HasTables(ctx)
