@@ -21,7 +21,7 @@ var schemas = modules.Schemas{Source: schemaSource}
 func Family() modules.Family {
 	return modules.Family{
 		Name: "kubernetes",
-		Kinds: []modules.Kind{modules.Define(modules.Definition[spec, step]{
+		Kinds: []modules.Kind{located{modules.Define(modules.Definition[spec, step]{
 			Info: modules.Info{
 				Name:    "kubernetes.object",
 				Schema:  schemas.Of("kubernetes.object"),
@@ -32,7 +32,7 @@ func Family() modules.Family {
 			Plan:   planAll,
 			Apply:  applyAll,
 			Export: export,
-		})},
+		})}},
 		Connections: map[string]func() jsontext.Value{"kubernetes": schemas.Of("kubernetes")},
 	}
 }

@@ -168,11 +168,23 @@ func purgeAndPrune(b *bed) {
 		return strings.Join(names, " ")
 	}
 	testbed.Equal(b.t, "after the purge", remaining(), "joins kept leaves adopted copy")
+	b.refusesPruneElsewhere(dir)
 	b.says(b.converge(dir, single("leaves"), "set=delete", "--prune"), "PersistentVolumeClaim yard/data is no longer declared, and may hold data")
 	testbed.Equal(b.t, "after the prune", remaining(), "leaves adopted copy")
 	testbed.Equal(b.t, "the data stay", b.exists(claim) && b.exists("/api/v1/namespaces/yard"), true)
 	b.converge(dir, "\nset: {kubernetes.object: {set: tools, namespace: yard, state: absent}}", "set=delete")
 	testbed.Equal(b.t, "the claim stays", b.exists(claim), false)
+}
+
+// refusesPruneElsewhere has the current context lead to the same server under another address.
+func (b *bed) refusesPruneElsewhere(dir string) {
+	elsewhere := *b
+	elsewhere.kubeconfig = b.t.TempDir() + "/config"
+	elsewhere.cluster = strings.Replace(b.cluster, "127.0.0.1", "localhost", 1)
+	elsewhere.logIn(b.token)
+	command := testbed.State(b.t, dir, "name: test\nresources: {hosts: {file: {path: /etc/hosts}}}", "KUBECONFIG="+elsewhere.kubeconfig)
+	out, _ := testbed.Command(b.t.Context(), command("plan", "--prune")...).CombinedOutput()
+	b.says(string(out), "it was made on another server")
 }
 
 func refuse(b *bed) {

@@ -100,20 +100,44 @@ func (all *Pool) Open(r *modules.Resource, name, namespace string, pending *modu
 	return p, nil
 }
 
-// Connect reads a kubeconfig. It sends nothing yet.
-func Connect(link Connection) (Client, error) {
-	if _, err := os.Stat(link.Kubeconfig); link.Kubeconfig != "" && errors.Is(err, fs.ErrNotExist) {
-		return Client{}, modules.Lacks("connection", "path:"+link.Kubeconfig, "the kubeconfig "+link.Kubeconfig)
-	}
+func loaderOf(link Connection) (clientcmd.ClientConfig, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	// A migration would write to the user's folder.
 	rules.MigrationRules = nil
 	rules.ExplicitPath = link.Kubeconfig
 	rules.WarnIfAllMissing = false
 	if err := checkFiles(rules.GetLoadingPrecedence()); err != nil {
+		return nil, err
+	}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: link.Context}), nil
+}
+
+// Destination is where a connection leads: a server, and the namespace that is meant there where none is named.
+type Destination struct{ Server, Namespace string }
+
+// DestinationOf reads only the kubeconfig. It is zero if that does not tell, and Connect then says why.
+func DestinationOf(link Connection) Destination {
+	loader, err := loaderOf(link)
+	if err != nil {
+		return Destination{}
+	}
+	raw, _ := loader.RawConfig()
+	context := raw.Contexts[cmp.Or(link.Context, raw.CurrentContext)]
+	if context == nil || raw.Clusters[context.Cluster] == nil {
+		return Destination{}
+	}
+	return Destination{Server: raw.Clusters[context.Cluster].Server, Namespace: cmp.Or(context.Namespace, "default")}
+}
+
+// Connect reads a kubeconfig. It sends nothing yet.
+func Connect(link Connection) (Client, error) {
+	if _, err := os.Stat(link.Kubeconfig); link.Kubeconfig != "" && errors.Is(err, fs.ErrNotExist) {
+		return Client{}, modules.Lacks("connection", "path:"+link.Kubeconfig, "the kubeconfig "+link.Kubeconfig)
+	}
+	loader, err := loaderOf(link)
+	if err != nil {
 		return Client{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
 	}
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: link.Context})
 	raw, _ := loader.RawConfig() // ClientConfig reports its faults
 	if err := checkFiles(filesOf(&raw, link.Context)); err != nil {
 		return Client{}, modules.Fail("connection", "cannot use the kubeconfig: %v", err)
