@@ -100,9 +100,9 @@ func planACLUpdate(ctx context.Context, d *objectDraft) error {
 	if err := planRules(ctx, d); err != nil {
 		return err
 	}
-	subject := d.want.OVNSubject()
-	if subject == "" {
-		return nil
+	obstacle, remedy, err := d.client.BridgeObstacle(ctx, d.want.Content)
+	if obstacle == "" {
+		return err
 	}
 	for _, address := range d.live.UsedBy {
 		user, err := parseDependent(d.client, address)
@@ -117,7 +117,7 @@ func planACLUpdate(ctx context.Context, d *objectDraft) error {
 			return err
 		}
 		if network != nil && network.Type == bridgeType && project.KeysReferTo(network.Config, project.ACLs, d.spec.Name) {
-			return modules.Fail("", "a rule names %s, which works only on an OVN network, and the bridge %s has this ACL; give addresses", subject, user.name)
+			return modules.Fail("", "a rule %s, which works only on an OVN network, and the bridge %s has this ACL; %s", obstacle, user.name, remedy)
 		}
 	}
 	return nil

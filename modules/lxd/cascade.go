@@ -2,6 +2,7 @@ package lxd
 
 import (
 	"context"
+	"slices"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/lists"
@@ -27,14 +28,26 @@ func (d *objectDraft) remainingParts(ctx context.Context, class *project.Class) 
 	return remaining, nil
 }
 
+// remainingNames gives the names of remainingParts, sorted. A volume's snapshots are in the listing of its pool, and cost no request.
+func (d *objectDraft) remainingNames(ctx context.Context, class *project.Class) ([]string, error) {
+	if class != project.VolumeSnapshots {
+		parts, err := d.remainingParts(ctx, class)
+		return lists.SortedKeys(parts), err
+	}
+	names, err := snapshotNames(ctx, d.client, d.spec.Pool, d.live)
+	return slices.DeleteFunc(names, func(name string) bool {
+		return d.client.WillRemove(d.client.MemberKey(class, d.spec.fullName()+"/"+name, d.spec.Target))
+	}), err
+}
+
 // showGoing shows and names the parts that the server deletes together with the live object.
 func (d *objectDraft) showGoing(ctx context.Context, classes ...*project.Class) (going []string, err error) {
 	for _, class := range classes {
-		parts, err := d.remainingParts(ctx, class)
+		names, err := d.remainingNames(ctx, class)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range lists.SortedKeys(parts) {
+		for _, name := range names {
 			d.show(modules.Removed(class.Noun, name))
 			going = append(going, class.Noun+" "+name)
 		}

@@ -112,6 +112,7 @@ func volumeFollowsItsInstance(here, there *lab) {
 	unblock := here.block("POST /1.0/storage-pools/default/volumes/custom")
 	moduletest.Fails(here, here.apply(moved).Error, "shop is as it was")
 	unblock()
+	here.converge(`volume {name: uploads, pool: default, moved_from: there}`)
 	here.contains(here.converge(moved).Reason, "the volume default/uploads is brought up to date")
 	testbed.Equal(here, "the mark", here.volume("default/uploads").Config["user.trueup.follows"], "")
 	testbed.Equal(here, "the original stays", there.volume("default/uploads") != nil, true)

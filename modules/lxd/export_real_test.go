@@ -46,14 +46,19 @@ func TestRealExportNamesWhatItLeavesOut(t *testing.T) {
 		"network forward create br0 198.51.100.1",
 		"storage volume create default data --project shop",
 		"storage volume snapshot default data monday --project shop",
+		"storage volume set default data snapshots.expiry=1d --project shop",
+		"storage volume snapshot default data hourly --project shop",
 		"init --empty idle",
+		"snapshot idle nightly-20260101-000000.000",
 		`query -X POST --wait /1.0/instances/idle/backups -d {"name":"kept"}`,
 		"config trust add --type metrics --name scraper " + clientCert(t, u.dir, "scraper"),
 	} {
 		u.LXC(strings.Fields(line)...)
 	}
 	exported := testbed.Run(t, u.argv("export", "lxd")...)
-	omitted := []string{"the backup kept of the instance idle.", "the metrics certificate scraper"}
+	omitted := []string{"the backup kept of the instance idle.", "the metrics certificate scraper",
+		"the snapshots hourly of the volume shop:default/data.", "the snapshots nightly-20260101-000000.000 of the instance idle."}
+	u.contains(exported, "name: monday")
 	for _, object := range omitted {
 		u.contains(exported, object)
 	}

@@ -51,6 +51,8 @@ func TestRealGuest(t *testing.T) {
 		u.equal(sum(t, u.dir+"/fetched"), sum(t, u.dir+"/tree/link"))
 	})
 
+	t.Run("extended attributes", func(t *testing.T) { attributesAreCarriedOver(newUser(t, daemon)) })
+
 	t.Run("a certificate with CRLF and a comment", func(t *testing.T) {
 		u := newUser(t, daemon)
 		pem := testbed.Read(t, clientCert(t, u.dir, "laptop"))

@@ -3,8 +3,10 @@
 package lxd
 
 import (
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -50,13 +52,20 @@ func TestRealFromLXDToIncusAndBack(t *testing.T) {
 	u.equal(old.statuses(), "")
 
 	u.LXC("snapshot", "shop", "after")
-	u.sh("shop", "echo more > /uploads/more")
 	old.LXC("storage", "volume", "delete", "default", "uploads")
-	old.converge(`connections: {old: {default: true, lxd: {product: lxd}}, new: `+fromIncus+`}
+	back := `connections: {old: {default: true, lxd: {product: lxd}}, new: ` + fromIncus + `}
 resources:
-  shop: {lxd.instance: {name: shop, moved_from: new, allow_restart: true, force_stop: true}}
   uploads: {lxd.volume: {name: uploads, pool: default, moved_from: new}}
-`, "shop:update uploads:create")
+`
+	// So does a file that is rewritten, at the same size, within the second of its first copy.
+	rewrite := func(text string, nanoseconds int64) {
+		u.sh("shop", "echo "+text+" > /uploads/more")
+		testbed.Must(t, os.Chtimes(u.Dir+"/storage-pools/default/custom/default_uploads/more", time.Time{}, time.Unix(1e9, nanoseconds)))
+	}
+	rewrite("less", 1e8)
+	old.run("apply", back, "uploads:create")
+	rewrite("more", 9e8)
+	old.converge(back+"  shop: {lxd.instance: {name: shop, moved_from: new, allow_restart: true, force_stop: true}}\n", "shop:update")
 	u.equal(old.sh("shop", look), "late early late more\n1000:1001 1000:1001")
 	u.contains(old.LXC("config", "show", "shop/after"), `security.devlxd: "false"`)
 	old.LXC("restore", "shop", "before")

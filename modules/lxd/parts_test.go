@@ -82,6 +82,13 @@ func aclsConform(l *lab) {
 	l.refuses(`network {name: br0, config: {security.acls: named}}`, "works only on an OVN network")
 	l.converge(`network {name: br0, config: {security.acls: lan}}`)
 	l.refuses(`network_acl {name: lan, ingress: [{action: allow, source: "@external"}]}`, "the bridge br0 has this ACL")
+	if l.hasExtension("network_acl_stateless") {
+		const stateless = `ingress: [{action: allow-stateless}]}`
+		l.refuses(`network_acl {name: lan, `+stateless, "allow-stateless", "the bridge br0 has this ACL")
+		l.converge(`network_acl {name: named, ` + stateless)
+		l.refuses(`network {name: br0, config: {security.acls: named}}`, "allow-stateless", "a bridge needs `allow`")
+		l.converge(`network_acl {name: named, ingress: [{action: allow, source: lan}]}`)
+	}
 	l.refuses(`network_acl {name: lan, state: absent}`, "used by network ACL named", "network br0")
 	l.contains(l.with(pruned).plan(`network_acl {name: lan, state: absent}`).Notice, "stays")
 
@@ -185,6 +192,21 @@ func volumeSnapshotsRotate(l *lab) {
 	testbed.Equal(l, "the oldest is there", strings.Contains(names(), oldest), false)
 	l.converge(`volume_snapshot {` + of + `, prefix: n, state: absent}`)
 	testbed.Equal(l, "what is left", names(), "data data/first")
+
+	l.converge(`volume_snapshot {` + of + `, name: second}`)
+	const removal = `volume {name: data, pool: default, state: absent}`
+	going := func(plan modules.Plan) (snapshots []string) {
+		for _, change := range plan.Changes {
+			if change.Path == "volume snapshot" {
+				snapshots = append(snapshots, *change.From)
+			}
+		}
+		return snapshots
+	}
+	testbed.Same(l, "the snapshots that go with the volume", going(l.plan(removal)), "first", "second")
+	dry = l.dryRun()
+	dry.plan(`volume_snapshot {` + of + `, name: first, state: absent}`)
+	testbed.Same(l, "those behind the removal of one", going(dry.plan(removal)), "second")
 }
 
 func slipsInPartsAreRefused(l *lab) {
@@ -202,6 +224,8 @@ func slipsInPartsAreRefused(l *lab) {
 		{forward + `target: m1}`, "this server is in none"},
 		{`network_peer {network: br0, name: p, target_network: other}`, "needs one of the type ovn"},
 		{`volume_snapshot {pool: default, volume: typo, name: a}`, `the volume "default/typo"`},
+		{`volume {pool: default, name: v, config: {snapshots.expiry: soon}}`, "a period such as"},
+		{`storage_pool {name: default, config: {volume.snapshots.expiry: soon}}`, "a period such as"},
 		{`cluster_group {name: g}`, "this server is in none"},
 	} {
 		l.refuses(slip[0], slip[1])

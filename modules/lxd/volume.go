@@ -17,16 +17,7 @@ var volumeKind = objectKind{
 	planCreate:  planVolumeCreate,
 	planUpdate:  planVolumeUpdate,
 	export:      exportVolume,
-	objectHooks: objectHooks{planDelete: planVolumeDelete},
-}
-
-// planVolumeDelete shows the snapshots that go with a volume.
-func planVolumeDelete(ctx context.Context, d *objectDraft) error {
-	names, err := snapshotNames(ctx, d.client, d.spec.Pool, d.live)
-	for _, name := range names {
-		d.show(modules.Removed("snapshot", name))
-	}
-	return err
+	objectHooks: objectHooks{planDelete: deletesWith(project.VolumeSnapshots)},
 }
 
 func checkVolume(client project.Client, spec *objectSpec, checked *modules.Checked) {

@@ -1,6 +1,7 @@
 package lxd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -168,27 +169,53 @@ func exportVolumeSnapshots(ctx context.Context, client project.Client, names []s
 	var all []modules.Exported
 	selection := project.Select(names)
 	for _, volume := range volumes {
-		wantsAll := selection.Match(volume.Client, volume.Name)
-		spec := volumeSnapshotSpec{Location: volume.Client.Location(), Target: volume.Object.Member()}
-		spec.Pool, spec.Volume = project.SplitPart(volume.Name)
-		snapshots, err := snapshotNames(ctx, volume.Client, spec.Pool, volume.Object)
+		exported, err := exportSnapshotsOf(ctx, volume, selection)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range snapshots {
-			named := selection.Match(volume.Client, volume.Name+"/"+name)
-			if !named && !wantsAll {
-				continue
-			}
-			spec.Name = name
-			exported := volume.Client.NewExported(project.VolumeSnapshots, volume.Name+"/"+name)
-			if spec.Target != "" {
-				exported.ID += "-" + spec.Target
-			}
-			exported.Object = spec.key(volume.Client, name)
-			exported.Spec = modules.JSON(spec)
-			all = append(all, exported)
-		}
+		all = append(all, exported...)
 	}
 	return all, selection.RequireFound("volume or snapshot")
+}
+
+// exportSnapshotsOf describes a snapshot that rotates only if that is asked for by its name.
+func exportSnapshotsOf(ctx context.Context, volume project.Listed, selection project.Selection) ([]modules.Exported, error) {
+	wantsAll := selection.Match(volume.Client, volume.Name)
+	spec := volumeSnapshotSpec{Location: volume.Client.Location(), Target: volume.Object.Member()}
+	spec.Pool, spec.Volume = project.SplitPart(volume.Name)
+	names, err := snapshotNames(ctx, volume.Client, spec.Pool, volume.Object)
+	if err != nil {
+		return nil, err
+	}
+	// Only the volume's own listing says when they expire.
+	var snapshots map[string]*project.Object
+	if wantsAll && names != nil {
+		collection, _ := project.VolumeSnapshots.CollectionOf(volume.Name + "/")
+		snapshots, err = volume.Client.List(ctx, project.OnMember(collection, spec.Target))
+		if err != nil {
+			return nil, err
+		}
+	}
+	var all []modules.Exported
+	var rotating []string
+	for _, name := range names {
+		named := selection.Match(volume.Client, volume.Name+"/"+name) && len(selection) > 0
+		if !named && !wantsAll {
+			continue
+		}
+		// Some versions list a snapshot under its volume's name too.
+		if !named && project.Rotates(name, cmp.Or(snapshots[name], snapshots[spec.Volume+"/"+name])) {
+			rotating = append(rotating, name)
+			continue
+		}
+		spec.Name = name
+		exported := volume.Client.NewExported(project.VolumeSnapshots, volume.Name+"/"+name)
+		if spec.Target != "" {
+			exported.ID += "-" + spec.Target
+		}
+		exported.Object = spec.key(volume.Client, name)
+		exported.Spec = modules.JSON(spec)
+		all = append(all, exported)
+	}
+	return append(all, volume.RotationNote(project.Volumes, rotating)...), nil
 }

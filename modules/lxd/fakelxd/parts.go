@@ -84,6 +84,7 @@ func (s *Server) addPartRoutes() {
 		s.route("DELETE /1.0/"+pattern+"/{name}", p.existing(p.remove))
 	}
 	volumes := collection{s, volumesOf("{parent}"), "Storage volume"}
+	s.route("GET /1.0/"+volumes.pattern+"/{name}/snapshots", volumes.existing(s.listVolumeSnapshots))
 	s.route("POST /1.0/"+volumes.pattern+"/{name}/snapshots", volumes.existing(s.snapshotVolume))
 	s.route("POST /1.0/"+volumes.pattern+"/{name}/snapshots/{snapshot}", volumes.existing(s.moveVolumeSnapshot))
 	s.route("DELETE /1.0/"+volumes.pattern+"/{name}/snapshots/{snapshot}", volumes.existing(s.moveVolumeSnapshot))
@@ -266,6 +267,16 @@ func (s *Server) groupsOf(member string) []string {
 		}
 	}
 	return names
+}
+
+func (s *Server) listVolumeSnapshots(_ *request, volume objectID) (response, error) {
+	var all []object
+	for _, id := range sortedIDs(s.objects) {
+		if id.sameCollection(volume) && strings.HasPrefix(id.name, volume.name+"/") {
+			all = append(all, s.show(id))
+		}
+	}
+	return response{body: all}, nil
 }
 
 // snapshotVolume adds a snapshot, which is listed among the volumes as VOLUME/NAME.

@@ -9,6 +9,7 @@ import (
 	"github.com/trueup-dev/trueup/modules/lib/content"
 	"github.com/trueup-dev/trueup/modules/lib/filemode"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
 
 // wantedFile is a regular file that a spec asks for.
@@ -50,6 +51,7 @@ func (d *fileDraft) planRegular(ctx context.Context, file wantedFile) error {
 		return modules.Exposure("everyone in " + d.spec.Instance + " can read " + file.path)
 	}
 	node.Content = cmp.Or(file.data, content.Of(nil))
+	op.Inherits = file.old != nil && d.instance.PowerState() == project.Running
 	change, err := d.contentChange(ctx, file, current, node)
 	if err != nil {
 		return err

@@ -8,8 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/pkg/sftp"
 
@@ -17,7 +15,6 @@ import (
 	"github.com/trueup-dev/trueup/modules/fileplan"
 	"github.com/trueup-dev/trueup/modules/lib/durable"
 	"github.com/trueup-dev/trueup/modules/lib/hostfs"
-	"github.com/trueup-dev/trueup/modules/lib/lxdconn"
 	"github.com/trueup-dev/trueup/modules/lib/progress"
 	"github.com/trueup-dev/trueup/modules/lxd/project"
 )
@@ -29,6 +26,8 @@ type fileOp struct {
 	New  *hostfs.Node `json:"new,omitzero"`
 	// Parent is set for a folder that another resource may be making too.
 	Parent bool `json:"parent,omitzero"`
+	// Inherits is set if new content is to get the extended attributes of the old.
+	Inherits bool `json:"inherits,omitzero"`
 }
 
 // replaces reports whether the operation builds a file or a link, and renames it into place.
@@ -43,10 +42,14 @@ func (op fileOp) stagedPath() string {
 }
 
 // fileWriter changes the files of an instance that it is connected to.
-type fileWriter struct{ *guestFS }
+type fileWriter struct {
+	*guestFS
+	// lacksCopier is set once the instance is known to have no cp that copies attributes.
+	lacksCopier bool
+}
 
 func applyFile(ctx context.Context, client project.Client, spec *fileSpec, ops *[]fileOp) (modules.Outputs, error) {
-	w := fileWriter{newGuestFS(client, &project.Object{Name: spec.Instance})}
+	w := &fileWriter{guestFS: newGuestFS(client, &project.Object{Name: spec.Instance})}
 	defer w.close()
 	if _, err := w.connect(ctx); err != nil {
 		return nil, modules.Untouched(err)
@@ -59,7 +62,7 @@ func applyFile(ctx context.Context, client project.Client, spec *fileSpec, ops *
 	return nil, nil
 }
 
-func (w fileWriter) apply(ctx context.Context, op fileOp) error {
+func (w *fileWriter) apply(ctx context.Context, op fileOp) error {
 	switch {
 	case op.New == nil:
 		return w.session.Remove(op.Path)
@@ -71,13 +74,13 @@ func (w fileWriter) apply(ctx context.Context, op fileOp) error {
 	return w.setAccessInPlace(ctx, op)
 }
 
-func (w fileWriter) isFolder(name string) bool {
+func (w *fileWriter) isFolder(name string) bool {
 	info, err := w.session.Lstat(name)
 	return err == nil && info.IsDir()
 }
 
 // makeFolder accepts a folder that has appeared since the plan. If it is only a parent, it then stays as it is.
-func (w fileWriter) makeFolder(ctx context.Context, op fileOp) error {
+func (w *fileWriter) makeFolder(ctx context.Context, op fileOp) error {
 	if err := w.session.Mkdir(op.Path); err != nil {
 		if !w.isFolder(op.Path) {
 			return err
@@ -90,19 +93,23 @@ func (w fileWriter) makeFolder(ctx context.Context, op fileOp) error {
 }
 
 // setAccessInPlace requires that no link has taken the place of what the plan saw, since SFTP would follow it.
-func (w fileWriter) setAccessInPlace(ctx context.Context, op fileOp) error {
+func (w *fileWriter) setAccessInPlace(ctx context.Context, op fileOp) error {
 	info, err := w.session.Lstat(op.Path)
 	if err != nil || info.Mode().Type() == fs.ModeSymlink {
 		return errors.Join(err, errors.New("it was replaced after it was read"))
 	}
-	return w.setAccess(ctx, op.Path, op.New)
+	// A chown clears the set-id bits and the capabilities, even if it changes nothing.
+	stat := info.Sys().(*sftp.FileStat)
+	keepsOwner := int(stat.UID) == op.New.UID && int(stat.GID) == op.New.GID
+	if !keepsOwner {
+		if err := w.session.Chown(op.Path, op.New.UID, op.New.GID); err != nil {
+			return err
+		}
+	}
+	return w.setMode(ctx, op.Path, op.New)
 }
 
-// setAccess sets the mode last, since a change of owner clears the set-id bits.
-func (w fileWriter) setAccess(ctx context.Context, name string, node *hostfs.Node) error {
-	if err := w.session.Chown(name, node.UID, node.GID); err != nil {
-		return err
-	}
+func (w *fileWriter) setMode(ctx context.Context, name string, node *hostfs.Node) error {
 	if err := w.session.Chmod(name, fs.FileMode(node.Mode)); err != nil {
 		return err
 	}
@@ -120,18 +127,10 @@ func (w fileWriter) setAccess(ctx context.Context, name string, node *hostfs.Nod
 	return w.runChmod(ctx, name, fileplan.ModeText(node.Mode))
 }
 
-func (w fileWriter) runChmod(ctx context.Context, name, mode string) error {
-	server, err := w.client.Open(ctx)
-	if err != nil {
-		return err
-	}
-	chmod := lxdconn.Command{Argv: []string{"chmod", mode, name}}
-	if !utf8.ValidString(name) { // the arguments travel as JSON
-		chmod = lxdconn.Command{Argv: []string{"xargs", "-0", "chmod", mode}, Stdin: strings.NewReader(name)}
-	}
-	code, err := server.Exec(ctx, w.instance.Name, chmod)
-	if err == nil && code != 0 {
-		err = fmt.Errorf("it exited with %d", code)
+func (w *fileWriter) runChmod(ctx context.Context, name, mode string) error {
+	failure, err := w.runOnFiles(ctx, []string{"chmod", mode}, name)
+	if failure != "" {
+		err = errors.New(failure)
 	}
 	if err != nil {
 		return fmt.Errorf("this LXD can set the mode %s only through chmod in the running instance: %w", mode, err)
@@ -141,7 +140,7 @@ func (w fileWriter) runChmod(ctx context.Context, name, mode string) error {
 
 // replace builds a file or a link in a closed folder beside its place, and renames it there. So nobody sees it half
 // written, or can open it before it has its mode, which SFTP cannot set at creation.
-func (w fileWriter) replace(ctx context.Context, op fileOp) error {
+func (w *fileWriter) replace(ctx context.Context, op fileOp) error {
 	staged := op.stagedPath()
 	if err := w.makeStagingFolder(staged); err != nil {
 		return err
@@ -154,7 +153,7 @@ func (w fileWriter) replace(ctx context.Context, op fileOp) error {
 }
 
 // makeStagingFolder makes the folder above a staged path, in place of any that a killed run has left.
-func (w fileWriter) makeStagingFolder(staged string) error {
+func (w *fileWriter) makeStagingFolder(staged string) error {
 	dir := path.Dir(staged)
 	if err := w.session.Mkdir(dir); err == nil {
 		return nil
@@ -167,11 +166,11 @@ func (w fileWriter) makeStagingFolder(staged string) error {
 	return w.session.Mkdir(dir)
 }
 
-func (w fileWriter) stageAndRename(ctx context.Context, op fileOp, staged string) error {
+func (w *fileWriter) stageAndRename(ctx context.Context, op fileOp, staged string) error {
 	if err := w.session.Chmod(path.Dir(staged), 0o700); err != nil {
 		return err
 	}
-	if err := w.stage(ctx, op.New, staged); err != nil {
+	if err := w.stage(ctx, op, staged); err != nil {
 		return err
 	}
 	if err := w.session.PosixRename(staged, op.Path); err != nil {
@@ -180,7 +179,8 @@ func (w fileWriter) stageAndRename(ctx context.Context, op fileOp, staged string
 	return nil
 }
 
-func (w fileWriter) stage(ctx context.Context, node *hostfs.Node, staged string) error {
+func (w *fileWriter) stage(ctx context.Context, op fileOp, staged string) error {
+	node := op.New
 	if node.Type == hostfs.Link {
 		return w.session.Symlink(node.Target, staged)
 	}
@@ -197,5 +197,14 @@ func (w fileWriter) stage(ctx context.Context, node *hostfs.Node, staged string)
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	return w.setAccess(ctx, staged, node)
+	// A change of owner clears capabilities, and the old ACL brings the old mode.
+	if err := w.session.Chown(staged, node.UID, node.GID); err != nil {
+		return err
+	}
+	if op.Inherits {
+		if err := w.copyAttributes(ctx, op.Path, staged); err != nil {
+			return err
+		}
+	}
+	return w.setMode(ctx, staged, node)
 }

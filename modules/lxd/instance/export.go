@@ -59,12 +59,18 @@ func exportSnapshots(ctx context.Context, client project.Client, names []string)
 		if err != nil {
 			return nil, err
 		}
+		var rotating []string
 		for _, name := range slices.Sorted(maps.Keys(snapshots)) {
-			named := selection.Match(parent.Client, parent.Name+"/"+name)
-			if named || wantsAll {
+			named := selection.Match(parent.Client, parent.Name+"/"+name) && len(names) > 0
+			switch {
+			case !named && !wantsAll:
+			case !named && project.Rotates(name, snapshots[name]):
+				rotating = append(rotating, name)
+			default:
 				all = append(all, exportSnapshot(parent, name))
 			}
 		}
+		all = append(all, parent.RotationNote(project.Instances, rotating)...)
 	}
 	return all, selection.RequireFound("instance or snapshot")
 }

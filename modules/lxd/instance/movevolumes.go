@@ -101,6 +101,31 @@ func (d *instanceDraft) planRefresh(ctx context.Context, origin project.Client, 
 	}
 	v.From.Member = volume.Member()
 	d.explain("the volume " + name + " is brought up to date once it has stopped")
+	return d.planWholeCopy(ctx, copied, v)
+}
+
+// planWholeCopy has LXD 5.0 take the whole volume again. Its rsync goes by sizes and whole seconds, and so would miss a file
+// that was rewritten within the second in which it was first copied.
+func (d *instanceDraft) planWholeCopy(ctx context.Context, copied *project.Object, v *project.VolumeCopy) error {
+	info, err := d.client.Info(ctx)
+	if err != nil || project.AtLeast(info, "5.21") || copied.ContentType == "block" {
+		return err
+	}
+	profiles := copied.UsersAmong(project.Profiles)
+	for _, name := range d.spec.Profiles {
+		profile, err := d.client.Find(ctx, project.Profiles, name)
+		if err != nil {
+			return err
+		}
+		if profile != nil && slices.Contains(project.AttachedVolumes(profile.Devices), v.To.Name) {
+			profiles = append(profiles, name)
+		}
+	}
+	if profiles != nil {
+		return modules.Fail("moved_from", "this server must copy the volume %s anew, and cannot while the profile %s has it; "+
+			"attach it in the instance's own `devices` for the move", v.To.Name, profiles[0])
+	}
+	v.Whole = true
 	return nil
 }
 

@@ -2,6 +2,7 @@ package project
 
 import (
 	"strings"
+	"time"
 
 	"github.com/trueup-dev/trueup/modules"
 )
@@ -41,6 +42,8 @@ type Object struct {
 	Locations    []string          `json:"locations,omitempty"`
 	UsedBy       []string          `json:"used_by,omitempty"`
 	LastUsed     string            `json:"last_used_at,omitempty"`
+	// ExpiresAt is when the server deletes a snapshot.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	Content
 	// ListenAddress is the name of a forward or a load balancer.
 	ListenAddress string `json:"listen_address,omitempty"`

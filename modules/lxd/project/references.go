@@ -96,11 +96,14 @@ func (c Client) requireACL(ctx context.Context, field, name string, network *Obj
 	if err != nil {
 		return err
 	}
-	subject := acl.OVNSubject()
-	if network.Type == "bridge" && subject != "" {
-		return modules.Fail(field, "the network ACL %s names %s, which works only on an OVN network; a bridge needs addresses", name, subject)
+	if network.Type != "bridge" {
+		return nil
 	}
-	return nil
+	obstacle, remedy, err := c.BridgeObstacle(ctx, acl.Content)
+	if obstacle != "" {
+		return modules.Fail(field, "the network ACL %s %s, which works only on an OVN network; %s", name, obstacle, remedy)
+	}
+	return err
 }
 
 func (c Client) requireZone(ctx context.Context, field, name string) error {
@@ -165,15 +168,28 @@ func (c Content) Subjects() []string {
 	return slices.Compact(all)
 }
 
-// OVNSubject gives a name that keeps a bridge from enforcing an ACL, if there is one.
-func (c Content) OVNSubject() string {
-	for _, rule := range slices.Concat(c.Ingress, c.Egress) {
-		names := NamedSubjects(rule)
-		if rule.State != "disabled" && len(names) > 0 {
-			return names[0]
+// BridgeObstacle says what in an ACL's rules keeps a bridge from enforcing it, if anything does. The obstacle completes "a rule".
+func (c Client) BridgeObstacle(ctx context.Context, acl Content) (obstacle, remedy string, err error) {
+	isStateless := false
+	for _, rule := range slices.Concat(acl.Ingress, acl.Egress) {
+		if rule.State == "disabled" {
+			continue
 		}
+		names := NamedSubjects(rule)
+		if len(names) > 0 {
+			return "names " + names[0], "a bridge needs addresses", nil
+		}
+		isStateless = isStateless || rule.Action == "allow-stateless"
 	}
-	return ""
+	if !isStateless {
+		return "", "", nil
+	}
+	// Incus 6 takes that action, and then hands it to a firewall that does not know it. Later versions are left to judge.
+	info, err := c.Info(ctx)
+	if err != nil || !strings.HasPrefix(info.Environment.ServerVersion, "6.") {
+		return "", "", err
+	}
+	return "has the action allow-stateless", "a bridge needs `allow`", nil
 }
 
 // Planned lists, by name, the objects of a class of the whole server as pending work would leave them.

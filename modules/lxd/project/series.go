@@ -2,6 +2,7 @@ package project
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -160,4 +161,21 @@ func (s *Series) expired(own []string, added int) []string {
 		return nil
 	}
 	return own[:max(len(own)+added-s.Keep, 0)]
+}
+
+// Rotates reports whether a snapshot is one of a series, or one that the server lets expire. If it were declared by its name,
+// it would be taken again once it has gone.
+func Rotates(name string, snapshot *Object) bool {
+	stamp := name[max(len(name)-len(stampLayout), 0):]
+	_, err := time.Parse(stampLayout, stamp)
+	return err == nil || snapshot != nil && !snapshot.ExpiresAt.IsZero()
+}
+
+// RotationNote takes the place of the snapshots that rotate in the export of an instance's or a volume's. It is nil if there are none.
+func (l Listed) RotationNote(class *Class, names []string) []modules.Exported {
+	if names == nil {
+		return nil
+	}
+	note := fmt.Sprintf("Left out, since they rotate or expire: the snapshots %s of the %s %s.", strings.Join(names, ", "), class.Noun, l.Client.ExportName(l.Name))
+	return []modules.Exported{{Note: note}}
 }

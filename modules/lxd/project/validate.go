@@ -88,6 +88,10 @@ func (c Client) validateKeys(ctx context.Context, prefix string, from, to map[st
 		if to[key] == from[key] || HasPrefix(key, "user.", "volatile.", "image.") {
 			continue
 		}
+		// It has one form on every server, also for the volumes and pools whose other keys are not known.
+		if strings.TrimPrefix(key, "volume.") == "snapshots.expiry" && isExpiry(to[key]) != nil {
+			return modules.Fail(prefix+key, "%s must be %s", prefix+key, forms["expiry"].wanted)
+		}
 		known, err := c.Catalog(ctx, entities...)
 		if known == nil || err != nil {
 			return err

@@ -48,6 +48,8 @@ type VolumeCopy struct {
 	Relayed bool `json:"relayed,omitzero"`
 	// Resumes is set if an earlier run has left an unfinished copy.
 	Resumes bool `json:"resumes,omitzero"`
+	// Whole is set if Refresh must make the copy anew, since the server could take a changed file for an unchanged one.
+	Whole bool `json:"whole,omitzero"`
 }
 
 // VolumeIdentity names a volume for FollowsKey, the same through any connection.
@@ -107,6 +109,12 @@ func (v *VolumeCopy) Refresh(ctx context.Context, client Client) error {
 	}
 	if copied.Config[FollowsKey] == "" || len(copied.UsersAmong(Instances)) > 0 {
 		return fmt.Errorf("the volume %s has come into use on the new server since the plan", v.To.Name)
+	}
+	if v.Whole {
+		if err := to.Do(ctx, http.MethodDelete, v.To.Path(), nil); err != nil {
+			return fmt.Errorf("cannot replace the earlier copy of the volume %s: %w", v.To.Name, err)
+		}
+		return v.Create(ctx, client, copied)
 	}
 	owners, err := v.readOwners(ctx, client)
 	if err != nil {
