@@ -65,7 +65,7 @@ func testRecipes(t *testing.T) {
 
 	s = example(t, "htpasswd")
 	s.prefix = []string{"ADA_PASSWORD=first"}
-	s.run("apply", "passwords=create ada=run")
+	s.run("apply", "tools=update passwords=create ada=run")
 	s.run("plan", "")
 	s.prefix = []string{`ADA_PASSWORD=it's "$second"`}
 	s.converge("ada=run")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lxd/fakelxd"
+	"github.com/trueup-dev/trueup/modules/lxd/project"
 	"github.com/trueup-dev/trueup/modules/moduletest"
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
@@ -108,6 +109,11 @@ func volumeFollowsItsInstance(here, there *lab) {
 	here.converge(`instance {name: older, ` + disk + `}`)
 	here.refuses(moved, "older already uses the volume default/uploads")
 	here.converge(`instance {name: older, devices: {d: null}}`)
+	if !project.AtLeast(query[api.Server](here, here.daemon, ""), "5.21") {
+		here.converge(`profile {name: uploads, ` + disk + `}`)
+		here.refuses(moved, "cannot while the profile uploads has it")
+		here.converge(`profile {name: uploads, state: absent}`)
+	}
 
 	unblock := here.block("POST /1.0/storage-pools/default/volumes/custom")
 	moduletest.Fails(here, here.apply(moved).Error, "shop is as it was")

@@ -269,7 +269,8 @@ func (t *transaction) commit(command proc.Command, removals, installs []*Deb) er
 	var complaints string
 	for _, deb := range installs {
 		p := &installedDeb{Deb: deb, status: "installed", manual: t.named[deb.Name]}
-		if old := t.installed[deb.Name]; old != nil && old.status != "config-files" {
+		old := t.installed[deb.Name]
+		if old != nil && old.status != "config-files" {
 			p.manual = old.manual
 		}
 		t.installed[deb.Name] = p

@@ -68,7 +68,8 @@ func (s *certificateSpec) lifetimeNotice(ca, old holder, isIssued bool) string {
 	// The sample of one that is still to be issued has no dates.
 	endsFirst := !ca.NotAfter.IsZero() && ca.NotAfter.Before(renewal)
 	endsSoon := time.Until(ca.NotAfter) < defaultMargin(ca.NotAfter.Sub(ca.NotBefore))
-	if !endsFirst || !isIssued && !endsSoon {
+	isNews := isIssued || endsSoon
+	if !endsFirst || !isNews {
 		return ""
 	}
 	return fmt.Sprintf("the authority %s expires on %s, and clients refuse this certificate from then on unless the authority is renewed",

@@ -168,7 +168,8 @@ func (s *Series) expired(own []string, added int) []string {
 func Rotates(name string, snapshot *Object) bool {
 	stamp := name[max(len(name)-len(stampLayout), 0):]
 	_, err := time.Parse(stampLayout, stamp)
-	return err == nil || snapshot != nil && !snapshot.ExpiresAt.IsZero()
+	expires := snapshot != nil && !snapshot.ExpiresAt.IsZero()
+	return err == nil || expires
 }
 
 // RotationNote takes the place of the snapshots that rotate in the export of an instance's or a volume's. It is nil if there are none.
