@@ -182,6 +182,15 @@ door: {service: {name: door.socket, status: running}, watch: [unit]}`, listen))
 	set("192.0.2.99:7003").run("apply", "unit=update door=failed")
 	sh(t, "systemctl is-active door.service")
 	set("127.0.0.1:7002").converge("unit=update door=update")
+
+	// It needs no watch for a new address, even if systemd has read that in between.
+	const unwatched = `
+unit: {file: {path: /etc/systemd/system/door.socket, content: "[Socket]\n%s\n"}}
+door: {service: {name: door.socket, status: running}}`
+	s.set(fmt.Sprintf(unwatched, `ListenStream=7001\nListenStream=/run/door`)).converge("unit=update door=run")
+	sh(t, `printf '[Socket]\nListenDatagram=127.0.0.1:7001\n' >/etc/systemd/system/door.socket; systemctl daemon-reload`)
+	s.set(fmt.Sprintf(unwatched, "ListenDatagram=127.0.0.1:7001")).converge("door=run")
+	equal(t, sh(t, "ss -Hltun 'sport = 7001' | awk '{print $1, $5}'"), "udp 127.0.0.1:7001")
 }
 
 func testServiceLinked(t *testing.T) {

@@ -1,13 +1,9 @@
 package firewall
 
 import (
-	"bufio"
-	"encoding/binary"
-	"encoding/hex"
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/trueup-dev/trueup/modules/host/tool"
@@ -17,48 +13,14 @@ import (
 type listeners map[string]netip.AddrPort
 
 func readListeners(system *tool.System) (listeners, error) {
+	sockets, err := system.Listeners("tcp")
 	all := listeners{}
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		if err := tool.IgnoreNotExist(all.readTable(system.Path(table))); err != nil {
-			return nil, err
+	for _, socket := range sockets {
+		if socket.IsRoots {
+			all["socket:["+socket.Inode+"]"] = socket.Address
 		}
 	}
-	return all, nil
-}
-
-// readTable stops at the first connection: the kernel lists those after the listeners, and may have very many.
-func (all listeners) readTable(path string) error {
-	const listening = "0A"
-	table, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer table.Close()
-	rows := bufio.NewScanner(table)
-	rows.Scan() // the heading
-	for rows.Scan() {
-		columns := strings.Fields(rows.Text())
-		if len(columns) < 10 || columns[3] != listening {
-			break
-		}
-		local, uid, inode := columns[1], columns[7], columns[9]
-		if uid == "0" {
-			all["socket:["+inode+"]"] = parseSocketAddress(local)
-		}
-	}
-	return rows.Err()
-}
-
-// parseSocketAddress reads the kernel's hexadecimal, which has each four bytes of the address as a number of the machine's.
-func parseSocketAddress(text string) netip.AddrPort {
-	addressText, portText, _ := strings.Cut(text, ":")
-	raw, _ := hex.DecodeString(addressText)
-	for i := 0; i+4 <= len(raw); i += 4 {
-		binary.NativeEndian.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
-	}
-	address, _ := netip.AddrFromSlice(raw)
-	port, _ := strconv.ParseUint(portText, 16, 16)
-	return netip.AddrPortFrom(address.Unmap(), uint16(port))
+	return all, err
 }
 
 func (all listeners) hasPort(port uint16) bool {

@@ -149,7 +149,7 @@ func (d *draft) decide(ctx context.Context) error {
 	if err := d.planMask(); err != nil {
 		return err
 	}
-	if err := d.planStartOrReaction(); err != nil {
+	if err := d.planStartOrReaction(ctx); err != nil {
 		return err
 	}
 	d.planDaemonReload()

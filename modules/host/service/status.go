@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/host/tool"
@@ -21,14 +22,22 @@ func (d *draft) planStop() error {
 }
 
 // planStartOrReaction plans the start of a unit that should run, or else its reaction to triggers.
-func (d *draft) planStartOrReaction() error {
+func (d *draft) planStartOrReaction(ctx context.Context) error {
 	reaction := d.reaction()
 	if d.Spec.Status == statusRunning && !d.unit.running() {
 		return d.planStart(reaction != "")
 	}
 	staysDown := d.Spec.Status == statusStopped || tool.IsTrue(d.Spec.Masked) || d.unit.missing() || d.unit.masked()
-	if reaction == "" || staysDown {
+	if staysDown {
 		return nil
+	}
+	deaf, err := d.findDeafAddress(ctx)
+	if deaf != "" {
+		reaction = "restart"
+		d.plan.Reason = "it does not listen on " + deaf
+	}
+	if reaction == "" || err != nil {
+		return err
 	}
 	if isTemplate(d.name) {
 		d.planInstancesReaction(reaction)

@@ -25,10 +25,13 @@ func (s settings) add(text string) {
 		}
 		key = strings.TrimSpace(key)
 		value = strings.TrimSpace(value)
-		if value == "" {
-			delete(s, key)
-		} else {
+		switch {
+		case value != "":
 			s[key] = append(s[key], value)
+		case strings.HasPrefix(key, "Listen"): // A socket has one list for the addresses of all types.
+			maps.DeleteFunc(s, func(other string, _ []string) bool { return strings.HasPrefix(other, "Listen") })
+		default:
+			delete(s, key)
 		}
 	}
 }
