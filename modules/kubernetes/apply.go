@@ -32,6 +32,8 @@ const waitLimit = 10 * time.Minute
 type applier struct {
 	*api
 	touched bool
+	// defined is when it last wrote a definition.
+	defined time.Time
 }
 
 func applyAll(ctx context.Context, b batch) []modules.Result {
@@ -86,12 +88,27 @@ func (a *applier) put(ctx context.Context, o object) error {
 	if err != nil {
 		return err
 	}
-	_, err = a.write(ctx, e, o, false)
-	a.note(err)
+	err = await(ctx, "the cluster to heed a definition", func() (bool, error) {
+		_, err := a.write(ctx, e, o, false)
+		a.note(err)
+		if mayNotFit(err) && time.Since(a.defined) < schemaDelay {
+			return false, nil
+		}
+		return true, err
+	})
 	if err != nil || o.ref().groupKind() != definitionKind {
 		return err
 	}
+	a.defined = time.Now()
 	return a.awaitDefinition(ctx, o)
+}
+
+// schemaDelay is how long a server may go on judging objects by a definition's old schema. Nothing tells when it has stopped.
+const schemaDelay = 5 * time.Second
+
+// mayNotFit reports whether an error is one with which a server refuses an object that does not fit its schema.
+func mayNotFit(err error) bool {
+	return cluster.HasCode(err, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError)
 }
 
 // note records whether a request may have changed something. Only the server's refusal is sure not to have.

@@ -226,7 +226,7 @@ func (p *planner) foresee(ctx context.Context, t target, o object) (object, erro
 	_, followsChanges := p.outcomeAt(p.keys.of("cluster"))
 	// That is how the server refuses a pod whose account is missing, or a binding whose role is.
 	mayLackAnother := t.live == nil && followsChanges && cluster.HasCode(err, http.StatusForbidden, http.StatusNotFound)
-	mayFitNewDefinition := t.redefined && cluster.HasCode(err, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError)
+	mayFitNewDefinition := t.redefined && mayNotFit(err)
 	switch {
 	case cluster.LacksNamespace(err):
 		return o, p.requireNamespace(ctx, t)
