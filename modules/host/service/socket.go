@@ -59,7 +59,15 @@ func isDeaf(system *tool.System, protocol, address string) bool {
 		address = "[::]:" + address
 	}
 	wanted, err := netip.ParseAddrPort(address)
-	if err != nil || protocol == "" || !system.IsFile("/proc/net/"+protocol) {
+	if err != nil || protocol == "" {
+		return false
+	}
+	// systemd passes over an address of a family that the kernel lacks.
+	table := "/proc/net/" + protocol
+	if wanted.Addr().Is6() && !wanted.Addr().IsUnspecified() {
+		table += "6"
+	}
+	if !system.IsFile(table) {
 		return false
 	}
 	listeners, err := system.Listeners(protocol)
