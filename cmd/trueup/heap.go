@@ -27,10 +27,6 @@ func prepareHeap(paths []string) {
 func expectHeap(expected int) {
 	const runtimeGoal = 4 << 20 // that of a small heap, at a percentage of 100
 	first := min(max(expected, leastFirstHeap), mostFirstHeap)
-	if first > leastFirstHeap {
-		debug.SetGCPercent(-1)
-		useHugePages(first)
-	}
 	debug.SetGCPercent(100 * (first / runtimeGoal))
 
 	// Later collections come sooner than usual, since the heap is large. The largest states pay some time for a lower peak.

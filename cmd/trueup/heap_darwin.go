@@ -1,4 +1,0 @@
-package main
-
-// useHugePages has nothing to ask for on macOS.
-func useHugePages(int) {}
