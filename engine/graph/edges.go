@@ -96,8 +96,10 @@ func (g *Graph) needKeys(n *Node, keys []string, how strength) {
 // needObject puts a resource after the folders above its object, and a part after the whole.
 func (g *Graph) needObject(n *Node, key string, how strength) {
 	g.needAbove(n, key, how)
-	owner := g.claims[key]
-	if n.Checked.Shared && owner != nil {
+	if !n.Checked.Shared {
+		return
+	}
+	if owner := g.claims[key]; owner != nil {
 		connect(n, owner, key, how)
 	}
 }
