@@ -38,17 +38,19 @@ func (r *reporter) describe(doc *report.Document) {
 			r.own(n.Rerun.Of).outcome.quiet = true
 		}
 	}
-	if !r.onlyNews {
-		doc.Resources = make([]report.Resource, 0, len(r.state.Sequence))
-	}
+	var shown []*node
 	for n := range r.each(r.state.Sequence) {
 		switch {
 		case !n.isReported():
 		case r.onlyNews && n.outcome.hasNothingToTell():
 			doc.Summary.Unchanged++
 		default:
-			doc.Add(r.describeNode(n))
+			shown = append(shown, n)
 		}
+	}
+	doc.Resources = make([]report.Resource, 0, len(shown))
+	for _, n := range shown {
+		doc.Add(r.describeNode(n))
 	}
 }
 

@@ -1,48 +1,54 @@
 package main
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"sync"
 )
 
-// The heap may reach this much before its first collection.
+// The program may take this much memory before its first garbage collection.
 const (
-	heapPerStateByte = 40
-	leastFirstHeap   = 32 << 20
-	mostFirstHeap    = 400 << 20
+	memoryPerStateByte = 40
+	leastFirstLimit    = 40 << 20
+	mostFirstLimit     = 400 << 20
 )
 
-var heapPrepared sync.Once
+var collectionDelayed sync.Once
 
-// prepareHeap puts off the first garbage collection until the heap is about what the state files at paths will take.
-// Most of what a load allocates stays in use, so earlier collections only cost time. A GOGC of the user's is left alone.
-func prepareHeap(paths []string) {
-	if os.Getenv("GOGC") == "" {
-		heapPrepared.Do(func() { expectHeap(heapPerStateByte * totalSize(paths)) })
+// delayCollection puts off the first collection until the heap is about what the state files at paths will take. Most of
+// what a load allocates stays in use, so earlier collections only cost time. The user's own settings are left alone.
+func delayCollection(paths []string) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
+	collectionDelayed.Do(func() { collectFirstAt(memoryPerStateByte * totalSize(paths)) })
 }
 
-func expectHeap(expected int) {
-	const runtimeGoal = 4 << 20 // that of a small heap, at a percentage of 100
-	first := min(max(expected, leastFirstHeap), mostFirstHeap)
-	debug.SetGCPercent(100 * (first / runtimeGoal))
-
+func collectFirstAt(expected int64) {
 	// Later collections come sooner than usual, since the heap is large. The largest states pay some time for a lower peak.
-	later := 65
-	if expected > mostFirstHeap {
-		later = 35
+	laterPercent := 65
+	if expected > mostFirstLimit {
+		laterPercent = 25
 	}
-	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, later)
+	// A cleanup may miss a collection. Under a limit the next one then comes soon, where a large percentage would multiply the heap.
+	debug.SetMemoryLimit(min(max(expected, leastFirstLimit), mostFirstLimit))
+	debug.SetGCPercent(-1)
+	runtime.AddCleanup(new([32]byte), collectAsUsual, laterPercent)
 }
 
-func totalSize(paths []string) int {
-	total := 0
+func collectAsUsual(percent int) {
+	debug.SetGCPercent(percent)
+	debug.SetMemoryLimit(math.MaxInt64)
+}
+
+func totalSize(paths []string) int64 {
+	var total int64
 	for _, path := range paths {
 		info, err := os.Stat(path)
-		if err == nil { // the load reports it
-			total += int(info.Size())
+		if err == nil { // the load reports a fault
+			total += info.Size()
 		}
 	}
 	return total

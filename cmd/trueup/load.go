@@ -122,7 +122,7 @@ func (l *loader) document(ctx context.Context, job engine.Job, registry *modules
 		problems.Add(err)
 		return &schema.Document{}, problems
 	}
-	prepareHeap(options.Paths)
+	delayCollection(options.Paths)
 	return schema.Load(options)
 }
 

@@ -173,7 +173,11 @@ func (h History) End(doc *report.Document) error {
 		return nil
 	}
 	kept := *doc
-	kept.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), func(r report.Resource) bool { return r.Status == report.Unchanged })
+	isUnchanged := func(r report.Resource) bool { return r.Status == report.Unchanged }
+	// The copy would be the peak of a large first run, which has nothing to leave out.
+	if slices.ContainsFunc(doc.Resources, isUnchanged) {
+		kept.Resources = slices.DeleteFunc(slices.Clone(doc.Resources), isUnchanged)
+	}
 	run := &report.Run{Report: &kept}
 	if doc.Run == 0 {
 		kept.Run = nextNumber(numbers)

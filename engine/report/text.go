@@ -92,7 +92,7 @@ func Text(w io.Writer, d *Document, options Options) error {
 	for _, problem := range d.Problems {
 		p.problem(problem)
 	}
-	var shown []Resource
+	shown := make([]Resource, 0, len(d.Resources))
 	for _, r := range d.Resources {
 		if r.IsNews() || p.Verbose {
 			shown = append(shown, r)
