@@ -170,30 +170,43 @@ func (b *border) receive(news News) {
 	b.scheduler.finish(n, news.Status)
 }
 
-// changeName is the name under which the journal keeps a News.Change, as the output of a crossing.
-const changeName = "change"
+// The journal keeps a News.Change as the outputs of a crossing: the change, and the id that it was of.
+const (
+	changeOutput = "change"
+	idOutput     = "id"
+)
 
-// changeKeys gives those under which the journal keeps the change of a crossing, the most exact first.
-func (b *border) changeKeys(n *node, objects string) []string {
-	if objects == "" {
-		return []string{n.Key}
-	}
-	return []string{n.Key, "change:" + b.doc.Name + ":" + objects + " on " + n.Crossing.Machine}
+// objectsKey is where the journal keeps a crossing's change a second time, by what its resources manage.
+func (b *border) objectsKey(n *node, objects string) string {
+	return "change:" + b.doc.Name + ":" + objects + " on " + n.Crossing.Machine
 }
 
+func (b *border) keptText(key, output string) string {
+	var text string
+	_ = json.Unmarshal(b.journal.Outputs(key)[output], &text) // There may be none.
+	return text
+}
+
+// lastChange gives the change that is kept for a crossing, or else for the same objects under a former id.
 func (b *border) lastChange(n *node, objects string) string {
-	var change string
-	for _, key := range b.changeKeys(n, objects) {
-		if json.Unmarshal(b.journal.Outputs(key)[changeName], &change) == nil {
-			break
-		}
+	own := b.keptText(n.Key, changeOutput)
+	if own != "" || objects == "" {
+		return own
 	}
-	return change
+	key := b.objectsKey(n, objects)
+	// Another resource may have the same objects, as two lines of one file have. Its change is not this one's to tell.
+	_, isAnothers := b.doc.Members(b.keptText(key, idOutput))
+	if isAnothers && !n.IsImport() {
+		return ""
+	}
+	return b.keptText(key, changeOutput)
 }
 
 func (b *border) keepChange(n *node, news News) {
-	for _, key := range b.changeKeys(n, news.Objects) {
-		b.journal.Remember(key, modules.Outputs{changeName: modules.JSON(news.Change)})
+	kept := modules.Outputs{changeOutput: modules.JSON(news.Change), idOutput: modules.JSON(news.ID)}
+	b.journal.Remember(n.Key, kept)
+	if news.Objects != "" {
+		b.journal.Remember(b.objectsKey(n, news.Objects), kept)
 	}
 }
 

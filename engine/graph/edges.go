@@ -99,7 +99,8 @@ func (g *Graph) needObject(n *Node, key string, how strength) {
 	if !n.Checked.Shared {
 		return
 	}
-	if owner := g.claims[key]; owner != nil {
+	owner := g.claims[key]
+	if owner != nil {
 		connect(n, owner, key, how)
 	}
 }
