@@ -56,9 +56,10 @@ func TestRealBareDaemonToRunningInstanceAndBack(t *testing.T) {
 	u.contains(testbed.Read(t, u.dir+"/motd"), "at 192.0.2.")
 
 	exported := testbed.Run(t, u.argv("export", "lxd")...)
-	for _, kind := range []string{"server", "project", "storage_pool", "network", "volume", "profile", "image", "instance", "snapshot"} {
+	for _, kind := range []string{"server", "project", "storage_pool", "network", "volume", "profile", "image", "instance"} {
 		u.contains(exported, "lxd."+kind+":")
 	}
+	u.contains(exported, "Left out, since they rotate or expire: the snapshots trueup-nightly-")
 	if strings.Contains(exported, "hunter2") {
 		t.Fatalf("the export shows a free-form key:\n%s", exported)
 	}
