@@ -40,3 +40,38 @@ func TestRealAFileInAClosedFolderIsPrivate(t *testing.T) {
 	u.equal(testbed.Run(t, "stat", "--printf=%a", u.dir+"/copy"), "600")
 	u.contains(u.run("plan", one("file", `{instance: web, path: /open, content: other}`), "x:update").raw, "plain")
 }
+
+func TestRealASecretInTheEnvOfACommandIsInNoProcessList(t *testing.T) {
+	u := newUser(t, testbed.StartLXD(t).Init().WithBusybox())
+	u.LXC("launch", "busybox", "web")
+	const secret = "hunter2 'and'\n$a second line"
+	testbed.Write(t, u.dir+"/secret", secret, 0o600)
+	state := func(env string) string {
+		return `
+secrets: {s: {file: secret}}
+resources:
+  x:
+    lxd.command:
+      instance: web
+      run: 'printf %s "$PW" >/env; cat >/input; until [ -e /seen ]; do sleep 0.1; done'
+      only_if: 'test -n "$PW"'
+      stdin: fed
+      env: ` + env + "\n"
+	}
+	plain := state(`{PW: '${{ secrets.s }}'}`)
+	apply := u.command("apply", plain)
+	testbed.Must(t, apply.Start())
+	u.sh("web", "for i in $(seq 300); do [ -s /input ] && exit; sleep 0.1; done; exit 1")
+	processes := testbed.Run(t, "sh", "-c", "cat /proc/[0-9]*/cmdline; true")
+	u.sh("web", "touch /seen")
+	testbed.Must(t, apply.Wait())
+	u.contains(processes, "until [ -e /seen ]")
+	if strings.Contains(processes, "hunter2") {
+		t.Errorf("the secret is among the arguments of the host's processes:\n%q", processes)
+	}
+	u.equal(u.sh("web", "cat /env /input"), secret+"fed")
+
+	u.refused(state(`{PW: '${{ secrets.s }}', a.b: c}`), "a shell cannot set")
+	u.sh("web", "rm /bin/sh")
+	u.refused(plain, "web has none")
+}

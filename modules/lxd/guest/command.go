@@ -128,6 +128,7 @@ func (r runner) Probe(ctx context.Context, guard command.Script) (proc.Result, e
 }
 
 // prepare gives a script its folder, its user and its environment, and fails if it could not start with those.
+// Variables that must be hidden are left to run.
 func (r runner) prepare(ctx context.Context, script command.Script) (lxdconn.Command, error) {
 	status := r.instance.PowerState()
 	if status != project.Running {
@@ -156,6 +157,9 @@ func (r runner) prepare(ctx context.Context, script command.Script) (lxdconn.Com
 	if !ids.hasUser(int(program.UID)) || !ids.hasGroup(int(program.GID)) {
 		return lxdconn.Command{}, modules.Fail("user", "the user %s is outside the id map of %s; choose another, or raise security.idmap.size",
 			r.spec.User, r.spec.Instance)
+	}
+	if r.hidesEnv() {
+		return program, r.requireShellForEnv(ctx)
 	}
 	maps.Copy(program.Env, r.spec.Env)
 	return program, nil
@@ -203,6 +207,9 @@ func (r runner) run(ctx context.Context, program lxdconn.Command, stdin, tag str
 	program.Stdout = stdout
 	program.Stderr = stderr
 	program.Env[tagVariable] = tag
+	if r.hidesEnv() {
+		program.Argv, stdin = throughShell(program.Argv, r.spec.Env, stdin)
+	}
 	code, err := r.exec(ctx, program, stdin)
 	if err != nil && ctx.Err() != nil {
 		late, cancel := context.WithTimeout(context.WithoutCancel(ctx), orphansLimit)
