@@ -1,6 +1,8 @@
 # The Go version that the module needs. An older go command fetches it by itself.
 export GOTOOLCHAIN := go1.27.3
 export CGO_ENABLED := 0
+# The program is built with this flag. With it the tests share the program's compiled packages.
+export GOFLAGS += -trimpath
 
 PREFIX ?= /usr/local
 ifndef VERSION
@@ -9,8 +11,10 @@ endif
 LINTER_VERSION := v2.15.0
 LINTER := .tools/golangci-lint-$(LINTER_VERSION)
 
+# Linking the tests of all other packages, only to run none, would take minutes.
+WITH_REAL_TESTS = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestReal' ./cmd ./engine ./examples ./modules ./schema)))
 # PACKAGES and RUN narrow test-real and bench, as in `make bench RUN=Files`.
-PACKAGES ?= ./...
+PACKAGES ?= $(WITH_REAL_TESTS)
 RUN ?= .
 ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
 REAL := $(ISOLATED) -timeout 25m
@@ -32,7 +36,7 @@ test:
 # Unless it is narrowed, it runs the tests of instances against Incus too, at the same time. SERVER=incus has any test use that.
 test-real: build
 	.ci/install test
-ifeq ($(PACKAGES) $(RUN) $(SERVER),./... . )
+ifeq ($(origin PACKAGES) $(RUN) $(SERVER),file . )
 	$(MAKE) --no-print-directory --jobs 2 --keep-going real-tests real-tests-on-incus
 else
 	$(MAKE) --no-print-directory real-tests
