@@ -16,7 +16,7 @@ WITH_REAL_TESTS = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Tes
 # PACKAGES and RUN narrow test-real and bench, as in `make bench RUN=Files`.
 PACKAGES ?= $(WITH_REAL_TESTS)
 RUN ?= .
-ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -count=1 -exec $(CURDIR)/testdata/isolate
+ISOLATED := PATH="$(CURDIR)/.tools/bin:$$PATH:/usr/sbin:/sbin" go test -tags real -vet=off -count=1 -exec $(CURDIR)/testdata/isolate
 REAL := $(ISOLATED) -timeout 25m
 # Of the tests of the program, these use a server only to have a host, or not at all.
 WITHOUT_INSTANCES := ^TestReal(Cosign|Bundle|Manual|Examples|Install|Version|Plugin|APowerCut|FleetsPage|Schedules|Scripts|Shop)

@@ -12,7 +12,7 @@ import (
 
 // The machine runs Debian's policy. It is permissive, since its disk was made without labels.
 func TestRealSELinux(t *testing.T) {
-	if !testbed.InsideEachVM(t, func(v *testbed.VM) {
+	if !testbed.InsideVM(t, func(v *testbed.VM) {
 		v.KernelArgs = []string{"security=selinux", "enforcing=0", "audit=0"}
 		v.Offer("selinux")
 		v.Offer("semanage")

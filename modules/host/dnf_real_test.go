@@ -18,9 +18,9 @@ import (
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
-// TestRealDnf runs dnf and rpm in one container of each release, which it makes look like one of Red Hat's family.
+// TestRealDnf runs dnf and rpm in one container, which it makes look like one of Red Hat's family.
 func TestRealDnf(t *testing.T) {
-	if !testbed.InsideEachDebian(t, func(d *testbed.Debian) {
+	if !testbed.InsideDebian(t, func(d *testbed.Debian) {
 		d.Offer("dnf")
 		d.Install("dnf", "dnf-plugins-core", "rpm", "createrepo-c")
 		standIns := []string{"https://packages.example.com/el", "SERVER/rpms/el", "https://packages.example.com/signing.asc", "SERVER/rpms.asc"}

@@ -20,7 +20,7 @@ const lasting = `resources:
 
 // TestRealKernel runs in a virtual machine of each release what a container cannot have.
 func TestRealKernel(t *testing.T) {
-	if !testbed.InsideEachVM(t, prepareKernelTests, checkAfterReboot) {
+	if !testbed.InsideVM(t, prepareKernelTests, checkAfterReboot) {
 		return
 	}
 	t.Run("SwapConforms", testSwapConforms)

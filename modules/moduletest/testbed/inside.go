@@ -25,13 +25,6 @@ func InsideEachDebian(t *testing.T, prepare func(*Debian)) bool {
 		return true
 	}
 	test := t.Name()
-	EachRelease(t, func(t *testing.T, release string) { runInside(t, test, release, prepare) })
-	return false
-}
-
-// EachRelease runs a parallel subtest for each of Releases, or for the one that SUITE names.
-func EachRelease(t *testing.T, test func(t *testing.T, release string)) {
-	t.Helper()
 	releases := Releases
 	if os.Getenv("SUITE") != "" {
 		releases = []string{DefaultRelease()}
@@ -39,9 +32,10 @@ func EachRelease(t *testing.T, test func(t *testing.T, release string)) {
 	for _, release := range releases {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
-			test(t, release)
+			runInside(t, test, release, prepare)
 		})
 	}
+	return false
 }
 
 // isInside reports whether this is the copy of a test that runs in a host.

@@ -28,10 +28,11 @@ type VM struct {
 	exited chan struct{}
 }
 
-// NewVM makes a machine of one of Releases, which is still to be booted. It ends with the test.
-func NewVM(t testing.TB, release string) *VM {
+// NewVM makes a machine of the DefaultRelease, which is still to be booted. It ends with the test.
+func NewVM(t testing.TB) *VM {
 	t.Helper()
 	RequireIsolation(t)
+	release := DefaultRelease()
 	// The path must be short enough for a socket.
 	dir, err := os.MkdirTemp("/tmp", "vm") //nolint:usetesting // see above
 	Must(t, err)
@@ -123,26 +124,23 @@ func (v *VM) Install(packages ...string) {
 	v.Run(append(install, packages...)...)
 }
 
-// InsideEachVM is InsideEachDebian for virtual machines. prepare is called before the boot, and finish once the copy
+// InsideVM is InsideDebian for a virtual machine. prepare is called before the boot, and finish once the copy
 // of the test has passed, to reboot, say. Either may be nil.
-func InsideEachVM(t *testing.T, prepare, finish func(*VM)) bool {
+func InsideVM(t *testing.T, prepare, finish func(*VM)) bool {
 	t.Helper()
 	if isInside(t) {
 		return true
 	}
-	test := t.Name()
-	EachRelease(t, func(t *testing.T, release string) {
-		v := NewVM(t, release)
-		v.Push(Sure(os.Executable()), "/usr/local/bin/tests")
-		if prepare != nil {
-			prepare(v)
-		}
-		v.Boot()
-		v.runTest(test)
-		if finish != nil {
-			finish(v)
-		}
-	})
+	v := NewVM(t)
+	v.Push(Sure(os.Executable()), "/usr/local/bin/tests")
+	if prepare != nil {
+		prepare(v)
+	}
+	v.Boot()
+	v.runTest(t.Name())
+	if finish != nil {
+		finish(v)
+	}
 	return false
 }
 

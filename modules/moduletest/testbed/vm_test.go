@@ -8,7 +8,7 @@ import (
 )
 
 func TestRealVMKeepsItsDiskThroughAReboot(t *testing.T) {
-	v := NewVM(t, DefaultRelease())
+	v := NewVM(t)
 	v.Offer("testbed")
 	v.Install("hello")
 	v.KernelArgs = []string{"testbed.word=first"}
