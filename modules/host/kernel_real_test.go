@@ -18,7 +18,7 @@ const lasting = `resources:
   dummy: {kernel_module: {name: dummy, parameters: {numdummies: 2}}}
 `
 
-// TestRealKernel runs in a virtual machine of each release what a container cannot have.
+// TestRealKernel runs in a virtual machine what a container cannot have.
 func TestRealKernel(t *testing.T) {
 	if !testbed.InsideVM(t, prepareKernelTests, checkAfterReboot) {
 		return
