@@ -23,14 +23,13 @@ const exportScript = `TRUEUP_NEWLINE='
 '
 IFS= read -r TRUEUP_EXPORTS && eval "$TRUEUP_EXPORTS" && exec "$@"`
 
-var shellVariable = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // hidesEnv reports whether the command's variables go through its input.
 func (r runner) hidesEnv() bool { return r.client.Resource.Secret && len(r.spec.Env) > 0 }
 
 // requireShellForEnv fails unless the instance's shell can set the command's variables.
 func (r runner) requireShellForEnv(ctx context.Context) error {
 	const reason = "the command holds a secret, so " + shell + " must set its variables, which the server would show in its list of processes"
+	shellVariable := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	for _, name := range lists.SortedKeys(r.spec.Env) {
 		if !shellVariable.MatchString(name) {
 			return modules.Fail("env", "%s, but a shell cannot set %q; put `env NAME=VALUE` before the program if that value is no secret", reason, name)
