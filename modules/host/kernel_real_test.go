@@ -73,11 +73,11 @@ func testSwapConforms(t *testing.T) {
 
 func testSwapDevice(t *testing.T) {
 	d := driver(t, "swap")
-	sh(t, "mkfs.ext4 -q -L 'my data' /dev/vda")
-	moduletest.Fails(t, d.Plan("{path: /dev/vda, format: true}").Error, "holds something other than swap")
-	moduletest.Fails(t, d.Plan("{path: /dev/vdb}").Error, "format: true")
-	d.Converge("{path: /dev/vdb, format: true, persistent: false}")
-	contains(t, testbed.Read(t, "/proc/swaps"), "/dev/vdb")
+	sh(t, "mkfs.ext4 -q -L 'my data' /dev/vdb")
+	moduletest.Fails(t, d.Plan("{path: /dev/vdb, format: true}").Error, "holds something other than swap")
+	moduletest.Fails(t, d.Plan("{path: /dev/vdc}").Error, "format: true")
+	d.Converge("{path: /dev/vdc, format: true, persistent: false}")
+	contains(t, testbed.Read(t, "/proc/swaps"), "/dev/vdc")
 }
 
 func testModuleConforms(t *testing.T) {
@@ -126,14 +126,14 @@ func testKernelManual(t *testing.T) {
 
 func testBlockDevices(t *testing.T) {
 	d := driver(t, "mount")
-	sh(t, "mkswap -q -U 01234567-89ab-cdef-0123-456789abcdef /dev/vdb; mkfs.ext4 -q /root/image 2M")
+	sh(t, "mkswap -q -U 01234567-89ab-cdef-0123-456789abcdef /dev/vdc; mkfs.ext4 -q /root/image 2M")
 	d.Converge("{path: /srv/image, source: /root/image, options: [loop, ro], persistent: false}")
-	d.RequireEmpty("{path: /, source: /dev/nvme0n1, type: ext4}", "for the root, which the kernel calls /dev/root")
+	d.RequireEmpty("{path: /, source: /dev/vda, type: ext4}", "for the root, which the kernel calls /dev/root")
 	d.Converge("{path: /, options: [noatime, lazytime], persistent: false}")
 	d.Converge("{path: /proc, options: hidepid=2, persistent: false}")
 	contains(t, sh(t, "grep '^proc /proc' /proc/mounts"), "nosuid,nodev,noexec", "hidepid=invisible")
 
 	example(t, "lasting").run("apply", "name=update data=create file=create device=update dummy=create")
-	d.RequireEmpty("{path: /srv/my data, source: /dev/vda, persistent: false}", "by the device's own name")
+	d.RequireEmpty("{path: /srv/my data, source: /dev/vdb, persistent: false}", "by the device's own name")
 	moduletest.Fails(t, d.Plan("{path: /srv/my data, type: xfs, live: false}").Error, "holds ext4, not xfs")
 }

@@ -45,7 +45,7 @@ rest: {logical_volume: {group: data, name: rest, size: 100%FREE}}
 www: {logical_volume: {group: data, name: www, size: 62M}}
 big: {logical_volume: {group: data, name: big, size: 40%VG}}
 logs: {logical_volume: {group: data, name: logs, size: 48M}}
-disks: {volume_group: {name: data, devices: [/dev/vdc, /dev/vdd], grow: true}}`).
+disks: {volume_group: {name: data, devices: [/dev/vdd, /dev/vde], grow: true}}`).
 		converge("disks=update www=update www-format=update big=update big-format=update logs=update logs-format=update rest=create")
 	equal(t, sh(t, "cat /srv/www/page; vgs --noheadings -o vg_free_count | xargs; df -m --output=size /srv/www /srv/big | awk 'NR > 1 { print ($1 > 50), ($1 > 330) }'"), "kept\n0\n1 0\n1 1")
 
@@ -53,7 +53,7 @@ disks: {volume_group: {name: data, devices: [/dev/vdc, /dev/vdd], grow: true}}`)
 		d := driver(t, kind)
 		moduletest.Fails(t, d.Plan(spec).Error, words)
 	}
-	refuses("volume_group", "{name: other, devices: /dev/vdd}", "belongs to the group data")
+	refuses("volume_group", "{name: other, devices: /dev/vde}", "belongs to the group data")
 	refuses("logical_volume", "{group: data, name: www, state: absent}", "in use")
 	refuses("filesystem", "{device: /dev/data/www, type: xfs, overwrite: ext4}", "in use")
 	s.set(`

@@ -21,7 +21,7 @@ type VM struct {
 
 	t   testing.TB
 	dir string
-	// disks are the files of /dev/vda, /dev/vdb and so on. The root is the only NVMe disk, since several are named in no fixed order.
+	// disks are the files of /dev/vda, /dev/vdb and so on. The first is the root.
 	disks []string
 	// qemu is nil until Boot, and exited is closed when it has ended.
 	qemu   *exec.Cmd
@@ -36,7 +36,7 @@ func NewVM(t testing.TB) *VM {
 	// The path must be short enough for a socket.
 	dir, err := os.MkdirTemp("/tmp", "vm") //nolint:usetesting // see above
 	Must(t, err)
-	v := &VM{Release: release, t: t, dir: dir}
+	v := &VM{Release: release, t: t, dir: dir, disks: []string{dir + "/disk"}}
 	t.Cleanup(v.remove)
 	Run(t, "cp", "--sparse=always", DebianFolder(t, release)+"/vm/disk", dir+"/disk")
 	Must(t, os.Mkdir(v.root(), 0o755))

@@ -15,8 +15,8 @@ import (
 const bootLimit = 5 * time.Minute
 
 // kernelArgs leave out what is slow under emulation, and have a panic end QEMU.
-const kernelArgs = "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off " +
-	"no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 systemd.ssh_auto=no modules_load=virtio_pci,virtio_blk"
+const kernelArgs = "console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off " +
+	"no_timer_check tsc=reliable cryptomgr.notests init_on_alloc=0 systemd.ssh_auto=no"
 
 // Boot starts the machine, and waits until programs can be run in it.
 func (v *VM) Boot() {
@@ -60,11 +60,10 @@ func (v *VM) start(address string) {
 		"-machine", "q35,sata=off,smbus=off", "-m", "1024",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
 		"-kernel", DebianFolder(v.t, v.Release)+"/vm/kernel",
+		"-initrd", DebianFolder(v.t, v.Release)+"/vm/initrd",
 		"-append", kernelArgs+" "+strings.Join(v.KernelArgs, " "),
 		"-netdev", "user,id=net,restrict=on,ipv6=off,hostfwd=tcp:"+address+"-:22",
 		"-device", "virtio-net-pci,netdev=net,romfile=",
-		"-drive", "id=root,format=raw,if=none,cache=unsafe,file="+v.dir+"/disk",
-		"-device", "nvme,serial=testbed,drive=root",
 	)
 	for i, disk := range v.disks {
 		args = append(args,
