@@ -105,6 +105,30 @@ func TestARequestHasOutputsWhetherOrNotItIsMade(t *testing.T) {
 	c.makes("apply --detailed-exitcode", 0, "")
 }
 
+func TestAnAnswerThatTookCredentialsIsPrivate(t *testing.T) {
+	const state = `resources:
+  it: {request: {method: GET, always: true, %s}}
+  copy: {file: {path: copy, content: "${{ resources.it.json.token }}"}}`
+	for name, fields := range map[string]string{
+		"basic":  "url: 'URL/issue', username: me, password: open",
+		"bearer": "url: 'URL/issue', headers: {authorization: Bearer open}",
+		"header": "url: 'URL/issue', headers: {X-Vault-Token: open}",
+		"query":  "url: 'URL/issue?api_key=open'",
+		"body":   "url: 'URL/issue', json: {user: me, Password: open}",
+		"guard":  "url: 'URL/other', username: me, unless: {url: /issue}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCaller(t)
+			c.pages["/issue"] = `{"token": "hunter2-issued"}`
+			c.write("trueup.yaml", strings.ReplaceAll(fmt.Sprintf(state, fields), "URL", c.address))
+			c.makes("apply --format=json", 0, "(sensitive)")
+			kept := testbed.Run(t, "grep", "-rl", "hunter2-issued", c.dir)
+			testbed.Equal(t, "the files that hold the token", kept, c.dir+"/copy\n")
+			testbed.Equal(t, "the mode of the copy", testbed.Run(t, "stat", "--printf=%a", c.dir+"/copy"), "600")
+		})
+	}
+}
+
 func TestARequestFollowsATriggerAndKeepsItsSecrets(t *testing.T) {
 	c := newCaller(t)
 	const state = `conf: {file: {path: conf, content: a}},

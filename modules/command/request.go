@@ -12,11 +12,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/trueup-dev/trueup/modules"
 	"github.com/trueup-dev/trueup/modules/lib/download"
+	"github.com/trueup-dev/trueup/modules/lib/lists"
 	"github.com/trueup-dev/trueup/modules/lib/textlist"
 )
 
@@ -82,6 +84,23 @@ func (s *httpSpec) suggestHeader(name, value string) {
 	s.Headers = headers
 }
 
+// credentialWords are those by which a header's name, a query or a body gives away that it proves who is asking.
+var credentialWords = []string{"authorization", "cookie", "password", "secret", "token", "apikey", "api-key", "api_key"}
+
+// hasCredentials reports whether a call says who makes it. Its answer is then not for everyone, and may be a token itself.
+func (s *httpSpec) hasCredentials() bool {
+	address, err := url.Parse(s.HTTP)
+	if err != nil {
+		return false // It is never sent.
+	}
+	if s.Username != "" || s.Cert != "" || address.User != nil {
+		return true
+	}
+	parts := append(lists.SortedKeys(s.Headers), address.RawQuery, s.Body)
+	sent := strings.ToLower(strings.Join(parts, " "))
+	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(sent, word) })
+}
+
 func isGuarded(it *requestItem) bool {
 	return it.Spec.Unless != nil || it.Spec.OnlyIf != nil || it.Waits("unless") || it.Waits("only_if")
 }
@@ -114,6 +133,9 @@ func checkCall(it *requestItem) modules.Checked {
 func planCall(ctx context.Context, it *requestItem) (modules.Plan, error) {
 	s := &it.Spec
 	plan := modules.Plan{Guarded: isGuarded(it)}
+	if s.call().hasCredentials() {
+		plan.SecretOutputs = []string{"body", "json"}
+	}
 	switch {
 	case !isDue(it.Resource, s.Always, plan.Guarded) && !it.Waits("always"):
 		return modules.Plan{}, nil

@@ -117,7 +117,8 @@ request:
     An HTTP call that changes something. Like a `command`, it needs a guard, a trigger or `always: true`. A guard is a GET to the
     same server with the same headers and credentials, which a plan sends too. It fails at 404 and 410, and at an answer that does not match; any
     other status that it does not list is an error. Neither follows a redirect. The call may take 5 minutes unless it has a `timeout`.
-    If another resource reads an answer that holds a token, declare the request `sensitive: true`.
+    The answer is private if the call has a `username` or a `cert`, or if its query, its body or a header's name speaks of authorization,
+    a cookie, a password, a secret, a token or an API key.
   type: object
   additionalProperties: false
   required: [url]
