@@ -53,6 +53,9 @@ func newRun(ctx context.Context, state *State, job Job, rt Runtime) *run {
 		secrets: secrets.New(ctx, state.Doc, reading),
 		env:     modules.Env{Jobs: job.Jobs, StateDir: rt.StateDir, CacheDir: rt.CacheDir, StateFolders: state.Doc.Folders},
 	}
+	if state.Doc.Named {
+		r.env.StateName = state.Doc.Name
+	}
 	if !job.Apply {
 		r.env.Sight = cmp.Or(job.Sight, modules.SeesPackages)
 		r.env.Untrusted = job.NoExec

@@ -73,6 +73,8 @@ type Env struct {
 	Earlier *hostfs.Earlier `json:"-"`
 	// Digests asks for Change.Digest, for a plan that is saved or compared with a saved one.
 	Digests bool `json:"digests,omitzero"`
+	// StateName is empty if the state has none. It tells states apart on a server that several machines manage.
+	StateName string `json:"-"`
 	// StateFolders hold the state's files. A closed folder around one of them makes no file private.
 	StateFolders []string `json:"-"`
 	// Sight is how far a dry run looks ahead, and is empty in an apply. With SeesScripts, Sandbox is the run's overlay of the host.
@@ -98,6 +100,8 @@ type Resource struct {
 	Connections map[string]jsontext.Value `json:"connections,omitempty"`
 	// Secret is set if a secret, or the content of a private file, went into Spec.
 	Secret bool `json:"secret,omitzero"`
+	// Sensitive is set if the resource says `sensitive: true`.
+	Sensitive bool `json:"-"`
 	// Watches is set if the files give it a trigger, whether or not that has fired.
 	Watches bool `json:"watches,omitzero"`
 	// Triggers are the changes that it has yet to react to.

@@ -92,6 +92,7 @@ func (n *Node) Request(values *schema.Values) modules.Resource {
 		Dir:         n.Dir(),
 		Connections: values.Connections,
 		Secret:      values.Privacy.Level >= privacy.Private,
+		Sensitive:   n.Hidden(),
 		Pruned:      n.Pruned,
 		Filled:      n.Filled,
 		Watches:     n.Watches,

@@ -73,5 +73,6 @@ resources:
 
 	u.refused(state(`{PW: '${{ secrets.s }}', a.b: c}`), "a shell cannot set")
 	u.sh("web", "rm /bin/sh")
+	u.refused(state("{PW: hunter2}")+"    sensitive: true\n", "web has none")
 	u.refused(plain, "web has none")
 }

@@ -24,7 +24,10 @@ const exportScript = `TRUEUP_NEWLINE='
 IFS= read -r TRUEUP_EXPORTS && eval "$TRUEUP_EXPORTS" && exec "$@"`
 
 // hidesEnv reports whether the command's variables go through its input.
-func (r runner) hidesEnv() bool { return r.client.Resource.Secret && len(r.spec.Env) > 0 }
+func (r runner) hidesEnv() bool {
+	holdsSecret := r.client.Resource.Secret || r.client.Resource.Sensitive
+	return holdsSecret && len(r.spec.Env) > 0
+}
 
 // requireShellForEnv fails unless the instance's shell can set the command's variables.
 func (r runner) requireShellForEnv(ctx context.Context) error {
