@@ -18,19 +18,17 @@ const alone = "itself"
 func (o object) owner() string { return o.text("metadata", "labels", ownerLabel) }
 
 // owner is the label's value for the resource's objects. Manifests that are no set have none.
+// That of a set ends in a checksum, which keeps it apart from another state's set of the same name, and within a label's 63 letters.
 func (p *planner) owner() string {
-	const maxLabel = 63
 	switch {
 	case p.Spec.Kind != "":
 		return alone
 	case p.Spec.Set == "":
 		return ""
 	}
-	owner := p.Spec.Set + "." + p.api.Namespace
-	if len(owner) > maxLabel {
-		return fmt.Sprintf("%.40s.%.10x", owner, sha256.Sum256([]byte(owner)))
-	}
-	return owner
+	set := p.Spec.Set + "." + p.api.Namespace
+	sum := sha256.Sum256([]byte(set + " " + p.stateName))
+	return fmt.Sprintf("%.46s.%.8x", set, sum)
 }
 
 // label gives a manifest its owner, unless the object was there before trueup, and counts it.

@@ -26,6 +26,8 @@ type planner struct {
 	*item
 	api  *api
 	keys keys
+	// stateName is empty if the state has none.
+	stateName string
 	// pending also holds what the resource's own objects so far are to do.
 	pending *modules.Pending
 	plan    modules.Plan
@@ -49,7 +51,14 @@ func planAll(ctx context.Context, b batch) []modules.Plan {
 			return cluster.DeferOrFail(err)
 		}
 		link, _ := cluster.ConnectionOf(it.Connections, it.Spec.Connection) // Open has found it.
-		p := &planner{item: it, api: newAPI(client), keys: keysOf(link), pending: b.Pending.Layer(), declared: map[string]bool{}}
+		p := &planner{
+			item:      it,
+			api:       newAPI(client),
+			keys:      keysOf(link),
+			stateName: b.StateName,
+			pending:   b.Pending.Layer(),
+			declared:  map[string]bool{},
+		}
 		objects, err := p.manifests(ctx, files)
 		if err == nil {
 			err = p.decide(ctx, objects)
@@ -301,6 +310,9 @@ func (p *planner) planAbsence(ctx context.Context, objects []object) (err error)
 func (p *planner) planPurge(ctx context.Context) error {
 	if len(p.declared) == 0 {
 		return modules.Fail("purge", "the manifests hold no object, and a purge would take all; to remove the set use `state: absent`")
+	}
+	if p.stateName == "" {
+		return modules.Fail("purge", "a purge needs the state to have a `name`, which tells its objects from those of other states; add one at the top of the file")
 	}
 	members, err := p.members(ctx)
 	p.planRemovals(slices.DeleteFunc(members, p.isDeclared), true)

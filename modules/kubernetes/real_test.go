@@ -25,7 +25,8 @@ func TestRealObjects(t *testing.T) {
 	})
 	for name, story := range map[string]func(*bed){
 		"Conforms": (*bed).conforms, "Manual": followManual, "Definitions": defineAndUse,
-		"Secrets": hideSecrets, "Removal": purgeAndPrune, "Refusals": refuse, "Wait": waitForARollout,
+		"Secrets": hideSecrets, "Removal": purgeAndPrune, "TwoStates": shareTheNameOfASet,
+		"Refusals": refuse, "Wait": waitForARollout,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &bed{t: t, kubeconfig: t.TempDir() + "/config", token: k.AdminToken}
@@ -132,7 +133,8 @@ func hideSecrets(b *bed) {
 	for _, shown := range []string{"hunter", base64.StdEncoding.EncodeToString([]byte("hunter"))} {
 		testbed.Equal(b.t, reports+"shows a value", strings.Contains(reports, shown), false)
 	}
-	const late = `secrets: {pin: {env: PIN}}
+	const late = `name: test
+secrets: {pin: {env: PIN}}
 resources:
   it: {kubernetes.object: {set: late, purge: true, manifest: {apiVersion: v1, kind: Secret, metadata: {name: late}, stringData: {pin: "${{ secrets.pin }}"}}}}`
 	testbed.ApplyState(b.t, b.t.TempDir(), late, "KUBECONFIG="+b.kubeconfig, "PIN=123456")
@@ -155,8 +157,8 @@ func purgeAndPrune(b *bed) {
 	}
 	b.converge(dir, yard+single("alone")+single("joins"), "yard=create alone=create joins=create")
 	b.call(http.MethodPost, maps, `{"metadata": {"name": "adopted"}}`)
-	b.call(http.MethodPost, maps, `{"metadata": {"name": "copy", "labels": {"trueup.dev/owner": "tools.yard"}}}`)
 	b.converge(dir, yard+set("kept", "dropped", "leaves", "joins", "adopted"), "set=create alone=delete", "--prune")
+	b.call(http.MethodPost, maps, `{"metadata": {"name": "copy", "labels": `+b.get(maps+"kept", "metadata", "labels")+`}}`)
 	b.converge(dir, yard+set("kept", "joins")+single("leaves"), "set=update leaves=update")
 	remaining := func() string {
 		var names []string
@@ -174,6 +176,30 @@ func purgeAndPrune(b *bed) {
 	testbed.Equal(b.t, "the data stay", b.exists(claim) && b.exists("/api/v1/namespaces/yard"), true)
 	b.converge(dir, "\nset: {kubernetes.object: {set: tools, namespace: yard, state: absent}}", "set=delete")
 	testbed.Equal(b.t, "the claim stays", b.exists(claim), false)
+}
+
+func shareTheNameOfASet(b *bed) {
+	const maps = "/api/v1/namespaces/default/configmaps/"
+	const set = `
+resources:
+  app: {kubernetes.object: {set: app, purge: true, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: %s}}}}`
+	env := "KUBECONFIG=" + b.kubeconfig
+	blog := b.t.TempDir()
+	wiki := b.t.TempDir()
+	testbed.ApplyState(b.t, blog, "name: blog"+fmt.Sprintf(set, "blog-1"), env)
+	testbed.ApplyState(b.t, wiki, "name: wiki"+fmt.Sprintf(set, "wiki-1"), env)
+	testbed.ApplyState(b.t, wiki, "name: wiki"+fmt.Sprintf(set, "wiki-2"), env)
+	testbed.Equal(b.t, "the other state's object stays", b.exists(maps+"blog-1"), true)
+	testbed.Equal(b.t, "the state's own former object stays", b.exists(maps+"wiki-1"), false)
+
+	const removal = "name: wiki\nresources: {app: {kubernetes.object: {set: app, state: absent}}}"
+	testbed.ApplyState(b.t, wiki, removal, env)
+	testbed.Equal(b.t, "the other state's object outlasts the set", b.exists(maps+"blog-1"), true)
+	testbed.Equal(b.t, "the state's own object outlasts the set", b.exists(maps+"wiki-2"), false)
+
+	nameless := testbed.State(b.t, b.t.TempDir(), fmt.Sprintf(set, "other"), env)
+	refusal, _ := testbed.Command(b.t.Context(), nameless("plan")...).CombinedOutput()
+	b.says(string(refusal), "needs the state to have a `name`")
 }
 
 // refusesPruneElsewhere has the current context lead to the same server under another address.

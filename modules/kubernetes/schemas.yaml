@@ -19,8 +19,8 @@ kubernetes.object:
     vars: {type: object, description: More variables for the template.}
     source: {type: string, format: source, x-private: true, description: "A file with such text, which another resource may write, or an http or https URL."}
     sha256: {type: string, pattern: "^[0-9a-fA-F]{64}$", description: The checksum of `source`. A URL needs one.}
-    set: {type: string, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$', x-identity: true, description: "A name for the manifests' objects together, which no other resource has in this `namespace`. `purge` and `--prune` find them by it."}
-    purge: {type: boolean, default: false, description: "Removes what the `set` has created and the manifests no longer hold, unless it may hold data."}
+    set: {type: string, pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$', x-identity: true, description: "A name for the manifests' objects together, which no other resource of the state has in this `namespace`. `purge` and `--prune` find them by it."}
+    purge: {type: boolean, default: false, description: "Removes what the `set` has created and the manifests no longer hold, unless it may hold data. The state needs a `name`."}
     wait: {type: boolean, default: false, description: "Has the apply wait until what it has written is ready, and what it has removed is gone."}
     state: {type: string, enum: [present, absent], default: present, x-identity: true, description: "Whether the objects should be there. `absent` with a `set` and no manifests removes all that the set has created."}
   x-example: |
