@@ -11,6 +11,8 @@ RELEASES := $(addprefix dist/trueup_$(VERSION)_,$(subst /,_,$(PLATFORMS)))
 PACKAGE_VERSION := $(subst -,~,$(VERSION))
 DEBS := $(patsubst linux/%,dist/trueup_$(VERSION)_%.deb,$(filter linux/%,$(PLATFORMS)))
 RPMS := $(DEBS:.deb=.rpm)
+# The source files that the docs link to are installed with them.
+LINKED_SOURCES = $(sort $(patsubst ../%,%,$(shell grep -oh '\.\./modules/[a-z_/]*\.go' docs/*.md)))
 RPM_ARCH_amd64 := x86_64
 RPM_ARCH_arm64 := aarch64
 
@@ -52,6 +54,7 @@ $(STAGE)/share: $(STAGE)/$(NATIVE)/trueup dist/trueup.schema.json
 	gzip -9n $@/man/man1/*.1
 	cp dist/trueup.schema.json $@/trueup/
 	cp -R $(wildcard README.md CHANGELOG.md LICENSE*) docs examples $@/doc/trueup/
+	cp --parents $(LINKED_SOURCES) $@/doc/trueup/
 
 dist/trueup_$(VERSION)_%.tar.gz: TOP = trueup_$(VERSION)_$*
 dist/trueup_$(VERSION)_%.tar.gz: $(STAGE)/%/trueup $(STAGE)/%/licenses $(STAGE)/share

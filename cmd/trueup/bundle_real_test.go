@@ -86,6 +86,9 @@ func TestRealManualBundles(t *testing.T) {
 			got := testbed.Run(t, "skopeo", "--override-arch=arm64", "inspect", "--tls-verify=false", "--format={{.Architecture}}", image)
 			testbed.Equal(t, image, got, "arm64\n")
 		}
+		notices := testbed.Read(t, testbed.Root(t)+"/dist/image/arm64/THIRD-PARTY-NOTICES")
+		license := testbed.Read(t, "/usr/share/doc/ca-certificates/copyright")
+		testbed.Equal(t, "the notices end with the licence of the authorities", strings.HasSuffix(notices, license), true)
 	})
 
 	// The cluster has no nodes, so it checks the workloads and starts none.

@@ -36,6 +36,7 @@ func TestRealInstall(t *testing.T) {
 
 	rpmRoot := installRPM(t, first+"/dist/"+packaged+".rpm", version, page)
 	requireNotices(t, rpmRoot)
+	requireLinksResolve(t, rpmRoot+"/usr/share/doc/trueup")
 
 	host := testbed.StartDebian(t)
 	host.Run("rm", "/usr/local/bin/trueup")
@@ -101,6 +102,18 @@ func installRPM(t *testing.T, file, version string, page *testbed.Page) string {
 		}
 	}
 	return root
+}
+
+// requireLinksResolve fails if the docs link to a file that is not installed with them.
+func requireLinksResolve(t *testing.T, installed string) {
+	for _, page := range pages(t) {
+		for _, link := range linksOf(t, page) {
+			file, _, _ := strings.Cut(link, "#")
+			if _, err := os.Stat(installed + "/" + file); err != nil {
+				t.Errorf("%s links to %s, which is not installed", page, file)
+			}
+		}
+	}
 }
 
 // requireNotices holds the notices below a root against the modules that the linker has recorded in the program there.
