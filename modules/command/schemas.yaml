@@ -118,7 +118,7 @@ request:
     same server with the same headers and credentials, which a plan sends too. It fails at 404 and 410, and at an answer that does not match; any
     other status that it does not list is an error. Neither follows a redirect. The call may take 5 minutes unless it has a `timeout`.
     The answer is private if the call has a `username` or a `cert`, or if its query, its body or a header's name speaks of authorization,
-    a cookie, a password, a secret, a token or an API key.
+    a cookie, a password, a secret, a token or an API key. For any other call, `sensitive: true` makes it so.
   type: object
   additionalProperties: false
   required: [url]
