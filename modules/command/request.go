@@ -133,9 +133,6 @@ func checkCall(it *requestItem) modules.Checked {
 func planCall(ctx context.Context, it *requestItem) (modules.Plan, error) {
 	s := &it.Spec
 	plan := modules.Plan{Guarded: isGuarded(it)}
-	if s.call().hasCredentials() {
-		plan.SecretOutputs = []string{"body", "json"}
-	}
 	switch {
 	case !isDue(it.Resource, s.Always, plan.Guarded) && !it.Waits("always"):
 		return modules.Plan{}, nil
@@ -143,6 +140,10 @@ func planCall(ctx context.Context, it *requestItem) (modules.Plan, error) {
 		return modules.Plan{Action: modules.Deferred, Guarded: plan.Guarded}, nil
 	case plan.Guarded && it.NoExec:
 		return modules.Plan{Action: modules.Deferred, Guarded: true, Reason: "its guard was not asked"}, nil
+	}
+	call := s.call()
+	if call.hasCredentials() {
+		plan.SecretOutputs = []string{"body", "json"}
 	}
 	for _, g := range s.guards() {
 		plan.Probed = true
@@ -157,7 +158,6 @@ func planCall(ctx context.Context, it *requestItem) (modules.Plan, error) {
 		}
 		plan.Reason = g.describe(got, passes)
 	}
-	call := s.call()
 	if _, err := call.client(); err != nil {
 		return plan, err
 	}
