@@ -104,18 +104,6 @@ func installRPM(t *testing.T, file, version string, page *testbed.Page) string {
 	return root
 }
 
-// requireLinksResolve fails if the docs link to a file that is not installed with them.
-func requireLinksResolve(t *testing.T, installed string) {
-	for _, page := range pages(t) {
-		for _, link := range linksOf(t, page) {
-			file, _, _ := strings.Cut(link, "#")
-			if _, err := os.Stat(installed + "/" + file); err != nil {
-				t.Errorf("%s links to %s, which is not installed", page, file)
-			}
-		}
-	}
-}
-
 // requireNotices holds the notices below a root against the modules that the linker has recorded in the program there.
 func requireNotices(t *testing.T, root string) {
 	info, err := buildinfo.ReadFile(root + "/usr/bin/trueup")

@@ -11,11 +11,14 @@ import (
 	"github.com/trueup-dev/trueup/modules/moduletest/testbed"
 )
 
-func TestLinksOfTheDocsResolve(t *testing.T) {
+func TestLinksOfTheDocsResolve(t *testing.T) { requireLinksResolve(t, "../..") }
+
+// requireLinksResolve looks for what the docs link to below top, which is the checkout or the folder that they are installed in.
+func requireLinksResolve(t *testing.T, top string) {
 	for _, page := range append(pages(t), "CHANGELOG.md") {
 		for _, link := range linksOf(t, page) {
 			file, anchor, _ := strings.Cut(link, "#")
-			if _, err := os.Stat("../../" + file); err != nil {
+			if _, err := os.Stat(top + "/" + file); err != nil {
 				t.Errorf("%s links to %s, which is not there", page, file)
 			} else if anchor != "" && !slices.Contains(anchorsOf(t, file), anchor) {
 				t.Errorf("%s links to %s, but that page has no such heading", page, link)

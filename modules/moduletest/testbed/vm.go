@@ -155,5 +155,5 @@ func (v *VM) runTest(test string) {
 	}
 }
 
-// T is the test that the machine belongs to, which is a subtest under EachRelease.
+// T is the test that the machine belongs to.
 func (v *VM) T() testing.TB { return v.t }
